@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.16)
+project(gpulot VERSION 0.1.0 LANGUAGES C)
+
+option(GPULOT_WERROR "Treat compiler warnings as errors" OFF)
+option(GPULOT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(GPULOT_TESTS "Build the unit tests, which need cmocka" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_definitions(_GNU_SOURCE GPULOT_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wstrict-prototypes
+                    -Wmissing-prototypes -fstack-protector-strong -ffunction-sections)
+add_link_options(-Wl,--as-needed -Wl,--gc-sections -Wl,-z,relro -Wl,-z,now)
+if(GPULOT_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(GPULOT_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+include_directories(src)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(EXPAT REQUIRED IMPORTED_TARGET expat)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core)
+
+include(cmake/Component.cmake)
+if(GPULOT_TESTS)
+    pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+    enable_testing()
+endif()
+
+# Each folder of src/ is one component, and says in its own CMakeLists.txt what it may use.
+file(GLOB components CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+foreach(list_file IN LISTS components)
+    get_filename_component(folder ${list_file} DIRECTORY)
+    add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,1 @@
+gpulot_component(base USES PkgConfig::JANSSON m)

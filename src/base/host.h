@@ -1,0 +1,19 @@
+/* host.h - which host this is, and whether its GPUs are simulated. */
+#pragma once
+#include "base/error.h"
+
+#define HOST_NAME_SIZE 65
+
+struct host_identity {
+    char name[HOST_NAME_SIZE]; /* GPULOT_NODE, else the host name up to its first dot */
+    char *machine_file;        /* GPULOT_SIMULATE as an absolute path; NULL on real hardware */
+    char world[24];            /* "real" or "sim-HASH": keeps each machine file's state apart */
+};
+
+/* Reads the environment. A machine file that is absent is not an error here: the probe says so,
+ * and jobs that are running must stay within reach. */
+MUST_USE int host_identify(struct host_identity *host, struct error *err);
+void host_identity_clear(struct host_identity *host);
+
+/* The folder under which all users' programs on this host meet. It lasts until a reboot. */
+const char *host_shared_folder(void);

@@ -1,0 +1,18 @@
+/* macros.h - attributes and small macros that every component uses. */
+#pragma once
+
+#define MUST_USE __attribute__((warn_unused_result))
+#define PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
+#define AUTO(cleanup_function) __attribute__((cleanup(cleanup_function)))
+
+#define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
+
+#include <sys/param.h> /* MIN and MAX */
+
+/* Hands on a pointer that a cleanup variable owns, and leaves NULL in its place. */
+#define TAKE(pointer)                           \
+    ({                                          \
+        __typeof__(pointer) taken_ = (pointer); \
+        (pointer) = NULL;                       \
+        taken_;                                 \
+    })

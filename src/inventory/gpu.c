@@ -1,0 +1,60 @@
+#include "inventory/gpu.h"
+
+#include "base/text.h"
+
+static const char *const mode_names[] = {
+    [COMPUTE_MODE_DEFAULT] = "default",
+    [COMPUTE_MODE_EXCLUSIVE_PROCESS] = "exclusive_process",
+    [COMPUTE_MODE_EXCLUSIVE_THREAD] = "exclusive_thread",
+    [COMPUTE_MODE_PROHIBITED] = "prohibited",
+};
+
+void gpu_init(struct gpu *gpu)
+{
+    *gpu = (struct gpu){
+        .index = UNKNOWN,
+        .minor = UNKNOWN,
+        .numa_node = UNKNOWN,
+        .pci_class = UNKNOWN,
+        .capability_major = UNKNOWN,
+        .capability_minor = UNKNOWN,
+        .memory_mib = UNKNOWN,
+        .memory_used_mib = UNKNOWN,
+    };
+}
+
+int64_t nominal_gib(int64_t memory_mib)
+{
+    /* docs/requests.md lists these too. */
+    static const int64_t sold_gib[] = {1,  2,   3,   4,   5,   6,   8,   10, 11, 12,
+                                       16, 20,  24,  32,  40,  48,  64,  72, 80, 94,
+                                       96, 128, 141, 144, 180, 192, 256, 288};
+    for (size_t i = 0; i < ARRAY_LEN(sold_gib); i++) {
+        int64_t sold_mib = sold_gib[i] * 1024;
+        if (sold_mib >= memory_mib)
+            return memory_mib * 100 >= sold_mib * 92 ? sold_gib[i] : UNKNOWN;
+    }
+    return UNKNOWN;
+}
+
+const char *vendor_name(enum vendor vendor)
+{
+    return vendor == VENDOR_AMD ? "amd" : "nvidia";
+}
+
+const char *compute_mode_name(enum compute_mode mode)
+{
+    return mode_names[mode];
+}
+
+enum compute_mode compute_mode_from_name(const char *name)
+{
+    int found = string_index(mode_names, ARRAY_LEN(mode_names), name);
+    return found < 0 ? COMPUTE_MODE_UNKNOWN : (enum compute_mode)found;
+}
+
+const char *health_name(enum health health)
+{
+    static const char *const names[] = {"healthy", "unhealthy", "lost", "inaccessible", "drained"};
+    return names[health];
+}

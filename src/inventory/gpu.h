@@ -1,0 +1,85 @@
+/* gpu.h - what a card is, and what it was doing when last read.
+ *
+ * A card's identity is its UUID. Index, minor and bus id are separate facts, and none follows from
+ * another. A number that is not known is UNKNOWN, and a string "". */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/units.h"
+
+#define GPU_UUID_SIZE 96
+#define GPU_NAME_SIZE 96
+#define MIG_PROFILE_SIZE 32
+
+enum vendor { VENDOR_NVIDIA, VENDOR_AMD };
+
+enum compute_mode {
+    COMPUTE_MODE_UNKNOWN, /* in a request: leave the mode alone */
+    COMPUTE_MODE_DEFAULT,
+    COMPUTE_MODE_EXCLUSIVE_PROCESS,
+    COMPUTE_MODE_EXCLUSIVE_THREAD,
+    COMPUTE_MODE_PROHIBITED,
+};
+
+enum health { HEALTH_HEALTHY, HEALTH_UNHEALTHY, HEALTH_LOST, HEALTH_INACCESSIBLE, HEALTH_DRAINED };
+
+enum mig_mode { MIG_UNSUPPORTED, MIG_DISABLED, MIG_ENABLED };
+
+/* Compute instances of one GPU instance share its memory: never add up their `memory_mib`. */
+struct mig_slice {
+    char uuid[GPU_UUID_SIZE];
+    char profile[MIG_PROFILE_SIZE]; /* 1g.10gb */
+    int index, gpu_instance, compute_instance;
+    int64_t memory_mib, memory_used_mib;
+    int multiprocessors, gpu_slices, compute_slices;
+    int copy_engines, decoders, encoders, jpeg_engines, ofa_engines;
+};
+
+struct gpu_process {
+    int pid; /* as the driver reports it: perhaps of another pid namespace, so never signal it */
+    char name[64]; /* the program, without its folder or arguments */
+    int64_t memory_mib;
+    bool computes, draws;               /* the kinds of context that it holds */
+    int gpu_instance, compute_instance; /* UNKNOWN outside MIG */
+};
+
+struct gpu {
+    char uuid[GPU_UUID_SIZE]; /* "" for a card that was never identified */
+    char name[GPU_NAME_SIZE];
+    char pci_bus_id[32]; /* 00000000:3B:00.0 */
+    enum vendor vendor;
+    int index, minor, numa_node;
+    int pci_class; /* as sysfs has it: 0x030200 */
+    int capability_major, capability_minor;
+    int64_t memory_mib;
+    bool unified_memory;    /* it has none of its own, and uses the host's */
+    char fabric_clique[56]; /* CLUSTER-UUID.CLIQUE, once the card has joined a fabric */
+
+    enum health health;
+    char health_reason[160];
+    enum compute_mode compute_mode;
+    int64_t memory_used_mib; /* less the driver's own reserve, where that is known */
+
+    enum mig_mode mig_mode;
+    struct mig_slice *slices;
+    size_t slice_count;
+    struct gpu_process *processes;
+    size_t process_count;
+};
+
+/* Makes a healthy card of which nothing is known. */
+void gpu_init(struct gpu *gpu);
+
+/* The size that a card reporting `memory_mib` is sold as: the next in a list of usual sizes, if it
+ * reports at most 8% less. Otherwise UNKNOWN. */
+int64_t nominal_gib(int64_t memory_mib);
+
+/* The names that JSON and flags use. An unknown mode has NULL. */
+const char *vendor_name(enum vendor vendor);
+const char *compute_mode_name(enum compute_mode mode);
+const char *health_name(enum health health);
+
+/* COMPUTE_MODE_UNKNOWN if `name` is none of them. */
+enum compute_mode compute_mode_from_name(const char *name);

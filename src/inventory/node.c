@@ -1,0 +1,83 @@
+#include "inventory/node.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+struct node *node_new(const char *name, size_t gpu_count)
+{
+    struct node *node = xcalloc(1, sizeof *node);
+    STRING_COPY(node->name, name);
+    node->cpu_milli = node->ram_mib = UNKNOWN;
+    node->cuda_major = node->cuda_minor = UNKNOWN;
+    node->gpus = xcalloc(gpu_count, sizeof *node->gpus);
+    node->gpu_count = gpu_count;
+    for (size_t i = 0; i < gpu_count; i++) {
+        gpu_init(&node->gpus[i]);
+        node->gpus[i].index = (int)i;
+    }
+    return node;
+}
+
+struct node *node_copy(const struct node *node)
+{
+    struct node *copy = xmemdup(node, sizeof *node);
+    size_t count = node->gpu_count;
+    copy->gpus = xmemdup(node->gpus, count * sizeof *node->gpus);
+    if (node->links)
+        copy->links = xmemdup(node->links, count * count * sizeof *node->links);
+    for (struct gpu *gpu = copy->gpus; gpu < copy->gpus + count; gpu++) {
+        gpu->slices = xmemdup(gpu->slices, gpu->slice_count * sizeof *gpu->slices);
+        gpu->processes = xmemdup(gpu->processes, gpu->process_count * sizeof *gpu->processes);
+    }
+    return copy;
+}
+
+void node_free(struct node *node)
+{
+    if (!node)
+        return;
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        free(node->gpus[i].slices);
+        free(node->gpus[i].processes);
+    }
+    free(node->gpus);
+    free(node->links);
+    free(node);
+}
+
+struct link node_link(const struct node *node, size_t a, size_t b)
+{
+    return node->links ? node->links[a * node->gpu_count + b] : (struct link){0};
+}
+
+void node_set_link(struct node *node, size_t a, size_t b, struct link link)
+{
+    if (!node->links)
+        node->links = xcalloc(node->gpu_count * node->gpu_count, sizeof *node->links);
+    node->links[a * node->gpu_count + b] = node->links[b * node->gpu_count + a] = link;
+}
+
+const struct gpu *node_find(const struct node *node, const char *uuid,
+                            const struct mig_slice **slice)
+{
+    if (slice)
+        *slice = NULL;
+    for (const struct gpu *gpu = node->gpus; *uuid && gpu < node->gpus + node->gpu_count; gpu++) {
+        if (string_equal(gpu->uuid, uuid))
+            return gpu;
+        for (size_t i = 0; i < gpu->slice_count; i++) {
+            if (!string_equal(gpu->slices[i].uuid, uuid))
+                continue;
+            if (slice)
+                *slice = &gpu->slices[i];
+            return gpu;
+        }
+    }
+    return NULL;
+}
+
+const char *driver_state_name(enum driver_state state)
+{
+    static const char *const names[] = {"ok", "absent", "mismatched", "hung", "failed"};
+    return names[state];
+}

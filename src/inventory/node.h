@@ -1,0 +1,64 @@
+/* node.h - a host, its driver, its cards and the links between them. */
+#pragma once
+#include "base/host.h"
+#include "inventory/gpu.h"
+
+#define NODE_MAX_GPUS 64
+
+enum driver_state {
+    DRIVER_OK,         /* it answers, perhaps with no cards */
+    DRIVER_ABSENT,     /* no library, or no kernel module */
+    DRIVER_MISMATCHED, /* the library and the kernel module differ in version */
+    DRIVER_HUNG,
+    DRIVER_FAILED, /* anything else, a machine file that cannot be read included */
+};
+
+/* The nearest thing that two cards have in common on the PCI tree. Greater is closer. */
+enum pcie_path {
+    PCIE_UNKNOWN,
+    PCIE_SYSTEM,
+    PCIE_NUMA_NODE,
+    PCIE_HOST_BRIDGE,
+    PCIE_SWITCHES,
+    PCIE_SWITCH,
+    PCIE_BOARD,
+};
+
+struct link {
+    uint8_t nvlinks; /* NVLink lanes between the two, direct or through NVSwitch */
+    uint8_t pcie;    /* an enum pcie_path */
+};
+
+struct node {
+    char name[HOST_NAME_SIZE];
+    int64_t cpu_milli, ram_mib;
+    char machine_type[128]; /* the firmware's product name */
+    bool simulated;
+
+    /* Unless the state is DRIVER_OK, the cards are those last seen, and all are unhealthy. */
+    enum driver_state driver_state;
+    char driver_problem[512];
+    char driver_version[80];
+    int cuda_major, cuda_minor;
+    bool may_set_modes; /* whether this process may change a compute mode */
+
+    struct gpu *gpus; /* in the driver's order */
+    size_t gpu_count;
+    struct link *links; /* gpu_count rows of gpu_count, or NULL if no link is known */
+};
+
+/* A node of `gpu_count` cards as gpu_init makes them, each with its index. */
+struct node *node_new(const char *name, size_t gpu_count);
+struct node *node_copy(const struct node *node);
+void node_free(struct node *node);
+
+/* Between the cards at two places in `gpus`. */
+struct link node_link(const struct node *node, size_t a, size_t b);
+void node_set_link(struct node *node, size_t a, size_t b, struct link link);
+
+/* The card with this UUID, or the one that has a MIG slice with it; else NULL. Unless `slice` is
+ * NULL, it is set to that slice or to NULL. */
+const struct gpu *node_find(const struct node *node, const char *uuid,
+                            const struct mig_slice **slice);
+
+const char *driver_state_name(enum driver_state state);

@@ -1,0 +1,1 @@
+gpulot_component(request USES inventory)

@@ -1,0 +1,35 @@
+/* grant.h - the answer to a request: which hosts and cards, and how much of each. */
+#pragma once
+#include "inventory/node.h"
+
+struct grant_task {
+    char host[HOST_NAME_SIZE];
+    int group; /* its place in the request */
+    int64_t cpu_milli, ram_mib;
+};
+
+struct grant_gpu {
+    int task;                      /* its place in `tasks` */
+    char uuid[GPU_UUID_SIZE];      /* of the card or MIG slice */
+    char card_uuid[GPU_UUID_SIZE]; /* of the card, which for a slice is its parent */
+    bool whole;
+    /* Of a share. `share_mib` is UNKNOWN if the card's size is; `memory_milli` is always set. */
+    int64_t share_mib;
+    int memory_milli, compute_milli;
+};
+
+/* Zero is the empty grant. */
+struct grant {
+    struct grant_task *tasks;
+    size_t task_count;
+    struct grant_gpu *gpus;
+    size_t gpu_count;
+    int max_tenants; /* as in the request */
+};
+
+void grant_copy(struct grant *copy, const struct grant *grant);
+void grant_clear(struct grant *grant);
+#define AUTO_GRANT AUTO(grant_clear)
+
+/* Its part of the card or slice with this UUID, or of a slice of that card; else NULL. */
+const struct grant_gpu *grant_find(const struct grant *grant, const char *uuid);

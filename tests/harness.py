@@ -1,0 +1,218 @@
+"""Drives the real programs against simulated machines."""
+import json
+import os
+import pathlib
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+import uuid
+
+ROOT = pathlib.Path(__file__).resolve().parent.parent
+BUILD = pathlib.Path(os.environ.get("GPULOT_BUILD", ROOT / "build")).resolve()
+DEADLINE_S = 60
+ENDED = {"done", "failed", "cancelled", "timeout", "lost"}
+# A user with no account, for tests that must not be root.
+ORDINARY_UID = 54321
+
+
+def until(condition, what=None, timeout_s=DEADLINE_S):
+    """Waits for a true value from `condition`, and returns it."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what or condition}"
+        time.sleep(0.01)
+    return value
+
+
+def alive(pid):
+    try:
+        stat = pathlib.Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return False
+    return stat.rpartition(")")[2].split()[0] not in "ZX"
+
+
+def machine(name):
+    return json.loads((ROOT / "machines" / f"{name}.json").read_text())
+
+
+def cards(count, name="NVIDIA RTX A5000", memory_mib=24564, **more):
+    """A machine of like cards."""
+    gpus = [{"uuid": f"GPU-{i:08x}-1111-2222-3333-444444444444", "name": name, "minor": i,
+             "pci_bus_id": f"00000000:{i + 1:02X}:00.0", "memory_mib": memory_mib,
+             "compute_capability": "8.6", **more} for i in range(count)]
+    return {"driver_version": "580.65.06", "cuda_version": "13.0", "cpus": 32,
+            "ram_mib": 262144, "gpus": gpus}
+
+
+class Lab:
+    """Owns a scratch folder, and every process that carries its mark in the environment."""
+
+    def __init__(self):
+        self.path = pathlib.Path(tempfile.mkdtemp(prefix="gpulot-test-"))
+        self.path.chmod(0o1777)
+        self.mark = uuid.uuid4().hex
+        self.children = []
+        self.undo = []
+        self.count = 0
+
+    def fresh(self, stem):
+        self.count += 1
+        return self.path / f"{stem}{self.count}"
+
+    def host(self, description, uid=None, config=None):
+        """A private daemon's world. `description` is the name of one of machines/, a machine as a
+        dict, a file's bytes, or the path of a file to use in place."""
+        if isinstance(description, pathlib.Path):
+            return Host(self, description, uid, config)
+        if isinstance(description, str):
+            description = machine(description)
+        if isinstance(description, dict):
+            description = json.dumps(description).encode()
+        file = self.fresh("machine")
+        file.write_bytes(description)
+        file.chmod(0o644)
+        return Host(self, file, uid, config)
+
+    def ordinary_host(self, description, **more):
+        """As `host`, but never root."""
+        return self.host(description, uid=ORDINARY_UID if os.geteuid() == 0 else None, **more)
+
+    def public_build(self):
+        """The programs where other users can run them, wherever the checkout lies."""
+        copy = self.path / "build"
+        if not copy.exists():
+            for part in ("bin", "lib"):
+                shutil.copytree(BUILD / part, copy / part)
+            subprocess.run(["chmod", "-R", "a+rX", copy], check=True)
+        return copy
+
+    def processes(self):
+        mark = f"TEST_LAB={self.mark}".encode()
+        found = []
+        for entry in pathlib.Path("/proc").glob("[0-9]*"):
+            try:
+                if mark in (entry / "environ").read_bytes().split(b"\0"):
+                    found.append(int(entry.name))
+            except OSError:
+                pass
+        return found
+
+    def kill_all(self):
+        """Ends every process of this lab, as a power cut would: none sees another die."""
+        def none_left():
+            pids = self.processes()
+            for signum in (signal.SIGSTOP, signal.SIGKILL):
+                for pid in pids:
+                    try:
+                        os.kill(pid, signum)
+                    except ProcessLookupError:
+                        pass
+            return not pids
+        until(none_left)
+
+    def close(self):
+        self.kill_all()
+        for child in self.children:
+            child.kill()
+            child.communicate()
+        for undo in reversed(self.undo):
+            undo()
+        reports = [report.read_text() for report in self.path.glob("sanitizer.*")]
+        shutil.rmtree(self.path)
+        assert not reports, "\n".join(reports)
+
+
+class Host:
+    """One user's view of one simulated machine."""
+
+    def __init__(self, lab, file, uid=None, config=None):
+        self.lab, self.file, self.uid = lab, file, uid
+        self.build = BUILD if uid is None else lab.public_build()
+        self.home = lab.fresh("home")
+        self.home.mkdir()
+        if uid is not None:
+            os.chown(self.home, uid, uid)
+        if config is not None:
+            (self.home / "gpulot.yaml").write_text(config)
+        self.env = {
+            "PATH": f"{self.build / 'bin'}:/usr/bin:/bin", "HOME": str(self.home),
+            "GPULOT_HOME": str(self.home), "GPULOT_SIMULATE": str(file), "GPULOT_NODE": "box",
+            "GPULOT_CLAIMS": str(lab.path / "claims"), "GPULOT_RUNTIME_DIR": str(lab.path),
+            "TEST_LAB": lab.mark, "ASAN_OPTIONS": f"log_path={lab.path}/sanitizer",
+            "UBSAN_OPTIONS": f"log_path={lab.path}/sanitizer:print_stacktrace=1",
+        }
+
+    def start(self, *args, env=None, program="gpulot", **options):
+        """Starts a program and returns at once. In `env`, None unsets."""
+        merged = {k: v for k, v in {**self.env, **(env or {})}.items() if v is not None}
+        defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
+                    "stderr": subprocess.PIPE, "text": True, "cwd": self.home}
+        if self.uid is not None:
+            defaults.update(user=self.uid, group=self.uid, extra_groups=[])
+        words = [arg if isinstance(arg, bytes) else str(arg) for arg in args]
+        child = subprocess.Popen([self.build / "bin" / program, *words], env=merged,
+                                 **{**defaults, **options})
+        self.lab.children.append(child)
+        return child
+
+    def call(self, *args, status=0, input=None, **options):
+        """Runs a program to its end, and checks its exit status unless `status` is None."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        child = self.start(*args, **options)
+        out, err = child.communicate(input, timeout=DEADLINE_S)
+        self.lab.children.remove(child)
+        assert status in (None, child.returncode), f"{args}: exit {child.returncode}\n{out}{err}"
+        return subprocess.CompletedProcess(args, child.returncode, out, err)
+
+    def json(self, *args, **options):
+        return json.loads(self.call(*args, "--json", **options).stdout)
+
+    def job_env(self, *flags, **options):
+        """The environment of a job that is run with these flags."""
+        out = self.call("run", *flags, "--", "env", "-0", **options).stdout
+        return dict(item.split("=", 1) for item in out.split("\0") if item)
+
+    def granted(self, *flags, **options):
+        """The indexes of the cards that a job with these flags gets."""
+        return self.indexes(self.job_env(*flags, **options)["GPULOT_GPUS"].split(","))
+
+    def indexes(self, uuids):
+        known = [gpu["uuid"] for gpu in json.loads(self.file.read_text())["gpus"]]
+        return sorted(known.index(uuid) for uuid in uuids if uuid)
+
+    def refusal(self, *flags, **options):
+        return self.call("run", *flags, "--", "true", status=125, **options).stderr
+
+    def edit(self, change):
+        """Calls `change` on the machine, and saves it."""
+        description = json.loads(self.file.read_text())
+        change(description)
+        draft = self.lab.fresh("draft")
+        draft.write_text(json.dumps(description))
+        draft.chmod(0o644)
+        draft.rename(self.file)
+
+    def submit(self, *args, **options):
+        return self.call("submit", *args, **options).stdout.strip()
+
+    def show(self, job):
+        return self.json("show", job)
+
+    def state(self, job):
+        return self.show(job)["state"]
+
+    def await_state(self, job, *states):
+        until(lambda: self.state(job) in states, f"job {job} to be {states}")
+        return self.show(job)
+
+    def daemon_pid(self):
+        return self.json("daemon", "status")["pid"]
+
+    def kill_daemon(self):
+        pid = self.daemon_pid()
+        os.kill(pid, signal.SIGKILL)
+        until(lambda: not alive(pid))
