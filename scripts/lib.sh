@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# What the scripts share. Source it; it moves to the project's root.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
+
+# Debian's own, since that is the one that sees Debian's Python packages.
+export PYTHON=/usr/bin/python3
+export PYTHONDONTWRITEBYTECODE=1
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf '%s: %s\n' "${0##*/}" "$*" >&2; exit 1; }
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then
+        "$@"
+    else
+        command -v sudo >/dev/null || die "this needs root, and there is no sudo: $*"
+        sudo "$@"
+    fi
+}
+
+# listed FILE...: the words of these lists, less their comments.
+listed() { sed 's/#.*//' "$@" | xargs; }
+
+# need_packages LIST...: installs the Debian packages of scripts/packages/LIST.txt that are missing.
+need_packages() {
+    local list package missing=()
+    if ! command -v dpkg-query >/dev/null; then
+        say "Not Debian or Ubuntu: install the likes of scripts/packages/$1.txt yourself"
+        return
+    fi
+    for list in "$@"; do
+        for package in $(listed "scripts/packages/$list.txt"); do
+            dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+                missing+=("$package")
+        done
+    done
+    [ "${#missing[@]}" -gt 0 ] || return 0
+    say "Installing Debian packages: ${missing[*]}"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build_in FOLDER [CMAKE_OPTION...]
+build_in() {
+    local folder=$1 generator=()
+    shift
+    [ -e "$folder/CMakeCache.txt" ] || generator=(-G Ninja)
+    cmake -S . -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >/dev/null
+    cmake --build "$folder"
+}

@@ -1,0 +1,132 @@
+#include "claim/claim.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/account.h"
+#include "base/alloc.h"
+#include "base/file.h"
+
+/* Each manager takes a read lock on one byte, whose offset is its name: kind, uid, and a hash of
+ * its identity. So its own claims never clash, even across a restart; any lock on another byte is a
+ * rival's and says whose; and nobody needs leave to write. Releases must agree on this layout. */
+#define HASH_BITS 27
+#define UID_BITS 32
+
+struct claims {
+    char *folder;
+    off_t byte;
+};
+
+struct claims *claims_open(const struct host_identity *host, enum manager_kind kind,
+                           const char *identity, struct error *err)
+{
+    const char *chosen = getenv("GPULOT_CLAIMS");
+    AUTO_FREE char *root = chosen && *chosen ? path_absolute(chosen)
+                                             : xasprintf("%s/gpulot-claims", host_shared_folder());
+    AUTO_FREE char *folder = xasprintf("%s/%s", root, host->world);
+    if (folder_make_shared(root, err) < 0 || folder_make_shared(folder, err) < 0) {
+        error_wrap(err, "claims (GPULOT_CLAIMS chooses their folder)");
+        return NULL;
+    }
+    uint64_t hash = bytes_hash(identity, strlen(identity)) % ((1U << HASH_BITS) - 1) + 1;
+    struct claims *claims = xcalloc(1, sizeof *claims);
+    claims->folder = TAKE(folder);
+    claims->byte = (off_t)(((uint64_t)kind << UID_BITS | geteuid()) << HASH_BITS | hash);
+    return claims;
+}
+
+void claims_free(struct claims *claims)
+{
+    if (!claims)
+        return;
+    free(claims->folder);
+    free(claims);
+}
+
+static char *card_path(const struct claims *claims, const char *card_uuid)
+{
+    char *path = xasprintf("%s/%s", claims->folder, card_uuid);
+    for (char *c = path + strlen(claims->folder) + 1; *c; c++)
+        *c = (char)(isalnum((unsigned char)*c) || *c == '-' ? *c : '_');
+    return path;
+}
+
+static int open_card(const char *path)
+{
+    return open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+}
+
+/* Under another name first, so that our umask never shuts another user out. */
+static int create_card(const struct claims *claims, const char *path, struct error *err)
+{
+    if (folder_make_shared(claims->folder, err) < 0)
+        return -1;
+    AUTO_FREE char *draft = xasprintf("%s/.XXXXXX", claims->folder);
+    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(err, errno, "cannot claim it in %s", claims->folder);
+    int errnum = fchmod(fd, 0444) == 0 && link(draft, path) == 0 ? 0 : errno;
+    unlink(draft);
+    return errnum && errnum != EEXIST ? error_errno(err, errnum, "cannot make %s", path) : 0;
+}
+
+static int name_rival(off_t byte, struct error *err)
+{
+    uint64_t name = (uint64_t)byte >> HASH_BITS;
+    switch (name >> UID_BITS) {
+    case MANAGER_DAEMON:
+        return error_set(err, ERROR_BUSY, "claimed by another gpulotd, of user %s",
+                         account_label((uid_t)name).text);
+    case MANAGER_NOMAD:
+        return error_set(err, ERROR_BUSY, "claimed by gpulot-nomad");
+    case MANAGER_KUBERNETES:
+        return error_set(err, ERROR_BUSY, "claimed by gpulot-kube");
+    default:
+        return error_set(err, ERROR_BUSY, "claimed by another manager");
+    }
+}
+
+static int check_rivals(const struct claims *claims, int fd, struct error *err)
+{
+    struct flock sides[] = {
+        {.l_type = F_WRLCK, .l_start = 0, .l_len = claims->byte},
+        {.l_type = F_WRLCK, .l_start = claims->byte + 1, .l_len = 0},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(sides); i++) {
+        if (fcntl(fd, F_OFD_GETLK, &sides[i]) < 0)
+            return error_errno(err, errno, "cannot read claims in %s", claims->folder);
+        if (sides[i].l_type != F_UNLCK)
+            return name_rival(sides[i].l_start, err);
+    }
+    return 0;
+}
+
+int claim_take(const struct claims *claims, const char *card_uuid, struct error *err)
+{
+    AUTO_FREE char *path = card_path(claims, card_uuid);
+    AUTO_CLOSE int fd = open_card(path);
+    if (fd < 0 && errno == ENOENT) {
+        if (create_card(claims, path, err) < 0)
+            return -1;
+        fd = open_card(path);
+    }
+    /* Lock, then look: of two rivals at least one sees the other. */
+    struct flock lock = {.l_type = F_RDLCK, .l_start = claims->byte, .l_len = 1};
+    if (fd < 0 || fcntl(fd, F_OFD_SETLK, &lock) < 0)
+        return error_errno(err, errno, "cannot claim %s", path);
+    return check_rivals(claims, fd, err) < 0 ? -1 : fd_take(&fd);
+}
+
+int claim_check(const struct claims *claims, const char *card_uuid, struct error *err)
+{
+    AUTO_FREE char *path = card_path(claims, card_uuid);
+    AUTO_CLOSE int fd = open_card(path);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : error_errno(err, errno, "cannot read the claim %s", path);
+    return check_rivals(claims, fd, err);
+}

@@ -1,0 +1,28 @@
+/* claim.h - which manager on this host holds which card.
+ *
+ * A claim is a lock on the card's file in one folder that all users share. It is a descriptor: it
+ * can be passed on and inherited, and lapses when its last copy closes, however its holders end. A
+ * manager may hold any number of claims on one card; no other manager can hold any meanwhile. */
+#pragma once
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/host.h"
+
+enum manager_kind { MANAGER_DAEMON, MANAGER_NOMAD, MANAGER_KUBERNETES };
+
+struct claims;
+
+/* `identity` must be the same each time this manager starts, and differ from any other's: the path
+ * of its state will do. The folder is GPULOT_CLAIMS, or one that all users agree on. */
+struct claims *claims_open(const struct host_identity *host, enum manager_kind kind,
+                           const char *identity, struct error *err);
+void claims_free(struct claims *claims);
+
+/* Returns the claim on a whole card, which closes on exec. If another manager has one it fails with
+ * ERROR_BUSY, in words such as "claimed by gpulot-nomad". Two managers that ask in the
+ * same instant may both fail, so try again later. */
+MUST_USE int claim_take(const struct claims *claims, const char *card_uuid, struct error *err);
+
+/* Fails as claim_take would, and takes nothing. */
+MUST_USE int claim_check(const struct claims *claims, const char *card_uuid, struct error *err);

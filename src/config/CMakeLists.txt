@@ -1,0 +1,1 @@
+gpulot_component(config USES base PkgConfig::YAML)

@@ -1,0 +1,137 @@
+#include "config/config.h"
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/document.h"
+#include "base/units.h"
+#include "config/setting.h"
+
+#define AT(field) offsetof(struct config, field)
+#define DAY_S INT64_C(86400)
+
+static int read_period(const json_t *node, void *target, struct error *err)
+{
+    if (setting_duration(node, target, err) < 0)
+        return -1;
+    return *(int64_t *)target ? 0 : error_set(err, ERROR_INVALID, "must be at least 1s");
+}
+
+static int read_mask_style(const json_t *node, void *target, struct error *err)
+{
+    static const char *const styles[] = {"numbers", "uuids"};
+    const char *text = setting_scalar(node, err);
+    if (!text)
+        return -1;
+    int found = string_index(styles, ARRAY_LEN(styles), text);
+    if (found < 0)
+        return error_set(err, ERROR_INVALID, "'%.80s' is not numbers or uuids", text);
+    *(bool *)target = found;
+    return 0;
+}
+
+static const struct setting limit_settings[] = {
+    {"gpus", offsetof(struct user_limits, gpus), .read = setting_count},
+    {"time", offsetof(struct user_limits, time_s), .read = read_period},
+    {"jobs", offsetof(struct user_limits, jobs), .read = setting_count},
+    {0},
+};
+
+static int read_user_rules(const json_t *node, void *target, struct error *err)
+{
+    struct config *config = target;
+    json_t *users = yaml_value(node), *limits;
+    if (!json_is_object(users))
+        return error_set(err, ERROR_INVALID, "expected 'USER: {gpus: 4}' lines");
+    const char *user;
+    json_object_foreach (users, user, limits) {
+        struct user_rule *rule = ARRAY_PUSH(config->user_rules, config->user_rule_count);
+        *rule = (struct user_rule){xstrdup(user), {UNKNOWN, UNKNOWN, UNKNOWN}};
+        if (settings_read(limits, limit_settings, &rule->limits, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static const struct setting history_settings[] = {
+    {"keep", AT(history_keep_s), .read = read_period},
+    {"max_jobs", AT(history_max_jobs), .read = setting_count},
+    {0},
+};
+
+static const struct setting settings[] = {
+    {"admin_group", AT(admin_group), .read = setting_string},
+    {"cuda_visible_devices", AT(mask_by_uuid), .read = read_mask_style},
+    {"device_folder", AT(device_folder), .read = setting_string},
+    {"fair_share_half_life", AT(fair_share_half_life_s), .read = read_period},
+    {"history", 0, .section = history_settings},
+    {"idle_exit", AT(idle_exit_s), .read = read_period},
+    {"kill_grace", AT(kill_grace_s), .read = setting_duration},
+    {"limits", AT(limits), .section = limit_settings},
+    {"probe_deadline", AT(probe_deadline_s), .read = read_period},
+    {"user_limits", 0, .read = read_user_rules},
+    {0},
+};
+
+struct config *config_parse(const char *text, struct error *err)
+{
+    struct config *config = xcalloc(1, sizeof *config);
+    *config = (struct config){
+        .kill_grace_s = 10,
+        .idle_exit_s = 600,
+        .probe_deadline_s = 4,
+        .fair_share_half_life_s = 7 * DAY_S,
+        .history_keep_s = 90 * DAY_S,
+        .history_max_jobs = 1000000,
+        .device_folder = xstrdup("/dev"),
+        .limits = {.gpus = UNKNOWN, .time_s = UNKNOWN, .jobs = 1000000},
+    };
+    AUTO_JSON json_t *root = yaml_parse(text, err);
+    if (root && settings_read(root, settings, config, err) == 0)
+        return config;
+    config_free(config);
+    return NULL;
+}
+
+struct config *config_read(const char *path, struct error *err)
+{
+    AUTO_TEXT struct text contents = {0};
+    if (document_read(path, YAML_MAX_BYTES, &contents, err) < 0 && err->kind != ERROR_NOT_FOUND)
+        return NULL;
+    struct config *config = config_parse(text_get(&contents), err);
+    if (!config)
+        error_wrap(err, "%s", path);
+    return config;
+}
+
+void config_free(struct config *config)
+{
+    if (!config)
+        return;
+    free(config->admin_group);
+    free(config->device_folder);
+    for (size_t i = 0; i < config->user_rule_count; i++)
+        free(config->user_rules[i].user);
+    free(config->user_rules);
+    free(config);
+}
+
+static int64_t override(int64_t general, int64_t particular)
+{
+    return particular == UNKNOWN ? general : particular;
+}
+
+struct user_limits config_limits(const struct config *config, const char *name, unsigned uid)
+{
+    char number[16];
+    snprintf(number, sizeof number, "%u", uid);
+    struct user_limits limits = config->limits;
+    for (size_t i = 0; i < config->user_rule_count; i++) {
+        const struct user_rule *rule = &config->user_rules[i];
+        if (string_equal(rule->user, name) || string_equal(rule->user, number))
+            limits = (struct user_limits){override(limits.gpus, rule->limits.gpus),
+                                          override(limits.time_s, rule->limits.time_s),
+                                          override(limits.jobs, rule->limits.jobs)};
+    }
+    return limits;
+}

@@ -1,0 +1,39 @@
+/* config.h - gpulot.yaml, which every program reads alike. docs/settings.md describes each key. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define CONFIG_SYSTEM_FILE "/etc/gpulot/gpulot.yaml"
+
+/* UNKNOWN where there is no limit. */
+struct user_limits {
+    int64_t gpus;   /* held at once */
+    int64_t time_s; /* of one job */
+    int64_t jobs;   /* not yet ended */
+};
+
+struct user_rule {
+    char *user; /* a name or a uid */
+    struct user_limits limits;
+};
+
+struct config {
+    int64_t kill_grace_s, idle_exit_s, probe_deadline_s, fair_share_half_life_s;
+    int64_t history_keep_s, history_max_jobs;
+    bool mask_by_uuid;
+    char *admin_group; /* or NULL */
+    char *device_folder;
+    struct user_limits limits;
+    struct user_rule *user_rules;
+    size_t user_rule_count;
+};
+
+/* An absent file gives the defaults. Errors name the file and the line. */
+struct config *config_read(const char *path, struct error *err);
+struct config *config_parse(const char *text, struct error *err);
+void config_free(struct config *config);
+
+/* The general limits, overridden by any rule for this user. */
+struct user_limits config_limits(const struct config *config, const char *name, unsigned uid);

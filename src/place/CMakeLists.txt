@@ -1,1 +1,0 @@
-gpulot_component(place USES request)
