@@ -1,0 +1,34 @@
+/* client.h - makes gRPC calls to a Unix socket.
+ *
+ * Each call has a connection of its own. Our calls are few, and so one after the peer's restart
+ * needs no care. */
+#pragma once
+#include <event2/event.h>
+
+#include "grpc/message.h"
+
+/* Valid until its done function is called, or it is cancelled. */
+struct grpc_client_call;
+
+/* Both are called from the event loop, and borrow their arguments. An update function may cancel
+ * its call. `reply` is NULL for a stream, on failure, and when the plan has no reply type. */
+typedef void grpc_update_fn(const void *message, void *context);
+typedef void grpc_done_fn(const struct grpc_status *status, const void *reply, void *context);
+
+struct grpc_plan {
+    const char *socket_path;
+    const char *path;                        /* /package.Service/Method */
+    const ProtobufCMessage *request;         /* NULL for one with no fields */
+    const ProtobufCMessageDescriptor *reply; /* NULL if no field of it matters */
+    int64_t timeout_ms;        /* for the whole call, and told to the peer; 0 is none */
+    grpc_update_fn *on_update; /* set only if the answer is a stream */
+    grpc_done_fn *on_done;
+    void *context;
+};
+
+/* Needs nothing of `plan` after it returns. Every failure, a peer that is absent included, goes to
+ * the done function. */
+struct grpc_client_call *grpc_client_start(struct event_base *base, const struct grpc_plan *plan);
+
+/* Ends the call, and calls nothing back. Accepts NULL. */
+void grpc_client_cancel(struct grpc_client_call *call);
