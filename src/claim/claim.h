@@ -2,12 +2,17 @@
  *
  * A claim is a lock on the card's file in one folder that all users share. It is a descriptor: it
  * can be passed on and inherited, and lapses when its last copy closes, however its holders end. A
- * manager may hold any number of claims on one card; no other manager can hold any meanwhile. */
+ * manager may hold any number of claims on one card; no other manager can hold any meanwhile.
+ *
+ * A plugin is never told when a task gives a card back, and its tasks outlive it. So its claim is a
+ * standing one, which also holds while no process does: until it is withdrawn, or the folder is
+ * emptied by a reboot. */
 #pragma once
 #include <sys/types.h>
 
 #include "base/error.h"
 #include "base/host.h"
+#include "base/strings.h"
 
 enum manager_kind { MANAGER_DAEMON, MANAGER_NOMAD, MANAGER_KUBERNETES };
 
@@ -26,3 +31,11 @@ MUST_USE int claim_take(const struct claims *claims, const char *card_uuid, stru
 
 /* Fails as claim_take would, and takes nothing. */
 MUST_USE int claim_check(const struct claims *claims, const char *card_uuid, struct error *err);
+
+/* As claim_take, and the claim stands after the descriptor has closed. Keep that open while the
+ * card is on offer, so that the claim cannot be withdrawn meanwhile. Safe to repeat. */
+MUST_USE int claim_stand(const struct claims *claims, const char *card_uuid, struct error *err);
+
+/* Ends the standing claims of all managers of this one's kind, but for those of other identities
+ * that are running, and adds the cards to `freed`. The caller sees to it that this one is not. */
+MUST_USE int claims_withdraw(const struct claims *claims, struct strings *freed, struct error *err);
