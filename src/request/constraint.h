@@ -1,7 +1,7 @@
 /* constraint.h - 'ATTR OP VALUE', as --where and --prefer take it. */
 #pragma once
 #include "base/error.h"
-#include "inventory/node.h"
+#include "inventory/attribute.h"
 
 #define CONSTRAINT_MAX_BYTES 4096
 
@@ -13,6 +13,8 @@ void constraint_free(struct constraint *constraint);
 
 /* What constraint_parse was given. */
 const char *constraint_text(const struct constraint *constraint);
+
+const struct attribute *constraint_attribute(const struct constraint *constraint);
 
 /* Of a card, or of its MIG slice unless `slice` is NULL. */
 bool constraint_holds(const struct constraint *constraint, const struct node *node,

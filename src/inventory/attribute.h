@@ -1,0 +1,39 @@
+/* attribute.h - the facts about a card or a MIG slice that a request can name. */
+#pragma once
+#include "inventory/node.h"
+
+enum attribute_type {
+    ATTRIBUTE_TEXT,
+    ATTRIBUTE_FLAG,    /* the text "true" or "false" */
+    ATTRIBUTE_VERSION, /* numbers split by dots */
+    ATTRIBUTE_NUMBER,
+    ATTRIBUTE_MIB,
+    ATTRIBUTE_GIB,
+    ATTRIBUTE_SIZE, /* read in MiB, but compared only with a size that has its unit */
+};
+
+struct attribute {
+    const char *name;
+    enum attribute_type type;
+    int id; /* two names for one fact have the same */
+};
+
+struct attribute_value {
+    char text[128]; /* "" if unknown; a number is here too, in decimal */
+    int64_t number; /* UNKNOWN unless it is a number, and known */
+};
+
+/* In any letter case. NULL for an unknown name, with an error that lists the known ones. */
+const struct attribute *attribute_find(const char *name, struct error *err);
+
+/* Of a card, or of its MIG slice unless `slice` is NULL. */
+struct attribute_value attribute_read(const struct attribute *attribute, const struct node *node,
+                                      const struct gpu *gpu, const struct mig_slice *slice);
+
+/* The memory that a job there can use: the slice's, the card's, or the host's if it is unified. */
+int64_t attribute_memory_mib(const struct node *node, const struct gpu *gpu,
+                             const struct mig_slice *slice);
+
+/* The size that it is sold as, or UNKNOWN. A slice's is the one in its profile's name. */
+int64_t attribute_nominal_gib(const struct node *node, const struct gpu *gpu,
+                              const struct mig_slice *slice);
