@@ -6,9 +6,21 @@
 #include "base/alloc.h"
 #include "base/file.h"
 
-static int convert_utf16(struct text *contents, struct error *err)
+/* Without a mark, UTF-16 shows by the zero half of each of its first two characters. */
+static const char *utf16_encoding(const struct text *contents)
 {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    const char *start = text_get(contents);
+    if (string_starts(start, "\xff\xfe") || string_starts(start, "\xfe\xff"))
+        return "UTF-16";
+    if (contents->length < 4 || !start[0] != !start[2] || !start[1] != !start[3] ||
+        !start[0] == !start[1])
+        return NULL;
+    return start[0] ? "UTF-16LE" : "UTF-16BE";
+}
+
+static int convert_utf16(struct text *contents, const char *encoding, struct error *err)
+{
+    iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1)
         return error_set(err, ERROR_SYSTEM, "this system cannot read UTF-16; save it as UTF-8");
     size_t in_left = contents->length, out_left = contents->length * 2;
@@ -26,9 +38,8 @@ static int convert_utf16(struct text *contents, struct error *err)
 
 int document_clean(struct text *contents, struct error *err)
 {
-    const char *start = text_get(contents);
-    if ((string_starts(start, "\xff\xfe") || string_starts(start, "\xfe\xff")) &&
-        convert_utf16(contents, err) < 0)
+    const char *encoding = utf16_encoding(contents);
+    if (encoding && convert_utf16(contents, encoding, err) < 0)
         return -1;
     text_add(contents, "");
 

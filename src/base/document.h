@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-/* Makes `contents` plain text in place: UTF-16 with a byte-order mark becomes UTF-8, the mark goes,
+/* Makes `contents` plain text in place: UTF-16 becomes UTF-8, a byte-order mark goes,
  * and CRLF and CR become LF. A NUL is an error that names its line. */
 MUST_USE int document_clean(struct text *contents, struct error *err);
 
