@@ -1,0 +1,452 @@
+/* The machine file. */
+#include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "nvml/notation.h"
+#include "sim/formats.h"
+#include "sim/members.h"
+
+#define MAX_MEMORY_MIB (INT64_C(1) << 30)
+#define MAX_INSTANCE_ID 255
+#define MULTIPROCESSORS_PER_SLICE 14 /* as on an A100 */
+
+/* Calls `read` on each item of a list. null is an empty one. */
+static int read_list(void *target, const json_t *list, const char *noun,
+                     int (*read)(void *, const json_t *, struct error *), struct error *err)
+{
+    if (!json_is_array(list) && !json_is_null(list))
+        return value_reject(list, "a list", err);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (read(target, json_array_get(list, i), err) < 0)
+            return error_wrap(err, "%s %zu", noun, i);
+    }
+    return 0;
+}
+
+static const char *string_or_empty(const json_t *value)
+{
+    return json_is_string(value) ? json_string_value(value) : "";
+}
+
+static int read_version(const json_t *value, int64_t *version, struct error *err)
+{
+    AUTO_FREE char *number = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
+    *version = version_parse(json_is_number(value) && number ? number : string_or_empty(value));
+    if (*version == UNKNOWN && !json_is_null(value))
+        return value_reject(value, "a version such as \"8.6\"", err);
+    return 0;
+}
+
+/* UUIDs end up in lists split by commas, and in the names of files. */
+static int check_uuid(const char *uuid, struct error *err)
+{
+    for (const char *c = uuid; *c; c++) {
+        if (!isgraph((unsigned char)*c) || *c == ',')
+            return error_set(err, ERROR_INVALID,
+                             "uuid: '%s' must be ASCII, with no space and no comma", uuid);
+    }
+    return 0;
+}
+
+static int read_process_type(void *target, const json_t *value, struct error *err)
+{
+    struct sim_process *process = target;
+    process->contexts = contexts_parse(string_or_empty(value));
+    if (!process->contexts && !json_is_null(value))
+        return value_reject(value, "compute, graphics, mps or compute+graphics", err);
+    return 0;
+}
+
+static bool is_display_server(const char *command)
+{
+    static const char *const names[] = {
+        "X",           "Xorg", "Xwayland", "gnome-shell", "kwin_x11",    "kwin_wayland", "mutter",
+        "plasmashell", "sway", "weston",   "Hyprland",    "cosmic-comp", "cinnamon",     "xfwm4",
+    };
+    AUTO_FREE char *program = xstrndup(command, strcspn(command, " "));
+    return string_index(names, ARRAY_LEN(names), basename(program)) >= 0;
+}
+
+static int read_process(void *card, const json_t *value, struct error *err)
+{
+    static const struct member members[] = {
+        {"pid", INTEGER_AT(struct sim_process, pid, INT_MAX), .required = true},
+        {"name", STRING_AT(struct sim_process, name)},
+        {"memory_mib", INTEGER_AT(struct sim_process, memory_mib, MAX_MEMORY_MIB)},
+        {"type", READ_BY(read_process_type)},
+        {"gpu_instance_id", INTEGER_AT(struct sim_process, gpu_instance, MAX_INSTANCE_ID)},
+        {"compute_instance_id", INTEGER_AT(struct sim_process, compute_instance, MAX_INSTANCE_ID)},
+    };
+    struct sim_process *process = card_add_process(card, err);
+    if (!process || members_read(value, members, ARRAY_LEN(members), process, err) < 0)
+        return -1;
+    if (!process->contexts)
+        process->contexts = is_display_server(process->name) ? CONTEXT_GRAPHICS : CONTEXT_COMPUTE;
+    if (process->gpu_instance != UNKNOWN && process->compute_instance == UNKNOWN)
+        process->compute_instance = 0;
+    return 0;
+}
+
+static int read_processes(void *card, const json_t *value, struct error *err)
+{
+    return read_list(card, value, "process", read_process, err);
+}
+
+struct slice_draft {
+    struct sim_slice slice;
+    int64_t memory_mib, multiprocessors;
+};
+
+static int read_slice_draft(struct slice_draft *draft, const json_t *value, struct error *err)
+{
+    static const struct member members[] = {
+        {"profile", STRING_AT(struct slice_draft, slice.profile), .required = true},
+        {"uuid", STRING_AT(struct slice_draft, slice.uuid)},
+        {"memory_mib", INTEGER_AT(struct slice_draft, memory_mib, MAX_MEMORY_MIB)},
+        {"multiprocessors", INTEGER_AT(struct slice_draft, multiprocessors, 4096)},
+        {"index", INTEGER_AT(struct slice_draft, slice.index, CARD_MAX_SLICES - 1)},
+        {"gpu_instance_id", INTEGER_AT(struct slice_draft, slice.gpu_instance, MAX_INSTANCE_ID)},
+        {"gpu_instance", INTEGER_AT(struct slice_draft, slice.gpu_instance, MAX_INSTANCE_ID)},
+        {"gi", INTEGER_AT(struct slice_draft, slice.gpu_instance, MAX_INSTANCE_ID)},
+        {"compute_instance_id",
+         INTEGER_AT(struct slice_draft, slice.compute_instance, MAX_INSTANCE_ID)},
+        {"compute_instance",
+         INTEGER_AT(struct slice_draft, slice.compute_instance, MAX_INSTANCE_ID)},
+        {"ci", INTEGER_AT(struct slice_draft, slice.compute_instance, MAX_INSTANCE_ID)},
+    };
+    if (!json_is_string(value))
+        return members_read(value, members, ARRAY_LEN(members), draft, err);
+    STRING_COPY(draft->slice.profile, json_string_value(value));
+    return 0;
+}
+
+static int read_slice(void *target, const json_t *value, struct error *err)
+{
+    struct sim_card *card = target;
+    struct sim_slice *slice = card_add_slice(card, err);
+    if (!slice)
+        return -1;
+    struct slice_draft draft = {*slice, .memory_mib = UNKNOWN, .multiprocessors = UNKNOWN};
+    if (read_slice_draft(&draft, value, err) < 0 || check_uuid(draft.slice.uuid, err) < 0)
+        return -1;
+    struct mig_profile profile;
+    if (!mig_profile_parse(draft.slice.profile, &profile))
+        return error_set(err, ERROR_INVALID, "'%s' is not a profile such as 1g.10gb or 1c.3g.40gb",
+                         draft.slice.profile);
+    if (draft.memory_mib == UNKNOWN)
+        draft.memory_mib = MIN(profile.memory_gb * INT64_C(1024),
+                               card->memory_mib > 0 ? card->memory_mib : MAX_MEMORY_MIB);
+    if (draft.multiprocessors == UNKNOWN)
+        draft.multiprocessors = profile.compute_slices * MULTIPROCESSORS_PER_SLICE;
+    if (draft.slice.index == UNKNOWN)
+        draft.slice.index = slice->index;
+    *slice = draft.slice;
+    slice->attributes = (struct nvml_attributes){
+        .multiprocessors = (uint32_t)draft.multiprocessors,
+        .copy_engines = profile.gpu_slices,
+        .gpu_slices = profile.gpu_slices,
+        .compute_slices = profile.compute_slices,
+        .memory_mib = (uint64_t)draft.memory_mib,
+    };
+    return 0;
+}
+
+static int read_slices(void *card, const json_t *value, struct error *err)
+{
+    return read_list(card, value, "slice", read_slice, err);
+}
+
+static int read_mig_enabled(void *target, const json_t *value, struct error *err)
+{
+    struct sim_card *card = target;
+    card->mig = json_is_true(value) ? SIM_MIG_ON : SIM_MIG_OFF;
+    return json_is_boolean(value) ? 0 : value_reject(value, "true or false", err);
+}
+
+static int read_mig(void *target, const json_t *value, struct error *err)
+{
+    static const struct member members[] = {
+        {"enabled", READ_BY(read_mig_enabled)},
+        {"slices", READ_BY(read_slices)},
+        {"devices", READ_BY(read_slices)},
+    };
+    struct sim_card *card = target;
+    card->mig = json_is_null(value) ? SIM_MIG_UNSUPPORTED : SIM_MIG_ON;
+    if (json_is_boolean(value))
+        return read_mig_enabled(card, value, err);
+    if (!json_is_object(value))
+        return read_slices(card, value, err);
+    if (members_read(value, members, ARRAY_LEN(members), card, err) < 0)
+        return -1;
+    if (card->mig == SIM_MIG_OFF && card->slice_count)
+        return error_set(err, ERROR_INVALID, "there are slices, but \"enabled\" is false");
+    return 0;
+}
+
+static int add_lane(struct sim_card *card, int peer, struct error *err)
+{
+    if (card->lane_count == NVML_MOST_LINKS)
+        return error_set(err, ERROR_INVALID, "more than the limit of %d lanes", NVML_MOST_LINKS);
+    card->lanes[card->lane_count++] = peer;
+    return 0;
+}
+
+static int read_lane(void *card, const json_t *value, struct error *err)
+{
+    int64_t peer = 0;
+    if (value_to_integer(value, MACHINE_MAX_CARDS - 1, &peer, err) < 0)
+        return -1;
+    return add_lane(card, (int)peer, err);
+}
+
+static int read_nvlink(void *card, const json_t *value, struct error *err)
+{
+    if (json_is_array(value) || json_is_null(value))
+        return read_list(card, value, "item", read_lane, err);
+    if (!string_equal(string_or_empty(value), "switch"))
+        return value_reject(value, "a list of card indexes or \"switch\"", err);
+    card_join_switch(card);
+    return 0;
+}
+
+static int read_xid(void *target, const json_t *value, struct error *err)
+{
+    struct sim_card *card = target;
+    if (card->xid_count == CARD_MAX_XIDS)
+        return error_set(err, ERROR_INVALID, "more than the limit of %d", CARD_MAX_XIDS);
+    return value_to_integer(value, 999, &card->xids[card->xid_count++], err);
+}
+
+static int read_xids(void *card, const json_t *value, struct error *err)
+{
+    if (json_is_array(value) || json_is_null(value))
+        return read_list(card, value, "item", read_xid, err);
+    return read_xid(card, value, err);
+}
+
+static int read_bus_id(void *target, const json_t *value, struct error *err)
+{
+    struct sim_card *card = target;
+    if (!json_is_null(value) && !bus_id_parse(string_or_empty(value), &card->pci))
+        return value_reject(value, "a bus id such as \"00000000:3B:00.0\"", err);
+    return 0;
+}
+
+static int read_pci_class(void *target, const json_t *value, struct error *err)
+{
+    static const char *const names[] = {"graphics", "compute"};
+    struct sim_card *card = target;
+    int found = string_index(names, ARRAY_LEN(names), string_or_empty(value));
+    if (found >= 0)
+        card->pci_class = found ? 0x030200 : 0x030000;
+    return found >= 0 || json_is_null(value) ? 0 : value_reject(value, "graphics or compute", err);
+}
+
+/* -1 is how sysfs says that there is none. */
+static int read_numa_node(void *target, const json_t *value, struct error *err)
+{
+    struct sim_card *card = target;
+    if (json_is_null(value) || json_integer_value(value) == -1)
+        return 0;
+    return value_to_integer(value, 1023, &card->numa_node, err);
+}
+
+static int read_capability(void *target, const json_t *value, struct error *err)
+{
+    struct sim_card *card = target;
+    if (read_version(value, &card->capability, err) < 0)
+        return -1;
+    /* The data-centre parts since the A100 can be split. A later "mig" overrides this. */
+    int64_t major = card->capability / 1000;
+    if (card->capability == 8000 || major == 9 || major == 10)
+        card->mig = SIM_MIG_OFF;
+    return 0;
+}
+
+static int read_mode(void *target, const json_t *value, struct error *err)
+{
+    struct sim_card *card = target;
+    card->file_mode = mode_parse(string_or_empty(value));
+    if (card->file_mode == UNKNOWN && !json_is_null(value))
+        return value_reject(value, "default, exclusive_process, exclusive_thread or prohibited",
+                            err);
+    return 0;
+}
+
+static int read_clique(void *target, const json_t *value, struct error *err)
+{
+    struct sim_card *card = target;
+    if (json_is_null(value))
+        return 0;
+    AUTO_STRINGS struct strings parts = {0};
+    strings_split(&parts, string_or_empty(value), '.');
+    int64_t clique = 0;
+    if (parts.count != 2 || !uuid_parse(parts.items[0], card->fabric.cluster_uuid) ||
+        integer_parse(parts.items[1], 0, UINT32_MAX, &clique, NULL) < 0)
+        return value_reject(value, "a cluster's UUID, a dot and a clique's number", err);
+    card->fabric.clique = (uint32_t)clique;
+    card->fabric.state = NVML_GPU_FABRIC_STATE_COMPLETED;
+    return 0;
+}
+
+static int read_card_fault(void *target, const json_t *value, struct error *err)
+{
+    static const char *const names[] = {
+        [CARD_FAULT_LOST] = "lost",
+        [CARD_FAULT_HANG] = "hang",
+        [CARD_FAULT_NO_PERMISSION] = "no_permission",
+        [CARD_FAULT_RESET_REQUIRED] = "reset_required",
+        [CARD_FAULT_CRASH] = "crash",
+    };
+    int found = string_index(names, ARRAY_LEN(names), string_or_empty(value));
+    if (found < 0 && !json_is_null(value))
+        return value_reject(value, "lost, hang, no_permission, reset_required or crash", err);
+    ((struct sim_card *)target)->fault = (enum card_fault)MAX(found, 0);
+    return 0;
+}
+
+static int read_card(void *machine, const json_t *value, struct error *err)
+{
+    static const struct member members[] = {
+        {"uuid", STRING_AT(struct sim_card, uuid), .required = true},
+        {"name", STRING_AT(struct sim_card, name), .required = true},
+        {"minor", INTEGER_AT(struct sim_card, minor, 255)},
+        {"pci_bus_id", READ_BY(read_bus_id)},
+        {"memory_mib", INTEGER_AT(struct sim_card, memory_mib, MAX_MEMORY_MIB)},
+        {"memory_used_mib", INTEGER_AT(struct sim_card, memory_used_mib, MAX_MEMORY_MIB)},
+        {"compute_capability", READ_BY(read_capability)},
+        {"compute_mode", READ_BY(read_mode)},
+        {"numa_node", READ_BY(read_numa_node)},
+        {"nvlink", READ_BY(read_nvlink)},
+        {"fault", READ_BY(read_card_fault)},
+        {"xid", READ_BY(read_xids)},
+        {"processes", READ_BY(read_processes)},
+        {"mig", READ_BY(read_mig)},
+        {"pcie_switch", INTEGER_AT(struct sim_card, pcie_switch, 255)},
+        {"pci_class", READ_BY(read_pci_class)},
+        {"fabric_clique", READ_BY(read_clique)},
+        {"vgpu_guest", BOOL_AT(struct sim_card, vgpu_guest)},
+        {"temperature_c", INTEGER_AT(struct sim_card, temperature_c, 200)},
+        {"utilization_percent", INTEGER_AT(struct sim_card, gpu_percent, 100)},
+    };
+    struct sim_card *card = machine_add_card(machine, err);
+    if (!card)
+        return -1;
+    card->file_mode = NVML_COMPUTEMODE_DEFAULT;
+    if (members_read(value, members, ARRAY_LEN(members), card, err) < 0 ||
+        check_uuid(card->uuid, err) < 0)
+        return -1;
+    return card_complete(card, err);
+}
+
+static size_t count_lanes(const struct sim_card *card, int peer)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < card->lane_count; i++)
+        count += card->lanes[i] == peer;
+    return count;
+}
+
+/* A link needs writing down at only one of its ends. */
+static int mirror_lanes(struct machine *machine, int index, struct error *err)
+{
+    const struct sim_card *card = &machine->cards[index];
+    for (size_t i = 0; i < card->lane_count; i++) {
+        int peer = card->lanes[i];
+        if (peer == LANE_TO_SWITCH)
+            continue;
+        if (peer == index || (size_t)peer >= machine->card_count)
+            return error_set(err, ERROR_INVALID, "%d is not the index of another card", peer);
+        if (count_lanes(&machine->cards[peer], index) < count_lanes(card, peer) &&
+            add_lane(&machine->cards[peer], index, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static bool any_has(const json_t *list, const char *key)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (json_object_get(json_array_get(list, i), key))
+            return true;
+    }
+    return false;
+}
+
+static int read_cards(void *target, const json_t *list, struct error *err)
+{
+    struct machine *machine = target;
+    if (read_list(machine, list, "card", read_card, err) < 0)
+        return -1;
+    /* Made-up addresses could collide with written ones, so it is all or none. */
+    bool has_minors = any_has(list, "minor"), has_bus_ids = any_has(list, "pci_bus_id");
+    for (int i = 0; (size_t)i < machine->card_count; i++) {
+        if (!has_minors)
+            machine->cards[i].minor = i;
+        if (!has_bus_ids) {
+            AUTO_FREE char *bus_id = xasprintf("%x:00.0", i + 1);
+            bus_id_parse(bus_id, &machine->cards[i].pci);
+        }
+        if (mirror_lanes(machine, i, err) < 0)
+            return error_wrap(err, "card %d: nvlink", i);
+    }
+    return 0;
+}
+
+static int read_cuda_version(void *target, const json_t *value, struct error *err)
+{
+    return read_version(value, &((struct machine *)target)->cuda_version, err);
+}
+
+static int read_driver_fault(void *target, const json_t *value, struct error *err)
+{
+    static const char *const names[] = {
+        [DRIVER_FAULT_ABSENT] = "no_driver",
+        [DRIVER_FAULT_MISMATCH] = "mismatch",
+        [DRIVER_FAULT_HANG] = "hang",
+    };
+    int found = string_index(names, ARRAY_LEN(names), string_or_empty(value));
+    if (found < 0 && !json_is_null(value))
+        return value_reject(value, "no_driver, mismatch or hang", err);
+    ((struct machine *)target)->fault = (enum driver_fault)MAX(found, 0);
+    return 0;
+}
+
+/* A prompt may follow the object. More JSON may not: that is a brace out of place. */
+static int check_end(const char *text, size_t length, size_t first_line, struct error *err)
+{
+    const char *rest = text + length + strspn(text + length, " \t\n");
+    if (!*rest || !strchr(",:\"{}]", *rest))
+        return 0;
+    size_t line = first_line;
+    for (const char *c = text; c < rest; c++)
+        line += *c == '\n';
+    return error_set(err, ERROR_INVALID, "line %zu: '%c' after the end of the machine", line,
+                     *rest);
+}
+
+int machine_read_json(struct machine *machine, const char *text, size_t first_line,
+                      struct error *err)
+{
+    static const struct member members[] = {
+        {"driver_version", STRING_AT(struct machine, driver_version)},
+        {"cuda_version", READ_BY(read_cuda_version)},
+        {"cpus", INTEGER_AT(struct machine, cpus, 1 << 20)},
+        {"ram_mib", INTEGER_AT(struct machine, ram_mib, SIZE_MAX_MIB)},
+        {"machine_type", STRING_AT(struct machine, machine_type)},
+        {"anyone_sets_modes", BOOL_AT(struct machine, anyone_sets_modes)},
+        {"fault", READ_BY(read_driver_fault)},
+        {"gpus", READ_BY(read_cards), .required = true},
+    };
+    json_error_t failure;
+    AUTO_JSON json_t *root =
+        json_loads(text, JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &failure);
+    if (!root)
+        return error_set(err, ERROR_INVALID, "line %zu: %s",
+                         first_line + (size_t)MAX(failure.line - 1, 0), failure.text);
+    if (check_end(text, (size_t)failure.position, first_line, err) < 0)
+        return -1;
+    return members_read(root, members, ARRAY_LEN(members), machine, err);
+}
