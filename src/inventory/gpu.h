@@ -55,6 +55,7 @@ struct gpu {
     int capability_major, capability_minor;
     int64_t memory_mib;
     bool unified_memory;    /* it has none of its own, and uses the host's */
+    bool vgpu_guest;        /* a virtual GPU, seen from inside its virtual machine */
     char fabric_clique[56]; /* CLUSTER-UUID.CLIQUE, once the card has joined a fabric */
 
     enum health health;

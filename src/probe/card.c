@@ -1,0 +1,223 @@
+#include "probe/card.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "nvml/notation.h"
+#include "nvml/status.h"
+#include "probe/links.h"
+#include "probe/processes.h"
+#include "probe/slices.h"
+#include "probe/sysfs.h"
+
+static const enum compute_mode modes[] = {
+    [NVML_COMPUTEMODE_DEFAULT] = COMPUTE_MODE_DEFAULT,
+    [NVML_COMPUTEMODE_EXCLUSIVE_THREAD] = COMPUTE_MODE_EXCLUSIVE_THREAD,
+    [NVML_COMPUTEMODE_PROHIBITED] = COMPUTE_MODE_PROHIBITED,
+    [NVML_COMPUTEMODE_EXCLUSIVE_PROCESS] = COMPUTE_MODE_EXCLUSIVE_PROCESS,
+};
+
+bool card_answered(struct card *card, int status)
+{
+    if (status == NVML_ERROR_GPU_IS_LOST || status == NVML_ERROR_RESET_REQUIRED)
+        card->failure = status;
+    return status == NVML_SUCCESS;
+}
+
+int device_read_memory(struct nvml_device *device, const struct library *library,
+                       int64_t *total_mib, int64_t *used_mib)
+{
+    struct nvml_memory_v2 memory = {.version = NVML_VERSION_OF(struct nvml_memory_v2, 2)};
+    int status = LIBRARY_CALL(library->memory, device, &memory);
+    if (status != NVML_SUCCESS && library->memory_v1) {
+        struct nvml_memory old = {0};
+        status = library->memory_v1(device, &old);
+        memory.total_bytes = old.total_bytes;
+        memory.used_bytes = old.used_bytes;
+    }
+    if (status != NVML_SUCCESS)
+        return status;
+    if (memory.total_bytes == 0 || memory.total_bytes == NVML_UNKNOWN_BYTES)
+        return NVML_ERROR_NOT_SUPPORTED;
+    *total_mib = (int64_t)(memory.total_bytes >> 20);
+    if (memory.used_bytes <= memory.total_bytes)
+        *used_mib = (int64_t)(memory.used_bytes >> 20);
+    return NVML_SUCCESS;
+}
+
+static bool is_integrated(const struct gpu *gpu)
+{
+    static const int capabilities[] = {32, 53, 62, 72, 87, 110, 121}; /* Tegra's and GB10's */
+    static const char *const words[] = {"GB10", "nvgpu", "Tegra", "Jetson", "Orin", "Thor"};
+    for (size_t i = 0; i < ARRAY_LEN(capabilities); i++) {
+        if (gpu->capability_major * 10 + gpu->capability_minor == capabilities[i])
+            return true;
+    }
+    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+        const char *found = strstr(gpu->name, words[i]);
+        if (found && !isalnum((unsigned char)found[strlen(words[i])]))
+            return true;
+    }
+    return false;
+}
+
+static void read_memory(struct card *card, const struct library *library, struct gpu *gpu)
+{
+    int status = device_read_memory(card->device, library, &gpu->memory_mib, &gpu->memory_used_mib);
+    card_answered(card, status);
+    gpu->unified_memory = status == NVML_ERROR_NOT_SUPPORTED && is_integrated(gpu);
+    /* A card in MIG mode keeps its total from ordinary users, and is none the worse for it. */
+    bool shut_out = status == NVML_ERROR_NO_PERMISSION && gpu->mig_mode != MIG_ENABLED;
+    if (shut_out || status == NVML_ERROR_OPERATING_SYSTEM || status == NVML_ERROR_UNKNOWN)
+        card->failure = status;
+}
+
+static void read_address(struct card *card, const struct library *library)
+{
+    struct gpu *facts = &card->facts;
+    unsigned minor = 0;
+    if (card_answered(card, LIBRARY_CALL(library->minor, card->device, &minor)))
+        facts->minor = (int)minor;
+
+    struct nvml_pci reported = {0}, pci;
+    if (card_answered(card, LIBRARY_CALL(library->pci, card->device, &reported)) ||
+        card_answered(card, LIBRARY_CALL(library->pci_v2, card->device, &reported))) {
+        char text[sizeof reported.bus_id];
+        STRING_COPY(text, *reported.bus_id ? reported.bus_id : reported.short_bus_id);
+        if (bus_id_parse(text, &pci))
+            STRING_COPY(facts->pci_bus_id, pci.bus_id);
+    }
+
+    struct pci_slot slot = {UNKNOWN, UNKNOWN};
+    if (library->slot)
+        library->slot(card->device, &slot.numa_node, &slot.pci_class);
+    else
+        slot = sysfs_read_slot("", facts->pci_bus_id);
+    facts->numa_node = slot.numa_node;
+    facts->pci_class = slot.pci_class;
+}
+
+static void describe(struct card *card, const struct library *library, const char *uuid)
+{
+    struct gpu *facts = &card->facts;
+    gpu_init(facts);
+    STRING_COPY(facts->uuid, uuid);
+
+    char name[GPU_NAME_SIZE] = "";
+    if (card_answered(card, LIBRARY_CALL(library->name, card->device, name, sizeof name)))
+        STRING_COPY(facts->name, name);
+    int major = 0, minor = 0;
+    if (card_answered(card, LIBRARY_CALL(library->capability, card->device, &major, &minor)) &&
+        major > 0) {
+        facts->capability_major = major;
+        facts->capability_minor = minor;
+    }
+    unsigned virtualization = 0;
+    if (card_answered(card, LIBRARY_CALL(library->virtualization, card->device, &virtualization)))
+        facts->vgpu_guest = virtualization == NVML_GPU_VIRTUALIZATION_MODE_VGPU;
+    read_address(card, library);
+    links_read_lanes(card, library);
+    card->joining_fabric = card->described = card->redescribed = true;
+}
+
+static int read_mode(const struct card *card, const struct library *library,
+                     enum compute_mode *mode)
+{
+    unsigned number = 0;
+    int status = LIBRARY_CALL(library->mode, card->device, &number);
+    bool known = status == NVML_SUCCESS && number < ARRAY_LEN(modes);
+    *mode = known ? modes[number] : COMPUTE_MODE_UNKNOWN;
+    return status;
+}
+
+static enum mig_mode read_mig_mode(struct card *card, const struct library *library)
+{
+    unsigned current = 0, pending = 0;
+    if (!card_answered(card, LIBRARY_CALL(library->mig_mode, card->device, &current, &pending)))
+        return MIG_UNSUPPORTED;
+    return current == NVML_DEVICE_MIG_ENABLE ? MIG_ENABLED : MIG_DISABLED;
+}
+
+static void read_all(struct card *card, const struct library *library, struct gpu *gpu)
+{
+    int index = gpu->index;
+    char uuid[GPU_UUID_SIZE] = "";
+    card->failure = library->handle((unsigned)index, &card->device);
+    if (!card->failure)
+        card->failure = library->uuid(card->device, uuid, sizeof uuid);
+    uuid[sizeof uuid - 1] = '\0';
+    if (!card->failure && !*uuid)
+        card->failure = NVML_ERROR_NOT_SUPPORTED;
+    if (card->failure)
+        return;
+
+    /* MIG mode switches a card's links off, so a change of it calls for a new description. */
+    enum mig_mode mig_mode = read_mig_mode(card, library);
+    if (!card->described || !string_equal(card->facts.uuid, uuid) ||
+        card->facts.mig_mode != mig_mode)
+        describe(card, library, uuid);
+    if (card->joining_fabric)
+        links_read_fabric(card, library);
+    card->facts.mig_mode = mig_mode;
+    card->facts.index = index;
+    *gpu = card->facts;
+
+    read_memory(card, library, gpu);
+    card_answered(card, read_mode(card, library, &gpu->compute_mode));
+    if (card->failure)
+        return;
+    bool listed = processes_read(card, library, card->device, NULL, gpu);
+    if (mig_mode == MIG_ENABLED)
+        slices_read(card, library, !listed, gpu);
+}
+
+static enum health health_of(int status)
+{
+    if (status == NVML_ERROR_GPU_IS_LOST)
+        return HEALTH_LOST;
+    bool denied = status == NVML_ERROR_NO_PERMISSION || status == NVML_ERROR_OPERATING_SYSTEM;
+    return denied ? HEALTH_INACCESSIBLE : HEALTH_UNHEALTHY;
+}
+
+void card_read(struct card *card, const struct library *library, struct gpu *gpu)
+{
+    card->redescribed = false;
+    read_all(card, library, gpu);
+    if (card->failure) {
+        card->described = false;
+        gpu->health = health_of(card->failure);
+        snprintf(gpu->health_reason, sizeof gpu->health_reason, "%s%s (NVML error %d)",
+                 gpu->health == HEALTH_INACCESSIBLE ? "this user may not open it: " : "",
+                 nvml_status_text(card->failure), card->failure);
+    } else if (strstr(gpu->name, "DGX Display")) {
+        gpu->health = HEALTH_INACCESSIBLE;
+        STRING_COPY(gpu->health_reason, "it is the workstation's display adapter");
+    }
+}
+
+int card_set_mode(const struct card *card, const struct library *library, enum compute_mode mode,
+                  struct error *err)
+{
+    unsigned number = 0;
+    while (number < ARRAY_LEN(modes) && modes[number] != mode)
+        number++;
+    if (number == ARRAY_LEN(modes) || mode == COMPUTE_MODE_EXCLUSIVE_THREAD)
+        return error_set(err, ERROR_INVALID, "drivers no longer set that mode");
+    if (card->facts.mig_mode == MIG_ENABLED)
+        return error_set(err, ERROR_REFUSED, "a card in MIG mode has no compute mode to set");
+
+    int status = LIBRARY_CALL(library->set_mode, card->device, number);
+    if (status == NVML_ERROR_NO_PERMISSION)
+        return error_set(err, ERROR_DENIED, "setting a compute mode needs root");
+    enum compute_mode now = COMPUTE_MODE_UNKNOWN;
+    if (status == NVML_SUCCESS)
+        status = read_mode(card, library, &now);
+    if (status != NVML_SUCCESS)
+        return error_set(err, ERROR_SYSTEM, "the driver says: %s (NVML error %d)",
+                         nvml_status_text(status), status);
+    if (now != mode)
+        return error_set(err, ERROR_SYSTEM, "the driver took the mode, but it reads back as %s",
+                         now ? compute_mode_name(now) : "unknown");
+    return 0;
+}

@@ -1,0 +1,137 @@
+#include "probe/history.h"
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+/* Gives `gpu` all that lasts of `known`, but keeps its own index and health. */
+static void recall(struct gpu *gpu, const struct gpu *known)
+{
+    struct gpu failed = *gpu;
+    *gpu = *known;
+    gpu->index = failed.index;
+    gpu->health = failed.health;
+    STRING_COPY(gpu->health_reason, failed.health_reason);
+    gpu->memory_used_mib = UNKNOWN;
+    gpu->processes = NULL;
+    gpu->process_count = 0;
+    gpu->slices = xmemdup(known->slices, known->slice_count * sizeof *known->slices);
+    for (size_t i = 0; i < gpu->slice_count; i++)
+        gpu->slices[i].memory_used_mib = UNKNOWN;
+    free(failed.slices);
+    free(failed.processes);
+}
+
+static void append_card(struct node *node, const struct gpu *known, int index, enum health health,
+                        const char *reason)
+{
+    size_t count = node->gpu_count++;
+    node->gpus = xreallocarray(node->gpus, count + 1, sizeof *node->gpus);
+    struct gpu *gpu = &node->gpus[count];
+    *gpu = (struct gpu){.index = index, .health = health};
+    STRING_COPY(gpu->health_reason, reason);
+    recall(gpu, known);
+
+    AUTO_FREE struct link *links = TAKE(node->links);
+    for (size_t i = 0; links && i < count * count; i++)
+        node_set_link(node, i / count, i % count, links[i]);
+}
+
+static size_t indexed_count(const struct node *node)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < node->gpu_count; i++)
+        count += node->gpus[i].index != UNKNOWN;
+    return count;
+}
+
+static void recall_failed_cards(struct node *node, const struct node *previous)
+{
+    /* An index means the same card only while none has come or gone. */
+    bool same_places = indexed_count(previous) == node->gpu_count;
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        struct gpu *gpu = &node->gpus[i];
+        if (gpu->health == HEALTH_HEALTHY)
+            continue;
+        const struct gpu *known = node_find(previous, gpu->uuid, NULL);
+        if (!*gpu->uuid && same_places && !node_find(node, previous->gpus[i].uuid, NULL))
+            known = &previous->gpus[i];
+        if (known)
+            recall(gpu, known);
+    }
+}
+
+static bool is_replaced(const struct gpu *lost, const struct node *node)
+{
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        const struct gpu *gpu = &node->gpus[i];
+        /* A card that cannot say which it is may well be this one. */
+        if (!*gpu->uuid || string_equal(gpu->uuid, lost->uuid) ||
+            (*gpu->pci_bus_id && string_equal(gpu->pci_bus_id, lost->pci_bus_id)))
+            return true;
+    }
+    return false;
+}
+
+static void keep_lost_cards(struct node *node, const struct node *previous)
+{
+    for (size_t i = 0; i < previous->gpu_count && node->gpu_count < NODE_MAX_GPUS; i++) {
+        const struct gpu *gpu = &previous->gpus[i];
+        bool was_lost = gpu->health == HEALTH_LOST || gpu->index == UNKNOWN;
+        if (was_lost && *gpu->uuid && !is_replaced(gpu, node))
+            append_card(node, gpu, UNKNOWN, HEALTH_LOST, "the driver no longer lists it");
+    }
+}
+
+/* A UUID of `gpu` or its slices that an earlier card has too, or NULL. */
+static const char *repeated_uuid(const struct node *node, const struct gpu *gpu)
+{
+    if (*gpu->uuid && node_find(node, gpu->uuid, NULL) != gpu)
+        return gpu->uuid;
+    for (size_t i = 0; i < gpu->slice_count; i++) {
+        if (*gpu->slices[i].uuid && node_find(node, gpu->slices[i].uuid, NULL) != gpu)
+            return gpu->slices[i].uuid;
+    }
+    return NULL;
+}
+
+static void disown_repeats(struct node *node)
+{
+    for (struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        const char *repeated = repeated_uuid(node, gpu);
+        if (!repeated)
+            continue;
+        char reason[sizeof gpu->health_reason];
+        snprintf(reason, sizeof reason, "it reports the same UUID as card %d: %s",
+                 node_find(node, repeated, NULL)->index, repeated);
+        STRING_COPY(gpu->health_reason, reason);
+        gpu->health = HEALTH_UNHEALTHY;
+        gpu->slice_count = 0;
+        *gpu->uuid = '\0';
+    }
+}
+
+void history_apply(struct node *node, const struct node *previous)
+{
+    if (node->driver_state == DRIVER_OK) {
+        disown_repeats(node);
+        if (previous) {
+            recall_failed_cards(node, previous);
+            keep_lost_cards(node, previous);
+        }
+        return;
+    }
+    if (!previous)
+        return;
+    for (size_t i = 0; i < previous->gpu_count; i++) {
+        const struct gpu *gpu = &previous->gpus[i];
+        append_card(node, gpu, gpu->index, HEALTH_UNHEALTHY, node->driver_problem);
+    }
+    if (node->cpu_milli == UNKNOWN && node->ram_mib == UNKNOWN) {
+        node->cpu_milli = previous->cpu_milli;
+        node->ram_mib = previous->ram_mib;
+        node->may_set_modes = previous->may_set_modes;
+        STRING_COPY(node->machine_type, previous->machine_type);
+    }
+}

@@ -1,0 +1,11 @@
+/* history.h - makes a reading whole from the one before it. A card that has failed often cannot
+ * even say which it is, yet jobs and people still know it by its UUID. */
+#pragma once
+#include "inventory/node.h"
+
+/* `previous` is the last result of this function, or NULL. Afterwards:
+ * - with the driver down, the cards are those last seen, all unhealthy;
+ * - a failed card has the identity and the slices that were last read at its index;
+ * - a lost card that the driver has stopped counting is still listed, with no index;
+ * - no two cards or slices have one UUID: the later card is unhealthy and has none. */
+void history_apply(struct node *node, const struct node *previous);

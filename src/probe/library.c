@@ -1,0 +1,143 @@
+#include "probe/library.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+#define SIMULATOR_MARK "gpulot_simulator_snapshot_v1"
+
+static void *open_simulator(struct error *err)
+{
+    /* Installed, in the build folder, and in a folder of copied binaries. */
+    static const char *const places[] = {"../lib/gpulot/" NVML_LIBRARY, "../lib/" NVML_LIBRARY,
+                                         NVML_LIBRARY};
+    AUTO_TEXT struct text tried = {0};
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        AUTO_FREE char *beside = path_beside_program(places[i]);
+        AUTO_FREE char *path = path_absolute(beside);
+        text_separate(&tried, "; ");
+        if (access(path, F_OK) < 0) {
+            text_addf(&tried, "%s is absent", path);
+            continue;
+        }
+        void *handle = dlopen(path, RTLD_NOW);
+        if (!handle) {
+            text_add(&tried, dlerror());
+            continue;
+        }
+        if (dlsym(handle, SIMULATOR_MARK))
+            return handle;
+        text_addf(&tried, "%s is another library", path);
+        dlclose(handle);
+    }
+    error_set(err, ERROR_SYSTEM, "the simulator is not installed: %s", text_get(&tried));
+    return NULL;
+}
+
+static void *open_driver(struct error *err)
+{
+    void *handle = dlopen(NVML_LIBRARY, RTLD_LAZY);
+    if (handle)
+        return handle;
+    const char *cause = dlerror();
+    if (string_starts(cause, NVML_LIBRARY ": cannot open"))
+        error_set(err, ERROR_NOT_FOUND, "no NVIDIA driver is installed (there is no %s)",
+                  NVML_LIBRARY);
+    else
+        error_set(err, ERROR_SYSTEM, "NVIDIA's library cannot be loaded: %s", cause);
+    return NULL;
+}
+
+/* For two names with one signature. */
+static void *find_either(void *handle, const char *preferred, const char *other)
+{
+    void *function = dlsym(handle, preferred);
+    return function ? function : dlsym(handle, other);
+}
+
+/* Some 535 drivers write oversized entries through _v3, so _v2 comes first. */
+static struct process_list find_process_list(void *handle, const char *v1)
+{
+    AUTO_FREE char *v2 = xasprintf("%s_v2", v1);
+    AUTO_FREE char *v3 = xasprintf("%s_v3", v1);
+    return (struct process_list){find_either(handle, v2, v3), dlsym(handle, v1)};
+}
+
+static struct library find_functions(void *handle)
+{
+    return (struct library){
+        .init = find_either(handle, "nvmlInit_v2", "nvmlInit"),
+        .shutdown = dlsym(handle, "nvmlShutdown"),
+        .count = find_either(handle, "nvmlDeviceGetCount_v2", "nvmlDeviceGetCount"),
+        .handle =
+            find_either(handle, "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetHandleByIndex"),
+        .uuid = dlsym(handle, "nvmlDeviceGetUUID"),
+
+        .driver_version = dlsym(handle, "nvmlSystemGetDriverVersion"),
+        .cuda_version = find_either(handle, "nvmlSystemGetCudaDriverVersion_v2",
+                                    "nvmlSystemGetCudaDriverVersion"),
+        .process_name = dlsym(handle, "nvmlSystemGetProcessName"),
+        .name = dlsym(handle, "nvmlDeviceGetName"),
+        .minor = dlsym(handle, "nvmlDeviceGetMinorNumber"),
+        .pci = dlsym(handle, "nvmlDeviceGetPciInfo_v3"),
+        .pci_v2 = dlsym(handle, "nvmlDeviceGetPciInfo_v2"),
+        .capability = dlsym(handle, "nvmlDeviceGetCudaComputeCapability"),
+        .virtualization = dlsym(handle, "nvmlDeviceGetVirtualizationMode"),
+        .memory = dlsym(handle, "nvmlDeviceGetMemoryInfo_v2"),
+        .memory_v1 = dlsym(handle, "nvmlDeviceGetMemoryInfo"),
+        .mode = dlsym(handle, "nvmlDeviceGetComputeMode"),
+        .set_mode = dlsym(handle, "nvmlDeviceSetComputeMode"),
+        .compute_processes = find_process_list(handle, "nvmlDeviceGetComputeRunningProcesses"),
+        .graphics_processes = find_process_list(handle, "nvmlDeviceGetGraphicsRunningProcesses"),
+        .mps_processes = find_process_list(handle, "nvmlDeviceGetMPSComputeRunningProcesses"),
+
+        .mig_mode = dlsym(handle, "nvmlDeviceGetMigMode"),
+        .slice_slots = dlsym(handle, "nvmlDeviceGetMaxMigDeviceCount"),
+        .slice_handle = dlsym(handle, "nvmlDeviceGetMigDeviceHandleByIndex"),
+        .gpu_instance = dlsym(handle, "nvmlDeviceGetGpuInstanceId"),
+        .compute_instance = dlsym(handle, "nvmlDeviceGetComputeInstanceId"),
+        .attributes = dlsym(handle, "nvmlDeviceGetAttributes_v2"),
+
+        .common_ancestor = dlsym(handle, "nvmlDeviceGetTopologyCommonAncestor"),
+        .p2p_status = dlsym(handle, "nvmlDeviceGetP2PStatus"),
+        .lane_state = dlsym(handle, "nvmlDeviceGetNvLinkState"),
+        .lane_type = dlsym(handle, "nvmlDeviceGetNvLinkRemoteDeviceType"),
+        .lane_pci = dlsym(handle, "nvmlDeviceGetNvLinkRemotePciInfo_v2"),
+        .fabric = dlsym(handle, "nvmlDeviceGetGpuFabricInfoV"),
+        .fabric_v1 = dlsym(handle, "nvmlDeviceGetGpuFabricInfo"),
+    };
+}
+
+static const char *missing_function(const struct library *library)
+{
+    if (!library->init)
+        return "nvmlInit_v2";
+    if (!library->shutdown)
+        return "nvmlShutdown";
+    if (!library->count)
+        return "nvmlDeviceGetCount_v2";
+    if (!library->handle)
+        return "nvmlDeviceGetHandleByIndex_v2";
+    return library->uuid ? NULL : "nvmlDeviceGetUUID";
+}
+
+int library_load(struct library *library, bool simulated, struct error *err)
+{
+    void *handle = simulated ? open_simulator(err) : open_driver(err);
+    if (!handle)
+        return -1;
+    struct library found = find_functions(handle);
+    const char *missing = missing_function(&found);
+    if (missing) {
+        dlclose(handle);
+        return error_set(err, ERROR_SYSTEM, "%s lacks %s", NVML_LIBRARY, missing);
+    }
+    if (simulated) {
+        found.snapshot = dlsym(handle, SIMULATOR_MARK);
+        found.slot = dlsym(handle, "gpulot_simulator_slot_v1");
+    }
+    *library = found;
+    return 0;
+}

@@ -1,0 +1,63 @@
+/* library.h - NVML, or the simulator, loaded at run time. */
+#pragma once
+#include "base/error.h"
+#include "nvml/calls.h"
+#include "nvml/simulator.h"
+
+/* The lists of a card's processes, in the newest form that the library has. */
+struct process_list {
+    nvml_processes_fn *read;
+    nvml_processes_v1_fn *read_v1;
+};
+
+/* Only the first five functions are sure to be there. Call the others through LIBRARY_CALL. */
+struct library {
+    __typeof__(nvmlInit_v2) *init;
+    __typeof__(nvmlShutdown) *shutdown;
+    __typeof__(nvmlDeviceGetCount_v2) *count;
+    __typeof__(nvmlDeviceGetHandleByIndex_v2) *handle;
+    __typeof__(nvmlDeviceGetUUID) *uuid;
+
+    __typeof__(nvmlSystemGetDriverVersion) *driver_version;
+    __typeof__(nvmlSystemGetCudaDriverVersion_v2) *cuda_version;
+    __typeof__(nvmlSystemGetProcessName) *process_name;
+    __typeof__(nvmlDeviceGetName) *name;
+    __typeof__(nvmlDeviceGetMinorNumber) *minor;
+    __typeof__(nvmlDeviceGetPciInfo_v3) *pci;
+    __typeof__(nvmlDeviceGetPciInfo_v2) *pci_v2;
+    __typeof__(nvmlDeviceGetCudaComputeCapability) *capability;
+    __typeof__(nvmlDeviceGetVirtualizationMode) *virtualization;
+    __typeof__(nvmlDeviceGetMemoryInfo_v2) *memory;
+    __typeof__(nvmlDeviceGetMemoryInfo) *memory_v1;
+    __typeof__(nvmlDeviceGetComputeMode) *mode;
+    __typeof__(nvmlDeviceSetComputeMode) *set_mode;
+    struct process_list compute_processes, graphics_processes, mps_processes;
+
+    __typeof__(nvmlDeviceGetMigMode) *mig_mode;
+    __typeof__(nvmlDeviceGetMaxMigDeviceCount) *slice_slots;
+    __typeof__(nvmlDeviceGetMigDeviceHandleByIndex) *slice_handle;
+    __typeof__(nvmlDeviceGetGpuInstanceId) *gpu_instance;
+    __typeof__(nvmlDeviceGetComputeInstanceId) *compute_instance;
+    __typeof__(nvmlDeviceGetAttributes_v2) *attributes;
+
+    __typeof__(nvmlDeviceGetTopologyCommonAncestor) *common_ancestor;
+    __typeof__(nvmlDeviceGetP2PStatus) *p2p_status;
+    __typeof__(nvmlDeviceGetNvLinkState) *lane_state;
+    __typeof__(nvmlDeviceGetNvLinkRemoteDeviceType) *lane_type;
+    __typeof__(nvmlDeviceGetNvLinkRemotePciInfo_v2) *lane_pci;
+    __typeof__(nvmlDeviceGetGpuFabricInfoV) *fabric;
+    __typeof__(nvmlDeviceGetGpuFabricInfo) *fabric_v1;
+
+    /* Both are set if this is the simulator, and neither if not. */
+    __typeof__(gpulot_simulator_snapshot_v1) *snapshot;
+    __typeof__(gpulot_simulator_slot_v1) *slot;
+};
+
+/* Gives the call's status, which for a function that the library lacks is "not found". */
+#define LIBRARY_CALL(function, ...) \
+    ((function) ? (function)(__VA_ARGS__) : (int)NVML_ERROR_FUNCTION_NOT_FOUND)
+
+/* Loads the simulator that was installed with this program, or else whichever NVML the dynamic
+ * loader finds. It stays for the life of the process. Fails with ERROR_NOT_FOUND if the host has no
+ * NVML, and leaves *library alone on any failure. */
+MUST_USE int library_load(struct library *library, bool simulated, struct error *err);

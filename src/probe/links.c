@@ -1,0 +1,125 @@
+#include "probe/links.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "nvml/notation.h"
+#include "probe/sysfs.h"
+
+#define BRIDGE_PCI_CLASS 0x0680 /* less the interface byte; an NVSwitch is one */
+
+static bool leads_to_switch(const struct card *card, const struct library *library, unsigned lane,
+                            const char *far_bus_id)
+{
+    unsigned type = 0;
+    if (LIBRARY_CALL(library->lane_type, card->device, lane, &type) == NVML_SUCCESS)
+        return type == NVML_NVLINK_DEVICE_TYPE_SWITCH;
+    return string_equal(far_bus_id, NVML_HIDDEN_SWITCH_BUS_ID) ||
+           sysfs_read_slot("", far_bus_id).pci_class >> 8 == BRIDGE_PCI_CLASS;
+}
+
+void links_read_lanes(struct card *card, const struct library *library)
+{
+    card->switch_lanes = card->direct_lane_count = 0;
+    for (unsigned lane = 0; lane < NVML_MOST_LINKS; lane++) {
+        unsigned active = 0;
+        if (!card_answered(card, LIBRARY_CALL(library->lane_state, card->device, lane, &active)) ||
+            !active)
+            continue;
+        struct nvml_pci reported = {0}, far = {0};
+        if (LIBRARY_CALL(library->lane_pci, card->device, lane, &reported) == NVML_SUCCESS) {
+            reported.bus_id[sizeof reported.bus_id - 1] = '\0';
+            bus_id_parse(reported.bus_id, &far);
+        }
+        if (leads_to_switch(card, library, lane, far.bus_id))
+            card->switch_lanes++;
+        else if (*far.bus_id)
+            STRING_COPY(card->direct_lanes[card->direct_lane_count++], far.bus_id);
+    }
+}
+
+static int read_fabric(const struct card *card, const struct library *library,
+                       struct nvml_fabric *fabric)
+{
+    struct nvml_fabric_v2 v2 = {.version = NVML_VERSION_OF(struct nvml_fabric_v2, 2)};
+    if (LIBRARY_CALL(library->fabric, card->device, &v2) != NVML_SUCCESS)
+        return LIBRARY_CALL(library->fabric_v1, card->device, fabric);
+    *fabric = (struct nvml_fabric){.status = v2.status, .clique = v2.clique, .state = v2.state};
+    memcpy(fabric->cluster_uuid, v2.cluster_uuid, sizeof fabric->cluster_uuid);
+    return NVML_SUCCESS;
+}
+
+void links_read_fabric(struct card *card, const struct library *library)
+{
+    static const uint8_t no_cluster[16];
+    struct nvml_fabric fabric = {0};
+    if (!card_answered(card, read_fabric(card, library, &fabric)))
+        fabric.state = NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
+    bool completed = fabric.state == NVML_GPU_FABRIC_STATE_COMPLETED;
+    card->joining_fabric = !completed && fabric.state != NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
+    if (completed && !card->redescribed) {
+        /* Its lanes came up with the fabric, after they were read. */
+        links_read_lanes(card, library);
+        card->redescribed = true;
+    }
+    if (completed && fabric.status == NVML_SUCCESS &&
+        memcmp(fabric.cluster_uuid, no_cluster, sizeof no_cluster) != 0)
+        snprintf(card->facts.fabric_clique, sizeof card->facts.fabric_clique, "%s.%u",
+                 uuid_label(fabric.cluster_uuid).text, fabric.clique);
+}
+
+static enum pcie_path read_pcie_path(const struct card *a, const struct card *b,
+                                     const struct library *library)
+{
+    unsigned level = 0;
+    if (LIBRARY_CALL(library->common_ancestor, a->device, b->device, &level) != NVML_SUCCESS)
+        return PCIE_UNKNOWN;
+    switch (level) {
+    case NVML_TOPOLOGY_INTERNAL:
+        return PCIE_BOARD;
+    case NVML_TOPOLOGY_SINGLE:
+        return PCIE_SWITCH;
+    case NVML_TOPOLOGY_MULTIPLE:
+        return PCIE_SWITCHES;
+    case NVML_TOPOLOGY_HOSTBRIDGE:
+        return PCIE_HOST_BRIDGE;
+    case NVML_TOPOLOGY_NODE:
+        return PCIE_NUMA_NODE;
+    case NVML_TOPOLOGY_SYSTEM:
+        return PCIE_SYSTEM;
+    default:
+        return PCIE_UNKNOWN;
+    }
+}
+
+static uint8_t direct_lanes(const struct card *from, const struct card *to)
+{
+    uint8_t count = 0;
+    for (size_t i = 0; i < from->direct_lane_count; i++) {
+        if (string_equal(from->direct_lanes[i], to->facts.pci_bus_id))
+            count++;
+    }
+    return count;
+}
+
+/* A switch never names the cards behind it, and it may be partitioned between them. */
+static uint8_t switched_lanes(const struct card *a, const struct card *b,
+                              const struct library *library)
+{
+    uint8_t lanes = MIN(a->switch_lanes, b->switch_lanes);
+    unsigned p2p = 0;
+    if (lanes && LIBRARY_CALL(library->p2p_status, a->device, b->device, NVML_P2P_CAPS_INDEX_NVLINK,
+                              &p2p) == NVML_SUCCESS)
+        return p2p == NVML_P2P_STATUS_OK ? lanes : 0;
+    return lanes;
+}
+
+struct link links_read_pair(const struct card *a, const struct card *b,
+                            const struct library *library)
+{
+    uint8_t direct = MIN(direct_lanes(a, b), direct_lanes(b, a));
+    return (struct link){
+        .nvlinks = (uint8_t)(direct + switched_lanes(a, b, library)),
+        .pcie = (uint8_t)read_pcie_path(a, b, library),
+    };
+}

@@ -1,0 +1,20 @@
+/* reaper.h - ends children without waiting for them. One that is stuck inside a driver ignores even
+ * SIGKILL until the driver lets go. Each is reaped by its pid, so the program's other children are
+ * left to their owners. */
+#pragma once
+#include <event2/event.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct reaper;
+
+struct reaper *reaper_new(struct event_base *base);
+
+/* Waits a moment for those that are left, then abandons them. */
+void reaper_free(struct reaper *reaper);
+
+/* Kills a child that has not been reaped, and reaps it when it has gone. */
+void reaper_kill(struct reaper *reaper, pid_t pid);
+
+/* Whether `pid` was killed and is still there. */
+bool reaper_awaits(const struct reaper *reaper, pid_t pid);

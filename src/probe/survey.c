@@ -1,0 +1,148 @@
+#include "probe/survey.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "nvml/status.h"
+#include "probe/links.h"
+
+static void forget_cards(struct survey *survey, size_t count)
+{
+    free(survey->cards);
+    free(survey->links);
+    survey->cards = xcalloc(count, sizeof *survey->cards);
+    survey->links = xcalloc(count * count, sizeof *survey->links);
+    survey->card_count = count;
+}
+
+static enum driver_state explain_status(int status, struct error *err)
+{
+    switch (status) {
+    case NVML_ERROR_DRIVER_NOT_LOADED:
+    case NVML_ERROR_LIBRARY_NOT_FOUND:
+        error_set(err, ERROR_NOT_FOUND, "the NVIDIA driver is not loaded");
+        return DRIVER_ABSENT;
+    case NVML_ERROR_LIB_RM_VERSION_MISMATCH:
+        error_set(err, ERROR_SYSTEM,
+                  "driver/library version mismatch: NVIDIA's library was upgraded under the "
+                  "running kernel module; reload the module or reboot");
+        return DRIVER_MISMATCHED;
+    default:
+        error_set(err, ERROR_SYSTEM, "the NVIDIA driver says: %s (NVML error %d)",
+                  nvml_status_text(status), status);
+        return DRIVER_FAILED;
+    }
+}
+
+/* Loads and starts whatever has not been yet, and counts the cards. */
+static enum driver_state reach_driver(struct survey *survey, struct simulated_host *host,
+                                      unsigned *count, struct error *err)
+{
+    struct library *library = &survey->library;
+    progress_mark(survey->progress, survey->started ? STEP_DRIVER : STEP_START);
+    if (!library->init && library_load(library, survey->simulated, err) < 0)
+        return err->kind == ERROR_NOT_FOUND ? DRIVER_ABSENT : DRIVER_FAILED;
+    if (library->snapshot)
+        library->snapshot(host);
+    if (*host->problem) {
+        error_set(err, ERROR_INVALID, "%s", host->problem);
+        return DRIVER_FAILED;
+    }
+
+    int status = survey->started ? NVML_SUCCESS : library->init();
+    survey->started = status == NVML_SUCCESS;
+    if (status == NVML_SUCCESS)
+        status = library->count(count);
+    if (status == NVML_SUCCESS)
+        return DRIVER_OK;
+    *count = 0;
+    survey->spent = true;
+    return status == NVML_ERROR_GPU_NOT_FOUND ? DRIVER_OK : explain_status(status, err);
+}
+
+static void read_versions(const struct library *library, struct node *node)
+{
+    char version[sizeof node->driver_version] = "";
+    if (LIBRARY_CALL(library->driver_version, version, sizeof version) == NVML_SUCCESS)
+        STRING_COPY(node->driver_version, version);
+    int cuda = 0;
+    if (LIBRARY_CALL(library->cuda_version, &cuda) == NVML_SUCCESS && cuda > 0) {
+        node->cuda_major = cuda / 1000;
+        node->cuda_minor = cuda % 1000 / 10;
+    }
+}
+
+static void read_links(struct survey *survey, struct node *node, size_t index)
+{
+    const struct card *card = &survey->cards[index];
+    for (size_t i = 0; card->described && i < index; i++) {
+        const struct card *other = &survey->cards[i];
+        if (!other->described)
+            continue;
+        struct link *link = &survey->links[index * survey->card_count + i];
+        if (card->redescribed || other->redescribed)
+            *link = links_read_pair(card, other, &survey->library);
+        if (link->nvlinks || link->pcie)
+            node_set_link(node, index, i, *link);
+    }
+}
+
+struct node *survey_read(struct survey *survey, uint64_t skipped)
+{
+    struct simulated_host host = {.cpus = UNKNOWN, .ram_mib = UNKNOWN};
+    struct error problem = {0};
+    unsigned count = 0;
+    enum driver_state state = reach_driver(survey, &host, &count, &problem);
+    if (count > NODE_MAX_GPUS)
+        error_set(&problem, ERROR_REFUSED, "only the first %d of %u cards are used", NODE_MAX_GPUS,
+                  count);
+
+    struct node *node = node_new("", MIN(count, NODE_MAX_GPUS));
+    node->driver_state = state;
+    STRING_COPY(node->driver_problem, problem.text);
+    node->cpu_milli = host.cpus == UNKNOWN ? UNKNOWN : host.cpus * 1000;
+    node->ram_mib = host.ram_mib;
+    STRING_COPY(node->machine_type, host.machine_type);
+    node->may_set_modes = geteuid() == 0 || host.anyone_sets_modes;
+
+    if (node->gpu_count != survey->card_count || host.edition != survey->edition)
+        forget_cards(survey, node->gpu_count);
+    survey->edition = host.edition;
+    if (state == DRIVER_OK)
+        read_versions(&survey->library, node);
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        if (skipped >> i & 1) {
+            survey->cards[i].described = false;
+            continue;
+        }
+        progress_mark(survey->progress, (int)i);
+        card_read(&survey->cards[i], &survey->library, &node->gpus[i]);
+        read_links(survey, node, i);
+    }
+    return node;
+}
+
+int survey_set_mode(struct survey *survey, const struct node *node, const char *uuid,
+                    enum compute_mode mode, struct error *err)
+{
+    if (node->driver_state != DRIVER_OK)
+        return error_set(err, ERROR_SYSTEM, "%s", node->driver_problem);
+    const struct mig_slice *slice = NULL;
+    const struct gpu *gpu = node_find(node, uuid, &slice);
+    if (!gpu)
+        return error_set(err, ERROR_NOT_FOUND, "no card with that UUID answers");
+    if (gpu->health != HEALTH_HEALTHY)
+        return error_set(err, ERROR_SYSTEM, "%s", gpu->health_reason);
+    progress_mark(survey->progress, gpu->index);
+    return card_set_mode(&survey->cards[gpu->index], &survey->library, mode, err);
+}
+
+void survey_clear(struct survey *survey)
+{
+    if (survey->started)
+        survey->library.shutdown();
+    free(survey->cards);
+    free(survey->links);
+    *survey = (struct survey){0};
+}

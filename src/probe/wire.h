@@ -1,0 +1,45 @@
+/* wire.h - what passes between the probe and its child. Both run the same executable, so
+ * structures travel as they lie in memory. */
+#pragma once
+#include <stdatomic.h>
+
+#include "base/text.h"
+#include "inventory/node.h"
+
+#define CHILD_NAME "gpulot-probe"
+#define CHILD_ARGUMENT "--probe-child"
+#define CHILD_SOCKET_FD 0
+#define CHILD_PROGRESS_FD 3
+#define ANSWER_MAX_BYTES (64 << 20)
+
+/* A step is the reading of one card, and then has its index, or one of these. They run in order. */
+enum { STEP_START = -2, STEP_DRIVER = -1 };
+
+/* In shared memory, so that the parent can tell where a child is stuck, and a child that is not
+ * stuck spends no system call on saying so. */
+struct progress {
+    _Atomic int64_t began_ms; /* by clock_steady_ms */
+    _Atomic int step;
+};
+
+void progress_mark(struct progress *progress, int step);
+
+struct order {
+    uint64_t skipped; /* bit N: do not touch the card with index N */
+    bool sets_mode;   /* after the reading, give the card `uuid` this `mode` */
+    enum compute_mode mode;
+    char uuid[GPU_UUID_SIZE];
+};
+
+/* The packed node follows. */
+struct answer {
+    size_t node_bytes;
+    bool spent;             /* NVML failed, and only a new process gives it a fair retry */
+    char mode_failure[256]; /* "" if the mode was set */
+};
+
+/* Appends to `bytes`. Nodes that pack alike are alike. */
+void node_pack(const struct node *node, struct text *bytes);
+
+/* NULL if the lengths do not add up. */
+struct node *node_unpack(const char *bytes, size_t length);
