@@ -4,5 +4,5 @@
 #include "inventory/node.h"
 
 /* {"host", "simulated", "cpus", "ram_mib", "driver": {"state", "problem", "version",
- * "cuda_version"}, "gpus": [...]}. docs/json.md lists a card's keys. */
+ * "cuda_version"}, "gpus": [...]}. docs/hardware.md lists a card's keys. */
 json_t *node_to_json(const struct node *node);

@@ -1,0 +1,120 @@
+#include "inventory/node_json.h"
+
+static json_t *version_to_json(int major, int minor)
+{
+    return major == UNKNOWN ? json_null() : json_sprintf("%d.%d", major, MAX(minor, 0));
+}
+
+static json_t *slice_to_json(const struct mig_slice *slice)
+{
+    json_t *object = json_object();
+    json_object_set_new(object, "uuid", json_nonempty(slice->uuid));
+    json_object_set_new(object, "profile", json_nonempty(slice->profile));
+    json_object_set_new(object, "index", json_known(slice->index));
+    json_object_set_new(object, "gpu_instance_id", json_known(slice->gpu_instance));
+    json_object_set_new(object, "compute_instance_id", json_known(slice->compute_instance));
+    json_object_set_new(object, "memory_mib", json_known(slice->memory_mib));
+    json_object_set_new(object, "memory_used_mib", json_known(slice->memory_used_mib));
+    json_object_set_new(object, "multiprocessors", json_known(slice->multiprocessors));
+    return object;
+}
+
+static json_t *process_to_json(const struct gpu_process *process)
+{
+    const char *drawing = process->computes ? "compute+graphics" : "graphics";
+    json_t *object = json_object();
+    json_object_set_new(object, "pid", json_integer(process->pid));
+    json_object_set_new(object, "name", json_nonempty(process->name));
+    json_object_set_new(object, "memory_mib", json_known(process->memory_mib));
+    json_object_set_new(object, "type", json_string(process->draws ? drawing : "compute"));
+    json_object_set_new(object, "gpu_instance_id", json_known(process->gpu_instance));
+    json_object_set_new(object, "compute_instance_id", json_known(process->compute_instance));
+    return object;
+}
+
+static void add_links(json_t *object, const struct node *node, size_t place)
+{
+    static const char *const pcie_names[] = {
+        [PCIE_SYSTEM] = "system",           [PCIE_NUMA_NODE] = "numa_node",
+        [PCIE_HOST_BRIDGE] = "host_bridge", [PCIE_SWITCHES] = "switches",
+        [PCIE_SWITCH] = "switch",           [PCIE_BOARD] = "board",
+    };
+    json_t *peers = json_array(), *links = json_array();
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        struct link link = node_link(node, place, i);
+        if (i == place || (!link.nvlinks && !link.pcie))
+            continue;
+        int peer = node->gpus[i].index;
+        if (link.nvlinks)
+            json_array_append_new(peers, json_known(peer));
+        json_array_append_new(links, json_pack("{so si ss?}", "index", json_known(peer), "nvlinks",
+                                               link.nvlinks, "pcie", pcie_names[link.pcie]));
+    }
+    json_object_set_new(object, "nvlink", peers);
+    json_object_set_new(object, "links", links);
+}
+
+static json_t *gpu_to_json(const struct node *node, size_t place)
+{
+    static const char *const mig_names[] = {[MIG_UNSUPPORTED] = NULL, "disabled", "enabled"};
+    const struct gpu *gpu = &node->gpus[place];
+    json_t *object = json_object();
+    json_object_set_new(object, "uuid", json_nonempty(gpu->uuid));
+    json_object_set_new(object, "index", json_known(gpu->index));
+    json_object_set_new(object, "minor", json_known(gpu->minor));
+    json_object_set_new(object, "pci_bus_id", json_nonempty(gpu->pci_bus_id));
+    json_object_set_new(object, "vendor", json_string(vendor_name(gpu->vendor)));
+    json_object_set_new(object, "name", json_nonempty(gpu->name));
+    json_object_set_new(object, "memory_mib", json_known(gpu->memory_mib));
+    json_object_set_new(object, "nominal_gib", json_known(nominal_gib(gpu->memory_mib)));
+    json_object_set_new(object, "unified_memory", json_boolean(gpu->unified_memory));
+    json_object_set_new(object, "memory_used_mib", json_known(gpu->memory_used_mib));
+    json_object_set_new(object, "compute_capability",
+                        version_to_json(gpu->capability_major, gpu->capability_minor));
+    json_object_set_new(object, "compute_mode",
+                        json_nonempty(compute_mode_name(gpu->compute_mode)));
+    json_object_set_new(object, "health", json_string(health_name(gpu->health)));
+    json_object_set_new(object, "health_reason", json_nonempty(gpu->health_reason));
+    json_object_set_new(object, "numa_node", json_known(gpu->numa_node));
+    add_links(object, node, place);
+
+    json_t *slices = json_array(), *processes = json_array();
+    for (size_t i = 0; i < gpu->slice_count; i++)
+        json_array_append_new(slices, slice_to_json(&gpu->slices[i]));
+    for (size_t i = 0; i < gpu->process_count; i++)
+        json_array_append_new(processes, process_to_json(&gpu->processes[i]));
+    json_object_set_new(object, "mig_mode", json_nonempty(mig_names[gpu->mig_mode]));
+    json_object_set_new(object, "mig", slices);
+    json_object_set_new(object, "processes", processes);
+    return object;
+}
+
+static json_t *cpus_to_json(int64_t cpu_milli)
+{
+    if (cpu_milli == UNKNOWN)
+        return json_null();
+    return cpu_milli % 1000 ? json_real((double)cpu_milli / 1000) : json_integer(cpu_milli / 1000);
+}
+
+json_t *node_to_json(const struct node *node)
+{
+    json_t *driver = json_object();
+    json_object_set_new(driver, "state", json_string(driver_state_name(node->driver_state)));
+    json_object_set_new(driver, "problem", json_nonempty(node->driver_problem));
+    json_object_set_new(driver, "version", json_nonempty(node->driver_version));
+    json_object_set_new(driver, "cuda_version",
+                        version_to_json(node->cuda_major, node->cuda_minor));
+
+    json_t *gpus = json_array();
+    for (size_t i = 0; i < node->gpu_count; i++)
+        json_array_append_new(gpus, gpu_to_json(node, i));
+
+    json_t *object = json_object();
+    json_object_set_new(object, "host", json_nonempty(node->name));
+    json_object_set_new(object, "simulated", json_boolean(node->simulated));
+    json_object_set_new(object, "cpus", cpus_to_json(node->cpu_milli));
+    json_object_set_new(object, "ram_mib", json_known(node->ram_mib));
+    json_object_set_new(object, "driver", driver);
+    json_object_set_new(object, "gpus", gpus);
+    return object;
+}
