@@ -28,7 +28,7 @@ static struct constraint *constraint_copy(const struct constraint *constraint)
     return constraint_parse(constraint_text(constraint), NULL);
 }
 
-static void card_needs_copy(struct card_needs *copy, const struct card_needs *cards)
+void card_needs_copy(struct card_needs *copy, const struct card_needs *cards)
 {
     *copy = (struct card_needs){
         .vram = cards->vram,
@@ -63,7 +63,7 @@ struct request *request_copy(const struct request *request)
     return copy;
 }
 
-static void card_needs_clear(struct card_needs *cards)
+void card_needs_clear(struct card_needs *cards)
 {
     strings_clear(&cards->models);
     strings_clear(&cards->pins);

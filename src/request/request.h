@@ -84,6 +84,10 @@ MUST_USE int request_check(const struct request *request, struct error *err);
 /* Over all its tasks. */
 int64_t request_gpus(const struct request *request);
 
+/* The copy owns what it points to, until it is cleared. */
+void card_needs_copy(struct card_needs *copy, const struct card_needs *cards);
+void card_needs_clear(struct card_needs *cards);
+
 static inline bool card_needs_share(const struct card_needs *cards)
 {
     return cards->share.mib || cards->memory_milli || cards->compute_milli;
