@@ -20,6 +20,7 @@ void gpu_init(struct gpu *gpu)
         .capability_minor = UNKNOWN,
         .memory_mib = UNKNOWN,
         .memory_used_mib = UNKNOWN,
+        .meters = meters_unknown(),
     };
 }
 

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/units.h"
+#include "inventory/meters.h"
 
 #define GPU_UUID_SIZE 96
 #define GPU_NAME_SIZE 96
@@ -62,6 +63,7 @@ struct gpu {
     char health_reason[160];
     enum compute_mode compute_mode;
     int64_t memory_used_mib; /* less the driver's own reserve, where that is known */
+    struct meters meters;
 
     enum mig_mode mig_mode;
     struct mig_slice *slices;

@@ -59,6 +59,13 @@ enum {
     NVML_GPU_FABRIC_STATE_NOT_SUPPORTED = 0,
     NVML_GPU_FABRIC_STATE_COMPLETED = 3,
     NVML_TEMPERATURE_GPU = 0,
+    NVML_CLOCK_GRAPHICS = 0,
+    NVML_CLOCK_MEM = 2,
+    NVML_MEMORY_ERROR_TYPE_CORRECTED = 0,
+    NVML_VOLATILE_ECC = 0,
+    NVML_MEMORY_LOCATION_L1_CACHE = 0,
+    NVML_MEMORY_LOCATION_L2_CACHE = 1,
+    NVML_MEMORY_LOCATION_DRAM = 2,
 };
 
 #define NVML_MOST_LINKS 36 /* the newest drivers' limit; older ones have 18 */
@@ -83,6 +90,10 @@ struct nvml_pci {
 
 /* Here the driver's own reserve counts as used. */
 struct nvml_memory {
+    uint64_t total_bytes, free_bytes, used_bytes;
+};
+
+struct nvml_bar1 {
     uint64_t total_bytes, free_bytes, used_bytes;
 };
 

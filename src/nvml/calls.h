@@ -48,6 +48,14 @@ int nvmlDeviceGetTemperatureV(struct nvml_device *device, struct nvml_temperatur
 int nvmlDeviceGetFanSpeed(struct nvml_device *device, unsigned *percent);
 int nvmlDeviceGetPowerUsage(struct nvml_device *device, unsigned *milliwatts);
 int nvmlDeviceGetEnforcedPowerLimit(struct nvml_device *device, unsigned *milliwatts);
+int nvmlDeviceGetBAR1MemoryInfo(struct nvml_device *device, struct nvml_bar1 *bar1);
+int nvmlDeviceGetMemoryErrorCounter(struct nvml_device *device, unsigned error_type,
+                                    unsigned counter_type, unsigned location, uint64_t *count);
+int nvmlDeviceGetMaxClockInfo(struct nvml_device *device, unsigned clock, unsigned *mhz);
+int nvmlDeviceGetMaxPcieLinkGeneration(struct nvml_device *device, unsigned *generation);
+int nvmlDeviceGetMaxPcieLinkWidth(struct nvml_device *device, unsigned *lanes);
+int nvmlDeviceGetDisplayMode(struct nvml_device *device, unsigned *attached);
+int nvmlDeviceGetPersistenceMode(struct nvml_device *device, unsigned *on);
 
 /* With too little room these give NVML_ERROR_INSUFFICIENT_SIZE, and the count that is needed. */
 typedef int nvml_processes_v1_fn(struct nvml_device *device, unsigned *count,

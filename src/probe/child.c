@@ -40,6 +40,7 @@ static bool tie_to_parent(void)
 
 static int obey(struct survey *survey, const struct order *order)
 {
+    survey->metered = order->metered;
     struct node *node = survey_read(survey, order->skipped);
     struct answer answer = {.spent = survey->spent};
     struct error err;

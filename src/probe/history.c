@@ -14,6 +14,7 @@ static void recall(struct gpu *gpu, const struct gpu *known)
     gpu->health = failed.health;
     STRING_COPY(gpu->health_reason, failed.health_reason);
     gpu->memory_used_mib = UNKNOWN;
+    gpu->meters = meters_unknown();
     gpu->processes = NULL;
     gpu->process_count = 0;
     gpu->slices = xmemdup(known->slices, known->slice_count * sizeof *known->slices);

@@ -107,6 +107,21 @@ static struct library find_functions(void *handle)
         .lane_pci = dlsym(handle, "nvmlDeviceGetNvLinkRemotePciInfo_v2"),
         .fabric = dlsym(handle, "nvmlDeviceGetGpuFabricInfoV"),
         .fabric_v1 = dlsym(handle, "nvmlDeviceGetGpuFabricInfo"),
+
+        .utilization = dlsym(handle, "nvmlDeviceGetUtilizationRates"),
+        .encoder_utilization = dlsym(handle, "nvmlDeviceGetEncoderUtilization"),
+        .decoder_utilization = dlsym(handle, "nvmlDeviceGetDecoderUtilization"),
+        .temperature = dlsym(handle, "nvmlDeviceGetTemperatureV"),
+        .temperature_v1 = dlsym(handle, "nvmlDeviceGetTemperature"),
+        .power = dlsym(handle, "nvmlDeviceGetPowerUsage"),
+        .power_limit = dlsym(handle, "nvmlDeviceGetEnforcedPowerLimit"),
+        .bar1 = dlsym(handle, "nvmlDeviceGetBAR1MemoryInfo"),
+        .error_count = dlsym(handle, "nvmlDeviceGetMemoryErrorCounter"),
+        .max_clock = dlsym(handle, "nvmlDeviceGetMaxClockInfo"),
+        .pcie_generation = dlsym(handle, "nvmlDeviceGetMaxPcieLinkGeneration"),
+        .pcie_lanes = dlsym(handle, "nvmlDeviceGetMaxPcieLinkWidth"),
+        .display = dlsym(handle, "nvmlDeviceGetDisplayMode"),
+        .persistence = dlsym(handle, "nvmlDeviceGetPersistenceMode"),
     };
 }
 

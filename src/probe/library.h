@@ -48,6 +48,21 @@ struct library {
     __typeof__(nvmlDeviceGetGpuFabricInfoV) *fabric;
     __typeof__(nvmlDeviceGetGpuFabricInfo) *fabric_v1;
 
+    __typeof__(nvmlDeviceGetUtilizationRates) *utilization;
+    __typeof__(nvmlDeviceGetEncoderUtilization) *encoder_utilization;
+    __typeof__(nvmlDeviceGetDecoderUtilization) *decoder_utilization;
+    __typeof__(nvmlDeviceGetTemperatureV) *temperature;
+    __typeof__(nvmlDeviceGetTemperature) *temperature_v1;
+    __typeof__(nvmlDeviceGetPowerUsage) *power;
+    __typeof__(nvmlDeviceGetEnforcedPowerLimit) *power_limit;
+    __typeof__(nvmlDeviceGetBAR1MemoryInfo) *bar1;
+    __typeof__(nvmlDeviceGetMemoryErrorCounter) *error_count;
+    __typeof__(nvmlDeviceGetMaxClockInfo) *max_clock;
+    __typeof__(nvmlDeviceGetMaxPcieLinkGeneration) *pcie_generation;
+    __typeof__(nvmlDeviceGetMaxPcieLinkWidth) *pcie_lanes;
+    __typeof__(nvmlDeviceGetDisplayMode) *display;
+    __typeof__(nvmlDeviceGetPersistenceMode) *persistence;
+
     /* Both are set if this is the simulator, and neither if not. */
     __typeof__(gpulot_simulator_snapshot_v1) *snapshot;
     __typeof__(gpulot_simulator_slot_v1) *slot;

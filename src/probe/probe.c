@@ -51,7 +51,7 @@ struct probe {
     void *context;
 
     STAILQ_HEAD(, task) tasks; /* the first is under way */
-    bool reading_asked;
+    bool reading_asked, metered;
     struct worker *reader;
     int64_t renewed_ms;
     struct suspect suspects[1 + NODE_MAX_GPUS]; /* the driver, then each card */
@@ -109,8 +109,10 @@ static void send_scout(struct probe *probe, struct suspect *suspect)
     if (!reaper_awaits(probe->reaper, suspect->last_pid))
         suspect->scout = start_worker(probe, NULL);
     if (suspect->scout)
-        worker_ask(suspect->scout, &(struct order){.skipped = cards_to_skip(probe, suspect)},
-                   scout_patience(probe));
+        worker_ask(
+            suspect->scout,
+            &(struct order){.skipped = cards_to_skip(probe, suspect), .metered = probe->metered},
+            scout_patience(probe));
     else
         plan_scouting(probe);
 }
@@ -376,7 +378,12 @@ void probe_read(struct probe *probe)
     if (probe->reading_asked)
         return;
     probe->reading_asked = true;
-    add_task(probe, &(struct task){0});
+    add_task(probe, &(struct task){.order.metered = probe->metered});
+}
+
+void probe_ask_for_meters(struct probe *probe)
+{
+    probe->metered = true;
 }
 
 void probe_set_mode(struct probe *probe, const char *uuid, enum compute_mode mode,

@@ -30,6 +30,9 @@ void probe_free(struct probe *probe);
  * driver or card that is known to hang does not delay it: such a one is tried again on the side. */
 void probe_read(struct probe *probe);
 
+/* Every reading that is started from now on also has the `meters` of each healthy card. */
+void probe_ask_for_meters(struct probe *probe);
+
 /* `failure` is NULL if the mode was set and read back. */
 typedef void probe_mode_fn(const char *uuid, enum compute_mode mode, const char *failure,
                            void *context);

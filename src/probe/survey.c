@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "nvml/status.h"
 #include "probe/links.h"
+#include "probe/meters.h"
 
 static void forget_cards(struct survey *survey, size_t count)
 {
@@ -119,6 +120,8 @@ struct node *survey_read(struct survey *survey, uint64_t skipped)
         progress_mark(survey->progress, (int)i);
         card_read(&survey->cards[i], &survey->library, &node->gpus[i]);
         read_links(survey, node, i);
+        if (survey->metered && node->gpus[i].health == HEALTH_HEALTHY)
+            node->gpus[i].meters = meters_read(survey->cards[i].device, &survey->library);
     }
     return node;
 }

@@ -8,6 +8,7 @@
 struct survey {
     bool simulated;
     struct progress *progress;
+    bool metered; /* may change between readings */
 
     struct library library;
     bool started; /* NVML has been initialised */

@@ -26,6 +26,7 @@ void progress_mark(struct progress *progress, int step);
 
 struct order {
     uint64_t skipped; /* bit N: do not touch the card with index N */
+    bool metered;     /* read each card's meters too */
     bool sets_mode;   /* after the reading, give the card `uuid` this `mode` */
     enum compute_mode mode;
     char uuid[GPU_UUID_SIZE];

@@ -21,6 +21,10 @@ struct sim_card *machine_add_card(struct machine *machine, struct error *err)
     card->temperature_c = card->fan_percent = card->power_mw = card->power_limit_mw = UNKNOWN;
     card->gpu_percent = card->memory_percent = UNKNOWN;
     card->encoder_percent = card->decoder_percent = UNKNOWN;
+    card->bar1_mib = card->bar1_used_mib = card->memory_corrections = UNKNOWN;
+    card->max_core_clock_mhz = card->max_memory_clock_mhz = UNKNOWN;
+    card->pcie_generation = card->pcie_lanes = UNKNOWN;
+    card->display_mode = card->persistence_mode = UNKNOWN;
     return card;
 }
 

@@ -330,6 +330,8 @@ static int read_card(void *machine, const json_t *value, struct error *err)
         {"vgpu_guest", BOOL_AT(struct sim_card, vgpu_guest)},
         {"temperature_c", INTEGER_AT(struct sim_card, temperature_c, 200)},
         {"utilization_percent", INTEGER_AT(struct sim_card, gpu_percent, 100)},
+        {"power_mw", INTEGER_AT(struct sim_card, power_mw, INT_MAX)},
+        {"power_limit_mw", INTEGER_AT(struct sim_card, power_limit_mw, INT_MAX)},
     };
     struct sim_card *card = machine_add_card(machine, err);
     if (!card)

@@ -14,6 +14,7 @@
 #define CARD ROOT "/gpu"
 #define SLICE CARD "/mig_devices/mig_device"
 #define PROCESS CARD "/processes/process_info"
+#define PCIE_LINK "pci/pci_gpu_link_info"
 #define MAX_PATH_BYTES 1024
 #define MAX_MEMORY_MIB (INT64_C(1) << 30)
 
@@ -60,6 +61,13 @@ static const struct quantity card_quantities[] = {
     {"gpu_power_readings/power_draw", "W", offsetof(struct sim_card, power_mw)},
     {"gpu_power_readings/instant_power_draw", "W", offsetof(struct sim_card, power_mw)},
     {"gpu_power_readings/current_power_limit", "W", offsetof(struct sim_card, power_limit_mw)},
+    {"bar1_memory_usage/total", "MiB", offsetof(struct sim_card, bar1_mib)},
+    {"bar1_memory_usage/used", "MiB", offsetof(struct sim_card, bar1_used_mib)},
+    {"ecc_errors/volatile/dram_correctable", "", offsetof(struct sim_card, memory_corrections)},
+    {"max_clocks/graphics_clock", "MHz", offsetof(struct sim_card, max_core_clock_mhz)},
+    {"max_clocks/mem_clock", "MHz", offsetof(struct sim_card, max_memory_clock_mhz)},
+    {PCIE_LINK "/pcie_gen/max_link_gen", "", offsetof(struct sim_card, pcie_generation)},
+    {PCIE_LINK "/link_widths/max_link_width", "x", offsetof(struct sim_card, pcie_lanes)},
     {0},
 };
 
@@ -191,6 +199,11 @@ static int64_t read_class(const char *value)
     return end == value || *end || class > 0xff ? UNKNOWN : (int64_t) class;
 }
 
+static int64_t read_switch(const char *value)
+{
+    return string_equal(value, "Enabled") ? 1 : string_equal(value, "Disabled") ? 0 : UNKNOWN;
+}
+
 static int read_card_element(struct reader *reader, const char *path, const char *value)
 {
     struct sim_card *card = reader->card;
@@ -215,6 +228,10 @@ static int read_card_element(struct reader *reader, const char *path, const char
         reader->notes.base_class = read_class(value);
     else if (string_equal(path, "pci/pci_sub_class"))
         reader->notes.sub_class = read_class(value);
+    else if (string_equal(path, "display_mode"))
+        card->display_mode = read_switch(value);
+    else if (string_equal(path, "persistence_mode"))
+        card->persistence_mode = read_switch(value);
     else if (string_equal(path, "compute_mode"))
         card->file_mode = mode_parse(value);
     else if (string_equal(path, "mig_mode/current_mig") && string_equal(value, "Enabled"))
