@@ -21,6 +21,7 @@
 #define HURRIED_STEP_MS 1000
 
 #define SCOUT_PAUSE_MS 500
+#define LONGEST_CRASH_PAUSE_MS 30000
 #define SCOUT_PATIENCE 2 /* times the reader's */
 
 /* NVML sees a card that was reset, or newly permitted, only when it starts afresh. */
@@ -38,6 +39,7 @@ struct suspect {
     bool accused;
     enum driver_state state; /* if it is the driver */
     char reason[160];
+    int64_t accused_ms, next_trial_ms; /* by clock_steady_ms */
     struct worker *scout;
     pid_t last_pid; /* no scout starts while this one is stuck in the kernel */
 };
@@ -106,13 +108,12 @@ static void send_scout(struct probe *probe, struct suspect *suspect)
 {
     if (suspect->scout)
         return;
-    if (!reaper_awaits(probe->reaper, suspect->last_pid))
+    if (!reaper_awaits(probe->reaper, suspect->last_pid) &&
+        clock_steady_ms() >= suspect->next_trial_ms)
         suspect->scout = start_worker(probe, NULL);
+    struct order order = {.skipped = cards_to_skip(probe, suspect), .metered = probe->metered};
     if (suspect->scout)
-        worker_ask(
-            suspect->scout,
-            &(struct order){.skipped = cards_to_skip(probe, suspect), .metered = probe->metered},
-            scout_patience(probe));
+        worker_ask(suspect->scout, &order, scout_patience(probe));
     else
         plan_scouting(probe);
 }
@@ -138,6 +139,7 @@ static void accuse(struct probe *probe, struct suspect *suspect, enum driver_sta
                    const char *reason)
 {
     suspect->accused = true;
+    suspect->accused_ms = suspect->next_trial_ms = clock_steady_ms();
     suspect->state = state;
     STRING_COPY(suspect->reason, reason);
     plan_scouting(probe);
@@ -299,8 +301,13 @@ static void on_scout_report(struct probe *probe, struct suspect *suspect, struct
         probe->reader = TAKE(suspect->scout);
     }
     dismiss_scout(suspect);
-    if (suspect->accused)
-        plan_scouting(probe);
+    if (!suspect->accused)
+        return;
+    /* A hang paces its own trials. A crash would repeat twice a second for ever. */
+    int64_t now_ms = clock_steady_ms();
+    if (report->outcome == OUTCOME_DIED)
+        suspect->next_trial_ms = now_ms + MIN(now_ms - suspect->accused_ms, LONGEST_CRASH_PAUSE_MS);
+    plan_scouting(probe);
 }
 
 static void on_report(struct worker *worker, struct report *report, void *context)
