@@ -34,7 +34,7 @@ void links_read_lanes(struct card *card, const struct library *library)
         if (leads_to_switch(card, library, lane, far.bus_id))
             card->switch_lanes++;
         else if (*far.bus_id)
-            STRING_COPY(card->direct_lanes[card->direct_lane_count++], far.bus_id);
+            memcpy(card->direct_lanes[card->direct_lane_count++], far.bus_id, sizeof far.bus_id);
     }
 }
 

@@ -14,10 +14,10 @@ enum member_type {
 
 struct member {
     const char *key;
-    enum member_type type;
     size_t offset;
     int64_t limit;
     int (*read)(void *target, const json_t *value, struct error *err);
+    enum member_type type;
     bool required;
 };
 

@@ -72,6 +72,8 @@ int nvmlDeviceGetCount(unsigned *count)
 static int answer_handle(struct visit *visit, const struct sim_card *card,
                          const struct sim_slice *slice, struct nvml_device **device)
 {
+    if (!device)
+        return NVML_ERROR_INVALID_ARGUMENT;
     struct nvml_device *handle = visit_handle(visit, card, slice);
     if (visit_move(visit, handle) == NVML_SUCCESS)
         *device = handle;
@@ -80,7 +82,7 @@ static int answer_handle(struct visit *visit, const struct sim_card *card,
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, struct nvml_device **device)
 {
-    AUTO_VISIT struct visit visit = visit_machine(device);
+    AUTO_VISIT struct visit visit = visit_machine(true);
     if (visit.status)
         return visit.status;
     if (index >= visit.machine->card_count)
@@ -97,7 +99,7 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, struct nvml_device **device)
 {
     if (!uuid)
         return NVML_ERROR_INVALID_ARGUMENT;
-    AUTO_VISIT struct visit visit = visit_machine(device);
+    AUTO_VISIT struct visit visit = visit_machine(true);
     if (visit.status)
         return visit.status;
     for (size_t i = 0; i < visit.machine->card_count; i++) {
@@ -115,8 +117,7 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, struct nvml_device **device)
 int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, struct nvml_device **device)
 {
     struct nvml_pci wanted = {0};
-    AUTO_VISIT struct visit visit =
-        visit_machine(device && bus_id && bus_id_parse(bus_id, &wanted));
+    AUTO_VISIT struct visit visit = visit_machine(bus_id && bus_id_parse(bus_id, &wanted));
     if (visit.status)
         return visit.status;
     for (size_t i = 0; i < visit.machine->card_count; i++) {
