@@ -1,11 +1,14 @@
 #include "inventory/meters.h"
 
-#include <string.h>
+#include <stddef.h>
 
 struct meters meters_unknown(void)
 {
-    _Static_assert(UNKNOWN == -1, "every byte of UNKNOWN must be 0xff");
-    struct meters meters;
-    memset(&meters, 0xff, sizeof meters);
-    return meters;
+    union {
+        struct meters meters;
+        int64_t each[sizeof(struct meters) / sizeof(int64_t)];
+    } all;
+    for (size_t i = 0; i < ARRAY_LEN(all.each); i++)
+        all.each[i] = UNKNOWN;
+    return all.meters;
 }
