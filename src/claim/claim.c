@@ -184,14 +184,17 @@ int claim_check(const struct claims *claims, const char *card_uuid, struct error
 int claim_stand(const struct claims *claims, const char *card_uuid, struct error *err)
 {
     AUTO_FREE char *path = card_path(claims, card_uuid);
-    AUTO_CLOSE int fd = lock_card(claims, path, err);
     off_t byte = 0;
-    if (fd < 0 || read_standing(path, &byte, err) < 0)
+    if (read_standing(path, &byte, err) < 0)
         return -1;
     /* While ours stands, another lock can only be that of a rival who is about to be refused. */
     if (byte == claims->byte)
-        return fd_take(&fd);
-    if (check_rivals(claims, path, fd, err) < 0)
+        return lock_card(claims, path, err);
+    /* A plugin asks again and again, and its lock would get in the holder's way each time. */
+    if (claim_check(claims, card_uuid, err) < 0)
+        return -1;
+    AUTO_CLOSE int fd = claim_take(claims, card_uuid, err);
+    if (fd < 0)
         return -1;
     AUTO_FREE char *link_path = xasprintf("%s" STANDING_SUFFIX, path);
     AUTO_FREE char *target = xasprintf(STANDING_VERSION "%" PRId64, (int64_t)claims->byte);
