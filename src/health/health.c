@@ -35,6 +35,8 @@ struct verdict health_judge(const struct node *node, const char *uuid, enum card
     const struct gpu *gpu = node_find(node, uuid, &slice);
     if (!gpu)
         return unfit(HEALTH_LOST, "lost: the driver does not list it");
+    if (gpu->health == HEALTH_UNHEALTHY && *gpu->health_reason)
+        return unfit(gpu->health, "%s", gpu->health_reason);
     if (gpu->health != HEALTH_HEALTHY)
         return unfit(gpu->health, "%s%s%s", health_name(gpu->health),
                      *gpu->health_reason ? ": " : "", gpu->health_reason);

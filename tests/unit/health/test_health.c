@@ -14,6 +14,8 @@ static const struct {
     {"its neighbour is lost", "GPU-b", .gpu.health = HEALTH_LOST, .reason = ""},
     {"lost", "GPU-a", .gpu = {.health = HEALTH_LOST, .health_reason = "off the bus"},
      .health = HEALTH_LOST, .reason = "lost: off the bus"},
+    {"unhealthy", "GPU-a", .gpu = {.health = HEALTH_UNHEALTHY, .health_reason = "it hangs"},
+     .health = HEALTH_UNHEALTHY, .reason = "it hangs"},
     {"sick for no stated reason", "GPU-a", .gpu.health = HEALTH_INACCESSIBLE,
      .health = HEALTH_INACCESSIBLE, .reason = "inaccessible"},
     {"gone from the list", "GPU-c", .health = HEALTH_LOST,
