@@ -5,11 +5,14 @@
 #include <sys/socket.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "grpc/wire.h"
 
 /* grpc-timeout has at most eight digits. */
 #define TIMEOUT_MAX_COUNT 99999999
+
+#define DEADLINE_PASSED "the call's deadline has passed"
 
 struct grpc_client_call {
     struct wire wire;
@@ -17,6 +20,7 @@ struct grpc_client_call {
     grpc_update_fn *on_update;
     grpc_done_fn *on_done;
     void *context;
+    int64_t deadline_ms; /* by clock_steady_ms; 0 for none */
 
     struct evbuffer *request, *response;
     ProtobufCMessage *reply;
@@ -94,7 +98,7 @@ static void on_deliver(evutil_socket_t fd, short events, void *context)
 static void on_deadline(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
-    end(context, GRPC_DEADLINE_EXCEEDED, "the call's deadline has passed");
+    end(context, GRPC_DEADLINE_EXCEEDED, DEADLINE_PASSED);
 }
 
 static void on_end(struct wire *wire, const char *why)
@@ -151,8 +155,12 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 static int on_stream_close(nghttp2_session *session, int32_t stream, uint32_t code, void *user_data)
 {
     (void)session, (void)stream;
+    /* A server that keeps the deadline too may be the first to notice it. */
+    struct grpc_client_call *call = user_data;
+    if (call->deadline_ms && clock_steady_ms() >= call->deadline_ms)
+        end(call, GRPC_DEADLINE_EXCEEDED, DEADLINE_PASSED);
     AUTO_FREE char *text = xasprintf("the call was reset: %s", nghttp2_http2_strerror(code));
-    end(user_data,
+    end(call,
         code == NGHTTP2_CANCEL           ? GRPC_CANCELLED
         : code == NGHTTP2_REFUSED_STREAM ? GRPC_UNAVAILABLE
                                          : GRPC_INTERNAL,
@@ -222,6 +230,7 @@ struct grpc_client_call *grpc_client_start(struct event_base *base, const struct
         .on_update = plan->on_update,
         .on_done = plan->on_done,
         .context = plan->context,
+        .deadline_ms = plan->timeout_ms ? clock_steady_ms() + plan->timeout_ms : 0,
         .request = evbuffer_new(),
         .response = evbuffer_new(),
         .deliver = evtimer_new(base, on_deliver, call),
