@@ -1,0 +1,134 @@
+/* gpulot-nomad - a Nomad device plugin for NVIDIA cards. docs/nomad.md is its manual. */
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "config/config.h"
+#include "nomad/journal.h"
+#include "nomad/preview.h"
+#include "nomad/serve.h"
+#include "nomad/stock.h"
+#include "probe/probe.h"
+
+#define EXIT_USAGE 2
+
+static const char usage[] =
+    "usage: gpulot-nomad preview [--json] [KEY=VALUE...]\n"
+    "       gpulot-nomad withdraw [state_dir=FOLDER]\n"
+    "       gpulot-nomad --version\n"
+    "\n"
+    "A Nomad device plugin. Nomad runs it from its plugin_dir, without arguments.\n"
+    "\n"
+    "  preview   print what would be offered under these keys of the plugin's config,\n"
+    "            such as grouping=model or shared_gpu_ids=UUID,UUID\n"
+    "  withdraw  forget the stored grouping and free the cards for other managers;\n"
+    "            only on a drained node, with its agent stopped\n";
+
+enum verb { VERB_SERVE, VERB_PREVIEW, VERB_WITHDRAW };
+
+struct command {
+    enum verb verb;
+    bool as_json;
+    struct options *options;
+};
+
+static int parse(char **words, struct command *command, struct error *err)
+{
+    if (!*words && launched_by_nomad())
+        return 0;
+    if (!*words)
+        return error_set(err, ERROR_INVALID, "this is a plugin, for Nomad to run");
+    if (string_equal(*words, "preview"))
+        command->verb = VERB_PREVIEW;
+    else if (string_equal(*words, "withdraw"))
+        command->verb = VERB_WITHDRAW;
+    else
+        return error_set(err, ERROR_INVALID, "unknown command '%.80s'", *words);
+
+    AUTO_JSON json_t *values = json_object();
+    while (*++words) {
+        const char *equals = strchrnul(*words, '=');
+        AUTO_FREE char *key = xstrndup(*words, (size_t)(equals - *words));
+        if (command->verb == VERB_PREVIEW && string_equal(*words, "--json"))
+            command->as_json = true;
+        else if (!*equals || (command->verb == VERB_WITHDRAW && !string_equal(key, "state_dir")))
+            return error_set(err, ERROR_INVALID, "unexpected argument '%.80s'", *words);
+        else if (options_assign(values, key, equals + 1, err) < 0)
+            return -1;
+    }
+    command->options = options_from_json(values, err);
+    return command->options ? 0 : -1;
+}
+
+static int64_t probe_deadline_ms(struct error *err)
+{
+    const char *home = getenv("GPULOT_HOME");
+    AUTO_FREE char *path =
+        home && *home ? xasprintf("%s/gpulot.yaml", home) : xstrdup(CONFIG_SYSTEM_FILE);
+    struct config *config = config_read(path, err);
+    int64_t deadline_ms = config ? config->probe_deadline_s * 1000 : -1;
+    config_free(config);
+    return deadline_ms;
+}
+
+static int withdraw(const struct host_identity *host, const struct options *options,
+                    struct error *err)
+{
+    AUTO_STRINGS struct strings report = {0};
+    int result = stock_withdraw(host, options, &report, err);
+    for (size_t i = 0; i < report.count; i++)
+        puts(report.items[i]);
+    return result;
+}
+
+static int run(const struct command *command, struct error *err)
+{
+    AUTO(host_identity_clear) struct host_identity host = {0};
+    if (host_identify(&host, err) < 0)
+        return -1;
+    if (host.machine_file && command->verb != VERB_SERVE)
+        log_notice("simulating the cards of %s", host.machine_file);
+    if (command->verb == VERB_WITHDRAW)
+        return withdraw(&host, command->options, err);
+
+    int64_t deadline_ms = probe_deadline_ms(err);
+    if (deadline_ms < 0)
+        return -1;
+    struct event_base *base = event_base_new();
+    if (!base)
+        return error_errno(err, errno, "cannot make an event loop");
+    int result = command->verb == VERB_SERVE
+                     ? serve(base, &host, deadline_ms, err)
+                     : preview(base, &host, deadline_ms, command->options, command->as_json, err);
+    event_base_free(base);
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    probe_child_enter(argc, argv);
+    for (int i = 1; i < argc; i++) {
+        if (string_equal(argv[i], "--help") || string_equal(argv[i], "-h"))
+            return fputs(usage, stdout) < 0;
+        if (string_equal(argv[i], "--version"))
+            return puts("gpulot-nomad " GPULOT_VERSION) < 0;
+    }
+    struct command command = {0};
+    struct error err = {0};
+    if (parse(argv + 1, &command, &err) < 0) {
+        log_notice("%s\nsee gpulot-nomad --help", err.text);
+        return EXIT_USAGE;
+    }
+    int result = run(&command, &err);
+    options_free(command.options);
+    if (result == 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        result = error_errno(&err, errno, "cannot write");
+    if (result == 0)
+        return EXIT_SUCCESS;
+    if (command.verb == VERB_SERVE)
+        journal_write("ERROR", "%s", err.text);
+    else
+        log_notice("%s", err.text);
+    return EXIT_FAILURE;
+}

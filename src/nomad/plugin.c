@@ -1,0 +1,283 @@
+#include "nomad/plugin.h"
+
+#include <sys/queue.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "grpc/server.h"
+#include "nomad.pb-c.h"
+#include "nomad/journal.h"
+#include "nomad/replies.h"
+#include "nomad/statistics.h"
+#include "nomad/stock.h"
+#include "probe/probe.h"
+
+#define BASE_SERVICE "/hashicorp.nomad.plugins.base.proto.BasePlugin/"
+#define DEVICE_SERVICE "/hashicorp.nomad.plugins.device.DevicePlugin/"
+#define FINGERPRINT DEVICE_SERVICE "Fingerprint"
+#define STATS DEVICE_SERVICE "Stats"
+
+#define STATS_DEFAULT_MS 1000
+
+/* A Reserve waits for a reading. So it is judged by the cards as they are, and one that reaches a
+ * plugin just relaunched is not refused for coming early. */
+struct pending_reserve {
+    struct grpc_call *call;
+    struct strings ids;
+    LIST_ENTRY(pending_reserve) siblings;
+};
+
+struct plugin {
+    struct event_base *base;
+    const struct host_identity *host;
+    int64_t probe_deadline_ms;
+    struct grpc_server *server;
+    struct options *options;
+
+    struct stock *stock; /* these two are NULL until Nomad asks about devices */
+    struct probe *probe;
+    struct event *timer;
+    struct node *node;
+
+    json_t *fingerprint;       /* as last sent; NULL if one is owed */
+    int64_t stats_interval_ms; /* 0 while nobody listens */
+    LIST_HEAD(, pending_reserve) reserves;
+    struct strings said;
+};
+
+static void pending_reserve_free(struct pending_reserve *pending)
+{
+    LIST_REMOVE(pending, siblings);
+    strings_clear(&pending->ids);
+    free(pending);
+}
+
+static void answer_reserve(struct pending_reserve *pending, const struct offer *offer)
+{
+    AUTO(reservation_clear) struct reservation reservation = {0};
+    struct error err = {0};
+    if (reservation_make(offer, &pending->ids, &reservation, &err) < 0) {
+        journal_write("WARN", "refused a task: %s", err.text);
+        grpc_call_fail(pending->call, &err);
+        return;
+    }
+    if (reservation.slice_count > 1)
+        journal_write("WARN", "a task has %zu MIG slices; one process may be able to use only one",
+                      reservation.slice_count);
+    AUTO_DRAFT struct draft draft = {0};
+    grpc_call_reply(pending->call, reply_reservation(&draft, &reservation));
+}
+
+static void publish(struct plugin *plugin, const struct offer *offer)
+{
+    AUTO_DRAFT struct draft draft = {0};
+    AUTO_JSON json_t *fingerprint = offer_to_json(offer);
+    if (!json_equal(fingerprint, plugin->fingerprint)) {
+        grpc_server_update(plugin->server, FINGERPRINT, reply_fingerprint(&draft, offer));
+        json_decref(plugin->fingerprint);
+        plugin->fingerprint = TAKE(fingerprint);
+    }
+    if (plugin->stats_interval_ms &&
+        !grpc_server_update(plugin->server, STATS,
+                            statistics_make(&draft, offer, plugin->node, clock_wall_ms())))
+        plugin->stats_interval_ms = 0;
+}
+
+/* Statistics need a reading anyway, so health is as fresh as they are. */
+static void schedule_reading(struct plugin *plugin)
+{
+    int64_t delay_ms = plugin->options->fingerprint_period_ms;
+    if (plugin->stats_interval_ms)
+        delay_ms = MIN(delay_ms, plugin->stats_interval_ms);
+    event_add(plugin->timer, &(struct timeval){delay_ms / 1000, delay_ms % 1000 * 1000});
+}
+
+static void on_reading(struct node *node, void *context)
+{
+    struct plugin *plugin = context;
+    if (node) {
+        node_free(plugin->node);
+        plugin->node = node;
+    }
+    /* Even if no card has changed, a gpulotd may have let one go. */
+    const struct offer *offer = stock_update(plugin->stock, plugin->node);
+    journal_offer(&plugin->said, offer, plugin->options, plugin->node);
+    publish(plugin, offer);
+    while (!LIST_EMPTY(&plugin->reserves)) {
+        struct pending_reserve *pending = LIST_FIRST(&plugin->reserves);
+        answer_reserve(pending, offer);
+        pending_reserve_free(pending);
+    }
+    schedule_reading(plugin);
+}
+
+static void on_timer(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd, (void)events;
+    probe_read(((struct plugin *)context)->probe);
+}
+
+/* Asks for a reading, or fails the call. Nomad launches a plugin twice just to question it, so
+ * nothing is locked, claimed or asked of the driver before this. */
+static bool start_reading(struct plugin *plugin, struct grpc_call *call)
+{
+    struct error err = {0};
+    if (!plugin->stock) {
+        plugin->stock = stock_open(plugin->host, plugin->options, STOCK_KEEP, &err);
+        if (!plugin->stock) {
+            grpc_call_fail(call, &err);
+            return false;
+        }
+        if (plugin->host->machine_file)
+            journal_write("WARN", "simulating the cards of %s", plugin->host->machine_file);
+        plugin->probe =
+            probe_new(plugin->base, plugin->host, plugin->probe_deadline_ms, on_reading, plugin);
+        probe_ask_for_meters(plugin->probe);
+    }
+    probe_read(plugin->probe);
+    return true;
+}
+
+static void serve_info(struct grpc_call *call, const void *request, void *context)
+{
+    (void)request, (void)context;
+    AUTO_DRAFT struct draft draft = {0};
+    grpc_call_reply(call, reply_info(&draft));
+}
+
+static void serve_schema(struct grpc_call *call, const void *request, void *context)
+{
+    (void)request, (void)context;
+    AUTO_DRAFT struct draft draft = {0};
+    grpc_call_reply(call, reply_schema(&draft));
+}
+
+/* A config that would regroup is refused here, where the error stops the agent and is seen. */
+static int configure(struct plugin *plugin, const Nomad__Config *config, struct error *err)
+{
+    if (plugin->stock)
+        return error_set(err, ERROR_REFUSED, "the config cannot change once devices are offered");
+    struct options *options = options_from_msgpack(config->msgpack.data, config->msgpack.len, err);
+    if (!options)
+        return -1;
+    struct stock *trial =
+        options->enabled ? stock_open(plugin->host, options, STOCK_LOOK, err) : NULL;
+    if (options->enabled && !trial) {
+        options_free(options);
+        return -1;
+    }
+    stock_free(trial);
+    options_free(plugin->options);
+    plugin->options = options;
+    return 0;
+}
+
+static void serve_config(struct grpc_call *call, const void *request, void *context)
+{
+    struct error err = {0};
+    if (configure(context, request, &err) < 0)
+        grpc_call_fail(call, &err);
+    else
+        grpc_call_reply(call, NULL);
+}
+
+/* This stream is left open whatever the driver does: once it ends, Nomad asks no more. */
+static void serve_fingerprint(struct grpc_call *call, const void *request, void *context)
+{
+    (void)request;
+    struct plugin *plugin = context;
+    if (!plugin->options->enabled) {
+        journal_write("INFO", "no card is offered, since enabled is false");
+        grpc_call_update(call, NULL);
+    } else if (start_reading(plugin, call)) {
+        json_decref(TAKE(plugin->fingerprint));
+    }
+}
+
+static void serve_stats(struct grpc_call *call, const void *request, void *context)
+{
+    struct plugin *plugin = context;
+    const Nomad__Time *interval = ((const Nomad__StatsRequest *)request)->interval;
+    int64_t interval_ms = STATS_DEFAULT_MS;
+    if (interval && interval->seconds >= 0 && (interval->seconds || interval->nanos > 0))
+        interval_ms = MIN(interval->seconds, DURATION_MAX_S) * 1000 + interval->nanos / 1000000;
+    if (!plugin->options->enabled)
+        grpc_call_update(call, NULL);
+    else if (start_reading(plugin, call))
+        plugin->stats_interval_ms = MAX(interval_ms, PERIOD_MIN_MS);
+}
+
+static void on_reserve_cancelled(const struct grpc_status *why, void *context)
+{
+    (void)why;
+    pending_reserve_free(context);
+}
+
+static void serve_reserve(struct grpc_call *call, const void *request, void *context)
+{
+    struct plugin *plugin = context;
+    const Nomad__ReserveRequest *asked = request;
+    if (!plugin->options->enabled) {
+        grpc_call_fail(call, &(struct error){ERROR_REFUSED, "the plugin is not enabled"});
+        return;
+    }
+    if (!start_reading(plugin, call))
+        return;
+    struct pending_reserve *pending = xcalloc(1, sizeof *pending);
+    pending->call = call;
+    for (size_t i = 0; i < asked->n_ids; i++)
+        strings_add(&pending->ids, asked->ids[i]);
+    LIST_INSERT_HEAD(&plugin->reserves, pending, siblings);
+    grpc_call_on_cancel(call, on_reserve_cancelled, pending);
+}
+
+static void serve_shutdown(struct grpc_call *call, const void *request, void *context)
+{
+    (void)request;
+    grpc_call_reply(call, NULL);
+    event_base_loopexit(((struct plugin *)context)->base, NULL);
+}
+
+static const struct grpc_method methods[] = {
+    {BASE_SERVICE "PluginInfo", NULL, serve_info},
+    {BASE_SERVICE "ConfigSchema", NULL, serve_schema},
+    {BASE_SERVICE "SetConfig", &nomad__config__descriptor, serve_config},
+    {FINGERPRINT, NULL, serve_fingerprint},
+    {STATS, &nomad__stats_request__descriptor, serve_stats},
+    {DEVICE_SERVICE "Reserve", &nomad__reserve_request__descriptor, serve_reserve},
+    {"/plugin.GRPCController/Shutdown", NULL, serve_shutdown},
+    {0},
+};
+
+struct plugin *plugin_new(struct event_base *base, const struct host_identity *host,
+                          int64_t probe_deadline_ms, const char *socket_path, struct error *err)
+{
+    struct plugin *plugin = xcalloc(1, sizeof *plugin);
+    *plugin = (struct plugin){
+        .base = base,
+        .host = host,
+        .probe_deadline_ms = probe_deadline_ms,
+        .options = options_from_msgpack(NULL, 0, NULL),
+        .timer = evtimer_new(base, on_timer, plugin),
+        .server = grpc_server_new(base, socket_path, methods, plugin, err),
+    };
+    if (plugin->server)
+        return plugin;
+    plugin_free(plugin);
+    return NULL;
+}
+
+void plugin_free(struct plugin *plugin)
+{
+    if (!plugin)
+        return;
+    grpc_server_free(plugin->server);
+    stock_free(plugin->stock);
+    probe_free(plugin->probe);
+    event_free(plugin->timer);
+    node_free(plugin->node);
+    json_decref(plugin->fingerprint);
+    strings_clear(&plugin->said);
+    options_free(plugin->options);
+    free(plugin);
+}

@@ -1,0 +1,67 @@
+#include "nomad/reserve.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+static int add_device(struct reservation *reservation, const struct device *device,
+                      struct error *err)
+{
+    const struct member *member = device->member;
+    if (device->verdict.health != HEALTH_HEALTHY)
+        return error_set(err, ERROR_BUSY, "%s cannot be used: %s", member->uuid,
+                         device->verdict.reason);
+    if (strings_contain(&reservation->uuids, member->uuid))
+        return error_set(err, ERROR_REFUSED,
+                         member->shares ? "two shares of %s are not two cards: ask for count = 1"
+                                        : "%s is named twice",
+                         member->uuid);
+    bool first = !reservation->uuids.count;
+    if (!first && member->shares != reservation->shares)
+        return error_set(err, ERROR_REFUSED, "whole cards and shares cannot be reserved together");
+    int64_t memory_mib = device_memory_mib(member);
+    reservation->share_mib = first ? memory_mib : MIN(reservation->share_mib, memory_mib);
+    reservation->shares = member->shares;
+    reservation->slice_count += *member->mig_profile != '\0';
+    strings_add(&reservation->uuids, member->uuid);
+    return 0;
+}
+
+int reservation_make(const struct offer *offer, const struct strings *ids,
+                     struct reservation *reservation, struct error *err)
+{
+    *reservation = (struct reservation){0};
+    if (!ids->count)
+        return error_set(err, ERROR_INVALID,
+                         "no device ids were given; Nomad before 1.11.1 does this when no free "
+                         "card meets a constraint on ${device.ids}");
+    for (size_t i = 0; i < ids->count; i++) {
+        const struct device *device = offer_find(offer, ids->items[i]);
+        if (!device)
+            return error_set(err, ERROR_NOT_FOUND, "unknown device id '%.200s'", ids->items[i]);
+        if (add_device(reservation, device, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void reservation_clear(struct reservation *reservation)
+{
+    strings_clear(&reservation->uuids);
+}
+
+/* CUDA_VISIBLE_DEVICES is left alone. Numbers that are right on the host are wrong in a container,
+ * we are not told which the task is, and UUIDs break programs that parse it. */
+void reservation_environment(const struct reservation *reservation, struct strings *variables)
+{
+    AUTO_FREE char *uuids = strings_join(&reservation->uuids, ",");
+    strings_addf(variables, "NVIDIA_VISIBLE_DEVICES=%s", uuids);
+    strings_addf(variables, "GPULOT_GPUS=%s", uuids);
+    if (!reservation->shares)
+        return;
+    strings_addf(variables, "GPULOT_SHARE_FRACTION=%s",
+                 milli_label(1000 / reservation->shares).text);
+    if (reservation->share_mib != UNKNOWN)
+        strings_addf(variables, "GPULOT_SHARE_MIB=%" PRId64, reservation->share_mib);
+}

@@ -1,0 +1,19 @@
+/* reserve.h - what a task is told of the devices that Nomad chose for it. Pure. */
+#pragma once
+#include "nomad/offer.h"
+
+struct reservation {
+    struct strings uuids;
+    int64_t shares;     /* how many each card is cut into; 0 for whole cards */
+    int64_t share_mib;  /* the smallest of the shares, or UNKNOWN */
+    size_t slice_count; /* how many of `uuids` are MIG slices */
+};
+
+/* Refuses no ids, an unknown or unhealthy one, two of one card, and a mix of whole cards and
+ * shares. The caller clears *reservation either way. */
+MUST_USE int reservation_make(const struct offer *offer, const struct strings *ids,
+                              struct reservation *reservation, struct error *err);
+void reservation_clear(struct reservation *reservation);
+
+/* Adds the task's variables as NAME=VALUE. */
+void reservation_environment(const struct reservation *reservation, struct strings *variables);

@@ -1,0 +1,13 @@
+/* serve.h - life as a child of the Nomad agent: the handshake, and when to exit. */
+#pragma once
+#include <event2/event.h>
+#include <stdbool.h>
+
+#include "base/host.h"
+
+/* Whether it was Nomad that started this process, and not a person. */
+bool launched_by_nomad(void);
+
+/* Runs the plugin until Nomad shuts it down or dies, or SIGTERM arrives. */
+MUST_USE int serve(struct event_base *base, const struct host_identity *host,
+                   int64_t probe_deadline_ms, struct error *err);
