@@ -5,6 +5,9 @@
 #define PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 #define AUTO(cleanup_function) __attribute__((cleanup(cleanup_function)))
 
+/* For a MUST_USE call whose failure leaves nothing more to do. */
+#define IGNORE(call) ((void)!(call))
+
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 
 #include <sys/param.h> /* MIN and MAX */

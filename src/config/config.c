@@ -34,6 +34,7 @@ static const struct setting limit_settings[] = {
     {"gpus", offsetof(struct user_limits, gpus), .read = setting_count},
     {"time", offsetof(struct user_limits, time_s), .read = read_period},
     {"jobs", offsetof(struct user_limits, jobs), .read = setting_count},
+    {"priority", offsetof(struct user_limits, priority), .read = setting_count},
     {0},
 };
 
@@ -46,7 +47,7 @@ static int read_user_rules(const json_t *node, void *target, struct error *err)
     const char *user;
     json_object_foreach (users, user, limits) {
         struct user_rule *rule = ARRAY_PUSH(config->user_rules, config->user_rule_count);
-        *rule = (struct user_rule){xstrdup(user), {UNKNOWN, UNKNOWN, UNKNOWN}};
+        *rule = (struct user_rule){xstrdup(user), {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN}};
         if (settings_read(limits, limit_settings, &rule->limits, err) < 0)
             return -1;
     }
@@ -84,7 +85,7 @@ struct config *config_parse(const char *text, struct error *err)
         .history_keep_s = 90 * DAY_S,
         .history_max_jobs = 1000000,
         .device_folder = xstrdup("/dev"),
-        .limits = {.gpus = UNKNOWN, .time_s = UNKNOWN, .jobs = 1000000},
+        .limits = {.gpus = UNKNOWN, .time_s = UNKNOWN, .jobs = 1000000, .priority = UNKNOWN},
     };
     AUTO_JSON json_t *root = yaml_parse(text, err);
     if (root && settings_read(root, settings, config, err) == 0)
@@ -131,7 +132,8 @@ struct user_limits config_limits(const struct config *config, const char *name, 
         if (string_equal(rule->user, name) || string_equal(rule->user, number))
             limits = (struct user_limits){override(limits.gpus, rule->limits.gpus),
                                           override(limits.time_s, rule->limits.time_s),
-                                          override(limits.jobs, rule->limits.jobs)};
+                                          override(limits.jobs, rule->limits.jobs),
+                                          override(limits.priority, rule->limits.priority)};
     }
     return limits;
 }

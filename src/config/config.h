@@ -12,6 +12,7 @@ struct user_limits {
     int64_t gpus;   /* held at once */
     int64_t time_s; /* of one job */
     int64_t jobs;   /* not yet ended */
+    int64_t priority;
 };
 
 struct user_rule {

@@ -1,0 +1,16 @@
+/* environment.h - an environment as one block of NUL-ended NAME=VALUE strings. */
+#pragma once
+#include "base/strings.h"
+#include "base/text.h"
+
+/* Adds this process's own. */
+void environment_capture(struct text *block);
+
+/* The value of a variable, borrowed from the block, or NULL. */
+const char *environment_get(const struct text *block, const char *name);
+
+/* Makes each change: "NAME=VALUE" sets a variable, and "NAME" removes it. */
+void environment_change(struct text *block, const struct strings *changes);
+
+/* Pointers into the block, ended by NULL, as exec wants them. The caller frees the array. */
+char **environment_vector(const struct text *block);

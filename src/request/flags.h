@@ -1,0 +1,21 @@
+/* flags.h - a request as the command line spells it. */
+#pragma once
+#include "base/text.h"
+#include "request/request.h"
+
+/* `name` has no dashes. `value` is NULL for a switch. */
+struct flag {
+    const char *name, *value;
+};
+
+enum flag_kind { FLAG_UNKNOWN, FLAG_SWITCH, FLAG_VALUED };
+
+enum flag_kind request_flag_kind(const char *name);
+
+/* Changes the request's first group by `flags`, then checks the whole. A flag that may be repeated
+ * replaces what the request had, and adds to its own earlier uses. */
+MUST_USE int request_apply_flags(struct request *request, const struct flag *flags, size_t count,
+                                 struct error *err);
+
+/* Adds the flags that would ask for `request`, quoted for a shell. Groups are split by " + ". */
+void request_describe(const struct request *request, struct text *text);

@@ -1,0 +1,88 @@
+#include "request/job_id.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/strings.h"
+#include "base/text.h"
+
+static const char *const state_names[JOB_STATE_COUNT] = {
+    "queued", "held", "running", "clearing", "done", "failed", "cancelled", "timeout", "lost"};
+
+int job_id_parse(const char *text, struct job_id *id, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    char *rest = copy;
+    int64_t number = 0, member = NO_MEMBER;
+    if (integer_parse(strsep(&rest, "."), 0, INT64_MAX, &number, NULL) < 0 ||
+        (rest && integer_parse(rest, 0, INT32_MAX, &member, NULL) < 0))
+        return error_set(err, ERROR_NOT_FOUND, "no job '%.80s'; an id looks like 12 or 12.3", text);
+    *id = (struct job_id){number, (int)member};
+    return 0;
+}
+
+struct label job_id_label(struct job_id id)
+{
+    struct label label;
+    if (id.member == NO_MEMBER)
+        snprintf(label.text, sizeof label.text, "%" PRId64, id.number);
+    else
+        snprintf(label.text, sizeof label.text, "%" PRId64 ".%d", id.number, id.member);
+    return label;
+}
+
+static int add_range(char *range, int **indexes, size_t *count, struct error *err)
+{
+    int64_t first = 0, step = 1;
+    char *span = strsep(&range, ":");
+    if (integer_parse(strsep(&span, "-"), 0, INT32_MAX, &first, err) < 0)
+        return -1;
+    int64_t last = first;
+    if ((span && integer_parse(span, first, INT32_MAX, &last, err) < 0) ||
+        (range && integer_parse(range, 1, INT32_MAX, &step, err) < 0))
+        return -1;
+    if ((int64_t)*count + (last - first) / step >= ARRAY_MAX_MEMBERS)
+        return error_set(err, ERROR_INVALID, "an array has at most %d members", ARRAY_MAX_MEMBERS);
+    for (int64_t index = first; index <= last; index += step)
+        *ARRAY_PUSH(*indexes, *count) = (int)index;
+    return 0;
+}
+
+static int compare_indexes(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+int *array_parse(const char *text, size_t *count, struct error *err)
+{
+    AUTO_STRINGS struct strings ranges = {0};
+    strings_split(&ranges, text, ',');
+    AUTO_FREE int *indexes = xcalloc(1, sizeof *indexes);
+    *count = 0;
+    for (size_t i = 0; i < ranges.count; i++) {
+        if (add_range(ranges.items[i], &indexes, count, err) < 0) {
+            error_wrap(err, "'%.80s' is not an array such as 1-100, 0,2,5 or 1-99:2", text);
+            return NULL;
+        }
+    }
+    qsort(indexes, *count, sizeof *indexes, compare_indexes);
+    for (size_t i = 1; i < *count; i++) {
+        if (indexes[i] == indexes[i - 1]) {
+            error_set(err, ERROR_INVALID, "the array names %d twice", indexes[i]);
+            return NULL;
+        }
+    }
+    return TAKE(indexes);
+}
+
+const char *job_state_name(enum job_state state)
+{
+    return state_names[state];
+}
+
+enum job_state job_state_from_name(const char *name)
+{
+    int found = string_index(state_names, JOB_STATE_COUNT, name);
+    return found < 0 ? JOB_STATE_COUNT : (enum job_state)found;
+}

@@ -1,0 +1,22 @@
+/* mask.h - the variables by which CUDA and container runtimes name cards, read and written. */
+#pragma once
+#include "base/strings.h"
+#include "request/grant.h"
+
+/* Below, `reachable` is the grant to whose cards a cgroup confines the process, or NULL. CUDA
+ * counts only the cards that it can open. */
+
+/* Each adds the UUIDs of the cards and slices that a caller's variable leaves visible. */
+void mask_read_cuda(const struct node *node, const struct grant *reachable, const char *value,
+                    struct strings *uuids);
+
+/* Returns false if the value narrows nothing here. */
+bool mask_read_container(const struct node *node, const char *value, struct strings *uuids);
+
+/* The CUDA_VISIBLE_DEVICES for `grant` under CUDA_DEVICE_ORDER=PCI_BUS_ID: numbers, unless
+ * `by_uuid` or the count is uncertain. The caller frees it. */
+char *mask_write_cuda(const struct node *node, const struct grant *reachable,
+                      const struct grant *grant, bool by_uuid);
+
+/* The grant's UUIDs, split by commas. The caller frees it. */
+char *mask_write_uuids(const struct grant *grant);
