@@ -1,0 +1,188 @@
+/* outlook_advice: tries one change to a request at a time, the least costly first. */
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "queue/outlook.h"
+
+/* A copy of a waiting ticket, to try changes on. Each attempt that fails undoes its change. */
+struct trial {
+    const struct turn *turn;
+    struct ticket ticket;
+    struct request *request;
+    struct task_group *group;
+    struct text *advice;
+};
+
+static bool starts(const struct trial *trial)
+{
+    AUTO_TEXT struct text reason = {0};
+    return !outlook_reason(trial->turn, &trial->ticket, &reason);
+}
+
+/* Whether it starts with `size` bytes of the request, at `part`, made zero. */
+static bool starts_without(const struct trial *trial, void *part, size_t size)
+{
+    AUTO_FREE void *saved = xmemdup(part, size);
+    memset(part, 0, size);
+    bool result = memcmp(saved, part, size) != 0 && starts(trial);
+    memcpy(part, saved, size);
+    return result;
+}
+
+/* The greatest value below the present one with which it starts, or 0. */
+static int64_t greatest_that_starts(const struct trial *trial, int64_t *part)
+{
+    int64_t asked = *part, good = 0, bad = asked;
+    while (bad - good > 1) {
+        *part = good + (bad - good) / 2;
+        *(starts(trial) ? &good : &bad) = *part;
+    }
+    *part = asked;
+    return good;
+}
+
+static bool try_time_limit(const struct trial *trial)
+{
+    const struct reservation *reservation = &trial->turn->reservation;
+    if (!reservation->ticket || reservation->start_ms == NEVER_MS)
+        return false;
+    /* A little less than the gap, which shrinks while the user reads this. */
+    int64_t gap_s = (reservation->start_ms - trial->turn->now_ms) / 1000;
+    int64_t limit_s = gap_s >= 180 ? (gap_s / 60 - 1) * 60 : gap_s / 2;
+    int64_t asked_s = trial->request->time_limit_s;
+    trial->request->time_limit_s = limit_s;
+    bool result = limit_s > 0 && starts(trial);
+    trial->request->time_limit_s = asked_s;
+    if (result)
+        text_addf(trial->advice,
+                  "--time %s would let it start now, and end before %s needs the cards",
+                  duration_label(limit_s).text, reservation->ticket->name);
+    return result;
+}
+
+static bool try_dropping_a_flag(const struct trial *trial)
+{
+    struct card_needs *cards = &trial->group->cards;
+#define PART(field) &(field), sizeof(field)
+    const struct {
+        const char *flag;
+        void *part;
+        size_t size;
+    } parts[] = {
+        {"--same-model", PART(cards->same_model)},
+        {"--nvlink", PART(cards->nvlink)},
+        {"--pin", PART(cards->pins)},
+        {"--model", PART(cards->models)},
+        {"--where", PART(cards->constraint_count)},
+        {"--mig", PART(cards->mig_profile)},
+        {"--vendor", PART(cards->vendor)},
+        {"--compute-mode", PART(trial->request->mode)},
+        {"--compute-share", PART(cards->compute_milli)},
+        {"the caller's mask (CUDA_VISIBLE_DEVICES)", PART(trial->request->masked)},
+    };
+#undef PART
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        if (starts_without(trial, parts[i].part, parts[i].size)) {
+            text_addf(trial->advice, "without %s it would start now", parts[i].flag);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool try_size(const struct trial *trial, const char *flag, struct size *size)
+{
+    bool in_gib = size->in_gib;
+    size->in_gib = false;
+    int64_t mib = greatest_that_starts(trial, &size->mib);
+    size->in_gib = in_gib;
+    if (mib)
+        text_addf(trial->advice, "%s %" PRId64 "M would let it start now", flag, mib);
+    return mib != 0;
+}
+
+static bool try_less_of_the_host(const struct trial *trial)
+{
+    int64_t cpu_milli = greatest_that_starts(trial, &trial->group->cpu_milli);
+    int64_t ram_mib = cpu_milli ? 0 : greatest_that_starts(trial, &trial->group->ram_mib);
+    if (cpu_milli)
+        text_addf(trial->advice, "--cpus %s would let it start now", milli_label(cpu_milli).text);
+    if (ram_mib)
+        text_addf(trial->advice, "--ram %" PRId64 "M would let it start now", ram_mib);
+    return cpu_milli || ram_mib;
+}
+
+static bool try_fewer_cards(const struct trial *trial)
+{
+    int *gpus = &trial->group->gpus, asked = *gpus;
+    bool result = false;
+    while (*gpus > 1 && !result && !trial->group->cards.pins.count) {
+        --*gpus;
+        result = starts(trial);
+    }
+    if (result)
+        text_addf(trial->advice, "--gpus %d would let it start now", *gpus);
+    *gpus = asked;
+    return result;
+}
+
+static bool try_part_of_a_card(const struct trial *trial)
+{
+    struct card_needs *cards = &trial->group->cards;
+    if (cards->share.mib)
+        return try_size(trial, "--share", &cards->share);
+    if (!trial->group->gpus || trial->request->mode == COMPUTE_MODE_EXCLUSIVE_PROCESS)
+        return false;
+    int asked = cards->memory_milli, step = 50;
+    bool result = false;
+    for (int milli = (asked ? asked : WHOLE_MILLI) - step; milli >= step && !result;
+         milli -= step) {
+        cards->memory_milli = milli;
+        result = starts(trial);
+    }
+    if (result)
+        text_addf(trial->advice, "--share %s%% would let it start now",
+                  milli_label(cards->memory_milli * 100).text);
+    cards->memory_milli = asked;
+    return result;
+}
+
+static bool try_ignoring_outsiders(const struct trial *trial)
+{
+    bool asked = trial->request->ignore_outsiders;
+    trial->request->ignore_outsiders = true;
+    bool result = starts(trial);
+    trial->request->ignore_outsiders = asked;
+    if (result)
+        text_add(trial->advice, "--ignore-outsiders would let it start now, beside processes that "
+                                "gpulot did not start");
+    return result;
+}
+
+static bool try_priority(struct trial *trial)
+{
+    const struct ticket *reserved = trial->turn->reservation.ticket;
+    if (!reserved || !ticket_before(reserved, &trial->ticket))
+        return false;
+    trial->ticket.priority = reserved->priority + 1;
+    text_addf(trial->advice, "--priority %d would %s, ahead of %s", trial->ticket.priority,
+              starts(trial) ? "let it start now" : "put it first", reserved->name);
+    return true;
+}
+
+bool outlook_advice(const struct turn *turn, const struct ticket *ticket, struct text *advice)
+{
+    if (ticket_gated(ticket)) {
+        text_add(advice, "a higher --max-running would let more of its array run");
+        return true;
+    }
+    AUTO_REQUEST struct request *request = request_copy(ticket->request);
+    struct trial trial = {turn, *ticket, request, &request->groups[0], advice};
+    trial.ticket.request = request;
+    if (starts(&trial))
+        return false;
+    return try_time_limit(&trial) || try_dropping_a_flag(&trial) ||
+           try_size(&trial, "--vram", &trial.group->cards.vram) || try_less_of_the_host(&trial) ||
+           try_fewer_cards(&trial) || try_ignoring_outsiders(&trial) ||
+           try_part_of_a_card(&trial) || try_priority(&trial);
+}

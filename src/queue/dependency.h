@@ -1,0 +1,27 @@
+/* dependency.h - when a job that waits for another may go. */
+#pragma once
+#include "request/job_id.h"
+
+enum dependency_kind { AFTER_OK, AFTER_FAILED, AFTER_ANY, DEPENDENCY_KIND_COUNT };
+
+enum dependency_state { DEPENDENCY_PENDING, DEPENDENCY_MET, DEPENDENCY_BROKEN };
+
+/* How many jobs under one id are in each state: one for a job, all members for an array. */
+struct tally {
+    int64_t in_state[JOB_STATE_COUNT];
+};
+
+int64_t tally_total(const struct tally *tally);
+int64_t tally_live(const struct tally *tally);
+
+/* The one state that speaks for them all: the most active, or else the worst end. */
+enum job_state tally_state(const struct tally *tally);
+
+/* Nothing is decided until every job has ended. Any end but `done` is a failure. */
+enum dependency_state dependency_judge(enum dependency_kind kind, const struct tally *tally);
+
+/* "ok", "failed" or "any"; DEPENDENCY_KIND_COUNT for another name. */
+enum dependency_kind dependency_kind_from_name(const char *name);
+
+/* "succeed", "fail" or "end". */
+const char *dependency_verb(enum dependency_kind kind);

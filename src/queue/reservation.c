@@ -1,0 +1,97 @@
+#include "queue/reservation.h"
+
+#include "base/alloc.h"
+#include "place/explain.h"
+
+static bool grant_has_host(const struct grant *grant, const char *host)
+{
+    for (size_t i = 0; i < grant->task_count; i++) {
+        if (string_equal(grant->tasks[i].host, host))
+            return true;
+    }
+    return false;
+}
+
+/* Of what is free now on each of its hosts, leaves only what would be free after it has started. */
+static void keep_cpus_and_ram(struct reservation *reservation, const struct pool *after_start,
+                              const struct grant *grant)
+{
+    struct grant *kept = &reservation->kept;
+    for (size_t i = 0; i < grant->task_count; i++) {
+        const char *host = grant->tasks[i].host;
+        if (grant_has_host(kept, host))
+            continue;
+        struct grant_task *task = ARRAY_PUSH(kept->tasks, kept->task_count);
+        STRING_COPY(task->host, host);
+        task->cpu_milli = MAX(0, pool_free_cpu_milli(reservation->spare, host) -
+                                     pool_free_cpu_milli(after_start, host));
+        task->ram_mib = MAX(0, pool_free_ram_mib(reservation->spare, host) -
+                                   pool_free_ram_mib(after_start, host));
+    }
+    pool_charge(reservation->spare, kept, reservation->ticket->name);
+}
+
+static bool lacks_cards(const struct pool *pool, const struct request *request)
+{
+    AUTO_REQUEST struct request *cards_only = request_copy(request);
+    for (size_t i = 0; i < cards_only->group_count; i++)
+        cards_only->groups[i].cpu_milli = cards_only->groups[i].ram_mib = 0;
+    return !place_fits(pool, cards_only);
+}
+
+/* With no limits to go by, any running job may be the next to end. So any card that suits the
+ * reserved job could be the one that completes its set. */
+static void keep_all_that_suit(struct reservation *reservation, struct future *future,
+                               const struct grant *grant, const char *reason)
+{
+    while (future_step(future))
+        ;
+    size_t count = 0;
+    AUTO_FREE struct verdict *verdicts =
+        place_verdicts(future->pool, reservation->ticket->request, &count);
+    for (const struct verdict *verdict = verdicts; verdict < verdicts + count; verdict++) {
+        if (verdict->fit == UNIT_FITS && grant_has_host(grant, verdict->node->name))
+            pool_withhold(reservation->spare, verdict->node->name,
+                          verdict->slice ? verdict->slice->uuid : verdict->gpu->uuid, reason);
+    }
+}
+
+bool reservation_make(struct reservation *reservation, const struct queue *queue,
+                      const struct pool *pool, const struct ticket *ticket, int64_t now_ms)
+{
+    AUTO_GRANT struct grant grant = {0};
+    AUTO_FUTURE struct future future = {0};
+    future_init(&future, queue, pool, now_ms);
+    if (!future_place(&future, ticket->request, &grant))
+        return false;
+    *reservation = (struct reservation){ticket, future.at_ms, .spare = pool_copy(pool)};
+
+    pool_charge(future.pool, &grant, ticket->name);
+    keep_cpus_and_ram(reservation, future.pool, &grant);
+    pool_release(future.pool, &grant, ticket->name);
+
+    AUTO_FREE char *reason = xasprintf("reserved for %s", ticket->name);
+    for (size_t i = 0; i < grant.gpu_count; i++)
+        pool_withhold(reservation->spare, grant.tasks[grant.gpus[i].task].host, grant.gpus[i].uuid,
+                      reason);
+    if (reservation->start_ms == NEVER_MS && lacks_cards(pool, ticket->request))
+        keep_all_that_suit(reservation, &future, &grant, reason);
+    return true;
+}
+
+void reservation_clear(struct reservation *reservation)
+{
+    pool_free(reservation->spare);
+    grant_clear(&reservation->kept);
+    *reservation = (struct reservation){0};
+}
+
+struct pool *reservation_room(const struct reservation *reservation, struct pool *pool,
+                              const struct request *request, int64_t now_ms)
+{
+    if (!reservation->ticket)
+        return pool;
+    bool ends_in_time = request->time_limit_s && reservation->start_ms != NEVER_MS &&
+                        now_ms + request->time_limit_s * 1000 <= reservation->start_ms;
+    return ends_in_time ? pool : reservation->spare;
+}
