@@ -1,0 +1,1 @@
+gpulot_component(store USES request PkgConfig::SQLITE)

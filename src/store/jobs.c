@@ -1,0 +1,244 @@
+/* The store's reads and writes of jobs. */
+#include "store/database.h"
+
+static int find_environment(struct store *store, const struct text *body, int64_t *id,
+                            struct error *err)
+{
+    int64_t hash = (int64_t)bytes_hash(body->data, body->length);
+    AUTO_QUERY struct query find =
+        query_begin(store, "SELECT id FROM environments WHERE hash = ? AND body = ?");
+    query_integer(&find, hash);
+    query_bytes(&find, body);
+    int found = query_row(&find, err);
+    if (found) {
+        *id = found > 0 ? column_known(&find, 0) : UNKNOWN;
+        return found > 0 ? 0 : -1;
+    }
+    AUTO_QUERY struct query add =
+        query_begin(store, "INSERT INTO environments (hash, body) VALUES (?, ?)");
+    query_integer(&add, hash);
+    query_bytes(&add, body);
+    if (query_run(&add, err) < 0)
+        return -1;
+    *id = sqlite3_last_insert_rowid(store->db);
+    return 0;
+}
+
+static int add_submission(struct store *store, const struct new_jobs *jobs, int64_t *number,
+                          struct error *err)
+{
+    int64_t environment = UNKNOWN;
+    if (jobs->environment->length &&
+        find_environment(store, jobs->environment, &environment, err) < 0)
+        return -1;
+    AUTO_QUERY struct query query = query_begin(
+        store,
+        "INSERT INTO submissions VALUES (1 + max("
+        "coalesce((SELECT max(number) FROM submissions), 0), coalesce((SELECT 0 + value FROM "
+        "notes WHERE topic = 'store' AND key = 'last_number'), 0)), ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+    const struct submission_row *row = &jobs->submission;
+    query_integer(&query, row->owner);
+    query_string(&query, row->name);
+    query_integer(&query, row->priority);
+    query_integer(&query, row->foreground);
+    query_string(&query, row->request);
+    query_string(&query, row->terms);
+    query_integer(&query, row->submitted_ms);
+    query_known(&query, environment);
+    query_known(&query, jobs->nonce);
+    if (query_run(&query, err) < 0)
+        return -1;
+    *number = sqlite3_last_insert_rowid(store->db);
+    return 0;
+}
+
+static int add_member(struct store *store, const struct new_jobs *jobs, int64_t number, size_t i,
+                      struct error *err)
+{
+    AUTO_QUERY struct query add =
+        query_begin(store, "INSERT INTO jobs (number, member, line, state) VALUES (?, ?, ?, ?)");
+    query_integer(&add, number);
+    query_integer(&add, jobs->members[i]);
+    query_string(&add, jobs->lines ? jobs->lines[i] : NULL);
+    query_string(&add, job_state_name(jobs->state));
+    if (query_run(&add, err) < 0)
+        return -1;
+    if (jobs->retry_of == UNKNOWN)
+        return 0;
+    AUTO_QUERY struct query mark =
+        query_begin(store, "UPDATE jobs SET retried_as = ? WHERE number = ? AND member = ?");
+    query_integer(&mark, number);
+    query_integer(&mark, jobs->retry_of);
+    query_integer(&mark, jobs->members[i]);
+    return query_run(&mark, err);
+}
+
+int store_add(struct store *store, const struct new_jobs *jobs, int64_t *number, struct error *err)
+{
+    if (transaction_begin(store, err) < 0)
+        return -1;
+    int result = add_submission(store, jobs, number, err);
+    for (size_t i = 0; i < jobs->count && result == 0; i++)
+        result = add_member(store, jobs, *number, i, err);
+    return transaction_end(store, result, err);
+}
+
+int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t *number,
+                     struct error *err)
+{
+    AUTO_QUERY struct query query =
+        query_begin(store, "SELECT number FROM submissions WHERE owner = ? AND nonce = ?"
+                           " AND number > (SELECT max(number) FROM submissions) - 100000");
+    query_integer(&query, owner);
+    query_integer(&query, nonce);
+    int found = query_row(&query, err);
+    *number = found > 0 ? column_known(&query, 0) : UNKNOWN;
+    return MIN(found, 0);
+}
+
+static int update(struct store *store, struct job_id id, const struct progress_row *progress,
+                  struct error *err)
+{
+    AUTO_QUERY struct query query = query_begin(
+        store, "UPDATE jobs SET state = ?, started_ms = ?, ended_ms = ?, exit_code = ?, signal = ?,"
+               " reason = ?, run = ? WHERE number = ? AND member = ?");
+    query_string(&query, job_state_name(progress->state));
+    query_known(&query, progress->started_ms);
+    query_known(&query, progress->ended_ms);
+    query_known(&query, progress->exit_code);
+    query_known(&query, progress->signal);
+    query_string(&query, progress->reason);
+    query_string(&query, progress->run);
+    query_integer(&query, id.number);
+    query_integer(&query, id.member);
+    return query_run(&query, err);
+}
+
+int store_update(struct store *store, const struct job_id *ids, size_t count,
+                 const struct progress_row *progress, struct error *err)
+{
+    if (transaction_begin(store, err) < 0)
+        return -1;
+    int result = 0;
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = update(store, ids[i], progress, err);
+    return transaction_end(store, result, err);
+}
+
+struct job_filter job_filter_all(void)
+{
+    return (struct job_filter){
+        .first = {0, NO_MEMBER},
+        .last = {INT64_MAX, INT32_MAX},
+        .owner = UNKNOWN,
+        .ended_from_ms = UNKNOWN,
+        .limit = UNKNOWN,
+    };
+}
+
+struct job_filter job_filter_id(struct job_id id)
+{
+    struct job_filter filter = job_filter_all();
+    filter.first = filter.last = id;
+    if (id.member == NO_MEMBER)
+        filter.last.member = INT32_MAX;
+    return filter;
+}
+
+static void bind_range(struct query *query, const struct job_filter *filter)
+{
+    query_integer(query, filter->first.number);
+    query_integer(query, filter->first.member);
+    query_integer(query, filter->last.number);
+    query_integer(query, filter->last.member);
+}
+
+static struct job_row read_row(const struct query *query)
+{
+    return (struct job_row){
+        .id = {column_known(query, 0), (int)column_known(query, 1)},
+        .submission.owner = (unsigned)column_known(query, 2),
+        .submission.name = column_string(query, 3),
+        .submission.priority = (int)column_known(query, 4),
+        .submission.foreground = column_known(query, 5),
+        .submission.request = column_string(query, 6),
+        .submission.terms = column_string(query, 7),
+        .submission.submitted_ms = column_known(query, 8),
+        .line = column_string(query, 9),
+        .progress.state = job_state_from_name(column_string(query, 10)),
+        .progress.started_ms = column_known(query, 11),
+        .progress.ended_ms = column_known(query, 12),
+        .progress.exit_code = (int)column_known(query, 13),
+        .progress.signal = (int)column_known(query, 14),
+        .progress.reason = column_string(query, 15),
+        .progress.run = column_string(query, 16),
+        .retried_as = column_known(query, 17),
+    };
+}
+
+#define IN_RANGE "(jobs.number, member) >= (?1, ?2) AND (jobs.number, member) <= (?3, ?4)"
+#define SELECT_JOBS(index, condition)                                                              \
+    "SELECT jobs.number, member, owner, name, priority, foreground, request, terms, submitted_ms," \
+    " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as FROM "         \
+    "jobs " index                                                                                  \
+    " CROSS JOIN submissions ON submissions.number = jobs.number WHERE " condition IN_RANGE        \
+    " AND (NOT ?5 OR (ended_ms IS NOT NULL AND state <> 'done' AND retried_as IS NULL))"           \
+    " AND (?6 IS NULL OR owner = ?6) AND (?7 IS NULL OR ended_ms >= ?7)"                           \
+    " ORDER BY jobs.number, member LIMIT ?8"
+
+int store_each(struct store *store, const struct job_filter *filter, job_visitor *visit,
+               void *context, struct error *err)
+{
+    const char *sql = SELECT_JOBS("", "");
+    if (filter->live_only)
+        sql = SELECT_JOBS("INDEXED BY jobs_by_end", "ended_ms IS NULL AND ");
+    else if (filter->ended_from_ms != UNKNOWN)
+        sql = SELECT_JOBS("INDEXED BY jobs_by_end", "ended_ms >= ?7 AND ");
+    AUTO_QUERY struct query query = query_begin(store, sql);
+    bind_range(&query, filter);
+    query_integer(&query, filter->unsuccessful_only);
+    query_known(&query, filter->owner);
+    query_known(&query, filter->ended_from_ms);
+    query_integer(&query, filter->limit);
+    int found;
+    while ((found = query_row(&query, err)) > 0) {
+        struct job_row row = read_row(&query);
+        if (row.progress.state == JOB_STATE_COUNT)
+            return error_set(err, ERROR_INVALID, "%s: job %s has an unknown state", store->path,
+                             job_id_label(row.id).text);
+        if (visit(&row, context, err) < 0)
+            return -1;
+    }
+    return found;
+}
+
+int store_tally(struct store *store, struct job_id id, int64_t in_state[JOB_STATE_COUNT],
+                struct error *err)
+{
+    AUTO_QUERY struct query query =
+        query_begin(store, "SELECT state, count(*) FROM jobs WHERE " IN_RANGE " GROUP BY state");
+    struct job_filter filter = job_filter_id(id);
+    bind_range(&query, &filter);
+    memset(in_state, 0, JOB_STATE_COUNT * sizeof *in_state);
+    int found;
+    while ((found = query_row(&query, err)) > 0) {
+        enum job_state state = job_state_from_name(column_string(&query, 0));
+        in_state[state == JOB_STATE_COUNT ? JOB_LOST : state] += column_known(&query, 1);
+    }
+    return found;
+}
+
+int store_environment(struct store *store, int64_t number, struct text *environment,
+                      struct error *err)
+{
+    AUTO_QUERY struct query query = query_begin(
+        store,
+        "SELECT body FROM submissions JOIN environments ON id = environment WHERE number = ?");
+    query_integer(&query, number);
+    int found = query_row(&query, err);
+    if (found > 0) {
+        const void *body = sqlite3_column_blob(query.statement, 0);
+        text_add_bytes(environment, body, (size_t)sqlite3_column_bytes(query.statement, 0));
+    }
+    return found < 0 ? -1 : 0;
+}

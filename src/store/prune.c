@@ -1,0 +1,87 @@
+/* store_prune: forgetting old jobs. */
+#include "base/alloc.h"
+#include "store/database.h"
+
+/* Moves `before_ms` forward until only `keep` jobs ended at or after it. */
+static int find_cutoff(struct store *store, int64_t keep, int64_t *before_ms, struct error *err)
+{
+    AUTO_QUERY struct query query =
+        query_begin(store, "SELECT ended_ms FROM jobs WHERE ended_ms IS NOT NULL"
+                           " ORDER BY ended_ms DESC LIMIT 1 OFFSET ?");
+    query_integer(&query, keep);
+    int found = query_row(&query, err);
+    if (found > 0)
+        *before_ms = MAX(*before_ms, column_known(&query, 0) + 1);
+    return found < 0 ? -1 : 0;
+}
+
+static int find_numbers(struct store *store, int64_t before_ms, int64_t most, int64_t **numbers,
+                        size_t *count, struct error *err)
+{
+    AUTO_QUERY struct query query = query_begin(
+        store, "SELECT number FROM (SELECT DISTINCT number FROM jobs INDEXED BY jobs_by_end"
+               " WHERE ended_ms < ?1) AS old WHERE NOT EXISTS (SELECT 1 FROM jobs"
+               " WHERE number = old.number AND coalesce(ended_ms, ?1) >= ?1) LIMIT ?2");
+    query_integer(&query, before_ms);
+    query_integer(&query, most);
+    int found;
+    while ((found = query_row(&query, err)) > 0)
+        *ARRAY_PUSH(*numbers, *count) = column_known(&query, 0);
+    return found;
+}
+
+static int run(struct store *store, const char *sql, int64_t number, struct error *err)
+{
+    AUTO_QUERY struct query query = query_begin(store, sql);
+    if (number != UNKNOWN)
+        query_integer(&query, number);
+    return query_run(&query, err);
+}
+
+static int64_t announce(struct store *store, int64_t number,
+                        void (*forget)(struct job_id id, void *context), void *context,
+                        struct error *err)
+{
+    AUTO_QUERY struct query query = query_begin(store, "SELECT member FROM jobs WHERE number = ?");
+    query_integer(&query, number);
+    int64_t count = 0;
+    int found;
+    for (; (found = query_row(&query, err)) > 0; count++)
+        forget((struct job_id){number, (int)column_known(&query, 0)}, context);
+    return found < 0 ? -1 : count;
+}
+
+int64_t store_prune(struct store *store, int64_t before_ms, int64_t keep, int64_t most,
+                    void (*forget)(struct job_id id, void *context), void *context,
+                    struct error *err)
+{
+    AUTO_FREE int64_t *numbers = NULL;
+    size_t count = 0;
+    if (find_cutoff(store, keep, &before_ms, err) < 0 ||
+        find_numbers(store, before_ms, most, &numbers, &count, err) < 0)
+        return -1;
+    if (count == 0)
+        return 0;
+    if (transaction_begin(store, err) < 0)
+        return -1;
+    int result = run(store,
+                     "INSERT INTO notes SELECT 'store', 'last_number', max(number) FROM submissions"
+                     " WHERE true ON CONFLICT (topic, key)"
+                     " DO UPDATE SET value = max(0 + value, 0 + excluded.value)",
+                     UNKNOWN, err);
+    int64_t removed = 0;
+    for (size_t i = 0; i < count && removed < most && result == 0; i++) {
+        int64_t members = announce(store, numbers[i], forget, context, err);
+        if (members < 0 || run(store, "DELETE FROM jobs WHERE number = ?", numbers[i], err) < 0 ||
+            run(store, "DELETE FROM submissions WHERE number = ?", numbers[i], err) < 0)
+            result = -1;
+        removed += members;
+    }
+    /* This reads every submission, so it waits for the last of a series of calls. */
+    if (result == 0 && removed < most)
+        result = run(store,
+                     "DELETE FROM environments WHERE id NOT IN"
+                     " (SELECT environment FROM submissions WHERE environment IS NOT NULL)",
+                     UNKNOWN, err);
+    return transaction_end(store, result, err) < 0 ? -1 : removed;
+}
