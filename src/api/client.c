@@ -1,0 +1,161 @@
+#include "api/client.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/environment.h"
+#include "base/file.h"
+
+#define SYSTEM_WAIT_MS 10000
+#define START_WAIT_MS 60000
+#define RETRY_MS 5
+
+int client_connect(const struct site *site, struct error *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    STRING_COPY(address.sun_path, site->socket_path);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address)) < 0)
+        return error_errno(err, errno, "%s", site->socket_path);
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return error_errno(err, errno, "%s", site->socket_path);
+    if (peer.uid != (site->system ? 0 : geteuid()))
+        return error_set(err, ERROR_DENIED, "%s is served by another user (uid %u)",
+                         site->socket_path, peer.uid);
+    return fd_take(&fd);
+}
+
+/* The daemon moves to the root folder, and its probe must still find the same libraries. */
+static void add_library_path(struct strings *changes)
+{
+    const char *path = getenv("LD_LIBRARY_PATH");
+    if (!path || !*path)
+        return;
+    AUTO_STRINGS struct strings folders = {0};
+    strings_split(&folders, path, ':');
+    AUTO_TEXT struct text absolute = {0};
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *given = folders.items[i];
+        AUTO_FREE char *folder = *given == '$' ? xstrdup(given) : path_absolute(given);
+        text_addf(&absolute, "%s%s", i ? ":" : "", folder);
+    }
+    strings_addf(changes, "LD_LIBRARY_PATH=%s", text_get(&absolute));
+}
+
+static _Noreturn void become_daemon(const struct site *site, int report_fd)
+{
+    AUTO_STRINGS struct strings changes = {0};
+    site_variables(site, &changes);
+    add_library_path(&changes);
+    strings_addf(&changes, MANAGER_VARIABLE "=%s", site->key);
+    strings_add(&changes, "GPULOT_JOB_TOKEN");
+    AUTO_TEXT struct text environment = {0};
+    environment_capture(&environment);
+    environment_change(&environment, &changes);
+
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    dup2(report_fd, STDERR_FILENO);
+    AUTO_FREE char *program = path_beside_program("gpulotd");
+    execve(program, (char *[]){program, "--on-demand", NULL}, environment_vector(&environment));
+    dprintf(STDERR_FILENO, "%s: %s", program, strerror(errno));
+    _exit(1);
+}
+
+/* The daemon closes its standard error once it is listening, or says there why it cannot. */
+static int start_daemon(const struct site *site, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, errno, "cannot start gpulotd");
+    AUTO_CLOSE int from_daemon = ends[0], to_client = ends[1];
+    pid_t middle = fork();
+    if (middle < 0)
+        return error_errno(err, errno, "cannot start gpulotd");
+    if (middle == 0) {
+        setsid();
+        if (fork() == 0)
+            become_daemon(site, to_client);
+        _exit(0);
+    }
+    fd_close(&to_client);
+    waitpid(middle, NULL, 0);
+    AUTO_TEXT struct text complaint = {0};
+    if (fd_read_all(from_daemon, 1 << 16, &complaint, err) < 0)
+        return error_wrap(err, "cannot start gpulotd");
+    return complaint.length ? error_set(err, ERROR_SYSTEM, "%s", string_trim(complaint.data)) : 0;
+}
+
+static bool nobody_listens(const struct error *err)
+{
+    return err->kind == ERROR_CLOSED || err->kind == ERROR_NOT_FOUND;
+}
+
+/* Of many clients that find no daemon, one starts it and the rest wait. */
+static int reach_private(const struct site *site, struct error *err)
+{
+    if (site_make_socket_folder(site, err) < 0)
+        return -1;
+    AUTO_CLOSE int folder = open(site->socket_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (int64_t end_ms = clock_steady_ms() + START_WAIT_MS; clock_steady_ms() < end_ms;) {
+        bool our_turn = flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+        int fd = client_connect(site, err);
+        if (fd >= 0 || !nobody_listens(err))
+            return fd;
+        struct error start_err = {0};
+        bool complained = our_turn && start_daemon(site, &start_err) < 0;
+        fd = client_connect(site, err);
+        if (fd >= 0)
+            return fd;
+        if (complained)
+            return error_set(err, ERROR_SYSTEM, "%s", start_err.text);
+        clock_sleep_ms(our_turn ? RETRY_MS * 20 : RETRY_MS);
+    }
+    return error_set(err, ERROR_SYSTEM, "gpulotd does not start; see %s/gpulotd.log",
+                     site->state_folder);
+}
+
+static int reach_system(const struct site *site, struct error *err)
+{
+    for (int64_t end_ms = clock_steady_ms() + SYSTEM_WAIT_MS; clock_steady_ms() < end_ms;) {
+        clock_sleep_ms(RETRY_MS * 10);
+        int fd = client_connect(site, err);
+        if (fd >= 0 || !nobody_listens(err))
+            return fd;
+    }
+    return error_set(err, ERROR_CLOSED,
+                     "this host has a system-wide gpulotd, and it is not answering on %s; an "
+                     "administrator can run 'systemctl start gpulotd'",
+                     site->socket_path);
+}
+
+int client_reach(const struct site *site, struct error *err)
+{
+    int fd = client_connect(site, err);
+    if (fd >= 0 || (site->system && !nobody_listens(err)))
+        return fd;
+    return site->system ? reach_system(site, err) : reach_private(site, err);
+}
+
+int client_send(int socket, struct message *request, struct error *err)
+{
+    json_object_set_new(request->body, "api", json_integer(API_VERSION));
+    return message_send(socket, request, err);
+}
+
+int client_receive(int socket, struct message *reply, struct error *err)
+{
+    return message_receive(socket, reply, err) < 0 ? -1 : error_from_json(reply->body, err);
+}

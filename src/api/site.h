@@ -1,0 +1,35 @@
+/* site.h - which daemon serves this caller, and where its files are. */
+#pragma once
+#include <stdbool.h>
+
+#include "base/host.h"
+#include "base/strings.h"
+
+/* Set in a daemon and its helpers, to its `key`, and never in a job. A job's end spares them. */
+#define MANAGER_VARIABLE "GPULOT_MANAGER"
+
+struct site {
+    struct host_identity host;
+    bool system;
+    char allocation[80]; /* "slurm-1234" inside another manager's job, else "" */
+    char key[17];        /* a hash of `state_folder` */
+    char *state_folder, *config_file, *socket_folder, *socket_path;
+};
+
+enum site_choice {
+    SITE_AS_CONFIGURED, /* the system's if there is one and GPULOT_HOME is unset, else private */
+    SITE_PRIVATE,
+    SITE_SYSTEM,
+};
+
+/* Reads the environment, and makes nothing. */
+MUST_USE int site_find(struct site *site, enum site_choice choice, struct error *err);
+void site_clear(struct site *site);
+#define AUTO_SITE AUTO(site_clear)
+
+/* Makes the socket's folder if need be, and refuses one that another user could tamper with. */
+MUST_USE int site_make_socket_folder(const struct site *site, struct error *err);
+
+/* Adds NAME=VALUE for each variable that leads to this site, with paths made absolute, so that a
+ * process in another folder finds the same one. */
+void site_variables(const struct site *site, struct strings *variables);

@@ -1,0 +1,44 @@
+/* cgroup.h - a cgroup for each job, under v1, v2 or both. Needs root.
+ *
+ * They lie in gpulot-KEY at the top of each hierarchy, outside the daemon's own cgroup, so that
+ * restarting its service ends neither jobs nor supervisors. */
+#pragma once
+#include "base/strings.h"
+#include "launch/devices.h"
+
+struct cgroups;
+
+/* Fails unless it can confine a job to its devices. `key` keeps one daemon's apart from another's.
+ */
+struct cgroups *cgroups_open(const char *key, struct error *err);
+
+/* Also removes our folders, if no job is left in them. */
+void cgroups_close(struct cgroups *cgroups);
+
+bool cgroups_limit_cpus(const struct cgroups *cgroups);
+bool cgroups_limit_ram(const struct cgroups *cgroups);
+
+/* Moves a process that starts jobs out of the daemon's cgroup. */
+MUST_USE int cgroups_shelter(const struct cgroups *cgroups, pid_t pid, struct error *err);
+
+/* A limit of 0 is none, and one that this host cannot keep is left out. */
+struct confinement {
+    struct devices denied;
+    int64_t cpu_milli, ram_mib;
+};
+
+/* Below, `job` is a job's id. */
+MUST_USE int cgroup_create(const struct cgroups *cgroups, const char *job,
+                           const struct confinement *confinement, struct error *err);
+
+/* Adds the files to which a pid is written to put it in the job's cgroup. */
+void cgroup_doors(const struct cgroups *cgroups, const char *job, struct strings *files);
+
+/* Sends `signal`, unless it is 0, to each process in it. Returns how many there are. */
+size_t cgroup_signal(const struct cgroups *cgroups, const char *job, int signal);
+
+/* Whether the kernel killed one of its processes for passing the limit on RAM. */
+bool cgroup_ran_out_of_ram(const struct cgroups *cgroups, const char *job);
+
+/* It must be empty. */
+void cgroup_remove(const struct cgroups *cgroups, const char *job);

@@ -1,0 +1,23 @@
+/* order.h - what the daemon tells a supervisor to run.
+ *
+ * An order is a message. Its descriptors are the job's record and then its claims; its attachment
+ * is the job's environment. Its body has:
+ *
+ *   id, token, variables, time_limit_s, grace_s
+ *   report_always   the daemon must hear of the end even if it has to be started for that
+ *   join            (foreground) the command must ask the daemon to put it in the job's cgroup
+ *   argv, caller    (background) the command, and what caller_capture recorded
+ *   log, output, error, cgroups, user   (background) where it writes, and how it is confined */
+#pragma once
+#include "api/message.h"
+
+static inline int order_record_fd(const struct message *order)
+{
+    return order->fds[0];
+}
+
+/* The caller's directory, umask and resource limits. NULL if the directory has been removed. */
+json_t *caller_capture(struct error *err);
+
+/* Gives this process what caller_capture recorded, as far as its own hard limits allow. */
+MUST_USE int caller_restore(const json_t *caller, struct error *err);

@@ -1,0 +1,127 @@
+#include "launch/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/units.h"
+
+#define ENVIRONMENT_MAX_BYTES (8 << 20)
+
+/* Places in /proc/PID/stat, counted as proc(5) counts them. */
+enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_THREADS = 20, STAT_START = 22 };
+
+struct proc_path {
+    char text[48];
+};
+
+static struct proc_path proc_path(pid_t pid, const char *name)
+{
+    struct proc_path path;
+    snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, name);
+    return path;
+}
+
+bool process_read(pid_t pid, struct process_status *status)
+{
+    char line[1024];
+    AUTO_CLOSE int fd = open(proc_path(pid, "stat").text, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, line, sizeof line - 1);
+    if (length <= 0)
+        return false;
+    line[length] = '\0';
+    /* The name before it may hold spaces and brackets of its own. */
+    char *rest = strrchr(line, ')');
+    const char *fields[STAT_START + 1];
+    for (int i = STAT_STATE - 1; i <= STAT_START; i++) {
+        fields[i] = strsep(&rest, " ");
+        if (!fields[i])
+            return false;
+    }
+    *status = (struct process_status){
+        .process = {pid, strtoll(fields[STAT_START], NULL, 10)},
+        .parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10),
+        .dead = strchr("ZX", *fields[STAT_STATE]) && strtol(fields[STAT_THREADS], NULL, 10) <= 1,
+    };
+    return true;
+}
+
+struct process process_identify(pid_t pid)
+{
+    struct process_status status;
+    return process_read(pid, &status) ? status.process : (struct process){0};
+}
+
+bool process_alive(struct process process)
+{
+    struct process_status status;
+    return process.pid > 0 && process_read(process.pid, &status) && !status.dead &&
+           process_equal(status.process, process);
+}
+
+void process_signal(struct process process, int signal)
+{
+    /* Opened before the check, so that the pid cannot change hands after it. */
+    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, process.pid, 0);
+    if (!process_alive(process))
+        return;
+    if (pidfd >= 0)
+        syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
+    else
+        kill(process.pid, signal); /* before Linux 5.3, or in a sandbox without pidfds */
+}
+
+int64_t process_owner(pid_t pid)
+{
+    AUTO_FREE char *status = file_read_value(proc_path(pid, "status").text);
+    const char *line = status ? strstr(status, "\nUid:") : NULL;
+    return line ? strtoll(line + strlen("\nUid:"), NULL, 10) : UNKNOWN;
+}
+
+int64_t ticks_now(void)
+{
+    struct timespec since_boot;
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    int64_t per_s = sysconf(_SC_CLK_TCK);
+    return since_boot.tv_sec * per_s + since_boot.tv_nsec * per_s / 1000000000;
+}
+
+int64_t ticks_age_s(int64_t start_ticks)
+{
+    return MAX(0, ticks_now() - start_ticks) / sysconf(_SC_CLK_TCK);
+}
+
+void process_environment(pid_t pid, struct text *block)
+{
+    if (file_read(proc_path(pid, "environ").text, ENVIRONMENT_MAX_BYTES, block, NULL) < 0)
+        text_clear(block);
+}
+
+struct process_status *process_list(size_t *count)
+{
+    struct process_status *list = NULL, status;
+    *count = 0;
+    DIR *folder = opendir("/proc");
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        int64_t pid = 0;
+        if (integer_parse(entry->d_name, 1, INT32_MAX, &pid, NULL) == 0 &&
+            process_read((pid_t)pid, &status))
+            *ARRAY_PUSH(list, *count) = status;
+    }
+    if (folder)
+        closedir(folder);
+    return list;
+}
+
+char *boot_id(void)
+{
+    char *id = file_read_value("/proc/sys/kernel/random/boot_id");
+    return id ? id : xstrdup("");
+}

@@ -1,0 +1,49 @@
+/* record.h - the file in which a supervisor writes what became of one start of a job.
+ *
+ * The daemon makes it, locks it, and hands the locked descriptor on; the lock lapses when the last
+ * supervising process has gone. So at any moment, with or without a daemon in between, the file and
+ * its lock tell a job that never began from one that runs, one that ended, and one that lost its
+ * supervisor. It is lines of text that every release can read. */
+#pragma once
+#include "base/error.h"
+#include "launch/process.h"
+
+enum end_cause {
+    END_NONE,    /* not yet */
+    END_NATURAL, /* the command exited, or was signalled by someone else */
+    END_TIME_LIMIT,
+    END_STOPPED,     /* by the daemon */
+    END_ABANDONED,   /* its `gpulot run` was killed */
+    END_INTERRUPTED, /* its supervisor was told to go, as at a shutdown */
+    END_UNWATCHED,   /* its supervisor was killed, so the status is unknown */
+};
+
+struct record {
+    bool supervised;
+    struct process supervisor;
+    struct process command; /* written before it can run anything: none means that it never began */
+    bool clearing;          /* the command is over, and its leftovers are being ended */
+    enum end_cause cause;   /* written once the whole tree has gone */
+    int wait_status;
+    int64_t ended_ms;
+    char problem[512]; /* why the command could not be started */
+};
+
+/* Returns a locked descriptor for the supervisor. */
+MUST_USE int record_create(const char *path, struct error *err);
+
+/* An absent file reads as an empty record with no supervisor. */
+MUST_USE int record_read(const char *path, struct record *record, struct error *err);
+
+/* As record_read, but through the supervisor's own descriptor; it leaves `supervised` false. */
+void record_read_fd(int fd, struct record *record);
+
+/* The first two name the calling process. */
+MUST_USE int record_supervisor(int fd, struct process *self, struct error *err);
+MUST_USE int record_command(int fd, struct error *err);
+void record_problem(int fd, const char *text);
+void record_clearing(int fd);
+void record_end(int fd, enum end_cause cause, int wait_status);
+
+/* As a shell gives it: the command's own status, or 128 plus the signal. */
+int record_exit_code(const struct record *record);

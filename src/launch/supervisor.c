@@ -1,0 +1,254 @@
+#include "launch/supervisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "api/client.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "launch/command.h"
+
+#define SIGNAL_CLIENT_DIED (SIGRTMIN + 3)
+
+/* Time for a helper such as the tee of `cmd > >(tee log)` to finish by itself. */
+#define SETTLE_MS 100
+#define POLL_MS 20
+/* A signal sent to the whole process group reaches us and the client within this. */
+#define SAME_SIGNAL_MS 1000
+#define REPORT_WAIT_S 10
+#define NEVER INT64_MAX
+
+struct supervisor {
+    const struct foreground *foreground;
+    int record_fd;
+    struct tree tree;
+    pid_t command;   /* 0 once it is reaped */
+    int wait_status; /* the command's */
+    enum end_cause cause;
+    int64_t limit_at_ms, kill_at_ms, grace_ms;
+    bool client_stopped;
+    int64_t got_at_ms[NSIG];
+};
+
+static bool await_signal(int64_t until_ms, siginfo_t *info)
+{
+    sigset_t all;
+    sigfillset(&all);
+    int64_t left_ms = MAX(0, until_ms - clock_steady_ms());
+    struct timespec left = {left_ms / 1000, left_ms % 1000 * 1000000};
+    return sigtimedwait(&all, info, until_ms == NEVER ? NULL : &left) > 0;
+}
+
+/* A shell watches the client, so the client stops and goes on as the command does. */
+static void mirror_stop(struct supervisor *s, int signal)
+{
+    if (s->foreground && getppid() == s->foreground->client &&
+        (signal != SIGCONT || s->client_stopped))
+        kill(s->foreground->client, signal);
+    s->client_stopped = signal != SIGCONT;
+}
+
+/* Returns whether any child is left. */
+static bool reap(struct supervisor *s)
+{
+    int status;
+    pid_t child;
+    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL)) > 0) {
+        if (child != s->command)
+            continue;
+        mirror_stop(s, WIFSTOPPED(status) ? WSTOPSIG(status) : SIGCONT);
+        if (WIFEXITED(status) || WIFSIGNALED(status)) {
+            s->command = 0;
+            s->wait_status = status;
+        }
+    }
+    return child == 0;
+}
+
+static void begin_ending(struct supervisor *s, enum end_cause cause)
+{
+    if (s->cause != END_NONE)
+        return;
+    s->cause = cause;
+    s->limit_at_ms = NEVER;
+    s->kill_at_ms = clock_steady_ms() +
+                    (cause == END_ABANDONED ? MIN(s->grace_ms, LEFTOVER_GRACE_MS) : s->grace_ms);
+    record_clearing(s->record_fd);
+    tree_signal(&s->tree, SIGTERM);
+}
+
+/* We share the client's process group. A signal that we got too was sent to the group, as Ctrl-C
+ * is, and the command has it already. */
+static void forward(struct supervisor *s, int signal)
+{
+    if (signal <= 0 || signal >= NSIG || !s->command)
+        return;
+    int64_t got_at_ms = s->got_at_ms[signal];
+    bool to_group = got_at_ms && clock_steady_ms() - got_at_ms < SAME_SIGNAL_MS;
+    s->got_at_ms[signal] = 0;
+    if (!to_group || getpgid(s->command) != getpgrp())
+        kill(s->command, signal);
+}
+
+static void take_signal(struct supervisor *s, const siginfo_t *info)
+{
+    if (info->si_signo == SIGNAL_STOP_JOB)
+        begin_ending(s, END_STOPPED);
+    else if (info->si_signo == SIGNAL_CLIENT_DIED)
+        begin_ending(s, END_ABANDONED);
+    else if (info->si_signo == SIGNAL_FORWARD)
+        forward(s, info->si_int);
+    else if (info->si_signo == SIGTERM && !s->foreground)
+        begin_ending(s, END_INTERRUPTED);
+    else
+        s->got_at_ms[info->si_signo] = clock_steady_ms();
+}
+
+static void watch_command(struct supervisor *s)
+{
+    while (s->command) {
+        siginfo_t info;
+        if (await_signal(MIN(s->limit_at_ms, s->kill_at_ms), &info)) {
+            take_signal(s, &info);
+        } else if (clock_steady_ms() >= s->limit_at_ms) {
+            begin_ending(s, END_TIME_LIMIT);
+        } else if (clock_steady_ms() >= s->kill_at_ms) {
+            tree_signal(&s->tree, SIGKILL);
+            s->kill_at_ms = clock_steady_ms() + POLL_MS;
+        }
+        reap(s);
+    }
+}
+
+/* Returns whether the tree has gone by `until_ms`. One look can miss a process that forks and exits
+ * under it, so while we still have children it takes two. */
+static bool await_tree(struct tree *tree, int signal, int64_t until_ms)
+{
+    for (int empty_looks = 0;; clock_sleep_ms(POLL_MS)) {
+        pid_t child;
+        while ((child = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
+            ;
+        empty_looks = child == 0 && tree_signal(tree, signal) ? 0 : empty_looks + 1;
+        if (child < 0 || empty_looks > 2)
+            return true;
+        if (clock_steady_ms() >= until_ms)
+            return false;
+    }
+}
+
+void supervisor_clear_tree(struct tree *tree, int64_t grace_ms)
+{
+    tree_signal(tree, SIGTERM);
+    if (!await_tree(tree, 0, clock_steady_ms() + grace_ms))
+        await_tree(tree, SIGKILL, NEVER);
+}
+
+static void clear_leftovers(struct supervisor *s)
+{
+    if (!reap(s))
+        return;
+    record_clearing(s->record_fd);
+    if (s->cause != END_NONE) {
+        if (!await_tree(&s->tree, 0, s->kill_at_ms))
+            await_tree(&s->tree, SIGKILL, NEVER);
+    } else if (!await_tree(&s->tree, 0, clock_steady_ms() + SETTLE_MS)) {
+        supervisor_clear_tree(&s->tree, MIN(s->grace_ms, LEFTOVER_GRACE_MS));
+    }
+}
+
+void supervisor_report(const struct site *site, const struct message *order)
+{
+    struct error err;
+    AUTO_CLOSE int daemon = client_connect(site, &err);
+    if (daemon < 0 && !site->system && access(site->state_folder, F_OK) == 0 &&
+        (err.kind == ERROR_CLOSED || json_get_bool(order->body, "report_always")))
+        daemon = client_reach(site, &err);
+    if (daemon < 0)
+        return;
+    setsockopt(daemon, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = REPORT_WAIT_S},
+               sizeof(struct timeval));
+    AUTO_MESSAGE struct message reply = {0},
+                                request = {.body =
+                                               json_pack("{ss ss}", "op", "ended", "id",
+                                                         json_get_string(order->body, "id", ""))};
+    /* The record is what counts. If the daemon dies on this, the next one reads it. */
+    if (client_send(daemon, &request, &err) == 0)
+        IGNORE(client_receive(daemon, &reply, &err));
+}
+
+void supervisor_leave_streams(void)
+{
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+}
+
+static int start_command(struct supervisor *s, const struct site *site, struct message *order,
+                         struct error *err)
+{
+    struct process self;
+    if (record_supervisor(s->record_fd, &self, err) < 0)
+        return -1;
+    s->tree = (struct tree){.reaper = self.pid,
+                            .owner = UNKNOWN,
+                            .since_ticks = self.start_ticks,
+                            .manager = site->key};
+    s->command = fork();
+    if (s->command != 0)
+        return s->command < 0 ? error_errno(err, errno, "cannot start a process") : 0;
+    if (s->foreground) {
+        sigaction(SIGCHLD, &s->foreground->on_child, NULL);
+        sigprocmask(SIG_SETMASK, &s->foreground->mask, NULL);
+        command_exec_foreground(site, order, s->foreground->argv);
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    command_exec_background(order);
+}
+
+static bool told_to_go(void)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
+}
+
+_Noreturn void supervise(const struct site *site, struct message *order,
+                         const struct foreground *foreground)
+{
+    int64_t limit_s = json_get_integer(order->body, "time_limit_s", 0);
+    struct supervisor s = {
+        .foreground = foreground,
+        .record_fd = order_record_fd(order),
+        .limit_at_ms = limit_s ? clock_steady_ms() + limit_s * 1000 : NEVER,
+        .kill_at_ms = NEVER,
+        .grace_ms = json_get_integer(order->body, "grace_s", 0) * 1000,
+    };
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (foreground &&
+        (prctl(PR_SET_PDEATHSIG, SIGNAL_CLIENT_DIED) < 0 || getppid() != foreground->client))
+        _exit(EXIT_REFUSED);
+
+    struct error err;
+    if (start_command(&s, site, order, &err) < 0) {
+        record_problem(s.record_fd, err.text);
+        _exit(EXIT_REFUSED);
+    }
+    if (foreground)
+        supervisor_leave_streams();
+    watch_command(&s);
+    clear_leftovers(&s);
+    /* At a shutdown the command may get its TERM a moment before we get ours. */
+    if (s.cause == END_NONE)
+        s.cause = !foreground && s.wait_status && told_to_go() ? END_INTERRUPTED : END_NATURAL;
+    record_end(s.record_fd, s.cause, s.wait_status);
+
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    if (s.cause != END_INTERRUPTED)
+        supervisor_report(site, order);
+    _exit(0);
+}

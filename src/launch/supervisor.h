@@ -1,0 +1,41 @@
+/* supervisor.h - the process that runs one job to its end, with or without a daemon.
+ *
+ * It is a subreaper, so the job's orphans become its children. It keeps the time limit, ends the
+ * whole tree, writes the record, and only then tells the daemon. */
+#pragma once
+#include <signal.h>
+
+#include "api/site.h"
+#include "launch/order.h"
+#include "launch/record.h"
+#include "launch/tree.h"
+
+/* From the daemon: end the job. A number that every release must agree on. */
+#define SIGNAL_STOP_JOB (SIGRTMIN + 1)
+/* From `gpulot run`: it got the signal in si_int. */
+#define SIGNAL_FORWARD (SIGRTMIN + 2)
+
+/* How long what a command leaves behind has between TERM and KILL, at most. */
+#define LEFTOVER_GRACE_MS 2000
+
+/* What a foreground command gets from `gpulot run`, the supervisor's parent. */
+struct foreground {
+    pid_t client;
+    char **argv;
+    sigset_t mask;
+    struct sigaction on_child;
+};
+
+/* Call in a fresh child, with every signal blocked. `foreground` is NULL for a background job. */
+_Noreturn void supervise(const struct site *site, struct message *order,
+                         const struct foreground *foreground);
+
+/* Ends every process of a tree whose reaper is the caller: TERM, and KILL after `grace_ms`. */
+void supervisor_clear_tree(struct tree *tree, int64_t grace_ms);
+
+/* Tells the daemon to read the record, and waits until it has freed the cards. A private daemon
+ * that died is started again, so that its queue goes on. */
+void supervisor_report(const struct site *site, const struct message *order);
+
+/* Lets go of standard input and output, so that their other ends see only the command's use. */
+void supervisor_leave_streams(void);

@@ -1,0 +1,31 @@
+/* tree.h - finding all of a job's processes, and ending them. */
+#pragma once
+#include "base/units.h"
+#include "launch/process.h"
+
+/* Holds the tokens of a job and of the jobs that it runs inside, split by commas. */
+#define TOKEN_VARIABLE "GPULOT_JOB_TOKEN"
+
+/* A job's processes are those that any of these lead to, with their descendants; but never one that
+ * is older than the job, nor the daemon or its helpers. Zero or NULL leaves a way unused. */
+struct tree {
+    pid_t reaper;           /* whose children they are */
+    struct process command; /* the first of them */
+    const char *token;      /* in their environment */
+    int64_t owner;          /* `command` and `token` count only for this user, unless UNKNOWN */
+    int64_t since_ticks;
+    const char *manager; /* the daemon's site key */
+
+    /* Those found so far, which stay the job's if their parents die. */
+    struct process *members;
+    size_t member_count;
+};
+
+void tree_clear(struct tree *tree);
+#define AUTO_TREE AUTO(tree_clear)
+
+/* Looks again, and sends `signal`, unless it is 0, to each that lives. Returns how many do. */
+size_t tree_signal(struct tree *tree, int signal);
+
+/* Whether `token` is among those that an environment carries. */
+bool token_in_environment(const struct text *environment, const char *token);

@@ -1,0 +1,65 @@
+#include "launch/variables.h"
+
+#include <inttypes.h>
+
+#include "api/site.h"
+#include "base/alloc.h"
+#include "base/environment.h"
+#include "launch/tree.h"
+#include "request/mask.h"
+#include "request/request.h"
+
+/* On unlike cards a share is not the same on each. The least is safe on all. */
+static void add_share(const struct grant *grant, struct strings *changes)
+{
+    int64_t share_mib = INT64_MAX, memory_milli = INT64_MAX;
+    for (const struct grant_gpu *gpu = grant->gpus; gpu < grant->gpus + grant->gpu_count; gpu++) {
+        if (gpu->whole)
+            continue;
+        share_mib = MIN(share_mib, gpu->share_mib);
+        memory_milli = MIN(memory_milli, gpu->memory_milli);
+    }
+    if (share_mib == INT64_MAX || share_mib == UNKNOWN)
+        strings_add(changes, "GPULOT_SHARE_MIB");
+    else
+        strings_addf(changes, "GPULOT_SHARE_MIB=%" PRId64, share_mib);
+    if (memory_milli == INT64_MAX)
+        strings_add(changes, "GPULOT_SHARE_FRACTION");
+    else
+        strings_addf(changes, "GPULOT_SHARE_FRACTION=%s", milli_label(memory_milli).text);
+}
+
+void variables_for_job(const struct job_facts *facts, struct strings *changes)
+{
+    AUTO_FREE char *uuids = mask_write_uuids(facts->grant);
+    AUTO_FREE char *mask =
+        mask_write_cuda(facts->node, facts->reachable, facts->grant, facts->mask_by_uuid);
+    strings_addf(changes, "GPULOT_JOB_ID=%s", job_id_label(facts->id).text);
+    strings_addf(changes, TOKEN_VARIABLE "=%s", facts->tokens);
+    strings_addf(changes, "GPULOT_GPUS=%s", uuids);
+    strings_addf(changes, "NVIDIA_VISIBLE_DEVICES=%s", *uuids ? uuids : "void");
+    strings_addf(changes, "CUDA_VISIBLE_DEVICES=%s", mask);
+    strings_addf(changes, OWN_MASK_VARIABLE "=%s", mask);
+    strings_add(changes, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
+    strings_add(changes, MANAGER_VARIABLE);
+    if (facts->id.member == NO_MEMBER)
+        strings_add(changes, "GPULOT_ARRAY_INDEX");
+    else
+        strings_addf(changes, "GPULOT_ARRAY_INDEX=%d", facts->id.member);
+    add_share(facts->grant, changes);
+}
+
+void variables_apply(struct text *environment, const struct strings *changes)
+{
+    /* Emptied and not removed, since no mask at all would show every such card. */
+    static const char *const foreign_masks[] = {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                                                "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"};
+    AUTO_STRINGS struct strings emptied = {0};
+    for (size_t i = 0; i < ARRAY_LEN(foreign_masks); i++) {
+        if (environment_get(environment, foreign_masks[i]))
+            strings_addf(&emptied, "%s=", foreign_masks[i]);
+    }
+    if (emptied.count)
+        environment_change(environment, &emptied);
+    environment_change(environment, changes);
+}

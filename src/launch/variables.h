@@ -1,0 +1,24 @@
+/* variables.h - what a job is told through its environment. */
+#pragma once
+#include "base/strings.h"
+#include "base/text.h"
+#include "request/grant.h"
+#include "request/job_id.h"
+
+/* The CUDA_VISIBLE_DEVICES that gpulot set, by which a client inside the job knows it for ours. */
+#define OWN_MASK_VARIABLE "GPULOT_JOB_MASK"
+
+struct job_facts {
+    struct job_id id;
+    const char *tokens; /* its own, after those of the jobs that it runs inside */
+    const struct node *node;
+    const struct grant *grant;
+    const struct grant *reachable; /* as in mask.h */
+    bool mask_by_uuid;
+};
+
+/* Adds changes for environment_change. They replace or remove all that an outer job was told. */
+void variables_for_job(const struct job_facts *facts, struct strings *changes);
+
+/* Applies `changes` to an inherited environment, and empties any other vendor's mask in it. */
+void variables_apply(struct text *environment, const struct strings *changes);
