@@ -1,0 +1,42 @@
+/* arguments.h - a verb's command line, split into flags and operands. */
+#pragma once
+#include "request/flags.h"
+
+/* A table of these ends with a NULL name. */
+struct option_rule {
+    const char *name;
+    enum flag_kind kind;
+};
+
+struct syntax {
+    const struct option_rule *options[2]; /* either table may be NULL */
+    bool request_flags;
+    bool command; /* the first operand begins a command, whose flags are its own */
+    size_t min_operands, max_operands;
+    const char *operand; /* what one is, for saying that it is missing */
+};
+
+/* Values and operands are borrowed from argv. */
+struct arguments {
+    struct flag *options, *request;
+    size_t option_count, request_count;
+    char **operands; /* ended by NULL */
+    size_t operand_count;
+    bool help;
+};
+
+/* Reads --flag VALUE and --flag=VALUE. Names are never abbreviated, so a new flag breaks no script.
+ */
+MUST_USE int arguments_parse(struct arguments *arguments, const struct syntax *syntax, char **argv,
+                             struct error *err);
+void arguments_clear(struct arguments *arguments);
+#define AUTO_ARGUMENTS AUTO(arguments_clear)
+
+bool option_given(const struct arguments *arguments, const char *name);
+
+/* The last value given, or NULL. */
+const char *option_value(const struct arguments *arguments, const char *name);
+
+/* Leaves *value alone if the option is absent. */
+MUST_USE int option_integer(const struct arguments *arguments, const char *name, int64_t min,
+                            int64_t max, int64_t *value, struct error *err);

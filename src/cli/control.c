@@ -1,0 +1,118 @@
+/* wait, cancel, hold and release. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "launch/tree.h"
+
+static int check_ids_or_all(const struct arguments *arguments, struct error *err)
+{
+    if (option_given(arguments, "all") == (arguments->operand_count == 0))
+        return 0;
+    return error_set(err, ERROR_INVALID, "name some jobs, or give --all");
+}
+
+static int wait_for(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    if (check_ids_or_all(arguments, err) < 0)
+        return VERB_MISUSED;
+    struct strings ids = {arguments->operands, arguments->operand_count};
+    AUTO_JSON json_t *reply = session_ask(
+        session,
+        json_pack("{ss so sb sI so}", "op", "wait", "ids", json_from_strings(&ids), "all",
+                  option_given(arguments, "all"), "since_ms", (json_int_t)clock_wall_ms(), "tokens",
+                  json_from_bytes(getenv(TOKEN_VARIABLE))),
+        err);
+    if (!reply)
+        return -1;
+    const json_t *named = json_object_get(reply, "unsuccessful");
+    int64_t count = json_get_integer(reply, "count", 0);
+    if (option_given(arguments, "json")) {
+        print_json(reply);
+        return count > 0;
+    }
+    for (size_t i = 0; i < json_array_size(named); i++) {
+        const json_t *job = json_array_get(named, i);
+        log_notice("job %s ended as %s: %s", cell_of(job, "id").text, cell_of(job, "state").text,
+                   cell_of(job, "reason").text);
+    }
+    if (count > (int64_t)json_array_size(named))
+        log_notice("%lld jobs in all did not succeed", (long long)count);
+    return count > 0;
+}
+
+/* One job's refusal does not stop the rest. */
+static int for_each_id(struct session *session, const struct arguments *arguments, const char *op,
+                       struct error *err)
+{
+    int status = 0;
+    for (char **id = arguments->operands; *id; id++) {
+        AUTO_JSON json_t *reply =
+            session_ask(session, json_pack("{ss so}", "op", op, "id", json_from_bytes(*id)), err);
+        if (!reply && session->socket < 0)
+            return -1;
+        if (!reply) {
+            log_notice("%s", err->text);
+            status = 1;
+        }
+    }
+    return status;
+}
+
+static int cancel(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    if (check_ids_or_all(arguments, err) < 0)
+        return VERB_MISUSED;
+    if (arguments->operand_count)
+        return for_each_id(session, arguments, "cancel", err);
+    AUTO_JSON json_t *reply =
+        session_ask(session, json_pack("{ss sb}", "op", "cancel", "all", 1), err);
+    return reply ? 0 : -1;
+}
+
+static int hold(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    return for_each_id(session, arguments, "hold", err);
+}
+
+static int release(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    return for_each_id(session, arguments, "release", err);
+}
+
+static const struct option_rule all_option[] = {{"all", FLAG_SWITCH}, {0}};
+
+const struct verb verb_wait = {
+    "wait",
+    "[--json] ID... | --all",
+    "wait for jobs to end; exit 0 only if all succeeded",
+    "With --all it waits for every job of yours, and answers for those that have ended since your\n"
+    "last 'wait --all'.\n",
+    {{all_option, json_option}, .max_operands = SIZE_MAX},
+    wait_for,
+    .runs_command = false,
+};
+
+const struct verb verb_cancel = {
+    "cancel",
+    "ID... | --all",
+    "end jobs: TERM, and KILL after a grace period",
+    .syntax = {{all_option}, .max_operands = SIZE_MAX},
+    .perform = cancel,
+};
+
+const struct verb verb_hold = {
+    "hold",
+    "ID...",
+    "keep waiting jobs from starting",
+    .syntax = {.min_operands = 1, SIZE_MAX, "a job id"},
+    .perform = hold,
+};
+
+const struct verb verb_release = {
+    "release",
+    "ID...",
+    "let held jobs start",
+    .syntax = {.min_operands = 1, SIZE_MAX, "a job id"},
+    .perform = release,
+};

@@ -1,0 +1,72 @@
+/* daemon start, stop and status. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "launch/process.h"
+
+#define STOP_WAIT_MS 30000
+
+/* Asks a daemon that is already running. With none, or one that dies on the question, the pid is
+ * null. */
+static json_t *ask_if_running(struct session *session, const char *op, struct error *err)
+{
+    AUTO_MESSAGE struct message reply = {0}, request = {.body = json_pack("{ss}", "op", op)};
+    session->socket = client_connect(&session->site, err);
+    if (session->socket >= 0 && client_send(session->socket, &request, err) == 0 &&
+        client_receive(session->socket, &reply, err) == 0)
+        return TAKE(reply.body);
+    if (err->kind != ERROR_CLOSED && err->kind != ERROR_NOT_FOUND)
+        return NULL;
+    return json_pack("{sn sn sb so}", "pid", "version", "system", session->site.system,
+                     "state_folder", json_from_bytes(session->site.state_folder));
+}
+
+static int await_exit(json_t *daemon, struct error *err)
+{
+    struct process process = process_identify((pid_t)json_get_integer(daemon, "pid", 0));
+    for (int64_t end_ms = clock_steady_ms() + STOP_WAIT_MS; process_alive(process);
+         clock_sleep_ms(2)) {
+        if (clock_steady_ms() > end_ms)
+            return error_set(err, ERROR_SYSTEM, "gpulotd (pid %d) has not stopped", process.pid);
+    }
+    if (json_get_integer(daemon, "jobs", 0))
+        log_notice("running jobs go on; waiting ones start when gpulotd is back");
+    return json_object_update_new(daemon, json_pack("{sn sn}", "pid", "version"));
+}
+
+static int administer(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    const char *action = arguments->operands[0];
+    AUTO_JSON json_t *daemon = NULL;
+    if (string_equal(action, "start")) {
+        daemon = session_ask(session, json_pack("{ss}", "op", "daemon"), err);
+    } else if (string_equal(action, "status")) {
+        daemon = ask_if_running(session, "daemon", err);
+    } else if (string_equal(action, "stop")) {
+        daemon = ask_if_running(session, "stop", err);
+    } else {
+        error_set(err, ERROR_INVALID, "'%.80s' is not start, stop or status", action);
+        return VERB_MISUSED;
+    }
+    if (!daemon || (string_equal(action, "stop") && await_exit(daemon, err) < 0))
+        return -1;
+    json_object_del(daemon, "jobs");
+    if (option_given(arguments, "json"))
+        print_json(daemon);
+    else if (json_is_null(json_object_get(daemon, "pid")))
+        print_line("gpulotd is not running.");
+    else
+        print_line("gpulotd %s is running as pid %s, with its state in %s.",
+                   cell_of(daemon, "version").text, cell_of(daemon, "pid").text,
+                   cell_of(daemon, "state_folder").text);
+    return 0;
+}
+
+const struct verb verb_daemon = {
+    "daemon",
+    "start|stop|status [--json]",
+    "start, stop or ask after gpulotd; stopping it ends no job",
+    .syntax = {{json_option}, .min_operands = 1, 1, "start, stop or status"},
+    .perform = administer,
+};

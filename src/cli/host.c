@@ -1,0 +1,215 @@
+/* status, gpus and labels. */
+#include "base/alloc.h"
+#include "base/log.h"
+#include "cli/jobs.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "inventory/labels.h"
+
+/* Says what is wrong with the driver. A host that has none is not in error. */
+static int driver_status(const json_t *host)
+{
+    const json_t *driver = json_object_get(host, "driver");
+    const char *state = json_get_string(driver, "state", "");
+    if (string_equal(state, "ok"))
+        return 0;
+    log_notice("%s", cell_of(driver, "problem").text);
+    return !string_equal(state, "absent");
+}
+
+static void add_memory(struct table *table, const json_t *unit, bool with_use)
+{
+    bool used = with_use && json_is_integer(json_object_get(unit, "memory_used_mib"));
+    if (!json_is_integer(json_object_get(unit, "memory_mib")))
+        table_add(table, "%s", json_get_bool(unit, "unified_memory") ? "unified" : "unknown");
+    else
+        table_add(table, "%s%s%s MiB", used ? cell_of(unit, "memory_used_mib").text : "",
+                  used ? " / " : "", cell_of(unit, "memory_mib").text);
+}
+
+static bool is_healthy(const json_t *gpu)
+{
+    return string_equal(json_get_string(gpu, "health", ""), "healthy");
+}
+
+static void print_cards(const json_t *gpus)
+{
+    static const char *const heading[] = {"GPU",    "NAME",  "MEMORY", "MODE",
+                                          "HEALTH", "MINOR", "BUS",    "UUID"};
+    struct table table = {.columns = ARRAY_LEN(heading)};
+    table_add_all(&table, heading);
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        static const char *const last_keys[] = {"compute_mode", "health", "minor", "pci_bus_id",
+                                                "uuid"};
+        const json_t *gpu = json_array_get(gpus, i), *slices = json_object_get(gpu, "mig");
+        table_add(&table, "%s", cell_of(gpu, "index").text);
+        table_add(&table, "%s", cell_of(gpu, "name").text);
+        add_memory(&table, gpu, false);
+        for (size_t k = 0; k < ARRAY_LEN(last_keys); k++)
+            table_add(&table, "%s", cell_of(gpu, last_keys[k]).text);
+        for (size_t j = 0; j < json_array_size(slices); j++) {
+            const json_t *slice = json_array_get(slices, j);
+            table_add(&table, "%s", "");
+            table_add(&table, "  MIG %s", cell_of(slice, "profile").text);
+            add_memory(&table, slice, false);
+            for (size_t k = 0; k < ARRAY_LEN(last_keys); k++)
+                table_add(&table, "%s",
+                          k + 1 < ARRAY_LEN(last_keys) ? "" : cell_of(slice, "uuid").text);
+        }
+    }
+    table.whole = true; /* a UUID that is cut short cannot be copied */
+    table_print(&table);
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i);
+        if (!is_healthy(gpu))
+            print_line("GPU %s is %s: %s", cell_of(gpu, "index").text, cell_of(gpu, "health").text,
+                       cell_of(gpu, "health_reason").text);
+    }
+}
+
+static int gpus(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    AUTO_JSON json_t *host = session_ask(session, json_pack("{ss}", "op", "gpus"), err);
+    if (!host)
+        return -1;
+    if (option_given(arguments, "json"))
+        print_json(host);
+    else if (json_array_size(json_object_get(host, "gpus")))
+        print_cards(json_object_get(host, "gpus"));
+    else
+        print_line("No GPUs.");
+    return driver_status(host);
+}
+
+/* Of a card, or of the slice `unit` of it. */
+static void add_use(struct table *table, const json_t *gpu, const json_t *unit)
+{
+    AUTO_TEXT struct text use = {0};
+    if (!is_healthy(gpu) && unit == gpu)
+        text_addf(&use, "%s: %s", cell_of(gpu, "health").text, cell_of(gpu, "health_reason").text);
+    const json_t *holders = json_object_get(gpu, "jobs");
+    for (size_t i = 0; i < json_array_size(holders); i++) {
+        const json_t *job = json_array_get(holders, i);
+        if (!json_equal(json_object_get(job, "uuid"), json_object_get(unit, "uuid")))
+            continue;
+        text_separate(&use, ", ");
+        text_addf(&use, "job %s", cell_of(job, "id").text);
+        if (json_is_integer(json_object_get(job, "share_mib")))
+            text_addf(&use, " (%s MiB)", cell_of(job, "share_mib").text);
+    }
+    if (json_get_string(gpu, "claim", NULL))
+        text_addf(&use, "%s%s", use.length ? "; " : "", cell_of(gpu, "claim").text);
+    else if (json_get_string(unit, "outsiders", NULL))
+        text_addf(&use, "%soutside gpulot: %s", use.length ? "; " : "",
+                  cell_of(unit, "outsiders").text);
+    bool is_split = string_equal(json_get_string(unit, "mig_mode", ""), "enabled");
+    const char *mode = json_get_string(unit, "compute_mode", "default");
+    text_add(&use, use.length ? "" : is_split ? "split by MIG" : "free");
+    if (!string_equal(mode, "default"))
+        text_addf(&use, " (mode %s)", mode);
+    table_add(table, "%s", text_get(&use));
+}
+
+static void print_use(const json_t *gpus)
+{
+    static const char *const heading[] = {"GPU", "NAME", "MEMORY", "USE"};
+    struct table table = {.columns = ARRAY_LEN(heading)};
+    table_add_all(&table, heading);
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i), *slices = json_object_get(gpu, "mig");
+        table_add(&table, "%s", cell_of(gpu, "index").text);
+        table_add(&table, "%s", cell_of(gpu, "name").text);
+        add_memory(&table, gpu, true);
+        add_use(&table, gpu, gpu);
+        for (size_t j = 0; j < json_array_size(slices); j++) {
+            const json_t *slice = json_array_get(slices, j);
+            table_add(&table, "%s", "");
+            table_add(&table, "  MIG %s", cell_of(slice, "profile").text);
+            add_memory(&table, slice, true);
+            add_use(&table, gpu, slice);
+        }
+    }
+    table_print(&table);
+}
+
+static void print_status(const json_t *host, bool with_users)
+{
+    const json_t *cards = json_object_get(host, "gpus"), *jobs = json_object_get(host, "jobs");
+    int64_t count = (int64_t)json_array_size(cards);
+    int64_t running = json_get_integer(host, "running", 0),
+            waiting = json_get_integer(host, "waiting", 0);
+    print_line("%s: %lld %sGPU%s, %lld job%s running, %lld waiting", cell_of(host, "host").text,
+               (long long)count, json_get_bool(host, "simulated") ? "simulated " : "",
+               plural(count), (long long)running, plural(running), (long long)waiting);
+    if (count) {
+        print_line("%s", "");
+        print_use(cards);
+    }
+    if (json_array_size(jobs)) {
+        print_line("%s", "");
+        jobs_print(jobs, with_users);
+    }
+    int64_t unlisted = running + waiting - (int64_t)json_array_size(jobs);
+    if (unlisted > 0)
+        print_line("and %lld more; 'gpulot jobs' lists them all", (long long)unlisted);
+}
+
+static int status(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    AUTO_JSON json_t *host = session_ask(session, json_pack("{ss}", "op", "status"), err);
+    if (!host)
+        return -1;
+    if (option_given(arguments, "json"))
+        print_json(host);
+    else
+        print_status(host, session->site.system);
+    driver_status(host);
+    return 0;
+}
+
+static int labels(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    const char *name = option_value(arguments, "mig-strategy");
+    enum mig_strategy strategy;
+    if (name && mig_strategy_parse(name, &strategy, err) < 0)
+        return VERB_MISUSED;
+    AUTO_JSON json_t *reply =
+        session_ask(session, json_pack("{ss ss*}", "op", "labels", "mig_strategy", name), err);
+    if (!reply)
+        return -1;
+    AUTO_JSON json_t *report = json_pack("{s{}}", "labels");
+    AUTO_STRINGS struct strings lines = {0};
+    json_to_strings(json_object_get(reply, "lines"), &lines);
+    for (size_t i = 0; i < lines.count; i++) {
+        if (!option_given(arguments, "json"))
+            print_line("%s", lines.items[i]);
+        char *value = lines.items[i];
+        const char *key = strsep(&value, "=");
+        json_object_set_new(json_object_get(report, "labels"), key, json_from_bytes(value));
+    }
+    if (option_given(arguments, "json"))
+        print_json(report);
+    return 0;
+}
+
+static const struct option_rule labels_options[] = {{"mig-strategy", FLAG_VALUED}, {0}};
+
+const struct verb verb_status = {
+    "status",
+    "[--json]",
+    "show the cards, who holds them, and what waits (the default)",
+    .syntax.options = {json_option},
+    .perform = status,
+};
+
+const struct verb verb_gpus = {
+    "gpus", "[--json]", "list the cards", .syntax.options = {json_option}, .perform = gpus,
+};
+
+const struct verb verb_labels = {
+    "labels",
+    "[--mig-strategy none|single|mixed] [--json]",
+    "print this host's Kubernetes labels",
+    .syntax.options = {json_option, labels_options},
+    .perform = labels,
+};

@@ -1,0 +1,144 @@
+#include "cli/job_options.h"
+
+#include <sys/random.h>
+
+#include "base/alloc.h"
+#include "cli/output.h"
+#include "launch/order.h"
+#include "launch/tree.h"
+#include "launch/variables.h"
+#include "request/request_json.h"
+
+#define PRIORITY_MOST 1000000
+
+const struct option_rule job_options[] = {
+    {"after", FLAG_VALUED},   {"after-any", FLAG_VALUED}, {"after-failed", FLAG_VALUED},
+    {"dry-run", FLAG_SWITCH}, {"json", FLAG_SWITCH},      {"name", FLAG_VALUED},
+    {"no-wait", FLAG_SWITCH}, {"priority", FLAG_VALUED},  {0},
+};
+
+const char request_help[] =
+    "Cards:\n"
+    "  --gpus N               distinct cards; default 1, and with 0 the job sees none\n"
+    "  --vram SIZE            cards at least this big, such as 24G\n"
+    "  --share SIZE|N%        only this much of each card's memory\n"
+    "  --compute-share N%     only this much of each card's compute\n"
+    "  --model TEXT,...       by whole words of the name;  --same-model  all alike\n"
+    "  --pin ID,...           exactly these, by UUID, UUID prefix or index\n"
+    "  --mig PROFILE          a MIG slice, such as 1g.10gb\n"
+    "  --nvlink               the cards must be linked\n"
+    "  --vendor NAME          one vendor's cards\n"
+    "  --where 'ATTR OP VALUE'   --prefer 'ATTR OP VALUE' [--weight N]\n"
+    "  --compute-mode default|exclusive_process   while the job runs\n"
+    "  --ignore-outsiders     take a card although other processes use it\n"
+    "  --policy auto|binpack|spread\n"
+    "Job:\n"
+    "  --cpus N  --ram SIZE  --time DURATION  --nodes N\n"
+    "  --name TEXT  --priority N   higher goes first\n"
+    "  --after ID,...  --after-failed ID,...  --after-any ID,...\n"
+    "  --no-wait              do not queue\n"
+    "  --dry-run [--json]     only print the choice and its reasons\n";
+
+static void add_dependencies(json_t *body, const struct arguments *arguments)
+{
+    AUTO_JSON json_t *after = json_array();
+    for (const struct flag *flag = arguments->options;
+         flag < arguments->options + arguments->option_count; flag++) {
+        if (!string_starts(flag->name, "after"))
+            continue;
+        const char *dash = strchr(flag->name, '-');
+        AUTO_STRINGS struct strings ids = {0};
+        strings_split(&ids, flag->value, ',');
+        for (size_t i = 0; i < ids.count; i++)
+            json_array_append_new(
+                after, json_pack("[so]", dash ? dash + 1 : "ok", json_from_bytes(ids.items[i])));
+    }
+    if (json_array_size(after))
+        json_object_set(body, "after", after);
+}
+
+/* `ours_name` is the variable in which a gpulot job has the same value, if gpulot set this one. */
+static void add_mask(json_t *masks, const char *name, const char *ours_name)
+{
+    const char *value = getenv(name), *ours = getenv(ours_name);
+    if (value)
+        json_object_set_new(masks, name,
+                            json_pack("{so sb}", "value", json_from_bytes(value), "ours",
+                                      ours && string_equal(ours, value)));
+}
+
+json_t *job_body(const char *op, const struct arguments *arguments, struct error *err)
+{
+    int64_t priority = 0;
+    if (option_integer(arguments, "priority", -PRIORITY_MOST, PRIORITY_MOST, &priority, err) < 0)
+        return NULL;
+    json_t *masks = json_object();
+    add_mask(masks, "CUDA_VISIBLE_DEVICES", OWN_MASK_VARIABLE);
+    add_mask(masks, "NVIDIA_VISIBLE_DEVICES", "GPULOT_GPUS");
+    json_t *body = json_pack("{ss so}", "op", op, "masks", masks);
+    uint64_t nonce;
+    if (getrandom(&nonce, sizeof nonce, 0) == sizeof nonce)
+        json_object_set_new(body, "nonce", json_integer((json_int_t)(nonce >> 1)));
+    if (getenv(TOKEN_VARIABLE))
+        json_object_set_new(body, "tokens", json_from_bytes(getenv(TOKEN_VARIABLE)));
+    if (option_given(arguments, "priority"))
+        json_object_set_new(body, "priority", json_integer(priority));
+    if (option_given(arguments, "name"))
+        json_object_set_new(body, "name", json_from_bytes(option_value(arguments, "name")));
+    if (option_given(arguments, "no-wait"))
+        json_object_set_new(body, "no_wait", json_true());
+    if (option_given(arguments, "dry-run"))
+        json_object_set_new(body, "dry_run", json_true());
+    add_dependencies(body, arguments);
+    return body;
+}
+
+int job_body_add_command(json_t *body, const struct arguments *arguments, char *const *argv,
+                         struct error *err)
+{
+    AUTO_REQUEST struct request *request = request_new();
+    if (request_apply_flags(request, arguments->request, arguments->request_count, err) < 0)
+        return -1;
+    json_object_set_new(body, "request", request_to_json(request));
+    json_t *words = json_array();
+    for (size_t i = 0; argv[i]; i++)
+        json_array_append_new(words, json_from_bytes(argv[i]));
+    json_object_set_new(body, "argv", words);
+    if (!json_object_get(body, "name")) {
+        const char *program = argv[0] ? argv[0] : option_value(arguments, "each");
+        char name[64];
+        STRING_COPY(name, program && !string_equal(program, "-") ? basename(program) : "sweep");
+        json_object_set_new(body, "name", json_from_bytes(name));
+    }
+    return 0;
+}
+
+void print_verdicts(const json_t *cards)
+{
+    for (size_t i = 0; i < json_array_size(cards); i++) {
+        const json_t *card = json_array_get(cards, i);
+        print_line("  %s: %s", cell_of(card, "label").text, cell_of(card, "reason").text);
+    }
+}
+
+void print_dry_run(const json_t *reply, const struct arguments *arguments)
+{
+    if (option_given(arguments, "json")) {
+        print_json(reply);
+        return;
+    }
+    const json_t *gpus = json_object_get(reply, "gpus");
+    print_line("%s: %s",
+               json_get_bool(reply, "starts_now") ? "It would start now" : "It would wait",
+               cell_of(reply, "reason").text);
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i);
+        bool shared = json_is_integer(json_object_get(gpu, "share_mib"));
+        print_line("  GPU %s  %s%s%s%s", cell_of(gpu, "index").text, cell_of(gpu, "uuid").text,
+                   shared ? "  " : "", shared ? cell_of(gpu, "share_mib").text : "",
+                   shared ? " MiB" : "");
+    }
+    if (json_array_size(json_object_get(reply, "cards")))
+        print_line("Cards:");
+    print_verdicts(json_object_get(reply, "cards"));
+}

@@ -1,0 +1,19 @@
+/* job_options.h - what run, shell, submit and retry have in common. */
+#pragma once
+#include "cli/arguments.h"
+#include "cli/session.h"
+
+extern const struct option_rule job_options[];
+extern const char request_help[];
+
+/* The body of the operation `op`: the job options that were given, and the caller's masks. */
+json_t *job_body(const char *op, const struct arguments *arguments, struct error *err);
+
+/* Adds the request that the flags make, the command `argv`, and the caller's surroundings. */
+MUST_USE int job_body_add_command(json_t *body, const struct arguments *arguments,
+                                  char *const *argv, struct error *err);
+
+void print_dry_run(const json_t *reply, const struct arguments *arguments);
+
+/* Prints a list of cards with what stands for or against each. */
+void print_verdicts(const json_t *cards);

@@ -1,0 +1,243 @@
+/* jobs, show and why. */
+#include "cli/jobs.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/environment.h"
+#include "cli/job_options.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+
+#define NAME_WIDTH 32
+
+const struct option_rule json_option[] = {{"json", FLAG_SWITCH}, {0}};
+
+json_t *jobs_fetch(struct session *session, json_t *filter, struct error *err)
+{
+    AUTO_JSON json_t *body = filter, *jobs = json_array();
+    json_object_set_new(body, "op", json_string("jobs"));
+    for (;;) {
+        AUTO_JSON json_t *page = session_ask(session, json_incref(body), err);
+        if (!page)
+            return NULL;
+        json_array_extend(jobs, json_object_get(page, "jobs"));
+        if (json_object_set(body, "from", json_object_get(page, "next")) < 0)
+            return TAKE(jobs);
+    }
+}
+
+/* "0,1", or "2 (10240 MiB)". With `in_full`, by UUID as well. */
+static char *describe_cards(const json_t *job, bool in_full)
+{
+    struct text text = {0};
+    const json_t *gpus = json_object_get(job, "gpus");
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i);
+        text_separate(&text, in_full ? ", " : ",");
+        text_add(&text, cell_of(gpu, "index").text);
+        if (in_full)
+            text_addf(&text, " %s", cell_of(gpu, "uuid").text);
+        if (json_is_integer(json_object_get(gpu, "share_mib")))
+            text_addf(&text, " (%s MiB)", cell_of(gpu, "share_mib").text);
+    }
+    text_add(&text, text.length ? "" : "-");
+    return text_take(&text);
+}
+
+static struct label time_run(const json_t *job)
+{
+    int64_t started_ms = time_of(job, "started_at"), ended_ms = time_of(job, "ended_at");
+    if (started_ms == UNKNOWN)
+        return (struct label){"-"};
+    return age_label(((ended_ms == UNKNOWN ? clock_wall_ms() : ended_ms) - started_ms) / 1000);
+}
+
+void jobs_print(const json_t *jobs, bool with_users)
+{
+    static const char *const heading[] = {"ID", "STATE", "GPUS", "TIME", "NAME", "USER", "REASON"};
+    struct table table = {.columns = ARRAY_LEN(heading) - !with_users};
+    for (size_t i = 0; i < ARRAY_LEN(heading); i++) {
+        if (with_users || !string_equal(heading[i], "USER"))
+            table_add(&table, "%s", heading[i]);
+    }
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        const json_t *job = json_array_get(jobs, i);
+        AUTO_FREE char *cards = describe_cards(job, false);
+        char name[NAME_WIDTH + 1];
+        STRING_COPY(name, cell_of(job, "name").text);
+        table_add(&table, "%s", cell_of(job, "id").text);
+        table_add(&table, "%s", cell_of(job, "state").text);
+        table_add(&table, "%s", cards);
+        table_add(&table, "%s", time_run(job).text);
+        table_add(&table, "%s", name);
+        if (with_users)
+            table_add(&table, "%s", cell_of(job, "user").text);
+        table_add(&table, "%s",
+                  json_get_string(job, "reason", NULL) ? cell_of(job, "reason").text : "");
+    }
+    table_print(&table);
+}
+
+static int jobs(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    AUTO_JSON json_t *list = jobs_fetch(session,
+                                        json_pack("{sb sb}", "all", option_given(arguments, "all"),
+                                                  "mine", option_given(arguments, "mine")),
+                                        err);
+    if (!list)
+        return -1;
+    AUTO_JSON json_t *report = json_pack("{sO}", "jobs", list);
+    if (option_given(arguments, "json"))
+        print_json(report);
+    else
+        jobs_print(list, session->site.system);
+    return 0;
+}
+
+static struct label local_time(int64_t time_ms)
+{
+    struct label label;
+    time_t seconds = time_ms / 1000;
+    strftime(label.text, sizeof label.text, "%F %T %Z", localtime_r(&seconds, &(struct tm){0}));
+    return label;
+}
+
+static void print_field(const char *title, const char *value)
+{
+    if (!string_equal(value, "-") && *value)
+        print_line("%-11s%s", title, value);
+}
+
+static void print_job(const json_t *job)
+{
+    static const char *const plain[][2] = {{"Id", "id"},
+                                           {"Name", "name"},
+                                           {"User", "user"},
+                                           {"State", "state"},
+                                           {"Reason", "reason"},
+                                           {"Exit code", "exit_code"},
+                                           {"Retried as", "retried_as"},
+                                           {"Priority", "priority"},
+                                           {"Request", "request"},
+                                           {"Directory", "directory"},
+                                           {"Log", "log"}};
+    static const char *const times[][2] = {
+        {"Submitted", "submitted_at"}, {"Started", "started_at"}, {"Ended", "ended_at"}};
+    for (size_t i = 0; i < ARRAY_LEN(plain); i++)
+        print_field(plain[i][0], cell_of(job, plain[i][1]).text);
+
+    AUTO_STRINGS struct strings argv = {0};
+    AUTO_TEXT struct text command = {0}, members = {0};
+    json_to_strings(json_object_get(job, "command"), &argv);
+    for (size_t i = 0; i < argv.count; i++) {
+        text_separate(&command, " ");
+        text_add_shell_word(&command, argv.items[i]);
+    }
+    print_field("Command", text_get(&command));
+    const char *state;
+    json_t *count;
+    json_object_foreach (json_object_get(job, "members"), state, count) {
+        text_separate(&members, ", ");
+        text_addf(&members, "%lld %s", json_integer_value(count), state);
+    }
+    print_field("Members", text_get(&members));
+    AUTO_FREE char *cards = describe_cards(job, true);
+    print_field("GPUs", cards);
+    for (size_t i = 0; i < ARRAY_LEN(times); i++) {
+        if (time_of(job, times[i][1]) != UNKNOWN)
+            print_field(times[i][0], local_time(time_of(job, times[i][1])).text);
+    }
+}
+
+static json_t *about(const char *op, const struct arguments *arguments)
+{
+    return json_pack("{ss so}", "op", op, "id", json_from_bytes(arguments->operands[0]));
+}
+
+static int show_environment(struct session *session, const struct arguments *arguments,
+                            struct error *err)
+{
+    AUTO_MESSAGE struct message reply = {0}, request = {.body = about("environment", arguments)};
+    if (session_exchange(session, &request, &reply, err) < 0)
+        return -1;
+    AUTO_FREE char **entries = environment_vector(&reply.attachment);
+    AUTO_JSON json_t *report = json_pack("{s[]}", "environment");
+    for (char **entry = entries; *entry; entry++) {
+        json_array_append_new(json_object_get(report, "environment"), json_from_bytes(*entry));
+        if (!option_given(arguments, "json"))
+            print_line("%s", *entry);
+    }
+    if (option_given(arguments, "json"))
+        print_json(report);
+    return 0;
+}
+
+static int show(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    if (option_given(arguments, "env"))
+        return show_environment(session, arguments, err);
+    AUTO_JSON json_t *job = session_ask(session, about("show", arguments), err);
+    if (!job)
+        return -1;
+    (option_given(arguments, "json") ? print_json : print_job)(job);
+    return 0;
+}
+
+static void print_why(const json_t *job)
+{
+    bool has_reason = json_get_string(job, "reason", NULL) != NULL;
+    print_line("Job %s is %s%s%s", cell_of(job, "id").text, cell_of(job, "state").text,
+               has_reason ? ": " : "", has_reason ? cell_of(job, "reason").text : "");
+    print_verdicts(json_object_get(job, "cards"));
+    int64_t ahead = json_get_integer(job, "jobs_ahead", UNKNOWN),
+            start_ms = time_of(job, "earliest_start");
+    if (ahead > 0)
+        print_line("%lld job%s ahead of it.", (long long)ahead, ahead == 1 ? " is" : "s are");
+    if (start_ms != UNKNOWN)
+        print_line("Earliest start, if jobs run to their time limits: %s, in %s.",
+                   local_time(start_ms).text,
+                   age_label((start_ms - clock_wall_ms() + 999) / 1000).text);
+    else if (ahead != UNKNOWN)
+        print_line("No start time is known: time limits do not settle it.");
+    if (json_get_string(job, "advice", NULL))
+        print_line("Sooner: %s.", cell_of(job, "advice").text);
+}
+
+static int why(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    AUTO_JSON json_t *job = session_ask(session, about("why", arguments), err);
+    if (!job)
+        return -1;
+    (option_given(arguments, "json") ? print_json : print_why)(job);
+    return 0;
+}
+
+static const struct option_rule jobs_options[] = {{"all", FLAG_SWITCH}, {"mine", FLAG_SWITCH}, {0}};
+static const struct option_rule show_options[] = {{"env", FLAG_SWITCH}, {0}};
+
+const struct verb verb_jobs = {
+    "jobs",
+    "[--all] [--mine] [--json]",
+    "list the jobs that have not ended, or with --all every job",
+    .syntax.options = {json_option, jobs_options},
+    .perform = jobs,
+};
+
+const struct verb verb_show = {
+    "show",
+    "[--env] [--json] ID",
+    "describe a job or an array, or with --env its environment",
+    .syntax = {{json_option, show_options}, .min_operands = 1, 1, "a job id"},
+    .perform = show,
+};
+
+const struct verb verb_why = {
+    "why",
+    "[--json] ID",
+    "say what a job waits for, card by card, and what would start it sooner",
+    .syntax = {{json_option}, .min_operands = 1, 1, "a job id"},
+    .perform = why,
+};

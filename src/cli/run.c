@@ -1,0 +1,153 @@
+/* run and shell: a job in the foreground. */
+#include <pwd.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "cli/job_options.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "launch/command.h"
+#include "launch/foreground.h"
+
+/* A shell stops a loop or a script only if its child really died of the terminal's interrupt. */
+static void die_of_interrupt(void)
+{
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    signal(SIGINT, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+    raise(SIGINT);
+}
+
+static void leave_queue(int signal, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (signal == SIGINT && info->si_code == SI_KERNEL)
+        die_of_interrupt();
+    _exit(128 + signal);
+}
+
+/* Handlers do not survive exec, so the command still gets what the caller gave us. */
+static void leave_queue_on_signals(void)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+    for (size_t i = 0; i < ARRAY_LEN(signals); i++) {
+        struct sigaction old, new = {.sa_sigaction = leave_queue, .sa_flags = SA_SIGINFO};
+        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(signals[i], &new, NULL);
+    }
+}
+
+static int await_order(struct session *session, struct message *request, struct message *order,
+                       struct error *err)
+{
+    leave_queue_on_signals();
+    if (session_send(session, request, err) < 0)
+        return -1;
+    bool waited = false;
+    while (session_receive(session, request, order, err) == 0) {
+        if (order->fd_count && waited)
+            log_notice("job %s is starting", cell_of(order->body, "id").text);
+        if (order->fd_count || json_get_bool(request->body, "dry_run"))
+            return 0;
+        json_object_set(request->body, "id", json_object_get(order->body, "id"));
+        if (json_object_get(order->body, "waiting")) {
+            log_notice("job %s is waiting: %s", cell_of(order->body, "id").text,
+                       cell_of(order->body, "waiting").text);
+            waited = true;
+        }
+    }
+    return -1;
+}
+
+static int run_order(const struct session *session, struct message *order, char **argv,
+                     struct error *err)
+{
+    struct record record;
+    bool interrupted = false;
+    if (foreground_run(&session->site, order, argv, &record, &interrupted, err) < 0)
+        return -1;
+    const char *id = json_get_string(order->body, "id", "");
+    if (record.cause == END_UNWATCHED)
+        return error_set(err, ERROR_SYSTEM, "job %s was ended, because its supervisor was killed",
+                         id);
+    if (record.cause == END_TIME_LIMIT) {
+        log_notice("job %s reached its time limit of %s", id,
+                   duration_label(json_get_integer(order->body, "time_limit_s", 0)).text);
+        return EXIT_TIME_LIMIT;
+    }
+    if (record.cause == END_STOPPED)
+        log_notice("job %s was cancelled", id);
+    if (interrupted && WIFSIGNALED(record.wait_status) && WTERMSIG(record.wait_status) == SIGINT)
+        die_of_interrupt();
+    return record_exit_code(&record);
+}
+
+static int run_command(struct session *session, const struct arguments *arguments, char **argv,
+                       struct error *err)
+{
+    bool dry_run = option_given(arguments, "dry-run");
+    if (!dry_run && (!argv[0] || option_given(arguments, "json"))) {
+        error_set(err, ERROR_INVALID,
+                  argv[0] ? "--json goes with --dry-run" : "the command is missing");
+        return VERB_MISUSED;
+    }
+    AUTO_MESSAGE struct message order = {0}, request = {.body = job_body("run", arguments, err)};
+    if (!request.body || job_body_add_command(request.body, arguments, argv, err) < 0)
+        return VERB_MISUSED;
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    json_object_set_new(request.body, "caller",
+                        json_pack("{so}", "directory", json_from_bytes(directory)));
+    if (await_order(session, &request, &order, err) < 0) {
+        if (err->kind != ERROR_BUSY || !option_given(arguments, "no-wait"))
+            return -1;
+        log_notice("%s", err->text);
+        return EXIT_NO_ROOM;
+    }
+    if (!dry_run)
+        return run_order(session, &order, argv, err);
+    print_dry_run(order.body, arguments);
+    return 0;
+}
+
+static int run(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    return run_command(session, arguments, arguments->operands, err);
+}
+
+static int shell(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    char *program = getenv("SHELL");
+    const struct passwd *account = program && *program ? NULL : getpwuid(getuid());
+    if (!program || !*program)
+        program = account && *account->pw_shell ? account->pw_shell : "/bin/sh";
+    return run_command(session, arguments, (char *[]){program, NULL}, err);
+}
+
+const struct verb verb_run = {
+    "run",
+    "[REQUEST] -- COMMAND...",
+    "wait for cards, then run a command in the foreground",
+    "  gpulot run --gpus 2 -- python train.py\n"
+    "  gpulot run --share 10G --time 2h -- python serve.py\n"
+    "\n"
+    "It exits with the command's status, 128 + signal, 124 at the time limit, 125 if gpulot\n"
+    "refuses or fails, 126 or 127 if the command cannot be run, and 75 if --no-wait finds no "
+    "room.\n",
+    {{job_options}, .request_flags = true, .command = true, .max_operands = SIZE_MAX},
+    run,
+    .runs_command = true,
+};
+
+const struct verb verb_shell = {
+    "shell",
+    "[REQUEST]",
+    "hold cards while you work in a shell",
+    .syntax = {{job_options}, .request_flags = true},
+    shell,
+    .runs_command = true,
+};

@@ -1,0 +1,27 @@
+/* session.h - one command's conversation with the daemon, which may be replaced in the middle. */
+#pragma once
+#include "api/client.h"
+
+struct session {
+    struct site site;
+    int socket; /* -1 until it is first needed */
+};
+
+/* Says so if the machine is simulated. Call session_close even if it fails. */
+MUST_USE int session_open(struct session *session, struct error *err);
+void session_close(struct session *session);
+
+/* Sends `request`, reaching a daemon first if need be. */
+MUST_USE int session_send(struct session *session, struct message *request, struct error *err);
+
+/* Receives into `reply`, which it empties first, and shows any notices. If the daemon goes away it
+ * sends `request` again, marked "resent", to the next. */
+MUST_USE int session_receive(struct session *session, struct message *request,
+                             struct message *reply, struct error *err);
+
+/* Both of the above. */
+MUST_USE int session_exchange(struct session *session, struct message *request,
+                              struct message *reply, struct error *err);
+
+/* As session_exchange, for bodies alone. It takes over `body`, and the caller owns the result. */
+json_t *session_ask(struct session *session, json_t *body, struct error *err);

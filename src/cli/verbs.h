@@ -1,0 +1,30 @@
+/* verbs.h - what `gpulot VERB` does. */
+#pragma once
+#include "cli/arguments.h"
+#include "cli/session.h"
+
+#define EXIT_USAGE 2
+
+/* Returns the exit status; or with *err filled, -1 for a failure and VERB_MISUSED for bad usage. */
+#define VERB_MISUSED (-2)
+typedef int verb_fn(struct session *session, const struct arguments *arguments, struct error *err);
+
+struct verb {
+    const char *name;
+    const char *synopsis, *summary;
+    const char *details; /* for --help, or NULL */
+    struct syntax syntax;
+    verb_fn *perform;
+    bool runs_command; /* so its own failures have statuses that commands do not use */
+};
+
+extern const struct verb verb_status, verb_gpus, verb_labels;             /* host.c */
+extern const struct verb verb_run, verb_shell;                            /* run.c */
+extern const struct verb verb_submit, verb_retry;                         /* submit.c */
+extern const struct verb verb_jobs, verb_show, verb_why;                  /* jobs.c */
+extern const struct verb verb_logs;                                       /* logs.c */
+extern const struct verb verb_wait, verb_cancel, verb_hold, verb_release; /* control.c */
+extern const struct verb verb_daemon;                                     /* daemon.c */
+
+/* The table of a verb whose only option is --json. */
+extern const struct option_rule json_option[];

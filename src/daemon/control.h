@@ -1,0 +1,12 @@
+/* control.h - the operations that change a job which has not ended. Each takes one "id". */
+#pragma once
+#include "daemon/jobs.h"
+#include "daemon/server.h"
+
+/* With "all" in place of an id, every job of the caller's. */
+operation_fn op_cancel;
+operation_fn op_hold;
+operation_fn op_release;
+
+/* A `gpulot run` has hung up or died. This may free the submission. */
+void control_client_gone(struct daemon *d, struct submission *submission);

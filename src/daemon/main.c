@@ -1,0 +1,146 @@
+/* gpulotd - holds the queue. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "daemon/daemon.h"
+
+#define OWN_LOG_MAX_BYTES (4 << 20)
+
+static const char usage[] =
+    "Usage: gpulotd [--system]\n"
+    "\n"
+    "Holds gpulot's queue, and stays in the foreground. gpulot starts a private one by itself.\n"
+    "\n"
+    "  --system   serve every user of this host from one queue; needs root\n";
+
+/* Whoever first needed a daemon must not find it holding their pipes. */
+static void leave_caller(void)
+{
+    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) < 0) {
+        for (int fd = STDERR_FILENO + 1; fd < MIN(sysconf(_SC_OPEN_MAX), 65536); fd++)
+            close(fd);
+    }
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    if (nothing > STDERR_FILENO)
+        close(nothing);
+}
+
+static void prepare_process(const struct site *site)
+{
+    AUTO_STRINGS struct strings variables = {0};
+    site_variables(site, &variables);
+    for (size_t i = 0; i < variables.count; i++) {
+        char *value = variables.items[i];
+        const char *name = strsep(&value, "=");
+        setenv(name, value, 1);
+    }
+    /* A caller's mask is for that one request. Inside another manager's job it is our own. */
+    if (!*site->allocation) {
+        unsetenv("CUDA_VISIBLE_DEVICES");
+        unsetenv("NVIDIA_VISIBLE_DEVICES");
+    }
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    umask(077);
+}
+
+/* Closing the old standard error tells the client that started us that we are ready. */
+static void log_to_file(const struct site *site)
+{
+    AUTO_FREE char *path = xasprintf("%s/gpulotd.log", site->state_folder);
+    struct stat status;
+    bool long_enough = stat(path, &status) == 0 && status.st_size > OWN_LOG_MAX_BYTES;
+    AUTO_CLOSE int fd =
+        open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (long_enough ? O_TRUNC : 0), 0600);
+    dup2(fd < 0 ? STDOUT_FILENO : fd, STDERR_FILENO);
+    log_with_times();
+}
+
+static void tell_systemd(void)
+{
+    static const char ready[] = "READY=1";
+    const char *path = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (!path || strlen(path) >= sizeof address.sun_path)
+        return;
+    STRING_COPY(address.sun_path, path);
+    if (*path == '@')
+        *address.sun_path = '\0';
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    sendto(fd, ready, strlen(ready), 0, (struct sockaddr *)&address,
+           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path)));
+}
+
+static int serve(bool system, bool on_demand, struct error *err)
+{
+    if (system && geteuid() != 0)
+        return error_set(err, ERROR_DENIED, "--system needs root, to run jobs as their owners");
+    AUTO_SITE struct site site = {0};
+    if (site_find(&site,
+                  system      ? SITE_SYSTEM
+                  : on_demand ? SITE_PRIVATE
+                              : SITE_AS_CONFIGURED,
+                  err) < 0)
+        return -1;
+    if (site.system && !system)
+        return error_set(err, ERROR_REFUSED,
+                         "this host has a system-wide gpulotd; a private one needs GPULOT_HOME");
+    if (system && getenv("GPULOT_HOME"))
+        log_notice("GPULOT_HOME is for private daemons; the state is in %s", site.state_folder);
+    prepare_process(&site);
+    if (on_demand && chdir("/") < 0)
+        return error_errno(err, errno, "cannot enter /");
+
+    AUTO(daemon_close) struct daemon d;
+    if (daemon_open(&d, &site, err) < 0)
+        return -1;
+    if (on_demand)
+        log_to_file(&d.site);
+    else
+        tell_systemd();
+    if (d.site.host.machine_file)
+        log_notice("simulating %s", d.site.host.machine_file);
+    log_notice("version " GPULOT_VERSION " is listening on %s", d.site.socket_path);
+    return daemon_serve(&d, err);
+}
+
+int main(int argc, char **argv)
+{
+    probe_child_enter(argc, argv);
+    const char *flag = argc == 2 ? argv[1] : "";
+    if (string_equal(flag, "--help") || string_equal(flag, "-h"))
+        return fputs(usage, stdout) < 0;
+    if (string_equal(flag, "--version"))
+        return puts("gpulotd " GPULOT_VERSION) < 0;
+    bool system = string_equal(flag, "--system"), on_demand = string_equal(flag, "--on-demand");
+    if (argc > 1 && !system && !on_demand) {
+        fputs(usage, stderr);
+        return 2;
+    }
+    if (on_demand)
+        leave_caller();
+    struct error err;
+    if (serve(system, on_demand, &err) == 0)
+        return 0;
+    log_notice("%s", err.text);
+    return 1;
+}

@@ -1,0 +1,33 @@
+/* operations.h - what a client can ask of the daemon, and who may. */
+#pragma once
+#include "daemon/server.h"
+
+/* How recently the cards must have been read before an operation is performed. */
+enum reading_need { READING_NONE, READING_ANY, READING_FRESH };
+
+struct operation {
+    const char *name;
+    operation_fn *perform;
+    enum reading_need reading;
+};
+
+/* Checks the request's version too. */
+const struct operation *operation_find(const json_t *request, struct error *err);
+MUST_USE int operation_perform(const struct operation *operation, struct call *call,
+                               struct error *err);
+
+/* The groups of the calling process. The caller frees them. */
+gid_t *call_groups(const struct call *call, size_t *count);
+
+/* Root, the daemon's own user, and members of `admin_group`. */
+bool call_is_admin(const struct call *call);
+
+/* Fails unless the caller is `owner` or an administrator. `deed` is "cancel it" or the like. */
+MUST_USE int call_check_owner(const struct call *call, uid_t owner, const char *deed,
+                              struct job_id id, struct error *err);
+
+/* Reads a job's id from a string in the request. */
+MUST_USE int id_from_json(const json_t *json, struct job_id *id, struct error *err);
+
+/* Fails with "no job ID". */
+int no_such_job(struct job_id id, struct error *err);

@@ -1,0 +1,138 @@
+#include "daemon/run.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "request/grant_json.h"
+
+#define ANCESTORS_MAX 256
+
+struct run *run_new(struct job *job)
+{
+    uint64_t random[2];
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        abort();
+    struct run *run = xcalloc(1, sizeof *run);
+    *run = (struct run){.job = job, .since_ticks = ticks_now()};
+    snprintf(run->token, sizeof run->token, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    return run;
+}
+
+void run_free(struct run *run)
+{
+    for (size_t i = 0; i < run->claim_count; i++)
+        fd_close(&run->claims[i]);
+    free(run->claims);
+    queue_free(run->inner);
+    tree_clear(&run->tree);
+    free(run->stop_reason);
+    free(run->failure);
+    free(run);
+}
+
+int run_claim(struct daemon *d, struct run *run, const struct grant *grant, struct error *err)
+{
+    int result = 0;
+    for (size_t i = 0; i < grant->gpu_count; i++) {
+        const struct grant_gpu *part = &grant->gpus[i];
+        if (grant_find(grant, part->card_uuid) != part)
+            continue; /* another slice of the same card */
+        int claim = claim_take(d->claims, part->card_uuid, err);
+        if (claim < 0)
+            result = error_wrap(err, "%s", part->card_uuid);
+        else
+            *ARRAY_PUSH(run->claims, run->claim_count) = claim;
+    }
+    return result;
+}
+
+char *run_to_text(const struct daemon *d, const struct run *run, const struct grant *grant)
+{
+    AUTO_JSON json_t *json =
+        json_pack("{so ss ss sI sb}", "grant", grant_to_json(grant), "token", run->token, "boot",
+                  d->boot, "since_ticks", (json_int_t)run->since_ticks, "confined", run->confined);
+    return json_compact(json);
+}
+
+void run_from_json(const struct daemon *d, struct run *run, const json_t *json)
+{
+    STRING_COPY(run->token, json_get_string(json, "token", run->token));
+    run->since_ticks = json_get_integer(json, "since_ticks", run->since_ticks);
+    run->confined = json_get_bool(json, "confined") && d->cgroups;
+    run->earlier_boot = !string_equal(json_get_string(json, "boot", ""), d->boot);
+}
+
+char *run_record_path(const struct daemon *d, const struct run *run)
+{
+    return xasprintf("%s/runs/%s", d->site.state_folder, run->token);
+}
+
+struct queue *run_inner_queue(struct run *run)
+{
+    /* One user's alone, so usage never decides its order. */
+    if (!run->inner)
+        run->inner = queue_new(1);
+    return run->inner;
+}
+
+const struct grant *run_reachable(const struct job *job)
+{
+    while (job && job->submission->parent)
+        job = job->submission->parent;
+    return job && job->run->confined ? &job->ticket.grant : NULL;
+}
+
+struct run *run_of_tokens(const struct daemon *d, const char *tokens)
+{
+    struct run *run, *innermost = NULL;
+    TAILQ_FOREACH (run, &d->runs, link) {
+        if (tokens && strstr(tokens, run->token))
+            innermost = run;
+    }
+    return innermost;
+}
+
+struct run *run_of_pid(const struct daemon *d, pid_t pid)
+{
+    if (TAILQ_EMPTY(&d->runs))
+        return NULL;
+    /* A process that has cleared its environment still has an ancestor that we know. */
+    struct process_status status;
+    for (int i = 0; i < ANCESTORS_MAX && pid > 1 && process_read(pid, &status); i++) {
+        struct run *run;
+        TAILQ_FOREACH (run, &d->runs, link) {
+            if (process_equal(run->record.supervisor, status.process))
+                return run;
+        }
+        AUTO_TEXT struct text environment = {0};
+        process_environment(pid, &environment);
+        if ((run = run_of_tokens(d, environment_get(&environment, TOKEN_VARIABLE))))
+            return run;
+        pid = status.parent;
+    }
+    return NULL;
+}
+
+bool runs_hold_card(const struct daemon *d, const char *card_uuid)
+{
+    const struct run *run;
+    TAILQ_FOREACH (run, &d->runs, link) {
+        if (run->claim_count && grant_find(&run->job->ticket.grant, card_uuid))
+            return true;
+    }
+    return false;
+}
+
+void runs_free(struct daemon *d)
+{
+    for (struct run *run; (run = TAILQ_FIRST(&d->runs));) {
+        TAILQ_REMOVE(&d->runs, run, link);
+        grant_clear(&run->job->ticket.grant);
+        run_free(run);
+    }
+}

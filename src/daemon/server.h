@@ -1,0 +1,53 @@
+/* server.h - the daemon's socket: connections, whose turn it is to be answered, and their bounds.
+ */
+#pragma once
+#include <sys/socket.h>
+
+#include "api/message.h"
+#include "daemon/daemon.h"
+
+/* One connection, and the request on it that is being answered. */
+struct call {
+    struct daemon *daemon;
+    struct ucred peer; /* from the kernel, never from the request */
+    int fd;
+    struct message request, reply;
+    struct submission *foreground; /* the `gpulot run` that is at the other end, or NULL */
+
+    /* For an operation that returns CALL_AGAIN to keep its place. Zero at first. */
+    size_t cursor;
+    int64_t began_ms;
+};
+
+/* An operation fills call->reply.body and returns 0, fails with -1, or returns one of these. */
+enum {
+    CALL_AGAIN = 1, /* call it again when something has changed */
+    CALL_PUSHED,    /* it has no reply but what call_push sends */
+};
+typedef int operation_fn(struct call *call, struct error *err);
+
+/* Sends a message at the end of this step, and takes its descriptors. */
+void call_push(struct call *call, struct message *message);
+
+/* Whether earlier messages have yet to leave. */
+bool call_is_backed_up(const struct call *call);
+
+/* Adds a line for the client to show on standard error. */
+void call_notice(struct call *call, const char *format, ...) PRINTF(2, 3);
+
+struct server *server_open(struct daemon *d, struct error *err);
+void server_close(struct server *server);
+
+/* Whether another daemon answers on the site's socket. */
+bool server_is_running(const struct site *site);
+
+/* Answers what can be answered, a few requests for each user. */
+void server_answer(struct server *server);
+
+/* Whether server_answer left some that it could have answered. */
+bool server_has_work(const struct server *server);
+void server_flush(struct server *server);
+
+/* Drops connections that have stalled, and makes the socket again if it was removed. */
+void server_tick(struct server *server);
+size_t server_connection_count(const struct server *server);

@@ -1,0 +1,9 @@
+/* status.h - the operations that describe the host. docs/json.md lists the keys. */
+#pragma once
+#include "daemon/server.h"
+
+operation_fn op_gpus;
+operation_fn op_labels;
+
+/* As `gpus`, with who holds each card, and the first of the jobs that have not ended. */
+operation_fn op_status;

@@ -1,0 +1,23 @@
+/* users.h - the daemon's settings, and what they mean for each user. */
+#pragma once
+#include "daemon/daemon.h"
+
+struct user {
+    uid_t uid;
+    struct label name;
+    struct user_limits limits;
+    int64_t live_jobs;
+};
+
+/* Made on first use; it lives as long as the daemon. */
+struct user *user_get(struct daemon *d, uid_t uid);
+
+/* The groups that the system's database gives the user. The caller frees them. */
+gid_t *user_groups(uid_t uid, size_t *count);
+
+MUST_USE int settings_load(struct daemon *d, struct error *err);
+
+/* Takes up an edit of gpulot.yaml. A broken one leaves the settings as they were, and sets
+ * `config_problem`. */
+void settings_refresh(struct daemon *d);
+void settings_free(struct daemon *d);
