@@ -181,6 +181,42 @@ static void test_a_bad_frame_ends_only_its_connection(void **state)
     grpc_client_cancel(watcher.call);
 }
 
+/* What a peer would send for one call that is answered and one that is left open. */
+static void record_conversation(const struct fixture *fixture, struct text *bytes)
+{
+    static const struct wire_role role = {.on_end = on_end};
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    AUTO_CLOSE int far_end = ends[1];
+    struct peer peer;
+    wire_open(&peer.wire, fixture->base, ends[0], &role);
+    struct stream answered = {BYTES("\0\0\0\0\5\12\1x\20\7")}, held = {EMPTY_MESSAGE};
+    peer_send(&peer, &held, "/echo/Hold", NULL, NULL);
+    peer_send(&peer, &answered, "/echo/Same", NULL, NULL);
+    wire_flush(&peer.wire);
+    wire_close(&peer.wire);
+    assert_int_equal(fd_read_all(far_end, 4096, bytes, NULL), 0);
+}
+
+static void test_no_flipped_bit_harms_the_server(void **state)
+{
+    struct fixture *fixture = *state;
+    AUTO_TEXT struct text bytes = {0};
+    record_conversation(fixture, &bytes);
+    for (size_t bit = 0; bit < bytes.length * 8; bit++) {
+        uint8_t *byte = (uint8_t *)bytes.data + bit / 8, mask = (uint8_t)(1 << bit % 8);
+        AUTO_CLOSE int fd = connect_to(fixture);
+        *byte ^= mask;
+        assert_int_equal(fd_write_all(fd, bytes.data, bytes.length, NULL), 0);
+        *byte ^= mask;
+        shutdown(fd, SHUT_WR);
+        RUN_UNTIL(fixture, has_closed(fd));
+    }
+    assert_true(fixture->holds > 0);
+    assert_int_equal(fixture->cancels, fixture->holds);
+    assert_int_equal(make_call(fixture, (struct grpc_plan){.path = "/echo/Same"}).updates, 1);
+}
+
 static void test_the_server_keeps_a_deadline_and_hears_a_cancel(void **state)
 {
     struct fixture *fixture = *state;
@@ -240,6 +276,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(test_a_bad_request_ends_only_its_call),
         FIXTURE_TEST(test_a_bad_frame_ends_only_its_connection),
+        FIXTURE_TEST(test_no_flipped_bit_harms_the_server),
         FIXTURE_TEST(test_the_server_keeps_a_deadline_and_hears_a_cancel),
         FIXTURE_TEST(test_a_deadline_ends_a_reply_that_is_not_being_read),
         FIXTURE_TEST(test_unfinished_requests_cannot_fill_the_memory),
