@@ -1,0 +1,25 @@
+"""Libraries for tests to load: stand-ins that they build, and the simulator in other programs."""
+import re
+import subprocess
+
+from harness import ROOT
+
+
+def build_stand_in(folder, source, library, *options):
+    """Compiles tests/e2e/stand_ins/`source` into `folder`, and gives the folder."""
+    folder.mkdir(exist_ok=True)
+    subprocess.run(["cc", "-shared", "-fPIC", *options, "-o", folder / library,
+                    ROOT / "tests" / "e2e" / "stand_ins" / source], check=True)
+    return folder
+
+
+def simulator_env(host):
+    """The variables under which a program that is not ours finds the simulator as its NVML."""
+    env = {"LD_LIBRARY_PATH": str(host.build / "lib")}
+    needed = subprocess.run(["ldd", host.build / "lib" / "libnvidia-ml.so.1"], check=True,
+                            capture_output=True, text=True).stdout
+    # A sanitizer's runtime must be a process's first library, and Python leaks by design.
+    if runtime := re.search(r"/\S*libasan\S*", needed):
+        env["LD_PRELOAD"] = runtime[0]
+        env["ASAN_OPTIONS"] = host.env["ASAN_OPTIONS"] + ":detect_leaks=0"
+    return env
