@@ -231,6 +231,8 @@ def test_hidden_cards_a_lost_one_and_a_killed_plugin(start):
     # The new plugin has never seen the lost card.
     killed = agent.plugin_pid()
     os.kill(killed, signal.SIGKILL)
+    refused = agent.host.call("run", "--no-wait", "--", "true", status=75)
+    assert "claimed by gpulot-nomad" in refused.stderr
     until(lambda: agent.log().count(f"{uuids[1]} is unhealthy") >= 2 and not alive(killed))
     waiting.assert_waits()
 
