@@ -69,6 +69,20 @@ static void warn_of_what_is_not_enforced(struct call *call, const struct proposa
         call_notice(call, "--ram is counted but not enforced: this host has no memory cgroup");
 }
 
+static void warn_of_several_slices(struct call *call, const struct scene *scene,
+                                   const struct request *request)
+{
+    AUTO_GRANT struct grant grant = {0};
+    size_t slices = 0;
+    if (request_gpus(request) > 1 && place(scene->turn.pool, NULL, request, &grant)) {
+        for (size_t i = 0; i < grant.gpu_count; i++)
+            slices += !string_equal(grant.gpus[i].uuid, grant.gpus[i].card_uuid);
+    }
+    if (slices > 1)
+        call_notice(call,
+                    "it gets several MIG slices, and one process may be able to use only one");
+}
+
 static int check_possible(const struct scene *scene, const struct proposal *proposal,
                           struct error *err)
 {
@@ -206,6 +220,7 @@ static int examine(struct call *call, struct proposal *proposal, bool tries, str
     if (check_possible(&scene, proposal, err) < 0)
         return -1;
     warn_of_what_is_not_enforced(call, proposal);
+    warn_of_several_slices(call, &scene, proposal->request);
     return tries ? try_out(call, &scene, proposal, pending, err) : 0;
 }
 

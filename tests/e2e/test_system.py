@@ -1,0 +1,237 @@
+"""gpulotd --system: one queue for real Unix users, each kept to their own jobs and cards."""
+import grp
+import json
+import os
+import pathlib
+import pwd
+import socket
+import stat
+import struct
+import subprocess
+import threading
+
+import pytest
+
+from harness import alive, cards, until
+from workloads import Gate, enqueue, occupy, read_until, stubborn_child
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+CGROUPS = pathlib.Path("/sys/fs/cgroup")
+# Harmless devices that stand in for cards: zero, full and random.
+STAND_INS = {1: 5, 4: 7, 5: 8}
+
+
+class Machine:
+    """A system daemon, and two users that every Debian has."""
+
+    def __init__(self, lab, description, config="", hide=None):
+        self.lab, self.hide = lab, hide
+        self.folder = lab.fresh("system")
+        self.folder.mkdir(0o755)
+        self.devices = lab.fresh("dev")
+        self.devices.mkdir(0o755)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "dev", "tmpfs", self.devices], check=True)
+        lab.undo.append(lambda: subprocess.run(["umount", "-l", self.devices], check=True))
+        for minor, stand_in in STAND_INS.items():
+            os.mknod(self.devices / f"nvidia{minor}", stat.S_IFCHR, os.makedev(1, stand_in))
+            (self.devices / f"nvidia{minor}").chmod(0o666)
+        (self.folder / "gpulot.yaml").write_text(
+            f"device_folder: {self.devices}\nkill_grace: 1s\n{config}")
+        self.root = self.use(lab.host(description))
+        self.ada, self.bob = (self.use(lab.host(self.root.file, uid=pwd.getpwnam(name).pw_uid))
+                              for name in ("daemon", "bin"))
+        self.start()
+        state = self.root.json("daemon", "status")["state_folder"]
+        lab.undo.append(lambda: remove_cgroups(state))
+
+    def use(self, host):
+        del host.env["GPULOT_HOME"]
+        host.env["GPULOT_SYSTEM_DIR"] = str(self.folder)
+        return host
+
+    def start(self):
+        hide = f"umount {self.hide} 2>/dev/null;" if self.hide else ""
+        self.daemon = subprocess.Popen(["unshare", "-m", "sh", "-c", f"{hide} exec gpulotd --system"],
+                                       env=self.root.env, stderr=subprocess.PIPE)
+        self.lab.children.append(self.daemon)
+        assert "not be confined" not in read_until(self.daemon.stderr, "is listening")
+
+    def connect(self, host):
+        """A socket that the kernel says is that user's."""
+        client = socket.socket(socket.AF_UNIX)
+        self.lab.undo.append(client.close)
+        path = str(next(self.folder.glob("*.sock")))
+        os.seteuid(host.uid)
+        try:
+            client.connect(path)
+        finally:
+            os.seteuid(0)
+        return client
+
+
+def remove_cgroups(state_folder):
+    key = 0xcbf29ce484222325
+    for byte in state_folder.encode():
+        key = (key ^ byte) * 0x100000001b3 % 2 ** 64
+    name = f"gpulot-{key:016x}"
+    for root in {path.resolve() for path in [*CGROUPS.glob(name), *CGROUPS.glob(f"*/{name}")]}:
+        for folder in [*(path for path in root.iterdir() if path.is_dir()), root]:
+            until(lambda: subprocess.run(["rmdir", folder], capture_output=True).returncode == 0)
+
+
+def frame(**body):
+    text = json.dumps({"api": 1, **body}).encode()
+    return struct.pack("II", len(text), 0) + text
+
+
+def test_it_needs_root_and_clients_never_start_their_own(lab):
+    machine = Machine(lab, cards(1))
+    assert "needs root" in machine.ada.call("--system", program="gpulotd", status=1).stderr
+    assert "administrator" in machine.ada.call("daemon", "stop", status=1).stderr
+    machine.root.call("daemon", "stop")
+    client = machine.ada.start("run", "true")
+    machine.start()
+    assert client.wait() == 0
+    assert list(machine.ada.home.iterdir()) == []
+
+
+def test_jobs_run_as_their_owner_with_their_groups(lab):
+    ada = Machine(lab, cards(1)).ada
+    job = ada.submit("sh", "-c", "id -u; id -g; id -G; touch made", extra_groups=[4321])
+    ada.call("wait", job)
+    assert ada.call("logs", job).stdout == f"{ada.uid}\n{ada.uid}\n{ada.uid} 4321\n"
+    assert (ada.home / "made").stat().st_uid == ada.uid
+    assert ada.show(job)["user"] == "daemon"
+
+
+def test_files_are_opened_as_the_owner(lab):
+    machine = Machine(lab, cards(1))
+    secret = machine.root.home / "secret"
+    secret.write_text("secret")
+    secret.chmod(0o600)
+    job = machine.ada.submit("--output", secret, "echo", "overwritten")
+    assert "Permission denied" in machine.ada.await_state(job, "failed")["reason"]
+    assert "Permission denied" in machine.ada.call("logs", job, status=1).stderr
+    assert secret.read_text() == "secret"
+
+
+def test_neither_user_can_act_as_the_other(lab):
+    machine = Machine(lab, cards(1), config="admin_group: staff")
+    ada, bob = machine.ada, machine.bob
+    running, waiting = occupy(ada, before="echo private"), enqueue(ada)
+    for words in (["cancel", running.id], ["hold", waiting.id], ["release", waiting.id],
+                  ["logs", running.id], ["show", "--env", running.id], ["retry", running.id]):
+        assert "belongs to daemon" in bob.call(*words, status=1, env={"USER": "daemon"}).stderr
+    bob.call("cancel", "--all")
+    seen = bob.show(running.id)
+    assert (seen["state"], seen["command"], seen["directory"]) == ("running", None, None)
+    log = ada.show(running.id)["log"]
+    assert "denied" in bob.call("run", "--gpus", 0, "cat", log, status=1).stderr
+
+    # Nor does it help to say so, or to carry the other's token.
+    client = machine.connect(bob)
+    client.sendall(frame(op="cancel", id=running.id, uid=ada.uid, user="daemon"))
+    assert b"belongs to daemon" in client.recv(4096)
+    environ = pathlib.Path(f"/proc/{running.pid}/environ").read_text()
+    token = dict(item.split("=", 1) for item in environ.split("\0") if item)["GPULOT_JOB_TOKEN"]
+    bob.call("run", "--no-wait", "true", env={"GPULOT_JOB_TOKEN": token}, status=75)
+
+    staff = [grp.getgrnam("staff").gr_gid]
+    assert bob.call("logs", running.id, extra_groups=staff).stdout == "private\n"
+    bob.call("cancel", waiting.id, extra_groups=staff)
+    machine.root.call("cancel", running.id)
+    assert ada.await_state(running.id, "cancelled")["reason"] == "cancelled by root"
+
+
+@pytest.mark.parametrize("hide", [None, CGROUPS / "devices", CGROUPS / "unified"],
+                         ids=["as-mounted", "v2-only", "v1-only"])
+def test_a_job_can_open_only_its_own_cards(lab, hide):
+    machine = Machine(lab, "hidden-cards", hide=hide)
+    ada = machine.ada
+    script = (f"cd {machine.devices}; for node in nvidia*; do head -c1 $node >/dev/null 2>&1 && "
+              "printf '%s ' $node; done; echo $CUDA_VISIBLE_DEVICES")
+    assert ada.call("run", "--pin", 1, "sh", "-c", script).stdout == "nvidia4 0\n"
+    assert ada.call("run", "--gpus", 0, "sh", "-c", script).stdout == "\n"
+    job = ada.submit("--pin", "0,2", "gpulot", "run", "--pin", 2, "sh", "-c", script)
+    ada.call("wait", job)
+    assert ada.call("logs", job).stdout.endswith("nvidia1 nvidia5 1\n")
+
+
+def test_ram_and_cpus_are_limited_where_asked(lab):
+    ada = Machine(lab, cards(1)).ada
+    greedy = ada.submit("--ram", "64M", "python3", "-c", "b'x' * (256 << 20)")
+    assert "64 MiB of RAM" in ada.await_state(greedy, "failed")["reason"]
+    job = occupy(ada, "--cpus", 1.5)
+    name = pathlib.Path(f"/proc/{job.pid}/cgroup").read_text().split("/gpulot-")[1].split()[0]
+    quotas = [*CGROUPS.glob(f"cpu/gpulot-{name}/cpu.cfs_quota_us"), *CGROUPS.glob(f"gpulot-{name}/cpu.max")]
+    assert [quota.read_text().split()[0] for quota in quotas] == ["150000"]
+
+
+def test_a_restart_spares_jobs_and_the_cgroup_ends_them_whole(lab):
+    machine = Machine(lab, cards(1))
+    ada, child = machine.ada, lab.fresh("child")
+    job = occupy(ada, before=f"(unset GPULOT_JOB_TOKEN; {stubborn_child(child)})")
+
+    def unified(pid):
+        return pathlib.Path(f"/proc/{pid}/cgroup").read_text().split("0::")[1]
+    assert len({unified(machine.daemon.pid), unified(job.supervisor), unified(job.pid)}) == 3
+    machine.daemon.kill()
+    machine.daemon.wait()
+    machine.start()
+    assert ada.state(job.id) == "running"
+    os.kill(job.supervisor, 9)
+    ada.await_state(job.id, "lost")
+    assert not alive(job.pid) and not alive(int(child.read_text()))
+
+
+def test_fair_share_favours_who_has_used_less_even_after_a_restart(lab):
+    machine = Machine(lab, cards(2))
+    ada, bob = machine.ada, machine.bob
+    ada.call("run", "--gpus", 2, "sleep", 0.1)
+    machine.root.call("daemon", "stop")
+    machine.start()
+    holder = occupy(machine.root, "--gpus", 2)
+    older, younger = enqueue(ada, "--gpus", 2), enqueue(bob, "--gpus", 2)
+    urgent = enqueue(ada, "--gpus", 2, "--priority", 1)
+    holder.open()
+    urgent.started().open()
+    younger.started()
+    assert older.starts() == []
+
+
+def test_limits_are_each_users_own(lab):
+    machine = Machine(lab, cards(4), "limits: {gpus: 1, priority: 0}\nuser_limits: {bin: {gpus: 2}}")
+    occupy(machine.ada)
+    assert "limit is 1" in machine.ada.show(enqueue(machine.ada).id)["reason"]
+    occupy(machine.bob, "--gpus", 2)
+    assert "--priority" in machine.bob.refusal("--priority", 1)
+
+
+def test_a_flood_or_a_stalled_connection_holds_nobody_up(lab):
+    machine = Machine(lab, cards(2))
+    occupy(machine.bob, "--pin", 0)
+    machine.bob.submit("--pin", 0, "--array", "1-5000", "true")
+    for _ in range(100):
+        machine.connect(machine.bob).sendall(frame(op="gpus")[:11])
+    for _ in range(20):
+        machine.connect(machine.bob).sendall(frame(op="jobs"))
+    done = threading.Event()
+
+    def flood(client):
+        while not done.is_set():
+            client.sendall(frame(op="why", id="2"))
+            client.recv(65536)
+    threads = [threading.Thread(target=flood, args=[machine.connect(machine.bob)]) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    try:
+        gate = Gate(lab)
+        gate.open()
+        machine.ada.call("run", *gate.command)
+        machine.ada.call("wait", machine.ada.submit("true"))
+        assert all(thread.is_alive() for thread in threads)
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
