@@ -116,8 +116,8 @@ class Lab:
     def close(self):
         self.kill_all()
         for child in self.children:
-            child.kill()
-            child.communicate()
+            with child:
+                child.kill()
         for undo in reversed(self.undo):
             undo()
         reports = [report.read_text() for report in self.path.glob("sanitizer.*")]

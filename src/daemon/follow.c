@@ -100,7 +100,7 @@ static void watch(struct daemon *d, struct run *run)
         run->stop_sent = record.supervisor.pid != 0;
         daemon_look_again(d);
     }
-    if (record.clearing || run->phase != RUN_WATCHING) {
+    if (record.clearing || run->stop_reason || run->phase != RUN_WATCHING) {
         run->job->state = JOB_CLEARING;
         lose_patience_soon(d, run);
     }

@@ -97,10 +97,25 @@ struct run *run_of_tokens(const struct daemon *d, const char *tokens)
     return innermost;
 }
 
+/* Of jobs that have begun since the last tick. */
+static void learn_supervisors(const struct daemon *d)
+{
+    struct run *run;
+    TAILQ_FOREACH (run, &d->runs, link) {
+        if (run->phase != RUN_WATCHING || run->record.supervisor.pid)
+            continue;
+        AUTO_FREE char *path = run_record_path(d, run);
+        struct record record;
+        if (record_read(path, &record, NULL) == 0)
+            run->record.supervisor = record.supervisor;
+    }
+}
+
 struct run *run_of_pid(const struct daemon *d, pid_t pid)
 {
     if (TAILQ_EMPTY(&d->runs))
         return NULL;
+    learn_supervisors(d);
     /* A process that has cleared its environment still has an ancestor that we know. */
     struct process_status status;
     for (int i = 0; i < ANCESTORS_MAX && pid > 1 && process_read(pid, &status); i++) {

@@ -34,6 +34,20 @@ static bool say_limit(const struct ticket *ticket, const struct ticket *first, s
     return true;
 }
 
+/* It was possible when it was accepted, so a card has been lost or changed since. */
+static bool say_impossible(const struct pool *pool, const struct request *request,
+                           struct text *reason)
+{
+    AUTO_TEXT struct text why = {0};
+    if (place_could_ever(pool, request, &why))
+        return false;
+    AUTO_STRINGS struct strings lines = {0};
+    strings_split(&lines, text_get(&why), '\n');
+    AUTO_FREE char *line = strings_join(&lines, "; ");
+    text_addf(reason, "it cannot run on the cards as they now are: %s", line);
+    return true;
+}
+
 bool outlook_reason(const struct turn *turn, const struct ticket *ticket, struct text *reason)
 {
     if (ticket_gated(ticket)) {
@@ -53,6 +67,8 @@ bool outlook_reason(const struct turn *turn, const struct ticket *ticket, struct
     if (place(room, turn->mix, ticket->request, &grant))
         return ticket_over_limit(ticket, grant_gpu_milli(&grant)) &&
                say_limit(ticket, NULL, reason);
+    if (say_impossible(turn->pool, ticket->request, reason))
+        return true;
     /* A reservation is worth naming only when it is all that stands in the way. */
     bool only_reserved = room != turn->pool && place_fits(turn->pool, ticket->request);
     place_explain_wait(only_reserved ? room : turn->pool, ticket->request, reason);

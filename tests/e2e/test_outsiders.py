@@ -46,6 +46,6 @@ def test_an_edit_counts_for_the_very_next_run(lab):
 def test_a_jobs_own_memory_is_not_counted_twice(lab):
     host = lab.host(cards(1))
     gate = Gate(lab)
-    host.start("run", "--share", "12G", "--", "env", "-i", *gate.command[1:])
+    host.start("run", "--share", "12G", "--", "env", "-i", f"TEST_LAB={lab.mark}", *gate.command[1:])
     set_processes(host, 0, {"pid": gate.started().pid, "name": "python", "memory_mib": 12000})
     assert host.granted("--no-wait", "--share", "11G") == [0]
