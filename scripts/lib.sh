@@ -37,7 +37,7 @@ need_packages() {
     done
     [ "${#missing[@]}" -gt 0 ] || return 0
     say "Installing Debian packages: ${missing[*]}"
-    as_root apt-get update -qq
+    as_root apt-get update -qq || say "Some package lists could not be updated; going on"
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
@@ -48,5 +48,10 @@ build_in() {
     shift
     [ -e "$folder/CMakeCache.txt" ] || generator=(-G Ninja)
     cmake -S . -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >/dev/null
-    cmake --build "$folder"
+    say "Building in $folder"
+    if [ -t 1 ]; then
+        cmake --build "$folder"
+    else
+        cmake --build "$folder" | { grep -v '^\[[0-9]*/[0-9]*\]' || true; }
+    fi
 }

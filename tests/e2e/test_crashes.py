@@ -248,7 +248,9 @@ def test_a_store_from_a_newer_release_is_refused_untouched(host):
     assert path.read_bytes() == before
 
 
-def test_random_kills(lab):
-    report = chaos.run(lab, jobs=200, seed=1)
+@pytest.mark.parametrize("seed", os.environ.get("GPULOT_FAULT_SEEDS", "1").split())
+def test_random_kills(lab, seed):
+    report = chaos.run(lab, jobs=int(os.environ.get("GPULOT_FAULT_JOBS", 300)), seed=int(seed))
+    print(f"\nseed {seed}: killed {report.kills}; jobs ended as {report.states}")
     assert report.faults == []
     assert min(report.kills.values()) > 0
