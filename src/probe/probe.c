@@ -53,7 +53,7 @@ struct probe {
     void *context;
 
     STAILQ_HEAD(, task) tasks; /* the first is under way */
-    bool reading_asked, metered;
+    bool reading_asked, metered, metered_once;
     struct worker *reader;
     int64_t renewed_ms;
     struct suspect suspects[1 + NODE_MAX_GPUS]; /* the driver, then each card */
@@ -385,12 +385,18 @@ void probe_read(struct probe *probe)
     if (probe->reading_asked)
         return;
     probe->reading_asked = true;
-    add_task(probe, &(struct task){.order.metered = probe->metered});
+    add_task(probe, &(struct task){.order.metered = probe->metered || probe->metered_once});
+    probe->metered_once = false;
 }
 
 void probe_ask_for_meters(struct probe *probe)
 {
     probe->metered = true;
+}
+
+void probe_meter_once(struct probe *probe)
+{
+    probe->metered_once = true;
 }
 
 void probe_set_mode(struct probe *probe, const char *uuid, enum compute_mode mode,

@@ -33,6 +33,9 @@ void probe_read(struct probe *probe);
 /* Every reading that is started from now on also has the `meters` of each healthy card. */
 void probe_ask_for_meters(struct probe *probe);
 
+/* The next reading that is started has them, and that one alone. */
+void probe_meter_once(struct probe *probe);
+
 /* `failure` is NULL if the mode was set and read back. */
 typedef void probe_mode_fn(const char *uuid, enum compute_mode mode, const char *failure,
                            void *context);
