@@ -1,7 +1,7 @@
 /* wait, cancel, hold and release. */
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/output.h"
+#include "base/output.h"
 #include "cli/verbs.h"
 #include "launch/tree.h"
 

@@ -1,7 +1,7 @@
 /* daemon start, stop and status. */
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/output.h"
+#include "base/output.h"
 #include "cli/verbs.h"
 #include "launch/process.h"
 

@@ -1,8 +1,8 @@
 /* status, gpus and labels. */
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "cli/jobs.h"
-#include "cli/output.h"
 #include "cli/verbs.h"
 #include "inventory/labels.h"
 
@@ -113,7 +113,7 @@ static void add_use(struct table *table, const json_t *gpu, const json_t *unit)
 static void print_use(const json_t *gpus)
 {
     static const char *const heading[] = {"GPU", "NAME", "MEMORY", "USE"};
-    struct table table = {.columns = ARRAY_LEN(heading)};
+    struct table table = {.columns = ARRAY_LEN(heading), .whole = true};
     table_add_all(&table, heading);
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         const json_t *gpu = json_array_get(gpus, i), *slices = json_object_get(gpu, "mig");

@@ -3,7 +3,7 @@
 #include <sys/random.h>
 
 #include "base/alloc.h"
-#include "cli/output.h"
+#include "base/output.h"
 #include "launch/order.h"
 #include "launch/tree.h"
 #include "launch/variables.h"

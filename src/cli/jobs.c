@@ -7,8 +7,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/environment.h"
+#include "base/output.h"
 #include "cli/job_options.h"
-#include "cli/output.h"
 #include "cli/verbs.h"
 
 #define NAME_WIDTH 32

@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/output.h"
 #include "cli/job_options.h"
-#include "cli/output.h"
 #include "cli/verbs.h"
 #include "launch/command.h"
 #include "launch/foreground.h"

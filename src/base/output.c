@@ -1,0 +1,44 @@
+#include "base/output.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+
+void print_json(const json_t *json)
+{
+    /* As ASCII, since JSON leaves some characters raw that a terminal would obey. */
+    json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    putchar('\n');
+}
+
+void print_line(const char *format, ...)
+{
+    AUTO_TEXT struct text raw = {0}, safe = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_addv(&raw, format, arguments);
+    va_end(arguments);
+    text_add_printable(&safe, text_get(&raw));
+    puts(text_get(&safe));
+}
+
+struct cell cell_of(const json_t *object, const char *key)
+{
+    struct cell cell = {"-"};
+    const json_t *member = json_object_get(object, key);
+    AUTO_FREE char *bytes = json_to_bytes(member);
+    if (bytes)
+        STRING_COPY(cell.text, bytes);
+    else if (json_is_integer(member))
+        snprintf(cell.text, sizeof cell.text, "%lld", json_integer_value(member));
+    return cell;
+}
+
+int64_t time_of(const json_t *object, const char *key)
+{
+    struct tm parts = {0};
+    const char *rest = strptime(json_get_string(object, key, ""), "%FT%T.", &parts);
+    return rest ? timegm(&parts) * 1000 + strtoll(rest, NULL, 10) : UNKNOWN;
+}

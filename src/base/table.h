@@ -1,0 +1,27 @@
+/* table.h - tables that fit the terminal, and are plain and whole in a pipe.
+ *
+ * Where one is too wide, its widest columns are cut first. Columns that still do not fit go on a
+ * second line of each row. */
+#pragma once
+#include "base/strings.h"
+#include "base/text.h"
+
+/* Zero, with `columns` set, is an empty table. */
+struct table {
+    size_t columns;
+    bool whole; /* nothing is cut: the last column runs on over as many lines as it needs */
+    struct strings cells;
+};
+
+/* Adds the next cell, row by row, made printable. The first row is the heading. */
+void table_add(struct table *table, const char *format, ...) PRINTF(2, 3);
+void table_add_all(struct table *table, const char *const *cells);
+
+/* Adds its lines, none wider than `width`. SIZE_MAX gives one line for each row. */
+void table_render(const struct table *table, size_t width, bool bold_heading, struct text *lines);
+
+/* Prints and empties it. */
+void table_print(struct table *table);
+
+/* Whether standard output is a terminal that may be styled: not a dumb one, and no NO_COLOR. */
+bool terminal_takes_style(void);
