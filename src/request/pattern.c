@@ -11,10 +11,11 @@
 #define MAX_DEPTH 8
 #define MAX_ANCHORS 8
 #define MAX_EMPTY_CHOICES 4
+#define MAX_OPTIONAL_ITEMS 32
 
 /* A character, a bracket expression or a group. */
 struct piece {
-    long items;
+    long items, optional_items; /* with repeats written out */
     bool may_be_empty;
 };
 
@@ -36,9 +37,10 @@ static void pass(struct scan *scan, size_t length)
 static int too_complex(const struct scan *scan)
 {
     return error_set(scan->err, ERROR_INVALID,
-                     "it is too complex: the limits are %d characters with repeats written out, %d "
-                     "nested groups, %d anchors and %d empty alternatives",
-                     PATTERN_MAX_ITEMS, MAX_DEPTH, MAX_ANCHORS, MAX_EMPTY_CHOICES);
+                     "it is too complex: with repeats written out, the limits are %d characters, "
+                     "%d of them optional, %d nested groups, %d anchors and %d empty alternatives",
+                     PATTERN_MAX_ITEMS, MAX_OPTIONAL_ITEMS, MAX_DEPTH, MAX_ANCHORS,
+                     MAX_EMPTY_CHOICES);
 }
 
 static int scan_escape(struct scan *scan)
@@ -118,7 +120,9 @@ static int scan_repeat(struct scan *scan, struct piece *piece)
         copies = MAX(MAX(least, copies), 1);
         last = end;
     }
-    piece->items *= MIN(copies, PATTERN_MAX_ITEMS + 1);
+    copies = MIN(copies, PATTERN_MAX_ITEMS + 1);
+    piece->optional_items = piece->optional_items * copies + MAX(copies - least, 0);
+    piece->items *= copies;
     piece->may_be_empty = least == 0;
     pass(scan, (size_t)(last - scan->cursor) + 1);
     return 0;
@@ -136,8 +140,10 @@ static int scan_choices(struct scan *scan, int depth, struct piece *piece)
             if (scan_atom(scan, depth, &next) < 0 || scan_repeat(scan, &next) < 0)
                 return -1;
             piece->items += next.items;
+            piece->optional_items += next.optional_items;
             may_be_empty &= next.may_be_empty;
-            if (piece->items > PATTERN_MAX_ITEMS || scan->anchors > MAX_ANCHORS)
+            if (piece->items > PATTERN_MAX_ITEMS || piece->optional_items > MAX_OPTIONAL_ITEMS ||
+                scan->anchors > MAX_ANCHORS)
                 return too_complex(scan);
         }
         piece->may_be_empty |= may_be_empty;

@@ -93,6 +93,7 @@ static void test_what_is_refused(void **state)
         {"name regexp (a)\\1", "'\\1' is not supported"},
         {"name regexp (a*)*", "repeats what may be empty"},
         {"name regexp (a{200}){200}", "too complex"},
+        {"name regexp .{0,60}", "too complex"},
         {"name regexp a{99999999999999999999}", "too complex"},
         {"name regexp ((((((((((a))))))))))", "too complex"},
     };
