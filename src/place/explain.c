@@ -216,7 +216,7 @@ static void add_card_shortage(const struct survey *survey, bool waiting, struct 
 
 static bool add_no_cards(const struct survey *survey, struct text *reason)
 {
-    if (survey->count > 0 || survey->ask.group->gpus == 0)
+    if (!survey->best || survey->count > 0 || survey->ask.group->gpus == 0)
         return false;
     const struct node *node = survey->best->node;
     text_add(reason, "needs ");

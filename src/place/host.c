@@ -151,7 +151,6 @@ void host_refresh(struct host *host)
 
     host->idle_units = host->widest_milli = 0;
     host->free_cards = 0;
-    host->untouched = !host->used_cpu_milli && !host->used_ram_mib && !host->excluded;
     /* Backwards, since a bank's first unit has the totals that the others copy. */
     for (size_t i = host->unit_count; i-- > 0;) {
         struct unit *unit = &host->units[i];
@@ -161,10 +160,10 @@ void host_refresh(struct host *host)
         unit->free_mib = unit->limit.memory_mib + bank->free_mib;
         unit->ordinary = is_ordinary(unit);
         host->idle_units += unit_idle(unit);
-        host->untouched &= unit->ordinary && unit_idle(unit);
+        unit->free_milli = (int)(MAX(unit->free_mib, 0) * WHOLE_MILLI / unit->size_mib);
         if (unit->free_mib <= 0)
             continue;
-        host->widest_milli = MAX(host->widest_milli, unit_milli(unit, unit->free_mib));
+        host->widest_milli = MAX(host->widest_milli, unit_milli(unit, unit->free_mib + 1));
         host->free_cards += (double)unit->free_mib / (double)unit->size_mib;
     }
 }

@@ -32,6 +32,7 @@ struct unit {
     /* Set by host_refresh. The compute instances of one GPU instance share its memory, so they
      * have one `bank`, and a hold on any of them counts against all. */
     int64_t free_mib; /* not counting outsiders; negative if over-committed */
+    int free_milli;   /* the same as a part of it, rounded down, and at least 0 */
     int free_compute_milli;
     int bank_holds;
     bool held_whole;
@@ -57,9 +58,8 @@ struct host {
     /* Set by host_refresh. A size that is unknown is never short: it is INT64_MAX. */
     int64_t free_cpu_milli, free_ram_mib;
     int idle_units;    /* with no hold on their bank */
-    int widest_milli;  /* the most memory that any unit has free, as a part of it, rounded up */
+    int widest_milli;  /* no share of more thousandths fits a unit; 0 if none has memory free */
     double free_cards; /* the sum of those parts, in cards */
-    bool untouched;    /* nothing is taken, and every unit is ordinary */
 
     bool has_topology; /* links or NUMA nodes tell some pairs of its cards from others */
     bool uniform;      /* its units are whole cards of one kind */
@@ -103,6 +103,12 @@ static inline const char *unit_uuid(const struct unit *unit)
 static inline bool unit_idle(const struct unit *unit)
 {
     return unit->bank_holds == 0;
+}
+
+/* Whether a later job could have all of it. */
+static inline bool unit_spare(const struct unit *unit)
+{
+    return unit_idle(unit) && unit->gpu->health == HEALTH_HEALTHY && !unit->marks.blocker;
 }
 
 /* `memory_mib` in thousandths of the unit, rounded up. */

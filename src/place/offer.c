@@ -10,7 +10,7 @@ static int64_t idle_links(const struct host *host, const struct unit *unit)
     int64_t strength = 0;
     for (size_t i = 0; unit_idle(unit) && i < host->unit_count; i++) {
         const struct unit *other = &host->units[i];
-        if (unit_idle(other) && other->gpu->health == HEALTH_HEALTHY && !other->marks.blocker)
+        if (unit_spare(other))
             strength += host_link_strength(host, unit, other);
     }
     return strength;

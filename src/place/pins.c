@@ -48,8 +48,8 @@ static const char *target_uuid(const struct target *target)
     return target->slice ? target->slice->uuid : target->gpu->uuid;
 }
 
-static int find_target(const struct host *host, const char *pin, struct target *target,
-                       struct error *err)
+/* Its card is NULL on failure. */
+static struct target find_target(const struct host *host, const char *pin, struct error *err)
 {
     /* One whole UUID may begin another, as the old names of slices do. */
     struct target found[2];
@@ -57,13 +57,12 @@ static int find_target(const struct host *host, const char *pin, struct target *
     if (count == 0)
         count = find_targets(host, pin, false, found);
     if (count == 0)
-        return error_set(err, ERROR_NOT_FOUND, "--pin %.100s names no card on %s, which has %zu",
-                         pin, host->node->name, host->node->gpu_count);
+        error_set(err, ERROR_NOT_FOUND, "--pin %.100s names no card on %s, which has %zu", pin,
+                  host->node->name, host->node->gpu_count);
     if (count > 1)
-        return error_set(err, ERROR_INVALID, "--pin %.100s is ambiguous: it begins both %s and %s",
-                         pin, target_uuid(&found[0]), target_uuid(&found[1]));
-    *target = found[0];
-    return 0;
+        error_set(err, ERROR_INVALID, "--pin %.100s is ambiguous: it begins both %s and %s", pin,
+                  target_uuid(&found[0]), target_uuid(&found[1]));
+    return count == 1 ? found[0] : (struct target){0};
 }
 
 int pins_resolve(const struct host *host, const struct card_needs *cards, int *pin_of,
@@ -73,8 +72,8 @@ int pins_resolve(const struct host *host, const struct card_needs *cards, int *p
         pin_of[i] = UNKNOWN;
     for (size_t p = 0; p < cards->pins.count; p++) {
         const char *pin = cards->pins.items[p];
-        struct target target = {0};
-        if (find_target(host, pin, &target, err) < 0)
+        struct target target = find_target(host, pin, err);
+        if (!target.gpu)
             return -1;
         for (size_t i = 0; i < host->unit_count; i++) {
             const struct unit *unit = &host->units[i];

@@ -1,7 +1,12 @@
 #include "place/place.h"
 
+#include "place/index.h"
 #include "place/offer.h"
 #include "place/tasks.h"
+
+/* An index repays its making only in a pool that is large, and is used again and again. */
+#define INDEX_MIN_HOSTS 16
+#define INDEX_AFTER_SCANS 4
 
 static bool is_one_task(const struct request *request)
 {
@@ -24,20 +29,39 @@ static const struct host *scan(struct ask *ask, const struct scorer *scorer)
     return best;
 }
 
-bool place(struct pool *pool, const struct mix *mix, const struct request *request,
-           struct grant *grant)
+static const struct host *best_host(struct pool *pool, struct ask *ask, const struct scorer *scorer,
+                                    bool may_index)
 {
-    (void)mix;
-    struct scorer scorer = request->policy == POLICY_SPREAD ? scorer_spread() : scorer_binpack();
+    if (pool->host_count == 1)
+        return pool->hosts[0];
+    if (!may_index || !index_serves(ask, scorer))
+        return scan(ask, scorer);
+    if (!pool->index && (pool->host_count < INDEX_MIN_HOSTS || pool->scans++ < INDEX_AFTER_SCANS))
+        return scan(ask, scorer);
+    if (!pool->index)
+        pool->index = index_new(pool);
+    return index_best(pool->index, ask, scorer);
+}
+
+bool place_with(struct pool *pool, const struct scorer *scorer, bool may_index,
+                const struct request *request, struct grant *grant)
+{
     if (!is_one_task(request))
-        return tasks_place(pool, request, &scorer, grant);
+        return tasks_place(pool, request, scorer, grant);
     struct ask ask = ask_make(pool, request, request->groups);
-    const struct host *host = pool->host_count == 1 ? pool->hosts[0] : scan(&ask, &scorer);
+    const struct host *host = best_host(pool, &ask, scorer, may_index);
     struct offer offer;
-    if (!host || !offer_make(&ask, &scorer, host, &offer))
+    if (!host || !offer_make(&ask, scorer, host, &offer))
         return false;
     offer_record(&ask, host, offer.cards, grant);
     return true;
+}
+
+bool place(struct pool *pool, const struct mix *mix, const struct request *request,
+           struct grant *grant)
+{
+    struct scorer scorer = scorer_for(pool, mix, request);
+    return place_with(pool, &scorer, true, request, grant);
 }
 
 bool place_fits(const struct pool *pool, const struct request *request)

@@ -1,17 +1,25 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "inventory/attribute.h"
-#include "place/pool_state.h"
+#include "place/index.h"
+#include "place/value.h"
 
 struct pool *pool_new(void)
 {
     return xcalloc(1, sizeof(struct pool));
 }
 
+static void drop_derived(struct pool *pool)
+{
+    index_free(TAKE(pool->index));
+    valuer_free(TAKE(pool->valuer));
+}
+
 void pool_free(struct pool *pool)
 {
     if (!pool)
         return;
+    drop_derived(pool);
     for (size_t i = 0; i < pool->host_count; i++)
         host_free(pool->hosts[i]);
     free(pool->hosts);
@@ -74,6 +82,7 @@ static int intern_kind(struct pool *pool, const struct node *node, const struct 
 
 void pool_add_node(struct pool *pool, const struct node *node)
 {
+    drop_derived(pool);
     struct host *host = host_new(node);
     host->uniform = true;
     for (struct unit *unit = host->units; unit < host->units + host->unit_count; unit++) {
@@ -91,8 +100,9 @@ struct host *pool_host(const struct pool *pool, const char *name)
 
 static void changed(struct pool *pool, struct host *host)
 {
-    (void)pool;
     host_refresh(host);
+    if (pool->index)
+        index_note(pool->index, host);
 }
 
 /* What a grant has of a unit. The card's size may have been learnt or lost since it was made. */

@@ -20,6 +20,11 @@ struct pool {
     struct kind *kinds;
     size_t kind_count;
     bool driver_trusted; /* cards count as healthy while their driver is down */
+
+    /* Made when first of use, and dropped when a node is added. A copy has neither. */
+    struct index *index;
+    struct valuer *valuer;
+    size_t scans; /* of every host, for want of an index */
 };
 
 /* NULL if the pool lacks it. */

@@ -1,5 +1,7 @@
 #include "place/scorer.h"
 
+#include "place/value.h"
+
 /* The part of the host that is taken: of its cards, or of its CPUs for a task with no card. */
 static double host_load(const struct choice *choice)
 {
@@ -44,4 +46,23 @@ struct scorer scorer_binpack(void)
 struct scorer scorer_spread(void)
 {
     return (struct scorer){.cost = spread_cost, .spreads = true};
+}
+
+/* On one host, every policy takes the least valuable whole cards. */
+static bool policy_matters(const struct pool *pool, const struct request *request)
+{
+    for (size_t i = 0; i < request->group_count; i++) {
+        if (card_needs_share(&request->groups[i].cards))
+            return true;
+    }
+    return pool->host_count > 1;
+}
+
+struct scorer scorer_for(struct pool *pool, const struct mix *mix, const struct request *request)
+{
+    if (request->policy == POLICY_SPREAD)
+        return scorer_spread();
+    if (request->policy == POLICY_BINPACK || !mix || !policy_matters(pool, request))
+        return scorer_binpack();
+    return scorer_auto(pool, mix);
 }

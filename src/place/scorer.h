@@ -1,6 +1,7 @@
 /* scorer.h - a policy, as the engine calls it: the cost of putting a task in one place. */
 #pragma once
 #include "place/fit.h"
+#include "place/place.h"
 
 /* One task on one host. */
 struct choice {
@@ -10,10 +11,15 @@ struct choice {
     int severed_nvlinks;           /* between its cards and those that stay idle */
 };
 
+#define SCORER_FICKLE UINT64_MAX
+
 struct scorer {
     /* Less is better. Only the order among the choices for one task matters. */
     double (*cost)(void *context, const struct choice *choice);
     void *context;
+    /* Costs are remembered while this and the host stay the same, so they may depend on nothing
+     * else, not even on which of two like hosts it is. SCORER_FICKLE if they do. */
+    uint64_t edition;
     bool spreads; /* shares of several cards go to the emptiest, not the fullest */
 };
 
@@ -22,3 +28,10 @@ struct scorer scorer_binpack(void);
 
 /* The emptiest card, then the emptiest host. */
 struct scorer scorer_spread(void);
+
+/* The built-in policy that the request names. It lasts until the pool's next placement. */
+struct scorer scorer_for(struct pool *pool, const struct mix *mix, const struct request *request);
+
+/* As place, but under any policy. If not `may_index` it scores every host, with the same result. */
+bool place_with(struct pool *pool, const struct scorer *scorer, bool may_index,
+                const struct request *request, struct grant *grant);

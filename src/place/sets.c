@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+/* What having both of two candidates adds to the ranks that each has by itself. */
+struct pair {
+    int64_t distance, severed;
+    bool compatible, unlike;
+};
+
 struct hunt {
     const struct ask *ask;
     const struct host *host;
@@ -9,6 +15,9 @@ struct hunt {
     const struct rank *own;
     size_t count, wanted;
     size_t members[HOST_MAX_UNITS]; /* the set in the making */
+
+    /* For trying every set, which meets each pair many times. */
+    struct pair pairs[SETS_EXACT_CANDIDATES][SETS_EXACT_CANDIDATES];
 
     bool found;
     bool best[HOST_MAX_UNITS]; /* by candidate */
@@ -40,16 +49,26 @@ bool sets_connected(const struct host *host, const struct candidate *cards, size
     return reached >= count;
 }
 
-/* What having both adds to the ranks that each has by itself. */
-static struct rank pair_rank(const struct hunt *hunt, size_t i, size_t j)
+static struct pair pair_of(const struct hunt *hunt, size_t i, size_t j)
 {
     const struct unit *a = hunt->candidates[i].unit, *b = hunt->candidates[j].unit;
     int64_t strength = hunt->host->has_topology ? host_link_strength(hunt->host, a, b) : 0;
-    return (struct rank){
+    return (struct pair){
         .distance = -strength,
-        .unlike_pairs = a->model != b->model,
-        .severed = unit_idle(a) && unit_idle(b) ? -2 * strength : 0,
+        /* Each counted the link to the other as severed. */
+        .severed = -strength * (unit_idle(a) && unit_spare(b)) -
+                   strength * (unit_idle(b) && unit_spare(a)),
+        .compatible = sets_compatible(hunt->ask, &hunt->candidates[i], &hunt->candidates[j]),
+        .unlike = a->model != b->model,
     };
+}
+
+static bool add_pair(struct rank *rank, struct pair pair)
+{
+    rank->distance += pair.distance;
+    rank->severed += pair.severed;
+    rank->unlike_pairs += pair.unlike;
+    return pair.compatible;
 }
 
 static bool beats_best(const struct hunt *hunt, const struct rank *rank)
@@ -85,15 +104,11 @@ static void try_all(struct hunt *hunt, size_t size, size_t from, const struct ra
     for (size_t next = from; next + hunt->wanted - size <= hunt->count; next++) {
         struct rank with = *rank;
         rank_add(&with, &hunt->own[next]);
-        size_t i = 0;
-        for (; i < size && sets_compatible(hunt->ask, &hunt->candidates[hunt->members[i]],
-                                           &hunt->candidates[next]);
-             i++) {
-            struct rank pair = pair_rank(hunt, hunt->members[i], next);
-            rank_add(&with, &pair);
-        }
+        bool compatible = true;
+        for (size_t i = 0; i < size; i++)
+            compatible &= add_pair(&with, hunt->pairs[next][hunt->members[i]]);
         hunt->members[size] = next;
-        if (i == size)
+        if (compatible)
             try_all(hunt, size + 1, next + 1, &with);
     }
 }
@@ -114,11 +129,9 @@ static void grow(struct hunt *hunt, size_t seed)
         }
         size_t next = hunt->count;
         for (size_t i = 0; i < hunt->count; i++) {
-            barred[i] |= !sets_compatible(hunt->ask, &hunt->candidates[last], &hunt->candidates[i]);
+            barred[i] = barred[i] || !add_pair(&adds[i], pair_of(hunt, last, i));
             if (barred[i])
                 continue;
-            struct rank pair = pair_rank(hunt, last, i);
-            rank_add(&adds[i], &pair);
             if (hunt->ask->group->cards.nvlink && adds[i].distance > -NVLINK_STRENGTH)
                 continue;
             if (next == hunt->count || rank_compare(&adds[i], &adds[next]) < 0)
@@ -128,7 +141,7 @@ static void grow(struct hunt *hunt, size_t seed)
     }
 }
 
-/* Slices have no links, so one that is like the one before it would grow into as good a set. */
+/* Slices have no links, so one that is like an earlier one would grow into as good a set. */
 static bool worth_growing(const struct hunt *hunt, size_t seed)
 {
     const struct unit *unit = hunt->candidates[seed].unit;
@@ -176,6 +189,10 @@ bool sets_choose(const struct ask *ask, const struct host *host, struct candidat
     if (host->uniform && !host->has_topology && !ask->group->cards.nvlink) {
         take_best_singles(&hunt);
     } else if (count <= SETS_EXACT_CANDIDATES) {
+        for (size_t i = 0; i < count; i++) {
+            for (size_t j = 0; j < i; j++)
+                hunt.pairs[i][j] = pair_of(&hunt, i, j);
+        }
         try_all(&hunt, 0, 0, &(struct rank){0});
     } else {
         for (size_t seed = 0; seed < count; seed++) {

@@ -1,0 +1,202 @@
+#include "place/gaps.h"
+
+#include "base/alloc.h"
+#include "place/weights.h"
+
+/* The first share into a gap is tried exactly, and those after it on a grid. These are its steps in
+ * thousandths, by whether it is thorough and whether compute is a second dimension. */
+static const int grid_steps[2][2] = {{20, 100}, {1, 20}};
+
+#define MEMO_SLOTS 1024
+
+/* A portion, on cards of one size. */
+struct piece {
+    int memory_milli, compute_milli;
+    float weight;         /* how often it comes */
+    float claims;         /* on it by rival gaps, for each time that it has come */
+    float chance;         /* its weight, less for those claims */
+    struct prospect gain; /* of the piece itself */
+};
+
+struct memo {
+    int key; /* 0 if empty */
+    struct prospect prospect;
+};
+
+struct gaps {
+    struct piece pieces[MIX_MAX_PORTIONS];
+    size_t piece_count;
+    float share_weight;
+    struct piece whole;
+    bool compute_binds; /* if not, memory always runs out first and compute is left out */
+    float memory_worth, compute_worth; /* of a thousandth */
+    int step_milli, columns;
+    struct memo exact[MEMO_SLOTS];
+    struct memo grid[];
+};
+
+static float worth_of(const struct gaps *gaps, int memory_milli, int compute_milli)
+{
+    return gaps->memory_worth * (float)memory_milli + gaps->compute_worth * (float)compute_milli;
+}
+
+/* The most that a gap could come to. */
+static float size_of(const struct gaps *gaps, int memory_milli, int compute_milli)
+{
+    return worth_of(gaps, memory_milli, gaps->compute_binds ? compute_milli : memory_milli);
+}
+
+static int memory_milli_of(const struct portion *portion, int64_t size_mib)
+{
+    if (!portion->share_mib)
+        return portion->memory_milli;
+    if (size_mib == UNKNOWN || portion->share_mib > size_mib)
+        return UNKNOWN;
+    return (int)MAX(portion->share_mib * WHOLE_MILLI / size_mib, 1);
+}
+
+static void add_piece(struct gaps *gaps, const struct portion *portion, int memory_milli)
+{
+    /* Shares smaller than the grid's step come in bundles, so that each moves along it. */
+    int compute_milli = gaps->compute_binds ? portion->compute_milli : 0;
+    int larger = MAX(MAX(memory_milli, compute_milli), 1);
+    int bundle = (gaps->step_milli + larger - 1) / larger;
+    struct piece *piece = &gaps->pieces[gaps->piece_count++];
+    *piece = (struct piece){
+        .memory_milli = memory_milli * bundle,
+        .compute_milli = compute_milli * bundle,
+        .weight = (float)(portion->cards / bundle),
+        .gain = {worth_of(gaps, memory_milli * bundle, portion->compute_milli * bundle),
+                 (float)(portion->cpu_milli * bundle), (float)(portion->ram_mib * bundle)},
+    };
+    gaps->share_weight += piece->weight;
+}
+
+struct gaps *gaps_new(const struct mix *mix, int64_t size_mib, double relative_size, bool thorough)
+{
+    bool compute_binds = false;
+    double cards = 0, with_compute = 0;
+    const struct portion *end = mix->shares + mix->share_count;
+    for (const struct portion *share = mix->shares; share < end; share++) {
+        int memory_milli = memory_milli_of(share, size_mib);
+        compute_binds |= memory_milli != UNKNOWN && share->compute_milli > memory_milli;
+        cards += share->cards;
+        with_compute += share->compute_milli ? share->cards : 0;
+    }
+    int step_milli = grid_steps[thorough][compute_binds], columns = WHOLE_MILLI / step_milli + 1;
+    size_t cells = (size_t)columns * (size_t)(compute_binds ? columns : 1);
+    struct gaps *gaps = xcalloc(1, sizeof *gaps + cells * sizeof *gaps->grid);
+    gaps->compute_binds = compute_binds;
+    gaps->step_milli = step_milli;
+    gaps->columns = columns;
+    /* Compute is worth as much as memory, so far as shares ask for it at all. */
+    double compute_part = cards > 0 ? with_compute / cards / 2 : 0;
+    gaps->compute_worth = (float)(compute_part / WHOLE_MILLI);
+    gaps->memory_worth = (float)((1 - compute_part) * relative_size / WHOLE_MILLI);
+    for (const struct portion *share = mix->shares; share < end; share++) {
+        int memory_milli = memory_milli_of(share, size_mib);
+        if (memory_milli != UNKNOWN)
+            add_piece(gaps, share, memory_milli);
+    }
+    gaps->whole.chance = (float)mix->whole.cards;
+    gaps->whole.gain = (struct prospect){worth_of(gaps, WHOLE_MILLI, WHOLE_MILLI),
+                                         (float)mix->whole.cpu_milli, (float)mix->whole.ram_mib};
+    return gaps;
+}
+
+void gaps_free(struct gaps *gaps)
+{
+    free(gaps);
+}
+
+static bool piece_fits(const struct piece *piece, int memory_milli, int compute_milli)
+{
+    return piece->memory_milli <= memory_milli && piece->compute_milli <= MAX(compute_milli, 0);
+}
+
+/* A gap claims one share, divided among the pieces that fit it by their weights. */
+void gaps_add_rival(struct gaps *gaps, int memory_milli, int compute_milli)
+{
+    struct piece *end = gaps->pieces + gaps->piece_count;
+    float fitting = 0;
+    for (const struct piece *it = gaps->pieces; it < end; it++)
+        fitting += piece_fits(it, memory_milli, compute_milli) ? it->weight : 0;
+    for (struct piece *it = gaps->pieces; fitting > 0 && it < end; it++)
+        it->claims += piece_fits(it, memory_milli, compute_milli) ? 1 / fitting : 0;
+}
+
+void gaps_settle(struct gaps *gaps, double future)
+{
+    for (struct piece *it = gaps->pieces; it < gaps->pieces + gaps->piece_count; it++)
+        it->chance = (float)(it->weight / (1 + WEIGHT_RIVALRY * it->claims / future));
+}
+
+static struct prospect on_grid(struct gaps *gaps, int memory_milli, int compute_milli);
+
+/* The mean, over the shares that fit, of the share and of what follows it in what is left. `other`
+ * is one more thing that may happen instead, after which nothing follows. */
+static struct prospect expect(struct gaps *gaps, int memory_milli, int compute_milli,
+                              const struct piece *other)
+{
+    float size = size_of(gaps, memory_milli, compute_milli), total = other->chance;
+    float tolerated = (float)WEIGHT_TOLERATED_WASTE * gaps->whole.gain.fill;
+    struct prospect sum = {total * other->gain.fill, total * other->gain.cpu_milli,
+                           total * other->gain.ram_mib};
+    for (const struct piece *it = gaps->pieces; it < gaps->pieces + gaps->piece_count; it++) {
+        if (!piece_fits(it, memory_milli, compute_milli))
+            continue;
+        struct prospect rest =
+            on_grid(gaps, memory_milli - it->memory_milli, compute_milli - it->compute_milli);
+        float waste = (size - it->gain.fill - rest.fill) / tolerated;
+        float chance = it->chance / (1 + waste * waste);
+        total += chance;
+        sum.fill += chance * (it->gain.fill + rest.fill);
+        sum.cpu_milli += chance * (it->gain.cpu_milli + rest.cpu_milli);
+        sum.ram_mib += chance * (it->gain.ram_mib + rest.ram_mib);
+    }
+    if (total <= 0)
+        return (struct prospect){0};
+    return (struct prospect){MIN(sum.fill / total, size), sum.cpu_milli / total,
+                             sum.ram_mib / total};
+}
+
+static struct prospect expect_shares(struct gaps *gaps, int memory_milli, int compute_milli)
+{
+    const struct piece nothing = {.chance = (float)WEIGHT_NO_MORE_SHARES * gaps->share_weight};
+    return expect(gaps, memory_milli, compute_milli, &nothing);
+}
+
+static struct prospect on_grid(struct gaps *gaps, int memory_milli, int compute_milli)
+{
+    int step = gaps->step_milli;
+    int column = (memory_milli + step / 2) / step, row = (compute_milli + step / 2) / step;
+    struct memo *memo = &gaps->grid[row * gaps->columns + column];
+    if (!memo->key) {
+        memo->prospect = expect_shares(gaps, column * step, row * step);
+        memo->key = 1;
+    }
+    return memo->prospect;
+}
+
+struct prospect gaps_started(struct gaps *gaps, int memory_milli, int compute_milli)
+{
+    compute_milli = gaps->compute_binds ? MAX(compute_milli, 0) : 0;
+    int key = 1 + memory_milli + compute_milli * (WHOLE_MILLI + 1);
+    struct memo *memo = &gaps->exact[(unsigned)key % MEMO_SLOTS];
+    if (memo->key != key) {
+        struct prospect prospect = expect_shares(gaps, memory_milli, compute_milli);
+        float size = size_of(gaps, memory_milli, compute_milli);
+        prospect.fill +=
+            (float)WEIGHT_TIGHT_FIT * (size * size / gaps->whole.gain.fill - prospect.fill);
+        *memo = (struct memo){key, prospect};
+    }
+    return memo->prospect;
+}
+
+struct prospect gaps_idle(struct gaps *gaps)
+{
+    struct prospect prospect =
+        expect(gaps, WHOLE_MILLI, gaps->compute_binds ? WHOLE_MILLI : 0, &gaps->whole);
+    prospect.fill = gaps->whole.gain.fill;
+    return prospect;
+}

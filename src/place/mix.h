@@ -1,0 +1,48 @@
+/* mix.h - what `auto` remembers of the requests so far, in a fixed amount of memory. */
+#pragma once
+#include "place/place.h"
+
+#define MIX_MAX_PORTIONS 40
+#define MIX_MAX_GANGS 12
+#define MIX_MAX_NICHES 32
+#define MIX_APPETITES 96
+
+/* Requests for about the same part of a card. */
+struct portion {
+    double cards;      /* how many cards have been asked for this way */
+    double lead;       /* of those for exactly this part, over the others */
+    int64_t share_mib; /* either this */
+    int memory_milli;  /* or this */
+    int compute_milli;
+    double cpu_milli, ram_mib; /* the mean for each card */
+};
+
+/* Tasks of about the same size that want several whole cards. */
+struct gang {
+    double cards;
+    int gpus;
+    int64_t cpu_milli, ram_mib;
+};
+
+/* Requests that only some kinds of card suit. */
+struct niche {
+    double demand;           /* in cards */
+    struct card_needs needs; /* its sizes, models, MIG profile, vendor and constraints */
+};
+
+/* Tasks with cards that want about as many CPUs, or about as much RAM. */
+struct appetite {
+    double tasks;
+    double amount, demand; /* sums: of thousandths of a CPU or of MiB, and of cards */
+};
+
+/* Counts fade, so that the mix follows a workload that changes. */
+struct mix {
+    uint64_t seen; /* requests; this alone does not fade */
+    double demand; /* in cards */
+    struct portion whole, shares[MIX_MAX_PORTIONS];
+    struct gang gangs[MIX_MAX_GANGS];
+    struct niche niches[MIX_MAX_NICHES];
+    struct appetite cpu[MIX_APPETITES], ram[MIX_APPETITES]; /* smallest first */
+    size_t share_count, gang_count, niche_count;
+};
