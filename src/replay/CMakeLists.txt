@@ -1,0 +1,3 @@
+gpulot_component(replay USES place)
+add_executable(gpulot-replay main.c)
+target_link_libraries(gpulot-replay PRIVATE replay)

@@ -1,0 +1,114 @@
+/* gpulot-replay - what `gpulot replay` executes. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "replay/options.h"
+#include "replay/report.h"
+
+#define EXIT_USAGE 2
+#define PROGRESS_EVERY_MS 2000
+
+struct progress {
+    size_t total;
+    int64_t told_ms;
+};
+
+static void tell_progress(void *context, const struct run *run, size_t offered)
+{
+    struct progress *progress = context;
+    int64_t now_ms = clock_steady_ms();
+    if (now_ms - progress->told_ms < PROGRESS_EVERY_MS)
+        return;
+    progress->told_ms = now_ms;
+    log_notice("%s: %zu%%, %zu of %zu pods offered", contender_names[run->contender],
+               100 * offered / progress->total, offered, progress->total);
+}
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/* Outputs are opened before the replay, so that a bad path costs no wait. `path` may be NULL. */
+static int output_open(const struct options *options, const char *path, int *fd, struct error *err)
+{
+    if (!path)
+        return 0;
+    if (same_file(path, options->nodes) || same_file(path, options->pods))
+        return error_set(err, ERROR_INVALID, "%s is part of the trace; write to another file",
+                         path);
+    *fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    return *fd < 0 ? error_errno(err, errno, "write %s", path) : 0;
+}
+
+/* Writes `contents`, empties it, and closes the file. */
+static int output_finish(const char *path, int *fd, struct text *contents, struct error *err)
+{
+    if (fd_write_all(*fd, contents->data, contents->length, err) < 0)
+        return error_wrap(err, "%s", path);
+    text_clear(contents);
+    return close(fd_take(fd)) < 0 ? error_errno(err, errno, "write %s", path) : 0;
+}
+
+static int play_and_report(struct options *options, const struct scenario *scenario,
+                           struct error *err)
+{
+    AUTO_CLOSE int placements = -1, plot = -1;
+    if (output_open(options, options->placements, &placements, err) < 0 ||
+        output_open(options, options->plot, &plot, err) < 0)
+        return -1;
+    struct progress progress = {scenario->arrival_count, clock_steady_ms()};
+    for (size_t i = 0; i < options->run_count; i++)
+        run_play(&options->runs[i], scenario, tell_progress, &progress);
+
+    AUTO_TEXT struct text out = {0};
+    if (options->placements) {
+        report_placements(scenario, options->runs, &out);
+        if (output_finish(options->placements, &placements, &out, err) < 0)
+            return -1;
+    }
+    if (options->plot) {
+        report_plot(basename(options->pods), options->runs, options->run_count, &out);
+        if (output_finish(options->plot, &plot, &out, err) < 0)
+            return -1;
+    }
+    (options->json ? report_json : report_table)(scenario, options->runs, options->run_count, &out);
+    return fd_write_all(STDOUT_FILENO, out.data, out.length, err);
+}
+
+static int replay(struct options *options, struct error *err)
+{
+    if (options->help)
+        return fd_write_all(STDOUT_FILENO, options_help, strlen(options_help), err);
+    AUTO_TRACE struct trace trace = {0};
+    AUTO_SCENARIO struct scenario scenario = {0};
+    if (trace_read(&trace, options->nodes, options->pods, err) < 0 ||
+        scenario_make(&scenario, &trace, &options->settings, err) < 0)
+        return -1;
+    if (trace.warning)
+        log_notice("%s", trace.warning);
+    return play_and_report(options, &scenario, err);
+}
+
+int main(int argc, char **argv)
+{
+    struct error err = {0};
+    struct options options;
+    if (options_parse(&options, argc, argv, &err) < 0) {
+        log_notice("%s; see gpulot replay --help", err.text);
+        return EXIT_USAGE;
+    }
+    int result = replay(&options, &err);
+    if (result < 0)
+        log_notice("%s", err.text);
+    for (size_t i = 0; i < options.run_count; i++)
+        run_clear(&options.runs[i]);
+    return result < 0;
+}

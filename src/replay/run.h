@@ -1,0 +1,45 @@
+/* run.h - one policy's way through a scenario. */
+#pragma once
+#include "replay/scenario.h"
+
+#define RUN_MAX_CURVE_PERCENT 20000
+
+/* The first three are the policies that a job can name. */
+enum contender {
+    CONTENDER_AUTO = POLICY_AUTO,
+    CONTENDER_BINPACK = POLICY_BINPACK,
+    CONTENDER_SPREAD = POLICY_SPREAD,
+    CONTENDER_RANDOM,
+    CONTENDER_BESTFIT,
+    CONTENDER_FGD,
+    CONTENDER_COUNT,
+};
+
+extern const char *const contender_names[CONTENDER_COUNT];
+
+struct placement {
+    const struct member *member; /* NULL if the pod fitted nowhere */
+    uint64_t cards;              /* a bit for each index */
+};
+
+/* Percentages are of the cluster's GPUs unless they say otherwise. */
+struct run {
+    enum contender contender;
+    bool indexed;
+    struct placement *placements; /* by arrival */
+    size_t placed;
+    double allocated_percent;     /* at the end, or with departures the mean after the warm-up */
+    double refused_percent;       /* of the demand; with departures, of that after the warm-up */
+    double first_refusal_percent; /* of demand that had arrived by then, or NAN */
+    double *curve;                /* the mean allocation while N% had arrived, or NAN */
+    size_t curve_count;
+    double cpu_s; /* spent observing, placing and charging */
+};
+
+/* Called now and then, with the number of pods offered so far. */
+typedef void run_progress(void *context, const struct run *run, size_t offered);
+
+/* Fills in the rest of a run whose contender and `indexed` are set. */
+void run_play(struct run *run, const struct scenario *scenario, run_progress *progress,
+              void *context);
+void run_clear(struct run *run);

@@ -1,0 +1,51 @@
+/* scenario.h - what every policy in a replay faces: the same nodes, and the same pods in order. */
+#pragma once
+#include "replay/trace.h"
+
+#define SCENARIO_MAX_NODES 200000
+#define SCENARIO_MAX_GPUS 1000000
+#define SCENARIO_MAX_ARRIVALS 20000000
+
+/* With departures, in mean lifetimes: the first part fills the cluster, and the rest is measured.
+ */
+#define WARM_UP_LIFETIMES 4
+#define STEADY_LIFETIMES 8
+
+enum protocol {
+    PROTOCOL_FILL,       /* the FGD paper's: shuffle, then draw or drop pods to reach the load */
+    PROTOCOL_IN_ORDER,   /* nodes and pods as listed */
+    PROTOCOL_DEPARTURES, /* pods drawn at random arrive at random, and stay for a random time */
+};
+
+struct scenario_settings {
+    enum protocol protocol;
+    int64_t seed, load_percent, scale;
+};
+
+struct member {
+    struct node *node;
+    const struct trace_node *origin;
+    int copy; /* of the cluster, from 1 */
+};
+
+struct event {
+    uint32_t arrival; /* its place in `arrivals` */
+    bool leaves;
+};
+
+/* Zero is the empty scenario. It borrows its trace. */
+struct scenario {
+    const struct trace *trace;
+    struct scenario_settings settings;
+    struct member *members; /* in the order that settles ties */
+    const struct trace_pod **arrivals;
+    struct event *events;
+    size_t member_count, arrival_count, event_count;
+    size_t first_steady; /* the first arrival after the warm-up */
+    int64_t capacity_milli, demand_milli;
+};
+
+MUST_USE int scenario_make(struct scenario *scenario, const struct trace *trace,
+                           const struct scenario_settings *settings, struct error *err);
+void scenario_clear(struct scenario *scenario);
+#define AUTO_SCENARIO AUTO(scenario_clear)
