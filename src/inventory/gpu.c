@@ -21,6 +21,7 @@ void gpu_init(struct gpu *gpu)
         .memory_mib = UNKNOWN,
         .memory_used_mib = UNKNOWN,
         .meters = meters_unknown(),
+        .faults = faults_unknown(),
     };
 }
 

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/units.h"
+#include "inventory/faults.h"
 #include "inventory/meters.h"
 
 #define GPU_UUID_SIZE 96
@@ -64,6 +65,7 @@ struct gpu {
     enum compute_mode compute_mode;
     int64_t memory_used_mib; /* less the driver's own reserve, where that is known */
     struct meters meters;
+    struct faults faults;
 
     enum mig_mode mig_mode;
     struct mig_slice *slices;

@@ -54,6 +54,16 @@ static void add_links(json_t *object, const struct node *node, size_t place)
     json_object_set_new(object, "links", links);
 }
 
+static json_t *faults_to_json(const struct faults *faults)
+{
+    const char *remapping = faults->remap_pending == 1 ? "pending" : "ok";
+    if (faults->remap_failed)
+        remapping = faults->remap_failed == UNKNOWN ? NULL : "failed";
+    return json_pack("{so so so ss?}", "last_xid", json_known(faults_last_xid(faults)),
+                     "ecc_corrected", json_known(faults->ecc_corrected), "ecc_uncorrected",
+                     json_known(faults->ecc_uncorrected), "row_remapping", remapping);
+}
+
 static json_t *gpu_to_json(const struct node *node, size_t place)
 {
     static const char *const mig_names[] = {[MIG_UNSUPPORTED] = NULL, "disabled", "enabled"};
@@ -75,6 +85,7 @@ static json_t *gpu_to_json(const struct node *node, size_t place)
                         json_nonempty(compute_mode_name(gpu->compute_mode)));
     json_object_set_new(object, "health", json_string(health_name(gpu->health)));
     json_object_set_new(object, "health_reason", json_nonempty(gpu->health_reason));
+    json_object_update_new(object, faults_to_json(&gpu->faults));
     json_object_set_new(object, "numa_node", json_known(gpu->numa_node));
     add_links(object, node, place);
 

@@ -51,6 +51,10 @@ int nvmlDeviceGetEnforcedPowerLimit(struct nvml_device *device, unsigned *milliw
 int nvmlDeviceGetBAR1MemoryInfo(struct nvml_device *device, struct nvml_bar1 *bar1);
 int nvmlDeviceGetMemoryErrorCounter(struct nvml_device *device, unsigned error_type,
                                     unsigned counter_type, unsigned location, uint64_t *count);
+int nvmlDeviceGetTotalEccErrors(struct nvml_device *device, unsigned error_type,
+                                unsigned counter_type, uint64_t *count);
+int nvmlDeviceGetRemappedRows(struct nvml_device *device, unsigned *corrected,
+                              unsigned *uncorrected, unsigned *pending, unsigned *failed);
 int nvmlDeviceGetMaxClockInfo(struct nvml_device *device, unsigned clock, unsigned *mhz);
 int nvmlDeviceGetMaxPcieLinkGeneration(struct nvml_device *device, unsigned *generation);
 int nvmlDeviceGetMaxPcieLinkWidth(struct nvml_device *device, unsigned *lanes);

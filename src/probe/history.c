@@ -15,6 +15,8 @@ static void recall(struct gpu *gpu, const struct gpu *known)
     STRING_COPY(gpu->health_reason, failed.health_reason);
     gpu->memory_used_mib = UNKNOWN;
     gpu->meters = meters_unknown();
+    if (failed.faults.xid_count)
+        gpu->faults = failed.faults;
     gpu->processes = NULL;
     gpu->process_count = 0;
     gpu->slices = xmemdup(known->slices, known->slice_count * sizeof *known->slices);

@@ -122,6 +122,13 @@ static struct library find_functions(void *handle)
         .pcie_lanes = dlsym(handle, "nvmlDeviceGetMaxPcieLinkWidth"),
         .display = dlsym(handle, "nvmlDeviceGetDisplayMode"),
         .persistence = dlsym(handle, "nvmlDeviceGetPersistenceMode"),
+
+        .events_new = dlsym(handle, "nvmlEventSetCreate"),
+        .events_free = dlsym(handle, "nvmlEventSetFree"),
+        .events_register = dlsym(handle, "nvmlDeviceRegisterEvents"),
+        .events_wait = find_either(handle, "nvmlEventSetWait_v2", "nvmlEventSetWait"),
+        .ecc_total = dlsym(handle, "nvmlDeviceGetTotalEccErrors"),
+        .remapped_rows = dlsym(handle, "nvmlDeviceGetRemappedRows"),
     };
 }
 

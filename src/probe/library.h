@@ -63,6 +63,13 @@ struct library {
     __typeof__(nvmlDeviceGetDisplayMode) *display;
     __typeof__(nvmlDeviceGetPersistenceMode) *persistence;
 
+    __typeof__(nvmlEventSetCreate) *events_new;
+    __typeof__(nvmlEventSetFree) *events_free;
+    __typeof__(nvmlDeviceRegisterEvents) *events_register;
+    __typeof__(nvmlEventSetWait_v2) *events_wait;
+    __typeof__(nvmlDeviceGetTotalEccErrors) *ecc_total;
+    __typeof__(nvmlDeviceGetRemappedRows) *remapped_rows;
+
     /* Both are set if this is the simulator, and neither if not. */
     __typeof__(gpulot_simulator_snapshot_v1) *snapshot;
     __typeof__(gpulot_simulator_slot_v1) *slot;

@@ -120,8 +120,15 @@ struct node *survey_read(struct survey *survey, uint64_t skipped)
         progress_mark(survey->progress, (int)i);
         card_read(&survey->cards[i], &survey->library, &node->gpus[i]);
         read_links(survey, node, i);
-        if (survey->metered && node->gpus[i].health == HEALTH_HEALTHY)
+        if (node->gpus[i].health != HEALTH_HEALTHY)
+            continue;
+        sentry_watch(&survey->sentry, &survey->library, &survey->cards[i]);
+        if (survey->metered)
             node->gpus[i].meters = meters_read(survey->cards[i].device, &survey->library);
+    }
+    if (node->gpu_count) {
+        progress_mark(survey->progress, STEP_DRIVER);
+        sentry_report(&survey->sentry, &survey->library, node);
     }
     return node;
 }
@@ -143,6 +150,7 @@ int survey_set_mode(struct survey *survey, const struct node *node, const char *
 
 void survey_clear(struct survey *survey)
 {
+    sentry_clear(&survey->sentry, &survey->library);
     if (survey->started)
         survey->library.shutdown();
     free(survey->cards);

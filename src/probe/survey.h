@@ -2,6 +2,7 @@
  * so each step is first marked in the progress that the parent watches. */
 #pragma once
 #include "probe/card.h"
+#include "probe/sentry.h"
 #include "probe/wire.h"
 
 /* Start with `simulated` and `progress` set, and the rest zero. */
@@ -17,6 +18,7 @@ struct survey {
     struct card *cards;
     size_t card_count;
     struct link *links; /* row N holds card N's links to the cards before it */
+    struct sentry sentry;
 };
 
 /* Always gives a node. Its name is empty, and on a real host so is all that sysfs_read_host knows.

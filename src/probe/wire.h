@@ -12,7 +12,8 @@
 #define CHILD_PROGRESS_FD 3
 #define ANSWER_MAX_BYTES (64 << 20)
 
-/* A step is the reading of one card, and then has its index, or one of these. They run in order. */
+/* A step is the reading of one card, and then has its index, or one of these. They run in order,
+ * and the driver is asked again at the end, for its events. */
 enum { STEP_START = -2, STEP_DRIVER = -1 };
 
 /* In shared memory, so that the parent can tell where a child is stuck, and a child that is not

@@ -24,6 +24,7 @@ struct sim_card *machine_add_card(struct machine *machine, struct error *err)
     card->bar1_mib = card->bar1_used_mib = card->memory_corrections = UNKNOWN;
     card->max_core_clock_mhz = card->max_memory_clock_mhz = UNKNOWN;
     card->pcie_generation = card->pcie_lanes = UNKNOWN;
+    card->ecc_uncorrected = card->remap_pending = card->remap_failed = UNKNOWN;
     card->display_mode = card->persistence_mode = UNKNOWN;
     return card;
 }

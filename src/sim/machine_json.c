@@ -307,6 +307,26 @@ static int read_card_fault(void *target, const json_t *value, struct error *err)
     return 0;
 }
 
+static int read_remapping(void *target, const json_t *value, struct error *err)
+{
+    static const char *const names[] = {"ok", "pending", "failed"};
+    struct sim_card *card = target;
+    int found = string_index(names, ARRAY_LEN(names), string_or_empty(value));
+    if (found < 0)
+        return json_is_null(value) ? 0 : value_reject(value, "ok, pending or failed", err);
+    card->remap_pending = found == 1;
+    card->remap_failed = found == 2;
+    return 0;
+}
+
+static int read_persistence(void *target, const json_t *value, struct error *err)
+{
+    if (!json_is_boolean(value))
+        return json_is_null(value) ? 0 : value_reject(value, "true or false", err);
+    ((struct sim_card *)target)->persistence_mode = json_is_true(value);
+    return 0;
+}
+
 static int read_card(void *machine, const json_t *value, struct error *err)
 {
     static const struct member members[] = {
@@ -322,6 +342,10 @@ static int read_card(void *machine, const json_t *value, struct error *err)
         {"nvlink", READ_BY(read_nvlink)},
         {"fault", READ_BY(read_card_fault)},
         {"xid", READ_BY(read_xids)},
+        {"ecc_corrected", INTEGER_AT(struct sim_card, memory_corrections, INT_MAX)},
+        {"ecc_uncorrected", INTEGER_AT(struct sim_card, ecc_uncorrected, INT_MAX)},
+        {"row_remapping", READ_BY(read_remapping)},
+        {"persistence_mode", READ_BY(read_persistence)},
         {"processes", READ_BY(read_processes)},
         {"mig", READ_BY(read_mig)},
         {"pcie_switch", INTEGER_AT(struct sim_card, pcie_switch, 255)},

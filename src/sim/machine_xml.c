@@ -64,6 +64,7 @@ static const struct quantity card_quantities[] = {
     {"bar1_memory_usage/total", "MiB", offsetof(struct sim_card, bar1_mib)},
     {"bar1_memory_usage/used", "MiB", offsetof(struct sim_card, bar1_used_mib)},
     {"ecc_errors/volatile/dram_correctable", "", offsetof(struct sim_card, memory_corrections)},
+    {"ecc_errors/volatile/dram_uncorrectable", "", offsetof(struct sim_card, ecc_uncorrected)},
     {"max_clocks/graphics_clock", "MHz", offsetof(struct sim_card, max_core_clock_mhz)},
     {"max_clocks/mem_clock", "MHz", offsetof(struct sim_card, max_memory_clock_mhz)},
     {PCIE_LINK "/pcie_gen/max_link_gen", "", offsetof(struct sim_card, pcie_generation)},
@@ -232,6 +233,10 @@ static int read_card_element(struct reader *reader, const char *path, const char
         card->display_mode = read_switch(value);
     else if (string_equal(path, "persistence_mode"))
         card->persistence_mode = read_switch(value);
+    else if (string_equal(path, "remapped_rows/remapped_row_pending"))
+        card->remap_pending = string_equal(value, "Yes");
+    else if (string_equal(path, "remapped_rows/remapped_row_failure"))
+        card->remap_failed = string_equal(value, "Yes");
     else if (string_equal(path, "compute_mode"))
         card->file_mode = mode_parse(value);
     else if (string_equal(path, "mig_mode/current_mig") && string_equal(value, "Enabled"))

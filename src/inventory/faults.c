@@ -1,0 +1,24 @@
+#include "inventory/faults.h"
+
+#include <string.h>
+
+struct faults faults_unknown(void)
+{
+    return (struct faults){
+        .ecc_corrected = UNKNOWN,
+        .ecc_uncorrected = UNKNOWN,
+        .remap_pending = UNKNOWN,
+        .remap_failed = UNKNOWN,
+    };
+}
+
+void faults_add_xid(struct faults *faults, struct xid_event event)
+{
+    int64_t place = 0;
+    while (place < MIN(faults->xid_count, FAULTS_MAX_XIDS - 1) &&
+           faults->xids[place].xid != event.xid)
+        place++;
+    memmove(&faults->xids[1], &faults->xids[0], (size_t)place * sizeof event);
+    faults->xids[0] = event;
+    faults->xid_count = MAX(faults->xid_count, place + 1);
+}
