@@ -240,3 +240,8 @@ int claims_withdraw(const struct claims *claims, struct strings *freed, struct e
     closedir(folder);
     return result;
 }
+
+void claim_release(int claim)
+{
+    fcntl(claim, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+}

@@ -39,3 +39,6 @@ MUST_USE int claim_stand(const struct claims *claims, const char *card_uuid, str
 /* Ends the standing claims of all managers of this one's kind, but for those of other identities
  * that are running, and adds the cards to `freed`. The caller sees to it that this one is not. */
 MUST_USE int claims_withdraw(const struct claims *claims, struct strings *freed, struct error *err);
+
+/* Ends a claim at once, in every copy of its descriptor. */
+void claim_release(int claim);

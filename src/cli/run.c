@@ -69,7 +69,8 @@ static int run_order(const struct session *session, struct message *order, char 
 {
     struct record record;
     bool interrupted = false;
-    if (foreground_run(&session->site, order, argv, &record, &interrupted, err) < 0)
+    if (foreground_run(&session->site, session->socket, order, argv, &record, &interrupted, err) <
+        0)
         return -1;
     const char *id = json_get_string(order->body, "id", "");
     if (record.cause == END_UNWATCHED)

@@ -126,6 +126,7 @@ void control_client_gone(struct daemon *d, struct submission *submission)
     } else if (job->run->phase == RUN_STARTING) {
         run_cancel(d, job->run, reason);
     } else {
-        daemon_look_again(d);
+        job->run->suspect = true;
+        d->changes++;
     }
 }

@@ -26,6 +26,7 @@ struct daemon {
     struct server *server;
     struct store *store;
     struct claims *claims;
+    bool has_rivals;         /* another manager had a claim when we last looked */
     struct cgroups *cgroups; /* NULL unless it is the system's and the host has them */
     struct launcher launcher;
 

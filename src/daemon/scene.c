@@ -19,15 +19,26 @@ static void mark_outsiders(struct daemon *d, struct pool *pool, const struct gpu
                            *use.blocker ? use.blocker : NULL);
 }
 
+static void mark_claims(struct daemon *d, struct pool *pool)
+{
+    const struct node *node = d->node;
+    d->has_rivals = false;
+    for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        struct error err;
+        if (!*gpu->uuid || runs_hold_card(d, gpu->uuid) ||
+            claim_check(d->claims, gpu->uuid, &err) == 0)
+            continue;
+        pool_withhold(pool, node->name, gpu->uuid, err.text);
+        d->has_rivals = true;
+    }
+}
+
 static void mark_host(struct daemon *d, struct pool *pool)
 {
     const struct node *node = d->node;
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
-        struct error err;
         if (gpu->health != HEALTH_HEALTHY)
             continue;
-        if (!runs_hold_card(d, gpu->uuid) && claim_check(d->claims, gpu->uuid, &err) < 0)
-            pool_withhold(pool, node->name, gpu->uuid, err.text);
         if (gpu->mig_mode != MIG_ENABLED)
             mark_outsiders(d, pool, gpu, NULL);
         for (size_t i = 0; i < gpu->slice_count; i++)
@@ -64,17 +75,29 @@ void scene_open_bare(struct scene *scene, struct daemon *d, const struct job *pa
     modes_mark(d, pool);
 }
 
-void scene_open(struct scene *scene, struct daemon *d, const struct job *parent)
+static void open_scene(struct scene *scene, struct daemon *d, const struct job *parent,
+                       bool with_claims)
 {
-    if (scene->turn.pool && scene->parent == parent)
-        return;
     scene_open_bare(scene, d, parent);
     const struct queue *queue = scene->turn.queue;
     struct pool *pool = scene->turn.pool;
     if (!parent)
         mark_host(d, pool);
+    if (!parent && with_claims)
+        mark_claims(d, pool);
     for (size_t i = 0; i < queue->running_count; i++)
         pool_charge(pool, &queue->running[i]->grant, queue->running[i]->name);
+}
+
+void scene_open(struct scene *scene, struct daemon *d, const struct job *parent)
+{
+    if (!scene->turn.pool || scene->parent != parent)
+        open_scene(scene, d, parent, true);
+}
+
+void scene_open_for_turn(struct scene *scene, struct daemon *d, const struct job *parent)
+{
+    open_scene(scene, d, parent, d->has_rivals || d->deep_turn_due);
 }
 
 void scene_close(struct scene *scene)

@@ -17,6 +17,10 @@ void scene_open(struct scene *scene, struct daemon *d, const struct job *parent)
 
 /* As scene_open, but without what comes and goes: jobs, outsiders and other managers' claims. */
 void scene_open_bare(struct scene *scene, struct daemon *d, const struct job *parent);
+
+/* As scene_open, but while no other manager is known it leaves claims unread: a grant takes them in
+ * any case. */
+void scene_open_for_turn(struct scene *scene, struct daemon *d, const struct job *parent);
 void scene_close(struct scene *scene);
 #define AUTO_SCENE AUTO(scene_close)
 

@@ -15,11 +15,14 @@
 static void take_turn(struct daemon *d, const struct job *parent)
 {
     AUTO_SCENE struct scene scene = {0};
-    scene_open(&scene, d, parent);
+    scene_open_for_turn(&scene, d, parent);
     scene.turn.depth = d->deep_turn_due ? DEEP_DEPTH : QUICK_DEPTH;
     scene.turn.start = start_grant;
     scene.turn.context = d;
+    bool knew_of_rivals = d->has_rivals;
     turn_take(&scene.turn);
+    if (d->has_rivals && !knew_of_rivals && !d->paused)
+        take_turn(d, parent);
 }
 
 /* A client hears at once that it must wait, and of a new reason only after a tick. */

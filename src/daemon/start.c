@@ -37,8 +37,9 @@ bool start_grant(struct ticket *ticket, const struct grant *grant, void *context
     struct error err;
     if (store_grant(d, run, grant, &err) < 0) {
         run_free(run);
+        d->has_rivals = true; /* so the next turn reads the claims first */
         if (err.kind == ERROR_BUSY)
-            daemon_want_reading(d); /* another manager was quicker; the next turn will see that */
+            daemon_want_reading(d);
         else
             daemon_pause(d, err.text);
         return false;

@@ -34,13 +34,10 @@ static void inherit_claims(const struct message *order)
     }
 }
 
-static _Noreturn void exec_command(struct message *order, char **argv)
+static _Noreturn void exec_command(const struct message *order, char **argv, char **environment)
 {
-    AUTO_STRINGS struct strings changes = {0};
-    json_to_strings(json_object_get(order->body, "variables"), &changes);
-    variables_apply(&order->attachment, &changes);
-    environ = environment_vector(&order->attachment);
     inherit_claims(order);
+    environ = environment; /* for the job's own PATH */
     execvp(argv[0], argv);
 
     struct error err;
@@ -68,13 +65,15 @@ static int ask_to_join(const struct site *site, const struct message *order, str
     return -1;
 }
 
-_Noreturn void command_exec_foreground(const struct site *site, struct message *order, char **argv)
+static void prepare_foreground(const struct site *site, const struct message *order,
+                               const struct foreground *foreground)
 {
     struct error err;
     if (record_command(order_record_fd(order), &err) < 0 ||
         (json_get_bool(order->body, "join") && ask_to_join(site, order, &err) < 0))
         give_up(order, &err, EXIT_REFUSED);
-    exec_command(order, argv);
+    sigaction(SIGCHLD, &foreground->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &foreground->mask, NULL);
 }
 
 static int join_cgroups(const json_t *body, struct error *err)
@@ -131,7 +130,7 @@ static int redirect(const json_t *body, const char *key, int first, int last, st
     return 0;
 }
 
-_Noreturn void command_exec_background(struct message *order)
+static void prepare_background(const struct message *order)
 {
     struct error err;
     setsid();
@@ -140,12 +139,54 @@ _Noreturn void command_exec_background(struct message *order)
         record_command(order_record_fd(order), &err) < 0)
         give_up(order, &err, EXIT_REFUSED);
 
-    AUTO_STRINGS struct strings argv = {0};
-    json_to_strings(json_object_get(order->body, "argv"), &argv);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     if (become_user(json_object_get(order->body, "user"), &err) < 0 ||
         caller_restore(json_object_get(order->body, "caller"), &err) < 0 ||
         redirect(order->body, "output", STDOUT_FILENO, STDERR_FILENO, &err) < 0 ||
         redirect(order->body, "error", STDERR_FILENO, STDERR_FILENO, &err) < 0)
         give_up(order, &err, EXIT_REFUSED);
-    exec_command(order, argv.items);
+}
+
+static _Noreturn void become_command(const struct site *site, const struct message *order,
+                                     const struct foreground *foreground, char **argv,
+                                     char **environment)
+{
+    if (foreground)
+        prepare_foreground(site, order, foreground);
+    else
+        prepare_background(order);
+    exec_command(order, argv, environment);
+}
+
+/* vfork saves a tenth of the time of a whole `gpulot run`. The child may use the heap, since we
+ * have one thread and it is suspended; but it must not share our memory as another user, or while
+ * it waits for the daemon. */
+static __attribute__((noinline)) pid_t spawn(const struct site *site, const struct message *order,
+                                             const struct foreground *foreground, char **argv,
+                                             char **environment)
+{
+    bool apart = json_object_get(order->body, "user") || json_get_bool(order->body, "join");
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    pid_t child = apart ? fork() : vfork();
+    if (child == 0)
+        become_command(site, order, foreground, argv, environment);
+    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    return child;
+}
+
+pid_t command_start(const struct site *site, struct message *order,
+                    const struct foreground *foreground)
+{
+    AUTO_STRINGS struct strings changes = {0}, argv = {0};
+    json_to_strings(json_object_get(order->body, "variables"), &changes);
+    json_to_strings(json_object_get(order->body, "argv"), &argv);
+    variables_apply(&order->attachment, &changes);
+    AUTO_FREE char **environment = environment_vector(&order->attachment);
+    char **own_environment = environ;
+    pid_t child =
+        spawn(site, order, foreground, foreground ? foreground->argv : argv.items, environment);
+    environ = own_environment;
+    return child;
 }

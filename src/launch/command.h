@@ -1,5 +1,7 @@
-/* command.h - turning a supervisor's child into the job's command. */
+/* command.h - starting a job's command as the supervisor's child. */
 #pragma once
+#include <signal.h>
+
 #include "api/site.h"
 #include "launch/order.h"
 
@@ -12,8 +14,17 @@ enum {
     EXIT_NOT_FOUND = 127,
 };
 
-/* Keeps the caller's terminal, directory and user. */
-_Noreturn void command_exec_foreground(const struct site *site, struct message *order, char **argv);
+/* What a foreground command gets from `gpulot run`, the supervisor's parent. */
+struct foreground {
+    pid_t client;
+    int socket; /* on which the order came */
+    char **argv;
+    sigset_t mask;
+    struct sigaction on_child;
+};
 
-/* Takes a session, cgroups, user, directory and output files of its own, from the order. */
-_Noreturn void command_exec_background(struct message *order);
+/* Returns the command's pid, or -1 with errno. A foreground one keeps the caller's terminal,
+ * directory and user. With NULL it takes a session, cgroups, user, directory and output files of
+ * its own, from the order. What goes wrong in the child is written in the record. */
+pid_t command_start(const struct site *site, struct message *order,
+                    const struct foreground *foreground);

@@ -46,10 +46,10 @@ static void take_over(const struct site *site, struct message *order, struct rec
     supervisor_report(site, order);
 }
 
-int foreground_run(const struct site *site, struct message *order, char **argv,
+int foreground_run(const struct site *site, int socket, struct message *order, char **argv,
                    struct record *record, bool *interrupted, struct error *err)
 {
-    struct foreground foreground = {.client = getpid(), .argv = argv};
+    struct foreground foreground = {.client = getpid(), .socket = socket, .argv = argv};
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &foreground.mask);

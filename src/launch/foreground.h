@@ -5,7 +5,8 @@
 #pragma once
 #include "launch/supervisor.h"
 
-/* Runs `argv` under `order`, passing on signals, until its whole tree has gone. `interrupted` says
- * that the terminal sent an interrupt meanwhile. Leaves signals blocked. */
-MUST_USE int foreground_run(const struct site *site, struct message *order, char **argv,
+/* Runs `argv` under `order`, which came on `socket`, passing on signals, until its whole tree has
+ * gone. `interrupted` says that the terminal sent an interrupt meanwhile. Leaves signals blocked.
+ */
+MUST_USE int foreground_run(const struct site *site, int socket, struct message *order, char **argv,
                             struct record *record, bool *interrupted, struct error *err);

@@ -77,12 +77,22 @@ int record_read(const char *path, struct record *record, struct error *err)
     return 0;
 }
 
+static PRINTF(2, 3) int append(int fd, const char *format, ...)
+{
+    char line[600];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    return write(fd, line, (size_t)length) == length ? 0 : -1;
+}
+
 static int write_self(int fd, const char *role, struct process *self, struct error *err)
 {
     *self = process_identify(getpid());
     if (!self->pid)
         return error_set(err, ERROR_SYSTEM, "cannot read /proc/%d/stat", getpid());
-    if (dprintf(fd, "%s %d %" PRId64 "\n", role, self->pid, self->start_ticks) < 0)
+    if (append(fd, "%s %d %" PRId64 "\n", role, self->pid, self->start_ticks) < 0)
         return error_errno(err, errno, "cannot record the job's start");
     return 0;
 }
@@ -103,17 +113,17 @@ void record_problem(int fd, const char *text)
 {
     AUTO_TEXT struct text line = {0};
     text_add_printable(&line, text);
-    dprintf(fd, "problem %.500s\n", text_get(&line));
+    append(fd, "problem %.500s\n", text_get(&line));
 }
 
 void record_clearing(int fd)
 {
-    dprintf(fd, "clearing\n");
+    append(fd, "clearing\n");
 }
 
 void record_end(int fd, enum end_cause cause, int wait_status)
 {
-    dprintf(fd, "end %s %d %" PRId64 "\n", cause_names[cause], wait_status, clock_wall_ms());
+    append(fd, "end %s %d %" PRId64 "\n", cause_names[cause], wait_status, clock_wall_ms());
 }
 
 int record_exit_code(const struct record *record)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,7 +11,7 @@
 #include "api/client.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "launch/command.h"
+#include "claim/claim.h"
 
 #define SIGNAL_CLIENT_DIED (SIGRTMIN + 3)
 
@@ -197,18 +198,17 @@ static int start_command(struct supervisor *s, const struct site *site, struct m
                             .owner = UNKNOWN,
                             .since_ticks = self.start_ticks,
                             .manager = site->key};
-    s->command = fork();
-    if (s->command != 0)
-        return s->command < 0 ? error_errno(err, errno, "cannot start a process") : 0;
-    if (s->foreground) {
-        sigaction(SIGCHLD, &s->foreground->on_child, NULL);
-        sigprocmask(SIG_SETMASK, &s->foreground->mask, NULL);
-        command_exec_foreground(site, order, s->foreground->argv);
-    }
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    command_exec_background(order);
+    s->command = command_start(site, order, s->foreground);
+    return s->command < 0 ? error_errno(err, errno, "cannot start a process") : 0;
+}
+
+/* The daemon reads the record when the client's connection closes, which spares `gpulot run` a
+ * round trip. But a mode must be back before it returns, and a daemon that has gone must be found.
+ */
+static bool hanging_up_will_do(const struct foreground *foreground, const struct message *order)
+{
+    return foreground && !json_get_bool(order->body, "report_always") &&
+           poll(&(struct pollfd){.fd = foreground->socket}, 1, 0) == 0;
 }
 
 static bool told_to_go(void)
@@ -248,7 +248,11 @@ _Noreturn void supervise(const struct site *site, struct message *order,
     record_end(s.record_fd, s.cause, s.wait_status);
 
     prctl(PR_SET_CHILD_SUBREAPER, 0);
-    if (s.cause != END_INTERRUPTED)
+    if (hanging_up_will_do(foreground, order)) {
+        for (size_t i = 1; i < order->fd_count; i++)
+            claim_release(order->fds[i]);
+    } else if (s.cause != END_INTERRUPTED) {
         supervisor_report(site, order);
+    }
     _exit(0);
 }

@@ -5,8 +5,7 @@
 #pragma once
 #include <signal.h>
 
-#include "api/site.h"
-#include "launch/order.h"
+#include "launch/command.h"
 #include "launch/record.h"
 #include "launch/tree.h"
 
@@ -17,14 +16,6 @@
 
 /* How long what a command leaves behind has between TERM and KILL, at most. */
 #define LEFTOVER_GRACE_MS 2000
-
-/* What a foreground command gets from `gpulot run`, the supervisor's parent. */
-struct foreground {
-    pid_t client;
-    char **argv;
-    sigset_t mask;
-    struct sigaction on_child;
-};
 
 /* Call in a fresh child, with every signal blocked. `foreground` is NULL for a background job. */
 _Noreturn void supervise(const struct site *site, struct message *order,

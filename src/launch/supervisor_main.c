@@ -1,8 +1,9 @@
 /* gpulot-supervisor - forks one supervisor for each order that gpulotd sends on standard input.
  *
- * A fork of this small process is several times quicker than a fork or an exec from the daemon. It
- * exits when the daemon does, and the supervisors go on. */
+ * Each is forked ahead of time and waits for its order, so a hand-over pays for neither a fork nor
+ * an exec of ours. This process exits when the daemon does, and the supervisors go on. */
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -11,21 +12,45 @@
 
 static void reset_signals(void)
 {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     for (int signal = 1; signal < NSIG; signal++)
         sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT}, NULL);
 }
 
-static _Noreturn void become_supervisor(const struct site *site, struct message *order)
+/* Writes to `taken` once it has read a whole order. */
+static _Noreturn void become_supervisor(const struct site *site, int taken)
 {
     setsid();
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    struct message order = {0};
+    if (message_receive(STDIN_FILENO, &order, NULL) < 0 || !order.fd_count)
+        _exit(0);
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    IGNORE(write(taken, "", 1));
+    close(taken);
     supervisor_leave_streams();
     dup2(STDOUT_FILENO, STDERR_FILENO);
-    supervise(site, order, NULL);
+    supervise(site, &order, NULL);
+}
+
+/* False if the daemon has gone, or the supervisor died with an order half read. */
+static bool serve_one_order(const struct site *site)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return false;
+    AUTO_CLOSE int heard = ends[0];
+    if (fork() == 0) {
+        fd_close(&heard);
+        become_supervisor(site, ends[1]);
+    }
+    close(ends[1]);
+    return read(heard, &(char){0}, 1) == 1;
 }
 
 int main(int argc, char **argv)
@@ -43,14 +68,9 @@ int main(int argc, char **argv)
         log_notice("%s", err.text);
         return 1;
     }
-    for (;;) {
-        AUTO_MESSAGE struct message order = {0};
-        if (message_receive(STDIN_FILENO, &order, &err) < 0)
-            return err.kind != ERROR_CLOSED;
-        pid_t child = order.fd_count ? fork() : -1;
-        if (child == 0)
-            become_supervisor(&site, &order);
-        if (child < 0 && order.fd_count)
-            record_problem(order_record_fd(&order), "cannot start a process");
-    }
+    /* By its first order the daemon has moved us to the cgroup that supervisors must inherit. */
+    poll(&(struct pollfd){STDIN_FILENO, .events = POLLIN}, 1, -1);
+    while (serve_one_order(&site))
+        ;
+    return 0;
 }
