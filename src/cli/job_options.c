@@ -1,12 +1,8 @@
 #include "cli/job_options.h"
 
-#include <sys/random.h>
-
 #include "base/alloc.h"
 #include "base/output.h"
 #include "launch/order.h"
-#include "launch/tree.h"
-#include "launch/variables.h"
 #include "request/request_json.h"
 
 #define PRIORITY_MOST 1000000
@@ -57,30 +53,12 @@ static void add_dependencies(json_t *body, const struct arguments *arguments)
         json_object_set(body, "after", after);
 }
 
-/* `ours_name` is the variable in which a gpulot job has the same value, if gpulot set this one. */
-static void add_mask(json_t *masks, const char *name, const char *ours_name)
-{
-    const char *value = getenv(name), *ours = getenv(ours_name);
-    if (value)
-        json_object_set_new(masks, name,
-                            json_pack("{so sb}", "value", json_from_bytes(value), "ours",
-                                      ours && string_equal(ours, value)));
-}
-
 json_t *job_body(const char *op, const struct arguments *arguments, struct error *err)
 {
     int64_t priority = 0;
     if (option_integer(arguments, "priority", -PRIORITY_MOST, PRIORITY_MOST, &priority, err) < 0)
         return NULL;
-    json_t *masks = json_object();
-    add_mask(masks, "CUDA_VISIBLE_DEVICES", OWN_MASK_VARIABLE);
-    add_mask(masks, "NVIDIA_VISIBLE_DEVICES", "GPULOT_GPUS");
-    json_t *body = json_pack("{ss so}", "op", op, "masks", masks);
-    uint64_t nonce;
-    if (getrandom(&nonce, sizeof nonce, 0) == sizeof nonce)
-        json_object_set_new(body, "nonce", json_integer((json_int_t)(nonce >> 1)));
-    if (getenv(TOKEN_VARIABLE))
-        json_object_set_new(body, "tokens", json_from_bytes(getenv(TOKEN_VARIABLE)));
+    json_t *body = caller_request(op);
     if (option_given(arguments, "priority"))
         json_object_set_new(body, "priority", json_integer(priority));
     if (option_given(arguments, "name"))

@@ -15,20 +15,6 @@
 
 const struct option_rule json_option[] = {{"json", FLAG_SWITCH}, {0}};
 
-json_t *jobs_fetch(struct session *session, json_t *filter, struct error *err)
-{
-    AUTO_JSON json_t *body = filter, *jobs = json_array();
-    json_object_set_new(body, "op", json_string("jobs"));
-    for (;;) {
-        AUTO_JSON json_t *page = session_ask(session, json_incref(body), err);
-        if (!page)
-            return NULL;
-        json_array_extend(jobs, json_object_get(page, "jobs"));
-        if (json_object_set(body, "from", json_object_get(page, "next")) < 0)
-            return TAKE(jobs);
-    }
-}
-
 /* "0,1", or "2 (10240 MiB)". With `in_full`, by UUID as well. */
 static char *describe_cards(const json_t *job, bool in_full)
 {
@@ -83,10 +69,11 @@ void jobs_print(const json_t *jobs, bool with_users)
 
 static int jobs(struct session *session, const struct arguments *arguments, struct error *err)
 {
-    AUTO_JSON json_t *list = jobs_fetch(session,
-                                        json_pack("{sb sb}", "all", option_given(arguments, "all"),
-                                                  "mine", option_given(arguments, "mine")),
-                                        err);
+    AUTO_JSON json_t *list =
+        session_jobs(session,
+                     json_pack("{sb sb}", "all", option_given(arguments, "all"), "mine",
+                               option_given(arguments, "mine")),
+                     err);
     if (!list)
         return -1;
     AUTO_JSON json_t *report = json_pack("{sO}", "jobs", list);

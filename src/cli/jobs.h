@@ -1,8 +1,5 @@
-/* jobs.h - lists of jobs, fetched and shown. */
+/* jobs.h - lists of jobs, as they are shown. */
 #pragma once
-#include "cli/session.h"
-
-/* Every page of the `jobs` operation, as one array. It takes over `filter`, the request's body. */
-json_t *jobs_fetch(struct session *session, json_t *filter, struct error *err);
+#include "base/json.h"
 
 void jobs_print(const json_t *jobs, bool with_users);

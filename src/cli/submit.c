@@ -136,7 +136,7 @@ static int submit(struct session *session, const struct arguments *arguments, st
 static int find_failures(struct session *session, struct strings *ids, struct error *err)
 {
     AUTO_JSON json_t *jobs =
-        jobs_fetch(session, json_pack("{sb sb}", "unsuccessful", 1, "mine", 1), err);
+        session_jobs(session, json_pack("{sb sb}", "unsuccessful", 1, "mine", 1), err);
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
         const char *id = json_get_string(job, "id", "");

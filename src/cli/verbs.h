@@ -1,7 +1,7 @@
 /* verbs.h - what `gpulot VERB` does. */
 #pragma once
+#include "api/session.h"
 #include "cli/arguments.h"
-#include "cli/session.h"
 
 #define EXIT_USAGE 2
 

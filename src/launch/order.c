@@ -1,12 +1,15 @@
 #include "launch/order.h"
 
 #include <errno.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "launch/tree.h"
+#include "launch/variables.h"
 
 /* Those that users raise for training runs. Caps on time and memory are a login's, not a job's. */
 static const struct {
@@ -53,4 +56,28 @@ int caller_restore(const json_t *caller, struct error *err)
     if (directory && chdir(directory) < 0)
         return error_errno(err, errno, "cannot enter %s", directory);
     return 0;
+}
+
+/* `ours_name` is the variable in which a gpulot job has the same value, if gpulot set this one. */
+static void add_mask(json_t *masks, const char *name, const char *ours_name)
+{
+    const char *value = getenv(name), *ours = getenv(ours_name);
+    if (value)
+        json_object_set_new(masks, name,
+                            json_pack("{so sb}", "value", json_from_bytes(value), "ours",
+                                      ours && string_equal(ours, value)));
+}
+
+json_t *caller_request(const char *op)
+{
+    json_t *masks = json_object();
+    add_mask(masks, "CUDA_VISIBLE_DEVICES", OWN_MASK_VARIABLE);
+    add_mask(masks, "NVIDIA_VISIBLE_DEVICES", "GPULOT_GPUS");
+    json_t *body = json_pack("{ss so}", "op", op, "masks", masks);
+    uint64_t nonce;
+    if (getrandom(&nonce, sizeof nonce, 0) == sizeof nonce)
+        json_object_set_new(body, "nonce", json_integer((json_int_t)(nonce >> 1)));
+    if (getenv(TOKEN_VARIABLE))
+        json_object_set_new(body, "tokens", json_from_bytes(getenv(TOKEN_VARIABLE)));
+    return body;
 }

@@ -21,3 +21,7 @@ json_t *caller_capture(struct error *err);
 
 /* Gives this process what caller_capture recorded, as far as its own hard limits allow. */
 MUST_USE int caller_restore(const json_t *caller, struct error *err);
+
+/* The start of a request `op` for a new job: the caller's masks, the jobs that it runs inside, and
+ * a nonce by which a daemon knows a request that is sent twice. */
+json_t *caller_request(const char *op);

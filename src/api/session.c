@@ -1,4 +1,4 @@
-#include "cli/session.h"
+#include "api/session.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -9,11 +9,17 @@
 #define DEATHS_MOST 50
 #define DEATHS_APART_MS 5000
 
+int session_open_quietly(struct session *session, struct error *err)
+{
+    *session = (struct session){.socket = -1, .quiet = true};
+    return site_find(&session->site, SITE_AS_CONFIGURED, err);
+}
+
 int session_open(struct session *session, struct error *err)
 {
-    session->socket = -1;
-    if (site_find(&session->site, SITE_AS_CONFIGURED, err) < 0)
+    if (session_open_quietly(session, err) < 0)
         return -1;
+    session->quiet = false;
     if (session->site.host.machine_file)
         log_notice("simulating %s", session->site.host.machine_file);
     return 0;
@@ -51,7 +57,8 @@ int session_receive(struct session *session, struct message *request, struct mes
         message_clear(reply);
         int result = client_receive(session->socket, reply, err);
         if (result == 0 || err->kind != ERROR_CLOSED) {
-            show_notices(reply->body);
+            if (!session->quiet)
+                show_notices(reply->body);
             return result;
         }
         deaths = clock_steady_ms() - began_ms > DEATHS_APART_MS ? 0 : deaths + 1;
@@ -79,4 +86,18 @@ json_t *session_ask(struct session *session, json_t *body, struct error *err)
 {
     AUTO_MESSAGE struct message request = {.body = body}, reply = {0};
     return session_exchange(session, &request, &reply, err) < 0 ? NULL : TAKE(reply.body);
+}
+
+json_t *session_jobs(struct session *session, json_t *filter, struct error *err)
+{
+    AUTO_JSON json_t *body = filter, *jobs = json_array();
+    json_object_set_new(body, "op", json_string("jobs"));
+    for (;;) {
+        AUTO_JSON json_t *page = session_ask(session, json_incref(body), err);
+        if (!page)
+            return NULL;
+        json_array_extend(jobs, json_object_get(page, "jobs"));
+        if (json_object_set(body, "from", json_object_get(page, "next")) < 0)
+            return TAKE(jobs);
+    }
 }

@@ -5,10 +5,14 @@
 struct session {
     struct site site;
     int socket; /* -1 until it is first needed */
+    bool quiet;
 };
 
 /* Says so if the machine is simulated. Call session_close even if it fails. */
 MUST_USE int session_open(struct session *session, struct error *err);
+
+/* For a caller whose standard error is parsed with its output: it shows no notices. */
+MUST_USE int session_open_quietly(struct session *session, struct error *err);
 void session_close(struct session *session);
 
 /* Sends `request`, reaching a daemon first if need be. */
@@ -25,3 +29,6 @@ MUST_USE int session_exchange(struct session *session, struct message *request,
 
 /* As session_exchange, for bodies alone. It takes over `body`, and the caller owns the result. */
 json_t *session_ask(struct session *session, json_t *body, struct error *err);
+
+/* Every page of the `jobs` operation, as one array. It takes over `filter`, the request's body. */
+json_t *session_jobs(struct session *session, json_t *filter, struct error *err);
