@@ -54,6 +54,17 @@ static int apply_limits(struct call *call, struct proposal *proposal, struct err
     return 0;
 }
 
+/* A long grace would be a way round the time limit. */
+static void limit_grace(struct call *call, struct proposal *proposal)
+{
+    int64_t most_s = call->daemon->config->kill_grace_s;
+    if (json_get_integer(proposal->terms, "grace_s", 0) <= most_s || call_is_admin(call))
+        return;
+    json_object_del(proposal->terms, "grace_s");
+    call_notice(call, "from TERM to KILL it gets the longest allowed, %s",
+                duration_label(most_s).text);
+}
+
 static void warn_of_what_is_not_enforced(struct call *call, const struct proposal *proposal)
 {
     const struct daemon *d = call->daemon;
@@ -140,7 +151,7 @@ static struct submission *store_proposal(struct call *call, struct proposal *pro
     struct new_jobs jobs = {
         .submission = {proposal->owner, proposal->name, proposal->priority, proposal->foreground,
                        request, terms, clock_wall_ms()},
-        .state = JOB_QUEUED,
+        .state = proposal->held ? JOB_HELD : JOB_QUEUED,
         .environment = &proposal->environment,
         .members = proposal->members,
         .lines = proposal->lines.items,
@@ -169,7 +180,8 @@ static void enqueue(struct call *call, struct submission *submission,
         call->foreground = submission;
     }
     for (size_t i = 0; i < proposal->count; i++)
-        submission_add_job(d, submission, proposal->members[i], JOB_QUEUED);
+        submission_add_job(d, submission, proposal->members[i],
+                           proposal->held ? JOB_HELD : JOB_QUEUED);
     depend_watch(d, submission, json_object_get(proposal->terms, "after"));
     for (size_t i = 0; i < proposal->count; i++)
         job_requeue(d, &submission->jobs[i]);
@@ -207,6 +219,7 @@ static int examine(struct call *call, struct proposal *proposal, bool tries, str
     if (strlen(proposal->name) > JOB_NAME_MAX_BYTES)
         return error_set(err, ERROR_INVALID, "--name is longer than %d bytes", JOB_NAME_MAX_BYTES);
     masks_apply(call, proposal->parent, proposal->request);
+    limit_grace(call, proposal);
     if (apply_limits(call, proposal, err) < 0 ||
         depend_check(d, json_object_get(proposal->terms, "after"), &pending, err) < 0)
         return -1;

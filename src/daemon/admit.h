@@ -20,7 +20,7 @@ struct proposal {
     size_t count;
     struct strings lines; /* one for each member, or none */
     struct job *parent;
-    bool foreground;
+    bool foreground, held;
     int64_t retry_of; /* or 0 */
 };
 

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "daemon/defer.h"
 #include "daemon/depend.h"
 #include "daemon/modes.h"
 #include "daemon/outsiders.h"
@@ -110,6 +111,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     int64_t now_ms = clock_steady_ms();
     settings_refresh(d);
     server_tick(d->server);
+    defer_tick(d);
     runs_suspect_all(d);
     if (!d->paused)
         free(TAKE(d->start_problem));

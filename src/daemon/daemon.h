@@ -49,8 +49,10 @@ struct daemon {
     TAILQ_HEAD(, submission) foreground;
     TAILQ_HEAD(, run) runs;
     struct map dependents;
-    struct job_id *just_ended;
+    struct job_id *just_ended; /* or started: whatever a dependent may be waiting for */
     size_t just_ended_count;
+    int64_t *deferred; /* submissions that wait for a time; some may have ended since */
+    size_t deferred_count;
 
     bool turn_due, deep_turn_due, sync_due, stopping;
     int64_t changes;     /* counts what could answer a request that waits */

@@ -54,7 +54,7 @@ void depend_watch(struct daemon *d, struct submission *submission, const json_t 
             map_put(&d->dependents, key.text, dependents);
         }
         *ARRAY_PUSH(dependents->numbers, dependents->count) = submission->number;
-        if (!id_is_live(d, dependency.on))
+        if (dependency.kind == AFTER_START || !id_is_live(d, dependency.on))
             *ARRAY_PUSH(d->just_ended, d->just_ended_count) = dependency.on;
     }
 }
@@ -79,9 +79,12 @@ static int judge(struct daemon *d, struct submission *submission, struct job_id 
         if (dependency.on.number != id.number || dependency.on.member != id.member)
             continue;
         /* A job that has been pruned was judged before it went, and we are still here. */
-        if (tally_total(tally) && dependency_judge(dependency.kind, tally) == DEPENDENCY_BROKEN)
+        enum dependency_state state =
+            tally_total(tally) ? dependency_judge(dependency.kind, tally) : DEPENDENCY_MET;
+        if (state == DEPENDENCY_BROKEN)
             return cancel_dependent(d, submission, dependency, tally, err);
-        submission->unmet[i] = submission->unmet[--submission->unmet_count];
+        if (state == DEPENDENCY_MET)
+            submission->unmet[i] = submission->unmet[--submission->unmet_count];
     }
     for (size_t i = 0; !submission->unmet_count && i < submission->count; i++) {
         if (submission->jobs[i].state == JOB_QUEUED)
@@ -110,8 +113,33 @@ static int settle(struct daemon *d, struct job_id id, struct error *err)
         if (submission && judge(d, submission, id, &tally, err) < 0)
             return -1;
     }
-    dependents_free(map_remove(&d->dependents, key.text));
+    /* By the tally, since a dependent that was cancelled above may be part of what it waited for.
+     */
+    if (tally_live(&tally) == 0)
+        dependents_free(map_remove(&d->dependents, key.text));
     return 0;
+}
+
+static void note_start(struct daemon *d, struct job_id id)
+{
+    *ARRAY_PUSH(d->just_ended, d->just_ended_count) = id;
+    d->changes++;
+}
+
+void depend_note_start(struct daemon *d, const struct job *job)
+{
+    const struct submission *submission = job->submission;
+    struct job_id id = job->ticket.id, array = {id.number, NO_MEMBER};
+    if (map_get(&d->dependents, job_id_label(id).text))
+        note_start(d, id);
+    if (id.member == NO_MEMBER || !map_get(&d->dependents, job_id_label(array).text))
+        return;
+    /* Members start in order, so from the end this is quick until the last one does. */
+    for (size_t i = submission->count; i-- > 0;) {
+        if (job_is_waiting(&submission->jobs[i]))
+            return;
+    }
+    note_start(d, array);
 }
 
 void depend_settle(struct daemon *d)

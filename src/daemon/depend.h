@@ -10,6 +10,9 @@ MUST_USE int depend_check(struct daemon *d, const json_t *after, bool *pending, 
 /* Holds the submission back until depend_settle finds each dependency met. */
 void depend_watch(struct daemon *d, struct submission *submission, const json_t *after);
 
+/* Has depend_settle look at those that wait for this job, or for its array, to start. */
+void depend_note_start(struct daemon *d, const struct job *job);
+
 /* Lets go the submissions whose dependencies have been met, and cancels those whose never can be.
  */
 void depend_settle(struct daemon *d);

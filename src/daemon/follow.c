@@ -26,7 +26,7 @@ static struct label cgroup_name(const struct run *run)
 static void lose_patience_soon(const struct daemon *d, struct run *run)
 {
     if (!run->force_at_ms)
-        run->force_at_ms = clock_steady_ms() + (d->config->kill_grace_s + PATIENCE_S) * 1000;
+        run->force_at_ms = clock_steady_ms() + (job_grace_s(d, run->job) + PATIENCE_S) * 1000;
 }
 
 /* A foreground job's record is written by its owner, who must not aim our signals with it. */
@@ -59,7 +59,7 @@ static void begin_sweep(struct daemon *d, struct run *run, bool forced)
     };
     run->phase = RUN_SWEEPING;
     run->kill_at_ms =
-        clock_steady_ms() + (forced ? 0 : MIN(d->config->kill_grace_s * 1000, LEFTOVER_GRACE_MS));
+        clock_steady_ms() + (forced ? 0 : MIN(job_grace_s(d, run->job) * 1000, LEFTOVER_GRACE_MS));
     signal_processes(d, run, SIGTERM);
     run->tree.reaper = 0;
     if (forced) {
@@ -75,7 +75,7 @@ static bool is_overdue(const struct daemon *d, const struct run *run)
 {
     int64_t limit_s = job_request(run->job)->time_limit_s;
     return limit_s &&
-           ticks_age_s(run->since_ticks) > limit_s + d->config->kill_grace_s + PATIENCE_S;
+           ticks_age_s(run->since_ticks) > limit_s + job_grace_s(d, run->job) + PATIENCE_S;
 }
 
 static void watch(struct daemon *d, struct run *run)

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "daemon/defer.h"
 #include "daemon/run.h"
 #include "daemon/server.h"
 #include "daemon/users.h"
@@ -46,6 +47,13 @@ static struct label number_key(int64_t number)
     return job_id_label((struct job_id){number, NO_MEMBER});
 }
 
+static void take_terms(struct daemon *d, struct submission *submission, const json_t *terms)
+{
+    submission->requeue = json_get_bool(terms, "requeue");
+    submission->grace_s = json_get_integer(terms, "grace_s", UNKNOWN);
+    defer_until(d, submission, json_get_integer(terms, "not_before_ms", 0));
+}
+
 struct submission *submission_new(struct daemon *d, int64_t number,
                                   const struct submission_row *row, const json_t *terms,
                                   struct request *request, struct error *err)
@@ -60,10 +68,10 @@ struct submission *submission_new(struct daemon *d, int64_t number,
         .priority = row->priority,
         .shape = shape,
         .gate.limit = (int)json_get_integer(terms, "max_running", 0),
-        .requeue = json_get_bool(terms, "requeue"),
         .client = {(pid_t)json_get_integer(terms, "client_pid", 0),
                    json_get_integer(terms, "client_ticks", 0)},
     };
+    take_terms(d, submission, terms);
     if (submission->client.pid)
         TAILQ_INSERT_TAIL(&d->foreground, submission, link);
     map_put(&d->submissions, number_key(number).text, submission);
@@ -149,7 +157,7 @@ void job_requeue(struct daemon *d, struct job *job)
     const struct submission *submission = job->submission;
     struct queue *queue = job_queue(d, job);
     bool ready = job->state == JOB_QUEUED && !submission->unmet_count &&
-                 (!job_is_foreground(job) || submission->call);
+                 !submission->not_before_ms && (!job_is_foreground(job) || submission->call);
     queue_remove(queue, &job->ticket);
     if (!ready)
         return;
@@ -231,4 +239,5 @@ void jobs_free(struct daemon *d)
 {
     map_clear(&d->submissions, submission_free);
     map_clear(&d->shapes, shape_free);
+    free(d->deferred);
 }

@@ -28,7 +28,9 @@ struct submission {
     struct shape *shape;
     struct gate gate;
     bool requeue;
-    struct job *jobs; /* by rising member; some may have ended */
+    int64_t grace_s;       /* from TERM to KILL, or UNKNOWN for the setting */
+    int64_t not_before_ms; /* 0 once that time has come */
+    struct job *jobs;      /* by rising member; some may have ended */
     size_t count, live_count;
     struct dependency *unmet;
     size_t unmet_count;
@@ -54,6 +56,11 @@ static inline bool job_is_foreground(const struct job *job)
 static inline bool job_is_waiting(const struct job *job)
 {
     return job->state == JOB_QUEUED || job->state == JOB_HELD;
+}
+
+static inline int64_t job_grace_s(const struct daemon *d, const struct job *job)
+{
+    return job->submission->grace_s == UNKNOWN ? d->config->kill_grace_s : job->submission->grace_s;
 }
 
 /* Takes up a stored submission, whose `terms` have been parsed, with no jobs yet. `request`, unless

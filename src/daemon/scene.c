@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "daemon/defer.h"
 #include "daemon/depend.h"
 #include "daemon/modes.h"
 #include "daemon/outsiders.h"
@@ -125,6 +126,8 @@ void scene_explain(struct scene *scene, struct daemon *d, const struct job *job,
                   job_id_label(job->ticket.id).text);
     } else if (submission->unmet_count) {
         depend_explain(submission, reason);
+    } else if (submission->not_before_ms) {
+        defer_explain(submission, reason);
     } else if (job_is_foreground(job) && !submission->call) {
         text_addf(reason, "its 'gpulot run' (pid %d) has yet to reconnect", submission->client.pid);
     } else {

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "daemon/depend.h"
 #include "daemon/modes.h"
 #include "daemon/run.h"
 #include "daemon/scene.h"
@@ -73,7 +74,7 @@ static json_t *order_body(const struct daemon *d, const struct job *job)
     return json_pack("{ss so sI sI sb}", "id", job_id_label(job->ticket.id).text, "variables",
                      json_from_strings(&variables), "time_limit_s",
                      (json_int_t)job_request(job)->time_limit_s, "grace_s",
-                     (json_int_t)d->config->kill_grace_s, "report_always",
+                     (json_int_t)job_grace_s(d, job), "report_always",
                      job_request(job)->mode != COMPUTE_MODE_UNKNOWN);
 }
 
@@ -175,6 +176,7 @@ void start_ready_jobs(struct daemon *d)
             continue;
         if (modes == MODES_SETTLED && launch(d, run, &err) == 0) {
             run->phase = RUN_WATCHING;
+            depend_note_start(d, run->job);
             continue;
         }
         if (modes == MODES_FAILED) {

@@ -13,7 +13,8 @@
 /* Takes what a request may say of a new job and of a retried one alike. */
 static int read_options(const json_t *body, struct proposal *proposal, struct error *err)
 {
-    static const char *const keys[] = {"after", "max_running", "requeue", "output", "error"};
+    static const char *const keys[] = {"after", "max_running",   "requeue", "output",
+                                       "error", "not_before_ms", "grace_s"};
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         json_object_set(proposal->terms, keys[i], json_object_get(body, keys[i]));
     char *name = json_get_bytes(body, "name");
@@ -27,7 +28,11 @@ static int read_options(const json_t *body, struct proposal *proposal, struct er
         max_running < 1 || max_running > ARRAY_MAX_MEMBERS)
         return error_set(err, ERROR_INVALID,
                          "the name, priority or cap on running members is out of bounds");
+    int64_t grace_s = json_get_integer(body, "grace_s", 0);
+    if (grace_s < 0 || grace_s > DURATION_MAX_S)
+        return error_set(err, ERROR_INVALID, "the time from TERM to KILL is out of bounds");
     proposal->priority = (int)priority;
+    proposal->held = json_get_bool(body, "held");
     return 0;
 }
 

@@ -31,6 +31,9 @@ enum job_state tally_state(const struct tally *tally)
 
 enum dependency_state dependency_judge(enum dependency_kind kind, const struct tally *tally)
 {
+    if (kind == AFTER_START)
+        return tally->in_state[JOB_QUEUED] || tally->in_state[JOB_HELD] ? DEPENDENCY_PENDING
+                                                                        : DEPENDENCY_MET;
     if (tally_live(tally))
         return DEPENDENCY_PENDING;
     bool succeeded = tally_state(tally) == JOB_DONE;
@@ -40,13 +43,13 @@ enum dependency_state dependency_judge(enum dependency_kind kind, const struct t
 
 enum dependency_kind dependency_kind_from_name(const char *name)
 {
-    static const char *const names[DEPENDENCY_KIND_COUNT] = {"ok", "failed", "any"};
+    static const char *const names[DEPENDENCY_KIND_COUNT] = {"ok", "failed", "any", "start"};
     int found = string_index(names, ARRAY_LEN(names), name);
     return found < 0 ? DEPENDENCY_KIND_COUNT : (enum dependency_kind)found;
 }
 
 const char *dependency_verb(enum dependency_kind kind)
 {
-    static const char *const verbs[DEPENDENCY_KIND_COUNT] = {"succeed", "fail", "end"};
+    static const char *const verbs[DEPENDENCY_KIND_COUNT] = {"succeed", "fail", "end", "start"};
     return verbs[kind];
 }

@@ -2,7 +2,7 @@
 #pragma once
 #include "request/job_id.h"
 
-enum dependency_kind { AFTER_OK, AFTER_FAILED, AFTER_ANY, DEPENDENCY_KIND_COUNT };
+enum dependency_kind { AFTER_OK, AFTER_FAILED, AFTER_ANY, AFTER_START, DEPENDENCY_KIND_COUNT };
 
 enum dependency_state { DEPENDENCY_PENDING, DEPENDENCY_MET, DEPENDENCY_BROKEN };
 
@@ -17,11 +17,12 @@ int64_t tally_live(const struct tally *tally);
 /* The one state that speaks for them all: the most active, or else the worst end. */
 enum job_state tally_state(const struct tally *tally);
 
-/* Nothing is decided until every job has ended. Any end but `done` is a failure. */
+/* AFTER_START is met once no job waits. Of the rest nothing is decided until every job has ended,
+ * and any end but `done` is a failure. */
 enum dependency_state dependency_judge(enum dependency_kind kind, const struct tally *tally);
 
-/* "ok", "failed" or "any"; DEPENDENCY_KIND_COUNT for another name. */
+/* "ok", "failed", "any" or "start"; DEPENDENCY_KIND_COUNT for another name. */
 enum dependency_kind dependency_kind_from_name(const char *name);
 
-/* "succeed", "fail" or "end". */
+/* "succeed", "fail", "end" or "start". */
 const char *dependency_verb(enum dependency_kind kind);
