@@ -19,6 +19,7 @@ void proposal_clear(struct proposal *proposal)
     request_free(proposal->request);
     json_decref(proposal->terms);
     text_clear(&proposal->environment);
+    free(proposal->script);
     free(proposal->members);
     strings_clear(&proposal->lines);
 }
@@ -153,6 +154,7 @@ static struct submission *store_proposal(struct call *call, struct proposal *pro
                        request, terms, clock_wall_ms()},
         .state = proposal->held ? JOB_HELD : JOB_QUEUED,
         .environment = &proposal->environment,
+        .script = proposal->script,
         .members = proposal->members,
         .lines = proposal->lines.items,
         .count = proposal->count,

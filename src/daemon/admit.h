@@ -16,6 +16,7 @@ struct proposal {
     struct request *request;
     json_t *terms; /* see docs/architecture.md */
     struct text environment;
+    char *script; /* or NULL */
     int *members;
     size_t count;
     struct strings lines; /* one for each member, or none */

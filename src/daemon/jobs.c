@@ -50,6 +50,7 @@ static struct label number_key(int64_t number)
 static void take_terms(struct daemon *d, struct submission *submission, const json_t *terms)
 {
     submission->requeue = json_get_bool(terms, "requeue");
+    submission->tagged = json_object_get(terms, "tags") != NULL;
     submission->grace_s = json_get_integer(terms, "grace_s", UNKNOWN);
     defer_until(d, submission, json_get_integer(terms, "not_before_ms", 0));
 }

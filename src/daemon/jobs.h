@@ -27,7 +27,7 @@ struct submission {
     int priority;
     struct shape *shape;
     struct gate gate;
-    bool requeue;
+    bool requeue, tagged;
     int64_t grace_s;       /* from TERM to KILL, or UNKNOWN for the setting */
     int64_t not_before_ms; /* 0 once that time has come */
     struct job *jobs;      /* by rising member; some may have ended */

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "base/alloc.h"
+#include "daemon/detail.h"
 #include "daemon/operations.h"
 #include "daemon/run.h"
 #include "daemon/users.h"
@@ -62,6 +63,8 @@ static void add_request(const char *text, json_t *object)
 static void add_command(const struct page *page, const struct job_row *row, json_t *object)
 {
     bool shown = page->is_admin || page->call->peer.uid == row->submission.owner;
+    if (json_get_bool(page->call->request.body, "detail"))
+        detail_add(page->call->daemon, row, shown, object);
     AUTO_JSON json_t *terms = shown ? json_loads(row->submission.terms, 0, NULL) : NULL;
     AUTO_JSON json_t *argv = shown && row->line
                                  ? json_pack("[sso]", "/bin/sh", "-c", json_from_bytes(row->line))
@@ -138,7 +141,11 @@ int report_jobs(struct call *call, struct job_filter *filter, int64_t most, json
 int op_jobs(struct call *call, struct error *err)
 {
     const json_t *body = call->request.body;
-    struct job_filter filter = job_filter_all();
+    struct job_id only = {UNKNOWN, NO_MEMBER};
+    if (json_object_get(body, "id") && id_from_json(json_object_get(body, "id"), &only, err) < 0)
+        return -1;
+    struct job_filter filter = only.number == UNKNOWN ? job_filter_all() : job_filter_id(only);
+    filter.ended_from_ms = json_get_integer(body, "ended_since_ms", UNKNOWN);
     filter.unsuccessful_only = json_get_bool(body, "unsuccessful");
     filter.live_only = !json_get_bool(body, "all") && !filter.unsuccessful_only;
     filter.owner = json_get_bool(body, "mine") ? (int64_t)call->peer.uid : UNKNOWN;

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "daemon/depend.h"
+#include "daemon/detail.h"
 #include "daemon/modes.h"
 #include "daemon/run.h"
 #include "daemon/scene.h"
@@ -143,7 +144,8 @@ static int launch(struct daemon *d, const struct run *run, struct error *err)
 {
     const struct job *job = run->job;
     AUTO_MESSAGE struct message order = {.body = order_body(d, job)};
-    if ((run->confined && confine(d, job, err) < 0) || attach_descriptors(d, run, &order, err) < 0)
+    if (detail_add_manifest(d, job, order.body, err) < 0 ||
+        (run->confined && confine(d, job, err) < 0) || attach_descriptors(d, run, &order, err) < 0)
         return -1;
     if (job_is_foreground(job)) {
         json_object_set_new(order.body, "join", json_boolean(run->confined));

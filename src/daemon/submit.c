@@ -13,8 +13,8 @@
 /* Takes what a request may say of a new job and of a retried one alike. */
 static int read_options(const json_t *body, struct proposal *proposal, struct error *err)
 {
-    static const char *const keys[] = {"after", "max_running",   "requeue", "output",
-                                       "error", "not_before_ms", "grace_s"};
+    static const char *const keys[] = {"after",         "max_running", "requeue", "output", "error",
+                                       "not_before_ms", "grace_s",     "tags",    "notes"};
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         json_object_set(proposal->terms, keys[i], json_object_get(body, keys[i]));
     char *name = json_get_bytes(body, "name");
@@ -55,6 +55,10 @@ static int read_new_job(const struct call *call, struct proposal *proposal, stru
 {
     const json_t *body = call->request.body;
     proposal->owner = call->peer.uid;
+    proposal->script = json_get_bytes(body, "script");
+    if (proposal->script && strlen(proposal->script) > JOB_TERMS_MAX_BYTES)
+        return error_set(err, ERROR_INVALID, "the script is longer than %d MiB",
+                         JOB_TERMS_MAX_BYTES >> 20);
     proposal->terms = json_object();
     json_object_set(proposal->terms, "argv", json_object_get(body, "argv"));
     json_object_set(proposal->terms, "caller", json_object_get(body, "caller"));
@@ -207,7 +211,8 @@ static int copy_submission(struct retry *retry, const struct job_row *row, struc
     json_object_del(proposal->terms, "after");
     AUTO_JSON json_t *request = json_loads(row->submission.request, 0, NULL);
     proposal->request = request_from_json(request, err);
-    if (!proposal->request)
+    if (!proposal->request ||
+        store_script(retry->call->daemon->store, row->id.number, &proposal->script, err) < 0)
         return -1;
     return store_environment(retry->call->daemon->store, row->id.number, &proposal->environment,
                              err);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -130,6 +131,18 @@ static int redirect(const json_t *body, const char *key, int first, int last, st
     return 0;
 }
 
+static int hand_over_manifest(const json_t *manifest, struct error *err)
+{
+    if (!manifest)
+        return 0;
+    AUTO_FREE char *text = json_compact(manifest);
+    AUTO_CLOSE int fd = memfd_create("manifest", MFD_CLOEXEC);
+    if (fd < 0 || fd_write_all(fd, text, strlen(text), NULL) < 0 || lseek(fd, 0, SEEK_SET) < 0 ||
+        dup2(fd, STDIN_FILENO) < 0)
+        return error_errno(err, errno, "cannot hand over the job's manifest");
+    return 0;
+}
+
 static void prepare_background(const struct message *order)
 {
     struct error err;
@@ -143,6 +156,7 @@ static void prepare_background(const struct message *order)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (become_user(json_object_get(order->body, "user"), &err) < 0 ||
+        hand_over_manifest(json_object_get(order->body, "manifest"), &err) < 0 ||
         caller_restore(json_object_get(order->body, "caller"), &err) < 0 ||
         redirect(order->body, "output", STDOUT_FILENO, STDERR_FILENO, &err) < 0 ||
         redirect(order->body, "error", STDERR_FILENO, STDERR_FILENO, &err) < 0)

@@ -6,6 +6,7 @@
  *   id, token, variables, time_limit_s, grace_s
  *   report_always   the daemon must hear of the end even if it has to be started for that
  *   join            (foreground) the command must ask the daemon to put it in the job's cgroup
+ *   manifest        of a job with tags; a background command reads it, as JSON, on standard input
  *   argv, caller    (background) the command, and what caller_capture recorded
  *   log, output, error, cgroups, user   (background) where it writes, and how it is confined */
 #pragma once

@@ -20,7 +20,7 @@ static const char *const migrations[STORE_FORMAT_VERSION] = {
                         "NULL,"
                         " request TEXT NOT NULL, terms TEXT NOT NULL, submitted_ms INTEGER NOT "
                         "NULL,"
-                        " environment INTEGER, nonce INTEGER);"
+                        " environment INTEGER, nonce INTEGER, script TEXT);"
                         "CREATE TABLE jobs (number INTEGER NOT NULL, member INTEGER NOT NULL, line "
                         "TEXT,"
                         " state TEXT NOT NULL, started_ms INTEGER, ended_ms INTEGER, exit_code "

@@ -1,4 +1,5 @@
 /* The store's reads and writes of jobs. */
+#include "base/alloc.h"
 #include "store/database.h"
 
 static int find_environment(struct store *store, const struct text *body, int64_t *id,
@@ -35,7 +36,7 @@ static int add_submission(struct store *store, const struct new_jobs *jobs, int6
         store,
         "INSERT INTO submissions VALUES (1 + max("
         "coalesce((SELECT max(number) FROM submissions), 0), coalesce((SELECT 0 + value FROM "
-        "notes WHERE topic = 'store' AND key = 'last_number'), 0)), ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+        "notes WHERE topic = 'store' AND key = 'last_number'), 0)), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
     const struct submission_row *row = &jobs->submission;
     query_integer(&query, row->owner);
     query_string(&query, row->name);
@@ -46,6 +47,7 @@ static int add_submission(struct store *store, const struct new_jobs *jobs, int6
     query_integer(&query, row->submitted_ms);
     query_known(&query, environment);
     query_known(&query, jobs->nonce);
+    query_string(&query, jobs->script);
     if (query_run(&query, err) < 0)
         return -1;
     *number = sqlite3_last_insert_rowid(store->db);
@@ -241,4 +243,14 @@ int store_environment(struct store *store, int64_t number, struct text *environm
         text_add_bytes(environment, body, (size_t)sqlite3_column_bytes(query.statement, 0));
     }
     return found < 0 ? -1 : 0;
+}
+
+int store_script(struct store *store, int64_t number, char **script, struct error *err)
+{
+    AUTO_QUERY struct query query =
+        query_begin(store, "SELECT script FROM submissions WHERE number = ?");
+    query_integer(&query, number);
+    int found = query_row(&query, err);
+    *script = found > 0 ? xstrdup(column_string(&query, 0)) : NULL;
+    return MIN(found, 0);
 }

@@ -48,6 +48,7 @@ struct new_jobs {
     struct submission_row submission;
     enum job_state state;
     const struct text *environment; /* stored once however many jobs have it; may be empty */
+    const char *script;             /* or NULL; kept out of the terms, which every report reads */
     const int *members;
     char *const *lines; /* one for each member, or NULL */
     size_t count;
@@ -96,6 +97,9 @@ MUST_USE int store_tally(struct store *store, struct job_id id, int64_t in_state
 
 MUST_USE int store_environment(struct store *store, int64_t number, struct text *environment,
                                struct error *err);
+
+/* Sets *script to a copy for the caller to free, or to NULL if there is none. */
+MUST_USE int store_script(struct store *store, int64_t number, char **script, struct error *err);
 
 /* Small facts that belong to no job, by topic and key. A NULL `value` removes one. */
 MUST_USE int store_put_note(struct store *store, const char *topic, const char *key,
