@@ -253,3 +253,8 @@ int admit(struct call *call, struct proposal *proposal, struct error *err)
     enqueue(call, submission, proposal);
     return no_wait ? start_or_withdraw(call, submission->number, err) : 0;
 }
+
+int admit_change(struct call *call, struct proposal *proposal, struct error *err)
+{
+    return examine(call, proposal, false, err);
+}

@@ -28,7 +28,14 @@ struct proposal {
 void proposal_clear(struct proposal *proposal);
 #define AUTO_PROPOSAL AUTO(proposal_clear)
 
+/* In submit.c: takes what a request may say of a new job, a retried one and an altered one. */
+MUST_USE int proposal_read_options(const json_t *body, struct proposal *proposal,
+                                   struct error *err);
+
 /* Applies the caller's masks and the owner's limits, and refuses what could never run. Then answers
  * a dry run, or stores the submission and puts its "id" in the reply. A foreground one becomes the
  * call's own. */
 MUST_USE int admit(struct call *call, struct proposal *proposal, struct error *err);
+
+/* Holds a change to a submission to the same limits, and stores nothing. */
+MUST_USE int admit_change(struct call *call, struct proposal *proposal, struct error *err);

@@ -1,5 +1,7 @@
 #include "daemon/control.h"
 
+#include <signal.h>
+
 #include "base/alloc.h"
 #include "daemon/operations.h"
 #include "daemon/run.h"
@@ -111,6 +113,27 @@ int op_hold(struct call *call, struct error *err)
 int op_release(struct call *call, struct error *err)
 {
     return move_waiting(call, "release it", JOB_QUEUED, err);
+}
+
+int op_signal(struct call *call, struct error *err)
+{
+    struct daemon *d = call->daemon;
+    int64_t signal = json_get_integer(call->request.body, "signal", 0);
+    if (signal < 1 || signal > SIGRTMAX)
+        return error_set(err, ERROR_INVALID, "that is no signal");
+    runs_suspect_all(d);
+    runs_follow(d);
+    AUTO_SELECTION struct selection selection = {.daemon = d};
+    if (select_jobs(call, "signal it", &selection, err) < 0)
+        return -1;
+    if (selection.count == 0)
+        return too_late(&selection, err);
+    size_t signalled = 0;
+    for (size_t i = 0; i < selection.count; i++)
+        signalled += selection.jobs[i]->run && run_signal(d, selection.jobs[i]->run, (int)signal);
+    return signalled ? 0
+                     : error_set(err, ERROR_REFUSED, "job %s is not running",
+                                 job_id_label(selection.id).text);
 }
 
 void control_client_gone(struct daemon *d, struct submission *submission)

@@ -45,11 +45,11 @@ static size_t signal_processes(const struct daemon *d, struct run *run, int sign
     return tree_signal(&run->tree, signal);
 }
 
-static void begin_sweep(struct daemon *d, struct run *run, bool forced)
+static struct tree tree_of(const struct daemon *d, const struct run *run)
 {
     const struct submission *submission = run->job->submission;
     bool trusted = !d->site.system || !job_is_foreground(run->job);
-    run->tree = (struct tree){
+    return (struct tree){
         .reaper = trusted && process_alive(run->record.supervisor) ? run->record.supervisor.pid : 0,
         .command = run->record.command,
         .token = run->token,
@@ -57,6 +57,12 @@ static void begin_sweep(struct daemon *d, struct run *run, bool forced)
         .since_ticks = run->since_ticks,
         .manager = d->site.key,
     };
+}
+
+static void begin_sweep(struct daemon *d, struct run *run, bool forced)
+{
+    const struct submission *submission = run->job->submission;
+    run->tree = tree_of(d, run);
     run->phase = RUN_SWEEPING;
     run->kill_at_ms =
         clock_steady_ms() + (forced ? 0 : MIN(job_grace_s(d, run->job) * 1000, LEFTOVER_GRACE_MS));
@@ -200,6 +206,15 @@ void run_cancel(struct daemon *d, struct run *run, const char *reason)
         run->phase = RUN_RESTORING;
     run->suspect = d->sync_due = true;
     d->changes++;
+}
+
+bool run_signal(const struct daemon *d, const struct run *run, int signal)
+{
+    if (!run->record.command.pid || run->phase == RUN_RESTORING)
+        return false;
+    AUTO_TREE struct tree tree = tree_of(d, run);
+    return run->confined ? cgroup_signal(d->cgroups, cgroup_name(run).text, signal)
+                         : tree_signal(&tree, signal);
 }
 
 int op_ended(struct call *call, struct error *err)

@@ -79,6 +79,30 @@ struct submission *submission_new(struct daemon *d, int64_t number,
     return submission;
 }
 
+static void shape_release(struct daemon *d, struct shape *shape)
+{
+    if (--shape->users == 0)
+        shape_free(map_remove(&d->shapes, shape->text));
+}
+
+void submission_amend(struct daemon *d, struct submission *submission,
+                      const struct submission_row *row, const json_t *terms,
+                      struct request *request)
+{
+    struct shape *old = submission->shape;
+    submission->shape = shape_get(d, row->request, request, NULL);
+    submission->priority = row->priority;
+    take_terms(d, submission, terms);
+    for (struct job *job = submission->jobs; job < submission->jobs + submission->count; job++) {
+        queue_remove(job_queue(d, job), &job->ticket);
+        job->ticket.priority = row->priority;
+        job->ticket.request = submission->shape->request;
+        if (job_is_waiting(job))
+            job_moved(d, job, job->state, NULL);
+    }
+    shape_release(d, old);
+}
+
 struct job *submission_add_job(struct daemon *d, struct submission *submission, int member,
                                enum job_state state)
 {
@@ -196,8 +220,7 @@ static void retire(struct daemon *d, struct submission *submission, const char *
         submission->call->foreground = NULL;
     if (submission->client.pid)
         TAILQ_REMOVE(&d->foreground, submission, link);
-    if (--submission->shape->users == 0)
-        shape_free(map_remove(&d->shapes, submission->shape->text));
+    shape_release(d, submission->shape);
     submission_free(map_remove(&d->submissions, number_key(submission->number).text));
 }
 

@@ -69,6 +69,11 @@ struct submission *submission_new(struct daemon *d, int64_t number,
                                   const struct submission_row *row, const json_t *terms,
                                   struct request *request, struct error *err);
 
+/* Takes up a stored change to a submission none of whose jobs runs. It takes over `request`. */
+void submission_amend(struct daemon *d, struct submission *submission,
+                      const struct submission_row *row, const json_t *terms,
+                      struct request *request);
+
 /* Add all of its jobs before anything points at one. */
 struct job *submission_add_job(struct daemon *d, struct submission *submission, int member,
                                enum job_state state);

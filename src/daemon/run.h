@@ -71,6 +71,9 @@ void runs_free(struct daemon *d);
 /* Has the job ended as cancelled, TERM first and then KILL. */
 void run_cancel(struct daemon *d, struct run *run, const char *reason);
 
+/* Signals each of the job's processes. False if it has none. */
+bool run_signal(const struct daemon *d, const struct run *run, int signal);
+
 /* Has every record read in the next step. */
 void runs_suspect_all(struct daemon *d);
 

@@ -10,8 +10,7 @@
 #include "request/flags.h"
 #include "request/request_json.h"
 
-/* Takes what a request may say of a new job and of a retried one alike. */
-static int read_options(const json_t *body, struct proposal *proposal, struct error *err)
+int proposal_read_options(const json_t *body, struct proposal *proposal, struct error *err)
 {
     static const char *const keys[] = {"after",         "max_running", "requeue", "output", "error",
                                        "not_before_ms", "grace_s",     "tags",    "notes"};
@@ -63,7 +62,7 @@ static int read_new_job(const struct call *call, struct proposal *proposal, stru
     json_object_set(proposal->terms, "argv", json_object_get(body, "argv"));
     json_object_set(proposal->terms, "caller", json_object_get(body, "caller"));
     proposal->request = request_from_json(json_object_get(body, "request"), err);
-    if (!proposal->request || read_options(body, proposal, err) < 0 ||
+    if (!proposal->request || proposal_read_options(body, proposal, err) < 0 ||
         read_members(body, proposal, err) < 0)
         return -1;
     AUTO_STRINGS struct strings argv = {0};
@@ -269,7 +268,7 @@ int op_retry(struct call *call, struct error *err)
         call_notice(call, "job %s has no failure left to retry", job_id_label(id).text);
         return 0;
     }
-    if (read_options(body, &proposal, err) < 0 ||
+    if (proposal_read_options(body, &proposal, err) < 0 ||
         change_request(json_object_get(body, "flags"), proposal.request, err) < 0)
         return -1;
     return admit(call, &proposal, err);

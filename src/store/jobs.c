@@ -254,3 +254,17 @@ int store_script(struct store *store, int64_t number, char **script, struct erro
     *script = found > 0 ? xstrdup(column_string(&query, 0)) : NULL;
     return MIN(found, 0);
 }
+
+int store_amend(struct store *store, int64_t number, const struct submission_row *row,
+                struct error *err)
+{
+    AUTO_QUERY struct query query = query_begin(
+        store,
+        "UPDATE submissions SET name = ?, priority = ?, request = ?, terms = ? WHERE number = ?");
+    query_string(&query, row->name);
+    query_integer(&query, row->priority);
+    query_string(&query, row->request);
+    query_string(&query, row->terms);
+    query_integer(&query, number);
+    return query_run(&query, err);
+}

@@ -65,6 +65,10 @@ MUST_USE int store_add(struct store *store, const struct new_jobs *jobs, int64_t
 MUST_USE int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t *number,
                               struct error *err);
 
+/* Replaces a submission's name, priority, request and terms. */
+MUST_USE int store_amend(struct store *store, int64_t number, const struct submission_row *row,
+                         struct error *err);
+
 /* Gives each of the jobs the same progress. */
 MUST_USE int store_update(struct store *store, const struct job_id *ids, size_t count,
                           const struct progress_row *progress, struct error *err);
