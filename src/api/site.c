@@ -11,7 +11,6 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "config/config.h"
 
 #define SYSTEM_UNIT_LINK "/etc/systemd/system/multi-user.target.wants/gpulotd.service"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU

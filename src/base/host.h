@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #define HOST_NAME_SIZE 65
+#define CONFIG_SYSTEM_FILE "/etc/gpulot/gpulot.yaml"
 
 struct host_identity {
     char name[HOST_NAME_SIZE]; /* GPULOT_NODE, else the host name up to its first dot */

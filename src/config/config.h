@@ -3,9 +3,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
-
-#define CONFIG_SYSTEM_FILE "/etc/gpulot/gpulot.yaml"
+#include "base/host.h"
 
 /* UNKNOWN where there is no limit. */
 struct user_limits {
