@@ -24,6 +24,7 @@ int settings_read(const json_t *node, const struct setting *table, void *target,
         return error_set(err, ERROR_INVALID,
                          "line %d: expected 'key: value' lines, such as '%s: ...'", yaml_line(node),
                          table->key);
+    AUTO_JSON json_t *seen = json_object();
     const char *key;
     json_t *member;
     json_object_foreach (members, key, member) {
@@ -32,6 +33,11 @@ int settings_read(const json_t *node, const struct setting *table, void *target,
             setting++;
         if (!setting->key)
             return refuse_key(key, yaml_line(member), table, err);
+        const json_t *earlier = json_object_get(seen, setting->key);
+        if (earlier)
+            return error_set(err, ERROR_INVALID, "line %d: '%s' is already on line %d",
+                             yaml_line(member), key, yaml_line(earlier));
+        json_object_set(seen, setting->key, member);
         if (json_is_null(yaml_value(member)))
             continue;
         void *place = (char *)target + setting->offset;

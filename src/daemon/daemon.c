@@ -189,6 +189,12 @@ int daemon_serve(struct daemon *d, struct error *err)
 
 static int make_folders(const struct daemon *d, struct error *err)
 {
+    /* Under `sudo -E`, root would otherwise run what another user had queued. */
+    struct stat status;
+    if (geteuid() == 0 && stat(d->site.state_folder, &status) == 0 && status.st_uid != 0)
+        return error_set(err, ERROR_DENIED,
+                         "%s is another user's; give root a GPULOT_HOME of its own",
+                         d->site.state_folder);
     /* Users must be able to see that the system's exists, and to reach their own logs in it. */
     mode_t mode = d->site.system ? 0711 : 0700, umask_before = umask(022);
     AUTO_FREE char *logs = xasprintf("%s/logs", d->site.state_folder);

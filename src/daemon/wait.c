@@ -14,7 +14,7 @@
 
 struct outcome {
     json_t *named;
-    int64_t count;
+    int64_t count, seen;
     bool all;
     int64_t began_ms; /* of a wait for all */
     char key[16];
@@ -26,11 +26,12 @@ static int add_unsuccessful(const struct job_row *row, void *context, struct err
     (void)err;
     struct outcome *outcome = context;
     const struct progress_row *progress = &row->progress;
+    outcome->seen++;
     /* A wait for all leaves out what its caller has seen or done: runs, and earlier cancels. */
-    bool seen = outcome->all &&
-                (row->submission.foreground ||
-                 (progress->state == JOB_CANCELLED && progress->ended_ms < outcome->began_ms));
-    if (progress->state != JOB_DONE && !seen && outcome->count++ < NAMED_MOST)
+    bool known = outcome->all &&
+                 (row->submission.foreground ||
+                  (progress->state == JOB_CANCELLED && progress->ended_ms < outcome->began_ms));
+    if (progress->state != JOB_DONE && !known && outcome->count++ < NAMED_MOST)
         json_array_append_new(outcome->named,
                               json_pack("{ss ss so}", "id", job_id_label(row->id).text, "state",
                                         job_state_name(progress->state), "reason",
@@ -63,8 +64,12 @@ static int wait_for_ids(struct call *call, struct outcome *outcome, struct error
         if (id_from_json(json_array_get(ids, i), &id, err) < 0)
             return -1;
         struct job_filter filter = job_filter_id(id);
+        outcome->seen = 0;
         if (store_each(d->store, &filter, add_unsuccessful, outcome, err) < 0)
             return -1;
+        if (!outcome->seen)
+            return error_set(err, ERROR_NOT_FOUND, "job %s has been pruned, so its end is unknown",
+                             job_id_label(id).text);
     }
     return 0;
 }

@@ -21,6 +21,7 @@
 /* A signal sent to the whole process group reaches us and the client within this. */
 #define SAME_SIGNAL_MS 1000
 #define REPORT_WAIT_S 10
+#define REPORT_ATTEMPTS 5
 #define NEVER INT64_MAX
 
 struct supervisor {
@@ -161,7 +162,8 @@ static void clear_leftovers(struct supervisor *s)
     }
 }
 
-void supervisor_report(const struct site *site, const struct message *order)
+/* Returns false if the daemon died before it answered. */
+static bool report_once(const struct site *site, const struct message *order)
 {
     struct error err;
     AUTO_CLOSE int daemon = client_connect(site, &err);
@@ -169,16 +171,22 @@ void supervisor_report(const struct site *site, const struct message *order)
         (err.kind == ERROR_CLOSED || json_get_bool(order->body, "report_always")))
         daemon = client_reach(site, &err);
     if (daemon < 0)
-        return;
+        return true;
     setsockopt(daemon, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = REPORT_WAIT_S},
                sizeof(struct timeval));
-    AUTO_MESSAGE struct message reply = {0},
-                                request = {.body =
-                                               json_pack("{ss ss}", "op", "ended", "id",
-                                                         json_get_string(order->body, "id", ""))};
-    /* The record is what counts. If the daemon dies on this, the next one reads it. */
-    if (client_send(daemon, &request, &err) == 0)
-        IGNORE(client_receive(daemon, &reply, &err));
+    const char *id = json_get_string(order->body, "id", "");
+    AUTO_MESSAGE struct message request = {.body = json_pack("{ss ss}", "op", "ended", "id", id)};
+    AUTO_MESSAGE struct message reply = {0};
+    return (client_send(daemon, &request, &err) == 0 &&
+            client_receive(daemon, &reply, &err) == 0) ||
+           err.kind != ERROR_CLOSED;
+}
+
+void supervisor_report(const struct site *site, const struct message *order)
+{
+    /* The record is what counts, so giving up loses nothing: any later daemon reads it. */
+    for (int i = 0; i < REPORT_ATTEMPTS && !report_once(site, order); i++)
+        ;
 }
 
 void supervisor_leave_streams(void)

@@ -199,6 +199,7 @@ struct store *store_open(const char *path, struct error *err)
 {
     struct store *store = xcalloc(1, sizeof *store);
     store->path = xstrdup(path);
+    store->unsynced = true; /* the last daemon may have died between a commit and its sync */
     if (prepare(store, err) == 0)
         return store;
     store_close(store);

@@ -153,3 +153,11 @@ def test_submit_warns_where_logind_would_kill_the_job(lab):
     lab.children.append(daemon)
     read_until(daemon.stderr, "is listening")
     assert "enable-linger" in host.call("submit", "true").stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_root_never_takes_over_a_users_queue(lab):
+    user = lab.ordinary_host("a100-40g")
+    user.call("run", "true")
+    user.call("daemon", "stop")
+    assert "another user's" in lab.host(user.file).refusal(env={"GPULOT_HOME": str(user.home)})

@@ -1,0 +1,160 @@
+/* Seeded workloads run through the queue on a simulated clock. */
+#include "queue/turn.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "unit.h"
+
+#define CARDS 8
+#define JOBS 300
+#define MINUTE_MS 60000
+
+struct job {
+    struct ticket ticket;
+    struct request *request;
+    int64_t arrives_ms, lasts_ms, promised_ms;
+    bool ended;
+};
+
+struct world {
+    struct node *node;
+    struct queue *queue;
+    struct job jobs[JOBS];
+    int64_t now_ms;
+};
+
+static unsigned draw(unsigned *seed, unsigned below)
+{
+    return (unsigned)rand_r(seed) % below;
+}
+
+/* Mostly one-card jobs, arriving faster than they can be served. */
+static struct world *world_new(unsigned seed, bool with_limits)
+{
+    struct world *world = xcalloc(1, sizeof *world);
+    world->node = node_new("host", CARDS);
+    for (int i = 0; i < CARDS; i++)
+        snprintf(world->node->gpus[i].uuid, GPU_UUID_SIZE, "GPU-%d", i);
+    world->queue = queue_new(3600);
+    for (int i = 0; i < JOBS; i++) {
+        struct job *job = &world->jobs[i];
+        *job = (struct job){.request = request_new(),
+                            .arrives_ms = i * MINUTE_MS,
+                            .lasts_ms = (1 + draw(&seed, 20)) * MINUTE_MS,
+                            .promised_ms = NEVER_MS};
+        job->request->groups[0].gpus = draw(&seed, 8) ? 1 : 2 + (int)draw(&seed, CARDS - 1);
+        if (with_limits)
+            job->request->time_limit_s = job->lasts_ms / 1000 + draw(&seed, 3) * 300;
+        job->ticket = (struct ticket){.id = {i + 1, NO_MEMBER},
+                                      .account = queue_account(world->queue, 0),
+                                      .request = job->request};
+        snprintf(job->ticket.name, sizeof job->ticket.name, "job %d", i + 1);
+    }
+    return world;
+}
+
+static void world_free(struct world *world)
+{
+    for (int i = 0; i < JOBS; i++)
+        request_free(world->jobs[i].request);
+    queue_free(world->queue);
+    node_free(world->node);
+    free(world);
+}
+
+static bool check_start(struct ticket *ticket, const struct grant *grant, void *context)
+{
+    const struct world *world = context;
+    assert_true(world->now_ms <= ((struct job *)ticket)->promised_ms);
+    for (size_t i = 0; i < world->queue->running_count; i++) {
+        for (size_t j = 0; j < grant->gpu_count; j++)
+            assert_null(grant_find(&world->queue->running[i]->grant, grant->gpus[j].uuid));
+    }
+    return true;
+}
+
+static void pass_a_minute(struct world *world)
+{
+    for (struct job *job = world->jobs; job < world->jobs + JOBS; job++) {
+        if (job->arrives_ms == world->now_ms)
+            queue_add(world->queue, &job->ticket);
+        if (job->ticket.grant.task_count &&
+            world->now_ms == job->ticket.started_ms + job->lasts_ms) {
+            queue_finish(world->queue, &job->ticket, world->now_ms);
+            job->ended = true;
+        }
+    }
+    AUTO_POOL struct pool *pool = pool_new();
+    pool_add_node(pool, world->node);
+    for (size_t i = 0; i < world->queue->running_count; i++)
+        pool_charge(pool, &world->queue->running[i]->grant, world->queue->running[i]->name);
+    struct turn turn = {world->queue, pool, .now_ms = world->now_ms, JOBS, check_start, world};
+    turn_take(&turn);
+    struct job *reserved = (struct job *)turn.reservation.ticket;
+    if (reserved)
+        reserved->promised_ms = MIN(reserved->promised_ms, turn.reservation.start_ms);
+    reservation_clear(&turn.reservation);
+    world->now_ms += MINUTE_MS;
+}
+
+/* Returns how many jobs overtook an older one. */
+static int run_to_the_end(struct world *world)
+{
+    while (world->now_ms <= JOBS * MINUTE_MS || world->queue->running_count)
+        pass_a_minute(world);
+    int overtakings = 0;
+    int64_t latest_start_ms = 0;
+    for (const struct job *job = world->jobs; job < world->jobs + JOBS; job++) {
+        assert_true(job->ended);
+        overtakings += job->ticket.started_ms < latest_start_ms;
+        latest_start_ms = MAX(latest_start_ms, job->ticket.started_ms);
+    }
+    assert_int_equal(queue_account(world->queue, 0)->usage.held_milli, 0);
+    return overtakings;
+}
+
+static void test_backfill_never_delays_a_reserved_start(void **state)
+{
+    (void)state;
+    for (unsigned seed = 1; seed <= 3; seed++) {
+        struct world *world = world_new(seed, true);
+        assert_true(run_to_the_end(world) > 0);
+        world_free(world);
+    }
+}
+
+static void test_without_limits_nothing_overtakes_on_like_cards(void **state)
+{
+    (void)state;
+    for (unsigned seed = 1; seed <= 3; seed++) {
+        struct world *world = world_new(seed, false);
+        assert_int_equal(run_to_the_end(world), 0);
+        world_free(world);
+    }
+}
+
+static void test_usage_fades_alike_however_often_it_is_advanced(void **state)
+{
+    (void)state;
+    struct usage idle = {.gpu_s = 1000}, once = {.held_milli = 2000}, often = once;
+    usage_advance(&idle, 3600 * 1000, 3600);
+    assert_true(fabs(idle.gpu_s - 500) < 1e-6);
+    usage_advance(&once, 10 * 1000, 604800);
+    for (int64_t ms = 1; ms <= 10 * 1000; ms++)
+        usage_advance(&often, ms, 604800);
+    assert_true(fabs(once.gpu_s - 20) < 1e-3 && fabs(often.gpu_s - once.gpu_s) < 1e-6);
+    usage_advance(&idle, 0, 3600);
+    assert_true(fabs(idle.gpu_s - 500) < 1e-6);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_backfill_never_delays_a_reserved_start),
+        cmocka_unit_test(test_without_limits_nothing_overtakes_on_like_cards),
+        cmocka_unit_test(test_usage_fades_alike_however_often_it_is_advanced)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
