@@ -31,6 +31,8 @@ static int next_event(struct reader *reader, yaml_event_t *event)
         hint = "; save the file as UTF-8";
     } else if (strstr(reader->text, "\n\t")) {
         hint = "; indent with spaces, not tabs";
+    } else if (strstr(reader->text, "\xc2\xa0")) {
+        hint = "; the file has a no-break space, as text copied from a web page may";
     }
     return error_set(reader->err, ERROR_INVALID, "line %zu: %s%s", line, parser->problem, hint);
 }

@@ -1,11 +1,6 @@
 #include "daemon/logind.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
-#include "base/alloc.h"
-#include "base/file.h"
-#include "unit.h"
+#include "sandbox.h"
 
 #define SESSION "0::/user.slice/user-7.slice/session-2.scope"
 #define USER_SERVICE "0::/user.slice/user-7.slice/user@7.service/app.slice/run-1.scope"
@@ -14,26 +9,6 @@
 static const char *const files[] = {"etc/systemd/logind.conf",
                                     "etc/systemd/logind.conf.d/local.conf",
                                     "var/lib/systemd/linger/lab"};
-
-static void put(const char *root, const char *name, const char *contents)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s", root, name);
-    AUTO_FREE char *folder = xstrndup(path, (size_t)(strrchr(path, '/') - path));
-    assert_int_equal(folder_make(folder, 0700, NULL), 0);
-    FILE *file = contents ? fopen(path, "we") : NULL;
-    if (file) {
-        fputs(contents, file);
-        fclose(file);
-    }
-}
-
-/* Removes a file, and each folder above it that is then empty. */
-static void take_away(const char *root, const char *name)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s", root, name);
-    for (; strlen(path) >= strlen(root); *strrchr(path, '/') = '\0')
-        remove(path);
-}
 
 static void test_logind_would_kill(void **state)
 {
@@ -54,14 +29,14 @@ static void test_logind_would_kill(void **state)
         {"a system service", "0::/system.slice/cron.service", {KILLS}, false},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        char root[] = "/tmp/gpulot-logind-XXXXXX";
-        assert_non_null(mkdtemp(root));
-        for (size_t f = 0; f < ARRAY_LEN(files); f++)
-            put(root, files[f], cases[i].contents[f]);
+        AUTO_FREE char *root = xasprintf("case-%zu", i);
+        for (size_t f = 0; f < ARRAY_LEN(files); f++) {
+            AUTO_FREE char *path = xasprintf("%s/%s", root, files[f]);
+            if (cases[i].contents[f])
+                sandbox_write(path, cases[i].contents[f]);
+        }
         AUTO_TEXT struct text warning = {0};
         bool kills = logind_would_kill(root, cases[i].cgroup, "lab", &warning);
-        for (size_t f = 0; f < ARRAY_LEN(files); f++)
-            take_away(root, files[f]);
         if (kills != cases[i].kills || kills != (warning.length > 0))
             fail_msg("%s: %d, '%s'", cases[i].name, kills, text_get(&warning));
     }
@@ -69,6 +44,6 @@ static void test_logind_would_kill(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_logind_would_kill)};
+    const struct CMUnitTest tests[] = {sandboxed_test(test_logind_would_kill)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
