@@ -10,13 +10,6 @@
 #define AT(field) offsetof(struct config, field)
 #define DAY_S INT64_C(86400)
 
-static int read_period(const json_t *node, void *target, struct error *err)
-{
-    if (setting_duration(node, target, err) < 0)
-        return -1;
-    return *(int64_t *)target ? 0 : error_set(err, ERROR_INVALID, "must be at least 1s");
-}
-
 static int read_mask_style(const json_t *node, void *target, struct error *err)
 {
     static const char *const styles[] = {"numbers", "uuids"};
@@ -32,7 +25,7 @@ static int read_mask_style(const json_t *node, void *target, struct error *err)
 
 static const struct setting limit_settings[] = {
     {"gpus", offsetof(struct user_limits, gpus), .read = setting_count},
-    {"time", offsetof(struct user_limits, time_s), .read = read_period},
+    {"time", offsetof(struct user_limits, time_s), .read = setting_period},
     {"jobs", offsetof(struct user_limits, jobs), .read = setting_count},
     {"priority", offsetof(struct user_limits, priority), .read = setting_count},
     {0},
@@ -55,7 +48,7 @@ static int read_user_rules(const json_t *node, void *target, struct error *err)
 }
 
 static const struct setting history_settings[] = {
-    {"keep", AT(history_keep_s), .read = read_period},
+    {"keep", AT(history_keep_s), .read = setting_period},
     {"max_jobs", AT(history_max_jobs), .read = setting_count},
     {0},
 };
@@ -64,12 +57,15 @@ static const struct setting settings[] = {
     {"admin_group", AT(admin_group), .read = setting_string},
     {"cuda_visible_devices", AT(mask_by_uuid), .read = read_mask_style},
     {"device_folder", AT(device_folder), .read = setting_string},
-    {"fair_share_half_life", AT(fair_share_half_life_s), .read = read_period},
+    {"fair_share_half_life", AT(fair_share_half_life_s), .read = setting_period},
     {"history", 0, .section = history_settings},
-    {"idle_exit", AT(idle_exit_s), .read = read_period},
+    {"hook", AT(monitoring), .section = hook_settings},
+    {"idle_exit", AT(idle_exit_s), .read = setting_period},
     {"kill_grace", AT(kill_grace_s), .read = setting_duration},
     {"limits", AT(limits), .section = limit_settings},
-    {"probe_deadline", AT(probe_deadline_s), .read = read_period},
+    {"metrics", AT(monitoring), .section = metrics_settings},
+    {"probe_deadline", AT(probe_deadline_s), .read = setting_period},
+    {"sampling", AT(monitoring), .section = sampling_settings},
     {"user_limits", 0, .read = read_user_rules},
     {0},
 };
@@ -85,6 +81,7 @@ struct config *config_parse(const char *text, struct error *err)
         .history_keep_s = 90 * DAY_S,
         .history_max_jobs = 1000000,
         .device_folder = xstrdup("/dev"),
+        .monitoring = monitoring_defaults(),
         .limits = {.gpus = UNKNOWN, .time_s = UNKNOWN, .jobs = 1000000, .priority = UNKNOWN},
     };
     AUTO_JSON json_t *root = yaml_parse(text, err);
@@ -111,6 +108,7 @@ void config_free(struct config *config)
         return;
     free(config->admin_group);
     free(config->device_folder);
+    strings_clear(&config->monitoring.hook);
     for (size_t i = 0; i < config->user_rule_count; i++)
         free(config->user_rules[i].user);
     free(config->user_rules);

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/host.h"
+#include "config/monitoring.h"
 
 /* UNKNOWN where there is no limit. */
 struct user_limits {
@@ -24,6 +25,7 @@ struct config {
     bool mask_by_uuid;
     char *admin_group; /* or NULL */
     char *device_folder;
+    struct monitoring_config monitoring;
     struct user_limits limits;
     struct user_rule *user_rules;
     size_t user_rule_count;

@@ -84,6 +84,13 @@ int setting_duration(const json_t *node, void *target, struct error *err)
     return text ? duration_parse(text, target, err) : -1;
 }
 
+int setting_period(const json_t *node, void *target, struct error *err)
+{
+    if (setting_duration(node, target, err) < 0)
+        return -1;
+    return *(int64_t *)target ? 0 : error_set(err, ERROR_INVALID, "must be at least 1s");
+}
+
 int setting_string(const json_t *node, void *target, struct error *err)
 {
     const char *text = setting_scalar(node, err);

@@ -117,13 +117,16 @@ void queue_remove(struct queue *queue, struct ticket *ticket)
     heap_update(&ticket->account->lanes, &lane->item);
 }
 
+int64_t part_gpu_milli(const struct grant_gpu *part)
+{
+    return part->whole ? WHOLE_MILLI : MAX(part->memory_milli, part->compute_milli);
+}
+
 int64_t grant_gpu_milli(const struct grant *grant)
 {
     int64_t milli = 0;
-    for (size_t i = 0; i < grant->gpu_count; i++) {
-        const struct grant_gpu *gpu = &grant->gpus[i];
-        milli += gpu->whole ? WHOLE_MILLI : MAX(gpu->memory_milli, gpu->compute_milli);
-    }
+    for (size_t i = 0; i < grant->gpu_count; i++)
+        milli += part_gpu_milli(&grant->gpus[i]);
     return milli;
 }
 

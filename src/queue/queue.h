@@ -84,4 +84,5 @@ bool ticket_before(const struct ticket *a, const struct ticket *b);
 int64_t ticket_deadline_ms(const struct ticket *ticket);
 
 /* Cards in thousandths. A share counts as the larger of its two parts. */
+int64_t part_gpu_milli(const struct grant_gpu *part);
 int64_t grant_gpu_milli(const struct grant *grant);
