@@ -18,8 +18,9 @@ static json_t *ask_if_running(struct session *session, const char *op, struct er
         return TAKE(reply.body);
     if (err->kind != ERROR_CLOSED && err->kind != ERROR_NOT_FOUND)
         return NULL;
-    return json_pack("{sn sn sb so}", "pid", "version", "system", session->site.system,
-                     "state_folder", json_from_bytes(session->site.state_folder));
+    return json_pack("{sn sn sn sb so}", "pid", "version", "metrics_url", "system",
+                     session->site.system, "state_folder",
+                     json_from_bytes(session->site.state_folder));
 }
 
 static int await_exit(json_t *daemon, struct error *err)
@@ -32,7 +33,7 @@ static int await_exit(json_t *daemon, struct error *err)
     }
     if (json_get_integer(daemon, "jobs", 0))
         log_notice("running jobs go on; waiting ones start when gpulotd is back");
-    return json_object_update_new(daemon, json_pack("{sn sn}", "pid", "version"));
+    return json_object_update_new(daemon, json_pack("{sn sn sn}", "pid", "version", "metrics_url"));
 }
 
 static int administer(struct session *session, const struct arguments *arguments, struct error *err)

@@ -145,6 +145,9 @@ static void print_status(const json_t *host, bool with_users)
         print_line("%s", "");
         print_use(cards);
     }
+    const json_t *drift = json_object_get(host, "drift");
+    for (size_t i = 0; i < json_array_size(drift); i++)
+        print_line("Drift: %s", cell_of(json_array_get(drift, i), "message").text);
     if (json_array_size(jobs)) {
         print_line("%s", "");
         jobs_print(jobs, with_users);

@@ -133,6 +133,8 @@ static void print_job(const json_t *job)
     print_field("Members", text_get(&members));
     AUTO_FREE char *cards = describe_cards(job, true);
     print_field("GPUs", cards);
+    if (json_is_integer(json_object_get(job, "peak_memory_mib")))
+        print_line("%-11s%s MiB", "Peak", cell_of(job, "peak_memory_mib").text);
     for (size_t i = 0; i < ARRAY_LEN(times); i++) {
         if (time_of(job, times[i][1]) != UNKNOWN)
             print_field(times[i][0], local_time(time_of(job, times[i][1])).text);

@@ -24,6 +24,7 @@ extern const struct verb verb_submit, verb_retry;                         /* sub
 extern const struct verb verb_jobs, verb_show, verb_why;                  /* jobs.c */
 extern const struct verb verb_logs;                                       /* logs.c */
 extern const struct verb verb_wait, verb_cancel, verb_hold, verb_release; /* control.c */
+extern const struct verb verb_usage;                                      /* usage.c */
 extern const struct verb verb_daemon;                                     /* daemon.c */
 
 /* The table of a verb whose only option is --json. */

@@ -1,4 +1,7 @@
-gpulot_component(daemon USES api claim config launch probe queue store PkgConfig::EVENT)
+pkg_check_modules(HTTP REQUIRED IMPORTED_TARGET libevent_extra)
+
+gpulot_component(daemon USES api claim config launch probe queue store PkgConfig::EVENT
+                             PkgConfig::HTTP)
 
 add_executable(gpulotd main.c)
 target_link_libraries(gpulotd PRIVATE daemon)

@@ -12,10 +12,14 @@
 #include "base/log.h"
 #include "daemon/defer.h"
 #include "daemon/depend.h"
+#include "daemon/drift.h"
+#include "daemon/exporter.h"
+#include "daemon/hook.h"
 #include "daemon/modes.h"
 #include "daemon/outsiders.h"
 #include "daemon/recover.h"
 #include "daemon/run.h"
+#include "daemon/sampler.h"
 #include "daemon/schedule.h"
 #include "daemon/server.h"
 #include "daemon/start.h"
@@ -111,6 +115,8 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     int64_t now_ms = clock_steady_ms();
     settings_refresh(d);
     server_tick(d->server);
+    exporter_tick(d->exporter);
+    sampler_tick(d);
     defer_tick(d);
     runs_suspect_all(d);
     if (!d->paused)
@@ -124,7 +130,8 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     }
     if (!d->just_ended_count)
         prune(d);
-    if (d->submissions.count || server_connection_count(d->server))
+    if (d->submissions.count || server_connection_count(d->server) || exporter_url(d->exporter) ||
+        hooks_have_work(d->hooks))
         d->busy_at_ms = now_ms;
     if (!d->site.system && now_ms - d->busy_at_ms >= d->config->idle_exit_s * 1000)
         d->stopping = true;
@@ -155,6 +162,7 @@ static int step(struct daemon *d, struct error *err)
 {
     if (state_was_removed(d))
         return error_set(err, ERROR_NOT_FOUND, "%s has been removed", d->site.state_folder);
+    sampler_step(d);
     runs_follow(d);
     server_answer(d->server);
     depend_settle(d);
@@ -170,6 +178,7 @@ static int step(struct daemon *d, struct error *err)
     start_ready_jobs(d);
     server_flush(d->server);
     begin_reading(d);
+    hooks_step(d);
     return 0;
 }
 
@@ -184,6 +193,7 @@ int daemon_serve(struct daemon *d, struct error *err)
             event_base_loop(d->events, EVLOOP_ONCE | (more ? EVLOOP_NONBLOCK : 0)) < 0)
             return error_set(err, ERROR_SYSTEM, "the event loop failed");
     }
+    sampler_save(d);
     return store_sync(d->store, err);
 }
 
@@ -268,6 +278,9 @@ int daemon_open(struct daemon *d, struct site *site, struct error *err)
     d->mix = mix_new();
     d->outsiders = outsiders_new();
     d->modes = modes_new();
+    d->sampler = sampler_new();
+    d->drift = drift_new();
+    d->hooks = hooks_new();
     if (settings_load(d, err) < 0 || open_state(d, err) < 0 || open_events(d, err) < 0)
         return -1;
     if (d->site.system && !(d->cgroups = cgroups_open(d->site.key, err)))
@@ -275,8 +288,9 @@ int daemon_open(struct daemon *d, struct site *site, struct error *err)
     d->probe =
         probe_new(d->events, &d->site.host, d->config->probe_deadline_s * 1000, on_reading, d);
     daemon_want_reading(d);
-    if (recover(d, err) < 0)
+    if (recover(d, err) < 0 || hooks_recover(d, err) < 0)
         return -1;
+    d->exporter = exporter_new(d);
     d->server = server_open(d, err);
     return d->server ? 0 : -1;
 }
@@ -284,6 +298,10 @@ int daemon_open(struct daemon *d, struct site *site, struct error *err)
 void daemon_close(struct daemon *d)
 {
     server_close(d->server);
+    exporter_free(d->exporter);
+    hooks_free(d->hooks);
+    drift_free(d->drift);
+    sampler_free(d->sampler);
     launcher_stop(&d->launcher);
     probe_free(d->probe);
     runs_free(d);

@@ -43,6 +43,12 @@ struct daemon {
     struct outsiders *outsiders;
     struct modes *modes;
 
+    struct sampler *sampler;
+    struct drift *drift;
+    struct exporter *exporter;
+    struct hooks *hooks;
+    int64_t ended_counts[JOB_STATE_COUNT]; /* since this daemon began */
+
     struct queue *queue;
     struct mix *mix;
     struct map submissions, shapes; /* of jobs that have not ended */

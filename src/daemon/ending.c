@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "daemon/drift.h"
 #include "daemon/users.h"
 
 #define USAGE_TOPIC "usage"
@@ -131,6 +132,7 @@ int run_end(struct daemon *d, struct run *run, struct error *err)
     unlink(record_path);
     if (run->confined)
         cgroup_remove(d->cgroups, job_id_label(job->ticket.id).text);
+    drift_note_end(d, run);
     queue_finish(job_queue(d, job), &job->ticket, clock_wall_ms());
     if (d->site.system && !job->submission->parent)
         save_usage(d, job->ticket.account);

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "daemon/defer.h"
+#include "daemon/hook.h"
 #include "daemon/run.h"
 #include "daemon/server.h"
 #include "daemon/users.h"
@@ -232,6 +233,8 @@ void job_moved(struct daemon *d, struct job *job, enum job_state state, const ch
     d->changes++;
     if (job_state_ended(state)) {
         submission->owner->live_jobs--;
+        d->ended_counts[state]++;
+        hooks_note_end(d, job->ticket.id);
         note_end(d, job->ticket.id);
         if (--submission->live_count == 0 && job->ticket.id.member != NO_MEMBER)
             note_end(d, (struct job_id){submission->number, NO_MEMBER});

@@ -5,19 +5,24 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "daemon/accounting.h"
 #include "daemon/alter.h"
 #include "daemon/control.h"
+#include "daemon/exporter.h"
 #include "daemon/report.h"
 #include "daemon/run.h"
 #include "daemon/status.h"
 #include "daemon/submit.h"
 #include "daemon/users.h"
 #include "daemon/wait.h"
+#include "daemon/watch.h"
 
 static int op_daemon(struct call *call, struct error *err)
 {
     (void)err;
     const struct site *site = &call->daemon->site;
+    json_object_set_new(call->reply.body, "metrics_url",
+                        json_nonempty(exporter_url(call->daemon->exporter)));
     return json_object_update_new(call->reply.body,
                                   json_pack("{si ss sb so}", "pid", getpid(), "version",
                                             GPULOT_VERSION, "system", site->system, "state_folder",
@@ -55,6 +60,8 @@ static const struct operation operations[] = {
     {"stop", op_stop, READING_NONE},
     {"submit", op_submit, READING_FRESH},
     {"wait", op_wait, READING_NONE},
+    {"usage", op_usage, READING_ANY},
+    {"watch", op_watch, READING_ANY},
     {"why", op_why, READING_FRESH},
 };
 

@@ -11,8 +11,6 @@
 #define DESKTOP_FREE_PERCENT 1
 /* A browser or compositor may hold a small compute context beside its graphics one. */
 #define DESKTOP_COMPUTE_MIB 512
-/* Older drivers count up to about this much of their own as used. */
-#define DRIVER_SLACK_MIB 1024
 /* A reading can be a moment older than the end of a job whose processes it lists. */
 #define JUST_ENDED_MS 1000
 #define NAMED_MOST 3
@@ -57,7 +55,7 @@ static bool is_own(struct daemon *d, int pid)
     return true;
 }
 
-static bool is_desktop(const struct gpu_process *process)
+bool outsider_is_desktop(const struct gpu_process *process)
 {
     static const char *const names[] = {
         "X",        "Xorg",         "Xwayland", "gnome-shell", "gnome-remote-desktop-daemon",
@@ -108,7 +106,7 @@ struct outside_use outsiders_on(struct daemon *d, const struct gpu *gpu,
             continue;
         if (is_own(d, process->pid)) {
             own_mib += memory_mib;
-        } else if (is_desktop(process)) {
+        } else if (outsider_is_desktop(process)) {
             desktop_mib += memory_mib;
             if (!largest_desktop || memory_mib > largest_desktop->memory_mib)
                 largest_desktop = process;

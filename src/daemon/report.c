@@ -39,12 +39,19 @@ static json_t *time_to_json(int64_t time_ms)
     return json_string(text);
 }
 
-static json_t *cards_to_json(const struct daemon *d, const char *run_text)
+static void add_cards(const struct daemon *d, const char *run_text, json_t *object)
 {
     AUTO_JSON json_t *run = run_text ? json_loads(run_text, 0, NULL) : NULL;
     AUTO_GRANT struct grant grant = {0};
     IGNORE(grant_from_json(json_object_get(run, "grant"), &grant, NULL));
-    return grant_cards_to_json(&grant, d->node);
+    AUTO_FOOTPRINT struct footprint footprint = {0};
+    footprint_from_json(&footprint, json_object_get(run, "footprint"));
+    json_t *cards = grant_cards_to_json(&grant, d->node);
+    for (size_t i = 0; i < grant.gpu_count; i++)
+        json_object_set_new(json_array_get(cards, i), "peak_memory_mib",
+                            json_known(footprint_card(&footprint, i).peak_mib));
+    json_object_set_new(object, "gpus", cards);
+    json_object_set_new(object, "peak_memory_mib", json_known(footprint_peak_mib(&footprint)));
 }
 
 static void add_request(const char *text, json_t *object)
@@ -93,19 +100,20 @@ static json_t *job_to_json(struct page *page, const struct job_row *row)
                  d->start_problem ? d->start_problem : "its remaining processes are being ended");
 
     json_t *object =
-        json_pack("{ss ss so so so so so si sb so so so so}", "id", job_id_label(row->id).text,
+        json_pack("{ss ss so so so so si sb so so so so}", "id", job_id_label(row->id).text,
                   "state", job_state_name(job ? job->state : progress->state), "exit_code",
-                  json_known(progress->exit_code), "reason", json_nonempty(reason.data), "gpus",
-                  cards_to_json(d, progress->run), "name", json_from_bytes(row->submission.name),
-                  "user", json_from_bytes(user_get(d, row->submission.owner)->name.text),
-                  "priority", row->submission.priority, "foreground", row->submission.foreground,
-                  "signal", json_known(progress->signal), "submitted_at",
+                  json_known(progress->exit_code), "reason", json_nonempty(reason.data), "name",
+                  json_from_bytes(row->submission.name), "user",
+                  json_from_bytes(user_get(d, row->submission.owner)->name.text), "priority",
+                  row->submission.priority, "foreground", row->submission.foreground, "signal",
+                  json_known(progress->signal), "submitted_at",
                   time_to_json(row->submission.submitted_ms), "started_at",
                   time_to_json(progress->started_ms), "ended_at", time_to_json(progress->ended_ms));
     struct job_id retry = {row->retried_as, row->id.member};
     json_object_set_new(object, "retried_as",
                         retry.number == UNKNOWN ? json_null()
                                                 : json_string(job_id_label(retry).text));
+    add_cards(d, progress->run, object);
     add_request(row->submission.request, object);
     add_command(page, row, object);
     return object;
@@ -138,6 +146,15 @@ int report_jobs(struct call *call, struct job_filter *filter, int64_t most, json
     return 1;
 }
 
+int report_job(struct call *call, struct job_id id, json_t *jobs, struct error *err)
+{
+    struct page page = {call, .is_admin = call_is_admin(call), .jobs = jobs, .most = INT64_MAX};
+    struct job_filter filter = job_filter_id(id);
+    int result = store_each(call->daemon->store, &filter, add_to_page, &page, err);
+    scene_close(&page.scene);
+    return result;
+}
+
 int op_jobs(struct call *call, struct error *err)
 {
     const json_t *body = call->request.body;
@@ -163,8 +180,9 @@ int op_jobs(struct call *call, struct error *err)
 /* Turns the first member's object into one for the whole array. */
 static int summarise_array(struct call *call, struct job_id id, json_t *object, struct error *err)
 {
-    static const char *const of_one_member[] = {"exit_code", "signal", "reason",    "started_at",
-                                                "ended_at",  "log",    "retried_as"};
+    static const char *const of_one_member[] = {"exit_code",  "signal",         "reason",
+                                                "started_at", "ended_at",       "log",
+                                                "retried_as", "peak_memory_mib"};
     struct tally tally;
     if (store_tally(call->daemon->store, id, tally.in_state, err) < 0)
         return -1;

@@ -17,3 +17,6 @@ operation_fn op_environment;
  * sets filter->first to where to go on. */
 MUST_USE int report_jobs(struct call *call, struct job_filter *filter, int64_t most, json_t *jobs,
                          struct error *err);
+
+/* Adds one job as it stands. Unlike report_jobs, this never ends a run. */
+MUST_USE int report_job(struct call *call, struct job_id id, json_t *jobs, struct error *err);

@@ -30,6 +30,7 @@ void run_free(struct run *run)
     free(run->claims);
     queue_free(run->inner);
     tree_clear(&run->tree);
+    footprint_clear(&run->footprint);
     free(run->stop_reason);
     free(run->failure);
     free(run);
@@ -56,6 +57,8 @@ char *run_to_text(const struct daemon *d, const struct run *run, const struct gr
     AUTO_JSON json_t *json =
         json_pack("{so ss ss sI sb}", "grant", grant_to_json(grant), "token", run->token, "boot",
                   d->boot, "since_ticks", (json_int_t)run->since_ticks, "confined", run->confined);
+    if (run->footprint.count)
+        json_object_set_new(json, "footprint", footprint_to_json(&run->footprint));
     return json_compact(json);
 }
 
@@ -64,6 +67,7 @@ void run_from_json(const struct daemon *d, struct run *run, const json_t *json)
     STRING_COPY(run->token, json_get_string(json, "token", run->token));
     run->since_ticks = json_get_integer(json, "since_ticks", run->since_ticks);
     run->confined = json_get_bool(json, "confined") && d->cgroups;
+    footprint_from_json(&run->footprint, json_object_get(json, "footprint"));
     run->earlier_boot = !string_equal(json_get_string(json, "boot", ""), d->boot);
 }
 

@@ -3,6 +3,7 @@
  * Its record (launch/record.h) is the only evidence of what happened. A supervisor's report only
  * says when to read it, and every tick reads them all, so a lost report costs half a second. */
 #pragma once
+#include "daemon/footprint.h"
 #include "daemon/jobs.h"
 #include "daemon/server.h"
 #include "launch/record.h"
@@ -26,6 +27,7 @@ struct run {
     int *claims;
     size_t claim_count;
     struct queue *inner; /* of the jobs inside it, or NULL */
+    struct footprint footprint;
 
     bool suspect; /* its record is to be read in this step */
     struct record record;

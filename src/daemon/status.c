@@ -1,8 +1,11 @@
 #include "daemon/status.h"
 
+#include "daemon/drift.h"
+#include "daemon/exporter.h"
 #include "daemon/outsiders.h"
 #include "daemon/report.h"
 #include "daemon/run.h"
+#include "daemon/sampler.h"
 #include "daemon/users.h"
 #include "inventory/labels.h"
 #include "inventory/node_json.h"
@@ -61,16 +64,19 @@ static void add_use(struct daemon *d, const struct gpu *gpu, json_t *card)
                                            json_nonempty(outside.blocker)));
 }
 
-int op_status(struct call *call, struct error *err)
+static void add_drift(struct daemon *d, json_t *reply)
+{
+    AUTO_OCCUPANCY struct occupancy occupancy = occupancy_take(d);
+    sampler_glance(d, &occupancy);
+    json_object_set_new(reply, "drift", drift_to_json(d, &occupancy));
+}
+
+void status_describe_host(struct call *call)
 {
     struct daemon *d = call->daemon;
-    json_t *reply = call->reply.body, *jobs = json_array();
+    json_t *reply = call->reply.body;
     json_object_update_new(reply, node_to_json(d->node));
-    json_object_set_new(reply, "jobs", jobs);
-    struct job_filter live = job_filter_all();
-    live.live_only = true;
-    if (report_jobs(call, &live, STATUS_JOBS, jobs, err) < 0)
-        return -1;
+    add_drift(d, reply);
     for (size_t i = 0; i < d->node->gpu_count; i++)
         add_use(d, &d->node->gpus[i], json_array_get(json_object_get(reply, "gpus"), i));
 
@@ -84,8 +90,21 @@ int op_status(struct call *call, struct error *err)
         call_notice(call, "no new job is accepted: %s", d->config_problem);
     if (d->start_problem)
         call_notice(call, "no job can be started: %s", d->start_problem);
+    if (exporter_problem(d->exporter))
+        call_notice(call, "no metrics are served: %s", exporter_problem(d->exporter));
     if (d->site.system && !d->cgroups)
         call_notice(call, "jobs are not confined to their cards: gpulotd cannot make cgroups here");
-    return json_object_update_new(reply, json_pack("{sI sI}", "running", (json_int_t)running,
-                                                   "waiting", (json_int_t)(total - running)));
+    json_object_update_new(reply, json_pack("{sI sI}", "running", (json_int_t)running, "waiting",
+                                            (json_int_t)(total - running)));
+}
+
+int op_status(struct call *call, struct error *err)
+{
+    AUTO_JSON json_t *jobs = json_array();
+    struct job_filter live = job_filter_all();
+    live.live_only = true;
+    if (report_jobs(call, &live, STATUS_JOBS, jobs, err) < 0)
+        return -1;
+    status_describe_host(call);
+    return json_object_set(call->reply.body, "jobs", jobs);
 }

@@ -7,3 +7,6 @@ operation_fn op_labels;
 
 /* As `gpus`, with who holds each card, and the first of the jobs that have not ended. */
 operation_fn op_status;
+
+/* Adds to the reply all of `status` but its jobs. */
+void status_describe_host(struct call *call);

@@ -1,0 +1,253 @@
+/* usage: what jobs have held and used, added up. */
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/output.h"
+#include "cli/verbs.h"
+
+#define HOUR_S 3600.0
+#define NAMES_MOST 4
+
+/* What a row stands for: its names, of which the first tells rows apart. */
+struct grouping {
+    const char *word;
+    const char *keys[NAMES_MOST + 1];
+};
+
+static const struct grouping groupings[] = {
+    {"user", {"user"}},
+    {"job", {"id", "name", "user", "state"}},
+    {"model", {"model"}},
+};
+
+struct total {
+    json_t *first; /* holding, for its names */
+    struct label last_job;
+    int64_t jobs;
+    double held_gpu_s, measured_gpu_s, busy_gpu_s;
+    int64_t peak_mib, asked_mib; /* of the one holding that had the most */
+};
+
+struct totals {
+    const struct grouping *grouping;
+    struct map by_name;
+    struct total **items;
+    size_t count;
+};
+
+static void totals_clear(struct totals *totals)
+{
+    for (size_t i = 0; i < totals->count; i++)
+        json_decref(totals->items[i]->first);
+    map_clear(&totals->by_name, free);
+    free(totals->items);
+}
+
+static double seconds_of(const json_t *holding, const char *key)
+{
+    return json_number_value(json_object_get(holding, key));
+}
+
+static void totals_add(struct totals *totals, json_t *holding)
+{
+    const char *name = json_get_string(holding, totals->grouping->keys[0], "");
+    struct total *total = map_get(&totals->by_name, name);
+    if (!total) {
+        total = *ARRAY_PUSH(totals->items, totals->count) = xcalloc(1, sizeof *total);
+        *total = (struct total){json_incref(holding), .peak_mib = UNKNOWN, .asked_mib = UNKNOWN};
+        map_put(&totals->by_name, name, total);
+    }
+    /* A job's holdings come together. */
+    const char *id = json_get_string(holding, "id", "");
+    total->jobs += !string_equal(total->last_job.text, id);
+    STRING_COPY(total->last_job.text, id);
+    total->held_gpu_s += seconds_of(holding, "held_gpu_s");
+    total->measured_gpu_s += seconds_of(holding, "measured_gpu_s");
+    total->busy_gpu_s += seconds_of(holding, "busy_gpu_s");
+    int64_t peak_mib = json_get_integer(holding, "peak_mib", UNKNOWN);
+    int64_t asked_mib = json_get_integer(holding, "asked_mib", UNKNOWN);
+    if (peak_mib > total->peak_mib ||
+        (peak_mib == total->peak_mib && asked_mib > total->asked_mib)) {
+        total->peak_mib = peak_mib;
+        total->asked_mib = asked_mib;
+    }
+}
+
+/* It takes over `request`. */
+static int fetch(struct session *session, json_t *request, struct totals *totals, struct error *err)
+{
+    AUTO_JSON json_t *body = request;
+    for (;;) {
+        AUTO_JSON json_t *page = session_ask(session, json_incref(body), err);
+        if (!page)
+            return -1;
+        const json_t *holdings = json_object_get(page, "holdings");
+        for (size_t i = 0; i < json_array_size(holdings); i++)
+            totals_add(totals, json_array_get(holdings, i));
+        if (json_object_set(body, "from", json_object_get(page, "next")) < 0)
+            return 0;
+    }
+}
+
+static int compare_held(const void *a, const void *b)
+{
+    double first = (*(struct total *const *)a)->held_gpu_s;
+    double second = (*(struct total *const *)b)->held_gpu_s;
+    return (first < second) - (first > second);
+}
+
+/* The order of its keys is that of the CSV's columns. */
+static json_t *total_to_json(const struct grouping *grouping, const struct total *total)
+{
+    json_t *row = json_object();
+    for (const char *const *key = grouping->keys; *key; key++) {
+        json_t *name = json_object_get(total->first, *key);
+        json_object_set(row, *key, name ? name : json_null());
+    }
+    bool measured = total->measured_gpu_s > 0;
+    int64_t percent =
+        measured ? (int64_t)(100 * total->busy_gpu_s / total->measured_gpu_s + 0.5) : UNKNOWN;
+    json_object_update_new(
+        row,
+        json_pack("{sI sf sf so so so so}", "jobs", (json_int_t)total->jobs, "held_gpu_hours",
+                  total->held_gpu_s / HOUR_S, "measured_gpu_hours", total->measured_gpu_s / HOUR_S,
+                  "busy_gpu_hours", measured ? json_real(total->busy_gpu_s / HOUR_S) : json_null(),
+                  "busy_percent", json_known(percent), "peak_memory_mib",
+                  json_known(total->peak_mib), "asked_memory_mib", json_known(total->asked_mib)));
+    return row;
+}
+
+/* A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first. */
+static void add_csv_text(struct text *line, const char *bytes)
+{
+    AUTO_TEXT struct text shown = {0};
+    text_add_printable(&shown, bytes);
+    const char *c = text_get(&shown), first = c[strspn(c, " ")];
+    bool formula = first && strchr("=+-@", first), quoted = formula || strpbrk(c, "\",;");
+    text_addf(line, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+    for (; *c; c++)
+        text_addf(line, *c == '"' ? "\"%c" : "%c", *c);
+    text_add(line, quoted ? "\"" : "");
+}
+
+static void print_csv_line(json_t *row, bool heading)
+{
+    AUTO_TEXT struct text line = {0};
+    const char *key, *separator = "";
+    json_t *value;
+    json_object_foreach (row, key, value) {
+        AUTO_FREE char *bytes = json_to_bytes(value);
+        text_add(&line, separator);
+        separator = ",";
+        if (heading || bytes)
+            add_csv_text(&line, heading ? key : bytes);
+        else if (json_is_real(value))
+            text_addf(&line, "%.6f", json_real_value(value));
+        else if (json_is_integer(value))
+            text_addf(&line, "%lld", json_integer_value(value));
+    }
+    puts(text_get(&line));
+}
+
+static void print_csv(const struct grouping *grouping, const json_t *rows)
+{
+    AUTO_JSON json_t *blank = total_to_json(grouping, &(struct total){0});
+    print_csv_line(blank, true);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        print_csv_line(json_array_get(rows, i), false);
+}
+
+static void add_figure(struct table *table, const json_t *row, const char *key, const char *unit)
+{
+    const json_t *value = json_object_get(row, key);
+    if (json_is_real(value))
+        table_add(table, "%.2f%s", json_real_value(value), unit);
+    else
+        table_add(table, "%s%s", cell_of(row, key).text, json_is_null(value) ? "" : unit);
+}
+
+static void print_table(const struct grouping *grouping, const json_t *rows)
+{
+    static const char *const figures[][3] = {
+        {"HELD", "held_gpu_hours", " h"},      {"BUSY", "busy_gpu_hours", " h"},
+        {"LOAD", "busy_percent", "%"},         {"PEAK", "peak_memory_mib", " MiB"},
+        {"ASKED", "asked_memory_mib", " MiB"},
+    };
+    bool by_job = grouping->keys[1] != NULL;
+    struct table table = {.columns = ARRAY_LEN(figures) + (by_job ? 3 : 2)};
+    table_add(&table, "%s", by_job ? "ID" : grouping == groupings ? "USER" : "MODEL");
+    if (by_job)
+        table_add(&table, "NAME");
+    table_add(&table, "%s", by_job ? "USER" : "JOBS");
+    for (size_t i = 0; i < ARRAY_LEN(figures); i++)
+        table_add(&table, "%s", figures[i][0]);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        table_add(&table, "%s", cell_of(row, grouping->keys[0]).text);
+        if (by_job)
+            table_add(&table, "%s", cell_of(row, "name").text);
+        table_add(&table, "%s", cell_of(row, by_job ? "user" : "jobs").text);
+        for (size_t j = 0; j < ARRAY_LEN(figures); j++)
+            add_figure(&table, row, figures[j][1], figures[j][2]);
+    }
+    table_print(&table);
+}
+
+static int read_options(const struct arguments *arguments, const struct grouping **grouping,
+                        int64_t *since_ms, struct error *err)
+{
+    const char *by = option_value(arguments, "by"), *since = option_value(arguments, "since");
+    if (option_given(arguments, "json") && option_given(arguments, "csv"))
+        return error_set(err, ERROR_INVALID, "give --json or --csv, not both");
+    int64_t period_s = 0;
+    if (since && duration_parse(since, &period_s, err) < 0)
+        return error_wrap(err, "--since");
+    *since_ms = since ? clock_wall_ms() - period_s * 1000 : 0;
+    for (*grouping = groupings; *grouping < groupings + ARRAY_LEN(groupings); (*grouping)++) {
+        if (!by || string_equal(by, (*grouping)->word))
+            return 0;
+    }
+    return error_set(err, ERROR_INVALID, "--by: '%.80s' is not user, job or model", by);
+}
+
+static int usage(struct session *session, const struct arguments *arguments, struct error *err)
+{
+    AUTO(totals_clear) struct totals totals = {.grouping = groupings};
+    int64_t since_ms = 0;
+    if (read_options(arguments, &totals.grouping, &since_ms, err) < 0)
+        return VERB_MISUSED;
+    if (fetch(session,
+              json_pack("{ss sI sb}", "op", "usage", "since_ms", (json_int_t)since_ms, "mine",
+                        option_given(arguments, "mine")),
+              &totals, err) < 0)
+        return -1;
+    if (totals.count && !totals.grouping->keys[1])
+        qsort(totals.items, totals.count, sizeof *totals.items, compare_held);
+    AUTO_JSON json_t *report = json_pack("{ss s[]}", "by", totals.grouping->word, "usage");
+    json_t *rows = json_object_get(report, "usage");
+    for (size_t i = 0; i < totals.count; i++)
+        json_array_append_new(rows, total_to_json(totals.grouping, totals.items[i]));
+    if (option_given(arguments, "json"))
+        print_json(report);
+    else
+        (option_given(arguments, "csv") ? print_csv : print_table)(totals.grouping, rows);
+    return 0;
+}
+
+static const struct option_rule usage_options[] = {
+    {"by", FLAG_VALUED}, {"csv", FLAG_SWITCH}, {"mine", FLAG_SWITCH}, {"since", FLAG_VALUED}, {0}};
+
+const struct verb verb_usage = {
+    "usage",
+    "[--by user|job|model] [--since DURATION] [--mine] [--csv | --json]",
+    "add up GPU-hours held and busy, and peak memory against what was asked",
+    "HELD counts a share as its part of a card. BUSY is the time that was sampled, weighted by "
+    "the\n"
+    "card's load. PEAK is the most memory that one job had on one card, and ASKED is what that "
+    "job\n"
+    "was given there. '-' was never measured.\n",
+    {{usage_options, json_option}, .max_operands = 0},
+    .perform = usage,
+};

@@ -1,0 +1,49 @@
+/* footprint.h - what a job has been seen to use of its cards. Pure: the sampler brings the facts.
+ */
+#pragma once
+#include "base/json.h"
+#include "inventory/gpu.h"
+
+/* Of one card or MIG slice. */
+struct card_use {
+    char model[GPU_NAME_SIZE + MIG_PROFILE_SIZE + 8];
+    int64_t memory_mib,
+        peak_mib;        /* the job's whole process tree: lately, and at most; or UNKNOWN */
+    int64_t measured_ms; /* for how long its load has been known */
+    int64_t busy_ms;     /* that time, weighted by the load */
+    int64_t idle_ms;     /* since it was last seen at work */
+};
+
+/* Zero is that of a job which has never been sampled. */
+struct footprint {
+    struct card_use *cards; /* in the order of the grant */
+    size_t count;
+
+    /* These are not stored. */
+    int *pids; /* on the cards when it was last seen there */
+    size_t pid_count;
+    int64_t sampled_ms, saved_ms; /* by clock_steady_ms, or 0 */
+};
+
+void footprint_clear(struct footprint *footprint);
+#define AUTO_FOOTPRINT AUTO(footprint_clear)
+
+/* Of the card at this place in the grant. One that was never sampled has nothing known. */
+struct card_use footprint_card(const struct footprint *footprint, size_t place);
+
+/* As footprint_card, to be changed. */
+struct card_use *footprint_open(struct footprint *footprint, size_t place);
+
+/* The most that it had on any one card, or UNKNOWN. */
+int64_t footprint_peak_mib(const struct footprint *footprint);
+
+/* Returns whether this is a new peak. */
+bool card_use_note_memory(struct card_use *use, int64_t memory_mib);
+
+/* Takes `percent`, which may be UNKNOWN, as the load over the last `elapsed_ms`. */
+void card_use_note_load(struct card_use *use, int64_t percent, int64_t elapsed_ms);
+
+json_t *footprint_to_json(const struct footprint *footprint);
+
+/* NULL leaves it as never sampled. */
+void footprint_from_json(struct footprint *footprint, const json_t *json);
