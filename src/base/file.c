@@ -67,6 +67,22 @@ int file_write(const char *path, const char *string, struct error *err)
     return 0;
 }
 
+int file_replace(const char *path, const char *string, struct error *err)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
+    AUTO_FREE char *draft = xasprintf("%s%s.new", folder, name);
+    AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0644);
+    if (fd < 0)
+        return error_errno(err, errno, "%s", path);
+    if (fd_write_all(fd, string, strlen(string), err) < 0)
+        return error_wrap(err, "%s", path);
+    if (fsync(fd) < 0 || close(fd_take(&fd)) < 0 || rename(draft, path) < 0)
+        return error_errno(err, errno, "%s", path);
+    AUTO_CLOSE int parent = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return parent < 0 || fsync(parent) < 0 ? error_errno(err, errno, "%s", folder) : 0;
+}
+
 char *file_read_value(const char *path)
 {
     AUTO_TEXT struct text contents = {0};

@@ -29,6 +29,9 @@ MUST_USE int file_read(const char *path, size_t max_bytes, struct text *contents
 /* Writes to a file that exists, such as one of the kernel's. */
 MUST_USE int file_write(const char *path, const char *string, struct error *err);
 
+/* Replaces `path` at once and durably, through a draft beside it whose name begins with a dot. */
+MUST_USE int file_replace(const char *path, const char *string, struct error *err);
+
 /* The trimmed contents of a small file of the kernel's, or NULL. The caller frees it. */
 char *file_read_value(const char *path);
 

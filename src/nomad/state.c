@@ -85,17 +85,9 @@ static int sync_folder(const char *folder, struct error *err)
 int state_save(const char *folder, const struct layout *layout, struct error *err)
 {
     AUTO_FREE char *path = xasprintf(LAYOUT_FILE, folder);
-    AUTO_FREE char *draft = xasprintf("%s.new", path);
     AUTO_JSON json_t *document = layout_to_json(layout);
     AUTO_FREE char *text = json_dumps(document, JSON_INDENT(2));
-    AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0644);
-    if (fd < 0)
-        return error_errno(err, errno, "%s", draft);
-    if (fd_write_all(fd, text, strlen(text), err) < 0)
-        return error_wrap(err, "%s", draft);
-    if (fsync(fd) < 0 || close(fd_take(&fd)) < 0 || rename(draft, path) < 0)
-        return error_errno(err, errno, "%s", draft);
-    return sync_folder(folder, err);
+    return file_replace(path, text, err);
 }
 
 int state_remove(const char *folder, struct error *err)

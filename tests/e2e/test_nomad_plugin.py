@@ -345,7 +345,7 @@ def test_a_card_is_not_offered_until_its_group_is_stored(lab):
     host = lab.host(cards(1))
     plugin = Plugin(host).configure()
     plugin.fingerprint()
-    obstacle = layout_file(host).with_suffix(".json.new")
+    obstacle = layout_file(host).with_name(".layout.json.new")
     obstacle.mkdir()
     host.edit(lambda description: description.update(cards(2)))
     ((uuid, reason),) = sick(plugin.fingerprint(sick)).items()
