@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -63,4 +64,10 @@ const char *host_shared_folder(void)
      * its mode and not by access(), so that root and other users agree. */
     struct stat status;
     return stat("/run/lock", &status) == 0 && (status.st_mode & S_IWOTH) ? "/run/lock" : "/tmp";
+}
+
+char *boot_id(void)
+{
+    char *id = file_read_value("/proc/sys/kernel/random/boot_id");
+    return id ? id : xstrdup("");
 }

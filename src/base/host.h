@@ -18,3 +18,6 @@ void host_identity_clear(struct host_identity *host);
 
 /* The folder under which all users' programs on this host meet. It lasts until a reboot. */
 const char *host_shared_folder(void);
+
+/* The kernel's name for this boot. The caller frees it. */
+char *boot_id(void);

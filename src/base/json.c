@@ -1,5 +1,8 @@
 #include "base/json.h"
 
+#include <stdio.h>
+#include <time.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -83,6 +86,18 @@ json_t *json_nonempty(const char *bytes)
     return json_from_bytes(bytes && *bytes ? bytes : NULL);
 }
 
+json_t *json_time(int64_t time_ms)
+{
+    char text[32];
+    time_t seconds = time_ms / 1000;
+    struct tm parts;
+    if (time_ms == UNKNOWN || !gmtime_r(&seconds, &parts))
+        return json_null();
+    size_t length = strftime(text, sizeof text, "%FT%T", &parts);
+    snprintf(text + length, sizeof text - length, ".%03dZ", (int)(time_ms % 1000));
+    return json_string(text);
+}
+
 const char *json_get_string(const json_t *object, const char *key, const char *fallback)
 {
     const char *string = json_string_value(json_object_get(object, key));
@@ -103,6 +118,12 @@ bool json_get_bool(const json_t *object, const char *key)
 char *json_get_bytes(const json_t *object, const char *key)
 {
     return json_to_bytes(json_object_get(object, key));
+}
+
+void json_copy_bytes(char *target, size_t size, const json_t *object, const char *key)
+{
+    AUTO_FREE char *bytes = json_get_bytes(object, key);
+    string_copy(target, size, bytes ? bytes : "");
 }
 
 char *json_compact(const json_t *value)

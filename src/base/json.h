@@ -30,6 +30,9 @@ json_t *json_known(int64_t number);
 /* null for NULL or "". */
 json_t *json_nonempty(const char *bytes);
 
+/* As 2026-01-31T23:59:59.000Z, or null for UNKNOWN. */
+json_t *json_time(int64_t time_ms);
+
 /* A member of `object`, or the fallback if it is absent or of another type. */
 const char *json_get_string(const json_t *object, const char *key, const char *fallback);
 int64_t json_get_integer(const json_t *object, const char *key, int64_t fallback);
@@ -37,6 +40,10 @@ bool json_get_bool(const json_t *object, const char *key);
 
 /* json_to_bytes of a member. */
 char *json_get_bytes(const json_t *object, const char *key);
+
+/* The same into `size` bytes, as far as it fits; "" if it is no string. */
+void json_copy_bytes(char *target, size_t size, const json_t *object, const char *key);
+#define JSON_COPY_BYTES(array, object, key) json_copy_bytes((array), sizeof(array), (object), (key))
 
 /* On one line. The caller frees the result. */
 char *json_compact(const json_t *value);

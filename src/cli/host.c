@@ -1,5 +1,6 @@
 /* status, gpus and labels. */
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "cli/jobs.h"
@@ -32,6 +33,21 @@ static bool is_healthy(const json_t *gpu)
     return string_equal(json_get_string(gpu, "health", ""), "healthy");
 }
 
+/* Of a card that is not healthy: "lost for 2h3m, under job 12: REASON". */
+static void add_health(struct text *text, const json_t *gpu)
+{
+    text_add(text, cell_of(gpu, "health").text);
+    int64_t since_ms = time_of(gpu, "health_since");
+    if (since_ms != UNKNOWN)
+        text_addf(text, " for %s", age_label(MAX(clock_wall_ms() - since_ms, 0) / 1000).text);
+    AUTO_STRINGS struct strings ids = {0};
+    json_to_strings(json_object_get(gpu, "failed_jobs"), &ids);
+    AUTO_FREE char *jobs = strings_join(&ids, ", ");
+    if (ids.count)
+        text_addf(text, ", under job%s %s", plural((int64_t)ids.count), jobs);
+    text_addf(text, ": %s", cell_of(gpu, "health_reason").text);
+}
+
 static void print_cards(const json_t *gpus)
 {
     static const char *const heading[] = {"GPU",    "NAME",  "MEMORY", "MODE",
@@ -61,9 +77,11 @@ static void print_cards(const json_t *gpus)
     table_print(&table);
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         const json_t *gpu = json_array_get(gpus, i);
-        if (!is_healthy(gpu))
-            print_line("GPU %s is %s: %s", cell_of(gpu, "index").text, cell_of(gpu, "health").text,
-                       cell_of(gpu, "health_reason").text);
+        if (is_healthy(gpu))
+            continue;
+        AUTO_TEXT struct text health = {0};
+        add_health(&health, gpu);
+        print_line("GPU %s is %s", cell_of(gpu, "index").text, text_get(&health));
     }
 }
 
@@ -86,7 +104,7 @@ static void add_use(struct table *table, const json_t *gpu, const json_t *unit)
 {
     AUTO_TEXT struct text use = {0};
     if (!is_healthy(gpu) && unit == gpu)
-        text_addf(&use, "%s: %s", cell_of(gpu, "health").text, cell_of(gpu, "health_reason").text);
+        add_health(&use, gpu);
     const json_t *holders = json_object_get(gpu, "jobs");
     for (size_t i = 0; i < json_array_size(holders); i++) {
         const json_t *job = json_array_get(holders, i);

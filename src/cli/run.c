@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "cli/job_options.h"
@@ -64,6 +65,20 @@ static int await_order(struct session *session, struct message *request, struct 
     return -1;
 }
 
+/* The supervisor knows only that it was told to stop. No daemon is started just to ask why. */
+static void explain_stop(const struct site *site, const char *id)
+{
+    struct error err;
+    AUTO_MESSAGE struct message reply = {0},
+                                request = {.body = json_pack("{ss ss}", "op", "show", "id", id)};
+    AUTO_CLOSE int socket = client_connect(site, &err);
+    if (socket >= 0 && client_send(socket, &request, &err) == 0 &&
+        client_receive(socket, &reply, &err) == 0 && json_get_bool(reply.body, "hardware_failure"))
+        log_notice("job %s was ended by a %s", id, cell_of(reply.body, "reason").text);
+    else
+        log_notice("job %s was cancelled", id);
+}
+
 static int run_order(const struct session *session, struct message *order, char **argv,
                      struct error *err)
 {
@@ -82,7 +97,7 @@ static int run_order(const struct session *session, struct message *order, char 
         return EXIT_TIME_LIMIT;
     }
     if (record.cause == END_STOPPED)
-        log_notice("job %s was cancelled", id);
+        explain_stop(&session->site, id);
     if (interrupted && WIFSIGNALED(record.wait_status) && WTERMSIG(record.wait_status) == SIGINT)
         die_of_interrupt();
     return record_exit_code(&record);

@@ -202,7 +202,7 @@ const struct verb verb_submit = {
     "  --array 1-100          many members, named ID.N; each has GPULOT_ARRAY_INDEX\n"
     "  --each FILE            a member for each line, run by sh; - is standard input\n"
     "  --max-running N        at most this many members at once\n"
-    "  --requeue              run it again after a reboot\n"
+    "  --requeue              run it again after a reboot or a hardware failure\n"
     "  --output FILE  --error FILE   append there, not to the job's log\n",
     {{job_options, submit_options},
      .request_flags = true,

@@ -25,6 +25,7 @@ extern const struct verb verb_jobs, verb_show, verb_why;                  /* job
 extern const struct verb verb_logs;                                       /* logs.c */
 extern const struct verb verb_wait, verb_cancel, verb_hold, verb_release; /* control.c */
 extern const struct verb verb_usage;                                      /* usage.c */
+extern const struct verb verb_drain, verb_resume;                         /* drain.c */
 extern const struct verb verb_daemon;                                     /* daemon.c */
 
 /* The table of a verb whose only option is --json. */

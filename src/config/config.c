@@ -23,6 +23,20 @@ static int read_mask_style(const json_t *node, void *target, struct error *err)
     return 0;
 }
 
+static int read_ignored_xids(const json_t *node, void *target, struct error *err)
+{
+    struct config *config = target;
+    AUTO_STRINGS struct strings words = {0};
+    if (setting_strings(node, &words, err) < 0)
+        return -1;
+    for (size_t i = 0; i < words.count; i++) {
+        int64_t *xid = ARRAY_PUSH(config->ignored_xids, config->ignored_xid_count);
+        if (integer_parse(words.items[i], 1, 9999, xid, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static const struct setting limit_settings[] = {
     {"gpus", offsetof(struct user_limits, gpus), .read = setting_count},
     {"time", offsetof(struct user_limits, time_s), .read = setting_period},
@@ -61,6 +75,7 @@ static const struct setting settings[] = {
     {"history", 0, .section = history_settings},
     {"hook", AT(monitoring), .section = hook_settings},
     {"idle_exit", AT(idle_exit_s), .read = setting_period},
+    {"ignored_xids", 0, .read = read_ignored_xids},
     {"kill_grace", AT(kill_grace_s), .read = setting_duration},
     {"limits", AT(limits), .section = limit_settings},
     {"metrics", AT(monitoring), .section = metrics_settings},
@@ -102,6 +117,14 @@ struct config *config_read(const char *path, struct error *err)
     return config;
 }
 
+struct config *config_read_for_plugin(struct error *err)
+{
+    const char *home = getenv("GPULOT_HOME");
+    AUTO_FREE char *path =
+        home && *home ? xasprintf("%s/gpulot.yaml", home) : xstrdup(CONFIG_SYSTEM_FILE);
+    return config_read(path, err);
+}
+
 void config_free(struct config *config)
 {
     if (!config)
@@ -109,6 +132,7 @@ void config_free(struct config *config)
     free(config->admin_group);
     free(config->device_folder);
     strings_clear(&config->monitoring.hook);
+    free(config->ignored_xids);
     for (size_t i = 0; i < config->user_rule_count; i++)
         free(config->user_rules[i].user);
     free(config->user_rules);

@@ -26,6 +26,8 @@ struct config {
     char *admin_group; /* or NULL */
     char *device_folder;
     struct monitoring_config monitoring;
+    int64_t *ignored_xids;
+    size_t ignored_xid_count;
     struct user_limits limits;
     struct user_rule *user_rules;
     size_t user_rule_count;
@@ -35,6 +37,9 @@ struct config {
 struct config *config_read(const char *path, struct error *err);
 struct config *config_parse(const char *text, struct error *err);
 void config_free(struct config *config);
+
+/* The file in GPULOT_HOME if that is set, and otherwise the system's. */
+struct config *config_read_for_plugin(struct error *err);
 
 /* The general limits, overridden by any rule for this user. */
 struct user_limits config_limits(const struct config *config, const char *name, unsigned uid);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "daemon/care.h"
 #include "daemon/depend.h"
 #include "daemon/masks.h"
 #include "daemon/operations.h"
@@ -95,12 +96,25 @@ static void warn_of_several_slices(struct call *call, const struct scene *scene,
                     "it gets several MIG slices, and one process may be able to use only one");
 }
 
-static int check_possible(const struct scene *scene, const struct proposal *proposal,
-                          struct error *err)
+/* With a broken driver and no card ever seen, nothing can be said of a request. One who waits at a
+ * terminal is better told at once. */
+static bool cards_are_unknown(const struct node *node, const struct proposal *proposal)
+{
+    return (node->driver_state == DRIVER_MISMATCHED || node->driver_state == DRIVER_HUNG) &&
+           !node->gpu_count && request_gpus(proposal->request) && !proposal->foreground &&
+           !proposal->request->masked;
+}
+
+static int check_possible(struct call *call, const struct scene *scene,
+                          const struct proposal *proposal, struct error *err)
 {
     AUTO_TEXT struct text reason = {0};
     if (place_could_ever(scene->turn.pool, proposal->request, &reason))
         return 0;
+    if (cards_are_unknown(call->daemon->node, proposal)) {
+        call_notice(call, "it waits for the driver: %s", call->daemon->node->driver_problem);
+        return 0;
+    }
     error_set(err, ERROR_REFUSED, "%s", text_get(&reason));
     return proposal->parent ? error_wrap(err, "inside %s", proposal->parent->ticket.name) : -1;
 }
@@ -119,9 +133,12 @@ static int try_out(struct call *call, struct scene *scene, const struct proposal
     };
     AUTO_TEXT struct text reason = {0};
     AUTO_GRANT struct grant grant = {0};
+    const char *drain = proposal->parent ? NULL : care_node_drain(call->daemon);
     if (pending)
         text_add(&reason, "a job that it depends on has yet to end");
-    bool waits = pending || outlook_reason(turn, &ticket, &reason);
+    else if (drain)
+        text_addf(&reason, "%s is drained: %s", call->daemon->node->name, drain);
+    bool waits = pending || drain || outlook_reason(turn, &ticket, &reason);
     if (json_get_bool(call->request.body, "dry_run")) {
         struct pool *room = outlook_room(turn, &ticket);
         if (!waits && place(room, turn->mix, proposal->request, &grant))
@@ -232,7 +249,7 @@ static int examine(struct call *call, struct proposal *proposal, bool tries, str
         scene_open(&scene, d, proposal->parent);
     else
         scene_open_bare(&scene, d, proposal->parent);
-    if (check_possible(&scene, proposal, err) < 0)
+    if (check_possible(call, &scene, proposal, err) < 0)
         return -1;
     warn_of_what_is_not_enforced(call, proposal);
     warn_of_several_slices(call, &scene, proposal->request);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "daemon/care.h"
 #include "daemon/defer.h"
 #include "daemon/depend.h"
 #include "daemon/drift.h"
@@ -74,6 +75,7 @@ static void on_reading(struct node *node, void *context)
         node_free(d->node);
         d->node = node ? node : TAKE(d->as_read);
         node_free(TAKE(d->as_read));
+        care_review(d);
     }
     d->readings_done++;
     d->turn_due = true;
@@ -119,6 +121,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     sampler_tick(d);
     defer_tick(d);
     runs_suspect_all(d);
+    care_tick(d);
     if (!d->paused)
         free(TAKE(d->start_problem));
     d->paused = false;
@@ -288,7 +291,7 @@ int daemon_open(struct daemon *d, struct site *site, struct error *err)
     d->probe =
         probe_new(d->events, &d->site.host, d->config->probe_deadline_s * 1000, on_reading, d);
     daemon_want_reading(d);
-    if (recover(d, err) < 0 || hooks_recover(d, err) < 0)
+    if (care_open(d, err) < 0 || recover(d, err) < 0 || hooks_recover(d, err) < 0)
         return -1;
     d->exporter = exporter_new(d);
     d->server = server_open(d, err);
@@ -308,6 +311,7 @@ void daemon_close(struct daemon *d)
     jobs_free(d);
     depend_free(d);
     modes_free(d->modes);
+    care_close(d);
     outsiders_free(d->outsiders);
     queue_free(d->queue);
     mix_free(d->mix);

@@ -40,6 +40,7 @@ struct daemon {
     struct node *as_read; /* while `node` has been changed since, or NULL */
     int64_t readings_begun, readings_done;
     bool reading_wanted;
+    struct care *care;
     struct outsiders *outsiders;
     struct modes *modes;
 

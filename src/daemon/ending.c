@@ -43,6 +43,11 @@ static enum job_state judge(const struct daemon *d, const struct run *run, struc
 {
     const struct record *record = &run->record;
     bool began = record->command.pid != 0;
+    bool succeeded = began && record->cause == END_NATURAL && record->wait_status == 0;
+    if (run->hardware_failure && run->stop_reason && !succeeded) {
+        text_add(reason, run->stop_reason);
+        return began && !run->job->submission->requeue ? JOB_FAILED : JOB_QUEUED;
+    }
     if (began && record->cause == END_NATURAL && !run->overdue)
         return judge_natural_end(d, run, reason);
     if (run->stop_reason || record->cause == END_STOPPED) {

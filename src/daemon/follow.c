@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "daemon/care.h"
 #include "daemon/ending.h"
 #include "daemon/modes.h"
 #include "daemon/operations.h"
@@ -160,7 +161,8 @@ static bool follow(struct daemon *d, struct run *run)
         watch(d, run);
     if (suspect && run->phase == RUN_SWEEPING)
         sweep(d, run);
-    if (run->phase != RUN_RESTORING || modes_check(d, run->job, NULL) == MODES_PENDING)
+    if (run->phase != RUN_RESTORING || modes_check(d, run->job, NULL) == MODES_PENDING ||
+        !care_has_examined(d, run))
         return true;
     if (run->inner && !end_inner_jobs(d, run)) {
         daemon_look_again(d);
@@ -188,11 +190,11 @@ void runs_suspect_all(struct daemon *d)
         run->suspect = true;
 }
 
-void run_cancel(struct daemon *d, struct run *run, const char *reason)
+static void stop(struct daemon *d, struct run *run, const char *reason, bool hardware_failure)
 {
-    if (run->stop_reason)
-        return;
     struct job *job = run->job;
+    run->hardware_failure = hardware_failure;
+    free(run->stop_reason);
     run->stop_reason = xstrdup(reason);
     job->state = JOB_CLEARING;
     lose_patience_soon(d, run);
@@ -206,6 +208,19 @@ void run_cancel(struct daemon *d, struct run *run, const char *reason)
         run->phase = RUN_RESTORING;
     run->suspect = d->sync_due = true;
     d->changes++;
+}
+
+void run_cancel(struct daemon *d, struct run *run, const char *reason)
+{
+    /* A job that is cancelled must not be requeued for its card's failure. */
+    if (!run->stop_reason || run->hardware_failure)
+        stop(d, run, reason, false);
+}
+
+void run_abort(struct daemon *d, struct run *run, const char *reason)
+{
+    if (!run->stop_reason)
+        stop(d, run, reason, true);
 }
 
 bool run_signal(const struct daemon *d, const struct run *run, int signal)

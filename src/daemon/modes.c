@@ -171,7 +171,7 @@ static void on_set(const char *uuid, enum compute_mode mode, const char *failure
 static const struct gpu *answering_card(const struct daemon *d, const char *uuid)
 {
     const struct gpu *gpu = node_find(d->node, uuid, NULL);
-    return gpu && (gpu->health == HEALTH_HEALTHY || gpu->health == HEALTH_DRAINED) ? gpu : NULL;
+    return gpu && (gpu->health == HEALTH_HEALTHY || gpu->set_aside) ? gpu : NULL;
 }
 
 /* Returns whether the change is over and done with. */

@@ -8,6 +8,7 @@
 #include "daemon/accounting.h"
 #include "daemon/alter.h"
 #include "daemon/control.h"
+#include "daemon/drain.h"
 #include "daemon/exporter.h"
 #include "daemon/report.h"
 #include "daemon/run.h"
@@ -40,28 +41,18 @@ static int op_stop(struct call *call, struct error *err)
 }
 
 static const struct operation operations[] = {
-    {"alter", op_alter, READING_FRESH},
-    {"cancel", op_cancel, READING_NONE},
-    {"daemon", op_daemon, READING_NONE},
-    {"ended", op_ended, READING_NONE},
-    {"environment", op_environment, READING_NONE},
-    {"gpus", op_gpus, READING_FRESH},
-    {"hold", op_hold, READING_NONE},
-    {"jobs", op_jobs, READING_ANY},
-    {"join", op_join, READING_NONE},
-    {"labels", op_labels, READING_FRESH},
-    {"log", op_log, READING_NONE},
-    {"release", op_release, READING_NONE},
-    {"retry", op_retry, READING_FRESH},
-    {"run", op_run, READING_FRESH},
-    {"show", op_show, READING_ANY},
-    {"signal", op_signal, READING_NONE},
-    {"status", op_status, READING_FRESH},
-    {"stop", op_stop, READING_NONE},
-    {"submit", op_submit, READING_FRESH},
-    {"wait", op_wait, READING_NONE},
-    {"usage", op_usage, READING_ANY},
-    {"watch", op_watch, READING_ANY},
+    {"alter", op_alter, READING_FRESH},    {"cancel", op_cancel, READING_NONE},
+    {"daemon", op_daemon, READING_NONE},   {"drain", op_drain, READING_FRESH},
+    {"ended", op_ended, READING_NONE},     {"environment", op_environment, READING_NONE},
+    {"gpus", op_gpus, READING_FRESH},      {"hold", op_hold, READING_NONE},
+    {"jobs", op_jobs, READING_ANY},        {"join", op_join, READING_NONE},
+    {"labels", op_labels, READING_FRESH},  {"log", op_log, READING_NONE},
+    {"release", op_release, READING_NONE}, {"resume", op_resume, READING_FRESH},
+    {"retry", op_retry, READING_FRESH},    {"run", op_run, READING_FRESH},
+    {"show", op_show, READING_ANY},        {"signal", op_signal, READING_NONE},
+    {"status", op_status, READING_FRESH},  {"stop", op_stop, READING_NONE},
+    {"submit", op_submit, READING_FRESH},  {"wait", op_wait, READING_NONE},
+    {"usage", op_usage, READING_ANY},      {"watch", op_watch, READING_ANY},
     {"why", op_why, READING_FRESH},
 };
 

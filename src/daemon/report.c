@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <time.h>
 
 #include "base/alloc.h"
 #include "daemon/detail.h"
@@ -27,21 +26,11 @@ struct page {
     struct job_id next; /* number 0 until the page is full */
 };
 
-static json_t *time_to_json(int64_t time_ms)
+static void add_run(const struct daemon *d, const struct progress_row *progress, json_t *object)
 {
-    char text[32];
-    time_t seconds = time_ms / 1000;
-    struct tm parts;
-    if (time_ms == UNKNOWN || !gmtime_r(&seconds, &parts))
-        return json_null();
-    size_t length = strftime(text, sizeof text, "%FT%T", &parts);
-    snprintf(text + length, sizeof text - length, ".%03dZ", (int)(time_ms % 1000));
-    return json_string(text);
-}
-
-static void add_cards(const struct daemon *d, const char *run_text, json_t *object)
-{
-    AUTO_JSON json_t *run = run_text ? json_loads(run_text, 0, NULL) : NULL;
+    AUTO_JSON json_t *run = progress->run ? json_loads(progress->run, 0, NULL) : NULL;
+    bool card_failed = json_get_bool(run, "hardware_failure") && progress->state != JOB_DONE;
+    json_object_set_new(object, "hardware_failure", json_boolean(card_failed));
     AUTO_GRANT struct grant grant = {0};
     IGNORE(grant_from_json(json_object_get(run, "grant"), &grant, NULL));
     AUTO_FOOTPRINT struct footprint footprint = {0};
@@ -99,21 +88,20 @@ static json_t *job_to_json(struct page *page, const struct job_row *row)
         text_add(&reason,
                  d->start_problem ? d->start_problem : "its remaining processes are being ended");
 
-    json_t *object =
-        json_pack("{ss ss so so so so si sb so so so so}", "id", job_id_label(row->id).text,
-                  "state", job_state_name(job ? job->state : progress->state), "exit_code",
-                  json_known(progress->exit_code), "reason", json_nonempty(reason.data), "name",
-                  json_from_bytes(row->submission.name), "user",
-                  json_from_bytes(user_get(d, row->submission.owner)->name.text), "priority",
-                  row->submission.priority, "foreground", row->submission.foreground, "signal",
-                  json_known(progress->signal), "submitted_at",
-                  time_to_json(row->submission.submitted_ms), "started_at",
-                  time_to_json(progress->started_ms), "ended_at", time_to_json(progress->ended_ms));
+    json_t *object = json_pack(
+        "{ss ss so so so so si sb so so so so}", "id", job_id_label(row->id).text, "state",
+        job_state_name(job ? job->state : progress->state), "exit_code",
+        json_known(progress->exit_code), "reason", json_nonempty(reason.data), "name",
+        json_from_bytes(row->submission.name), "user",
+        json_from_bytes(user_get(d, row->submission.owner)->name.text), "priority",
+        row->submission.priority, "foreground", row->submission.foreground, "signal",
+        json_known(progress->signal), "submitted_at", json_time(row->submission.submitted_ms),
+        "started_at", json_time(progress->started_ms), "ended_at", json_time(progress->ended_ms));
     struct job_id retry = {row->retried_as, row->id.member};
     json_object_set_new(object, "retried_as",
                         retry.number == UNKNOWN ? json_null()
                                                 : json_string(job_id_label(retry).text));
-    add_cards(d, progress->run, object);
+    add_run(d, progress, object);
     add_request(row->submission.request, object);
     add_command(page, row, object);
     return object;
@@ -260,8 +248,8 @@ int op_why(struct call *call, struct error *err)
     outlook_advice(scene_look(&scene), &job->ticket, &advice);
     return json_object_update_new(
         call->reply.body, json_pack("{sI so so}", "jobs_ahead", (json_int_t)ahead, "earliest_start",
-                                    time_to_json(start_ms == NEVER_MS ? UNKNOWN : start_ms),
-                                    "advice", json_nonempty(advice.data)));
+                                    json_time(start_ms == NEVER_MS ? UNKNOWN : start_ms), "advice",
+                                    json_nonempty(advice.data)));
 }
 
 /* A job whose private parts the caller may see. */

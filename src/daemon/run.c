@@ -59,6 +59,8 @@ char *run_to_text(const struct daemon *d, const struct run *run, const struct gr
                   d->boot, "since_ticks", (json_int_t)run->since_ticks, "confined", run->confined);
     if (run->footprint.count)
         json_object_set_new(json, "footprint", footprint_to_json(&run->footprint));
+    if (run->hardware_failure)
+        json_object_set_new(json, "hardware_failure", json_true());
     return json_compact(json);
 }
 
@@ -68,6 +70,7 @@ void run_from_json(const struct daemon *d, struct run *run, const json_t *json)
     run->since_ticks = json_get_integer(json, "since_ticks", run->since_ticks);
     run->confined = json_get_bool(json, "confined") && d->cgroups;
     footprint_from_json(&run->footprint, json_object_get(json, "footprint"));
+    run->hardware_failure = json_get_bool(json, "hardware_failure");
     run->earlier_boot = !string_equal(json_get_string(json, "boot", ""), d->boot);
 }
 

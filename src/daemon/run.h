@@ -31,8 +31,10 @@ struct run {
 
     bool suspect; /* its record is to be read in this step */
     struct record record;
-    char *stop_reason; /* once it has been cancelled */
-    char *failure;     /* why it could not be started, and never can be */
+    char *stop_reason;     /* once it has been cancelled, or one of its cards has failed */
+    bool hardware_failure; /* the second of those */
+    int64_t examine_at;    /* the reading that will tell whether a card made it fail, or 0 */
+    char *failure;         /* why it could not be started, and never can be */
     bool stop_sent, overdue;
     int64_t force_at_ms; /* when the daemon stops relying on the supervisor, or 0 */
     struct tree tree;
@@ -72,6 +74,9 @@ void runs_free(struct daemon *d);
 
 /* Has the job ended as cancelled, TERM first and then KILL. */
 void run_cancel(struct daemon *d, struct run *run, const char *reason);
+
+/* The same for a card's failure, so that it ends as failed or goes back to the queue. */
+void run_abort(struct daemon *d, struct run *run, const char *reason);
 
 /* Signals each of the job's processes. False if it has none. */
 bool run_signal(const struct daemon *d, const struct run *run, int signal);

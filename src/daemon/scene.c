@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "daemon/care.h"
 #include "daemon/defer.h"
 #include "daemon/depend.h"
 #include "daemon/modes.h"
@@ -37,6 +38,7 @@ static void mark_claims(struct daemon *d, struct pool *pool)
 static void mark_host(struct daemon *d, struct pool *pool)
 {
     const struct node *node = d->node;
+    care_mark(d, pool);
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
         if (gpu->health != HEALTH_HEALTHY)
             continue;
@@ -70,6 +72,7 @@ void scene_open_bare(struct scene *scene, struct daemon *d, const struct job *pa
         .node = modes_resting_node(d, parent),
         .turn = {queue, pool, d->mix, clock_wall_ms(), .depth = LOOK_DEPTH},
     };
+    care_hide_drains(d, &scene->node);
     pool_add_node(pool, scene->node ? scene->node : d->node);
     if (parent)
         confine(d, pool, parent);
@@ -130,6 +133,8 @@ void scene_explain(struct scene *scene, struct daemon *d, const struct job *job,
         defer_explain(submission, reason);
     } else if (job_is_foreground(job) && !submission->call) {
         text_addf(reason, "its 'gpulot run' (pid %d) has yet to reconnect", submission->client.pid);
+    } else if (care_node_drain(d) && !submission->parent) {
+        text_addf(reason, "%s is drained: %s", d->node->name, care_node_drain(d));
     } else {
         scene_open(scene, d, submission->parent);
         if (outlook_reason(scene_look(scene), &job->ticket, reason))

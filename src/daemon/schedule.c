@@ -1,6 +1,7 @@
 #include "daemon/schedule.h"
 
 #include "base/alloc.h"
+#include "daemon/care.h"
 #include "daemon/control.h"
 #include "daemon/run.h"
 #include "daemon/scene.h"
@@ -61,7 +62,7 @@ void schedule_take_turns(struct daemon *d)
 {
     if (d->deep_turn_due)
         give_up_on_dead_clients(d);
-    if (d->queue->waiting_count && !d->paused)
+    if (d->queue->waiting_count && !care_node_drain(d) && !d->paused)
         take_turn(d, NULL);
     const struct run *run;
     TAILQ_FOREACH (run, &d->runs, link) {

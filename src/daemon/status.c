@@ -1,5 +1,6 @@
 #include "daemon/status.h"
 
+#include "daemon/care.h"
 #include "daemon/drift.h"
 #include "daemon/exporter.h"
 #include "daemon/outsiders.h"
@@ -86,6 +87,10 @@ void status_describe_host(struct call *call)
     const struct run *run;
     TAILQ_FOREACH (run, &d->runs, link)
         running++;
+    json_object_set_new(reply, "drain_reason", json_nonempty(care_node_drain(d)));
+    if (care_node_drain(d))
+        call_notice(call, "%s is drained: %s; 'gpulot resume' puts it back", d->node->name,
+                    care_node_drain(d));
     if (d->config_problem)
         call_notice(call, "no new job is accepted: %s", d->config_problem);
     if (d->start_problem)

@@ -19,10 +19,22 @@ void gpu_init(struct gpu *gpu)
         .capability_major = UNKNOWN,
         .capability_minor = UNKNOWN,
         .memory_mib = UNKNOWN,
+        .health_since_ms = UNKNOWN,
         .memory_used_mib = UNKNOWN,
         .meters = meters_unknown(),
         .faults = faults_unknown(),
     };
+}
+
+void gpu_put_back(struct gpu *gpu)
+{
+    if (gpu->set_aside) {
+        gpu->health = HEALTH_HEALTHY;
+        *gpu->health_reason = '\0';
+    }
+    gpu->set_aside = false;
+    gpu->health_since_ms = UNKNOWN;
+    *gpu->health_jobs = '\0';
 }
 
 int64_t nominal_gib(int64_t memory_mib)

@@ -62,6 +62,10 @@ struct gpu {
 
     enum health health;
     char health_reason[160];
+    int64_t health_since_ms; /* when its manager found it so, unless it is healthy */
+    char health_jobs[64];    /* the ids of the jobs that its failure has cost, split by commas */
+    bool set_aside;          /* it answers well, and its manager keeps it out of service */
+
     enum compute_mode compute_mode;
     int64_t memory_used_mib; /* less the driver's own reserve, where that is known */
     struct meters meters;
@@ -76,6 +80,9 @@ struct gpu {
 
 /* Makes a healthy card of which nothing is known. */
 void gpu_init(struct gpu *gpu);
+
+/* Takes back all that its manager has judged, and leaves its health as it was read. */
+void gpu_put_back(struct gpu *gpu);
 
 /* The size that a card reporting `memory_mib` is sold as: the next in a list of usual sizes, if it
  * reports at most 8% less. Otherwise UNKNOWN. */

@@ -54,6 +54,14 @@ static void add_links(json_t *object, const struct node *node, size_t place)
     json_object_set_new(object, "links", links);
 }
 
+static json_t *failed_jobs_to_json(const struct gpu *gpu)
+{
+    AUTO_STRINGS struct strings ids = {0};
+    if (*gpu->health_jobs)
+        strings_split(&ids, gpu->health_jobs, ',');
+    return json_from_strings(&ids);
+}
+
 static json_t *faults_to_json(const struct faults *faults)
 {
     const char *remapping = faults->remap_pending == 1 ? "pending" : "ok";
@@ -85,6 +93,8 @@ static json_t *gpu_to_json(const struct node *node, size_t place)
                         json_nonempty(compute_mode_name(gpu->compute_mode)));
     json_object_set_new(object, "health", json_string(health_name(gpu->health)));
     json_object_set_new(object, "health_reason", json_nonempty(gpu->health_reason));
+    json_object_set_new(object, "health_since", json_time(gpu->health_since_ms));
+    json_object_set_new(object, "failed_jobs", failed_jobs_to_json(gpu));
     json_object_update_new(object, faults_to_json(&gpu->faults));
     json_object_set_new(object, "numa_node", json_known(gpu->numa_node));
     add_links(object, node, place);

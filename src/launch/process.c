@@ -119,9 +119,3 @@ struct process_status *process_list(size_t *count)
         closedir(folder);
     return list;
 }
-
-char *boot_id(void)
-{
-    char *id = file_read_value("/proc/sys/kernel/random/boot_id");
-    return id ? id : xstrdup("");
-}

@@ -46,6 +46,3 @@ void process_environment(pid_t pid, struct text *block);
 
 /* Every process on the host. The caller frees the array. */
 struct process_status *process_list(size_t *count);
-
-/* The kernel's name for this boot. The caller frees it. */
-char *boot_id(void);

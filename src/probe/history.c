@@ -130,6 +130,8 @@ void history_apply(struct node *node, const struct node *previous)
     for (size_t i = 0; i < previous->gpu_count; i++) {
         const struct gpu *gpu = &previous->gpus[i];
         append_card(node, gpu, gpu->index, HEALTH_UNHEALTHY, node->driver_problem);
+        for (size_t j = 0; previous->links && j < i; j++)
+            node_set_link(node, i, j, node_link(previous, i, j));
     }
     if (node->cpu_milli == UNKNOWN && node->ram_mib == UNKNOWN) {
         node->cpu_milli = previous->cpu_milli;

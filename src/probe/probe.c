@@ -191,7 +191,11 @@ static void complete_node(struct probe *probe, struct node *node, uint64_t skipp
             STRING_COPY(node->gpus[i].health_reason, suspect_at(probe, i)->reason);
         }
     }
-    history_apply(node, probe->last);
+    /* With neither a driver nor a card on the bus, those of an earlier process have been removed.
+     */
+    bool removed = node->driver_state == DRIVER_ABSENT && !node->simulated && !unserved &&
+                   !probe->last_packed.length;
+    history_apply(node, removed ? NULL : probe->last);
 }
 
 /* Takes `node`, and gives a copy of it, or NULL if it is the same as the last. */
@@ -378,6 +382,12 @@ static void add_task(struct probe *probe, const struct task *task)
     STAILQ_INSERT_TAIL(&probe->tasks, copy, queue);
     if (idle)
         start_task(probe);
+}
+
+void probe_remember(struct probe *probe, const struct node *node)
+{
+    node_free(probe->last);
+    probe->last = node_copy(node);
 }
 
 void probe_read(struct probe *probe)

@@ -26,6 +26,10 @@ struct probe *probe_new(struct event_base *base, const struct host_identity *hos
                         int64_t deadline_ms, probe_reading_fn *on_reading, void *context);
 void probe_free(struct probe *probe);
 
+/* Call before the first reading, with the cards as an earlier process last saw them. They are then
+ * listed even if they, or their driver, never answer this one. */
+void probe_remember(struct probe *probe, const struct node *node);
+
 /* Starts a reading unless one is under way; exactly one call of `on_reading` follows each start. A
  * driver or card that is known to hang does not delay it: such a one is tried again on the side. */
 void probe_read(struct probe *probe);

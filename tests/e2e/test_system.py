@@ -144,6 +144,16 @@ def test_neither_user_can_act_as_the_other(lab):
     assert ada.await_state(running.id, "cancelled")["reason"] == "cancelled by root"
 
 
+def test_only_administrators_drain_and_resume(lab):
+    machine = Machine(lab, cards(1), config="admin_group: staff")
+    assert "only an administrator" in machine.ada.call("drain", 0, status=1).stderr
+    machine.ada.call("drain", 0, "--reason", "noisy", extra_groups=[grp.getgrnam("staff").gr_gid])
+    assert "only an administrator" in machine.bob.call("resume", 0, status=1).stderr
+    assert machine.bob.json("gpus")["gpus"][0]["health_reason"] == "noisy (daemon)"
+    machine.root.call("resume", 0)
+    machine.bob.call("run", "--no-wait", "true")
+
+
 @pytest.mark.parametrize("hide", [None, CGROUPS / "devices", CGROUPS / "unified"],
                          ids=["as-mounted", "v2-only", "v1-only"])
 def test_a_job_can_open_only_its_own_cards(lab, hide):

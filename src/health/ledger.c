@@ -1,0 +1,188 @@
+#include "health/ledger.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "health/xid.h"
+
+void ledger_copy(struct ledger *copy, const struct ledger *ledger)
+{
+    *copy = *ledger;
+    copy->entries = NULL;
+    copy->count = 0;
+    for (size_t i = 0; i < ledger->count; i++)
+        *ARRAY_PUSH(copy->entries, copy->count) = ledger->entries[i];
+}
+
+void ledger_clear(struct ledger *ledger)
+{
+    free(ledger->entries);
+    *ledger = (struct ledger){0};
+}
+
+const struct ledger_entry *ledger_find(const struct ledger *ledger, const char *uuid)
+{
+    for (size_t i = 0; i < ledger->count; i++) {
+        if (string_equal(ledger->entries[i].uuid, uuid))
+            return &ledger->entries[i];
+    }
+    return NULL;
+}
+
+static struct ledger_entry *entry_for(struct ledger *ledger, const char *uuid)
+{
+    const struct ledger_entry *found = ledger_find(ledger, uuid);
+    if (found)
+        return &ledger->entries[found - ledger->entries];
+    struct ledger_entry *entry = ARRAY_PUSH(ledger->entries, ledger->count);
+    STRING_COPY(entry->uuid, uuid);
+    return entry;
+}
+
+bool ledger_quarantines(const struct ledger_entry *entry)
+{
+    return entry && (entry->xid || entry->ecc_errors > entry->ecc_excused ||
+                     (entry->remap_failed && !entry->remap_excused));
+}
+
+static bool counts_against(const struct ledger_rules *rules, int64_t xid)
+{
+    for (size_t i = 0; i < rules->ignored_xid_count; i++) {
+        if (rules->ignored_xids[i] == xid)
+            return false;
+    }
+    return xid_blames_card(xid);
+}
+
+static void take_evidence(struct ledger_entry *entry, const struct ledger_rules *rules,
+                          const struct gpu *gpu)
+{
+    const struct faults *faults = &gpu->faults;
+    /* Only a reset brings a card back onto the bus. */
+    if (entry->health == HEALTH_LOST && gpu->health == HEALTH_HEALTHY)
+        entry->xid = 0;
+    for (int64_t i = faults->xid_count - 1; i >= 0; i--) {
+        const struct xid_event *event = &faults->xids[i];
+        if (event->stamp > entry->judged_stamp && !entry->xid && counts_against(rules, event->xid))
+            entry->xid = event->xid;
+        entry->judged_stamp = MAX(entry->judged_stamp, event->stamp);
+    }
+    if (faults->ecc_uncorrected != UNKNOWN) {
+        /* The count falls only at a reset, so whatever it holds then is new. */
+        if (faults->ecc_uncorrected < entry->ecc_errors)
+            entry->ecc_excused = 0;
+        entry->ecc_errors = faults->ecc_uncorrected;
+    }
+    if (faults->remap_failed != UNKNOWN) {
+        entry->remap_failed = faults->remap_failed;
+        entry->remap_excused = entry->remap_excused && entry->remap_failed;
+    }
+}
+
+static void describe_quarantine(const struct ledger_entry *entry, const struct ledger_rules *rules,
+                                struct gpu *gpu)
+{
+    AUTO_TEXT struct text reason = {0};
+    if (entry->xid)
+        text_addf(&reason, "Xid %" PRId64 " (%s)", entry->xid, xid_meaning(entry->xid));
+    else if (entry->remap_failed && !entry->remap_excused)
+        text_add(&reason, "row remapping has failed");
+    else
+        text_addf(&reason, "%" PRId64 " uncorrectable ECC error%s", entry->ecc_errors,
+                  plural(entry->ecc_errors));
+    text_addf(&reason, "; '%s resume %s' puts it back", rules->program, entry->uuid);
+    STRING_COPY(gpu->health_reason, text_get(&reason));
+}
+
+/* Of a card that answers. */
+static void set_aside(const struct ledger *ledger, const struct ledger_entry *entry,
+                      const struct ledger_rules *rules, struct gpu *gpu)
+{
+    const char *drain = *entry->drain ? entry->drain : ledger->node_drain;
+    if (ledger_quarantines(entry)) {
+        gpu->health = HEALTH_UNHEALTHY;
+        describe_quarantine(entry, rules, gpu);
+    } else if (*drain) {
+        gpu->health = HEALTH_DRAINED;
+        STRING_COPY(gpu->health_reason, drain);
+    }
+    gpu->set_aside = gpu->health != HEALTH_HEALTHY;
+}
+
+static bool is_failure(enum health health)
+{
+    return health == HEALTH_UNHEALTHY || health == HEALTH_LOST;
+}
+
+static void note_verdict(struct ledger_entry *entry, enum health health, int64_t now_ms)
+{
+    /* A card that has an Xid and is then lost has failed once. */
+    if (health != entry->health && !(is_failure(health) && is_failure(entry->health))) {
+        entry->since_ms = now_ms;
+        *entry->jobs = '\0';
+    }
+    entry->health = health;
+}
+
+static bool stores_alike(const struct ledger_entry *a, const struct ledger_entry *b)
+{
+    return a->health == b->health && a->xid == b->xid && a->ecc_errors == b->ecc_errors &&
+           a->remap_failed == b->remap_failed;
+}
+
+void ledger_review(struct ledger *ledger, const struct ledger_rules *rules, struct node *node,
+                   int64_t now_ms)
+{
+    for (struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        gpu_put_back(gpu);
+        /* A driver that is down says nothing of its cards. */
+        if (!*gpu->uuid || (node->driver_state != DRIVER_OK && gpu->health == HEALTH_UNHEALTHY))
+            continue;
+        struct ledger_entry *entry = entry_for(ledger, gpu->uuid), before = *entry;
+        take_evidence(entry, rules, gpu);
+        if (gpu->health == HEALTH_HEALTHY)
+            set_aside(ledger, entry, rules, gpu);
+        note_verdict(entry, gpu->health, now_ms);
+        ledger->unsaved = ledger->unsaved || !stores_alike(entry, &before);
+        if (gpu->health != HEALTH_HEALTHY) {
+            gpu->health_since_ms = entry->since_ms;
+            STRING_COPY(gpu->health_jobs, entry->jobs);
+        }
+    }
+}
+
+void ledger_drain(struct ledger *ledger, const char *uuid, const char *reason)
+{
+    string_copy(uuid ? entry_for(ledger, uuid)->drain : ledger->node_drain, DRAIN_REASON_SIZE,
+                reason);
+    ledger->unsaved = true;
+}
+
+bool ledger_resume(struct ledger *ledger, const char *uuid)
+{
+    struct ledger_entry *entry = uuid ? entry_for(ledger, uuid) : NULL;
+    char *drain = entry ? entry->drain : ledger->node_drain;
+    if (!*drain && !ledger_quarantines(entry))
+        return false;
+    *drain = '\0';
+    if (entry) {
+        entry->xid = 0;
+        entry->ecc_excused = entry->ecc_errors;
+        entry->remap_excused = entry->remap_failed;
+    }
+    ledger->unsaved = true;
+    return true;
+}
+
+void ledger_note_job(struct ledger *ledger, const char *uuid, const char *job)
+{
+    struct ledger_entry *entry = entry_for(ledger, uuid);
+    AUTO_STRINGS struct strings noted = {0};
+    strings_split(&noted, entry->jobs, ',');
+    AUTO_FREE char *longer = xasprintf("%s%s%s", entry->jobs, *entry->jobs ? "," : "", job);
+    if (strings_contain(&noted, job) || strlen(longer) >= sizeof entry->jobs)
+        return;
+    STRING_COPY(entry->jobs, longer);
+    ledger->unsaved = true;
+}
