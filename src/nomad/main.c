@@ -8,13 +8,16 @@
 #include "nomad/journal.h"
 #include "nomad/preview.h"
 #include "nomad/serve.h"
+#include "nomad/state.h"
 #include "nomad/stock.h"
 #include "probe/probe.h"
+#include "ward/ward.h"
 
 #define EXIT_USAGE 2
 
 static const char usage[] =
     "usage: gpulot-nomad preview [--json] [KEY=VALUE...]\n"
+    "       gpulot-nomad resume UUID [state_dir=FOLDER]\n"
     "       gpulot-nomad withdraw [state_dir=FOLDER]\n"
     "       gpulot-nomad --version\n"
     "\n"
@@ -22,14 +25,16 @@ static const char usage[] =
     "\n"
     "  preview   print what would be offered under these keys of the plugin's config,\n"
     "            such as grouping=model or shared_gpu_ids=UUID,UUID\n"
+    "  resume    offer a card again that an Xid or a memory error took out of service\n"
     "  withdraw  forget the stored grouping and free the cards for other managers;\n"
     "            only on a drained node, with its agent stopped\n";
 
-enum verb { VERB_SERVE, VERB_PREVIEW, VERB_WITHDRAW };
+enum verb { VERB_SERVE, VERB_PREVIEW, VERB_RESUME, VERB_WITHDRAW };
 
 struct command {
     enum verb verb;
     bool as_json;
+    const char *uuid;
     struct options *options;
 };
 
@@ -41,10 +46,14 @@ static int parse(char **words, struct command *command, struct error *err)
         return error_set(err, ERROR_INVALID, "this is a plugin, for Nomad to run");
     if (string_equal(*words, "preview"))
         command->verb = VERB_PREVIEW;
+    else if (string_equal(*words, "resume"))
+        command->verb = VERB_RESUME;
     else if (string_equal(*words, "withdraw"))
         command->verb = VERB_WITHDRAW;
     else
         return error_set(err, ERROR_INVALID, "unknown command '%.80s'", *words);
+    if (command->verb == VERB_RESUME && !(command->uuid = *++words))
+        return error_set(err, ERROR_INVALID, "resume needs a card's UUID");
 
     AUTO_JSON json_t *values = json_object();
     while (*++words) {
@@ -52,7 +61,7 @@ static int parse(char **words, struct command *command, struct error *err)
         AUTO_FREE char *key = xstrndup(*words, (size_t)(equals - *words));
         if (command->verb == VERB_PREVIEW && string_equal(*words, "--json"))
             command->as_json = true;
-        else if (!*equals || (command->verb == VERB_WITHDRAW && !string_equal(key, "state_dir")))
+        else if (!*equals || (command->verb != VERB_PREVIEW && !string_equal(key, "state_dir")))
             return error_set(err, ERROR_INVALID, "unexpected argument '%.80s'", *words);
         else if (options_assign(values, key, equals + 1, err) < 0)
             return -1;
@@ -63,10 +72,7 @@ static int parse(char **words, struct command *command, struct error *err)
 
 static int64_t probe_deadline_ms(struct error *err)
 {
-    const char *home = getenv("GPULOT_HOME");
-    AUTO_FREE char *path =
-        home && *home ? xasprintf("%s/gpulot.yaml", home) : xstrdup(CONFIG_SYSTEM_FILE);
-    struct config *config = config_read(path, err);
+    struct config *config = config_read_for_plugin(err);
     int64_t deadline_ms = config ? config->probe_deadline_s * 1000 : -1;
     config_free(config);
     return deadline_ms;
@@ -82,6 +88,13 @@ static int withdraw(const struct host_identity *host, const struct options *opti
     return result;
 }
 
+static int resume(const struct host_identity *host, const struct command *command,
+                  struct error *err)
+{
+    AUTO_FREE char *folder = state_folder(host, command->options, err);
+    return folder ? ward_resume(folder, command->uuid, err) : -1;
+}
+
 static int run(const struct command *command, struct error *err)
 {
     AUTO(host_identity_clear) struct host_identity host = {0};
@@ -89,6 +102,8 @@ static int run(const struct command *command, struct error *err)
         return -1;
     if (host.machine_file && command->verb != VERB_SERVE)
         log_notice("simulating the cards of %s", host.machine_file);
+    if (command->verb == VERB_RESUME)
+        return resume(&host, command, err);
     if (command->verb == VERB_WITHDRAW)
         return withdraw(&host, command->options, err);
 

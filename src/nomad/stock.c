@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "claim/claim.h"
 #include "nomad/state.h"
+#include "ward/ward.h"
 
 struct held_claims {
     int *fds;
@@ -22,6 +23,7 @@ struct stock {
     struct strings stored_uuids;
     struct error unsaved; /* why the disk is behind `layout`, or ERROR_NONE */
 
+    struct ward *ward;
     struct claims *claims;
     struct held_claims held;
     struct offer offer;
@@ -63,6 +65,9 @@ static int prepare(struct stock *stock, const struct host_identity *host, struct
     }
     if (stock->mode != STOCK_AFRESH && load(stock, err) < 0)
         return -1;
+    stock->ward = ward_open(stock->folder, "gpulot-nomad", stock->mode == STOCK_KEEP, err);
+    if (!stock->ward)
+        return -1;
     stock->claims = claims_open(host, MANAGER_NOMAD, stock->folder, err);
     return stock->claims ? 0 : -1;
 }
@@ -92,6 +97,7 @@ void stock_free(struct stock *stock)
     offer_clear(&stock->offer);
     held_claims_clear(&stock->held);
     claims_free(stock->claims);
+    ward_free(stock->ward);
     strings_clear(&stock->stored_uuids);
     layout_clear(&stock->layout);
     fd_close(&stock->lock);
@@ -113,9 +119,10 @@ static int admit(const struct member *member, void *context, struct error *err)
     return 0;
 }
 
-const struct offer *stock_update(struct stock *stock, const struct node *node)
+const struct offer *stock_update(struct stock *stock, struct node *node)
 {
     offer_clear(&stock->offer);
+    ward_review(stock->ward, node);
     bool behind = layout_update(&stock->layout, stock->options, node) || stock->unsaved.kind;
     if (behind && stock->mode == STOCK_KEEP &&
         state_save(stock->folder, &stock->layout, &stock->unsaved) == 0)

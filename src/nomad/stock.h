@@ -19,9 +19,9 @@ struct stock *stock_open(const struct host_identity *host, const struct options 
 /* The claims stand. */
 void stock_free(struct stock *stock);
 
-/* Takes in a reading, and tries again whatever failed before. The offer lasts until the next call.
- */
-const struct offer *stock_update(struct stock *stock, const struct node *node);
+/* Takes in a reading, judges its cards in place, and tries again whatever failed before. The offer
+ * lasts until the next call. */
+const struct offer *stock_update(struct stock *stock, struct node *node);
 
 /* Forgets the layout and ends the claims, adding a sentence about each to `report`. Fails while a
  * plugin keeps this stock. Tasks are beyond our sight: the caller must know that none is left. */

@@ -1,0 +1,1 @@
+gpulot_component(ward USES config health)
