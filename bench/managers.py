@@ -61,8 +61,8 @@ class Gpulot(Manager):
         """Of the daemon and all its children."""
         pid = self.json("daemon", "status")["pid"]
         children = pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        return sum(int(pathlib.Path(f"/proc/{each}/status").read_text().split(f"{field}:")[1].split()[0])
-                   for each in [pid, *children]) / 1024
+        statuses = [pathlib.Path(f"/proc/{each}/status").read_text() for each in [pid, *children]]
+        return sum(int(status.split(f"{field}:")[1].split()[0]) for status in statuses) / 1024
 
     def close(self) -> None:
         self.call([self.program, "cancel", "--all"])

@@ -91,8 +91,8 @@ def in_turns(rounds: int, *measures: typing.Callable[[], float]) -> list[float]:
 
 
 def report(what: str, ours: float, theirs: float, unit: str, rival: str) -> None:
-    print(f"{what:<44}{ours:8.2f} {unit:<3}{rival:>14}{theirs:8.2f} {unit:<3} ratio {ours / theirs:.3f}",
-          flush=True)
+    print(f"{what:<44}{ours:8.2f} {unit:<3}{rival:>14}{theirs:8.2f} {unit:<3}",
+          f"ratio {ours / theirs:.3f}", flush=True)
 
 
 def measure_run(bench: Bench) -> None:
@@ -124,14 +124,16 @@ def measure_scale(bench: Bench, waiting: int) -> None:
     """Every waiting job is a submission of its own, and there are 1,000 different requests."""
     with bench.start(Gpulot, 1) as few, bench.start(Gpulot, 1) as many:
         def submit(manager: Gpulot, i: int = 0) -> float:
-            return manager.call([manager.program, "submit", "--time", f"{600 + i % 1000}m", "sleep", "1h"])
+            limit = f"{600 + i % 1000}m"
+            return manager.call([manager.program, "submit", "--time", limit, "sleep", "1h"])
 
         def gap(manager: Gpulot) -> float:
             # The jobs that are timed go first; then a waiting one starts, and holds the card again.
             holder = manager.json("status")["gpus"][0]["jobs"][0]["id"]
             file = bench.fresh()
             for _ in range(GAP_JOBS + 1):
-                manager.call([manager.program, "submit", "--priority", "1", str(bench.job), str(file), "0.03"])
+                manager.call([manager.program, "submit", "--priority", "1",
+                              str(bench.job), str(file), "0.03"])
             manager.call([manager.program, "cancel", holder])
             return median_gap_ms(bench.spans(file, GAP_JOBS + 1))
 
@@ -142,7 +144,7 @@ def measure_scale(bench: Bench, waiting: int) -> None:
         report(f"hand-over with {waiting} waiting", gaps[0], gaps[1], "ms", "with 100")
         submits = in_turns(50, lambda: submit(many), lambda: submit(few))
         report(f"submit with {waiting} waiting", submits[0], submits[1], "ms", "with 100")
-        print(f"{'its daemon and helpers, at most resident':<44}{many.resident_mib('VmHWM'):8.2f} MiB")
+        print(f"{'its daemon and helpers, at their peak':<44}{many.resident_mib('VmHWM'):8.2f} MiB")
 
 
 def main() -> None:

@@ -65,14 +65,15 @@ def offer(host, rng, jobs, marks):
     for n in range(jobs):
         # Keeps the kills spread over the jobs' whole lives, not just their submission.
         patience = time.monotonic() + 0.3
-        until(lambda: sum(client.poll() is None for _, client in clients[-100:]) < MOST_CLIENTS and (
-            n - len(os.listdir(marks)) < MOST_AHEAD + n // 10 or time.monotonic() > patience))
+        until(lambda: sum(client.poll() is None for _, client in clients[-100:]) < MOST_CLIENTS)
+        until(lambda: n - len(os.listdir(marks)) < MOST_AHEAD + n // 10
+              or time.monotonic() > patience)
         script = (f"{exclusive_use(marks.parent)}; echo x >> {marks}/{n}; "
                   f"sleep {rng.choice([0, 0.01, 0.05])}; exit {n % 3}")
         verb = rng.choice(["submit", "submit", "submit", "run"])
         with open(marks.parent / f"out{n}", "w") as out:
-            clients.append((verb, host.start(verb, "--name", n, *rng.choice(SHAPES), "sh", "-c", script,
-                                             stdout=out, stderr=subprocess.DEVNULL)))
+            clients.append((verb, host.start(verb, "--name", n, *rng.choice(SHAPES), "sh", "-c",
+                                             script, stdout=out, stderr=subprocess.DEVNULL)))
     for _, client in clients:
         client.wait()
     return clients
@@ -126,8 +127,8 @@ def run(lab, jobs, seed):
     if (lab.path / "clashes").exists():
         faults.append("held twice: " + (lab.path / "clashes").read_text())
     witness = lab.host(host.file)
-    faults += [f"{gpu['uuid']} left in {gpu['compute_mode']}" for gpu in witness.json("gpus")["gpus"]
-               if gpu["compute_mode"] != "default"]
+    faults += [f"{gpu['uuid']} left in {gpu['compute_mode']}"
+               for gpu in witness.json("gpus")["gpus"] if gpu["compute_mode"] != "default"]
     if witness.call("run", "--no-wait", "--gpus", 8, "true", status=None).returncode:
         faults.append("a card is still claimed: " + json.dumps(witness.json("status")))
     return Report(kills, dict(states), faults)

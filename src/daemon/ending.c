@@ -109,7 +109,8 @@ static int store_end(struct daemon *d, const struct run *run, enum job_state sta
     struct progress_row progress = progress_of(state, job_state_ended(state) ? reason : NULL);
     AUTO_FREE char *run_text = NULL;
     if (job_state_ended(state) && (record->command.pid || run->earlier_boot)) {
-        progress.run = run_text = run_to_text(d, run, &ticket->grant);
+        run_text = run_to_text(d, run, &ticket->grant);
+        progress.run = run_text;
         progress.started_ms = ticket->started_ms;
         if (record->ended_ms)
             progress.ended_ms = MAX(ticket->started_ms, MIN(record->ended_ms, progress.ended_ms));

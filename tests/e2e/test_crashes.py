@@ -211,7 +211,8 @@ def test_an_id_is_printed_only_after_a_sync(host, lab):
     host.submit("true")
     host.call("daemon", "stop")
     daemon.wait()
-    calls = [line for line in trace.read_text().splitlines() if "-wal>" in line or '\\"id\\"' in line]
+    calls = [line for line in trace.read_text().splitlines()
+             if "-wal>" in line or '\\"id\\"' in line]
     said = next(i for i, line in enumerate(calls) if line.startswith("sendmsg"))
     assert "sync(" in calls[said - 1] and calls[said - 2].startswith("pwrite64")
 

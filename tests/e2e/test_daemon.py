@@ -92,8 +92,8 @@ def test_a_bad_message_harms_only_itself(lab, frame, words):
 
 
 def test_the_client_links_only_libc_and_jansson():
-    dynamic = subprocess.run(["readelf", "-d", BUILD / "bin/gpulot"], capture_output=True, text=True)
-    needed = {line.split("[lib")[1].split(".")[0] for line in dynamic.stdout.splitlines()
+    dynamic = subprocess.check_output(["readelf", "-d", BUILD / "bin/gpulot"], text=True)
+    needed = {line.split("[lib")[1].split(".")[0] for line in dynamic.splitlines()
               if "NEEDED" in line and "[lib" in line}
     assert "c" in needed and needed <= {"c", "jansson", "asan", "ubsan"}
 

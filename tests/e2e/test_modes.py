@@ -91,7 +91,8 @@ def test_a_nested_job_has_its_own_mode(lab):
     host = lab.host(settable(cards(1, compute_mode="prohibited")))
     read = "gpulot gpus --json | grep compute_mode"
     script = f"gpulot run --compute-mode {EXCLUSIVE} -- {read}; {read}"
-    inner, outer = host.call("run", "--compute-mode", "default", "sh", "-c", script).stdout.splitlines()
+    result = host.call("run", "--compute-mode", "default", "sh", "-c", script)
+    inner, outer = result.stdout.splitlines()
     assert EXCLUSIVE in inner and "default" in outer
     assert modes(host) == ["prohibited"]
 

@@ -26,7 +26,8 @@ def test_a_colleague_blocks_a_card_and_is_named(lab):
     assert f"pid {os.getpid()} (python, 18432 MiB, for " in notice
     assert str(os.getpid()) in host.call("status").stdout
 
-    assert str(os.getpid()) in host.call("run", "--no-wait", "--share", "40G", "true", status=75).stderr
+    too_big = host.call("run", "--no-wait", "--share", "40G", "true", status=75)
+    assert str(os.getpid()) in too_big.stderr
     assert "49140" in host.refusal("--share", "82G")
     # The job that waits for the outsider reserves nothing, since idle cards would not help it.
     assert host.granted("--no-wait", "--share", "20G") == [0]
@@ -46,6 +47,6 @@ def test_an_edit_counts_for_the_very_next_run(lab):
 def test_a_jobs_own_memory_is_not_counted_twice(lab):
     host = lab.host(cards(1))
     gate = Gate(lab)
-    host.start("run", "--share", "12G", "--", "env", "-i", f"TEST_LAB={lab.mark}", *gate.command[1:])
+    host.start("run", "--share", "12G", "env", "-i", f"TEST_LAB={lab.mark}", *gate.command[1:])
     set_processes(host, 0, {"pid": gate.started().pid, "name": "python", "memory_mib": 12000})
     assert host.granted("--no-wait", "--share", "11G") == [0]

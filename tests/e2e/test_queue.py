@@ -32,7 +32,8 @@ def test_a_job_keeps_its_directory_environment_and_limits(host, lab):
 def test_a_job_starts_with_no_signal_blocked_or_ignored(host):
     host.call("wait", host.submit("grep", "-E", "Sig(Ign|Blk)", "/proc/self/status"))
     # glibc keeps signals 32 and 33 to itself.
-    assert [int(mask, 16) & 0x7fffffff for mask in host.call("logs", "1").stdout.split()[1::2]] == [0, 0]
+    masks = host.call("logs", "1").stdout.split()[1::2]
+    assert [int(mask, 16) & 0x7fffffff for mask in masks] == [0, 0]
 
 
 def test_a_job_outlives_the_login(host, lab):
@@ -70,7 +71,8 @@ def test_users_text_stays_text(host):
         assert not set("\x1b\x9b") & set(host.call(*report).stdout)
 
 
-@pytest.mark.parametrize("verb", ["show", "why", "logs", "wait", "cancel", "hold", "release", "retry"])
+@pytest.mark.parametrize("verb",
+                         ["show", "why", "logs", "wait", "cancel", "hold", "release", "retry"])
 def test_unknown_ids_and_bad_usage(host, verb):
     assert "no job 99" in host.call(verb, "99", status=1).stderr
     assert "no job 'x'" in host.call(verb, "x", status=1).stderr
@@ -187,7 +189,8 @@ def test_a_broken_chain_is_cancelled_to_its_end(host):
 
 def test_an_array_keeps_to_its_cap(lab):
     host = lab.host(cards(4))
-    array = enqueue(host, "--array", "0-4:2,7,9", "--max-running", 2, before="echo $GPULOT_ARRAY_INDEX")
+    array = enqueue(host, "--array", "0-4:2,7,9", "--max-running", 2,
+                    before="echo $GPULOT_ARRAY_INDEX")
     after_all = host.submit("--after", array.id, "true")
     array.started(2)
     host.kill_daemon()

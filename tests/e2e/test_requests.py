@@ -147,7 +147,8 @@ def test_units_on_a_full_card(lab):
     host = lab.host(cards(1))
     occupy(host)
     for size in ("16Gi", "16G", "16gb"):
-        assert "16384 MiB" in host.call("run", "--no-wait", "--share", size, "true", status=75).stderr
+        result = host.call("run", "--no-wait", "--share", size, "true", status=75)
+        assert "16384 MiB" in result.stderr
     assert "needs a unit" in host.refusal("--share", "16")
     assert "above 0" in host.refusal("--share", "0")
 

@@ -52,8 +52,9 @@ class Machine:
 
     def start(self):
         hide = f"umount {self.hide} 2>/dev/null;" if self.hide else ""
-        self.daemon = subprocess.Popen(["unshare", "-m", "sh", "-c", f"{hide} exec gpulotd --system"],
-                                       env=self.root.env, stderr=subprocess.PIPE)
+        self.daemon = subprocess.Popen(
+            ["unshare", "-m", "sh", "-c", f"{hide} exec gpulotd --system"],
+            env=self.root.env, stderr=subprocess.PIPE)
         self.lab.children.append(self.daemon)
         assert "not be confined" not in read_until(self.daemon.stderr, "is listening")
 
@@ -174,7 +175,8 @@ def test_ram_and_cpus_are_limited_where_asked(lab):
     assert "64 MiB of RAM" in ada.await_state(greedy, "failed")["reason"]
     job = occupy(ada, "--cpus", 1.5)
     name = pathlib.Path(f"/proc/{job.pid}/cgroup").read_text().split("/gpulot-")[1].split()[0]
-    quotas = [*CGROUPS.glob(f"cpu/gpulot-{name}/cpu.cfs_quota_us"), *CGROUPS.glob(f"gpulot-{name}/cpu.max")]
+    quotas = [*CGROUPS.glob(f"cpu/gpulot-{name}/cpu.cfs_quota_us"),
+              *CGROUPS.glob(f"gpulot-{name}/cpu.max")]
     assert [quota.read_text().split()[0] for quota in quotas] == ["150000"]
 
 
@@ -211,7 +213,8 @@ def test_fair_share_favours_who_has_used_less_even_after_a_restart(lab):
 
 
 def test_limits_are_each_users_own(lab):
-    machine = Machine(lab, cards(4), "limits: {gpus: 1, priority: 0}\nuser_limits: {bin: {gpus: 2}}")
+    machine = Machine(lab, cards(4),
+                      "limits: {gpus: 1, priority: 0}\nuser_limits: {bin: {gpus: 2}}")
     occupy(machine.ada)
     assert "limit is 1" in machine.ada.show(enqueue(machine.ada).id)["reason"]
     occupy(machine.bob, "--gpus", 2)
@@ -232,7 +235,8 @@ def test_a_flood_or_a_stalled_connection_holds_nobody_up(lab):
         while not done.is_set():
             client.sendall(frame(op="why", id="2"))
             client.recv(65536)
-    threads = [threading.Thread(target=flood, args=[machine.connect(machine.bob)]) for _ in range(4)]
+    threads = [threading.Thread(target=flood, args=[machine.connect(machine.bob)])
+               for _ in range(4)]
     for thread in threads:
         thread.start()
     try:
