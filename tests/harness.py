@@ -85,7 +85,7 @@ class Lab:
         copy = self.path / "build"
         if not copy.exists():
             for part in ("bin", "lib"):
-                shutil.copytree(BUILD / part, copy / part)
+                shutil.copytree(BUILD / part, copy / part, symlinks=True)
             subprocess.run(["chmod", "-R", "a+rX", copy], check=True)
         return copy
 

@@ -21,6 +21,7 @@ static const struct verb *const verbs[] = {
 static const struct {
     const char *name, *summary;
 } programs[] = {
+    {"pbs", "check Torque and PBS scripts, and find qsub and the rest"},
     {"replay", "replay a cluster trace through the placement engine"},
 };
 

@@ -79,6 +79,7 @@ static const struct setting settings[] = {
     {"kill_grace", AT(kill_grace_s), .read = setting_duration},
     {"limits", AT(limits), .section = limit_settings},
     {"metrics", AT(monitoring), .section = metrics_settings},
+    {"pbs", AT(pbs), .read = pbs_config_read},
     {"probe_deadline", AT(probe_deadline_s), .read = setting_period},
     {"sampling", AT(monitoring), .section = sampling_settings},
     {"user_limits", 0, .read = read_user_rules},
@@ -97,6 +98,7 @@ struct config *config_parse(const char *text, struct error *err)
         .history_max_jobs = 1000000,
         .device_folder = xstrdup("/dev"),
         .monitoring = monitoring_defaults(),
+        .pbs = PBS_CONFIG_DEFAULTS,
         .limits = {.gpus = UNKNOWN, .time_s = UNKNOWN, .jobs = 1000000, .priority = UNKNOWN},
     };
     AUTO_JSON json_t *root = yaml_parse(text, err);
@@ -136,6 +138,7 @@ void config_free(struct config *config)
     for (size_t i = 0; i < config->user_rule_count; i++)
         free(config->user_rules[i].user);
     free(config->user_rules);
+    pbs_config_clear(&config->pbs);
     free(config);
 }
 

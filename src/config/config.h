@@ -5,6 +5,7 @@
 
 #include "base/host.h"
 #include "config/monitoring.h"
+#include "config/pbs.h"
 
 /* UNKNOWN where there is no limit. */
 struct user_limits {
@@ -31,6 +32,7 @@ struct config {
     struct user_limits limits;
     struct user_rule *user_rules;
     size_t user_rule_count;
+    struct pbs_config pbs;
 };
 
 /* An absent file gives the defaults. Errors name the file and the line. */

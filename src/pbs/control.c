@@ -1,0 +1,138 @@
+/* qdel, qhold, qrls and qsig: one request to the daemon for each job named. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "pbs/commands.h"
+#include "pbs/notation.h"
+
+struct deed {
+    const char *op;
+    int signal;
+    int *members; /* of -t */
+    size_t member_count;
+};
+
+static void deed_clear(struct deed *deed)
+{
+    free(deed->members);
+}
+
+static int ask(struct pbs_door *door, const struct deed *deed, struct job_id id, struct error *err)
+{
+    json_t *body = json_pack("{ss ss}", "op", deed->op, "id", job_id_label(id).text);
+    if (deed->signal)
+        json_object_set_new(body, "signal", json_integer(deed->signal));
+    AUTO_JSON json_t *reply = session_ask(&door->session, body, err);
+    return reply ? 0 : -1;
+}
+
+static int perform_on(struct pbs_door *door, const struct deed *deed, const char *operand)
+{
+    struct error err;
+    if (string_equal(deed->op, "cancel") && strcasecmp(operand, "all") == 0) {
+        AUTO_JSON json_t *reply =
+            session_ask(&door->session, json_pack("{ss sb}", "op", deed->op, "all", true), &err);
+        return reply ? 0 : pbs_complain_of_job(operand, &err);
+    }
+    struct job_id id;
+    if (pbs_id_parse(operand, door->server, &id, &err) < 0)
+        return pbs_complain_of_job(operand, &err);
+    int status = 0;
+    for (size_t i = 0; i < MAX(deed->member_count, 1); i++) {
+        id.member = deed->members ? deed->members[i] : id.member;
+        if (ask(door, deed, id, &err) < 0)
+            status = pbs_complain_of_job(operand, &err);
+    }
+    return status;
+}
+
+static int read_signal(const char *text, int *number, struct error *err)
+{
+    static const struct {
+        const char *name;
+        int number;
+    } signals[] = {
+        {"ABRT", SIGABRT}, {"ALRM", SIGALRM},   {"BUS", SIGBUS},      {"CONT", SIGCONT},
+        {"FPE", SIGFPE},   {"HUP", SIGHUP},     {"ILL", SIGILL},      {"INT", SIGINT},
+        {"KILL", SIGKILL}, {"PIPE", SIGPIPE},   {"QUIT", SIGQUIT},    {"SEGV", SIGSEGV},
+        {"STOP", SIGSTOP}, {"TERM", SIGTERM},   {"TSTP", SIGTSTP},    {"URG", SIGURG},
+        {"USR1", SIGUSR1}, {"USR2", SIGUSR2},   {"WINCH", SIGWINCH},  {"XCPU", SIGXCPU},
+        {"XFSZ", SIGXFSZ}, {"resume", SIGCONT}, {"suspend", SIGSTOP},
+    };
+    const char *name = text + (strncasecmp(text, "SIG", 3) == 0 ? 3 : 0);
+    int64_t found = 0;
+    for (size_t i = 0; i < ARRAY_LEN(signals); i++)
+        found = strcasecmp(signals[i].name, name) == 0 ? signals[i].number : found;
+    if (!found && integer_parse(text, 1, SIGRTMAX, &found, NULL) < 0)
+        return error_set(err, ERROR_INVALID, "'%.80s' is not a signal", text);
+    *number = (int)found;
+    return 0;
+}
+
+static int read_option(struct deed *deed, int letter, struct error *err)
+{
+    switch (letter) {
+    case 's':
+        return read_signal(optarg, &deed->signal, err);
+    case 't':
+        free(deed->members);
+        deed->members = array_parse(optarg, &deed->member_count, err);
+        return deed->members ? 0 : -1;
+    case 'h':
+        return *optarg && !optarg[strspn(optarg, "uos")]
+                   ? 0
+                   : error_set(err, ERROR_INVALID, "'%.80s' is not u, o or s", optarg);
+    case 'W':
+        log_notice("warning: -W is ignored: the delay is the job's -K, or else kill_grace");
+        return 0;
+    case 'p':
+        log_notice("warning: -p is ignored: a job is listed until its processes have gone");
+        return 0;
+    default:
+        log_notice("warning: -%c is ignored", letter);
+        return 0;
+    }
+}
+
+static int perform(struct pbs_door *door, const char *op, const char *letters, int argc,
+                   char **argv)
+{
+    AUTO(deed_clear) struct deed deed = {op, .signal = strchr(letters, 's') ? SIGTERM : 0};
+    for (int letter; (letter = getopt(argc, argv, letters)) != -1;) {
+        struct error err;
+        if (letter == '?')
+            return PBS_MISUSED;
+        if (read_option(&deed, letter, &err) < 0) {
+            log_notice("-%c: %s", letter, err.text);
+            return PBS_MISUSED;
+        }
+    }
+    int status = optind == argc ? PBS_MISUSED : 0;
+    for (int i = optind; i < argc; i++) {
+        int own = perform_on(door, &deed, argv[i]);
+        status = own ? own : status;
+    }
+    return status;
+}
+
+int pbs_qdel(struct pbs_door *door, int argc, char **argv)
+{
+    return perform(door, "cancel", "ab:m:pt:W:", argc, argv);
+}
+
+int pbs_qhold(struct pbs_door *door, int argc, char **argv)
+{
+    return perform(door, "hold", "h:t:", argc, argv);
+}
+
+int pbs_qrls(struct pbs_door *door, int argc, char **argv)
+{
+    return perform(door, "release", "h:t:", argc, argv);
+}
+
+int pbs_qsig(struct pbs_door *door, int argc, char **argv)
+{
+    return perform(door, "signal", "s:", argc, argv);
+}

@@ -1,0 +1,83 @@
+/* demand.h - what a job's resources come to, whichever of PBS's dialects spelled them. */
+#pragma once
+#include "pbs/options.h"
+#include "request/request.h"
+
+enum pbs_mode { PBS_MODE_NONE, PBS_MODE_SHARED, PBS_MODE_PROCESS, PBS_MODE_THREAD };
+
+/* `count` tasks alike: one spec of nodes=, or one chunk of select=. The rest is for each task, and
+ * UNKNOWN until something gives it. */
+struct pbs_chunk {
+    int64_t count, cpus, gpus, ram_mib;
+    int64_t slots;             /* lines of the node file */
+    int64_t threads;           /* for OpenMP */
+    struct strings properties; /* the host needs each; one may be alternatives, split by '|' */
+    bool named;                /* the first property stood in place of a count */
+};
+
+/* Zero is an empty one. */
+struct pbs_demand {
+    struct pbs_chunk *chunks;
+    size_t chunk_count;
+    int line;            /* of what gave the chunks */
+    size_t common_count; /* how many of each chunk's last properties came from outside its spec */
+    int common_line;
+    enum arrangement arrangement;
+    int64_t hosts; /* UNKNOWN where placement is free */
+    bool whole_hosts;
+    enum pbs_mode mode;
+    int64_t walltime_s; /* 0 for none */
+};
+
+struct pbs_totals {
+    int64_t tasks, cpus, gpus, slots, ram_mib;
+};
+
+/* Reads every "l." option. On success each chunk's cpus, gpus, ram_mib and slots are known. */
+MUST_USE int pbs_demand_read(struct pbs_demand *demand, const struct pbs_options *options,
+                             struct pbs_findings *findings);
+void pbs_demand_clear(struct pbs_demand *demand);
+#define AUTO_DEMAND AUTO(pbs_demand_clear)
+
+struct pbs_totals pbs_demand_totals(const struct pbs_demand *demand);
+
+static inline int pbs_property_line(const struct pbs_demand *demand, const struct pbs_chunk *chunk,
+                                    size_t place)
+{
+    return place + demand->common_count < chunk->properties.count ? demand->line
+                                                                  : demand->common_line;
+}
+
+/* One group for each chunk, in order. Properties are left to pbs_host_match. */
+struct request *pbs_demand_request(const struct pbs_demand *demand, int shared_jobs_per_gpu);
+
+/* The rest is in spec.c. */
+
+/* PBS_MODE_NONE if `word` names no mode that a job can have. */
+enum pbs_mode pbs_mode_from_word(const char *word);
+
+/* NULL for PBS_MODE_NONE. */
+const char *pbs_mode_name(enum pbs_mode mode);
+
+/* One resource that is being read into a demand. */
+struct pbs_reading {
+    struct pbs_demand *demand;
+    const struct pbs_option *option;
+    struct pbs_findings *findings;
+};
+
+/* Refuses the resource, for the reason in `err`. */
+int pbs_reading_fail(const struct pbs_reading *reading, const struct error *err);
+
+/* Adds a chunk of `count` tasks, of which nothing else is known. */
+struct pbs_chunk *pbs_chunk_add(struct pbs_demand *demand, int64_t count);
+
+/* Adds a chunk for each spec of nodes= or select=. */
+MUST_USE int pbs_specs_read(const struct pbs_reading *reading);
+
+/* Reads COUNT[:MODE][:PROPERTY], as gpus= has it outside a spec. */
+MUST_USE int pbs_gpus_read(const struct pbs_reading *reading, const char *text, int64_t *gpus,
+                           struct strings *properties);
+
+/* Makes the mode that `word` names the job's. */
+MUST_USE int pbs_mode_read(const struct pbs_reading *reading, const char *word);

@@ -1,0 +1,132 @@
+#include "pbs/directives.h"
+
+#include <ctype.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+/* Lines copied from a web page have these for blanks. */
+#define NO_BREAK_SPACE "\u00a0"
+
+static const char *skip_blanks(const char *text)
+{
+    for (;;) {
+        if (isspace((unsigned char)*text))
+            text++;
+        else if (string_starts(text, NO_BREAK_SPACE))
+            text += strlen(NO_BREAK_SPACE);
+        else
+            return text;
+    }
+}
+
+/* Returns what follows the word, or NULL if a quote is left open. */
+static const char *read_word(const char *text, struct text *word)
+{
+    char quote = '\0';
+    for (; *text && (quote || skip_blanks(text) == text); text++) {
+        if (*text == quote) {
+            quote = '\0';
+        } else if (!quote && (*text == '\'' || *text == '"')) {
+            quote = *text;
+        } else {
+            text += *text == '\\' && quote != '\'' && text[1];
+            text_add_bytes(word, text, 1);
+        }
+    }
+    return quote ? NULL : text;
+}
+
+bool pbs_words_split(const char *text, struct strings *words, const char **comment)
+{
+    while (*(text = skip_blanks(text))) {
+        if (comment && *text == '#') {
+            *comment = text;
+            break;
+        }
+        AUTO_TEXT struct text word = {0};
+        text = read_word(text, &word);
+        if (!text)
+            return false;
+        strings_add(words, text_get(&word));
+    }
+    return true;
+}
+
+static bool has_option(const char *comment)
+{
+    for (const char *dash = comment; (dash = strchr(dash + 1, '-'));) {
+        if (isspace((unsigned char)dash[-1]) && isalpha((unsigned char)dash[1]))
+            return true;
+    }
+    return false;
+}
+
+static void read_directive(const char *text, int line, struct pbs_options *options,
+                           struct pbs_findings *findings)
+{
+    static const char *const curly_quotes[] = {"\u2018", "\u2019", "\u201c", "\u201d"};
+    AUTO_STRINGS struct strings words = {0};
+    const char *comment = NULL;
+    if (!pbs_words_split(text, &words, &comment)) {
+        pbs_refuse(findings, line, "a quote is not closed");
+        return;
+    }
+    if (comment && has_option(comment))
+        pbs_warn(findings, line,
+                 "'%.80s' is taken as a comment, although Torque would read the option in it",
+                 comment);
+    for (size_t i = 0; i < ARRAY_LEN(curly_quotes); i++) {
+        const char *found = strstr(text, curly_quotes[i]);
+        if (found && (!comment || found < comment)) {
+            pbs_warn(findings, line, "a curly quote quotes nothing, and stays in the value");
+            break;
+        }
+    }
+    pbs_options_parse(options, words.items, line, NULL, findings);
+}
+
+/* Joins lines while they end with a backslash. `rest` and `line` move past those that it takes. */
+static void join_lines(const char *first, char **rest, int *line, struct text *joined)
+{
+    for (const char *piece = first;; ++*line) {
+        size_t length = strlen(piece);
+        bool goes_on = length && piece[length - 1] == '\\';
+        text_add_bytes(joined, piece, length - goes_on);
+        if (!goes_on || !*rest)
+            return;
+        piece = strsep(rest, "\n");
+    }
+}
+
+void pbs_directives_read(const char *script, const char *prefix, struct pbs_options *options,
+                         struct pbs_findings *findings)
+{
+    AUTO_FREE char *copy = xstrdup(script);
+    int line = 0, command_line = 0;
+    for (char *rest = *prefix ? copy : NULL; rest;) {
+        const char *text = skip_blanks(strsep(&rest, "\n"));
+        line++;
+        /* #PBS_O_WORKDIR=... is a variable that was commented out. */
+        if (!string_starts(text, prefix) || text[strlen(prefix)] == '_') {
+            if (!command_line && *text && *text != '#' && *text != ':')
+                command_line = line;
+        } else if (command_line) {
+            pbs_warn(
+                findings, line,
+                "'%.80s' is ignored, as in Torque: it comes after the first command, on line %d",
+                text, command_line);
+        } else {
+            AUTO_TEXT struct text joined = {0};
+            int first_line = line;
+            join_lines(text + strlen(prefix), &rest, &line, &joined);
+            read_directive(text_get(&joined), first_line, options, findings);
+        }
+    }
+}
+
+const char *pbs_directive_prefix(const char *given)
+{
+    const char *prefix = given ? given : getenv("PBS_DPREFIX");
+    return prefix ? prefix : "#PBS";
+}

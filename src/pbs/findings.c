@@ -1,0 +1,49 @@
+#include "pbs/findings.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+static PRINTF(4, 0) void add(struct strings *list, size_t count, int line, const char *format,
+                             va_list arguments)
+{
+    if (count > PBS_FINDINGS_MOST) {
+        if (list->count == PBS_FINDINGS_MOST)
+            strings_add(list, "");
+        free(list->items[PBS_FINDINGS_MOST]);
+        list->items[PBS_FINDINGS_MOST] = xasprintf("and %zu more", count - PBS_FINDINGS_MOST);
+        return;
+    }
+    AUTO_TEXT struct text text = {0};
+    if (line > 0)
+        text_addf(&text, "line %d: ", line);
+    else if (line == PBS_QUEUE_DEFAULT)
+        text_add(&text, "the queue's defaults in gpulot.yaml: ");
+    text_addv(&text, format, arguments);
+    strings_add(list, text_get(&text));
+}
+
+void pbs_warn(struct pbs_findings *findings, int line, const char *format, ...)
+{
+    if (line == PBS_STORED)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    add(&findings->warnings, ++findings->warning_count, line, format, arguments);
+    va_end(arguments);
+}
+
+int pbs_refuse(struct pbs_findings *findings, int line, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add(&findings->errors, ++findings->error_count, line, format, arguments);
+    va_end(arguments);
+    return -1;
+}
+
+void pbs_findings_clear(struct pbs_findings *findings)
+{
+    strings_clear(&findings->warnings);
+    strings_clear(&findings->errors);
+    *findings = (struct pbs_findings){0};
+}

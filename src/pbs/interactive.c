@@ -1,0 +1,100 @@
+#include "pbs/interactive.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "launch/foreground.h"
+#include "pbs/login.h"
+#include "pbs/mail.h"
+#include "pbs/notation.h"
+#include "pbs/runner.h"
+#include "pbs/stage.h"
+
+static void announce(const char *before, const json_t *reply, const char *server, const char *after)
+{
+    printf("qsub: %sjob %s.%s %s\n", before, json_get_string(reply, "id", ""), server, after);
+    fflush(stdout);
+}
+
+/* If we are killed meanwhile, the daemon sees the connection close and withdraws the job. */
+static int await_turn(struct pbs_door *door, struct message *request, struct message *order,
+                      struct error *err)
+{
+    if (session_send(&door->session, request, err) < 0)
+        return -1;
+    while (session_receive(&door->session, request, order, err) == 0) {
+        if (!json_object_get(request->body, "id"))
+            announce("waiting for ", order->body, door->server, "to start");
+        if (order->fd_count)
+            return 0;
+        json_object_set(request->body, "id", json_object_get(order->body, "id"));
+        AUTO_FREE char *reason = json_get_bytes(order->body, "waiting");
+        if (reason)
+            log_notice("%s", reason);
+    }
+    return -1;
+}
+
+static void replace_environment(const struct text *environment)
+{
+    AUTO_FREE char **entries = environment_vector(environment);
+    clearenv();
+    for (char **entry = entries; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        AUTO_FREE char *name = equals ? xstrndup(*entry, (size_t)(equals - *entry)) : NULL;
+        if (name)
+            setenv(name, equals + 1, true);
+    }
+}
+
+static int run_shell(struct pbs_door *door, const struct pbs_job *job, struct message *order,
+                     char *command, struct error *err)
+{
+    AUTO_FREE char *directory = pbs_job_start_directory(job);
+    if (chdir(directory) < 0)
+        return error_errno(err, errno, "cannot enter %s", directory);
+    AUTO_FREE char *self = path_beside_program("gpulot-pbs");
+    AUTO_FREE char *shell = pbs_login_shell(&job->options);
+    char *argv[] = {self, "login", shell, shell, command ? "-c" : NULL, command, NULL};
+    announce("", order->body, door->server, "ready\n");
+    pbs_mail(job, PBS_BEGUN, 0);
+    struct record record;
+    bool interrupted = false;
+    if (foreground_run(&door->session.site, door->session.socket, order, argv, &record,
+                       &interrupted, err) < 0)
+        return -1;
+    if (record.cause != END_NATURAL)
+        pbs_mail(job, PBS_ABORTED, 0);
+    pbs_mail(job, PBS_ENDED, pbs_exit_status(record.wait_status));
+    log_notice("job %s.%s %s", job_id_label(job->id).text, door->server,
+               record.cause == END_NATURAL      ? "completed"
+               : record.cause == END_TIME_LIMIT ? "reached its walltime"
+                                                : "was ended");
+    return record.cause == END_UNWATCHED ? 1 : record_exit_code(&record);
+}
+
+int pbs_interact(struct pbs_door *door, struct message *request, const char *command,
+                 struct error *err)
+{
+    AUTO_TEXT struct text environment = request->attachment;
+    request->attachment = (struct text){0};
+    AUTO_MESSAGE struct message order = {0};
+    if (await_turn(door, request, &order, err) < 0)
+        return -1;
+    const json_t *manifest = json_object_get(order.body, "manifest");
+    AUTO_JOB struct pbs_job job;
+    pbs_job_read(&job, manifest);
+    if (!job.directory)
+        return error_set(err, ERROR_SYSTEM, "gpulotd sent no manifest for the job");
+    replace_environment(&environment);
+    AUTO_STAGE struct pbs_stage stage = PBS_NO_STAGE;
+    AUTO_FREE char *words = xstrdup(command);
+    return pbs_stage_set(&stage, &job, manifest, err) < 0
+               ? -1
+               : run_shell(door, &job, &order, words, err);
+}

@@ -1,0 +1,131 @@
+#include "pbs/job.h"
+
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "pbs/notation.h"
+#include "request/request_json.h"
+
+/* Our part of a job's tags and notes. Keys in it may be added, and never changed: a job can wait
+ * through an upgrade. */
+#define OURS "pbs"
+
+void pbs_job_read(struct pbs_job *job, const json_t *object)
+{
+    const json_t *notes = json_object_get(json_object_get(object, "notes"), OURS);
+    *job = (struct pbs_job){
+        .id = {0, NO_MEMBER},
+        .name = json_get_bytes(object, "name"),
+        .tags = json_object_get(json_object_get(object, "tags"), OURS),
+        .tasks = json_object_get(object, "tasks"),
+        .directory = json_get_bytes(notes, "directory"),
+        .home = json_get_bytes(notes, "home"),
+        .server = json_get_bytes(notes, "server"),
+    };
+    if (!job->name)
+        job->name = xstrdup("");
+    if (!job->home || !job->server)
+        free(TAKE(job->directory));
+    IGNORE(job_id_parse(json_get_string(object, "id", ""), &job->id, NULL));
+    pbs_options_from_json(&job->options, json_object_get(notes, "options"));
+    json_to_strings(json_object_get(notes, "mail_command"), &job->mail_command);
+}
+
+void pbs_job_clear(struct pbs_job *job)
+{
+    free(job->name);
+    pbs_options_clear(&job->options);
+    free(job->directory);
+    free(job->home);
+    free(job->server);
+    strings_clear(&job->mail_command);
+}
+
+static json_t *tags_of(const struct pbs_plan *plan)
+{
+    const struct pbs_demand *demand = &plan->demand;
+    json_t *resources = json_object(), *chunks = json_array();
+    for (size_t i = 0; i < plan->options.count; i++) {
+        const struct pbs_option *option = &plan->options.items[i];
+        if (string_starts(option->name, "l."))
+            json_object_set_new(resources, option->name + 2, json_from_bytes(option->value));
+    }
+    if (demand->mode)
+        json_object_set_new(resources, "gpu_mode", json_string(pbs_mode_name(demand->mode)));
+    for (size_t i = 0; i < demand->chunk_count; i++) {
+        const struct pbs_chunk *chunk = &demand->chunks[i];
+        json_array_append_new(chunks, json_pack("{so so so}", "slots", json_known(chunk->slots),
+                                                "cpus", json_known(chunk->cpus), "threads",
+                                                json_known(chunk->threads)));
+    }
+    struct pbs_totals totals = pbs_demand_totals(demand);
+    return json_pack("{ss so so so so so}", "queue", plan->queue, "resources", resources, "hosts",
+                     json_known(demand->hosts), "cpus", json_known(totals.cpus), "ram_mib",
+                     json_known(totals.ram_mib), "chunks", chunks);
+}
+
+void pbs_job_write(json_t *body, const struct pbs_job *origin, const struct pbs_plan *plan,
+                   const struct request *request)
+{
+    json_t *notes = json_pack(
+        "{so so so so so}", "options", pbs_options_to_json(&origin->options), "directory",
+        json_from_bytes(origin->directory), "home", json_from_bytes(origin->home), "server",
+        json_from_bytes(origin->server), "mail_command", json_from_strings(&origin->mail_command));
+    const char *name = pbs_option_value(&origin->options, "N");
+    json_object_update_new(body,
+                           json_pack("{so so s{so} s{so} sI}", "name",
+                                     json_from_bytes(name ? name : origin->name), "request",
+                                     request_to_json(request), "tags", OURS, tags_of(plan), "notes",
+                                     OURS, notes, "priority", (json_int_t)plan->priority));
+    if (!pbs_option_find(&origin->options, "I"))
+        json_object_set_new(body, "requeue", json_boolean(plan->rerunnable));
+    if (plan->after)
+        json_object_set(body, "after", plan->after);
+    if (plan->not_before_s != UNKNOWN)
+        json_object_set_new(body, "not_before_ms", json_integer(plan->not_before_s * 1000));
+    if (plan->grace_s != UNKNOWN)
+        json_object_set_new(body, "grace_s", json_integer(plan->grace_s));
+}
+
+char *pbs_job_name(const struct pbs_job *job)
+{
+    return job->id.member == NO_MEMBER ? xstrdup(job->name)
+                                       : xasprintf("%s-%d", job->name, job->id.member);
+}
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+char *pbs_job_path(const struct pbs_job *job, enum pbs_stream stream,
+                   const struct text *environment)
+{
+    struct pbs_path_facts facts = {&job->options, job->name,   job->id,  job->directory,
+                                   job->home,     environment, is_folder};
+    return pbs_path_of(&facts, stream);
+}
+
+char *pbs_job_resolve(const struct pbs_job *job, const char *path)
+{
+    if (string_equal(path, "."))
+        return xstrdup(job->directory);
+    if (string_equal(path, "~") || string_starts(path, "~/"))
+        return xasprintf("%s%s", job->home, path + 1);
+    return *path == '/' ? xstrdup(path) : xasprintf("%s/%s", job->directory, path);
+}
+
+char *pbs_job_start_directory(const struct pbs_job *job)
+{
+    const char *given = pbs_option_value(&job->options, "d");
+    return pbs_job_resolve(job, given ? given : pbs_option_find(&job->options, "l.wd") ? "." : "~");
+}
+
+int64_t pbs_task_number(const struct pbs_job *job, const json_t *task, const char *key,
+                        int64_t fallback)
+{
+    const json_t *chunks = json_object_get(job->tags, "chunks");
+    return json_get_integer(json_array_get(chunks, (size_t)json_get_integer(task, "group", 0)), key,
+                            fallback);
+}

@@ -1,0 +1,102 @@
+#include "pbs/login.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "launch/command.h"
+#include "launch/variables.h"
+
+/* PATH as it was before the profile. */
+#define KEPT_PATH_VARIABLE "GPULOT_PBS_PATH"
+
+char *pbs_login_shell(const struct pbs_options *options)
+{
+    const char *given = pbs_option_value(options, "S"), *own = getenv("SHELL");
+    return given ? xstrndup(given, strcspn(given, "@,")) : xstrdup(own ? own : "/bin/sh");
+}
+
+void pbs_script_command(const char *script, const char *path, const char *shell,
+                        struct strings *command)
+{
+    AUTO_FREE char *line = xstrndup(script, strcspn(script, "\n"));
+    char *argument = string_starts(line, "#!") ? string_trim(line + 2) : "";
+    strings_add(command, *argument ? strsep(&argument, " \t") : shell);
+    if (argument && *argument)
+        strings_add(command, string_trim(argument));
+    strings_add(command, path);
+}
+
+static int execute(const char *program, char *const *argv)
+{
+    execvp(program, argv);
+    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    log_notice("%s: %s", program, strerror(errno));
+    return status;
+}
+
+/* -S may name any interpreter, such as Python, which has no profile to read. */
+static bool is_shell(const char *path)
+{
+    static const char *const shells[] = {"ash", "bash", "csh", "dash", "fish",
+                                         "ksh", "mksh", "sh",  "tcsh", "zsh"};
+    return string_index(shells, ARRAY_LEN(shells), basename(path)) >= 0;
+}
+
+int pbs_login(const char *shell, char *const *command)
+{
+    if (!is_shell(shell))
+        return execute(command[0], command);
+    AUTO_FREE char *self = path_beside_program("gpulot-pbs");
+    AUTO_FREE char *login_name = xasprintf("-%s", basename(shell));
+    AUTO_TEXT struct text line = {0};
+    text_add(&line, "exec ");
+    text_add_shell_word(&line, self);
+    text_add(&line, " resume");
+    for (; *command; command++) {
+        text_add(&line, " ");
+        text_add_shell_word(&line, *command);
+    }
+    const char *path = getenv("PATH");
+    setenv(KEPT_PATH_VARIABLE, path ? path : "", true);
+    return execute(shell, (char *[]){login_name, "-c", line.data, NULL});
+}
+
+/* Debian's /etc/profile replaces PATH, which would undo -V and hide pbsdsh. What the user's own
+ * profile added stays ahead; the system's part begins at a folder that we had, or at root's first.
+ */
+static void restore_path(const char *kept, const char *now)
+{
+    AUTO_STRINGS struct strings before = {0}, after = {0}, path = {0};
+    strings_split(&before, kept, ':');
+    strings_split(&after, now, ':');
+    size_t added = 0;
+    for (; added < after.count && !strings_contain(&before, after.items[added]) &&
+           !string_equal(after.items[added], "/usr/local/sbin");
+         added++)
+        strings_add(&path, after.items[added]);
+    strings_add_all(&path, &before);
+    for (; added < after.count; added++) {
+        if (!strings_contain(&path, after.items[added]))
+            strings_add(&path, after.items[added]);
+    }
+    AUTO_FREE char *joined = strings_join(&path, ":");
+    setenv("PATH", joined, true);
+}
+
+int pbs_resume(char *const *command)
+{
+    const char *kept = getenv(KEPT_PATH_VARIABLE), *path = getenv("PATH");
+    if (kept && *kept && !(path && strstr(path, kept)))
+        restore_path(kept, path && *path ? path : kept);
+    unsetenv(KEPT_PATH_VARIABLE);
+    const char *granted = getenv(OWN_MASK_VARIABLE), *mask = getenv("CUDA_VISIBLE_DEVICES");
+    if (granted && !(mask && string_equal(mask, granted))) {
+        log_notice("your profile changed CUDA_VISIBLE_DEVICES; it is put back to this job's '%s'",
+                   granted);
+        setenv("CUDA_VISIBLE_DEVICES", granted, true);
+    }
+    return execute(command[0], command);
+}

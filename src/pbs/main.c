@@ -1,0 +1,110 @@
+/* gpulot-pbs - Torque's commands, by the name of the link that it is run through; `gpulot pbs`; and
+ * the steps by which a job's script is started. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "pbs/commands.h"
+#include "pbs/login.h"
+#include "pbs/runner.h"
+#include "pbs/variables.h"
+
+struct command {
+    const char *name;
+    pbs_command *perform; /* NULL for pbsdsh */
+    const char *usage;
+};
+
+static const struct command commands[] = {
+    {"pbsdsh", NULL, "pbsdsh [-c COPIES | -n SLOT | -h HOST | -u] [-s] [-o] [-v] PROGRAM [ARG...]"},
+    {"pbsnodes", pbs_pbsnodes,
+     "pbsnodes [-a] [-x] [NODE] | -l [-n] [STATE] | -o [-N NOTE] NODE | -c NODE"},
+    {"qalter", pbs_qalter,
+     "qalter [-l RESOURCES] [-N NAME] [-p PRIORITY] [-a DATE] [-q QUEUE] [-o PATH] [-e PATH]\n"
+     "       [-j oe] [-m EVENTS] [-M ADDRESSES] [-r y|n] [-W depend=LIST] JOB..."},
+    {"qdel", pbs_qdel, "qdel [-t MEMBERS] JOB... | all"},
+    {"qhold", pbs_qhold, "qhold [-h u] [-t MEMBERS] JOB..."},
+    {"qrls", pbs_qrls, "qrls [-h u] [-t MEMBERS] JOB..."},
+    {"qsig", pbs_qsig, "qsig [-s SIGNAL] JOB..."},
+    {"qstat", pbs_qstat,
+     "qstat [-a] [-n] [-f [-1]] [-x] [-F json] [-t] [-r | -i] [-c] [-u USERS] [JOB... | QUEUE...]\n"
+     "       qstat -Q | -q | -B"},
+    {"qsub", pbs_qsub,
+     "qsub [-l RESOURCES] [-N NAME] [-q QUEUE] [-o PATH] [-e PATH] [-j oe] [-k oe] [-d FOLDER]\n"
+     "       [-v VARIABLES] [-V] [-t ARRAY] [-W depend=LIST] [-h] [-a DATE] [-p PRIORITY]\n"
+     "       [-m EVENTS] [-M ADDRESSES] [-S SHELL] [-F ARGUMENTS] [-I [-x]] [-z] [SCRIPT]\n"
+     "RESOURCES: nodes=1:ppn=4:gpus=2:shared  procs=8,gpus=1  select=1:ncpus=4:ngpus=2\n"
+     "           walltime=2:00:00  mem=16gb  gpu_mode=exclusive_process"},
+};
+
+static const struct command own = {
+    "check", pbs_check,
+    "gpulot pbs check [--json] SCRIPT...   what each would ask for, and what would not carry over\n"
+    "       gpulot pbs path                       the folder of qsub and the rest, for PATH"};
+
+static int open_and_perform(const struct command *command, int argc, char **argv)
+{
+    struct error err;
+    AUTO(pbs_door_close) struct pbs_door door;
+    bool plans = command->perform == pbs_qsub || command->perform == pbs_qalter || command == &own;
+    if (pbs_door_open(&door, plans, &err) == 0)
+        return command->perform(&door, argc, argv);
+    log_notice("%s", err.text);
+    return 1;
+}
+
+static int perform(const struct command *command, int argc, char **argv)
+{
+    if (argc == 2 && string_equal(argv[1], "--help"))
+        return printf("Usage: %s\n", command->usage) < 0;
+    if (argc == 2 && string_equal(argv[1], "--version"))
+        return puts("Version: gpulot " GPULOT_VERSION) < 0;
+    /* getopt begins its complaints with this. */
+    argv[0] = program_invocation_short_name;
+    int status = command->perform ? open_and_perform(command, argc, argv) : pbs_pbsdsh(argc, argv);
+    if (status != PBS_MISUSED)
+        return status;
+    fprintf(stderr, "Usage: %s\n", command->usage);
+    return 2;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+        if (string_equal(commands[i].name, program_invocation_short_name))
+            return perform(&commands[i], argc, argv);
+    }
+    const char *verb = argc > 1 ? argv[1] : "";
+    if (string_equal(verb, "check"))
+        return perform(&own, argc - 1, argv + 1);
+    if (string_equal(verb, "path") && argc == 2) {
+        AUTO_FREE char *folder = pbs_commands_folder();
+        return puts(folder) < 0;
+    }
+    if (string_equal(verb, "job"))
+        return pbs_run_job();
+    if (string_equal(verb, "login") && argc > 3)
+        return pbs_login(argv[2], argv + 3);
+    if (string_equal(verb, "resume") && argc > 2)
+        return pbs_resume(argv + 2);
+    bool asked = string_equal(argv[argc - 1], "--help") || string_equal(verb, "-h");
+    fprintf(asked ? stdout : stderr, "Usage: %s\n", own.usage);
+    return asked ? 0 : 2;
+}
+
+int main(int argc, char **argv)
+{
+    /* A socket must not take the place of a stream that the caller closed. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+    }
+    int status = argc > 0 ? dispatch(argc, argv) : 2;
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    log_notice("cannot write to standard output: %s", strerror(errno));
+    return status ? status : 1;
+}

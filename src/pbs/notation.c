@@ -1,0 +1,171 @@
+#include "pbs/notation.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/strings.h"
+#include "base/text.h"
+
+#define DIGITS "0123456789"
+#define WORD_BYTES 8
+
+static bool all_digits(const char *text)
+{
+    return *text && !text[strspn(text, DIGITS)];
+}
+
+int pbs_time_parse(const char *text, int64_t *seconds, struct error *err)
+{
+    static const int64_t unit_s[] = {1, 60, 3600, 86400};
+    AUTO_FREE char *copy = xstrdup(text);
+    char *fraction = copy;
+    AUTO_STRINGS struct strings fields = {0};
+    strings_split(&fields, strsep(&fraction, "."), ':');
+    bool good = fields.count <= ARRAY_LEN(unit_s) && (!fraction || all_digits(fraction));
+    int64_t total = fraction && *fraction >= '5';
+    for (size_t i = 0; good && i < fields.count; i++) {
+        const char *field = fields.items[fields.count - 1 - i];
+        int64_t number = 0;
+        good = all_digits(field) && integer_parse(field, 0, DURATION_MAX_S, &number, NULL) == 0;
+        total += number * unit_s[i];
+    }
+    if (!good || total > DURATION_MAX_S)
+        return error_set(err, ERROR_INVALID,
+                         "'%.80s' is not a time such as 02:30:00, of up to 100 years", text);
+    *seconds = total;
+    return 0;
+}
+
+struct label pbs_time_label(int64_t seconds)
+{
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%02" PRId64 ":%02d:%02d", seconds / 3600,
+             (int)(seconds / 60 % 60), (int)(seconds % 60));
+    return label;
+}
+
+int pbs_size_parse(const char *text, int64_t *mib, struct error *err)
+{
+    static const char prefixes[] = "kmgt";
+    size_t length = strspn(text, DIGITS);
+    if (length && text[length] == '.')
+        length += 1 + strspn(text + length + 1, DIGITS);
+    AUTO_FREE char *number = xstrndup(text, length);
+    long double bytes = strtold(number, NULL);
+    const char *unit = text + length;
+    const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+    if (prefix) {
+        bytes *= (long double)(INT64_C(1024) << 10 * (prefix - prefixes));
+        unit += 1 + (unit[1] == 'i');
+    }
+    if (tolower((unsigned char)*unit) == 'w')
+        bytes *= WORD_BYTES;
+    unit += *unit && strchr("bBwW", *unit);
+    long double exact_mib = bytes / (1 << 20);
+    if (!length || *unit || exact_mib > (long double)SIZE_MAX_MIB)
+        return error_set(err, ERROR_INVALID, "'%.80s' is not a size such as 4000mb or 16gb", text);
+    *mib = (int64_t)exact_mib + ((long double)(int64_t)exact_mib < exact_mib);
+    return 0;
+}
+
+static int two_digits(const char *text)
+{
+    return (text[0] - '0') * 10 + text[1] - '0';
+}
+
+/* mktime would turn 30 February into a day in March. */
+static time_t exact_time(struct tm parts)
+{
+    struct tm normal = parts;
+    normal.tm_isdst = -1;
+    time_t when = mktime(&normal);
+    return normal.tm_mday == parts.tm_mday && normal.tm_mon == parts.tm_mon ? when : -1;
+}
+
+/* The first time after `now` that has the `pairs` fields that were given. */
+static time_t next_time(struct tm parts, size_t pairs, time_t now)
+{
+    /* Enough steps to reach a 29 February. */
+    for (int step = 0; step <= 8; step++) {
+        time_t when = exact_time(parts);
+        if (when > now || pairs > 4)
+            return when;
+        if (pairs == 2) {
+            parts.tm_mday++;
+            parts.tm_isdst = -1;
+            return mktime(&parts);
+        }
+        parts.tm_mon = (parts.tm_mon + (pairs == 3)) % 12;
+        parts.tm_year += pairs == 4 || parts.tm_mon == 0;
+    }
+    return -1;
+}
+
+int pbs_date_parse(const char *text, time_t now, time_t *when, struct error *err)
+{
+    size_t length = strspn(text, DIGITS), pairs = length / 2;
+    const char *end = text + length;
+    bool has_seconds = *end == '.' && strlen(end) == 3 && all_digits(end + 1);
+    time_t found = -1;
+    struct tm parts;
+    if (length % 2 == 0 && pairs >= 2 && pairs <= 6 && (!*end || has_seconds) &&
+        localtime_r(&now, &parts)) {
+        parts.tm_sec = has_seconds ? two_digits(end + 1) : 0;
+        parts.tm_min = two_digits(end - 2);
+        parts.tm_hour = two_digits(end - 4);
+        if (pairs > 2)
+            parts.tm_mday = two_digits(end - 6);
+        if (pairs > 3)
+            parts.tm_mon = two_digits(end - 8) - 1;
+        if (pairs > 4)
+            parts.tm_year = (pairs > 5 ? two_digits(text) : 20) * 100 + two_digits(end - 10) - 1900;
+        if (parts.tm_sec < 60 && parts.tm_min < 60 && parts.tm_hour < 24 && parts.tm_mon >= 0 &&
+            parts.tm_mon < 12)
+            found = next_time(parts, pairs, now);
+    }
+    if (found < 0)
+        return error_set(err, ERROR_INVALID, "'%.80s' is not a date as [[[[CC]YY]MM]DD]hhmm[.SS]",
+                         text);
+    *when = found;
+    return 0;
+}
+
+bool pbs_same_host(const char *a, const char *b)
+{
+    size_t length = strcspn(a, ".");
+    return length == strcspn(b, ".") && strncasecmp(a, b, length) == 0;
+}
+
+int pbs_id_parse(const char *text, const char *server, struct job_id *id, struct error *err)
+{
+    /* A host may be named 4090. */
+    const char *dot = strchr(text, '.');
+    if (!(server && dot && string_equal(dot + 1, server)) && job_id_parse(text, id, NULL) == 0)
+        return 0;
+    AUTO_FREE char *copy = xstrdup(text);
+    char *at_server = copy, *suffix = strsep(&at_server, "@"), *index = strsep(&suffix, ".");
+    const char *number = strsep(&index, "[");
+    char *close = index ? strchr(index, ']') : NULL;
+    if (close)
+        *close = '\0';
+    AUTO_FREE char *ours =
+        xasprintf("%s%s%s", number, close && *index ? "." : "", close ? index : "");
+    struct job_id found;
+    if ((index && (!close || close[1])) || job_id_parse(ours, &found, NULL) < 0)
+        return error_set(err, ERROR_INVALID, "illegally formed job identifier: %.80s", text);
+    if (server && ((suffix && !pbs_same_host(suffix, server)) ||
+                   (at_server && !pbs_same_host(at_server, server))))
+        return error_set(err, ERROR_NOT_FOUND, "%.80s is another server's job; this one is %s",
+                         text, server);
+    *id = found;
+    return 0;
+}
+
+char *pbs_id_text(struct job_id id, bool whole_array, const char *server)
+{
+    if (id.member == NO_MEMBER || whole_array)
+        return xasprintf("%" PRId64 "%s.%s", id.number, whole_array ? "[]" : "", server);
+    return xasprintf("%" PRId64 "[%d].%s", id.number, id.member, server);
+}

@@ -1,0 +1,291 @@
+#include "pbs/options.h"
+
+#include <ctype.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "config/pbs.h"
+
+#define VALUED_LETTERS "aAbcCdDeFijJkKlLmMNopPqrRStTuvwW"
+#define SWITCH_LETTERS "fhInVxXz"
+
+const struct pbs_option *pbs_option_find(const struct pbs_options *options, const char *name)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        if (string_equal(options->items[i].name, name))
+            return &options->items[i];
+    }
+    return NULL;
+}
+
+const char *pbs_option_value(const struct pbs_options *options, const char *name)
+{
+    const struct pbs_option *option = pbs_option_find(options, name);
+    return option ? option->value : NULL;
+}
+
+static bool is_shape(const char *name)
+{
+    static const char *const shapes[] = {"l.nodes", "l.procs", "l.select"};
+    return string_index(shapes, ARRAY_LEN(shapes), name) >= 0;
+}
+
+static void warn_of_replacement(const struct pbs_option *old, const char *name, const char *value,
+                                int line, struct pbs_findings *findings)
+{
+    if (!string_equal(old->name, name))
+        pbs_warn(findings, old->line, "%s= is replaced by the later %s=", old->name + 2, name + 2);
+    else if (line > 0 && old->value && value && !string_equal(old->value, value))
+        pbs_warn(findings, old->line, "-%c%s%s '%.80s' is replaced by '%.80s' on line %d", *name,
+                 name[1] ? " " : "", name[1] ? name + 2 : "", old->value, value, line);
+}
+
+void pbs_options_set(struct pbs_options *options, const char *name, const char *value, int line,
+                     struct pbs_findings *findings)
+{
+    size_t kept = 0;
+    bool shape = is_shape(name);
+    for (struct pbs_option *old = options->items; kept < options->count; old++, kept++) {
+        if (!string_equal(old->name, name) && !(shape && is_shape(old->name)))
+            continue;
+        warn_of_replacement(old, name, value, line, findings);
+        free(old->name);
+        free(old->value);
+        memmove(old, old + 1, (--options->count - kept) * sizeof *old);
+        break;
+    }
+    if (options->count == PBS_OPTIONS_MOST) {
+        pbs_refuse(findings, line, "more than %d options", PBS_OPTIONS_MOST);
+        return;
+    }
+    options->items = xreallocarray(options->items, options->count + 1, sizeof *options->items);
+    options->items[options->count++] = (struct pbs_option){xstrdup(name), xstrdup(value), line};
+}
+
+void pbs_options_merge(struct pbs_options *options, const struct pbs_options *later,
+                       struct pbs_findings *findings)
+{
+    for (size_t i = 0; i < later->count; i++)
+        pbs_options_set(options, later->items[i].name, later->items[i].value, later->items[i].line,
+                        findings);
+}
+
+/* One option's list on its way in. */
+struct list {
+    struct pbs_options *options;
+    int line;
+    struct pbs_findings *findings;
+};
+
+/* `item` is KEY, one of `separators`, and VALUE. */
+static void set_keyed(const struct list *list, char letter, const char *item,
+                      const char *separators)
+{
+    size_t length = strcspn(item, separators);
+    AUTO_FREE char *typed = xstrndup(item, length);
+    AUTO_FREE char *value = xstrdup(item[length] ? item + length + 1 : "");
+    char *key = string_trim(typed);
+    for (char *c = key; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    /* `-l wd` is one site's way to start in the submit directory, and widely copied. */
+    if (!pbs_name_is_plain(key) || (!*string_trim(value) && !string_equal(key, "wd"))) {
+        pbs_refuse(list->findings, list->line, "-%c: '%.80s' is not NAME=VALUE", letter, item);
+        return;
+    }
+    AUTO_FREE char *name = xasprintf("%c.%s", letter, key);
+    pbs_options_set(list->options, name, string_trim(value), list->line, list->findings);
+}
+
+static void add_resources(const struct list *list, const char *text)
+{
+    AUTO_STRINGS struct strings items = {0};
+    strings_split(&items, text, ',');
+    bool nodes = false, procs = false;
+    for (size_t i = 0; i < items.count; i++) {
+        nodes = nodes || strncasecmp(items.items[i], "nodes=", strlen("nodes=")) == 0;
+        procs = procs || strncasecmp(items.items[i], "procs=", strlen("procs=")) == 0;
+        if (nodes && procs) {
+            pbs_refuse(list->findings, list->line, "nodes= and procs= cannot be in one -l");
+            return;
+        }
+        if (*items.items[i] || items.count == 1)
+            set_keyed(list, 'l', items.items[i], "=");
+    }
+}
+
+static void add_attribute(const struct list *list, const char *item)
+{
+    if (strncasecmp(item, "x=", 2) != 0) {
+        set_keyed(list, 'W', item, "=");
+        return;
+    }
+    AUTO_STRINGS struct strings extensions = {0};
+    strings_split(&extensions, item + 2, ';');
+    for (size_t i = 0; i < extensions.count; i++) {
+        if (*extensions.items[i] || i == 0)
+            set_keyed(list, 'l', extensions.items[i], ":=");
+    }
+}
+
+/* A comma begins a new attribute only before NAME=, since depend= has commas of its own. */
+static void add_attributes(const struct list *list, const char *text)
+{
+    AUTO_STRINGS struct strings pieces = {0};
+    strings_split(&pieces, text, ',');
+    AUTO_TEXT struct text item = {0};
+    for (size_t i = 0; i < pieces.count; i++) {
+        text_separate(&item, ",");
+        text_add(&item, pieces.items[i]);
+        if (i + 1 == pieces.count || strchr(pieces.items[i + 1], '=')) {
+            add_attribute(list, text_get(&item));
+            text_clear(&item);
+        }
+    }
+}
+
+/* Reads up to a comma that is outside quotes, and returns what follows; NULL if a quote is open. */
+static const char *read_variable_value(const char *text, struct text *value)
+{
+    if (*text == '\'' || *text == '"') {
+        const char *close = strchr(text + 1, *text);
+        if (!close)
+            return NULL;
+        text_add_bytes(value, text + 1, (size_t)(close - text - 1));
+        text = close + 1;
+    }
+    size_t length = strcspn(text, ",");
+    text_add_bytes(value, text, length);
+    return text + length;
+}
+
+static void add_variables(const struct list *list, const char *text)
+{
+    while (*(text += strspn(text, ", \t"))) {
+        size_t length = 0;
+        while (isalnum((unsigned char)text[length]) || text[length] == '_')
+            length++;
+        AUTO_TEXT struct text value = {0};
+        bool valued = text[length] == '=';
+        const char *rest = valued ? read_variable_value(text + length + 1, &value) : text + length;
+        if (!rest || !length || isdigit((unsigned char)*text) || (*rest && *rest != ',')) {
+            pbs_refuse(list->findings, list->line,
+                       "-v: '%.80s' is not NAME or NAME=VALUE; write a value with commas as "
+                       "\"NAME='a,b'\"",
+                       text);
+            return;
+        }
+        AUTO_FREE char *name = xasprintf("v.%.*s", (int)length, text);
+        pbs_options_set(list->options, name, valued ? text_get(&value) : NULL, list->line,
+                        list->findings);
+        text = rest;
+    }
+}
+
+static void add_option(const struct list *list, char letter, const char *value)
+{
+    if (letter == 'l')
+        add_resources(list, value);
+    else if (letter == 'W')
+        add_attributes(list, value);
+    else if (letter == 'v')
+        add_variables(list, value);
+    else
+        pbs_options_set(list->options, (char[]){letter, '\0'}, value, list->line, list->findings);
+}
+
+/* The length of the dash that `word` begins with: ours, or one that a word processor made of it. */
+static size_t dash_length(const char *word)
+{
+    static const char *const dashes[] = {"-",      "\u2010", "\u2011", "\u2012",
+                                         "\u2013", "\u2014", "\u2212"};
+    for (size_t i = 0; i < ARRAY_LEN(dashes); i++) {
+        if (string_starts(word, dashes[i]) && word[strlen(dashes[i])])
+            return strlen(dashes[i]);
+    }
+    return 0;
+}
+
+/* Takes the options in the first word, and returns how many words they used. */
+static size_t take_options(const struct list *list, char *const *words)
+{
+    const char *letter = words[0] + dash_length(words[0]);
+    if (*words[0] != '-')
+        pbs_warn(list->findings, list->line,
+                 "'%.80s' has an en dash or the like for '-'; Torque skips it, and here it counts",
+                 words[0]);
+    for (; *letter && strchr(SWITCH_LETTERS, *letter); letter++)
+        add_option(list, *letter, "");
+    if (!*letter)
+        return 1;
+    if (!strchr(VALUED_LETTERS, *letter)) {
+        pbs_refuse(list->findings, list->line, "unknown option '%.80s'", words[0]);
+        return 1;
+    }
+    if (!letter[1] && !words[1]) {
+        pbs_refuse(list->findings, list->line, "-%c needs a value", *letter);
+        return 1;
+    }
+    /* PSI/J writes -N=NAME. */
+    AUTO_TEXT struct text value = {0};
+    text_add(&value, letter[1] ? letter + 1 + (letter[1] == '=') : words[1]);
+    size_t used = letter[1] ? 1 : 2;
+    /* In a directive, a list goes on past a blank after its comma. */
+    while (list->line > 0 && value.length && value.data[value.length - 1] == ',' && words[used] &&
+           !dash_length(words[used]))
+        text_add(&value, words[used++]);
+    add_option(list, *letter, text_get(&value));
+    return used;
+}
+
+void pbs_options_parse(struct pbs_options *options, char *const *words, int line,
+                       struct strings *operands, struct pbs_findings *findings)
+{
+    const struct list list = {options, line, findings};
+    bool options_ended = false;
+    while (words && *words) {
+        if (operands && !options_ended && string_equal(*words, "--")) {
+            options_ended = true;
+            words++;
+        } else if (!options_ended && dash_length(*words)) {
+            words += take_options(&list, words);
+        } else if (operands) {
+            strings_add(operands, *words++);
+        } else {
+            pbs_warn(findings, line, "'%.80s' is not an option, and is skipped", *words++);
+        }
+    }
+}
+
+json_t *pbs_options_to_json(const struct pbs_options *options)
+{
+    json_t *json = json_array();
+    for (size_t i = 0; i < options->count; i++) {
+        const struct pbs_option *option = &options->items[i];
+        if (!string_starts(option->name, "v."))
+            json_array_append_new(json,
+                                  json_pack("[so]", option->name, json_from_bytes(option->value)));
+    }
+    return json;
+}
+
+void pbs_options_from_json(struct pbs_options *options, const json_t *json)
+{
+    AUTO_FINDINGS struct pbs_findings unheard = {0};
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        const json_t *pair = json_array_get(json, i);
+        const char *name = json_string_value(json_array_get(pair, 0));
+        AUTO_FREE char *value = json_to_bytes(json_array_get(pair, 1));
+        if (name && *name && value)
+            pbs_options_set(options, name, value, PBS_STORED, &unheard);
+    }
+}
+
+void pbs_options_clear(struct pbs_options *options)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        free(options->items[i].name);
+        free(options->items[i].value);
+    }
+    free(options->items);
+    *options = (struct pbs_options){0};
+}

@@ -1,0 +1,24 @@
+/* paths.h - where a job's output goes, by -o, -e, -j and -k. */
+#pragma once
+#include "base/text.h"
+#include "pbs/options.h"
+#include "request/job_id.h"
+
+enum pbs_stream { PBS_OUTPUT, PBS_ERRORS, PBS_STREAM_COUNT };
+
+struct pbs_path_facts {
+    const struct pbs_options *options;
+    const char *name; /* the job's, without a member's index */
+    struct job_id id;
+    const char *directory, *home;   /* of the submission */
+    const struct text *environment; /* for $NAME and ${NAME}; NULL leaves them as they are */
+    bool (*is_folder)(const char *path);
+};
+
+/* The absolute path of one stream's file. Nothing in it is ever executed. The caller frees it. */
+char *pbs_path_of(const struct pbs_path_facts *facts, enum pbs_stream stream);
+
+/* Refuses bad values of the four options, and warns of a host other than `host_name`, of a variable
+ * that the job will not have, and of a path that -k overrides. */
+void pbs_paths_check(const struct pbs_options *options, const char *host_name,
+                     struct pbs_findings *findings);

@@ -1,0 +1,199 @@
+#include "pbs/runner.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "launch/command.h"
+#include "pbs/directives.h"
+#include "pbs/login.h"
+#include "pbs/mail.h"
+#include "pbs/stage.h"
+
+/* How long before our start the time limit may have begun to run. */
+#define START_SLACK_MS 1000
+
+/* One output file. Torque copies it into place only at the end, so scripts count on making its
+ * folder themselves. Until a file can be opened, what is meant for it is spooled. */
+struct outlet {
+    char *path;
+    int fd;
+    bool spooled;
+};
+
+static int open_output(const char *path)
+{
+    return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
+}
+
+/* If even a spool cannot be had, the stream goes to the job's log. */
+static void outlet_open(struct outlet *outlet)
+{
+    outlet->fd = open_output(outlet->path);
+    if (outlet->fd >= 0)
+        return;
+    log_notice("cannot write to %s yet: %s", outlet->path, strerror(errno));
+    char spool[] = "/var/tmp/gpulot-pbs-XXXXXX";
+    outlet->fd = mkostemp(spool, O_APPEND | O_CLOEXEC);
+    outlet->spooled = outlet->fd >= 0 && unlink(spool) == 0;
+}
+
+static int copy_spool(int spool, int target, struct error *err)
+{
+    char buffer[1 << 16];
+    ssize_t length;
+    for (off_t at = 0; (length = pread(spool, buffer, sizeof buffer, at)) > 0; at += length) {
+        if (fd_write_all(target, buffer, (size_t)length, err) < 0)
+            return -1;
+    }
+    return length < 0 ? error_errno(err, errno, "the spool") : 0;
+}
+
+static void outlet_close(struct outlet *outlet)
+{
+    struct error err;
+    AUTO_CLOSE int target = outlet->spooled ? open_output(outlet->path) : -1;
+    if (outlet->spooled && (target < 0 ? error_errno(&err, errno, "%s", outlet->path)
+                                       : copy_spool(outlet->fd, target, &err)) < 0) {
+        log_notice("%s; here is what was meant for it:", err.text);
+        IGNORE(copy_spool(outlet->fd, STDERR_FILENO, NULL));
+    }
+    fd_close(&outlet->fd);
+    free(outlet->path);
+}
+
+static void open_outlets(const struct pbs_job *job, struct outlet outlets[PBS_STREAM_COUNT])
+{
+    AUTO_TEXT struct text environment = {0};
+    environment_capture(&environment);
+    for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT; stream++) {
+        outlets[stream] = (struct outlet){pbs_job_path(job, stream, &environment), .fd = -1};
+        if (stream == PBS_ERRORS && string_equal(outlets[stream].path, outlets[PBS_OUTPUT].path))
+            outlets[stream].fd = fcntl(outlets[PBS_OUTPUT].fd, F_DUPFD_CLOEXEC, 0);
+        else
+            outlet_open(&outlets[stream]);
+    }
+}
+
+static _Noreturn void become_script(const struct pbs_job *job, const json_t *manifest,
+                                    const struct pbs_stage *stage, const struct outlet *outlets)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    dup2(outlets[PBS_OUTPUT].fd, STDOUT_FILENO);
+    dup2(outlets[PBS_ERRORS].fd, STDERR_FILENO);
+    AUTO_FREE char *shell = pbs_login_shell(&job->options);
+    AUTO_FREE char *script = json_get_bytes(manifest, "script");
+    AUTO_STRINGS struct strings command = {0};
+    pbs_script_command(script, stage->script, shell, &command);
+    const char *arguments = pbs_option_value(&job->options, "F");
+    IGNORE(pbs_words_split(arguments ? arguments : "", &command, NULL));
+    _exit(pbs_login(shell, command.items));
+}
+
+/* Users look for this line. Only the clock can tell us why the job is being ended. */
+static void note_walltime(const json_t *manifest, int64_t began_ms, int errors_fd)
+{
+    int64_t limit_s = json_get_integer(manifest, "time_limit_s", 0);
+    if (limit_s && clock_steady_ms() - began_ms + START_SLACK_MS >= limit_s * 1000)
+        dprintf(errors_fd, "=>> PBS: job killed: walltime exceeded limit %" PRId64 "\n", limit_s);
+}
+
+/* A signal for a job is sent to each of its processes, so we only wait ours out. Mail of an abort
+ * goes at once, since a script that ignores TERM is killed, and we with it. */
+static int await_script(const struct pbs_job *job, const json_t *manifest, pid_t script,
+                        int64_t began_ms, int errors_fd)
+{
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGCHLD);
+    sigaddset(&awaited, SIGTERM);
+    int status = 0;
+    for (bool aborted = false, ended = false;;) {
+        ended = ended || waitpid(script, &status, WNOHANG) != 0;
+        int signal = sigtimedwait(&awaited, NULL, ended ? &(struct timespec){0} : NULL);
+        if (signal == SIGTERM && !aborted) {
+            note_walltime(manifest, began_ms, errors_fd);
+            pbs_mail(job, PBS_ABORTED, 0);
+        }
+        aborted = aborted || signal == SIGTERM;
+        if (ended && signal < 0)
+            return status;
+    }
+}
+
+int pbs_exit_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? PBS_SIGNAL_BASE + WTERMSIG(wait_status)
+                                    : WEXITSTATUS(wait_status);
+}
+
+/* Returns the script's wait status. */
+static int run_script(const struct pbs_job *job, const json_t *manifest, struct error *err)
+{
+    int64_t began_ms = clock_steady_ms();
+    AUTO_STAGE struct pbs_stage stage = PBS_NO_STAGE;
+    if (pbs_stage_set(&stage, job, manifest, err) < 0)
+        return -1;
+    struct outlet outlets[PBS_STREAM_COUNT];
+    open_outlets(job, outlets);
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    pid_t script = fork();
+    if (script == 0)
+        become_script(job, manifest, &stage, outlets);
+    int status = script < 0 ? error_errno(err, errno, "cannot start a process") : 0;
+    if (script > 0) {
+        pbs_mail(job, PBS_BEGUN, 0);
+        status = await_script(job, manifest, script, began_ms, outlets[PBS_ERRORS].fd);
+    }
+    for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT; stream++)
+        outlet_close(&outlets[stream]);
+    if (script > 0)
+        pbs_mail(job, PBS_ENDED, pbs_exit_status(status));
+    return status;
+}
+
+static void die_of(int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+}
+
+int pbs_run_job(void)
+{
+    AUTO_JSON json_t *manifest = isatty(STDIN_FILENO) ? NULL : json_loadf(stdin, 0, NULL);
+    AUTO_JOB struct pbs_job job;
+    pbs_job_read(&job, manifest);
+    if (!job.directory || !json_is_string(json_object_get(manifest, "script"))) {
+        log_notice("only gpulotd runs 'job', for a script that qsub gave it");
+        return EXIT_REFUSED;
+    }
+    struct error err;
+    int status = run_script(&job, manifest, &err);
+    if (status < 0) {
+        log_notice("%s", err.text);
+        return EXIT_REFUSED;
+    }
+    if (WIFSIGNALED(status))
+        die_of(WTERMSIG(status));
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_REFUSED;
+}

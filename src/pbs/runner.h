@@ -1,0 +1,13 @@
+/* runner.h - `gpulot-pbs job`, the command that the daemon runs for a batch job.
+ *
+ * It runs as the job's owner, with the job's manifest on standard input, and needs no daemon. It
+ * opens the output files, runs the script, sends mail, and ends as the script did. */
+#pragma once
+
+/* Torque's exit_status for a process that a signal killed is this plus the signal. */
+#define PBS_SIGNAL_BASE 256
+
+int pbs_run_job(void);
+
+/* From a status of waitpid. */
+int pbs_exit_status(int wait_status);

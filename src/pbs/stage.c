@@ -1,0 +1,126 @@
+#include "pbs/stage.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "pbs/notation.h"
+#include "pbs/variables.h"
+
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+static void each_entry(const char *folder, void (*visit)(const char *path))
+{
+    DIR *entries = opendir(folder);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, entry->d_name);
+        if (!string_equal(entry->d_name, ".") && !string_equal(entry->d_name, ".."))
+            visit(path);
+    }
+    if (entries)
+        closedir(entries);
+}
+
+static void remove_file(const char *path)
+{
+    unlink(path);
+}
+
+static void remove_if_unused(const char *folder)
+{
+    AUTO_CLOSE int fd = open(folder, FOLDER_FLAGS);
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
+        return;
+    each_entry(folder, remove_file);
+    rmdir(folder);
+}
+
+/* Beside the user's private socket: local, short and closed to others, whichever daemon runs it. */
+static int make_folder(struct pbs_stage *stage, struct error *err)
+{
+    AUTO_SITE struct site site = {0};
+    if (site_find(&site, SITE_PRIVATE, err) < 0 || site_make_socket_folder(&site, err) < 0)
+        return -1;
+    AUTO_FREE char *parent = xasprintf("%s/pbs", site.socket_folder);
+    if (folder_make(parent, 0700, err) < 0)
+        return -1;
+    /* Or another job could remove ours between its making and its locking. */
+    AUTO_CLOSE int turn = open(parent, FOLDER_FLAGS);
+    if (turn < 0 || TEMP_FAILURE_RETRY(flock(turn, LOCK_EX)) < 0)
+        return error_errno(err, errno, "%s", parent);
+    each_entry(parent, remove_if_unused);
+    AUTO_FREE char *folder = xasprintf("%s/XXXXXX", parent);
+    if (!mkdtemp(folder) || (stage->lock = open(folder, FOLDER_FLAGS)) < 0 ||
+        flock(stage->lock, LOCK_EX) < 0)
+        return error_errno(err, errno, "%s", folder);
+    stage->folder = TAKE(folder);
+    return 0;
+}
+
+static int write_file(const char *path, const char *contents, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
+    if (fd < 0)
+        return error_errno(err, errno, "%s", path);
+    if (fd_write_all(fd, contents, strlen(contents), err) < 0)
+        return error_wrap(err, "%s", path);
+    return close(fd_take(&fd)) < 0 ? error_errno(err, errno, "%s", path) : 0;
+}
+
+static void list_allocation(const struct pbs_job *job, struct text *nodes, struct text *gpus)
+{
+    for (size_t i = 0; i < json_array_size(job->tasks); i++) {
+        const json_t *task = json_array_get(job->tasks, i), *cards = json_object_get(task, "gpus");
+        const char *host = json_get_string(task, "host", "");
+        for (int64_t slots = pbs_task_number(job, task, "slots", 1); slots > 0; slots--)
+            text_addf(nodes, "%s\n", host);
+        for (size_t j = 0; j < json_array_size(cards); j++)
+            text_addf(gpus, "%s-gpu%d\n", host,
+                      (int)json_get_integer(json_array_get(cards, j), "index", UNKNOWN));
+    }
+}
+
+int pbs_stage_set(struct pbs_stage *stage, const struct pbs_job *job, const json_t *manifest,
+                  struct error *err)
+{
+    if (make_folder(stage, err) < 0)
+        return -1;
+    /* No brackets, as a member's id has: scripts leave these paths unquoted. */
+    AUTO_FREE char *node_file =
+        xasprintf("%s/%s.%s", stage->folder, job_id_label(job->id).text, job->server);
+    AUTO_FREE char *gpu_file = xasprintf("%sgpu", node_file);
+    AUTO_FREE char *script = json_get_bytes(manifest, "script");
+    stage->script = xasprintf("%s.SC", node_file);
+    AUTO_TEXT struct text nodes = {0}, gpus = {0};
+    list_allocation(job, &nodes, &gpus);
+    if (write_file(node_file, text_get(&nodes), err) < 0 ||
+        (gpus.length && write_file(gpu_file, gpus.data, err) < 0) ||
+        (script && write_file(stage->script, script, err) < 0))
+        return -1;
+
+    AUTO_STRINGS struct strings variables = {0};
+    pbs_variables_at_start(job, manifest, &variables);
+    strings_addf(&variables, "PBS_NODEFILE=%s", node_file);
+    strings_addf(&variables, "PBS_GPUFILE=%s", gpu_file);
+    for (size_t i = 0; i < variables.count; i++) {
+        char *value = variables.items[i];
+        const char *name = strsep(&value, "=");
+        setenv(name, value, true);
+    }
+    return 0;
+}
+
+void pbs_stage_strike(struct pbs_stage *stage)
+{
+    if (stage->folder) {
+        each_entry(stage->folder, remove_file);
+        rmdir(stage->folder);
+    }
+    fd_close(&stage->lock);
+    free(TAKE(stage->folder));
+    free(TAKE(stage->script));
+}

@@ -1,0 +1,22 @@
+/* stage.h - a running job's own folder, with its node file, its GPU file and its script. */
+#pragma once
+#include "pbs/job.h"
+
+#define PBS_NO_STAGE \
+    {                \
+        .lock = -1   \
+    }
+
+struct pbs_stage {
+    char *folder, *script;
+    int lock; /* held while the folder is in use */
+};
+
+/* Writes the files, and puts the job's PBS variables into this process's environment. It also
+ * removes the folders of this user's jobs that were killed before they could. */
+MUST_USE int pbs_stage_set(struct pbs_stage *stage, const struct pbs_job *job,
+                           const json_t *manifest, struct error *err);
+
+/* Removes the folder. */
+void pbs_stage_strike(struct pbs_stage *stage);
+#define AUTO_STAGE AUTO(pbs_stage_strike)

@@ -1,0 +1,173 @@
+#include "pbs/variables.h"
+
+#include <inttypes.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/account.h"
+#include "base/alloc.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "pbs/notation.h"
+
+#define LOGIN_PATH "/usr/local/bin:/usr/bin:/bin"
+
+char *pbs_commands_folder(void)
+{
+    AUTO_FREE char *path = path_beside_program("../lib/gpulot/pbs");
+    return path_absolute(path);
+}
+
+/* Sets the variable `prefix``name` to our own `name`, if we have one. */
+static void pass_on(struct strings *changes, const char *prefix, const char *name)
+{
+    const char *value = getenv(name);
+    if (value)
+        strings_addf(changes, "%s%s=%s", prefix, name, value);
+}
+
+/* A job that is submitted from another must not take that one's identity. */
+static void inherit_everything(struct text *environment)
+{
+    for (char **entry = environ; *entry; entry++) {
+        if (!string_starts(*entry, "PBS_") || string_starts(*entry, "PBS_DPREFIX="))
+            text_add_bytes(environment, *entry, strlen(*entry) + 1);
+    }
+}
+
+static void apply(struct text *environment, struct strings *changes)
+{
+    environment_change(environment, changes);
+    strings_clear(changes);
+}
+
+static void add_account(const struct pbs_job *job, struct strings *changes)
+{
+    const struct passwd *account = getpwuid(geteuid());
+    /* A service's account has a shell that only refuses. */
+    bool usable = account && access(account->pw_shell, X_OK) == 0 &&
+                  !strstr(account->pw_shell, "nologin") && !strstr(account->pw_shell, "false");
+    strings_addf(changes, "SHELL=%s", usable ? account->pw_shell : "/bin/sh");
+    strings_addf(changes, "HOME=%s", job->home);
+    strings_addf(changes, "USER=%s", account_label(geteuid()).text);
+    strings_addf(changes, "LOGNAME=%s", account_label(geteuid()).text);
+}
+
+static void add_named(const struct pbs_options *options, struct strings *changes,
+                      struct pbs_findings *findings)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        const struct pbs_option *option = &options->items[i];
+        if (!string_starts(option->name, "v."))
+            continue;
+        const char *name = option->name + 2, *value = option->value ? option->value : getenv(name);
+        if (value)
+            strings_addf(changes, "%s=%s", name, value);
+        else
+            pbs_warn(findings, option->line, "-v: %.80s is not set, so the job does not get it",
+                     name);
+    }
+}
+
+static void add_origin(const struct pbs_job *job, const char *queue, const struct site *site,
+                       struct strings *changes)
+{
+    static const char *const names[] = {"LANG", "MAIL", "PATH", "SHELL", "TZ"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        pass_on(changes, "PBS_O_", names[i]);
+    const char *given = pbs_option_value(&job->options, "w");
+    AUTO_FREE char *workdir = pbs_job_resolve(job, given ? given : ".");
+    AUTO_FREE char *start = pbs_job_start_directory(job);
+    strings_addf(changes, "PBS_O_HOME=%s", job->home);
+    strings_addf(changes, "PBS_O_LOGNAME=%s", account_label(geteuid()).text);
+    strings_addf(changes, "PBS_O_HOST=%s", site->host.name);
+    strings_addf(changes, "PBS_O_QUEUE=%s", queue);
+    strings_addf(changes, "PBS_O_WORKDIR=%s", workdir);
+    strings_addf(changes, "PBS_SERVER=%s", job->server);
+    if (pbs_option_find(&job->options, "d"))
+        strings_addf(changes, "PBS_O_INITDIR=%s", start);
+}
+
+void pbs_variables_at_submission(const struct pbs_job *job, const char *queue,
+                                 const struct site *site, struct text *environment,
+                                 struct pbs_findings *findings)
+{
+    static const char *const to_site[] = {"GPULOT_NODE", "XDG_CONFIG_HOME", "XDG_STATE_HOME"};
+    AUTO_STRINGS struct strings changes = {0};
+    if (pbs_option_find(&job->options, "V"))
+        inherit_everything(environment);
+    add_account(job, &changes);
+    for (size_t i = 0; i < ARRAY_LEN(to_site); i++)
+        pass_on(&changes, "", to_site[i]);
+    if (pbs_option_find(&job->options, "I"))
+        pass_on(&changes, "", "TERM");
+    if (pbs_option_find(&job->options, "I") && pbs_option_find(&job->options, "X")) {
+        pass_on(&changes, "", "DISPLAY");
+        pass_on(&changes, "", "XAUTHORITY");
+    }
+    apply(environment, &changes);
+    add_named(&job->options, &changes, findings);
+    apply(environment, &changes);
+
+    AUTO_FREE char *commands = pbs_commands_folder();
+    const char *path = environment_get(environment, "PATH");
+    if (!path)
+        strings_addf(&changes, "PATH=%s:" LOGIN_PATH, commands);
+    else if (!strstr(path, commands))
+        strings_addf(&changes, "PATH=%s:%s", path, commands);
+    add_origin(job, queue, site, &changes);
+    site_variables(site, &changes);
+    apply(environment, &changes);
+}
+
+static void add_allocation(const struct pbs_job *job, struct strings *variables)
+{
+    const json_t *first = json_array_get(job->tasks, 0);
+    const char *first_host = json_get_string(first, "host", "");
+    AUTO_STRINGS struct strings hosts = {0};
+    int64_t slots = 0, first_host_slots = 0;
+    for (size_t i = 0; i < json_array_size(job->tasks); i++) {
+        const json_t *task = json_array_get(job->tasks, i);
+        const char *host = json_get_string(task, "host", "");
+        if (!strings_contain(&hosts, host))
+            strings_add(&hosts, host);
+        slots += pbs_task_number(job, task, "slots", 1);
+        if (string_equal(host, first_host))
+            first_host_slots += pbs_task_number(job, task, "slots", 1);
+    }
+    strings_addf(variables, "HOSTNAME=%s", first_host);
+    strings_addf(variables, "PBS_NP=%" PRId64, slots);
+    strings_addf(variables, "PBS_NUM_NODES=%zu", hosts.count);
+    strings_addf(variables, "PBS_NUM_PPN=%" PRId64, first_host_slots);
+    int64_t threads = pbs_task_number(job, first, "threads", UNKNOWN);
+    if (threads != UNKNOWN)
+        strings_addf(variables, "OMP_NUM_THREADS=%" PRId64, threads);
+    if (pbs_option_find(&job->options, "l.select") || pbs_option_find(&job->options, "l.ncpus"))
+        strings_addf(variables, "NCPUS=%" PRId64,
+                     threads == UNKNOWN ? pbs_task_number(job, first, "cpus", 1) : threads);
+}
+
+void pbs_variables_at_start(const struct pbs_job *job, const json_t *manifest,
+                            struct strings *variables)
+{
+    AUTO_FREE char *id = pbs_id_text(job->id, false, job->server), *name = pbs_job_name(job);
+    AUTO_FREE char *origin = xasprintf("%s %s", id, job->directory);
+    strings_addf(variables, "PBS_JOBID=%s", id);
+    strings_addf(variables, "PBS_JOBNAME=%s", name);
+    strings_addf(variables, "PBS_JOBCOOKIE=%016" PRIX64, bytes_hash(origin, strlen(origin)));
+    strings_addf(variables, "PBS_QUEUE=%s", json_get_string(job->tags, "queue", ""));
+    strings_addf(variables, "PBS_ENVIRONMENT=PBS_%s",
+                 pbs_option_find(&job->options, "I") ? "INTERACTIVE" : "BATCH");
+    strings_add(variables, "PBS_VERSION=gpulot-" GPULOT_VERSION);
+    strings_add(variables, "PBS_NODENUM=0");
+    strings_add(variables, "PBS_VNODENUM=0");
+    strings_add(variables, "PBS_TASKNUM=1");
+    if (job->id.member != NO_MEMBER) {
+        strings_addf(variables, "PBS_ARRAYID=%d", job->id.member);
+        strings_addf(variables, "PBS_ARRAY_INDEX=%d", job->id.member);
+    }
+    int64_t walltime_s = json_get_integer(manifest, "time_limit_s", 0);
+    if (walltime_s)
+        strings_addf(variables, "PBS_WALLTIME=%" PRId64, walltime_s);
+    add_allocation(job, variables);
+}

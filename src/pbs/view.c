@@ -1,0 +1,252 @@
+#include "pbs/view.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/output.h"
+#include "pbs/job.h"
+#include "pbs/notation.h"
+#include "pbs/runner.h"
+
+enum {
+    STATUS_NOT_STARTED = -1,
+    STATUS_LOST = -4,
+    STATUS_OVER_MEMORY = -10,
+    STATUS_OVER_WALLTIME = -11,
+    STATUS_OVER_WALLTIME_PRO = -29,
+};
+
+static enum job_state state_of(const json_t *report)
+{
+    return job_state_from_name(json_get_string(report, "state", ""));
+}
+
+static struct job_id id_of(const json_t *report)
+{
+    struct job_id id = {0, NO_MEMBER};
+    IGNORE(job_id_parse(json_get_string(report, "id", ""), &id, NULL));
+    return id;
+}
+
+static char letter_of(const json_t *report)
+{
+    const char *waits_for = json_get_string(report, "waits_for", "");
+    switch (state_of(report)) {
+    case JOB_QUEUED:
+        return string_equal(waits_for, "job") ? 'H' : string_equal(waits_for, "time") ? 'W' : 'Q';
+    case JOB_HELD:
+        return 'H';
+    case JOB_RUNNING:
+        return 'R';
+    case JOB_CLEARING:
+        return 'E';
+    default:
+        return 'C';
+    }
+}
+
+static int64_t exit_status_of(const json_t *report, bool pro)
+{
+    int64_t code = json_get_integer(report, "exit_code", UNKNOWN);
+    int64_t signal = json_get_integer(report, "signal", UNKNOWN);
+    switch (state_of(report)) {
+    case JOB_TIMEOUT:
+        return pro ? STATUS_OVER_WALLTIME_PRO : STATUS_OVER_WALLTIME;
+    case JOB_LOST:
+        return STATUS_LOST;
+    case JOB_CANCELLED:
+        /* PSI/J knows a deleted job by 265 alone. And a script that caught TERM did not succeed. */
+        return PBS_SIGNAL_BASE + (pro || signal == SIGKILL ? SIGKILL : SIGTERM);
+    default:
+        if (string_starts(json_get_string(report, "reason", ""), "it used more than its"))
+            return STATUS_OVER_MEMORY;
+        return signal != UNKNOWN ? PBS_SIGNAL_BASE + signal
+               : code != UNKNOWN ? code
+                                 : STATUS_NOT_STARTED;
+    }
+}
+
+static void put(json_t *attributes, const char *key, const char *bytes)
+{
+    if (bytes && *bytes)
+        json_object_set_new(attributes, key, json_from_bytes(bytes));
+}
+
+static void put_time(json_t *attributes, const char *key, int64_t time_ms)
+{
+    char text[64];
+    time_t seconds = time_ms / 1000;
+    struct tm parts;
+    if (time_ms != UNKNOWN && localtime_r(&seconds, &parts) &&
+        strftime(text, sizeof text, "%a %b %e %T %Y", &parts))
+        put(attributes, key, text);
+}
+
+static void put_allocation(json_t *attributes, const struct pbs_job *job)
+{
+    AUTO_TEXT struct text hosts = {0}, gpus = {0};
+    const char *last_host = "";
+    int64_t slot = 0;
+    for (size_t i = 0; i < json_array_size(job->tasks); i++) {
+        const json_t *task = json_array_get(job->tasks, i), *cards = json_object_get(task, "gpus");
+        const char *host = json_get_string(task, "host", "");
+        slot = string_equal(host, last_host) ? slot : 0;
+        last_host = host;
+        for (int64_t left = MAX(pbs_task_number(job, task, "cpus", 1), 1); left > 0; left--)
+            text_addf(&hosts, "%s%s/%" PRId64, hosts.length ? "+" : "", host, slot++);
+        for (size_t j = 0; j < json_array_size(cards); j++)
+            text_addf(&gpus, "%s%s-gpu/%s", gpus.length ? "+" : "", host,
+                      cell_of(json_array_get(cards, j), "index").text);
+    }
+    put(attributes, "exec_host", hosts.data);
+    put(attributes, "exec_gpus", gpus.data);
+}
+
+static json_t *resources_of(const json_t *report, const struct pbs_job *job)
+{
+    json_t *resources = json_object();
+    json_object_update(resources, json_object_get(job->tags, "resources"));
+    int64_t hosts = json_get_integer(job->tags, "hosts", UNKNOWN);
+    int64_t cpus = json_get_integer(job->tags, "cpus", UNKNOWN);
+    int64_t ram_mib = json_get_integer(job->tags, "ram_mib", 0);
+    int64_t walltime_s = json_get_integer(report, "time_limit_s", UNKNOWN);
+    if (hosts != UNKNOWN)
+        json_object_set_new(resources, "nodect", json_integer(hosts));
+    if (cpus != UNKNOWN)
+        json_object_set_new(resources, "ncpus", json_integer(cpus));
+    if (ram_mib && !json_object_get(resources, "mem"))
+        json_object_set_new(resources, "mem", json_sprintf("%" PRId64 "mb", ram_mib));
+    if (walltime_s != UNKNOWN)
+        put(resources, "walltime", pbs_time_label(walltime_s).text);
+    return resources;
+}
+
+/* What only the owner and administrators are told. */
+static void put_options(json_t *attributes, const struct pbs_job *job, const char *host)
+{
+    static const struct {
+        const char *option, *attribute;
+    } shown[] = {
+        {"A", "Account_Name"},      {"P", "project"},         {"W.depend", "depend"},
+        {"j", "Join_Path"},         {"k", "Keep_Files"},      {"m", "Mail_Points"},
+        {"M", "Mail_Users"},        {"S", "Shell_Path_List"}, {"t", "job_array_request"},
+        {"J", "job_array_request"},
+    };
+    static const char *const paths[PBS_STREAM_COUNT] = {"Output_Path", "Error_Path"};
+    for (size_t i = 0; i < ARRAY_LEN(shown); i++)
+        put(attributes, shown[i].attribute, pbs_option_value(&job->options, shown[i].option));
+    bool interactive = pbs_option_find(&job->options, "I");
+    put(attributes, "interactive", interactive ? "True" : NULL);
+    for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT && !interactive; stream++) {
+        AUTO_FREE char *path = pbs_job_path(job, stream, NULL);
+        AUTO_FREE char *located = xasprintf("%s:%s", host, path);
+        put(attributes, paths[stream], located);
+    }
+    put(attributes, "init_work_dir", job->directory);
+}
+
+static void put_progress(json_t *attributes, const json_t *report, bool pro)
+{
+    int64_t started_ms = time_of(report, "started_at"), ended_ms = time_of(report, "ended_at");
+    if (started_ms != UNKNOWN) {
+        int64_t run_ms = (ended_ms == UNKNOWN ? clock_wall_ms() : ended_ms) - started_ms;
+        json_object_set_new(
+            attributes, "resources_used",
+            json_pack("{ss}", "walltime", pbs_time_label(MAX(run_ms, 0) / 1000).text));
+    }
+    put_time(attributes, "start_time", started_ms);
+    put_time(attributes, "comp_time", ended_ms);
+    if (job_state_ended(state_of(report)))
+        json_object_set_new(attributes, pro ? "Exit_status" : "exit_status",
+                            json_integer(exit_status_of(report, pro)));
+    if (json_is_string(json_object_get(report, "reason")))
+        json_object_set(attributes, "comment", json_object_get(report, "reason"));
+}
+
+static json_t *attributes_of(const struct pbs_view *view, const json_t *report, bool whole_array)
+{
+    const struct pbs_door *door = view->door;
+    const char *host = door->session.site.host.name;
+    AUTO_JOB struct pbs_job job;
+    pbs_job_read(&job, report);
+    job.id.member = whole_array ? NO_MEMBER : job.id.member;
+    json_t *attributes = json_object();
+    AUTO_FREE char *name = pbs_job_name(&job);
+    AUTO_FREE char *owner = xasprintf("%s@%s", cell_of(report, "user").text, host);
+    char letter = letter_of(report);
+    put(attributes, "Job_Name", name);
+    put(attributes, "Job_Owner", owner);
+    put(attributes, "job_state", (char[]){(char)(letter == 'C' && view->pro ? 'F' : letter), '\0'});
+    put(attributes, "queue",
+        json_get_string(job.tags, "queue", pbs_config_default_queue(&door->config->pbs)));
+    put(attributes, "server", door->server);
+    put(attributes, "Hold_Types", state_of(report) == JOB_HELD ? "u" : letter == 'H' ? "s" : "n");
+    json_object_set(attributes, "Priority", json_object_get(report, "priority"));
+    put(attributes, "Rerunable", json_get_bool(report, "requeue") ? "True" : "False");
+    put_time(attributes, "ctime", time_of(report, "submitted_at"));
+    put_time(attributes, "Execution_Time", json_get_integer(report, "not_before_ms", UNKNOWN));
+    json_object_set_new(attributes, "Resource_List", resources_of(report, &job));
+    if (job.directory)
+        put_options(attributes, &job, host);
+    if (job.id.member != NO_MEMBER)
+        json_object_set_new(attributes, "job_array_id", json_integer(job.id.member));
+    if (!whole_array)
+        put_allocation(attributes, &job);
+    if (!whole_array || letter == 'C')
+        put_progress(attributes, report, view->pro);
+    return attributes;
+}
+
+/* The member that speaks for an array is the most active, or else one that did not succeed. */
+static int activity_of(const json_t *report)
+{
+    static const char rising[] = "CHWQER";
+    return (int)(strchr(rising, letter_of(report)) - rising) + (state_of(report) != JOB_DONE);
+}
+
+void pbs_view_add(const struct pbs_view *view, const json_t *jobs, json_t *records)
+{
+    for (size_t i = 0; i < json_array_size(jobs);) {
+        const json_t *report = json_array_get(jobs, i++), *next;
+        struct job_id id = id_of(report);
+        bool whole_array = id.member != NO_MEMBER && !view->members;
+        for (; whole_array && (next = json_array_get(jobs, i)) && id_of(next).number == id.number;
+             i++)
+            report = activity_of(next) > activity_of(report) ? next : report;
+        AUTO_FREE char *key = pbs_id_text(id, whole_array, view->door->server);
+        json_object_set_new(records, key, attributes_of(view, report, whole_array));
+    }
+}
+
+static int compare_reports(const json_t *a, const json_t *b)
+{
+    if (!a || !b)
+        return a ? -1 : 1;
+    struct job_id x = id_of(a), y = id_of(b);
+    if (x.number != y.number)
+        return x.number < y.number ? -1 : 1;
+    return (x.member > y.member) - (x.member < y.member);
+}
+
+json_t *pbs_view_fetch(struct pbs_door *door, struct error *err)
+{
+    /* In this order, a job that ends between the two requests is in both and not in neither. */
+    int64_t since_ms = clock_wall_ms() - door->config->pbs.keep_completed_s * 1000;
+    AUTO_JSON json_t *live = session_jobs(&door->session, json_pack("{sb}", "detail", true), err);
+    AUTO_JSON json_t *ended =
+        live ? session_jobs(&door->session,
+                            json_pack("{sb sb sI}", "detail", true, "all", true, "ended_since_ms",
+                                      (json_int_t)MAX(since_ms, 0)),
+                            err)
+             : NULL;
+    json_t *jobs = ended ? json_array() : NULL;
+    for (size_t i = 0, j = 0; jobs && (i < json_array_size(live) || j < json_array_size(ended));) {
+        int order = compare_reports(json_array_get(live, i), json_array_get(ended, j));
+        json_array_append(jobs, order < 0 ? json_array_get(live, i) : json_array_get(ended, j));
+        i += order <= 0;
+        j += order >= 0;
+    }
+    return jobs;
+}

@@ -1,0 +1,31 @@
+#include "fixture.h"
+
+#include "base/alloc.h"
+#include "pbs/directives.h"
+#include "unit.h"
+
+void trial_run(struct trial *trial, const char *yaml, const char *script, const char *command_line)
+{
+    struct error err;
+    *trial = (struct trial){.config = config_parse(yaml, &err)};
+    if (!trial->config)
+        fail_msg("%s", err.text);
+    AUTO_OPTIONS struct pbs_options options = {0};
+    AUTO_STRINGS struct strings words = {0};
+    assert_true(pbs_words_split(command_line, &words, NULL));
+    pbs_directives_read(script, "#PBS", &options, &trial->findings);
+    pbs_options_parse(&options, words.items, PBS_COMMAND_LINE, NULL, &trial->findings);
+    struct pbs_context context = {&trial->config->pbs, "box", "box", "alice", 1800000000};
+    pbs_plan_make(&trial->plan, &options, &context, &trial->findings);
+    trial->warnings = strings_join(&trial->findings.warnings, "\n");
+    trial->errors = strings_join(&trial->findings.errors, "\n");
+}
+
+void trial_clear(struct trial *trial)
+{
+    config_free(trial->config);
+    pbs_plan_clear(&trial->plan);
+    pbs_findings_clear(&trial->findings);
+    free(trial->warnings);
+    free(trial->errors);
+}
