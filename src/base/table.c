@@ -81,12 +81,9 @@ static void arrange(const struct table *table, struct column *columns, size_t wi
     last->width = width - last->start;
 }
 
-/* Breaks at spaces, and inside a word only if that alone is too wide. */
 static void add_wrapped(struct text *lines, const char *cell, const struct column *column)
 {
-    for (size_t length; cell[length = string_span(cell, column->width)];) {
-        const char *space = memrchr(cell, ' ', length + 1);
-        length = space && space != cell ? (size_t)(space - cell) : length;
+    for (size_t length; cell[length = string_break(cell, column->width)];) {
         text_add_bytes(lines, cell, length);
         text_addf(lines, "\n%*s", (int)column->start, "");
         cell += length + strspn(cell + length, " ");

@@ -49,6 +49,13 @@ size_t string_span(const char *string, size_t width)
     return measure(string, width, &taken);
 }
 
+size_t string_break(const char *string, size_t width)
+{
+    size_t length = string_span(string, width);
+    const char *space = string[length] ? memrchr(string, ' ', length + 1) : NULL;
+    return space && space != string ? (size_t)(space - string) : length;
+}
+
 void text_add_cut(struct text *text, const char *string, size_t width)
 {
     size_t length = string_span(string, width);

@@ -1,10 +1,9 @@
 /* logs: a background job's output. */
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "api/job_log.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -12,31 +11,6 @@
 
 #define POLL_MS 100
 #define CHUNK_BYTES 65536
-
-struct log {
-    int fd; /* -1 until the job has made it */
-    bool ended, waiting;
-};
-
-static int find_log(struct session *session, const char *id, struct log *log, struct error *err)
-{
-    AUTO_MESSAGE struct message reply = {0},
-                                request = {.body = json_pack("{ss so}", "op", "log", "id",
-                                                             json_from_bytes(id))};
-    if (session_exchange(session, &request, &reply, err) < 0)
-        return -1;
-    log->ended = json_get_bool(reply.body, "ended");
-    log->waiting = json_get_bool(reply.body, "waiting");
-    /* A file of the job's choosing is opened here, with the caller's own rights. Until it exists,
-     * the daemon's has only what went wrong on the way. */
-    AUTO_FREE char *path = json_get_bytes(reply.body, "path");
-    if (path && !log->waiting && (log->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0 &&
-        errno != ENOENT)
-        return error_errno(err, errno, "%s", path);
-    if (log->fd < 0 && reply.fd_count && (!path || log->ended))
-        log->fd = reply.fds[--reply.fd_count];
-    return 0;
-}
 
 static void seek_to_tail(int fd, int64_t lines)
 {
@@ -94,9 +68,9 @@ static int logs(struct session *session, const struct arguments *arguments, stru
     int64_t lines = UNKNOWN;
     if (option_integer(arguments, "tail", 0, INT64_MAX, &lines, err) < 0)
         return VERB_MISUSED;
-    struct log log = {.fd = -1};
+    struct job_log log = {.fd = -1};
     for (bool told = false;; clock_sleep_ms(POLL_MS)) {
-        if (find_log(session, id, &log, err) < 0)
+        if (job_log_open(session, id, &log, err) < 0)
             return -1;
         if (log.fd < 0 && !told && (log.waiting || log.ended))
             log_notice("job %s %s", id, log.ended ? "has no log" : "has not started");
