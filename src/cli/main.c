@@ -22,6 +22,7 @@ static const struct {
     const char *name, *summary;
 } programs[] = {
     {"pbs", "check Torque and PBS scripts, and find qsub and the rest"},
+    {"top", "watch the cards and the queue; read logs and cancel jobs"},
     {"replay", "replay a cluster trace through the placement engine"},
 };
 

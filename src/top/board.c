@@ -1,0 +1,187 @@
+#include "top/board.h"
+
+#include <curses.h>
+
+#include "base/clock.h"
+#include "base/output.h"
+#include "base/width.h"
+#include "top/cards.h"
+#include "top/paint.h"
+
+#define DETAIL_ROWS 2
+#define ROOMY_ROWS 18
+
+enum { ID, USER, STATE, GPUS, TIME, PEAK, NAME, REASON, JOB_COLUMNS };
+
+static const json_t *jobs_of(const struct feed *feed)
+{
+    return json_object_get(feed->host, "jobs");
+}
+
+static const json_t *choose(struct board *board, const json_t *jobs, int64_t place)
+{
+    board->chosen_place = (size_t)MAX(0, MIN(place, (int64_t)json_array_size(jobs) - 1));
+    const json_t *job = json_array_get(jobs, board->chosen_place);
+    STRING_COPY(board->chosen.text, json_get_string(job, "id", ""));
+    return job;
+}
+
+const json_t *board_chosen_job(struct board *board, const struct feed *feed)
+{
+    const json_t *jobs = jobs_of(feed);
+    size_t place = board->chosen_place;
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        if (string_equal(json_get_string(json_array_get(jobs, i), "id", ""), board->chosen.text))
+            place = i;
+    }
+    return choose(board, jobs, (int64_t)place);
+}
+
+void board_press(struct board *board, const struct feed *feed, int key)
+{
+    board_chosen_job(board, feed);
+    int64_t place = (int64_t)board->chosen_place, page = (int64_t)MAX(board->jobs_shown, 1);
+    if (key == KEY_UP || key == 'k')
+        place--;
+    else if (key == KEY_DOWN || key == 'j')
+        place++;
+    else if (key == KEY_PPAGE || key == KEY_NPAGE)
+        place += key == KEY_NPAGE ? page : -page;
+    else if (key == KEY_HOME || key == KEY_END)
+        place = key == KEY_END ? INT32_MAX : 0;
+    else if (key == KEY_LEFT)
+        board->first_card -= MIN(board->first_card, board->cards_shown);
+    else if (key == KEY_RIGHT)
+        board->first_card += board->cards_shown;
+    choose(board, jobs_of(feed), place);
+}
+
+static void add_job_cells(const json_t *job, struct strings *cells)
+{
+    AUTO_TEXT struct text cards = {0};
+    const json_t *gpus = json_object_get(job, "gpus");
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        text_separate(&cards, ",");
+        text_add(&cards, cell_of(json_array_get(gpus, i), "index").text);
+    }
+    int64_t since_ms =
+        time_of(job, json_get_string(job, "started_at", NULL) ? "started_at" : "submitted_at");
+    int64_t peak_mib = json_get_integer(job, "peak_memory_mib", UNKNOWN);
+    strings_add(cells, cell_of(job, "id").text);
+    strings_add(cells, cell_of(job, "user").text);
+    strings_add(cells, cell_of(job, "state").text);
+    strings_add(cells, cards.length ? cards.data : "-");
+    strings_add(cells, age_label(MAX(clock_wall_ms() - since_ms, 0) / 1000).text);
+    strings_addf(cells, peak_mib == UNKNOWN ? "-" : "%sG", gib_label(peak_mib).text);
+    strings_add(cells, cell_of(job, "name").text);
+    strings_add(cells, json_get_string(job, "reason", NULL) ? cell_of(job, "reason").text : "");
+}
+
+static enum ink state_ink(const char *state)
+{
+    return string_equal(state, "running")  ? INK_GOOD
+           : string_equal(state, "queued") ? INK_PLAIN
+                                           : INK_WARNING;
+}
+
+static void fit_columns(const struct strings *cells, int widths[JOB_COLUMNS])
+{
+    for (size_t i = 0; i < cells->count; i++) {
+        AUTO_TEXT struct text shown = {0};
+        text_add_printable(&shown, cells->items[i]);
+        widths[i % JOB_COLUMNS] = MAX(widths[i % JOB_COLUMNS], (int)string_width(text_get(&shown)));
+    }
+    widths[USER] = COLS < 60 ? 0 : MIN(widths[USER], COLS / 8);
+    widths[GPUS] = MIN(widths[GPUS], COLS / 8);
+    widths[TIME] =
+        MAX(widths[TIME], (int)strlen("59m59s")); /* so that nothing shifts each second */
+    widths[PEAK] = COLS < 60 ? 0 : widths[PEAK];
+    widths[NAME] = MIN(widths[NAME], COLS / 5);
+    widths[REASON] = REST_OF_LINE;
+}
+
+static void draw_jobs(struct board *board, const json_t *jobs, int row, int rows)
+{
+    size_t count = json_array_size(jobs);
+    size_t shown = board->jobs_shown = MIN(count, (size_t)MAX(rows - 1, 0));
+    if (!shown)
+        return;
+    board->first_job = MIN(MIN(board->first_job, board->chosen_place), count - shown);
+    if (board->chosen_place >= board->first_job + shown)
+        board->first_job = board->chosen_place + 1 - shown;
+
+    AUTO_STRINGS struct strings cells = {0};
+    strings_split(&cells, "ID,USER,STATE,GPUS,TIME,PEAK,NAME,REASON", ',');
+    for (size_t i = 0; i < shown; i++)
+        add_job_cells(json_array_get(jobs, board->first_job + i), &cells);
+    int widths[JOB_COLUMNS] = {0};
+    fit_columns(&cells, widths);
+    for (size_t line = 0; line <= shown; line++) {
+        bool chosen = line && board->first_job + line - 1 == board->chosen_place;
+        enum ink ink = chosen ? INK_CHOSEN : line ? INK_PLAIN : INK_BOLD;
+        struct pen pen = {row + (int)line, 0};
+        bool more_above = line == 1 && board->first_job;
+        bool more_below = line == shown && board->first_job + shown < count;
+        pen_print(&pen, 1, ink, chosen ? ">" : more_above ? "^" : more_below ? "v" : "");
+        for (size_t i = 0; i < JOB_COLUMNS; i++) {
+            const char *cell = cells.items[line * JOB_COLUMNS + i];
+            if (widths[i])
+                pen_print(&pen, widths[i], i == STATE && ink == INK_PLAIN ? state_ink(cell) : ink,
+                          "%s", cell);
+        }
+    }
+}
+
+/* In full, what the list had to cut. */
+static void draw_detail(const json_t *job, int row)
+{
+    AUTO_TEXT struct text detail = {0}, shown = {0};
+    bool has_reason = json_get_string(job, "reason", NULL) != NULL;
+    text_addf(&detail, "Job %s: %s", cell_of(job, "id").text,
+              cell_of(job, has_reason ? "reason" : "name").text);
+    if (!has_reason && json_get_string(job, "request", NULL))
+        text_addf(&detail, " (%s)", cell_of(job, "request").text);
+    text_add_printable(&shown, text_get(&detail));
+    size_t length = string_break(text_get(&shown), (size_t)COLS);
+    const char *rest = text_get(&shown) + length;
+    pen_print(&(struct pen){row, 0}, COLS, INK_PLAIN, "%.*s", (int)length, text_get(&shown));
+    pen_print(&(struct pen){row + 1, 0}, COLS, INK_PLAIN, "%s", rest + (*rest == ' '));
+}
+
+static void draw_title(const struct board *board, const json_t *host)
+{
+    size_t count = json_array_size(json_object_get(host, "gpus"));
+    AUTO_TEXT struct text title = {0};
+    text_addf(&title, "%s: %zu %sGPU%s, %s running, %s waiting", cell_of(host, "host").text, count,
+              json_get_bool(host, "simulated") ? "simulated " : "", plural((int64_t)count),
+              cell_of(host, "running").text, cell_of(host, "waiting").text);
+    if (board->cards_shown < count)
+        text_addf(&title, "; Left and Right show %zu more", count - board->cards_shown);
+    pen_print(&(struct pen){0, 0}, REST_OF_LINE, INK_BOLD, "%s", text_get(&title));
+}
+
+void board_draw(struct board *board, struct feed *feed)
+{
+    const json_t *chosen = board_chosen_job(board, feed);
+    size_t card_count = json_array_size(json_object_get(feed->host, "gpus"));
+    int gap = LINES >= ROOMY_ROWS, row = 1 + gap, end = LINES - 1;
+    end -= gap && chosen ? DETAIL_ROWS : 0;
+
+    /* The cards may take what the jobs leave, and half in any case. */
+    int job_rows = (int)json_array_size(jobs_of(feed)) + 2 + DETAIL_ROWS;
+    int card_rows = MAX((end - row) / 2 - 1, end - row - 1 - job_rows);
+    board->cards_shown = MIN(card_count, (size_t)MAX(card_rows, 1));
+    board->first_card = MIN(board->first_card, card_count - board->cards_shown);
+    draw_title(board, feed->host);
+    if (card_count) {
+        cards_draw(feed, row, board->first_card, board->cards_shown);
+        row += 1 + (int)board->cards_shown;
+    }
+    row += cards_draw_remarks(feed->host, row, MAX((end - row) / 3, end - row - job_rows)) + gap;
+    if (chosen)
+        draw_jobs(board, jobs_of(feed), row, end - row);
+    else
+        pen_print(&(struct pen){row, 0}, REST_OF_LINE, INK_FAINT, "No jobs.");
+    if (gap && chosen)
+        draw_detail(chosen, end);
+}
