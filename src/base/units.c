@@ -171,3 +171,29 @@ struct label milli_label(int64_t milli)
     label.text[length - (label.text[length - 1] == '.')] = '\0';
     return label;
 }
+
+int64_t go_duration_ms(const char *text)
+{
+    static const struct {
+        const char *name;
+        double ms;
+    } units[] = {{"ns", 1e-6}, {"us", 1e-3}, {"\u00b5s", 1e-3}, {"\u03bcs", 1e-3},
+                 {"ms", 1},    {"s", 1e3},   {"m", 6e4},        {"h", 3.6e6}};
+    const char *cursor = text + (*text == '+');
+    if (string_equal(cursor, "0"))
+        return 0;
+    double total_ms = 0;
+    do {
+        char *end = NULL;
+        double count = strtod(cursor, &end);
+        size_t unit = 0;
+        while (unit < ARRAY_LEN(units) && !string_starts(end, units[unit].name))
+            unit++;
+        if (end == cursor || end != cursor + strspn(cursor, "0123456789.") ||
+            unit == ARRAY_LEN(units))
+            return UNKNOWN;
+        total_ms += count * units[unit].ms;
+        cursor = end + strlen(units[unit].name);
+    } while (*cursor);
+    return (int64_t)MIN(total_ms, (double)DURATION_MAX_S * 1000);
+}

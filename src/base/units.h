@@ -32,6 +32,9 @@ MUST_USE int size_parse(const char *text, struct size *size, struct error *err);
 /* 90s, 2h30m, 7d or [D-]HH:MM:SS. */
 MUST_USE int duration_parse(const char *text, int64_t *seconds, struct error *err);
 
+/* A duration as Go programs take it: 500ms, 1m30s, 1.5h, 0. UNKNOWN if it is not one. */
+int64_t go_duration_ms(const char *text);
+
 /* A short string returned by value, for use within one expression. */
 struct label {
     char text[40];

@@ -57,33 +57,6 @@ static int read_shared_ids(const json_t *value, void *target, struct error *err)
     return 0;
 }
 
-/* Go's form, which nomad-device-nvidia takes: 500ms, 1m30s, 1.5h, 0. UNKNOWN if it is not. */
-static int64_t go_duration_ms(const char *cursor)
-{
-    static const struct {
-        const char *name;
-        double ms;
-    } units[] = {{"ns", 1e-6}, {"us", 1e-3}, {"\u00b5s", 1e-3}, {"\u03bcs", 1e-3},
-                 {"ms", 1},    {"s", 1e3},   {"m", 6e4},        {"h", 3.6e6}};
-    cursor += *cursor == '+';
-    if (string_equal(cursor, "0"))
-        return 0;
-    double total_ms = 0;
-    do {
-        char *end = NULL;
-        double count = strtod(cursor, &end);
-        size_t unit = 0;
-        while (unit < ARRAY_LEN(units) && !string_starts(end, units[unit].name))
-            unit++;
-        if (end == cursor || end != cursor + strspn(cursor, "0123456789.") ||
-            unit == ARRAY_LEN(units))
-            return UNKNOWN;
-        total_ms += count * units[unit].ms;
-        cursor = end + strlen(units[unit].name);
-    } while (*cursor);
-    return (int64_t)MIN(total_ms, (double)DURATION_MAX_S * 1000);
-}
-
 static int read_period(const json_t *value, void *target, struct error *err)
 {
     const char *text = string_of(value, err);
