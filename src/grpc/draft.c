@@ -30,7 +30,7 @@ void *draft_grow(struct draft *draft, void *items, size_t count)
     return count ? memcpy(more, items, count * sizeof(void *)) : more;
 }
 
-void draft_clear(struct draft *draft)
+void draft_discard(struct draft *draft)
 {
     for (size_t i = 0; i < draft->count; i++)
         free(draft->parts[i]);

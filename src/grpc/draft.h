@@ -25,5 +25,5 @@ void *draft_grow(struct draft *draft, void *items, size_t count);
     ((message)->field = draft_grow((draft), (message)->field, (message)->n_##field), \
      (message)->field[(message)->n_##field++] = (item))
 
-void draft_clear(struct draft *draft);
-#define AUTO_DRAFT AUTO(draft_clear)
+void draft_discard(struct draft *draft);
+#define AUTO_DRAFT AUTO(draft_discard)
