@@ -77,6 +77,7 @@ static const struct setting settings[] = {
     {"idle_exit", AT(idle_exit_s), .read = setting_period},
     {"ignored_xids", 0, .read = read_ignored_xids},
     {"kill_grace", AT(kill_grace_s), .read = setting_duration},
+    {"kubernetes", AT(kubernetes), .section = kube_settings},
     {"limits", AT(limits), .section = limit_settings},
     {"metrics", AT(monitoring), .section = metrics_settings},
     {"pbs", AT(pbs), .read = pbs_config_read},
@@ -102,7 +103,8 @@ struct config *config_parse(const char *text, struct error *err)
         .limits = {.gpus = UNKNOWN, .time_s = UNKNOWN, .jobs = 1000000, .priority = UNKNOWN},
     };
     AUTO_JSON json_t *root = yaml_parse(text, err);
-    if (root && settings_read(root, settings, config, err) == 0)
+    if (root && settings_read(root, settings, config, err) == 0 &&
+        kube_config_finish(&config->kubernetes, err) == 0)
         return config;
     config_free(config);
     return NULL;
@@ -139,6 +141,7 @@ void config_free(struct config *config)
         free(config->user_rules[i].user);
     free(config->user_rules);
     pbs_config_clear(&config->pbs);
+    kube_config_clear(&config->kubernetes);
     free(config);
 }
 

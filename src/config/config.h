@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/host.h"
+#include "config/kubernetes.h"
 #include "config/monitoring.h"
 #include "config/pbs.h"
 
@@ -33,6 +34,7 @@ struct config {
     struct user_rule *user_rules;
     size_t user_rule_count;
     struct pbs_config pbs;
+    struct kube_config kubernetes;
 };
 
 /* An absent file gives the defaults. Errors name the file and the line. */

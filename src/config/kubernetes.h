@@ -1,0 +1,36 @@
+/* kubernetes.h - the `kubernetes` section of gpulot.yaml. */
+#pragma once
+#include "config/setting.h"
+
+#define KUBE_DEFAULT_SLOTS 10
+#define KUBE_MAX_COPIES 1000 /* replicas or slots of one card */
+
+enum kube_use { KUBE_USE_UNSET, KUBE_USE_WHOLE, KUBE_USE_TIME_SLICED, KUBE_USE_SHARED };
+
+const char *kube_use_name(enum kube_use use);
+
+/* It covers the cards that either list names, or every card if both are empty. */
+struct kube_card_rule {
+    struct strings models, uuids;
+    enum kube_use use;
+    int64_t replicas; /* of a time-sliced card */
+    int64_t slots;    /* the most containers on a shared card */
+};
+
+/* The extended resources by which a container asks for shares. No list is empty. */
+struct kube_names {
+    struct strings count, memory, memory_percent, cores;
+};
+
+struct kube_config {
+    struct kube_card_rule *rules; /* the first that covers a card decides */
+    size_t rule_count;
+    struct kube_names names;
+    char *scheduler_name;
+};
+
+extern const struct setting kube_settings[];
+
+/* Gives the defaults to what the file left out, and checks the whole. */
+MUST_USE int kube_config_finish(struct kube_config *config, struct error *err);
+void kube_config_clear(struct kube_config *config);
