@@ -33,7 +33,8 @@ static json_t *holding_to_json(const struct page *page, const struct job_row *ro
     int64_t held_ms = MAX(end_ms - MAX(progress->started_ms, page->since_ms), 0);
     double held_gpu_s = (double)(held_ms * part_gpu_milli(part)) / 1e6;
     /* Only totals are kept, so a job that began before the period is taken to have been even. */
-    double scale = whole_ms ? held_gpu_s / (double)whole_ms : 0;
+    double measured_gpu_s = held_gpu_s * ((double)use->measured_ms / (double)MAX(whole_ms, 1));
+    double busy_gpu_s = held_gpu_s * ((double)use->busy_ms / (double)MAX(whole_ms, 1));
 
     struct unit unit = unit_find(page->daemon->node, part->uuid);
     AUTO_TEXT struct text model = {0};
@@ -44,9 +45,8 @@ static json_t *holding_to_json(const struct page *page, const struct job_row *ro
                      json_from_bytes(row->submission.name), "user",
                      json_from_bytes(user_get(page->daemon, row->submission.owner)->name.text),
                      "state", job_state_name(progress->state), "model", json_nonempty(model.data),
-                     "held_gpu_s", held_gpu_s, "measured_gpu_s", scale * (double)use->measured_ms,
-                     "busy_gpu_s", scale * (double)use->busy_ms, "peak_mib",
-                     json_known(use->peak_mib), "asked_mib",
+                     "held_gpu_s", held_gpu_s, "measured_gpu_s", measured_gpu_s, "busy_gpu_s",
+                     busy_gpu_s, "peak_mib", json_known(use->peak_mib), "asked_mib",
                      json_known(part->whole ? unit_size_mib(unit) : part->share_mib));
 }
 

@@ -44,7 +44,7 @@ void card_use_note_load(struct card_use *use, int64_t percent, int64_t elapsed_m
 {
     if (percent != UNKNOWN) {
         use->measured_ms += elapsed_ms;
-        use->busy_ms += elapsed_ms * MIN(percent, 100) / 100;
+        use->busy_ms += (elapsed_ms * MIN(percent, 100) + 50) / 100;
     }
     /* A MIG slice reports no load, but no work is done without memory. */
     bool idle = percent == 0 || (percent == UNKNOWN && use->memory_mib == 0);

@@ -7,7 +7,8 @@ from datetime import datetime
 import pytest
 
 from harness import cards, until
-from monitoring import AWKWARD, AWKWARD_SHOWN, QUICK_SAMPLES, process, set_card
+from monitoring import (AWKWARD, AWKWARD_SHOWN, METRICS, QUICK_SAMPLES, await_page, metrics_url,
+                        process, set_card)
 from workloads import occupy
 
 GONE_PID = 4190001
@@ -63,12 +64,10 @@ def test_memory_with_no_known_pid_counts_only_for_a_sole_holder(lab):
 
 
 def test_a_job_that_was_never_sampled_has_no_figures(lab):
-    host = lab.host(cards(1, utilization_percent=50), config="sampling: {every: 1h}")
-    first = occupy(host)
-    until(lambda: host.show(first.id)["peak_memory_mib"] is not None, "the hour's one sample")
-    finish(host, first)
+    host = lab.host(cards(1, utilization_percent=50), config=METRICS + "sampling: {every: 1h}")
+    await_page(metrics_url(host), "DCGM_FI_DEV_GPU_UTIL", 50)  # the hour's one sample
     host.call("run", "--", "true")
-    row = usage(host, "--by", "job")[1]
+    [row] = usage(host, "--by", "job")
     assert [row[key] for key in ("busy_gpu_hours", "busy_percent", "peak_memory_mib")] == [None] * 3
     assert host.call("usage", "--by", "job", "--csv").stdout.endswith(",0.000000,,,,24564\n")
 
@@ -80,7 +79,8 @@ def test_usage_adds_up_by_job_model_and_user(lab):
     pair = occupy(host, "--gpus", "2", "--model", "a5000", before="gpulot run -- true")
     quarter = occupy(host, "--share", "25%")
     set_card(host, 2, processes=[process(quarter.pid, 2000)])
-    until(lambda: all(row["busy_gpu_hours"] for row in usage(host, "--by", "model")), "samples")
+    until(lambda: all((row["busy_gpu_hours"] or 0) > 0.3 / 3600
+                      for row in usage(host, "--by", "model")), "a second or so of samples")
     finish(host, pair)
     finish(host, quarter)
 
@@ -165,3 +165,17 @@ def test_memory_that_a_job_left_is_named_until_it_is_freed(lab, flags, listed):
     assert not drift(host, "leftover")
     set_card(host, 0, memory_used_mib=9000)
     assert not drift(host, "leftover"), "what comes later is an outsider's"
+
+
+def test_mig_slices_are_told_apart(lab):
+    host = lab.host(cards(1, "NVIDIA A100-SXM4-40GB", 40960, mig=["3g.20gb", "1g.5gb"],
+                          compute_capability="8.0"), config=QUICK_SAMPLES)
+    large, small = (part["gpu_instance_id"] for part in host.json("gpus")["gpus"][0]["mig"])
+    job = occupy(host, "--mig", "1g.5gb")
+    set_card(host, 0, processes=[{**process(job.pid, 3000), "gpu_instance_id": small},
+                                 {**process(job.pid, 9000), "gpu_instance_id": large}])
+    await_peak(host, job.id, 3000)
+    [found] = drift(host, "stray")
+    assert "was given GPU 0 slice 1 but uses GPU 0 slice 0" in found["message"]
+    [row] = usage(host, "--by", "model")
+    assert (row["model"], row["busy_percent"]) == ("NVIDIA A100-SXM4-40GB MIG 1g.5gb", None)
