@@ -14,6 +14,7 @@ struct meters {
     int64_t bar1_used_mib, bar1_mib;
     int64_t l1_corrections, l2_corrections,
         memory_corrections; /* by ECC, since the driver loaded */
+    int64_t sm_clock_mhz, memory_clock_mhz;
     int64_t max_core_clock_mhz, max_memory_clock_mhz;
     int64_t pcie_generation, pcie_lanes;      /* the most that card and slot allow */
     int64_t display_attached, persistence_on; /* 0 or 1 */

@@ -55,6 +55,7 @@ int nvmlDeviceGetTotalEccErrors(struct nvml_device *device, unsigned error_type,
                                 unsigned counter_type, uint64_t *count);
 int nvmlDeviceGetRemappedRows(struct nvml_device *device, unsigned *corrected,
                               unsigned *uncorrected, unsigned *pending, unsigned *failed);
+int nvmlDeviceGetClockInfo(struct nvml_device *device, unsigned clock, unsigned *mhz);
 int nvmlDeviceGetMaxClockInfo(struct nvml_device *device, unsigned clock, unsigned *mhz);
 int nvmlDeviceGetMaxPcieLinkGeneration(struct nvml_device *device, unsigned *generation);
 int nvmlDeviceGetMaxPcieLinkWidth(struct nvml_device *device, unsigned *lanes);

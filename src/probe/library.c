@@ -117,6 +117,7 @@ static struct library find_functions(void *handle)
         .power_limit = dlsym(handle, "nvmlDeviceGetEnforcedPowerLimit"),
         .bar1 = dlsym(handle, "nvmlDeviceGetBAR1MemoryInfo"),
         .error_count = dlsym(handle, "nvmlDeviceGetMemoryErrorCounter"),
+        .clock = dlsym(handle, "nvmlDeviceGetClockInfo"),
         .max_clock = dlsym(handle, "nvmlDeviceGetMaxClockInfo"),
         .pcie_generation = dlsym(handle, "nvmlDeviceGetMaxPcieLinkGeneration"),
         .pcie_lanes = dlsym(handle, "nvmlDeviceGetMaxPcieLinkWidth"),

@@ -57,6 +57,7 @@ struct library {
     __typeof__(nvmlDeviceGetEnforcedPowerLimit) *power_limit;
     __typeof__(nvmlDeviceGetBAR1MemoryInfo) *bar1;
     __typeof__(nvmlDeviceGetMemoryErrorCounter) *error_count;
+    __typeof__(nvmlDeviceGetClockInfo) *clock;
     __typeof__(nvmlDeviceGetMaxClockInfo) *max_clock;
     __typeof__(nvmlDeviceGetMaxPcieLinkGeneration) *pcie_generation;
     __typeof__(nvmlDeviceGetMaxPcieLinkWidth) *pcie_lanes;

@@ -15,11 +15,11 @@ static int64_t read_engine(int (*query)(struct nvml_device *, unsigned *, unsign
     return status == NVML_SUCCESS ? (int64_t)percent : UNKNOWN;
 }
 
-static int64_t read_max_clock(struct nvml_device *device, const struct library *library,
-                              unsigned clock)
+static int64_t read_clock(int (*query)(struct nvml_device *, unsigned, unsigned *),
+                          struct nvml_device *device, unsigned clock)
 {
     unsigned mhz = 0;
-    int status = LIBRARY_CALL(library->max_clock, device, clock, &mhz);
+    int status = LIBRARY_CALL(query, device, clock, &mhz);
     return status == NVML_SUCCESS ? (int64_t)mhz : UNKNOWN;
 }
 
@@ -65,8 +65,10 @@ struct meters meters_read(struct nvml_device *device, const struct library *libr
     meters.l1_corrections = read_corrections(device, library, NVML_MEMORY_LOCATION_L1_CACHE);
     meters.l2_corrections = read_corrections(device, library, NVML_MEMORY_LOCATION_L2_CACHE);
     meters.memory_corrections = read_corrections(device, library, NVML_MEMORY_LOCATION_DRAM);
-    meters.max_core_clock_mhz = read_max_clock(device, library, NVML_CLOCK_GRAPHICS);
-    meters.max_memory_clock_mhz = read_max_clock(device, library, NVML_CLOCK_MEM);
+    meters.sm_clock_mhz = read_clock(library->clock, device, NVML_CLOCK_SM);
+    meters.memory_clock_mhz = read_clock(library->clock, device, NVML_CLOCK_MEM);
+    meters.max_core_clock_mhz = read_clock(library->max_clock, device, NVML_CLOCK_GRAPHICS);
+    meters.max_memory_clock_mhz = read_clock(library->max_clock, device, NVML_CLOCK_MEM);
     meters.pcie_generation = read_number(library->pcie_generation, device);
     meters.pcie_lanes = read_number(library->pcie_lanes, device);
     meters.display_attached = read_number(library->display, device);

@@ -22,6 +22,7 @@ struct sim_card *machine_add_card(struct machine *machine, struct error *err)
     card->gpu_percent = card->memory_percent = UNKNOWN;
     card->encoder_percent = card->decoder_percent = UNKNOWN;
     card->bar1_mib = card->bar1_used_mib = card->memory_corrections = UNKNOWN;
+    card->sm_clock_mhz = card->memory_clock_mhz = UNKNOWN;
     card->max_core_clock_mhz = card->max_memory_clock_mhz = UNKNOWN;
     card->pcie_generation = card->pcie_lanes = UNKNOWN;
     card->ecc_uncorrected = card->remap_pending = card->remap_failed = UNKNOWN;

@@ -66,6 +66,7 @@ struct sim_card {
     int64_t bar1_mib, bar1_used_mib, memory_corrections;
     int64_t ecc_uncorrected;
     int64_t remap_pending, remap_failed; /* 0 or 1 */
+    int64_t sm_clock_mhz, memory_clock_mhz;
     int64_t max_core_clock_mhz, max_memory_clock_mhz, pcie_generation, pcie_lanes;
     int64_t display_mode, persistence_mode; /* 0 or 1 */
     bool vgpu_guest;

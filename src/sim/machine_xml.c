@@ -65,6 +65,8 @@ static const struct quantity card_quantities[] = {
     {"bar1_memory_usage/used", "MiB", offsetof(struct sim_card, bar1_used_mib)},
     {"ecc_errors/volatile/dram_correctable", "", offsetof(struct sim_card, memory_corrections)},
     {"ecc_errors/volatile/dram_uncorrectable", "", offsetof(struct sim_card, ecc_uncorrected)},
+    {"clocks/sm_clock", "MHz", offsetof(struct sim_card, sm_clock_mhz)},
+    {"clocks/mem_clock", "MHz", offsetof(struct sim_card, memory_clock_mhz)},
     {"max_clocks/graphics_clock", "MHz", offsetof(struct sim_card, max_core_clock_mhz)},
     {"max_clocks/mem_clock", "MHz", offsetof(struct sim_card, max_memory_clock_mhz)},
     {PCIE_LINK "/pcie_gen/max_link_gen", "", offsetof(struct sim_card, pcie_generation)},

@@ -66,6 +66,15 @@ def test_cards_jobs_and_the_queue_are_published(lab):
     assert values(page, "DCGM_FI_DEV_FB_USED", gpu="1") == []
 
 
+def test_clocks_are_published(lab):
+    host = lab.host(b"""<?xml version="1.0" ?><nvidia_smi_log><gpu id="00000000:01:00.0">
+        <product_name>Tesla T4</product_name><uuid>GPU-a</uuid>
+        <clocks><sm_clock>585 MHz</sm_clock><mem_clock>5000 MHz</mem_clock></clocks>
+        </gpu></nvidia_smi_log>""", config=METRICS)
+    page = await_page(metrics_url(host), "DCGM_FI_DEV_SM_CLOCK", 585)
+    assert values(page, "DCGM_FI_DEV_MEM_CLOCK") == [5000]
+
+
 def test_the_page_follows_the_settings(lab):
     host = lab.host(cards(1))
     assert host.json("daemon", "start")["metrics_url"] is None

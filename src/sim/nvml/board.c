@@ -27,6 +27,16 @@ int nvmlDeviceGetMemoryErrorCounter(struct nvml_device *device, unsigned error_t
     return NVML_SUCCESS;
 }
 
+int nvmlDeviceGetClockInfo(struct nvml_device *device, unsigned clock, unsigned *mhz)
+{
+    AUTO_VISIT struct visit visit = visit_card(device, mhz);
+    if (visit.status)
+        return visit.status;
+    if (clock == NVML_CLOCK_SM)
+        return answer_number(visit.card->sm_clock_mhz, mhz);
+    return answer_number(clock == NVML_CLOCK_MEM ? visit.card->memory_clock_mhz : UNKNOWN, mhz);
+}
+
 int nvmlDeviceGetMaxClockInfo(struct nvml_device *device, unsigned clock, unsigned *mhz)
 {
     AUTO_VISIT struct visit visit = visit_card(device, mhz);
