@@ -15,7 +15,8 @@ class Terminal:
 
     def __init__(self, host, *words, columns=80, rows=24, env=None):
         self.host, self.socket = host, host.lab.fresh("tmux")
-        command = shlex.join(["env", *(f"{k}={v}" for k, v in (env or {}).items()), "gpulot", *words])
+        settings = [f"{name}={value}" for name, value in (env or {}).items()]
+        command = shlex.join(["env", *settings, "gpulot", *words])
         self.tmux("new-session", "-d", "-x", columns, "-y", rows,
                   f"{command}; echo exited $?; exec sleep 600")
 

@@ -140,7 +140,7 @@ def test_the_hook_gets_each_end_as_text(lab):
     running.open()
 
     cancelled, failed = map(json.loads, lines_of(log, 2))
-    assert (cancelled["id"], cancelled["state"], cancelled["gpus"]) == (waiting.id, "cancelled", None)
+    assert [cancelled[key] for key in ("id", "state", "gpus")] == [waiting.id, "cancelled", None]
     assert failed == {
         "event": "job_end", "host": "box", "id": running.id, "name": AWKWARD, "state": "failed",
         "user": host.show(running.id)["user"], "exit_code": 3, "reason": "exited with status 3",
@@ -160,7 +160,8 @@ def test_the_hook_hears_of_each_change_of_health_once(lab):
     host.call("run", "--", "true")
     lines_of(log, 2)
     set_card(host, 1, fault=None)
-    assert lines_of(log, 3) == ["health_change 1 inaccessible", "job_end", "health_change 1 healthy"]
+    assert lines_of(log, 3) == [
+        "health_change 1 inaccessible", "job_end", "health_change 1 healthy"]
 
 
 def test_a_stuck_hook_holds_up_no_job_and_is_killed(lab):

@@ -106,6 +106,15 @@ def test_jobs_run_as_their_owner_with_their_groups(lab):
     assert ada.show(job)["user"] == "daemon"
 
 
+def test_usage_is_kept_by_user(lab):
+    machine = Machine(lab, cards(1))
+    for host in (machine.ada, machine.ada, machine.bob):
+        host.call("run", "true")
+    for flags, jobs in (([], {"daemon": 2, "bin": 1}), (["--mine"], {"bin": 1})):
+        rows = machine.bob.json("usage", *flags)["usage"]
+        assert {row["user"]: row["jobs"] for row in rows} == jobs
+
+
 def test_files_are_opened_as_the_owner(lab):
     machine = Machine(lab, cards(1))
     secret = machine.root.home / "secret"

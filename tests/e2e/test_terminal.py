@@ -27,7 +27,8 @@ def test_top_shows_cards_jobs_outsiders_and_reasons(lab):
     top = Terminal(host, "top")
 
     screen = top.shows("box: 3 simulated GPUs, 1 running, 1 waiting", "██", "12G")
-    assert re.match(r"  0 RTX A5000  ■{4}·{4}  12/24G  ■{8} 100% +█+  job 1$", line_with(screen, "100%"))
+    assert re.match(r"  0 RTX A5000  ■{4}·{4}  12/24G  ■{8} 100% +█+  job 1$",
+                    line_with(screen, "100%"))
     assert line_with(screen, "25%").endswith("+\\x1b[2Jsd")
     assert f"outside gpulot: pid {os.getpid()}" in screen and "GPU 2 is lost" in screen
     assert f"waiting for job {running.id} to" in line_with(screen, f"  {waiting.id}  ")
