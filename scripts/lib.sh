@@ -22,6 +22,20 @@ as_root() {
 # listed FILE...: the words of these lists, less their comments.
 listed() { sed 's/#.*//' "$@" | xargs; }
 
+# install_unstarted PACKAGE...: Debian starts a package's service as it installs it, unless a policy
+# forbids that, and again at each boot. The tests start their own Prometheus.
+install_unstarted() (
+    policy=/usr/sbin/policy-rc.d
+    if [ ! -e "$policy" ]; then
+        trap 'as_root rm -f "$policy"' EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null
+        as_root chmod 755 "$policy"
+    fi
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "$@" >/dev/null || exit
+    case " $* " in *" prometheus "*) as_root update-rc.d prometheus disable ;; esac
+)
+
 # need_packages LIST...: installs the Debian packages of scripts/packages/LIST.txt that are missing.
 need_packages() {
     local list package missing=()
@@ -38,8 +52,7 @@ need_packages() {
     [ "${#missing[@]}" -gt 0 ] || return 0
     say "Installing Debian packages: ${missing[*]}"
     as_root apt-get update -qq || say "Some package lists could not be updated; going on"
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    install_unstarted "${missing[@]}"
 }
 
 # build_in FOLDER [CMAKE_OPTION...]
