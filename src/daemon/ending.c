@@ -126,6 +126,9 @@ static int store_end(struct daemon *d, const struct run *run, enum job_state sta
 int run_end(struct daemon *d, struct run *run, struct error *err)
 {
     struct job *job = run->job;
+    /* Its supervisor died while clearing up, when the command's own end was already known. */
+    if (run->record.exited && run->record.cause == END_NONE)
+        run->record.cause = END_NATURAL;
     AUTO_TEXT struct text reason = {0};
     enum job_state state = judge(d, run, &reason);
     if (store_end(d, run, state, reason.data, err) < 0)

@@ -70,7 +70,8 @@ static void begin_sweep(struct daemon *d, struct run *run, bool forced)
     signal_processes(d, run, SIGTERM);
     run->tree.reaper = 0;
     if (forced) {
-        process_signal(submission->client, SIGKILL);
+        /* A client that has yet to start the command must never do so. One that has sees it out. */
+        process_signal(submission->client, run->record.command.pid ? SIGCONT : SIGKILL);
         signal_supervisor(run, SIGKILL);
     }
     if (run->record.cause == END_NONE)
@@ -100,7 +101,7 @@ static void watch(struct daemon *d, struct run *run)
     } else if (over) {
         begin_sweep(d, run, false);
     } else if (is_overdue(d, run) || (run->force_at_ms && clock_steady_ms() > run->force_at_ms)) {
-        run->overdue = is_overdue(d, run);
+        run->overdue = is_overdue(d, run) && !record.exited;
         begin_sweep(d, run, true);
     } else if (run->stop_reason && !run->stop_sent) {
         signal_supervisor(run, SIGNAL_STOP_JOB);

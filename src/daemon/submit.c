@@ -169,7 +169,7 @@ int op_run(struct call *call, struct error *err)
     AUTO_PROPOSAL struct proposal proposal = {.foreground = true};
     if (read_new_job(call, &proposal, err) < 0)
         return -1;
-    if (proposal.members[0] != NO_MEMBER || json_object_get(body, "requeue"))
+    if (json_object_get(body, "array") || proposal.lines.count || json_object_get(body, "requeue"))
         return error_set(err, ERROR_INVALID, "arrays and --requeue are for submit");
     json_object_update_new(proposal.terms,
                            json_pack("{si sI ss}", "client_pid", client.pid, "client_ticks",

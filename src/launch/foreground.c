@@ -40,7 +40,8 @@ static void take_over(const struct site *site, struct message *order, struct rec
                                   .manager = site->key};
     record_clearing(order_record_fd(order));
     supervisor_clear_tree(&tree, LEFTOVER_GRACE_MS);
-    record_end(order_record_fd(order), END_UNWATCHED, 0);
+    record_end(order_record_fd(order), record->exited ? END_NATURAL : END_UNWATCHED,
+               record->wait_status);
     record_read_fd(order_record_fd(order), record);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     supervisor_report(site, order);

@@ -43,6 +43,9 @@ static void parse_line(char *line, struct record *record)
         record->command = parse_process(line);
     } else if (string_equal(word, "problem")) {
         STRING_COPY(record->problem, line);
+    } else if (string_equal(word, "exited")) {
+        record->exited = true;
+        record->wait_status = (int)strtol(line, NULL, 10);
     } else if (string_equal(word, "end")) {
         int cause = string_index(cause_names, ARRAY_LEN(cause_names), strsep(&line, " "));
         record->cause = cause < 0 || !line ? END_UNWATCHED : (enum end_cause)cause;
@@ -119,6 +122,11 @@ void record_problem(int fd, const char *text)
 void record_clearing(int fd)
 {
     append(fd, "clearing\n");
+}
+
+void record_exited(int fd, int wait_status)
+{
+    append(fd, "exited %d\n", wait_status);
 }
 
 void record_end(int fd, enum end_cause cause, int wait_status)

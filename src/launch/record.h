@@ -23,6 +23,7 @@ struct record {
     struct process supervisor;
     struct process command; /* written before it can run anything: none means that it never began */
     bool clearing;          /* the command is over, and its leftovers are being ended */
+    bool exited;            /* it ended by itself, so `wait_status` holds whatever comes after */
     enum end_cause cause;   /* written once the whole tree has gone */
     int wait_status;
     int64_t ended_ms;
@@ -43,6 +44,7 @@ MUST_USE int record_supervisor(int fd, struct process *self, struct error *err);
 MUST_USE int record_command(int fd, struct error *err);
 void record_problem(int fd, const char *text);
 void record_clearing(int fd);
+void record_exited(int fd, int wait_status);
 void record_end(int fd, enum end_cause cause, int wait_status);
 
 /* As a shell gives it: the command's own status, or 128 plus the signal. */

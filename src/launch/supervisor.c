@@ -153,6 +153,8 @@ static void clear_leftovers(struct supervisor *s)
 {
     if (!reap(s))
         return;
+    if (s->cause == END_NONE)
+        record_exited(s->record_fd, s->wait_status);
     record_clearing(s->record_fd);
     if (s->cause != END_NONE) {
         if (!await_tree(&s->tree, 0, s->kill_at_ms))

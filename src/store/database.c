@@ -185,9 +185,9 @@ static int prepare(struct store *store, struct error *err)
         read_format(store, &version, err) < 0 || run_script(store, settings, err) < 0)
         return -1;
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    for (; version < STORE_FORMAT_VERSION; version++) {
+    for (int step = MAX((int)version, 0); step < STORE_FORMAT_VERSION; step++) {
         AUTO_FREE char *script =
-            xasprintf("%s PRAGMA user_version = %d", migrations[version], (int)version + 1);
+            xasprintf("%s PRAGMA user_version = %d", migrations[step], step + 1);
         if (transaction_begin(store, err) < 0 ||
             transaction_end(store, run_script(store, script, err), err) < 0)
             return -1;

@@ -125,6 +125,19 @@ def test_killing_a_supervisor_ends_the_tree_before_the_card_is_freed(host, lab, 
     assert (host.state(job.id), len(job.starts())) == ("lost", 1)
 
 
+def test_a_status_that_was_known_outlasts_the_supervisor(lab):
+    host = lab.host(cards(1))
+    child = lab.fresh("child")
+    job = occupy(host, before=stubborn_child(child), code=6)
+    record = next(host.home.glob("**/runs/*"))
+    host.call("daemon", "stop")
+    job.open()
+    until(lambda: "\nexited " in record.read_text())
+    os.kill(job.supervisor, signal.SIGKILL)
+    assert host.await_state(job.id, "failed")["exit_code"] == 6
+    assert not alive(int(child.read_text()))
+
+
 def test_a_stopped_supervisor_cannot_keep_a_cancelled_job(host):
     job = occupy(host)
     os.kill(job.supervisor, signal.SIGSTOP)
