@@ -9,6 +9,7 @@
 
 #define AT(field) offsetof(struct config, field)
 #define DAY_S INT64_C(86400)
+#define SYSFS_ROOT_MAX_BYTES 255
 
 static int read_mask_style(const json_t *node, void *target, struct error *err)
 {
@@ -20,6 +21,18 @@ static int read_mask_style(const json_t *node, void *target, struct error *err)
     if (found < 0)
         return error_set(err, ERROR_INVALID, "'%.80s' is not numbers or uuids", text);
     *(bool *)target = found;
+    return 0;
+}
+
+/* A private daemon leaves its caller's directory, so a relative path would name another place. */
+static int read_sysfs_root(const json_t *node, void *target, struct error *err)
+{
+    if (setting_string(node, target, err) < 0)
+        return -1;
+    const char *path = *(char **)target;
+    if (*path != '/' || strlen(path) > SYSFS_ROOT_MAX_BYTES)
+        return error_set(err, ERROR_INVALID, "must be an absolute path of at most %d bytes",
+                         SYSFS_ROOT_MAX_BYTES);
     return 0;
 }
 
@@ -83,6 +96,7 @@ static const struct setting settings[] = {
     {"pbs", AT(pbs), .read = pbs_config_read},
     {"probe_deadline", AT(probe_deadline_s), .read = setting_period},
     {"sampling", AT(monitoring), .section = sampling_settings},
+    {"sysfs_root", AT(sysfs_root), .read = read_sysfs_root},
     {"user_limits", 0, .read = read_user_rules},
     {0},
 };
@@ -135,6 +149,7 @@ void config_free(struct config *config)
         return;
     free(config->admin_group);
     free(config->device_folder);
+    free(config->sysfs_root);
     strings_clear(&config->monitoring.hook);
     free(config->ignored_xids);
     for (size_t i = 0; i < config->user_rule_count; i++)

@@ -27,6 +27,7 @@ struct config {
     bool mask_by_uuid;
     char *admin_group; /* or NULL */
     char *device_folder;
+    char *sysfs_root; /* or NULL */
     struct monitoring_config monitoring;
     int64_t *ignored_xids;
     size_t ignored_xid_count;

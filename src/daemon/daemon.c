@@ -290,6 +290,7 @@ int daemon_open(struct daemon *d, struct site *site, struct error *err)
         log_notice("jobs will not be confined to their cards: %s", err->text);
     d->probe =
         probe_new(d->events, &d->site.host, d->config->probe_deadline_s * 1000, on_reading, d);
+    probe_include_amd(d->probe, d->config->sysfs_root, d->config->device_folder);
     daemon_want_reading(d);
     if (care_open(d, err) < 0 || recover(d, err) < 0 || hooks_recover(d, err) < 0)
         return -1;

@@ -50,6 +50,8 @@ static void prepare_process(const struct site *site)
     if (!*site->allocation) {
         unsetenv("CUDA_VISIBLE_DEVICES");
         unsetenv("NVIDIA_VISIBLE_DEVICES");
+        unsetenv("ROCR_VISIBLE_DEVICES");
+        unsetenv("HIP_VISIBLE_DEVICES");
     }
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {

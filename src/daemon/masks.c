@@ -3,6 +3,26 @@
 #include "base/alloc.h"
 #include "daemon/run.h"
 #include "request/mask.h"
+#include "request/rocm_mask.h"
+
+enum variable { CUDA, CONTAINER, ROCR, HIP, VARIABLE_COUNT };
+
+static const char *const names[VARIABLE_COUNT] = {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES",
+                                                  "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"};
+
+/* The variables of one process. */
+struct view {
+    const char *whose;            /* begins a notice */
+    char *values[VARIABLE_COUNT]; /* NULL where unset */
+    bool binds[VARIABLE_COUNT];
+    const struct grant *reachable;
+};
+
+static void view_clear(struct view *view)
+{
+    for (size_t i = 0; i < VARIABLE_COUNT; i++)
+        free(view->values[i]);
+}
 
 static void narrow(struct request *request, const struct strings *uuids)
 {
@@ -16,40 +36,81 @@ static void narrow(struct request *request, const struct strings *uuids)
     request->masked = true;
 }
 
-/* `whose` begins the notice. */
-static void narrow_by(struct call *call, struct request *request, const char *whose,
-                      const char *name, const char *value, const struct grant *reachable)
+/* `uuids` are the cards of `vendor` that the variables in `cause` leave. The other vendor's are
+ * added to them, since those variables say nothing of them. */
+static void narrow_vendor(struct call *call, struct request *request, enum vendor vendor,
+                          struct strings *uuids, const char *cause)
 {
     const struct node *node = call->daemon->node;
-    AUTO_STRINGS struct strings uuids = {0};
-    if (!value)
-        return;
-    if (string_equal(name, "CUDA_VISIBLE_DEVICES"))
-        mask_read_cuda(node, reachable, value, &uuids);
-    else if (!mask_read_container(node, value, &uuids))
-        return;
-
     AUTO_TEXT struct text cards = {0};
     bool hides_some = false;
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
-        bool whole = strings_contain(&uuids, gpu->uuid), part = false;
+        if (gpu->vendor != vendor)
+            mask_add_card(gpu, uuids);
+        bool allowed = !request->masked || strings_contain(&request->mask, gpu->uuid);
+        bool whole = strings_contain(uuids, gpu->uuid), part = false;
         for (size_t i = 0; i < gpu->slice_count; i++)
-            part = part || strings_contain(&uuids, gpu->slices[i].uuid);
-        hides_some = hides_some ||
-                     (!whole && (!request->masked || strings_contain(&request->mask, gpu->uuid)));
-        if (whole || part)
+            part = part || strings_contain(uuids, gpu->slices[i].uuid);
+        hides_some = hides_some || (!whole && allowed);
+        if ((whole || part) && (allowed || gpu->vendor == vendor))
             text_addf(&cards, "%s%sGPU %d", cards.length ? ", " : "", whole ? "" : "part of ",
                       gpu->index);
     }
-    narrow(request, &uuids);
+    narrow(request, uuids);
     if (hides_some)
-        call_notice(call, "%s%s=%.200s keeps this request to %s", whose, name, value,
+        call_notice(call, "%s keeps this request to %s", cause,
                     cards.length ? text_get(&cards) : "no GPU at all");
+}
+
+static void add_cause(struct text *cause, const struct view *view, enum variable variable)
+{
+    text_add(cause, cause->length ? " with " : view->whose);
+    text_addf(cause, "%s=%.200s", names[variable], view->values[variable]);
+}
+
+static void narrow_nvidia(struct call *call, struct request *request, const struct view *view,
+                          enum variable variable)
+{
+    const struct node *node = call->daemon->node;
+    AUTO_STRINGS struct strings uuids = {0};
+    if (!view->binds[variable])
+        return;
+    if (variable == CUDA)
+        mask_read_cuda(node, view->reachable, view->values[variable], &uuids);
+    else if (!mask_read_container(node, view->values[variable], &uuids))
+        return;
+    AUTO_TEXT struct text cause = {0};
+    add_cause(&cause, view, variable);
+    narrow_vendor(call, request, VENDOR_NVIDIA, &uuids, text_get(&cause));
+}
+
+static void narrow_amd(struct call *call, struct request *request, const struct view *view)
+{
+    const struct node *node = call->daemon->node;
+    enum variable inner = view->values[HIP] && *view->values[HIP] ? HIP : CUDA;
+    if (!node_has_vendor(node, VENDOR_AMD) || (!view->binds[ROCR] && !view->binds[inner]))
+        return;
+    /* An inner layer counts from the outer one, even where that does not bind by itself. */
+    AUTO_STRINGS struct strings uuids = {0};
+    rocm_mask_read(node, view->reachable, view->values[ROCR],
+                   view->binds[inner] ? view->values[inner] : NULL, &uuids);
+    AUTO_TEXT struct text cause = {0};
+    if (view->values[ROCR])
+        add_cause(&cause, view, ROCR);
+    if (view->binds[inner])
+        add_cause(&cause, view, inner);
+    narrow_vendor(call, request, VENDOR_AMD, &uuids, text_get(&cause));
+}
+
+static void narrow_by(struct call *call, struct request *request, const struct view *view)
+{
+    narrow_nvidia(call, request, view, CUDA);
+    narrow_nvidia(call, request, view, CONTAINER);
+    narrow_amd(call, request, view);
 }
 
 void masks_apply(struct call *call, const struct job *parent, struct request *request)
 {
-    static const char *const names[] = {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"};
     const struct daemon *d = call->daemon;
     const json_t *body = call->request.body;
     if (request_gpus(request) == 0)
@@ -61,15 +122,18 @@ void masks_apply(struct call *call, const struct job *parent, struct request *re
     if (outermost && !parent && job_request(outermost)->masked)
         narrow(request, &job_request(outermost)->mask);
 
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        /* gpulot's own mask is already in a parent's grant, and does not bind a submitted job. It
-         * binds only a `run` whose job this daemon does not know. */
+    /* gpulot's own mask is already in a parent's grant, and does not bind a submitted job. It binds
+     * only a `run` whose job this daemon does not know. */
+    bool ours_binds = !parent && string_equal(json_get_string(body, "op", ""), "run");
+    AUTO(view_clear) struct view caller = {"", .reachable = run_reachable(outermost)};
+    AUTO(view_clear) struct view allocation = {.whose = "this allocation's "};
+    for (size_t i = 0; i < VARIABLE_COUNT; i++) {
         const json_t *mask = json_object_get(json_object_get(body, "masks"), names[i]);
-        bool binds = !json_get_bool(mask, "ours") ||
-                     (!parent && string_equal(json_get_string(body, "op", ""), "run"));
-        AUTO_FREE char *value = binds ? json_get_bytes(mask, "value") : NULL;
-        narrow_by(call, request, "", names[i], value, run_reachable(outermost));
-        if (*d->site.allocation && !parent)
-            narrow_by(call, request, "this allocation's ", names[i], getenv(names[i]), NULL);
+        caller.values[i] = json_get_bytes(mask, "value");
+        caller.binds[i] = caller.values[i] && (ours_binds || !json_get_bool(mask, "ours"));
+        allocation.values[i] = *d->site.allocation && !parent ? xstrdup(getenv(names[i])) : NULL;
+        allocation.binds[i] = allocation.values[i] != NULL;
     }
+    narrow_by(call, request, &caller);
+    narrow_by(call, request, &allocation);
 }

@@ -23,6 +23,7 @@ enum fact {
     FACT_NUMA,
     FACT_PCI,
     FACT_PROFILE,
+    FACT_TARGET,
     FACT_UNIFIED,
     FACT_UUID,
     FACT_VENDOR,
@@ -35,6 +36,7 @@ static const struct attribute attributes[] = {
     {"cuda_version", ATTRIBUTE_VERSION, FACT_CUDA},
     {"driver_version", ATTRIBUTE_VERSION, FACT_DRIVER},
     {"fabric_clique", ATTRIBUTE_TEXT, FACT_CLIQUE},
+    {"gfx_target", ATTRIBUTE_TEXT, FACT_TARGET},
     {"host", ATTRIBUTE_TEXT, FACT_HOST},
     {"index", ATTRIBUTE_NUMBER, FACT_INDEX},
     {"memory", ATTRIBUTE_SIZE, FACT_MEMORY},
@@ -123,15 +125,16 @@ static struct attribute_value from_version(int major, int minor)
 struct attribute_value attribute_read(const struct attribute *attribute, const struct node *node,
                                       const struct gpu *gpu, const struct mig_slice *slice)
 {
+    bool nvidia = gpu->vendor == VENDOR_NVIDIA;
     switch ((enum fact)attribute->id) {
     case FACT_CAPABILITY:
         return from_version(gpu->capability_major, gpu->capability_minor);
     case FACT_CLIQUE:
         return from_text(gpu->fabric_clique);
     case FACT_CUDA:
-        return from_version(node->cuda_major, node->cuda_minor);
+        return from_version(nvidia ? node->cuda_major : UNKNOWN, node->cuda_minor);
     case FACT_DRIVER:
-        return from_text(node->driver_version);
+        return from_text(nvidia ? node->driver_version : NULL);
     case FACT_HOST:
         return from_text(node->name);
     case FACT_INDEX:
@@ -154,6 +157,8 @@ struct attribute_value attribute_read(const struct attribute *attribute, const s
         return from_text(gpu->pci_bus_id);
     case FACT_PROFILE:
         return from_text(slice ? slice->profile : NULL);
+    case FACT_TARGET:
+        return from_text(gpu->amd.target);
     case FACT_UNIFIED:
         return from_text(gpu->unified_memory ? "true" : "false");
     case FACT_UUID:

@@ -19,6 +19,7 @@ void gpu_init(struct gpu *gpu)
         .capability_major = UNKNOWN,
         .capability_minor = UNKNOWN,
         .memory_mib = UNKNOWN,
+        .amd = {.partition = UNKNOWN, .ordinal = UNKNOWN},
         .health_since_ms = UNKNOWN,
         .memory_used_mib = UNKNOWN,
         .meters = meters_unknown(),

@@ -47,6 +47,14 @@ struct gpu_process {
     int gpu_instance, compute_instance; /* UNKNOWN outside MIG */
 };
 
+struct amd_facts {
+    char target[16];    /* what code is compiled for: gfx90a */
+    int partition;      /* its number on its board, or UNKNOWN if it is the whole board */
+    int ordinal;        /* as ROCm counts on this host, or UNKNOWN if it cannot open it */
+    bool named_by_rocm; /* ROCm knows it by our UUID */
+    bool integrated;    /* it is a processor's graphics */
+};
+
 struct gpu {
     char uuid[GPU_UUID_SIZE]; /* "" for a card that was never identified */
     char name[GPU_NAME_SIZE];
@@ -59,6 +67,7 @@ struct gpu {
     bool unified_memory;    /* it has none of its own, and uses the host's */
     bool vgpu_guest;        /* a virtual GPU, seen from inside its virtual machine */
     char fabric_clique[56]; /* CLUSTER-UUID.CLIQUE, once the card has joined a fabric */
+    struct amd_facts amd;
 
     enum health health;
     char health_reason[160];

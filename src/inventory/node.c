@@ -76,6 +76,15 @@ const struct gpu *node_find(const struct node *node, const char *uuid,
     return NULL;
 }
 
+bool node_has_vendor(const struct node *node, enum vendor vendor)
+{
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        if (node->gpus[i].vendor == vendor)
+            return true;
+    }
+    return false;
+}
+
 const char *driver_state_name(enum driver_state state)
 {
     static const char *const names[] = {"ok", "absent", "mismatched", "hung", "failed"};

@@ -25,7 +25,7 @@ enum pcie_path {
 };
 
 struct link {
-    uint8_t nvlinks; /* NVLink lanes between the two, direct or through NVSwitch */
+    uint8_t nvlinks; /* NVLink lanes between the two, direct or through NVSwitch; 1 for xGMI */
     uint8_t pcie;    /* an enum pcie_path */
 };
 
@@ -35,7 +35,9 @@ struct node {
     char machine_type[128]; /* the firmware's product name */
     bool simulated;
 
-    /* Unless the state is DRIVER_OK, the cards are those last seen, and all are unhealthy. */
+    /* Unless the state is DRIVER_OK, the cards are those last seen, and all are unhealthy. On a
+     * host with two vendors, that holds for the cards of the driver that the problem names. The
+     * versions are NVIDIA's. */
     enum driver_state driver_state;
     char driver_problem[512];
     char driver_version[80];
@@ -60,5 +62,7 @@ void node_set_link(struct node *node, size_t a, size_t b, struct link link);
  * NULL, it is set to that slice or to NULL. */
 const struct gpu *node_find(const struct node *node, const char *uuid,
                             const struct mig_slice **slice);
+
+bool node_has_vendor(const struct node *node, enum vendor vendor);
 
 const char *driver_state_name(enum driver_state state);

@@ -89,6 +89,8 @@ static json_t *gpu_to_json(const struct node *node, size_t place)
     json_object_set_new(object, "memory_used_mib", json_known(gpu->memory_used_mib));
     json_object_set_new(object, "compute_capability",
                         version_to_json(gpu->capability_major, gpu->capability_minor));
+    json_object_set_new(object, "gfx_target", json_nonempty(gpu->amd.target));
+    json_object_set_new(object, "partition", json_known(gpu->amd.partition));
     json_object_set_new(object, "compute_mode",
                         json_nonempty(compute_mode_name(gpu->compute_mode)));
     json_object_set_new(object, "health", json_string(health_name(gpu->health)));

@@ -36,14 +36,17 @@ static json_t *card_entry(const struct node *node, size_t place)
         json_array_append_new(slices, slice_entry(&gpu->slices[i]));
     for (size_t i = 0; i < place; i++)
         json_array_append_new(lanes, json_integer(node_link(node, place, i).nvlinks));
-    return json_pack("{so so ss ss si si si si si sI sb ss? sb so so}", "uuid",
-                     json_from_bytes(gpu->uuid), "name", json_from_bytes(gpu->name), "pci_bus_id",
-                     gpu->pci_bus_id, "vendor", vendor_name(gpu->vendor), "index", gpu->index,
-                     "minor", gpu->minor, "numa_node", gpu->numa_node, "capability_major",
-                     gpu->capability_major, "capability_minor", gpu->capability_minor, "memory_mib",
-                     (json_int_t)gpu->memory_mib, "unified_memory", gpu->unified_memory,
-                     "compute_mode", compute_mode_name(gpu->compute_mode), "mig_enabled",
-                     gpu->mig_mode == MIG_ENABLED, "slices", slices, "lanes", lanes);
+    json_t *entry = json_pack(
+        "{so so ss ss si si si si si sI sb ss? sb so so}", "uuid", json_from_bytes(gpu->uuid),
+        "name", json_from_bytes(gpu->name), "pci_bus_id", gpu->pci_bus_id, "vendor",
+        vendor_name(gpu->vendor), "index", gpu->index, "minor", gpu->minor, "numa_node",
+        gpu->numa_node, "capability_major", gpu->capability_major, "capability_minor",
+        gpu->capability_minor, "memory_mib", (json_int_t)gpu->memory_mib, "unified_memory",
+        gpu->unified_memory, "compute_mode", compute_mode_name(gpu->compute_mode), "mig_enabled",
+        gpu->mig_mode == MIG_ENABLED, "slices", slices, "lanes", lanes);
+    json_object_set_new(entry, "gfx_target", json_nonempty(gpu->amd.target));
+    json_object_set_new(entry, "partition", json_known(gpu->amd.partition));
+    return entry;
 }
 
 json_t *roster_to_json(const struct node *node)
@@ -84,6 +87,8 @@ static void read_card_entry(struct node *node, size_t place, const json_t *json)
     JSON_COPY_BYTES(gpu->pci_bus_id, json, "pci_bus_id");
     if (string_equal(json_get_string(json, "vendor", ""), vendor_name(VENDOR_AMD)))
         gpu->vendor = VENDOR_AMD;
+    JSON_COPY_BYTES(gpu->amd.target, json, "gfx_target");
+    gpu->amd.partition = small_number(json, "partition");
     gpu->index = small_number(json, "index");
     gpu->minor = small_number(json, "minor");
     gpu->numa_node = small_number(json, "numa_node");

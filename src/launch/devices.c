@@ -14,6 +14,7 @@
 #include "base/file.h"
 
 #define NVIDIA_MAJOR 195
+#define DRM_MAJOR 226
 #define MIG_MINORS_FILE "/proc/driver/nvidia-caps/mig-minors"
 
 static void deny(struct devices *denied, dev_t number)
@@ -36,7 +37,7 @@ static bool minor_is_granted(const struct node *node, const struct grant *grant,
 {
     for (size_t i = 0; i < grant->gpu_count; i++) {
         const struct gpu *gpu = node_find(node, grant->gpus[i].card_uuid, NULL);
-        if (gpu && gpu->minor == minor)
+        if (gpu && gpu->vendor == VENDOR_NVIDIA && gpu->minor == minor)
             return true;
     }
     return false;
@@ -60,6 +61,15 @@ static void deny_slices(const char *folder, const struct gpu *gpu, const struct 
     }
 }
 
+/* All AMD cards share /dev/kfd, but it serves a process only those whose render node it may open.
+ */
+static void deny_render_node(const char *folder, const struct gpu *gpu, struct devices *denied)
+{
+    AUTO_FREE char *path = xasprintf("%s/dri/renderD%d", folder, gpu->minor);
+    deny(denied, makedev(DRM_MAJOR, (unsigned)gpu->minor));
+    deny_node(denied, path);
+}
+
 void devices_not_granted(const char *folder, const struct node *node, const struct grant *grant,
                          struct devices *denied)
 {
@@ -69,6 +79,8 @@ void devices_not_granted(const char *folder, const struct node *node, const stru
             deny_slices(folder, gpu, grant, denied);
         else if (gpu->minor != UNKNOWN && gpu->vendor == VENDOR_NVIDIA)
             deny(denied, makedev(NVIDIA_MAJOR, (unsigned)gpu->minor));
+        else if (gpu->minor != UNKNOWN)
+            deny_render_node(folder, gpu, denied);
     }
     AUTO_FREE char *pattern = xasprintf("%s/nvidia[0-9]*", folder);
     glob_t found = {0};

@@ -73,6 +73,8 @@ json_t *caller_request(const char *op)
     json_t *masks = json_object();
     add_mask(masks, "CUDA_VISIBLE_DEVICES", OWN_MASK_VARIABLE);
     add_mask(masks, "NVIDIA_VISIBLE_DEVICES", "GPULOT_GPUS");
+    add_mask(masks, "ROCR_VISIBLE_DEVICES", OWN_ROCR_MASK_VARIABLE);
+    add_mask(masks, "HIP_VISIBLE_DEVICES", OWN_HIP_MASK_VARIABLE);
     json_t *body = json_pack("{ss so}", "op", op, "masks", masks);
     uint64_t nonce;
     if (getrandom(&nonce, sizeof nonce, 0) == sizeof nonce)

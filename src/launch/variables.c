@@ -8,6 +8,7 @@
 #include "launch/tree.h"
 #include "request/mask.h"
 #include "request/request.h"
+#include "request/rocm_mask.h"
 
 /* On unlike cards a share is not the same on each. The least is safe on all. */
 static void add_share(const struct grant *grant, struct strings *changes)
@@ -29,17 +30,55 @@ static void add_share(const struct grant *grant, struct strings *changes)
         strings_addf(changes, "GPULOT_SHARE_FRACTION=%s", milli_label(memory_milli).text);
 }
 
+/* A NULL `value` removes both. */
+static void set_mask(struct strings *changes, const char *name, const char *own_name,
+                     const char *value)
+{
+    strings_addf(changes, "%s%s%s", name, value ? "=" : "", value ? value : "");
+    strings_addf(changes, "%s%s%s", own_name, value ? "=" : "", value ? value : "");
+}
+
+static void add_nvidia_masks(const struct job_facts *facts, const char *uuids,
+                             struct strings *changes)
+{
+    AUTO_FREE char *mask =
+        mask_write_cuda(facts->node, facts->reachable, facts->grant, facts->mask_by_uuid);
+    strings_addf(changes, "NVIDIA_VISIBLE_DEVICES=%s", *uuids ? uuids : "void");
+    set_mask(changes, "CUDA_VISIBLE_DEVICES", OWN_MASK_VARIABLE, mask);
+    if (node_has_vendor(facts->node, VENDOR_AMD))
+        set_mask(changes, "ROCR_VISIBLE_DEVICES", OWN_ROCR_MASK_VARIABLE, "");
+}
+
+/* HIP applies its own mask, or else CUDA's, to what ROCR's has left, so those two must go. But
+ * where CUDA's has NVIDIA cards to hide, HIP is kept from it by a mask of its own that hides
+ * nothing. */
+static void add_amd_masks(const struct job_facts *facts, struct strings *changes)
+{
+    AUTO_FREE char *mask =
+        rocm_mask_write(facts->node, facts->reachable, facts->grant, facts->mask_by_uuid);
+    bool mixed = node_has_vendor(facts->node, VENDOR_NVIDIA);
+    AUTO_TEXT struct text all = {0};
+    for (size_t i = 0; mixed && i < facts->grant->gpu_count; i++)
+        text_addf(&all, "%s%zu", i ? "," : "", i);
+    set_mask(changes, "ROCR_VISIBLE_DEVICES", OWN_ROCR_MASK_VARIABLE, mask);
+    set_mask(changes, "HIP_VISIBLE_DEVICES", OWN_HIP_MASK_VARIABLE, all.data);
+    set_mask(changes, "CUDA_VISIBLE_DEVICES", OWN_MASK_VARIABLE, mixed ? "" : NULL);
+    strings_add(changes, "GPU_DEVICE_ORDINAL");
+    strings_add(changes, "NVIDIA_VISIBLE_DEVICES=void");
+}
+
 void variables_for_job(const struct job_facts *facts, struct strings *changes)
 {
     AUTO_FREE char *uuids = mask_write_uuids(facts->grant);
-    AUTO_FREE char *mask =
-        mask_write_cuda(facts->node, facts->reachable, facts->grant, facts->mask_by_uuid);
+    const struct gpu *first =
+        *uuids ? node_find(facts->node, facts->grant->gpus[0].uuid, NULL) : NULL;
     strings_addf(changes, "GPULOT_JOB_ID=%s", job_id_label(facts->id).text);
     strings_addf(changes, TOKEN_VARIABLE "=%s", facts->tokens);
     strings_addf(changes, "GPULOT_GPUS=%s", uuids);
-    strings_addf(changes, "NVIDIA_VISIBLE_DEVICES=%s", *uuids ? uuids : "void");
-    strings_addf(changes, "CUDA_VISIBLE_DEVICES=%s", mask);
-    strings_addf(changes, OWN_MASK_VARIABLE "=%s", mask);
+    if (first && first->vendor == VENDOR_AMD)
+        add_amd_masks(facts, changes);
+    else
+        add_nvidia_masks(facts, uuids, changes);
     strings_add(changes, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
     strings_add(changes, MANAGER_VARIABLE);
     if (facts->id.member == NO_MEMBER)

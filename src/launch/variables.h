@@ -8,6 +8,10 @@
 /* The CUDA_VISIBLE_DEVICES that gpulot set, by which a client inside the job knows it for ours. */
 #define OWN_MASK_VARIABLE "GPULOT_JOB_MASK"
 
+/* The same for ROCR_VISIBLE_DEVICES and HIP_VISIBLE_DEVICES. */
+#define OWN_ROCR_MASK_VARIABLE "GPULOT_JOB_ROCR_MASK"
+#define OWN_HIP_MASK_VARIABLE "GPULOT_JOB_HIP_MASK"
+
 struct job_facts {
     struct job_id id;
     const char *tokens; /* its own, after those of the jobs that it runs inside */

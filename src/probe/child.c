@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "probe/amd.h"
 #include "probe/probe.h"
 #include "probe/survey.h"
 
@@ -38,10 +39,11 @@ static bool tie_to_parent(void)
            maker.pid == getppid();
 }
 
-static int obey(struct survey *survey, const struct order *order)
+static int obey(struct survey *survey, struct amd_survey *amd, const struct order *order)
 {
     survey->metered = order->metered;
-    struct node *node = survey_read(survey, order->skipped);
+    struct node *node = order->subject.vendor == VENDOR_AMD ? amd_read(amd, order)
+                                                            : survey_read(survey, order->skipped);
     struct answer answer = {.spent = survey->spent};
     struct error err;
     if (order->sets_mode && survey_set_mode(survey, node, order->uuid, order->mode, &err) < 0)
@@ -71,12 +73,14 @@ void probe_child_enter(int argc, char **argv)
 
     const char *machine_file = getenv("GPULOT_SIMULATE");
     struct survey survey = {.simulated = machine_file && *machine_file, .progress = progress};
+    struct amd_survey amd = {.progress = progress};
     struct order order;
     while (TEMP_FAILURE_RETRY(recv(CHILD_SOCKET_FD, &order, sizeof order, MSG_WAITALL)) ==
            sizeof order) {
-        if (obey(&survey, &order) < 0)
+        if (obey(&survey, &amd, &order) < 0)
             break;
     }
     survey_clear(&survey);
+    kfd_clear(&amd.topology);
     exit(0);
 }

@@ -15,6 +15,8 @@ static void recall(struct gpu *gpu, const struct gpu *known)
     STRING_COPY(gpu->health_reason, failed.health_reason);
     gpu->memory_used_mib = UNKNOWN;
     gpu->meters = meters_unknown();
+    if (failed.vendor == VENDOR_AMD)
+        gpu->amd = failed.amd; /* sysfs tells these even of a card that has failed */
     if (failed.faults.xid_count)
         gpu->faults = failed.faults;
     gpu->processes = NULL;

@@ -26,6 +26,10 @@ struct probe *probe_new(struct event_base *base, const struct host_identity *hos
                         int64_t deadline_ms, probe_reading_fn *on_reading, void *context);
 void probe_free(struct probe *probe);
 
+/* Call first of all to have AMD's cards read too. With a NULL `sysfs_root` they are this host's
+ * own, or none on a simulated machine. */
+void probe_include_amd(struct probe *probe, const char *sysfs_root, const char *device_folder);
+
 /* Call before the first reading, with the cards as an earlier process last saw them. They are then
  * listed even if they, or their driver, never answer this one. */
 void probe_remember(struct probe *probe, const struct node *node);

@@ -12,8 +12,9 @@
 #define NVIDIA_VENDOR_ID 0x10de
 #define DISPLAY_BASE_CLASS 0x03
 #define MOST_CPUS 8192
+#define MOST_ENTRIES 4096
 
-static char *read_text(const char *folder, const char *name)
+char *sysfs_text(const char *folder, const char *name)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
     return file_read_value(path);
@@ -28,10 +29,45 @@ static int64_t leading_number(const char *text)
     return isdigit((unsigned char)*text) ? strtoll(text, NULL, 0) : UNKNOWN;
 }
 
-static int64_t read_number(const char *folder, const char *name)
+int64_t sysfs_number(const char *folder, const char *name)
 {
-    AUTO_FREE char *text = read_text(folder, name);
+    AUTO_FREE char *text = sysfs_text(folder, name);
     return leading_number(text);
+}
+
+int64_t sysfs_mib(const char *folder, const char *name)
+{
+    int64_t bytes = sysfs_number(folder, name);
+    return bytes == UNKNOWN ? UNKNOWN : bytes >> 20;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
+    return (first > second) - (first < second);
+}
+
+struct numbers sysfs_list_numbers(const char *folder)
+{
+    struct numbers numbers = {0};
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return numbers;
+    for (const struct dirent *entry; numbers.count < MOST_ENTRIES && (entry = readdir(listing));) {
+        int64_t number = 0;
+        if (integer_parse(entry->d_name, 0, INT32_MAX, &number, NULL) == 0)
+            *ARRAY_PUSH(numbers.items, numbers.count) = number;
+    }
+    closedir(listing);
+    if (numbers.count)
+        qsort(numbers.items, numbers.count, sizeof *numbers.items, compare_numbers);
+    return numbers;
+}
+
+void numbers_clear(struct numbers *numbers)
+{
+    free(numbers->items);
+    *numbers = (struct numbers){0};
 }
 
 static void lower_to(int64_t *value, int64_t limit)
@@ -49,19 +85,19 @@ static void apply_quota(struct host_facts *facts, int64_t quota_us, int64_t peri
 /* A folder has the files of one version of cgroups at most, so both can be tried. */
 static void apply_cgroup(struct host_facts *facts, const char *folder)
 {
-    lower_to(&facts->ram_mib, read_number(folder, "memory.max") / (1 << 20));
-    lower_to(&facts->ram_mib, read_number(folder, "memory.limit_in_bytes") / (1 << 20));
-    AUTO_FREE char *both = read_text(folder, "cpu.max");
+    lower_to(&facts->ram_mib, sysfs_number(folder, "memory.max") / (1 << 20));
+    lower_to(&facts->ram_mib, sysfs_number(folder, "memory.limit_in_bytes") / (1 << 20));
+    AUTO_FREE char *both = sysfs_text(folder, "cpu.max");
     if (both)
         apply_quota(facts, leading_number(both), leading_number(strchr(both, ' ')));
-    apply_quota(facts, read_number(folder, "cpu.cfs_quota_us"),
-                read_number(folder, "cpu.cfs_period_us"));
+    apply_quota(facts, sysfs_number(folder, "cpu.cfs_quota_us"),
+                sysfs_number(folder, "cpu.cfs_period_us"));
 }
 
 /* Every ancestor's limit binds too. In a container only the topmost folder may exist. */
 static void apply_cgroups(const char *root, struct host_facts *facts)
 {
-    AUTO_FREE char *memberships = read_text(root, "proc/self/cgroup");
+    AUTO_FREE char *memberships = sysfs_text(root, "proc/self/cgroup");
     AUTO_STRINGS struct strings lines = {0};
     strings_split(&lines, memberships ? memberships : "", '\n');
     for (size_t i = 0; i < lines.count; i++) {
@@ -89,7 +125,7 @@ static int64_t affinity_cpu_milli(void)
 static int64_t total_ram_mib(const char *root)
 {
     static const char key[] = "MemTotal:";
-    AUTO_FREE char *text = read_text(root, "proc/meminfo");
+    AUTO_FREE char *text = sysfs_text(root, "proc/meminfo");
     const char *line = text ? strstr(text, key) : NULL;
     int64_t total_kib = line ? leading_number(line + strlen(key)) : UNKNOWN;
     return total_kib == UNKNOWN ? UNKNOWN : total_kib / 1024;
@@ -104,8 +140,8 @@ static int count_nvidia_devices(const char *root)
     int count = 0;
     for (const struct dirent *entry; (entry = readdir(listing));) {
         AUTO_FREE char *folder = xasprintf("%s/%s", devices, entry->d_name);
-        count += read_number(folder, "vendor") == NVIDIA_VENDOR_ID &&
-                 read_number(folder, "class") >> 16 == DISPLAY_BASE_CLASS;
+        count += sysfs_number(folder, "vendor") == NVIDIA_VENDOR_ID &&
+                 sysfs_number(folder, "class") >> 16 == DISPLAY_BASE_CLASS;
     }
     closedir(listing);
     return count;
@@ -119,7 +155,7 @@ void sysfs_read_host(const char *root, struct host_facts *facts)
         .nvidia_pci_count = count_nvidia_devices(root),
     };
     apply_cgroups(root, facts);
-    AUTO_FREE char *product = read_text(root, "sys/class/dmi/id/product_name");
+    AUTO_FREE char *product = sysfs_text(root, "sys/class/dmi/id/product_name");
     STRING_COPY(facts->machine_type, product ? product : "");
 }
 
@@ -130,6 +166,6 @@ struct pci_slot sysfs_read_slot(const char *root, const char *bus_id)
         return (struct pci_slot){UNKNOWN, UNKNOWN};
     AUTO_FREE char *folder = xasprintf("%s/sys/bus/pci/devices/%04x:%02x:%02x%s", root, pci.domain,
                                        pci.bus, pci.device, strchr(pci.bus_id, '.'));
-    return (struct pci_slot){(int)read_number(folder, "numa_node"),
-                             (int)read_number(folder, "class")};
+    return (struct pci_slot){(int)sysfs_number(folder, "numa_node"),
+                             (int)sysfs_number(folder, "class")};
 }

@@ -2,6 +2,7 @@
  *
  * `root` is put before every path: "" for this host, or a folder that holds a copy. */
 #pragma once
+#include "base/strings.h"
 #include "inventory/node.h"
 
 struct host_facts {
@@ -18,3 +19,22 @@ struct pci_slot {
 
 /* `bus_id` is spelt as NVML spells it. */
 struct pci_slot sysfs_read_slot(const char *root, const char *bus_id);
+
+/* The rest read any file or folder of the kernel's. */
+
+/* Trimmed, or NULL. The caller frees it. */
+char *sysfs_text(const char *folder, const char *name);
+
+/* UNKNOWN unless it begins with a number from 0. The second reads bytes. */
+int64_t sysfs_number(const char *folder, const char *name);
+int64_t sysfs_mib(const char *folder, const char *name);
+
+struct numbers {
+    int64_t *items;
+    size_t count;
+};
+
+/* The entries whose names are numbers, in rising order. None if the folder cannot be read. */
+struct numbers sysfs_list_numbers(const char *folder);
+void numbers_clear(struct numbers *numbers);
+#define AUTO_NUMBERS AUTO(numbers_clear)

@@ -25,7 +25,14 @@ struct progress {
 
 void progress_mark(struct progress *progress, int step);
 
+/* Whose cards are read. */
+struct subject {
+    enum vendor vendor;
+    char sysfs_root[256], device_folder[256]; /* for AMD's */
+};
+
 struct order {
+    struct subject subject;
     uint64_t skipped; /* bit N: do not touch the card with index N */
     bool metered;     /* read each card's meters too */
     bool sets_mode;   /* after the reading, give the card `uuid` this `mode` */

@@ -6,6 +6,8 @@
 
 static bool cuda_counts(const struct gpu *gpu, const struct grant *reachable)
 {
+    if (gpu->vendor != VENDOR_NVIDIA)
+        return false;
     return reachable ? grant_find(reachable, gpu->uuid) != NULL
                      : gpu->health != HEALTH_INACCESSIBLE;
 }
@@ -22,7 +24,7 @@ static int cuda_ordinal(const struct node *node, const struct grant *reachable,
     return ordinal;
 }
 
-static void add_card(const struct gpu *gpu, struct strings *uuids)
+void mask_add_card(const struct gpu *gpu, struct strings *uuids)
 {
     if (*gpu->uuid)
         strings_add(uuids, gpu->uuid);
@@ -37,7 +39,8 @@ static bool add_by_uuid(const struct node *node, const char *prefix, struct stri
     const struct mig_slice *slice = NULL;
     size_t matches = 0, length = strlen(prefix);
     for (const struct gpu *gpu = node->gpus; length && gpu < node->gpus + node->gpu_count; gpu++) {
-        if (strncasecmp(gpu->uuid, prefix, length) == 0 && ++matches)
+        if (gpu->vendor == VENDOR_NVIDIA && strncasecmp(gpu->uuid, prefix, length) == 0 &&
+            ++matches)
             card = gpu;
         for (size_t i = 0; i < gpu->slice_count; i++) {
             if (strncasecmp(gpu->slices[i].uuid, prefix, length) == 0 && ++matches)
@@ -45,7 +48,7 @@ static bool add_by_uuid(const struct node *node, const char *prefix, struct stri
         }
     }
     if (matches == 1 && card)
-        add_card(card, uuids);
+        mask_add_card(card, uuids);
     else if (matches == 1 && slice)
         strings_add(uuids, slice->uuid);
     return matches == 1;
@@ -56,7 +59,7 @@ static bool add_by_ordinal(const struct node *node, const struct grant *reachabl
 {
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
         if (cuda_counts(gpu, reachable) && cuda_ordinal(node, reachable, gpu) == ordinal) {
-            add_card(gpu, uuids);
+            mask_add_card(gpu, uuids);
             return true;
         }
     }
@@ -78,17 +81,26 @@ void mask_read_cuda(const struct node *node, const struct grant *reachable, cons
     }
 }
 
+/* They come first in a node. */
+static size_t nvidia_count(const struct node *node)
+{
+    size_t count = 0;
+    while (count < node->gpu_count && node->gpus[count].vendor == VENDOR_NVIDIA)
+        count++;
+    return count;
+}
+
 /* An index, or INDEX:SLICE. */
 static bool add_by_index(const struct node *node, char *entry, struct strings *uuids)
 {
     int64_t index = 0, slice = 0;
     if (integer_parse(strsep(&entry, ":"), 0, INT32_MAX, &index, NULL) < 0)
         return false;
-    if ((size_t)index >= node->gpu_count)
+    if ((size_t)index >= nvidia_count(node))
         return true;
     const struct gpu *gpu = &node->gpus[index];
     if (!entry)
-        add_card(gpu, uuids);
+        mask_add_card(gpu, uuids);
     else if (integer_parse(entry, 0, (int64_t)gpu->slice_count - 1, &slice, NULL) == 0)
         strings_add(uuids, gpu->slices[slice].uuid);
     return true;
@@ -104,7 +116,7 @@ bool mask_read_container(const struct node *node, const char *value, struct stri
     AUTO_STRINGS struct strings entries = {0};
     strings_split(&entries, value, ',');
     /* One index for each card that we see: they are the host's, and have been applied. */
-    if (entries.count == node->gpu_count && !value[strspn(value, "0123456789, ")])
+    if (entries.count == nvidia_count(node) && !value[strspn(value, "0123456789, ")])
         return false;
     for (size_t i = 0; i < MIN(entries.count, NODE_MAX_GPUS); i++) {
         if (!add_by_index(node, entries.items[i], uuids))
@@ -115,11 +127,12 @@ bool mask_read_container(const struct node *node, const char *value, struct stri
 
 static bool count_is_certain(const struct node *node, const struct grant *reachable)
 {
-    for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+    size_t count = nvidia_count(node);
+    for (const struct gpu *gpu = node->gpus; gpu < node->gpus + count; gpu++) {
         if (reachable && !grant_find(reachable, gpu->uuid))
             continue;
         bool answers = gpu->health == HEALTH_HEALTHY || gpu->health == HEALTH_DRAINED;
-        if (!answers || gpu->mig_mode == MIG_ENABLED || (!*gpu->pci_bus_id && node->gpu_count > 1))
+        if (!answers || gpu->mig_mode == MIG_ENABLED || (!*gpu->pci_bus_id && count > 1))
             return false;
     }
     return true;

@@ -6,7 +6,10 @@
 /* Below, `reachable` is the grant to whose cards a cgroup confines the process, or NULL. CUDA
  * counts only the cards that it can open. */
 
-/* Each adds the UUIDs of the cards and slices that a caller's variable leaves visible. */
+/* Adds its UUID and those of its slices. */
+void mask_add_card(const struct gpu *gpu, struct strings *uuids);
+
+/* Each adds the UUIDs of the NVIDIA cards and slices that a caller's variable leaves visible. */
 void mask_read_cuda(const struct node *node, const struct grant *reachable, const char *value,
                     struct strings *uuids);
 

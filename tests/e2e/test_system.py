@@ -12,6 +12,7 @@ import threading
 
 import pytest
 
+from amd import Tree
 from harness import alive, cards, until
 from workloads import Gate, enqueue, occupy, read_until, stubborn_child
 
@@ -176,6 +177,18 @@ def test_a_job_can_open_only_its_own_cards(lab, hide):
     job = ada.submit("--pin", "0,2", "gpulot", "run", "--pin", 2, "sh", "-c", script)
     ada.call("wait", job)
     assert ada.call("logs", job).stdout.endswith("nvidia1 nvidia5 1\n")
+
+
+def test_a_job_can_open_only_its_own_amd_cards(lab):
+    machine = Machine(lab, "no-gpu", config=Tree(lab, 3).config())
+    (machine.devices / "dri").mkdir()
+    for minor, name in zip(STAND_INS, ("renderD128", "renderD129", "renderD130")):
+        (machine.devices / f"nvidia{minor}").rename(machine.devices / "dri" / name)
+    script = (f"cd {machine.devices}/dri; for node in *; do head -c1 $node >/dev/null 2>&1 && "
+              "printf '%s ' $node; done; echo $ROCR_VISIBLE_DEVICES")
+    assert machine.ada.call("run", "--pin", 1, "sh", "-c", script).stdout == "renderD129 0\n"
+    nested = machine.ada.call("run", "--pin", "0,2", "gpulot", "run", "--pin", 2, "sh", "-c", script)
+    assert nested.stdout == "renderD128 renderD130 1\n"
 
 
 def test_ram_and_cpus_are_limited_where_asked(lab):

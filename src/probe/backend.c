@@ -1,0 +1,428 @@
+/* One worker, the reader, carries out the orders in turn. When it stalls or dies, the card that it
+ * was on, or else the driver, becomes a suspect, and a new reader does the order again without it.
+ * Each suspect is tried by a worker of its own, a scout, and is cleared when that gets past it. */
+#include "probe/backend.h"
+
+#include <stdio.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "probe/history.h"
+#include "probe/sysfs.h"
+#include "probe/timer.h"
+#include "probe/worker.h"
+
+/* Without persistence mode, NVML wakes every card as it starts. */
+#define START_MS_PER_CARD 3000
+
+/* For each further card once one has stalled, so that many hung cards do not add up to minutes. */
+#define HURRIED_STEP_MS 1000
+
+#define SCOUT_PAUSE_MS 500
+#define LONGEST_CRASH_PAUSE_MS 30000
+#define SCOUT_PATIENCE 2 /* times the reader's */
+
+/* NVML sees a card that was reset, or newly permitted, only when it starts afresh. */
+#define RENEWAL_INTERVAL_MS 60000
+
+struct task {
+    struct order order;
+    probe_mode_fn *done;
+    void *context;
+    bool saw_stall, saw_death;
+    STAILQ_ENTRY(task) queue;
+};
+
+struct suspect {
+    bool accused;
+    bool metered;            /* it failed in a reading with meters, so its trials have them */
+    enum driver_state state; /* if it is the driver */
+    char reason[160];
+    int64_t accused_ms, next_trial_ms; /* by clock_steady_ms */
+    struct worker *scout;
+    pid_t last_pid; /* no scout starts while this one is stuck in the kernel */
+};
+
+struct backend {
+    struct event_base *base;
+    const struct host_identity *host;
+    struct subject subject;
+    struct host_facts facts; /* of a real host */
+    struct patience patience;
+    probe_reading_fn *on_reading;
+    void *context;
+
+    STAILQ_HEAD(, task) tasks; /* the first is under way */
+    bool reading_asked;
+    struct worker *reader;
+    int64_t renewed_ms;
+    struct suspect suspects[1 + NODE_MAX_GPUS]; /* the driver, then each card */
+    struct event *answer_timer, *scout_timer;
+    struct reaper *reaper;
+
+    struct node *last;
+    struct text last_packed;
+};
+
+static void on_report(struct worker *worker, struct report *report, void *context);
+
+static struct suspect *suspect_at(struct backend *backend, int step)
+{
+    return &backend->suspects[step < 0 || step >= NODE_MAX_GPUS ? 0 : 1 + step];
+}
+
+static struct suspect *driver_suspect(struct backend *backend)
+{
+    return suspect_at(backend, STEP_DRIVER);
+}
+
+/* The cards that are accused, but for the one that is being tried. */
+static uint64_t cards_to_skip(struct backend *backend, const struct suspect *on_trial)
+{
+    uint64_t skipped = 0;
+    for (int i = 0; i < NODE_MAX_GPUS; i++) {
+        if (suspect_at(backend, i)->accused && suspect_at(backend, i) != on_trial)
+            skipped |= UINT64_C(1) << i;
+    }
+    return skipped;
+}
+
+static struct patience scout_patience(const struct backend *backend)
+{
+    return (struct patience){backend->patience.start_ms * SCOUT_PATIENCE,
+                             backend->patience.step_ms * SCOUT_PATIENCE};
+}
+
+static struct worker *start_worker(struct backend *backend, struct error *err)
+{
+    return worker_new(backend->base, backend->reaper, backend->host->machine_file, on_report,
+                      backend, err);
+}
+
+static void plan_scouting(struct backend *backend)
+{
+    if (!evtimer_pending(backend->scout_timer, NULL))
+        timer_set(backend->scout_timer, SCOUT_PAUSE_MS);
+}
+
+static void send_scout(struct backend *backend, struct suspect *suspect)
+{
+    if (suspect->scout)
+        return;
+    if (!reaper_awaits(backend->reaper, suspect->last_pid) &&
+        clock_steady_ms() >= suspect->next_trial_ms)
+        suspect->scout = start_worker(backend, NULL);
+    struct order order = {.skipped = cards_to_skip(backend, suspect),
+                          .metered = suspect->metered,
+                          .subject = backend->subject};
+    if (suspect->scout)
+        worker_ask(suspect->scout, &order, scout_patience(backend));
+    else
+        plan_scouting(backend);
+}
+
+static void dismiss_scout(struct suspect *suspect)
+{
+    if (suspect->scout)
+        suspect->last_pid = worker_pid(suspect->scout);
+    worker_free(TAKE(suspect->scout));
+}
+
+static void on_scout_timer(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd, (void)events;
+    struct backend *backend = context;
+    for (size_t i = 0; i < ARRAY_LEN(backend->suspects); i++) {
+        if (backend->suspects[i].accused)
+            send_scout(backend, &backend->suspects[i]);
+    }
+}
+
+static void accuse(struct backend *backend, struct suspect *suspect, enum driver_state state,
+                   const char *reason)
+{
+    suspect->accused = true;
+    suspect->accused_ms = suspect->next_trial_ms = clock_steady_ms();
+    suspect->state = state;
+    suspect->metered =
+        !STAILQ_EMPTY(&backend->tasks) && STAILQ_FIRST(&backend->tasks)->order.metered;
+    STRING_COPY(suspect->reason, reason);
+    plan_scouting(backend);
+}
+
+static void start_task(struct backend *backend)
+{
+    struct task *task = STAILQ_FIRST(&backend->tasks);
+    struct suspect *driver = driver_suspect(backend);
+    if (!task)
+        return;
+    if (!backend->reader && !driver->accused) {
+        struct error err;
+        backend->reader = start_worker(backend, &err);
+        backend->renewed_ms = clock_steady_ms();
+        if (!backend->reader)
+            accuse(backend, driver, DRIVER_FAILED, err.text);
+    }
+    if (!backend->reader) {
+        timer_set(backend->answer_timer, 0);
+        return;
+    }
+    struct patience patience = backend->patience;
+    if (task->saw_stall)
+        patience.step_ms = MIN(patience.step_ms, HURRIED_STEP_MS);
+    task->order.subject = backend->subject;
+    task->order.skipped = cards_to_skip(backend, NULL);
+    worker_ask(backend->reader, &task->order, patience);
+}
+
+/* Adds what only the parent knows. */
+static void complete_node(struct backend *backend, struct node *node, uint64_t skipped)
+{
+    STRING_COPY(node->name, backend->host->name);
+    node->simulated = backend->host->machine_file != NULL;
+    if (!node->simulated) {
+        node->cpu_milli = backend->facts.cpu_milli;
+        node->ram_mib = backend->facts.ram_mib;
+        STRING_COPY(node->machine_type, backend->facts.machine_type);
+    }
+    int unserved = node->driver_state == DRIVER_ABSENT ? backend->facts.nvidia_pci_count : 0;
+    if (unserved) {
+        size_t length = strlen(node->driver_problem);
+        snprintf(node->driver_problem + length, sizeof node->driver_problem - length,
+                 ", but the PCI bus has %d NVIDIA card%s", unserved, plural(unserved));
+    }
+    for (int i = 0; (size_t)i < node->gpu_count; i++) {
+        if (skipped >> i & 1) {
+            node->gpus[i].health = HEALTH_UNHEALTHY;
+            STRING_COPY(node->gpus[i].health_reason, suspect_at(backend, i)->reason);
+        }
+    }
+    /* With neither a driver nor a card on the bus, those of an earlier process have been removed.
+     */
+    bool removed = node->driver_state == DRIVER_ABSENT && !node->simulated && !unserved &&
+                   !backend->last_packed.length;
+    history_apply(node, removed ? NULL : backend->last);
+}
+
+/* Takes `node`, and gives a copy of it, or NULL if it is the same as the last. */
+static struct node *keep_if_new(struct backend *backend, struct node *node)
+{
+    struct text packed = {0};
+    node_pack(node, &packed);
+    bool same = packed.length == backend->last_packed.length &&
+                memcmp(packed.data, backend->last_packed.data, packed.length) == 0;
+    text_clear(&backend->last_packed);
+    backend->last_packed = packed;
+    node_free(backend->last);
+    backend->last = node;
+    return same ? NULL : node_copy(node);
+}
+
+static void renew_if_due(struct backend *backend, const struct node *node)
+{
+    if (clock_steady_ms() - backend->renewed_ms < RENEWAL_INTERVAL_MS)
+        return;
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        if (node->gpus[i].health != HEALTH_HEALTHY) {
+            backend->renewed_ms = clock_steady_ms();
+            send_scout(backend, driver_suspect(backend));
+            return;
+        }
+    }
+}
+
+/* Takes `node`. The caller's function comes last, since it may ask for more or free the backend. */
+static void finish_task(struct backend *backend, struct node *node, const char *mode_failure)
+{
+    AUTO_FREE struct task *task = STAILQ_FIRST(&backend->tasks);
+    STAILQ_REMOVE_HEAD(&backend->tasks, queue);
+    start_task(backend);
+    if (task->order.sets_mode) {
+        node_free(node);
+        task->done(task->order.uuid, task->order.mode, *mode_failure ? mode_failure : NULL,
+                   task->context);
+        return;
+    }
+    backend->reading_asked = false;
+    complete_node(backend, node, task->order.skipped);
+    renew_if_due(backend, node);
+    backend->on_reading(keep_if_new(backend, node), backend->context);
+}
+
+/* Answers for a driver that is accused, which takes no worker. */
+static void on_answer_timer(evutil_socket_t fd, short events, void *context)
+{
+    (void)fd, (void)events;
+    struct backend *backend = context;
+    struct suspect driver = *driver_suspect(backend);
+    if (!driver.accused) {
+        start_task(backend);
+        return;
+    }
+    struct node *node = node_new("", 0);
+    node->driver_state = driver.state;
+    node->may_set_modes = geteuid() == 0;
+    STRING_COPY(node->driver_problem, driver.reason);
+    finish_task(backend, node, driver.reason);
+}
+
+static const char *driver_name(const struct backend *backend)
+{
+    return backend->subject.vendor == VENDOR_AMD ? "the AMD driver" : "the NVIDIA driver";
+}
+
+static void on_reader_stalled(struct backend *backend, struct task *task,
+                              const struct report *report)
+{
+    struct suspect *suspect = suspect_at(backend, report->step);
+    AUTO_FREE char *reason = xasprintf("%s hangs: no answer within %s s",
+                                       report->step < 0 ? driver_name(backend) : "the card",
+                                       milli_label(report->waited_ms).text);
+    accuse(backend, suspect, DRIVER_HUNG, reason);
+    task->saw_stall = true;
+
+    /* The reader may only be slow, so it stays on as the scout. But if it has a mode to set, it
+     * must not do so after its caller has been told that it could not. */
+    dismiss_scout(suspect);
+    suspect->scout = TAKE(backend->reader);
+    if (task->order.sets_mode)
+        dismiss_scout(suspect);
+    else
+        worker_wait(suspect->scout, scout_patience(backend));
+}
+
+static void on_reader_died(struct backend *backend, struct task *task, const struct report *report)
+{
+    worker_free(TAKE(backend->reader));
+    if (!task)
+        return;
+    /* One death proves nothing: somebody may have killed it. */
+    if (task->saw_death)
+        accuse(backend, suspect_at(backend, report->step), DRIVER_FAILED,
+               report->step < 0 ? "the probe crashes inside the driver's library"
+                                : "the probe crashes whenever it reads this card");
+    task->saw_death = true;
+}
+
+static void on_scout_report(struct backend *backend, struct suspect *suspect, struct report *report)
+{
+    bool answered = report->outcome == OUTCOME_ANSWERED;
+    if (answered || suspect_at(backend, report->step) > suspect)
+        suspect->accused = false;
+    node_free(report->node);
+
+    /* It has paid for NVML's start, and has the newest view of the cards. */
+    if (answered && !report->answer.spent && STAILQ_EMPTY(&backend->tasks)) {
+        worker_free(backend->reader);
+        backend->reader = TAKE(suspect->scout);
+    }
+    dismiss_scout(suspect);
+    if (!suspect->accused)
+        return;
+    /* A hang paces its own trials. A crash would repeat twice a second for ever. */
+    int64_t now_ms = clock_steady_ms();
+    if (report->outcome == OUTCOME_DIED)
+        suspect->next_trial_ms = now_ms + MIN(now_ms - suspect->accused_ms, LONGEST_CRASH_PAUSE_MS);
+    plan_scouting(backend);
+}
+
+static void on_report(struct worker *worker, struct report *report, void *context)
+{
+    struct backend *backend = context;
+    for (size_t i = 0; worker != backend->reader && i < ARRAY_LEN(backend->suspects); i++) {
+        if (backend->suspects[i].scout == worker) {
+            on_scout_report(backend, &backend->suspects[i], report);
+            return;
+        }
+    }
+    struct task *task = STAILQ_FIRST(&backend->tasks);
+    if (report->outcome == OUTCOME_ANSWERED) {
+        if (report->answer.spent)
+            worker_free(TAKE(backend->reader));
+        finish_task(backend, report->node, report->answer.mode_failure);
+        return;
+    }
+    if (report->outcome == OUTCOME_STALLED)
+        on_reader_stalled(backend, task, report);
+    else
+        on_reader_died(backend, task, report);
+    start_task(backend);
+}
+
+struct backend *backend_new(struct event_base *base, const struct host_identity *host,
+                            const struct subject *subject, int64_t deadline_ms,
+                            probe_reading_fn *on_reading, void *context)
+{
+    struct backend *backend = xcalloc(1, sizeof *backend);
+    backend->base = base;
+    backend->host = host;
+    backend->on_reading = on_reading;
+    backend->context = context;
+    backend->subject = *subject;
+    if (!host->machine_file && subject->vendor == VENDOR_NVIDIA)
+        sysfs_read_host("", &backend->facts);
+    backend->patience.step_ms = deadline_ms;
+    backend->patience.start_ms = deadline_ms + backend->facts.nvidia_pci_count * START_MS_PER_CARD;
+    STAILQ_INIT(&backend->tasks);
+    backend->answer_timer = evtimer_new(base, on_answer_timer, backend);
+    backend->scout_timer = evtimer_new(base, on_scout_timer, backend);
+    backend->reaper = reaper_new(base);
+    return backend;
+}
+
+void backend_free(struct backend *backend)
+{
+    if (!backend)
+        return;
+    for (struct task *task = STAILQ_FIRST(&backend->tasks), *next; task; task = next) {
+        next = STAILQ_NEXT(task, queue);
+        free(task);
+    }
+    worker_free(backend->reader);
+    for (size_t i = 0; i < ARRAY_LEN(backend->suspects); i++)
+        worker_free(backend->suspects[i].scout);
+    reaper_free(backend->reaper);
+    event_free(backend->answer_timer);
+    event_free(backend->scout_timer);
+    node_free(backend->last);
+    text_clear(&backend->last_packed);
+    free(backend);
+}
+
+static void add_task(struct backend *backend, const struct task *task)
+{
+    bool idle = STAILQ_EMPTY(&backend->tasks);
+    struct task *copy = xmemdup(task, sizeof *task);
+    STAILQ_INSERT_TAIL(&backend->tasks, copy, queue);
+    if (idle)
+        start_task(backend);
+}
+
+void backend_remember(struct backend *backend, const struct node *node)
+{
+    node_free(backend->last);
+    backend->last = node_copy(node);
+}
+
+void backend_read(struct backend *backend, bool metered)
+{
+    if (backend->reading_asked)
+        return;
+    backend->reading_asked = true;
+    add_task(backend, &(struct task){.order.metered = metered});
+}
+
+bool backend_sees_nvidia(const struct backend *backend)
+{
+    return backend->facts.nvidia_pci_count > 0;
+}
+
+void backend_set_mode(struct backend *backend, const char *uuid, enum compute_mode mode,
+                      probe_mode_fn *done, void *context)
+{
+    struct task task = {{.sets_mode = true, .mode = mode}, .done = done, .context = context};
+    STRING_COPY(task.order.uuid, uuid);
+    add_task(backend, &task);
+}

@@ -1,0 +1,20 @@
+/* backend.h - one vendor's cards, read by child processes of their own. So one vendor's driver can
+ * hang without the other's cards being lost. The calls are as in probe.h. */
+#pragma once
+#include "probe/probe.h"
+#include "probe/wire.h"
+
+struct backend;
+
+struct backend *backend_new(struct event_base *base, const struct host_identity *host,
+                            const struct subject *subject, int64_t deadline_ms,
+                            probe_reading_fn *on_reading, void *context);
+void backend_free(struct backend *backend);
+
+void backend_remember(struct backend *backend, const struct node *node);
+void backend_read(struct backend *backend, bool metered);
+void backend_set_mode(struct backend *backend, const char *uuid, enum compute_mode mode,
+                      probe_mode_fn *done, void *context);
+
+/* Whether the PCI bus has NVIDIA cards, with or without a driver. */
+bool backend_sees_nvidia(const struct backend *backend);
