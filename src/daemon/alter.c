@@ -68,8 +68,7 @@ static int propose(struct call *call, const struct submission *submission,
     strings_clear(&proposal->request->mask);
     strings_add_all(&proposal->request->mask, &old->mask);
 
-    /* Dependencies that stay are not checked again: the jobs that they name may have been pruned.
-     */
+    /* Dependencies that stay are not checked again: their jobs may have been pruned. */
     AUTO_JSON json_t *after = json_incref(json_object_get(proposal->terms, "after"));
     json_object_del(proposal->terms, "after");
     if (proposal_read_options(body, proposal, err) < 0 || admit_change(call, proposal, err) < 0)

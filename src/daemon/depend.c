@@ -113,8 +113,7 @@ static int settle(struct daemon *d, struct job_id id, struct error *err)
         if (submission && judge(d, submission, id, &tally, err) < 0)
             return -1;
     }
-    /* By the tally, since a dependent that was cancelled above may be part of what it waited for.
-     */
+    /* After a start, some of them still wait for the end. */
     if (tally_live(&tally) == 0)
         dependents_free(map_remove(&d->dependents, key.text));
     return 0;

@@ -1,5 +1,4 @@
-/* door.h - what the PBS commands have in common: the daemon, the settings and this server's name.
- */
+/* door.h - what the PBS commands share: the daemon, the settings and this server's name. */
 #pragma once
 #include "api/session.h"
 #include "config/config.h"

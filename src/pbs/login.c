@@ -65,8 +65,7 @@ int pbs_login(const char *shell, char *const *command)
 }
 
 /* Debian's /etc/profile replaces PATH, which would undo -V and hide pbsdsh. What the user's own
- * profile added stays ahead; the system's part begins at a folder that we had, or at root's first.
- */
+ * profile added stays ahead: all before a folder that we had, or /usr/local/sbin for root. */
 static void restore_path(const char *kept, const char *now)
 {
     AUTO_STRINGS struct strings before = {0}, after = {0}, path = {0};

@@ -144,8 +144,7 @@ static int read_mail_events(const struct step *step, const char *value, struct e
     return 0;
 }
 
-/* An address becomes a header and an argument of the mailer, so it can be no option, file or pipe.
- */
+/* An address becomes a header and the mailer's argument, so it may be no option, file or pipe. */
 static int read_addresses(const struct step *step, const char *value, struct error *err)
 {
     AUTO_STRINGS struct strings addresses = {0};

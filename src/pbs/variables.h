@@ -1,5 +1,4 @@
-/* variables.h - a PBS job's environment: what it takes from qsub, and what it is told at its start.
- */
+/* variables.h - a PBS job's environment: what it takes from qsub, and is told at its start. */
 #pragma once
 #include "api/site.h"
 #include "pbs/job.h"

@@ -35,7 +35,9 @@ static char letter_of(const json_t *report)
     const char *waits_for = json_get_string(report, "waits_for", "");
     switch (state_of(report)) {
     case JOB_QUEUED:
-        return string_equal(waits_for, "job") ? 'H' : string_equal(waits_for, "time") ? 'W' : 'Q';
+        if (string_equal(waits_for, "job"))
+            return 'H';
+        return (char)(string_equal(waits_for, "time") ? 'W' : 'Q');
     case JOB_HELD:
         return 'H';
     case JOB_RUNNING:

@@ -168,60 +168,22 @@ static void test_properties(void **state)
 static void test_random_directives(void **state)
 {
     (void)state;
-    static const char *const pieces[] = {
-        "\n#PBS -l ",
-        "\n#PBS -l nodes=",
-        "\n#PBS -l select=",
-        "\n#PBS -W x=GRES:",
-        "\n#PBS -",
-        ",procs=",
-        ",gpus=",
-        ",mem=",
-        ",pmem=",
-        ",tpn=",
-        ",ncpus=",
-        ":gpus=",
-        ":ppn=",
-        ":ncpus=",
-        ":mpiprocs=",
-        ":mem=",
-        "1",
-        "2",
-        "0",
-        "64",
-        "65536",
-        "1000000tb",
-        "99999999999999999999",
-        ":shared",
-        ":exclusive",
-        "gpu@",
-        "+",
-        ":",
-        ",",
-        "=",
-        " ",
-        "'",
-        "\\",
-        "#",
-        "a",
-        "t",
-        "v",
-        "o",
-        "W depend=afterok:",
-        "[",
-        "]",
-        "%",
-        "$",
-        "{",
-        "\xe2\x80",
-        "\u2013",
-    };
+    /* Split by bars. The first five begin a directive. */
+    static const char fragments[] =
+        "\n#PBS -l |\n#PBS -l nodes=|\n#PBS -l select=|\n#PBS -W x=GRES:|\n#PBS -|,procs=|,gpus=|"
+        ",mem=|,pmem=|,tpn=|,ncpus=|:gpus=|:ppn=|:ncpus=|:mpiprocs=|:mem=|1|2|0|64|65536|1000000tb|"
+        "99999999999999999999|:shared|:exclusive|gpu@|+|:|,|=| |'|\\|#|a|t|v|o|W depend=afterok:|"
+        "[|]|%|$|{|\xe2\x80|\u2013";
+    AUTO_FREE char *copy = xstrdup(fragments);
+    AUTO_STRINGS struct strings pieces = {0};
+    for (char *rest = copy; rest;)
+        strings_add(&pieces, strsep(&rest, "|"));
     unsigned seed = 1, accepted = 0;
     for (int round = 0; round < 20000; round++) {
         AUTO_TEXT struct text script = {0};
-        text_add(&script, pieces[rand_r(&seed) % 5]);
+        text_add(&script, pieces.items[rand_r(&seed) % 5]);
         for (int left = rand_r(&seed) % 9; left >= 0; left--)
-            text_add(&script, pieces[(size_t)rand_r(&seed) % ARRAY_LEN(pieces)]);
+            text_add(&script, pieces.items[(size_t)rand_r(&seed) % pieces.count]);
         AUTO_TRIAL struct trial trial;
         trial_run(&trial, "", script.data, "");
         if (*trial.errors)
