@@ -204,7 +204,8 @@ int store_each(struct store *store, const struct job_filter *filter, job_visitor
     const char *sql = SELECT_JOBS("", "");
     if (filter->live_only)
         sql = SELECT_JOBS("INDEXED BY jobs_by_end", "ended_ms IS NULL AND ");
-    else if (filter->ended_from_ms != UNKNOWN)
+    /* That index must be sorted whole, so a later page goes by id, from where the last stopped. */
+    else if (filter->ended_from_ms != UNKNOWN && filter->first.number == 0)
         sql = SELECT_JOBS("INDEXED BY jobs_by_end", "ended_ms >= ?7 AND ");
     AUTO_QUERY struct query query = query_begin(store, sql);
     bind_range(&query, filter);

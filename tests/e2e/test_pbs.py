@@ -180,6 +180,16 @@ def test_arrays(pbs):
     assert (pbs.home / "sweep.o1-5").read_text() == "1[5].box sweep-5 5\n"
 
 
+def test_a_listing_of_many_pages_has_each_job_once(pbs):
+    pbs.qsub("true", "-h", "-t", "1-1200")
+    pbs.call("qdel", "1[]")
+    pbs.qsub("true", "-h", "-t", "1-600")
+    rows = [line.split() for line in pbs.call("qstat", "-t").stdout.splitlines()[2:]]
+    assert [(row[0], row[4]) for row in rows] == \
+        [(f"1[{i + 1}].box", "C") for i in range(1200)] + \
+        [(f"2[{i + 1}].box", "H") for i in range(600)]
+
+
 def test_dependencies(pbs):
     first = pbs.gate("-h", code=1)
     jobs = {kind: pbs.qsub("true", "-W", f"depend={kind}:{first.id}")
@@ -237,6 +247,7 @@ def test_qalter(pbs):
 
 def test_qsig_reaches_the_script(pbs):
     gate = pbs.gate(before="trap 'echo > signalled' USR1").started()
+    pbs.host.kill_daemon()
     pbs.call("qsig", "-s", "SIGUSR1", "1")
     until((pbs.home / "signalled").exists)
     assert "not running" in pbs.call("qsig", pbs.qsub("true", "-h"), status=1).stderr
