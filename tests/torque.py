@@ -1,4 +1,6 @@
 """Torque's commands, as one user of a simulated host runs them."""
+import os
+import pwd
 import subprocess
 
 from harness import until
@@ -6,6 +8,13 @@ from workloads import Gate
 
 # A PBS job has a clean environment, and the lab must still find its processes and their reports.
 MARKS = "TEST_LAB,ASAN_OPTIONS,UBSAN_OPTIONS"
+
+
+def own_name():
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return str(os.geteuid())
 
 
 class Torque:

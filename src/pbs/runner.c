@@ -10,18 +10,15 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "launch/command.h"
+#include "launch/process.h"
 #include "pbs/directives.h"
 #include "pbs/login.h"
 #include "pbs/mail.h"
 #include "pbs/stage.h"
-
-/* How long before our start the time limit may have begun to run. */
-#define START_SLACK_MS 1000
 
 /* One output file. Torque copies it into place only at the end, so scripts count on making its
  * folder themselves. Until a file can be opened, what is meant for it is spooled. */
@@ -103,18 +100,18 @@ static _Noreturn void become_script(const struct pbs_job *job, const json_t *man
     _exit(pbs_login(shell, command.items));
 }
 
-/* Users look for this line. Only the clock can tell us why the job is being ended. */
-static void note_walltime(const json_t *manifest, int64_t began_ms, int errors_fd)
+/* Users look for this line. Only our age, in whole seconds, tells why the job is being ended. */
+static void note_walltime(const json_t *manifest, int errors_fd)
 {
     int64_t limit_s = json_get_integer(manifest, "time_limit_s", 0);
-    if (limit_s && clock_steady_ms() - began_ms + START_SLACK_MS >= limit_s * 1000)
+    if (limit_s && ticks_age_s(process_identify(getpid()).start_ticks) + 1 >= limit_s)
         dprintf(errors_fd, "=>> PBS: job killed: walltime exceeded limit %" PRId64 "\n", limit_s);
 }
 
 /* A signal for a job is sent to each of its processes, so we only wait ours out. Mail of an abort
  * goes at once, since a script that ignores TERM is killed, and we with it. */
 static int await_script(const struct pbs_job *job, const json_t *manifest, pid_t script,
-                        int64_t began_ms, int errors_fd)
+                        int errors_fd)
 {
     sigset_t awaited;
     sigemptyset(&awaited);
@@ -125,7 +122,7 @@ static int await_script(const struct pbs_job *job, const json_t *manifest, pid_t
         ended = ended || waitpid(script, &status, WNOHANG) != 0;
         int signal = sigtimedwait(&awaited, NULL, ended ? &(struct timespec){0} : NULL);
         if (signal == SIGTERM && !aborted) {
-            note_walltime(manifest, began_ms, errors_fd);
+            note_walltime(manifest, errors_fd);
             pbs_mail(job, PBS_ABORTED, 0);
         }
         aborted = aborted || signal == SIGTERM;
@@ -143,7 +140,6 @@ int pbs_exit_status(int wait_status)
 /* Returns the script's wait status. */
 static int run_script(const struct pbs_job *job, const json_t *manifest, struct error *err)
 {
-    int64_t began_ms = clock_steady_ms();
     AUTO_STAGE struct pbs_stage stage = PBS_NO_STAGE;
     if (pbs_stage_set(&stage, job, manifest, err) < 0)
         return -1;
@@ -158,7 +154,7 @@ static int run_script(const struct pbs_job *job, const json_t *manifest, struct 
     int status = script < 0 ? error_errno(err, errno, "cannot start a process") : 0;
     if (script > 0) {
         pbs_mail(job, PBS_BEGUN, 0);
-        status = await_script(job, manifest, script, began_ms, outlets[PBS_ERRORS].fd);
+        status = await_script(job, manifest, script, outlets[PBS_ERRORS].fd);
     }
     for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT; stream++)
         outlet_close(&outlets[stream]);

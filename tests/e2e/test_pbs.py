@@ -3,14 +3,13 @@ import json
 import os
 import pathlib
 import pty
-import pwd
 import re
 import time
 
 import pytest
 
 from harness import alive, cards, machine, until
-from torque import MARKS, Torque
+from torque import MARKS, Torque, own_name
 from workloads import read_until
 
 
@@ -257,7 +256,7 @@ def test_qsig_reaches_the_script(pbs):
 
 
 def test_qstat_tables(pbs):
-    user = pwd.getpwuid(os.geteuid()).pw_name
+    user = own_name()
     assert pbs.call("qstat").stdout == ""
     pbs.qsub("true", "-h", "-N", "a_rather_long_name_7", "-l", "nodes=1:ppn=2,mem=1gb,walltime=60")
     native = pbs.host.submit("--name", "two words\x1b", "--after", "1", "--", "true")

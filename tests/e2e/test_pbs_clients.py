@@ -1,15 +1,13 @@
 """The commands that workflow tools run, and how they parse the answers. Each reads standard output
 and standard error from one pipe. The tools themselves are not run here."""
 import json
-import os
-import pwd
 import re
 import xml.etree.ElementTree as ElementTree
 
 import pytest
 
 from harness import cards
-from torque import MARKS, Torque
+from torque import MARKS, Torque, own_name
 
 
 @pytest.fixture
@@ -99,7 +97,7 @@ def test_psij(pbs, resources):
     assert [pbs.finish(job) for job in jobs[:2]] == [0, 3]
     pbs.host.await_state("3", "running")
     assert poll()[0] == [("F", 0), ("F", 3), ("R", None)]
-    listing = pbs.merged(f"qstat -u {pwd.getpwuid(os.geteuid()).pw_name}").splitlines()[2:]
+    listing = pbs.merged(f"qstat -u {own_name()}").splitlines()[2:]
     assert [word for word in (line.split()[0] for line in listing) if re.match(r"\d", word)] == jobs
     pbs.merged(f"qdel {jobs[2]}")
     pbs.finish(jobs[2])
