@@ -176,8 +176,10 @@ static void test_random_directives(void **state)
         "[|]|%|$|{|\xe2\x80|\u2013";
     AUTO_FREE char *copy = xstrdup(fragments);
     AUTO_STRINGS struct strings pieces = {0};
-    for (char *rest = copy; rest;)
+    char *rest = copy;
+    do
         strings_add(&pieces, strsep(&rest, "|"));
+    while (rest);
     unsigned seed = 1, accepted = 0;
     for (int round = 0; round < 20000; round++) {
         AUTO_TEXT struct text script = {0};
