@@ -1,0 +1,52 @@
+/* client.h - calls to the Kubernetes API server. */
+#pragma once
+#include <event2/event.h>
+
+#include "base/error.h"
+#include "base/json.h"
+
+#define KUBE_API_TIMEOUT_MS 10000
+#define KUBE_API_MAX_REPLY_BYTES (64 << 20)
+
+enum { KUBE_NOT_FOUND = 404, KUBE_CONFLICT = 409, KUBE_GONE = 410, KUBE_TOO_MANY = 429 };
+
+struct kube_api;
+
+/* Valid until its done function is called, or it is cancelled. */
+struct kube_call;
+
+struct kube_reply {
+    long status;         /* HTTP's; 0 if no whole answer came */
+    json_t *body;        /* or NULL */
+    const char *failure; /* NULL exactly when it succeeded */
+};
+
+struct kube_plan {
+    const char *method, *path; /* a PATCH is a JSON merge patch */
+    const json_t *body;
+    int64_t timeout_ms; /* 0 is KUBE_API_TIMEOUT_MS */
+    /* Both are called from the event loop, and borrow their arguments. `on_event` is set only for a
+     * watch; it gets each line, and must not cancel the call. */
+    void (*on_event)(json_t *event, void *context);
+    void (*on_done)(const struct kube_reply *reply, void *context);
+    void *context;
+};
+
+/* `kubeconfig` is as for kube_access_read. */
+struct kube_api *kube_api_new(struct event_base *base, const char *kubeconfig, struct error *err);
+
+/* Its calls must have ended. */
+void kube_api_free(struct kube_api *api);
+
+/* Needs nothing of `plan` after it returns. A call that is answered 429 is made again when the
+ * server says, if its time allows. Every other failure goes to the done function. */
+struct kube_call *kube_call_start(struct kube_api *api, const struct kube_plan *plan);
+
+/* Ends *call unless it is NULL, leaves NULL, and calls nothing back. */
+void kube_call_cancel(struct kube_call **call);
+
+/* For a query's value. The caller frees the result. */
+char *kube_escape(const char *text);
+
+/* How long to wait after this many failures in a row: doubling to a limit, with jitter. */
+int64_t kube_backoff_ms(int failures);

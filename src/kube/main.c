@@ -1,0 +1,100 @@
+/* gpulot-kube - GPUs for Kubernetes. docs/kubernetes.md is its manual. */
+#include <errno.h>
+#include <signal.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/node/agent.h"
+#include "kube/node/labeller.h"
+#include "kube/node/stock.h"
+#include "kube/scheduler/service.h"
+#include "probe/probe.h"
+
+#define EXIT_USAGE 2
+
+static const struct verb {
+    const char *name;
+    enum kube_verb id;
+    int (*run)(struct kube_program *program, struct error *err);
+    const char *help;
+} verbs[] = {
+    {"node", KUBE_NODE, kube_agent_run, "offer this host's cards to the kubelet"},
+    {"labels", KUBE_LABELS, kube_labeller_run, "keep this host's labels current"},
+    {"scheduler", KUBE_SCHEDULER, kube_service_run, "place shares of cards for kube-scheduler"},
+    {"resume", KUBE_RESUME, kube_stock_resume,
+     "put back a card that an Xid or a memory error took out of service"},
+    {"withdraw", KUBE_WITHDRAW, kube_stock_withdraw,
+     "free the cards for other managers; only on a drained node, with `node` stopped"},
+};
+
+static int describe(const struct verb *verb)
+{
+    if (verb) {
+        printf("usage: gpulot-kube %s [FLAG...]%s\n\n%s\n\n", verb->name,
+               verb->id == KUBE_RESUME ? " UUID" : "", verb->help);
+        kube_options_describe(verb->id, stdout);
+    } else {
+        puts("usage: gpulot-kube COMMAND [--help] [FLAG...]\n       gpulot-kube --version\n");
+        for (size_t i = 0; i < ARRAY_LEN(verbs); i++)
+            printf("  %-10s %s\n", verbs[i].name, verbs[i].help);
+    }
+    return fflush(stdout) != 0;
+}
+
+static int run(const struct verb *verb, const struct kube_options *options, bool *reload,
+               struct error *err)
+{
+    AUTO(host_identity_clear) struct host_identity host = {0};
+    struct config *config = host_identify(&host, err) < 0 ? NULL : config_read_for_plugin(err);
+    if (!config)
+        return -1;
+    if (host.machine_file && verb->id != KUBE_SCHEDULER)
+        log_notice("simulating the cards of %s", host.machine_file);
+    for (size_t i = 0; i < options->remarks.count; i++)
+        log_notice("%s", options->remarks.items[i]);
+
+    struct kube_program program = {
+        .base = event_base_new(), .options = options, .config = config, .host = &host};
+    int result = program.base ? verb->run(&program, err)
+                              : error_errno(err, errno, "cannot make an event loop");
+    *reload = program.reload;
+    if (program.base)
+        event_base_free(program.base);
+    config_free(config);
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    probe_child_enter(argc, argv);
+    const struct verb *verb = NULL;
+    for (size_t i = 0; argc > 1 && i < ARRAY_LEN(verbs); i++) {
+        if (string_equal(argv[1], verbs[i].name))
+            verb = &verbs[i];
+    }
+    for (int i = 1; i < argc; i++) {
+        if (string_equal(argv[i], "--help") || string_equal(argv[i], "-h"))
+            return describe(verb);
+        if (string_equal(argv[i], "--version"))
+            return puts("gpulot-kube " GPULOT_VERSION) < 0;
+    }
+    if (!verb) {
+        log_notice(
+            "name a command: node, labels, scheduler, resume or withdraw\nsee gpulot-kube --help");
+        return EXIT_USAGE;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    for (bool reload = true; reload;) {
+        struct error err = {0};
+        AUTO(kube_options_clear) struct kube_options options = {0};
+        if (kube_options_read(&options, verb->id, argv + 2, &err) < 0) {
+            log_notice("%s\nsee gpulot-kube %s --help", err.text, verb->name);
+            return EXIT_USAGE;
+        }
+        if (run(verb, &options, &reload, &err) < 0) {
+            log_notice("%s", err.text);
+            return EXIT_FAILURE;
+        }
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,172 @@
+#include "kube/node/delivery.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+/* NVIDIA's runtime takes the names in this folder for the container's cards. */
+#define MOUNT_FOLDER "/var/run/nvidia-container-devices"
+
+static Kubelet__Pair *pair_new(struct draft *draft, const char *key, const char *value)
+{
+    Kubelet__Pair *pair = draft_message(draft, &kubelet__pair__descriptor);
+    pair->key = draft_string(draft, key);
+    pair->value = draft_string(draft, value);
+    return pair;
+}
+
+static PRINTF(3, 4) void add_variable(struct draft *draft, Kubelet__Delivery *delivery,
+                                      const char *format, ...)
+{
+    AUTO_TEXT struct text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_addv(&text, format, arguments);
+    va_end(arguments);
+    char *value = text.data, *name = strsep(&value, "=");
+    DRAFT_APPEND(draft, delivery, variables, pair_new(draft, name, value));
+}
+
+static void add_device_node(struct draft *draft, Kubelet__Delivery *delivery, const char *root,
+                            const char *path)
+{
+    AUTO_FREE char *host_path = xasprintf("%s%s", string_equal(root, "/") ? "" : root, path);
+    Kubelet__DeviceNode *node = draft_message(draft, &kubelet__device_node__descriptor);
+    node->container_path = draft_string(draft, path);
+    node->host_path = draft_string(draft, host_path);
+    node->permissions = "rw";
+    DRAFT_APPEND(draft, delivery, device_nodes, node);
+}
+
+static void add_device_nodes(struct draft *draft, Kubelet__Delivery *delivery,
+                             const struct kube_options *options, const struct kube_offer *offer,
+                             const struct strings *uuids)
+{
+    /* These exist only once their modules are loaded, and naming an absent one fails the pod. */
+    static const char *const optional[] = {"/dev/nvidia-uvm", "/dev/nvidia-uvm-tools",
+                                           "/dev/nvidia-modeset"};
+    add_device_node(draft, delivery, options->device_root, "/dev/nvidiactl");
+    for (size_t i = 0; i < ARRAY_LEN(optional); i++) {
+        AUTO_FREE char *mounted = xasprintf("%s%s", options->container_driver_root, optional[i]);
+        if (access(mounted, F_OK) == 0 || access(optional[i], F_OK) == 0)
+            add_device_node(draft, delivery, options->device_root, optional[i]);
+    }
+    for (size_t i = 0; i < uuids->count; i++) {
+        const struct kube_unit *unit = kube_offer_unit(offer, uuids->items[i]);
+        AUTO_FREE char *path = xasprintf("/dev/nvidia%d", unit->minor);
+        add_device_node(draft, delivery, options->device_root, path);
+    }
+}
+
+static void add_mounts(struct draft *draft, Kubelet__Delivery *delivery,
+                       const struct strings *names)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        AUTO_FREE char *path = xasprintf(MOUNT_FOLDER "/%s", names->items[i]);
+        Kubelet__Mount *mount = draft_message(draft, &kubelet__mount__descriptor);
+        mount->container_path = draft_string(draft, path);
+        mount->host_path = "/dev/null";
+        DRAFT_APPEND(draft, delivery, mounts, mount);
+    }
+}
+
+static void add_cdi(struct draft *draft, Kubelet__Delivery *delivery,
+                    const struct kube_options *options, const struct strings *names)
+{
+    AUTO_TEXT struct text all = {0};
+    for (size_t i = 0; i < names->count; i++) {
+        AUTO_FREE char *name = xasprintf("%s=%s", options->cdi_kind, names->items[i]);
+        text_separate(&all, ",");
+        text_add(&all, name);
+        Kubelet__CdiDevice *device = draft_message(draft, &kubelet__cdi_device__descriptor);
+        device->name = draft_string(draft, name);
+        if (options->listings & KUBE_LIST_CDI_CRI)
+            DRAFT_APPEND(draft, delivery, cdi_devices, device);
+    }
+    /* The kubelet keeps one value for a key, and a container may have two of our resources. */
+    AUTO_FREE char *key = xasprintf("%sgpulot_%016" PRIx64, options->cdi_annotation_prefix,
+                                    bytes_hash(text_get(&all), all.length));
+    if (options->listings & KUBE_LIST_CDI_ANNOTATIONS)
+        DRAFT_APPEND(draft, delivery, annotations, pair_new(draft, key, text_get(&all)));
+}
+
+static Kubelet__Delivery *deliver(struct draft *draft, const struct kube_options *options,
+                                  const struct kube_offer *offer, const struct strings *uuids)
+{
+    Kubelet__Delivery *delivery = draft_message(draft, &kubelet__delivery__descriptor);
+    AUTO_STRINGS struct strings names = {0};
+    for (size_t i = 0; i < uuids->count; i++) {
+        const struct kube_unit *unit = kube_offer_unit(offer, uuids->items[i]);
+        strings_add(&names, options->ids_by_index ? unit->index : unit->uuid);
+    }
+    AUTO_FREE char *all_uuids = strings_join(uuids, ",");
+    AUTO_FREE char *all_names = strings_join(&names, ",");
+    /* CUDA's images set this to "all", so it is replaced even where CDI does the work. */
+    const char *visible = options->listings & KUBE_LIST_ENVVAR ? all_names : "void";
+    if (options->listings & KUBE_LIST_VOLUME_MOUNTS) {
+        visible = MOUNT_FOLDER;
+        add_mounts(draft, delivery, &names);
+    }
+    add_variable(draft, delivery, "NVIDIA_VISIBLE_DEVICES=%s", visible);
+    add_variable(draft, delivery, "GPULOT_GPUS=%s", all_uuids);
+    add_cdi(draft, delivery, options, &names);
+    if (options->pass_device_specs)
+        add_device_nodes(draft, delivery, options, offer, uuids);
+    return delivery;
+}
+
+static int gather(const struct kube_options *options, const struct kube_offer *offer,
+                  const char *resource, const Kubelet__Ids *ids, struct strings *uuids,
+                  struct error *err)
+{
+    for (size_t i = 0; i < ids->n_ids; i++) {
+        const struct kube_unit *unit = kube_offer_find(offer, resource, ids->ids[i]);
+        if (!unit)
+            return error_set(err, ERROR_NOT_FOUND, "%s has no device '%.120s'", resource,
+                             ids->ids[i]);
+        if (*unit->fault)
+            return error_set(err, ERROR_BUSY, "%s cannot be used: %s", unit->uuid, unit->fault);
+        if (unit->use == KUBE_USE_TIME_SLICED && ids->n_ids > 1 &&
+            options->time_slicing.refuse_several)
+            return error_set(err, ERROR_REFUSED, "%s is time-sliced, so ask for 1 of it, not %zu",
+                             resource, ids->n_ids);
+        if (!strings_contain(uuids, unit->uuid))
+            strings_add(uuids, unit->uuid);
+    }
+    return uuids->count ? 0 : error_set(err, ERROR_INVALID, "no device was named");
+}
+
+Kubelet__Delivery *kube_deliver_devices(struct draft *draft, const struct kube_options *options,
+                                        const struct kube_offer *offer, const char *resource,
+                                        const Kubelet__Ids *ids, struct error *err)
+{
+    AUTO_STRINGS struct strings uuids = {0};
+    if (gather(options, offer, resource, ids, &uuids, err) < 0)
+        return NULL;
+    return deliver(draft, options, offer, &uuids);
+}
+
+Kubelet__Delivery *kube_deliver_shares(struct draft *draft, const struct kube_options *options,
+                                       const struct kube_offer *offer,
+                                       const struct kube_assignment *shares)
+{
+    AUTO_STRINGS struct strings uuids = {0};
+    for (size_t i = 0; i < shares->count; i++)
+        strings_add(&uuids, shares->shares[i].uuid);
+    Kubelet__Delivery *delivery = deliver(draft, options, offer, &uuids);
+
+    int64_t least_mib = SIZE_MAX_MIB, least_milli = WHOLE_MILLI;
+    for (size_t i = 0; i < shares->count; i++) {
+        int64_t share_mib = shares->shares[i].memory_mib;
+        int64_t card_mib = kube_offer_unit(offer, uuids.items[i])->memory_mib;
+        add_variable(draft, delivery, "CUDA_DEVICE_MEMORY_LIMIT_%zu=%" PRId64 "m", i, share_mib);
+        least_mib = MIN(least_mib, share_mib);
+        least_milli = MIN(least_milli, MAX(share_mib * WHOLE_MILLI / card_mib, 1));
+    }
+    add_variable(draft, delivery, "CUDA_DEVICE_SM_LIMIT=%" PRId64, shares->shares->cores);
+    add_variable(draft, delivery, "GPULOT_SHARE_MIB=%" PRId64, least_mib);
+    add_variable(draft, delivery, "GPULOT_SHARE_FRACTION=%s", milli_label(least_milli).text);
+    return delivery;
+}

@@ -1,0 +1,23 @@
+/* holdings.h - which container holds which device, as the kubelet tells it.
+ *
+ * Holdings are {"NAMESPACE/POD": {"CONTAINER": {"RESOURCE": ["ID", ...]}}}. The pod that is being
+ * admitted is among them, and none that waits behind it. Init containers are not, unless they stay.
+ */
+#pragma once
+#include "base/json.h"
+#include "grpc/client.h"
+#include "kube/program.h"
+
+/* Whether the folder of the kubelet's socket is there. NVIDIA's manifests do not mount it. */
+bool kube_holdings_reachable(const struct kube_program *program);
+
+/* The reply that `on_done` gets is for kube_holdings_of. */
+struct grpc_client_call *kube_holdings_ask(const struct kube_program *program,
+                                           grpc_done_fn *on_done, void *context);
+json_t *kube_holdings_of(const void *reply);
+
+/* Returns true to stop. */
+typedef bool kube_holding_fn(const char *pod, const char *resource, const char *id, void *context);
+
+/* Gives the pod at which `visit` stopped, or NULL. */
+const char *kube_holdings_visit(json_t *holdings, kube_holding_fn *visit, void *context);

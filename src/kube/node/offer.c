@@ -1,0 +1,248 @@
+#include "kube/node/offer.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "health/health.h"
+#include "inventory/attribute.h"
+#include "kube/model.h"
+#include "kube/share/demand.h"
+
+/* With HAMi's names, nvidia.com/gpu counts shares, and no card can be offered whole. */
+static bool shares_all(const struct kube_config *config)
+{
+    return strings_contain(&config->names.count, KUBE_WHOLE_RESOURCE);
+}
+
+static bool has_rule(const struct kube_config *config, enum kube_use use)
+{
+    for (size_t i = 0; i < config->rule_count; i++) {
+        if (config->rules[i].use == use)
+            return true;
+    }
+    return false;
+}
+
+bool kube_offer_may_share(const struct kube_config *config)
+{
+    return shares_all(config) || has_rule(config, KUBE_USE_SHARED);
+}
+
+int kube_offer_check(const struct kube_options *options, const struct kube_config *config,
+                     struct error *err)
+{
+    const struct kube_time_slicing *slicing = &options->time_slicing;
+    if (shares_all(config) && (has_rule(config, KUBE_USE_WHOLE) || slicing->resource_count))
+        return error_set(err, ERROR_INVALID,
+                         KUBE_WHOLE_RESOURCE " counts shares in gpulot.yaml, so no card can be "
+                                             "whole, or time-sliced by NVIDIA's config file");
+    if (slicing->resource_count && !slicing->rename && has_rule(config, KUBE_USE_WHOLE))
+        return error_set(err, ERROR_INVALID,
+                         "whole cards and replicas would have one name; set renameByDefault in "
+                         "NVIDIA's config file, or time-slice in gpulot.yaml");
+    return 0;
+}
+
+static const struct kube_card_rule *find_rule(const struct kube_config *config,
+                                              const struct gpu *gpu)
+{
+    for (size_t i = 0; i < config->rule_count; i++) {
+        const struct kube_card_rule *rule = &config->rules[i];
+        if ((!rule->models.count && !rule->uuids.count) ||
+            strings_contain(&rule->uuids, gpu->uuid) || kube_model_among(gpu->name, &rule->models))
+            return rule;
+    }
+    return NULL;
+}
+
+static void choose_use(struct kube_unit *unit, const struct kube_card_rule *rule,
+                       const struct kube_time_slicing *slicing, const struct kube_config *config)
+{
+    unit->use = rule ? rule->use : shares_all(config) ? KUBE_USE_SHARED : KUBE_USE_WHOLE;
+    unit->copies = 1;
+    if (unit->use == KUBE_USE_SHARED) {
+        unit->copies = rule ? rule->slots : KUBE_DEFAULT_SLOTS;
+        return;
+    }
+    bool renamed = unit->use == KUBE_USE_TIME_SLICED;
+    if (rule && renamed)
+        unit->copies = rule->replicas;
+    for (size_t i = 0; !rule && i < slicing->resource_count; i++) {
+        if (!string_equal(slicing->resources[i].resource, unit->family))
+            continue;
+        unit->use = KUBE_USE_TIME_SLICED;
+        unit->copies = slicing->resources[i].count;
+        renamed = slicing->rename;
+    }
+    snprintf(unit->resource, sizeof unit->resource, "%s%s", unit->family, renamed ? ".shared" : "");
+}
+
+static struct kube_unit unit_of(const struct node *node, const struct gpu *gpu,
+                                const struct mig_slice *slice, enum mig_strategy strategy)
+{
+    struct kube_unit unit = {.minor = gpu->minor,
+                             .numa_node = gpu->numa_node,
+                             .memory_mib = attribute_memory_mib(node, gpu, slice),
+                             .family = KUBE_WHOLE_RESOURCE};
+    STRING_COPY(unit.uuid, slice ? slice->uuid : gpu->uuid);
+    STRING_COPY(unit.card_uuid, gpu->uuid);
+    STRING_COPY(unit.name, gpu->name);
+    if (slice)
+        snprintf(unit.index, sizeof unit.index, "%d:%d", gpu->index, slice->index);
+    else
+        snprintf(unit.index, sizeof unit.index, "%d", gpu->index);
+    if (slice && strategy == MIG_STRATEGY_MIXED) {
+        snprintf(unit.family, sizeof unit.family, "nvidia.com/mig-%s",
+                 *slice->profile ? slice->profile : "unknown");
+        for (char *odd; (odd = strpbrk(unit.family, "+,"));)
+            *odd = '.';
+    }
+    return unit;
+}
+
+/* Under `single`, one resource must not stand for unlike things. */
+static bool split_unevenly(const struct node *node)
+{
+    const char *profile = NULL;
+    bool whole = false;
+    for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        whole |= gpu->health == HEALTH_HEALTHY && gpu->mig_mode != MIG_ENABLED;
+        for (size_t i = 0; i < gpu->slice_count; i++) {
+            if (profile && !string_equal(profile, gpu->slices[i].profile))
+                return true;
+            profile = gpu->slices[i].profile;
+        }
+    }
+    return whole && profile;
+}
+
+static void judge(struct kube_unit *unit, const struct node *node,
+                  const struct kube_options *options)
+{
+    enum card_use use = unit->use == KUBE_USE_WHOLE ? CARD_USE_ALONE : CARD_USE_SHARED;
+    kube_unit_fail(unit, health_judge(node, unit->uuid, use).reason);
+    if (options->mig_strategy == MIG_STRATEGY_SINGLE && split_unevenly(node))
+        kube_unit_fail(unit, "the MIG strategy single needs every card split into one profile");
+    if (unit->use == KUBE_USE_SHARED && unit->memory_mib <= 0)
+        kube_unit_fail(unit, "it cannot be shared: its memory size is unknown");
+    if (options->pass_device_specs && unit->minor == UNKNOWN)
+        kube_unit_fail(unit, "its device node cannot be passed: its minor number is unknown");
+}
+
+/* Compute instances of one GPU instance have the same memory, which would be promised twice. */
+static bool has_twin(const struct gpu *gpu, const struct mig_slice *slice)
+{
+    for (const struct mig_slice *other = gpu->slices; other < slice; other++) {
+        if (other->gpu_instance == slice->gpu_instance)
+            return true;
+    }
+    return false;
+}
+
+struct kube_offer kube_offer_make(const struct node *node, const struct kube_options *options,
+                                  const struct kube_config *config)
+{
+    struct kube_offer offer = {.count_names = &config->names.count};
+    for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        if (gpu->vendor != VENDOR_NVIDIA || !*gpu->uuid)
+            continue;
+        const struct kube_card_rule *rule = find_rule(config, gpu);
+        bool split = gpu->mig_mode == MIG_ENABLED && options->mig_strategy != MIG_STRATEGY_NONE;
+        for (size_t i = 0; i < (split ? gpu->slice_count : 1); i++) {
+            const struct mig_slice *slice = split ? &gpu->slices[i] : NULL;
+            struct kube_unit unit = unit_of(node, gpu, slice, options->mig_strategy);
+            choose_use(&unit, rule, &options->time_slicing, config);
+            judge(&unit, node, options);
+            if (slice && unit.use == KUBE_USE_SHARED && has_twin(gpu, slice))
+                kube_unit_fail(&unit, "it cannot be shared: another slice has the same memory");
+            *ARRAY_PUSH(offer.units, offer.count) = unit;
+        }
+    }
+    return offer;
+}
+
+void kube_offer_clear(struct kube_offer *offer)
+{
+    free(offer->units);
+    *offer = (struct kube_offer){0};
+}
+
+static void add_once(struct strings *list, const char *string)
+{
+    if (!strings_contain(list, string))
+        strings_add(list, string);
+}
+
+void kube_offer_resources(const struct kube_offer *offer, struct strings *resources)
+{
+    for (size_t i = 0; i < offer->count; i++) {
+        bool shared = offer->units[i].use == KUBE_USE_SHARED;
+        if (!shared)
+            add_once(resources, offer->units[i].resource);
+        for (size_t j = 0; shared && j < offer->count_names->count; j++)
+            add_once(resources, offer->count_names->items[j]);
+    }
+}
+
+struct kube_report kube_offer_report(const struct kube_offer *offer)
+{
+    struct kube_report report = {0};
+    for (size_t i = 0; i < offer->count && report.count < NODE_MAX_GPUS; i++) {
+        const struct kube_unit *unit = &offer->units[i];
+        if (unit->use != KUBE_USE_SHARED || unit->memory_mib <= 0)
+            continue;
+        struct kube_card *card = ARRAY_PUSH(report.cards, report.count);
+        *card = (struct kube_card){
+            .slots = unit->copies, .memory_mib = unit->memory_mib, .healthy = !*unit->fault};
+        STRING_COPY(card->uuid, unit->uuid);
+        STRING_COPY(card->name, unit->name);
+    }
+    return report;
+}
+
+const struct kube_unit *kube_offer_unit(const struct kube_offer *offer, const char *uuid)
+{
+    for (size_t i = 0; i < offer->count; i++) {
+        if (string_equal(offer->units[i].uuid, uuid))
+            return &offer->units[i];
+    }
+    return NULL;
+}
+
+const struct kube_unit *kube_offer_find(const struct kube_offer *offer, const char *resource,
+                                        const char *id)
+{
+    AUTO_FREE char *uuid = xstrndup(id, strcspn(id, ":"));
+    const struct kube_unit *unit = kube_offer_unit(offer, uuid);
+    if (!unit || !kube_unit_is_in(offer, unit, resource))
+        return NULL;
+    const char *tail = id + strlen(uuid);
+    int64_t copy = 0;
+    if (*tail &&
+        integer_parse(tail + strspn(tail, KUBE_SLOT_MARK), 0, unit->copies - 1, &copy, NULL) < 0)
+        return NULL;
+    AUTO_FREE char *expected = kube_unit_id(unit, copy);
+    return string_equal(expected, id) ? unit : NULL;
+}
+
+bool kube_unit_is_in(const struct kube_offer *offer, const struct kube_unit *unit,
+                     const char *resource)
+{
+    return unit->use == KUBE_USE_SHARED ? strings_contain(offer->count_names, resource)
+                                        : string_equal(unit->resource, resource);
+}
+
+char *kube_unit_id(const struct kube_unit *unit, int64_t copy)
+{
+    if (unit->use == KUBE_USE_WHOLE)
+        return xstrdup(unit->uuid);
+    return xasprintf("%s%s%" PRId64, unit->uuid,
+                     unit->use == KUBE_USE_SHARED ? KUBE_SLOT_MARK : "::", copy);
+}
+
+void kube_unit_fail(struct kube_unit *unit, const char *fault)
+{
+    if (!*unit->fault)
+        STRING_COPY(unit->fault, fault);
+}

@@ -1,0 +1,15 @@
+/* prefer.h - which of the available devices the kubelet had best allocate. Pure. */
+#pragma once
+#include "kube/node/offer.h"
+
+struct kube_choice {
+    const char *resource;
+    struct strings available, required;
+    size_t size;
+    bool pack_replicas;
+};
+
+/* Adds up to `size` ids to the empty `chosen`, the required ones first. The kubelet makes up any
+ * that are lacking. `offer` was made from `node`. */
+void kube_prefer(const struct node *node, const struct kube_offer *offer,
+                 const struct kube_choice *choice, struct strings *chosen);

@@ -1,0 +1,17 @@
+/* reporter.h - tells the scheduler of this node's shared cards, through its Node object. */
+#pragma once
+#include "kube/api/client.h"
+#include "kube/node/offer.h"
+#include "kube/program.h"
+
+struct kube_reporter;
+
+struct kube_reporter *kube_reporter_new(struct kube_program *program, struct kube_api *api);
+
+/* Takes back the heartbeat, so that no pod is sent to a plugin that has gone. Not from inside the
+ * loop. */
+void kube_reporter_free(struct kube_reporter *reporter);
+
+/* A change is sent at once. There is a heartbeat only while the kubelet is `listening` to us. */
+void kube_reporter_update(struct kube_reporter *reporter, const struct kube_offer *offer,
+                          bool listening);

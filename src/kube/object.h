@@ -1,0 +1,26 @@
+/* object.h - the parts that all Kubernetes objects have. Each is "" or NULL where it is absent. */
+#pragma once
+#include "base/alloc.h"
+#include "base/json.h"
+
+static inline json_t *kube_member(const json_t *object, const char *part, const char *key)
+{
+    return json_object_get(json_object_get(object, part), key);
+}
+
+static inline const char *kube_text(const json_t *object, const char *part, const char *key)
+{
+    return json_get_string(json_object_get(object, part), key, "");
+}
+
+static inline const char *kube_annotation(const json_t *object, const char *key)
+{
+    return json_get_string(kube_member(object, "metadata", "annotations"), key, "");
+}
+
+/* NAMESPACE/NAME. The caller frees it. */
+static inline char *kube_pod_name(const json_t *pod)
+{
+    return xasprintf("%s/%s", kube_text(pod, "metadata", "namespace"),
+                     kube_text(pod, "metadata", "name"));
+}

@@ -1,0 +1,161 @@
+#include "kube/options.h"
+
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "kube/flags.h"
+#include "kube/nvidia_file.h"
+
+#define FEATURE_FILE "/etc/kubernetes/node-feature-discovery/features.d/gfd"
+
+static bool among(const char *list, const char *word)
+{
+    AUTO_STRINGS struct strings words = {0};
+    strings_split(&words, list, ',');
+    return string_index((const char *const *)words.items, words.count, word) >= 0;
+}
+
+static int name_length(const struct kube_flag *flag)
+{
+    return (int)strcspn(flag->names, ",");
+}
+
+static bool is_switch(const struct kube_flag *flag)
+{
+    return flag->fallback && among("true,false", flag->fallback);
+}
+
+static const struct kube_flag *find_flag(enum kube_verb verb, const char *name)
+{
+    for (const struct kube_flag *flag = kube_flags; flag->names; flag++) {
+        if (flag->verbs & verb && among(flag->names, name))
+            return flag;
+    }
+    return NULL;
+}
+
+static void take_flag(json_t *values, const struct kube_flag *flag, const char *value)
+{
+    const char *earlier = json_get_string(values, flag->names, NULL);
+    bool adds = earlier && flag->offset == offsetof(struct kube_options, listings);
+    AUTO_FREE char *text = adds ? xasprintf("%s,%s", earlier, value) : xstrdup(value);
+    json_object_set_new(values, flag->names, json_string_nocheck(text));
+}
+
+/* As in Go, a flag may have one dash or two, and a switch takes a value only after '='. */
+static int take_words(struct kube_options *options, char **words, struct error *err)
+{
+    for (; *words; words++) {
+        if (**words != '-' && options->verb == KUBE_RESUME && !options->uuid) {
+            options->uuid = *words;
+            continue;
+        }
+        if (**words != '-')
+            return error_set(err, ERROR_INVALID, "unexpected argument '%.80s'", *words);
+        const char *start = *words + (string_starts(*words, "--") ? 2 : 1);
+        const char *equals = strchrnul(start, '=');
+        AUTO_FREE char *name = xstrndup(start, (size_t)(equals - start));
+        const struct kube_flag *flag = find_flag(options->verb, name);
+        if (!flag)
+            return error_set(err, ERROR_INVALID, "unknown flag --%.80s", name);
+        const char *value = *equals ? equals + 1 : is_switch(flag) ? "true" : *++words;
+        if (!value)
+            return error_set(err, ERROR_INVALID, "--%s needs a value", name);
+        take_flag(options->values, flag, value);
+    }
+    return 0;
+}
+
+static void take_variables(struct kube_options *options, const struct kube_flag *flag)
+{
+    AUTO_STRINGS struct strings names = {0};
+    strings_split(&names, flag->variables, ',');
+    for (size_t i = 0; i < names.count && !json_object_get(options->values, flag->names); i++) {
+        const char *value = getenv(names.items[i]);
+        if (value && (*value || flag->offset == offsetof(struct kube_options, output_file)))
+            take_flag(options->values, flag, value);
+    }
+}
+
+static int apply(struct kube_options *options, const struct kube_flag *flag, struct error *err)
+{
+    const char *given = json_get_string(options->values, flag->names, NULL);
+    const char *text = given ? given : flag->fallback;
+    AUTO_TEXT struct text title = {0};
+    text_addf(&title, "--%.*s", name_length(flag), flag->names);
+    if (flag->variables)
+        text_addf(&title, " (%s)", flag->variables);
+
+    if (flag->read && text && flag->read(text, (char *)options + flag->offset, err) < 0)
+        return error_wrap(err, "%s", text_get(&title));
+    if (!flag->read && given && flag->harmless && !among(flag->harmless, given))
+        return error_set(err, ERROR_INVALID, "%s: '%.80s' is not supported; %s", text_get(&title),
+                         given, flag->help);
+    if (!flag->read && given && !flag->harmless)
+        strings_addf(&options->remarks, "%s has no effect here", text_get(&title));
+    return 0;
+}
+
+static int settle(struct kube_options *options, struct error *err)
+{
+    if (options->verb == KUBE_LABELS && !options->output_file && !options->label_node)
+        options->output_file = FEATURE_FILE;
+    if (!options->device_root)
+        options->device_root = options->driver_root;
+    if (options->verb == KUBE_RESUME && !options->uuid)
+        return error_set(err, ERROR_INVALID, "name the card's UUID");
+    if (options->label_node && !options->node_name)
+        return error_set(err, ERROR_INVALID, "--label-node needs --node-name or NODE_NAME");
+    if (options->pass_device_specs && options->mig_strategy != MIG_STRATEGY_NONE)
+        return error_set(err, ERROR_INVALID,
+                         "--pass-device-specs is not supported with a MIG strategy; use CDI");
+    if (!options->webhook_address != !options->tls_certificate ||
+        !options->webhook_address != !options->tls_key)
+        return error_set(err, ERROR_INVALID,
+                         "--webhook-address, --tls-cert-file and --tls-key-file go together");
+    return 0;
+}
+
+int kube_options_read(struct kube_options *options, enum kube_verb verb, char **words,
+                      struct error *err)
+{
+    *options = (struct kube_options){.verb = verb, .values = json_object()};
+    if (take_words(options, words, err) < 0)
+        return -1;
+    for (const struct kube_flag *flag = kube_flags; flag->names; flag++) {
+        if (flag->verbs & verb && flag->variables)
+            take_variables(options, flag);
+    }
+    const char *file = json_get_string(options->values, "config-file", "");
+    if (*file && kube_nvidia_file_read(file, options, err) < 0)
+        return -1;
+    for (const struct kube_flag *flag = kube_flags; flag->names; flag++) {
+        if (flag->verbs & verb && apply(options, flag, err) < 0)
+            return -1;
+    }
+    return settle(options, err);
+}
+
+void kube_options_clear(struct kube_options *options)
+{
+    for (size_t i = 0; i < options->time_slicing.resource_count; i++)
+        free(options->time_slicing.resources[i].resource);
+    free(options->time_slicing.resources);
+    strings_clear(&options->remarks);
+    json_decref(options->values);
+}
+
+void kube_options_describe(enum kube_verb verb, FILE *out)
+{
+    for (const struct kube_flag *flag = kube_flags; flag->names; flag++) {
+        if (!(flag->verbs & verb) || !flag->read)
+            continue;
+        fprintf(out, "  --%.*s", name_length(flag), flag->names);
+        if (flag->fallback)
+            fprintf(out, "=%s", flag->fallback);
+        if (flag->variables)
+            fprintf(out, "  [%s]", flag->variables);
+        fprintf(out, "\n        %s\n", flag->help);
+    }
+}

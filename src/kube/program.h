@@ -1,0 +1,34 @@
+/* program.h - what every verb of gpulot-kube runs on. */
+#pragma once
+#include <event2/event.h>
+
+#include "base/host.h"
+#include "config/config.h"
+#include "kube/options.h"
+
+struct kube_program {
+    struct event_base *base;
+    const struct kube_options *options;
+    const struct config *config;
+    const struct host_identity *host;
+    struct error failure; /* why it stopped, or ERROR_NONE */
+    bool reload;          /* SIGHUP stopped it */
+};
+
+/* Runs the event loop until a signal or kube_program_stop. Returns -1 after a failure. */
+MUST_USE int kube_program_run(struct kube_program *program, struct error *err);
+
+/* `failure` is NULL, or of kind ERROR_NONE, if all is well. */
+void kube_program_stop(struct kube_program *program, const struct error *failure);
+
+/* After kube_program_run, gives last words a moment to be sent: runs the loop until *done. */
+void kube_program_linger(struct kube_program *program, const bool *done);
+
+static inline void kube_timer_set(struct event *timer, int64_t delay_ms)
+{
+    event_add(timer, &(struct timeval){delay_ms / 1000, delay_ms % 1000 * 1000});
+}
+
+/* Logs a fault that is met again and again only when it changes, and its end, which is NULL.
+ * `*last` keeps it; the caller frees that. */
+void kube_log_fault(char **last, const char *subject, const char *fault);

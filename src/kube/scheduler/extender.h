@@ -1,0 +1,33 @@
+/* extender.h - kube-scheduler's filter, prioritize and bind, over a ledger that watches keep true.
+ */
+#pragma once
+#include "kube/api/client.h"
+#include "kube/http.h"
+#include "kube/program.h"
+#include "kube/scheduler/ledger.h"
+
+/* It lasts one term of the Lease, so that no term trusts the accounts of another. */
+struct kube_extender;
+
+struct kube_counts {
+    int64_t binds, failed_binds;
+};
+
+struct kube_extender *kube_extender_new(struct kube_program *program, struct kube_api *api,
+                                        struct kube_counts *counts);
+
+/* Fails the binds that are under way. */
+void kube_extender_free(struct kube_extender *extender);
+
+/* NULL until the nodes and the pods have been listed. The verbs must wait for that. */
+const struct kube_ledger *kube_extender_ledger(const struct kube_extender *extender);
+
+json_t *kube_extender_filter(struct kube_extender *extender, const json_t *arguments);
+json_t *kube_extender_prioritize(struct kube_extender *extender, const json_t *arguments);
+
+/* Replies to `request` once the API server has answered. */
+void kube_extender_bind(struct kube_extender *extender, const json_t *arguments,
+                        struct evhttp_request *request);
+
+/* The reply of a filter or a bind that failed. */
+json_t *kube_extender_error(const char *text);

@@ -1,0 +1,51 @@
+/* assignment.h - the shares that a pod was given, as Volcano writes them. Pure. */
+#pragma once
+#include "kube/share/demand.h"
+
+#define KUBE_ASSIGNMENT_KEY "volcano.sh/vgpu-ids-new"
+
+struct kube_share {
+    size_t ask; /* its place in the demand */
+    char uuid[GPU_UUID_SIZE];
+    int64_t memory_mib, cores;
+};
+
+/* Zero is the empty assignment. */
+struct kube_assignment {
+    struct kube_share *shares;
+    size_t count;
+};
+
+/* What is taken of one card. */
+struct kube_load {
+    char uuid[GPU_UUID_SIZE];
+    int64_t memory_mib, cores, slots;
+};
+
+/* Zero is no load. */
+struct kube_loads {
+    struct kube_load *cards;
+    size_t count;
+};
+
+/* The annotation's value. The caller frees it. */
+char *kube_assignment_text(const struct kube_assignment *assignment,
+                           const struct kube_demand *demand);
+
+/* Fails unless `text` gives each ask its number of distinct cards, with its cores and, where it
+ * names a size, its memory. Clear the assignment after a failure too. */
+MUST_USE int kube_assignment_parse(struct kube_assignment *assignment, const char *text,
+                                   const struct kube_demand *demand, struct error *err);
+void kube_assignment_clear(struct kube_assignment *assignment);
+#define AUTO_ASSIGNMENT AUTO(kube_assignment_clear)
+
+/* The most that the pod ever takes of each card: init containers run one at a time, beside the
+ * sidecars alone. */
+struct kube_loads kube_loads_of(const struct kube_assignment *assignment,
+                                const struct kube_demand *demand);
+
+/* The load on this card, which is added if there is none. Valid until the next is added. */
+struct kube_load *kube_loads_at(struct kube_loads *loads, const char *uuid);
+void kube_load_add(struct kube_load *sum, const struct kube_load *more);
+void kube_loads_clear(struct kube_loads *loads);
+#define AUTO_LOADS AUTO(kube_loads_clear)

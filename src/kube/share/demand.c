@@ -1,0 +1,216 @@
+#include "kube/share/demand.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "kube/object.h"
+
+#define MEMORY_MAX_MIB (INT64_C(1) << 21)
+#define WISH_MAX_ITEMS 256
+
+/* The API server rewrites 3000 as 3k. UNKNOWN unless it is a whole number up to `max`. */
+static int64_t whole_quantity(const char *text, int64_t max)
+{
+    static const struct {
+        const char *suffix;
+        int64_t factor;
+    } units[] = {{"", 1},        {"k", 1000},     {"e3", 1000},   {"Ki", 1 << 10},
+                 {"M", 1000000}, {"e6", 1000000}, {"Mi", 1 << 20}};
+    size_t digits = strspn(text, "0123456789");
+    AUTO_FREE char *number = xstrndup(text, digits);
+    int64_t value;
+    for (size_t i = 0; i < ARRAY_LEN(units); i++) {
+        if (string_equal(text + digits, units[i].suffix) &&
+            integer_parse(number, 0, max / units[i].factor, &value, NULL) == 0)
+            return value * units[i].factor;
+    }
+    return UNKNOWN;
+}
+
+/* One quantity, which may go by several names. */
+struct amount {
+    const struct strings *names;
+    int64_t max;
+    const char *unit;
+    int64_t *value;
+    const char *name; /* the one that was found */
+};
+
+static int read_amount(const json_t *limits, struct amount *amount, struct error *err)
+{
+    for (size_t i = 0; i < amount->names->count; i++) {
+        const char *name = amount->names->items[i], *text = json_get_string(limits, name, NULL);
+        if (!text)
+            continue;
+        if (amount->name)
+            return error_set(err, ERROR_INVALID, "give %s or %s, not both", amount->name, name);
+        amount->name = name;
+        *amount->value = whole_quantity(text, amount->max);
+        if (*amount->value == UNKNOWN)
+            return error_set(err, ERROR_INVALID,
+                             "%s is '%.40s'; give a plain number of %s, up to %" PRId64, name, text,
+                             amount->unit, amount->max);
+    }
+    return 0;
+}
+
+/* Each plugin would set NVIDIA_VISIBLE_DEVICES, and one would be lost. */
+static const char *other_cards(json_t *limits, const char *count_name)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (limits, name, value) {
+        bool cards = string_equal(name, KUBE_WHOLE_RESOURCE) ||
+                     string_equal(name, KUBE_WHOLE_RESOURCE ".shared") ||
+                     string_starts(name, "nvidia.com/mig-");
+        if (cards && !(count_name && string_equal(name, count_name)) &&
+            !string_equal(json_get_string(limits, name, "0"), "0"))
+            return name;
+    }
+    return NULL;
+}
+
+/* Leaves `cards` at 0 if the container asks for no share. */
+static int read_ask(json_t *limits, const struct kube_names *names, struct kube_ask *ask,
+                    struct error *err)
+{
+    struct amount amounts[] = {
+        {&names->count, NODE_MAX_GPUS, "cards", &ask->cards, NULL},
+        {&names->memory, MEMORY_MAX_MIB, "MiB", &ask->memory_mib, NULL},
+        {&names->memory_percent, 100, "percent", &ask->memory_percent, NULL},
+        {&names->cores, 100, "percent", &ask->cores, NULL},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(amounts); i++) {
+        if (read_amount(limits, &amounts[i], err) < 0)
+            return -1;
+    }
+    ask->count_name = amounts[0].name;
+    if (!ask->cards && (ask->memory_mib || ask->memory_percent || ask->cores)) {
+        if (ask->count_name)
+            return error_set(err, ERROR_INVALID, "memory and cores need a card, and %s is 0",
+                             ask->count_name);
+        ask->cards = 1;
+    }
+    if (ask->memory_mib && ask->memory_percent)
+        return error_set(err, ERROR_INVALID, "give %s or %s, not both", amounts[1].name,
+                         amounts[2].name);
+    const char *other = ask->cards ? other_cards(limits, ask->count_name) : NULL;
+    return other ? error_set(err, ERROR_INVALID, "ask for shares or %.80s, not both", other) : 0;
+}
+
+static int read_containers(struct kube_demand *demand, const json_t *containers, bool init,
+                           const struct kube_names *names, struct error *err)
+{
+    size_t place;
+    json_t *container;
+    json_array_foreach (containers, place, container) {
+        struct kube_ask ask = {.stage = init ? KUBE_STAGE_INIT : KUBE_STAGE_MAIN, .place = place};
+        if (init && string_equal(json_get_string(container, "restartPolicy", ""), "Always"))
+            ask.stage = KUBE_STAGE_SIDECAR;
+        STRING_COPY(ask.container, json_get_string(container, "name", ""));
+        if (read_ask(kube_member(container, "resources", "limits"), names, &ask, err) < 0)
+            return error_wrap(err, "container %s", ask.container);
+        if (ask.cards && demand->ask_count == KUBE_MAX_ASKS)
+            return error_set(err, ERROR_INVALID, "over %d containers ask for shares",
+                             KUBE_MAX_ASKS);
+        if (ask.cards)
+            *ARRAY_PUSH(demand->asks, demand->ask_count) = ask;
+    }
+    return 0;
+}
+
+int kube_demand_read(struct kube_demand *demand, const json_t *pod, const struct kube_names *names,
+                     struct error *err)
+{
+    if (read_containers(demand, kube_member(pod, "spec", "initContainers"), true, names, err) < 0)
+        return -1;
+    return read_containers(demand, kube_member(pod, "spec", "containers"), false, names, err);
+}
+
+static int read_list(const json_t *pod, const char *key, struct strings *list, struct error *err)
+{
+    AUTO_STRINGS struct strings items = {0};
+    strings_split(&items, kube_annotation(pod, key), ',');
+    if (items.count > WISH_MAX_ITEMS)
+        return error_set(err, ERROR_INVALID, "%s lists over %d items", key, WISH_MAX_ITEMS);
+    for (size_t i = 0; i < items.count; i++) {
+        if (*items.items[i])
+            strings_add(list, items.items[i]);
+    }
+    return 0;
+}
+
+static int refuse_unsupported(const json_t *pod, struct error *err)
+{
+    static const struct {
+        const char *key, *harmless;
+    } wishes[] = {
+        {"volcano.sh/vgpu-mode", "hami-core"},   {"nvidia.com/vgpu-mode", "hami-core"},
+        {"volcano.sh/vgpu-podgroup-policy", ""}, {"nvidia.com/numa-bind", "false"},
+        {"hami.io/node-scheduler-policy", ""},   {"hami.io/device-scoring-weights", ""},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(wishes); i++) {
+        const char *value = kube_annotation(pod, wishes[i].key);
+        if (*value && !string_equal(value, wishes[i].harmless))
+            return error_set(err, ERROR_INVALID, "the annotation %s: %.80s is not supported",
+                             wishes[i].key, value);
+    }
+    return 0;
+}
+
+int kube_demand_read_wishes(struct kube_demand *demand, const json_t *pod, struct error *err)
+{
+    static const char *const policy_keys[] = {"hami.io/gpu-scheduler-policy", "gpulot/policy"};
+    for (size_t i = 0; i < ARRAY_LEN(policy_keys); i++) {
+        const char *text = kube_annotation(pod, policy_keys[i]);
+        if (*text && policy_parse(text, &demand->policy, err) < 0)
+            return error_wrap(err, "the annotation %s", policy_keys[i]);
+    }
+    const struct {
+        const char *key;
+        struct strings *list;
+    } lists[] = {
+        {"nvidia.com/use-gputype", &demand->use_models},
+        {"nvidia.com/nouse-gputype", &demand->avoid_models},
+        {"volcano.sh/vgpu-use-gpuuuid", &demand->use_uuids},
+        {"volcano.sh/vgpu-nouse-gpuuuid", &demand->avoid_uuids},
+        {"nvidia.com/use-gpuuuid", &demand->use_uuids},
+        {"nvidia.com/nouse-gpuuuid", &demand->avoid_uuids},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        if (read_list(pod, lists[i].key, lists[i].list, err) < 0)
+            return -1;
+    }
+    return refuse_unsupported(pod, err);
+}
+
+void kube_demand_clear(struct kube_demand *demand)
+{
+    free(demand->asks);
+    strings_clear(&demand->use_models);
+    strings_clear(&demand->avoid_models);
+    strings_clear(&demand->use_uuids);
+    strings_clear(&demand->avoid_uuids);
+    *demand = (struct kube_demand){0};
+}
+
+int64_t kube_ask_memory_mib(const struct kube_ask *ask, int64_t card_mib)
+{
+    if (ask->memory_mib)
+        return ask->memory_mib;
+    return ask->memory_percent ? MAX(card_mib * ask->memory_percent / 100, 1) : card_mib;
+}
+
+struct request *kube_ask_request(const struct kube_ask *ask, enum policy policy)
+{
+    struct request *request = request_new();
+    request->policy = policy;
+    request->groups->gpus = (int)ask->cards;
+    struct card_needs *cards = &request->groups->cards;
+    cards->share.mib = ask->memory_mib;
+    if (!ask->memory_mib)
+        cards->memory_milli = (int)kube_ask_memory_mib(ask, WHOLE_MILLI);
+    cards->compute_milli = (int)ask->cores * (WHOLE_MILLI / 100);
+    return request;
+}

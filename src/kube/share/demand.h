@@ -1,0 +1,47 @@
+/* demand.h - the shares that a pod asks for. Pure: no I/O, clock or globals. */
+#pragma once
+#include "config/kubernetes.h"
+#include "request/request.h"
+
+#define KUBE_MAX_ASKS 64
+#define KUBE_WHOLE_RESOURCE "nvidia.com/gpu"
+
+enum kube_stage {
+    KUBE_STAGE_INIT,    /* runs to its end before the next container starts */
+    KUBE_STAGE_SIDECAR, /* an init container that stays */
+    KUBE_STAGE_MAIN,
+};
+
+/* One container's. Memory and cores are of each of its cards, and 0 where not asked. */
+struct kube_ask {
+    char container[64];
+    enum kube_stage stage;
+    size_t place;           /* in the pod's initContainers, or its containers */
+    const char *count_name; /* the resource that counts its cards; NULL if it names none */
+    int64_t cards, memory_mib, memory_percent, cores;
+};
+
+/* Zero is the empty demand. */
+struct kube_demand {
+    struct kube_ask *asks; /* in the order in which the kubelet allocates: init containers first */
+    size_t ask_count;
+    enum policy policy;
+    struct strings use_models, avoid_models, use_uuids, avoid_uuids;
+};
+
+/* Reads the asks, which borrow from `names`. Clear the demand after a failure too. */
+MUST_USE int kube_demand_read(struct kube_demand *demand, const json_t *pod,
+                              const struct kube_names *names, struct error *err);
+
+/* Reads the rest, from annotations. The policy is left alone unless the pod names one. A wish of
+ * Volcano's or HAMi's that we cannot honour is an error. */
+MUST_USE int kube_demand_read_wishes(struct kube_demand *demand, const json_t *pod,
+                                     struct error *err);
+void kube_demand_clear(struct kube_demand *demand);
+#define AUTO_DEMAND AUTO(kube_demand_clear)
+
+/* What the ask takes of a card of this size. */
+int64_t kube_ask_memory_mib(const struct kube_ask *ask, int64_t card_mib);
+
+/* The ask as the engine takes it. */
+struct request *kube_ask_request(const struct kube_ask *ask, enum policy policy);

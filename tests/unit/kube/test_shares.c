@@ -1,0 +1,226 @@
+#include "unit.h"
+
+#include "base/alloc.h"
+#include "config/config.h"
+#include "kube/scheduler/seat.h"
+
+#define CARD(uuid, name) uuid ",3,10000,NVIDIA-" name ",true,hami-core:"
+#define TWO_CARDS CARD("GPU-a", "NVIDIA A10") CARD("GPU-b", "NVIDIA A100")
+
+/* Rows write JSON with single quotes, and the resources by their initials. */
+#define BOX(limits) "{'name':'c','resources':{'limits':{" limits "}}}"
+#define SIDECAR(limits) "{'restartPolicy':'Always','resources':{'limits':{" limits "}}}"
+#define N(value) "'volcano.sh/vgpu-number':'" #value "'"
+#define M(value) "'volcano.sh/vgpu-memory':'" #value "'"
+#define P(value) "'volcano.sh/vgpu-memory-percentage':'" #value "'"
+#define C(value) "'volcano.sh/vgpu-cores':'" #value "'"
+
+static struct config *config;
+
+static json_t *pod_of(const char *containers, const char *init, const char *annotations)
+{
+    AUTO_FREE char *text = xasprintf(
+        "{'metadata':{'annotations':{%s}},'spec':{'containers':[%s],'initContainers':[%s]}}",
+        annotations ? annotations : "", containers, init ? init : "");
+    for (char *quote; (quote = strchr(text, '\''));)
+        *quote = '"';
+    json_t *pod = json_loads(text, 0, NULL);
+    assert_non_null(pod);
+    return pod;
+}
+
+static struct kube_site *see_node(struct kube_ledger *ledger, const char *report, int64_t sent_ms,
+                                  struct kube_moment now)
+{
+    AUTO_FREE char *heartbeat = kube_heartbeat_text((struct kube_heartbeat){sent_ms, 1000});
+    AUTO_JSON json_t *node = json_pack("{s{ss s{ss ss}}}", "metadata", "name", "n", "annotations",
+                                       KUBE_REGISTER_KEY, report, KUBE_HEARTBEAT_KEY, heartbeat);
+    kube_ledger_see_node(ledger, node, false, now);
+    return map_get(&ledger->sites_by_name, "n");
+}
+
+static struct kube_tenant *charge(struct kube_ledger *ledger, const char *uid,
+                                  struct kube_load load)
+{
+    struct kube_loads loads = {0};
+    kube_load_add(kube_loads_at(&loads, load.uuid), &load);
+    return kube_ledger_charge(ledger, map_get(&ledger->sites_by_name, "n"), uid, uid, loads);
+}
+
+/* The pod's grant, or why it has none. */
+static char *outcome_of(const json_t *pod, struct kube_site *site)
+{
+    AUTO_DEMAND struct kube_demand demand = {.policy = POLICY_BINPACK};
+    struct error err = {0};
+    if (kube_demand_read(&demand, pod, &config->kubernetes.names, &err) < 0 ||
+        kube_demand_read_wishes(&demand, pod, &err) < 0)
+        return xstrdup(err.text);
+    AUTO_TRIAL struct kube_trial trial = kube_trial_make(&demand, NULL);
+    AUTO_ASSIGNMENT struct kube_assignment assignment = {0}, again = {0};
+    AUTO_TEXT struct text reason = {0};
+    bool fits = kube_seat(&trial, site, &assignment, &reason);
+    assert_int_equal(kube_seat_fits(&trial, site), fits);
+    if (!fits)
+        return text_take(&reason);
+    char *text = kube_assignment_text(&assignment, &demand);
+    assert_int_equal(kube_assignment_parse(&again, text, &demand, &err), 0);
+    return text;
+}
+
+static void test_seating(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name, *containers, *init, *annotations;
+        struct kube_load on_a, on_b;
+        const char *outcome;
+    } cases[] = {
+        {"a count alone is all the memory", BOX(N(2)),
+         .outcome = "GPU-a,NVIDIA,10000,0:GPU-b,NVIDIA,10000,0:"},
+        {"the API server's 3k", BOX(M(3k) "," C(20)), .outcome = ",NVIDIA,3000,20:"},
+        {"a percentage", BOX(P(25)), .outcome = ",NVIDIA,2500,0:"},
+        {"bytes", BOX(M(4Gi)), .outcome = "plain number of MiB"},
+        {"a fraction", BOX(N(500m)), .outcome = "plain number of cards"},
+        {"both forms of memory", BOX(M(1) "," P(1)), .outcome = "not both"},
+        {"both counts", BOX(N(1) ",'volcano.sh/gpu-number':'1'"), .outcome = "not both"},
+        {"beside whole cards", BOX(M(1) ",'nvidia.com/gpu':'1'"), .outcome = "not both"},
+        {"memory on no card", BOX(N(0) "," M(1)), .outcome = "need a card"},
+        {"an unknown policy", BOX(M(1)), .annotations = "'gpulot/policy':'x'",
+         .outcome = "not auto, binpack or spread"},
+        {"a wish that we lack", BOX(M(1)), .annotations = "'volcano.sh/vgpu-mode':'mig'",
+         .outcome = "not supported"},
+        {"binpack", BOX(M(1)), .on_b = {"", 10, 0, 1}, .outcome = "GPU-b,"},
+        {"spread", BOX(M(1)), .annotations = "'gpulot/policy':'spread'", .on_b = {"", 10, 0, 1},
+         .outcome = "GPU-a,"},
+        {"an A10 is not an A100", BOX(M(1)), .annotations = "'nvidia.com/use-gputype':'t4, a10'",
+         .on_b = {"", 10, 0, 1}, .outcome = "GPU-a,"},
+        {"a model to avoid", BOX(M(1)), .annotations = "'nvidia.com/nouse-gputype':'A10'",
+         .on_a = {"", 10, 0, 1}, .outcome = "GPU-b,"},
+        {"avoiding beats using", BOX(M(1)),
+         .annotations = "'nvidia.com/use-gpuuuid':'GPU-a','volcano.sh/vgpu-nouse-gpuuuid':'GPU-a'",
+         .outcome = "avoids its UUID"},
+        {"no slot", BOX(M(1)), .on_a = {"", 3, 0, 3}, .outcome = "GPU-b,"},
+        {"too few cores", BOX(M(1) "," C(50)), .on_a = {"", 1, 60, 1}, .outcome = "GPU-b,"},
+        {"no limit, where all cores are taken", BOX(M(1)), .on_a = {"", 1, 100, 1},
+         .outcome = "GPU-b,"},
+        {"100 cores", BOX(M(1) "," C(100)), .on_a = {"", 1, 0, 1}, .on_b = {"", 1, 0, 1},
+         .outcome = "need an unused card"},
+        {"containers add up", BOX(M(6k)) "," BOX(M(6k)) "," BOX(M(6k)), .outcome = "4000 MiB"},
+        {"spread would strand the last", BOX(M(5k)) "," BOX(M(5k)) "," BOX(M(9k)),
+         .annotations = "'gpulot/policy':'spread'", .outcome = ",NVIDIA,9000,0:"},
+        {"init containers take turns", BOX(M(9k)), BOX(M(8k)) "," BOX(M(7k)),
+         .on_a = {"", 10000, 0, 1},
+         .outcome = "GPU-b,NVIDIA,8000,0:;GPU-b,NVIDIA,7000,0:;GPU-b,NVIDIA,9000,0:"},
+        {"a sidecar stays", BOX(M(1)), SIDECAR(M(3k)) "," BOX(M(8k)), .on_a = {"", 10000, 0, 1},
+         .outcome = "7000 MiB"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct kube_ledger *ledger = kube_ledger_new(&config->kubernetes.names);
+        struct kube_site *site = see_node(ledger, TWO_CARDS, 0, (struct kube_moment){0});
+        struct kube_load on_a = cases[i].on_a, on_b = cases[i].on_b;
+        STRING_COPY(on_a.uuid, "GPU-a");
+        STRING_COPY(on_b.uuid, "GPU-b");
+        charge(ledger, "a", on_a);
+        charge(ledger, "b", on_b);
+        AUTO_JSON json_t *pod = pod_of(cases[i].containers, cases[i].init, cases[i].annotations);
+        AUTO_FREE char *outcome = outcome_of(pod, site);
+        if (!strstr(outcome, cases[i].outcome))
+            fail_msg("%s: %s", cases[i].name, outcome);
+        kube_ledger_free(ledger);
+    }
+}
+
+static void test_a_pod_takes_its_peak(void **state)
+{
+    (void)state;
+    AUTO_JSON json_t *pod = pod_of(BOX(M(100) "," C(10)) "," BOX(M(200) "," C(10)),
+                                   SIDECAR(M(5)) "," BOX(M(900)), NULL);
+    AUTO_DEMAND struct kube_demand demand = {0};
+    AUTO_ASSIGNMENT struct kube_assignment assignment = {0};
+    assert_int_equal(kube_demand_read(&demand, pod, &config->kubernetes.names, NULL), 0);
+    const char *text = "a,NVIDIA,5,0:;a,NVIDIA,900,0:;a,NVIDIA,100,10:;a,NVIDIA,200,10:;";
+    assert_int_equal(kube_assignment_parse(&assignment, text, &demand, NULL), 0);
+    AUTO_LOADS struct kube_loads loads = kube_loads_of(&assignment, &demand);
+    assert_int_equal(loads.count, 1);
+    assert_int_equal(loads.cards->memory_mib, 905);
+    assert_int_equal(loads.cards->cores, 20);
+    assert_int_equal(loads.cards->slots, 3);
+}
+
+static void test_nodes_that_are_skipped(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *report, *reason;
+    } cases[] = {
+        {"", "shares no GPU"},
+        {":::", "shares no GPU"},
+        {"GPU-a,3,10000,NVIDIA-A10,true:", "malformed"},
+        {"GPU-a,3,0,NVIDIA-A10,true,hami-core:", "malformed"},
+        {"GPU-a,-1,10,NVIDIA-A10,true,hami-core:", "malformed"},
+        {CARD("GPU-a", "A10") CARD("GPU-a", "A10"), "twice"},
+        {"MLU-a,3,10000,MLU-370,true,hami-core:", "another vendor"},
+    };
+    struct kube_ledger *ledger = kube_ledger_new(&config->kubernetes.names);
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        const struct kube_site *site =
+            see_node(ledger, cases[i].report, 0, (struct kube_moment){0});
+        assert_contains(kube_site_obstacle(site, 0), cases[i].reason);
+    }
+    kube_ledger_free(ledger);
+}
+
+static void test_silence_is_timed_by_our_own_clock(void **state)
+{
+    (void)state;
+    struct kube_ledger *ledger = kube_ledger_new(&config->kubernetes.names);
+    const struct kube_site *site = see_node(ledger, TWO_CARDS, 0, (struct kube_moment){0, 60000});
+    assert_contains(kube_site_obstacle(site, 0), "stopped reporting");
+    see_node(ledger, TWO_CARDS, 1000, (struct kube_moment){1000, 61000});
+    see_node(ledger, TWO_CARDS, 1000, (struct kube_moment){3000, 63000});
+    assert_null(kube_site_obstacle(site, 3999));
+    assert_contains(kube_site_obstacle(site, 4000), "stopped reporting");
+    kube_ledger_free(ledger);
+}
+
+static void test_a_listing_forgets_only_what_it_should_have_shown(void **state)
+{
+    (void)state;
+    struct kube_ledger *ledger = kube_ledger_new(&config->kubernetes.names);
+    const struct kube_site *site = see_node(ledger, TWO_CARDS, 0, (struct kube_moment){0});
+    charge(ledger, "bound before", (struct kube_load){"GPU-a", 1, 0, 1})->standing = KUBE_BOUND;
+    charge(ledger, "reserved", (struct kube_load){"GPU-a", 20, 0, 1})->until_ms = 5;
+    ledger->pod_listing++;
+    struct kube_tenant *late =
+        charge(ledger, "bound since", (struct kube_load){"GPU-a", 300, 0, 1});
+    late->standing = KUBE_BOUND;
+    late->listing = ledger->pod_listing;
+    kube_ledger_prune_pods(ledger);
+    kube_ledger_expire(ledger, 4);
+    assert_int_equal(site->used->memory_mib, 320);
+    kube_ledger_expire(ledger, 5);
+    assert_int_equal(site->used->memory_mib, 300);
+
+    /* A Node that is deleted and registers again still has its pods. */
+    ledger->node_listing++;
+    kube_ledger_prune_nodes(ledger);
+    assert_non_null(kube_site_obstacle(site, 0));
+    assert_int_equal(see_node(ledger, TWO_CARDS, 0, (struct kube_moment){0})->used->memory_mib,
+                     300);
+    kube_ledger_free(ledger);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_seating),
+        cmocka_unit_test(test_a_pod_takes_its_peak),
+        cmocka_unit_test(test_nodes_that_are_skipped),
+        cmocka_unit_test(test_silence_is_timed_by_our_own_clock),
+        cmocka_unit_test(test_a_listing_forgets_only_what_it_should_have_shown),
+    };
+    config = config_parse("", &(struct error){0});
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    config_free(config);
+    return failed;
+}
