@@ -63,8 +63,8 @@ def styled_cells(capture):
 
 
 def to_svg(capture):
-    """Each character is placed by itself, so that the columns hold in any font."""
-    shapes, runs = [], {}
+    """Each word is placed by itself, so that the columns hold in any font."""
+    shapes, words, follows = [], [], None
     for row, column, character, style in styled_cells(capture):
         x, y = MARGIN + column * CELL_WIDTH, MARGIN + row * CELL_HEIGHT
         colour = next((COLOURS[code] for code in style if code in COLOURS), FOREGROUND)
@@ -76,10 +76,12 @@ def to_svg(capture):
         if character != " " and character not in BLOCKS:
             look = (f'fill="{BACKGROUND if 7 in style else colour}"'
                     + ' font-weight="bold"' * (1 in style) + ' opacity=".5"' * (2 in style))
-            runs.setdefault((y + CELL_HEIGHT - 5, look), []).append((x, character))
-    texts = [f'<text x="{" ".join(str(x) for x, _ in run)}" y="{y}" {look}>'
-             f'{html.escape("".join(character for _, character in run))}</text>'
-             for (y, look), run in runs.items()]
+            if follows != (x, y, look):
+                words.append([f'x="{x}" y="{y + CELL_HEIGHT - 5}" {look}', ""])
+            words[-1][1] += character
+            follows = (x + CELL_WIDTH, y, look)
+    texts = [f'<text {place} textLength="{len(word) * CELL_WIDTH}">{html.escape(word)}</text>'
+             for place, word in words]
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{2 * MARGIN + COLUMNS * CELL_WIDTH}" '
         f'height="{2 * MARGIN + ROWS * CELL_HEIGHT}" font-size="15" '
