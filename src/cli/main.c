@@ -23,6 +23,7 @@ static const struct {
 } programs[] = {
     {"pbs", "check Torque and PBS scripts, and find qsub and the rest"},
     {"top", "watch the cards and the queue; read logs and cancel jobs"},
+    {"doctor", "check the driver, permissions and settings, and say what to mend"},
     {"replay", "replay a cluster trace through the placement engine"},
 };
 

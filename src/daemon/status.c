@@ -87,6 +87,10 @@ void status_describe_host(struct call *call)
     const struct run *run;
     TAILQ_FOREACH (run, &d->runs, link)
         running++;
+    json_object_set_new(reply, "cgroups",
+                        json_pack("{sb sb sb}", "devices", d->cgroups != NULL, "cpu",
+                                  d->cgroups && cgroups_limit_cpus(d->cgroups), "memory",
+                                  d->cgroups && cgroups_limit_ram(d->cgroups)));
     json_object_set_new(reply, "drain_reason", json_nonempty(care_node_drain(d)));
     if (care_node_drain(d))
         call_notice(call, "%s is drained: %s; 'gpulot resume' puts it back", d->node->name,

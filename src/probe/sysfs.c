@@ -12,7 +12,7 @@
 #define NVIDIA_VENDOR_ID 0x10de
 #define DISPLAY_BASE_CLASS 0x03
 #define MOST_CPUS 8192
-#define MOST_ENTRIES 4096
+#define MOST_ENTRIES 65536
 
 char *sysfs_text(const char *folder, const char *name)
 {

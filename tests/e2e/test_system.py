@@ -155,6 +155,14 @@ def test_neither_user_can_act_as_the_other(lab):
     assert ada.await_state(running.id, "cancelled")["reason"] == "cancelled by root"
 
 
+def test_the_doctor_takes_the_daemons_word_for_claims_and_cgroups(lab):
+    machine = Machine(lab, cards(1))
+    occupy(machine.ada)
+    findings = {finding["check"]: finding for finding in machine.bob.json("doctor")["findings"]}
+    assert findings["managers"]["level"] == "ok"
+    assert "jobs are confined" in findings["cgroups"]["message"]
+
+
 def test_only_administrators_drain_and_resume(lab):
     machine = Machine(lab, cards(1), config="admin_group: staff")
     assert "only an administrator" in machine.ada.call("drain", 0, status=1).stderr

@@ -1,0 +1,36 @@
+/* exam.h - what `gpulot doctor` gathers about this host, and what it finds. It starts no daemon and
+ * changes no setting. */
+#pragma once
+#include "api/site.h"
+#include "base/json.h"
+#include "config/config.h"
+#include "inventory/node.h"
+
+enum level { LEVEL_OK, LEVEL_WARNING, LEVEL_ERROR };
+
+struct exam {
+    struct site site;
+    struct config *config;       /* the defaults, if the file is broken */
+    struct error config_problem; /* ERROR_NONE if there is none, as with the next */
+    struct error daemon_problem;
+    json_t *daemon, *status; /* its answers to those two requests, or NULL */
+    struct node *node;       /* as the caller can read it, with meters */
+
+    const char *check; /* the name of the one under way */
+    json_t *findings;
+    enum level worst;
+};
+
+/* Call exam_close even if it fails. */
+MUST_USE int exam_open(struct exam *exam, struct error *err);
+void exam_close(struct exam *exam);
+
+/* Adds a finding of the check under way. `remedy` is NULL exactly with LEVEL_OK. */
+void exam_find(struct exam *exam, enum level level, const char *remedy, const char *format, ...)
+    PRINTF(4, 5);
+
+/* The card as the daemon has it, or NULL. */
+const json_t *exam_daemon_card(const struct exam *exam, const struct gpu *gpu);
+
+/* Runs every check. */
+void exam_perform(struct exam *exam);

@@ -1,0 +1,71 @@
+/* The check for others who hand out the same cards. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "claim/claim.h"
+#include "doctor/checks.h"
+#include "probe/sysfs.h"
+
+/* As much of a program's name as the kernel keeps. */
+#define COMM_LENGTH 15
+
+static void examine_claim(struct exam *exam, const struct claims *claims, const struct gpu *gpu)
+{
+    /* The system daemon's own claims would look to its users like a rival's. */
+    const json_t *judged = exam_daemon_card(exam, gpu);
+    struct error rival = {0};
+    if (judged)
+        JSON_COPY_BYTES(rival.text, judged, "claim");
+    else if (*gpu->uuid)
+        IGNORE(claim_check(claims, gpu->uuid, &rival));
+    if (*rival.text)
+        exam_find(exam, LEVEL_WARNING,
+                  "jobs here wait until that manager lets it go; to share a host's cards for good, "
+                  "use one 'gpulotd --system', or have the plugin ignore some",
+                  "GPU %d is %s", gpu->index, rival.text);
+}
+
+/* These know nothing of claims. Whether one is set up to offer cards cannot be seen from here. */
+static void examine_processes(struct exam *exam)
+{
+    static const char *const programs[] = {
+        "nvidia-device-plugin",
+        "k8s-device-plugin",
+        "volcano-vgpu-device-plugin",
+        "gpu-kubelet-plugin",
+        "nomad-device-nvidia",
+        "slurmd",
+        "pbs_mom",
+    };
+    AUTO_NUMBERS struct numbers pids = sysfs_list_numbers("/proc");
+    for (size_t i = 0; i < pids.count; i++) {
+        AUTO_FREE char *name = xasprintf("%d/comm", (int)pids.items[i]);
+        AUTO_FREE char *comm = sysfs_text("/proc", name);
+        for (size_t j = 0; comm && j < ARRAY_LEN(programs); j++) {
+            if (strncmp(comm, programs[j], COMM_LENGTH) == 0)
+                exam_find(
+                    exam, LEVEL_WARNING,
+                    "stop it or take these cards from it, use gpulot only inside its jobs, or "
+                    "'gpulot drain' the cards that it offers",
+                    "%s (pid %d) may hand out the same cards, and heeds no claim of gpulot's",
+                    programs[j], (int)pids.items[i]);
+        }
+    }
+}
+
+const char *doctor_managers(struct exam *exam)
+{
+    const struct site *site = &exam->site;
+    struct error err;
+    struct claims *claims = claims_open(&site->host, MANAGER_DAEMON, site->state_folder, &err);
+    if (!claims)
+        exam_find(exam, LEVEL_ERROR,
+                  "set GPULOT_CLAIMS, for everyone, to a folder that all may write to", "%s",
+                  err.text);
+    for (size_t i = 0; claims && i < exam->node->gpu_count; i++)
+        examine_claim(exam, claims, &exam->node->gpus[i]);
+    claims_free(claims);
+    /* Inside another manager's job the cards are ours by its leave. */
+    if (!exam->node->simulated && !*site->allocation)
+        examine_processes(exam);
+    return "no other manager is seen to offer these cards";
+}
