@@ -425,21 +425,21 @@ def test_a_node_that_is_offline_starts_nothing(pbs):
 def test_users_of_the_systems_daemon_keep_to_their_own_jobs(lab):
     from test_system import Machine
     system = Machine(lab, "left-exclusive-a")
-    root, ada, bob = (Torque(host) for host in (system.root, system.ada, system.bob))
-    gate = ada.gate("-l", "procs=4,gpus=1:shared", "-N", "own", before="id -un").started()
+    root, one, two = (Torque(host) for host in (system.root, system.one, system.two))
+    gate = one.gate("-l", "procs=4,gpus=1:shared", "-N", "own", before="id -un").started()
     assert modes(system.root) == ["default"] * 4
-    result = ada.attempt("true", "-h", "-K", "600", "-o", "secret", "-M", "secret")
+    result = one.attempt("true", "-h", "-K", "600", "-o", "secret", "-M", "secret")
     assert "longest allowed, 1s" in result.stderr
     held = result.stdout.strip()
     for command in [("qdel", gate.id), ("qsig", gate.id), ("qrls", held), ("qalter", "-p1", held)]:
-        assert "belongs to daemon" in bob.call(*command, status=1).stderr
+        assert "belongs to daemon" in two.call(*command, status=1).stderr
     for form in ["-f", "-x", "-Fjson"]:
-        assert "secret" not in bob.call("qstat", form).stdout
-        assert "secret" in ada.call("qstat", form).stdout
+        assert "secret" not in two.call("qstat", form).stdout
+        assert "secret" in one.call("qstat", form).stdout
     root.call("qalter", "-p", "1", held)
-    assert json.loads(bob.call("qstat", "-Fjson").stdout)["Jobs"][held]["Priority"] == 1
+    assert json.loads(two.call("qstat", "-Fjson").stdout)["Jobs"][held]["Priority"] == 1
     gate.open()
-    assert bob.finish(gate.id) == 0
-    output = ada.home / "own.o1"
-    assert output.read_text() == "daemon\n" and output.stat().st_uid == system.ada.uid
+    assert two.finish(gate.id) == 0
+    output = one.home / "own.o1"
+    assert output.read_text() == "daemon\n" and output.stat().st_uid == system.one.uid
     assert modes(system.root) == ["exclusive_process"] * 4

@@ -40,7 +40,7 @@ class Machine:
         (self.folder / "gpulot.yaml").write_text(
             f"device_folder: {self.devices}\nkill_grace: 1s\n{config}")
         self.root = self.use(lab.host(description))
-        self.ada, self.bob = (self.use(lab.host(self.root.file, uid=pwd.getpwnam(name).pw_uid))
+        self.one, self.two = (self.use(lab.host(self.root.file, uid=pwd.getpwnam(name).pw_uid))
                               for name in ("daemon", "bin"))
         self.start()
         state = self.root.json("daemon", "status")["state_folder"]
@@ -89,30 +89,30 @@ def frame(**body):
 
 def test_it_needs_root_and_clients_never_start_their_own(lab):
     machine = Machine(lab, cards(1))
-    assert "needs root" in machine.ada.call("--system", program="gpulotd", status=1).stderr
-    assert "administrator" in machine.ada.call("daemon", "stop", status=1).stderr
+    assert "needs root" in machine.one.call("--system", program="gpulotd", status=1).stderr
+    assert "administrator" in machine.one.call("daemon", "stop", status=1).stderr
     machine.root.call("daemon", "stop")
-    client = machine.ada.start("run", "true")
+    client = machine.one.start("run", "true")
     machine.start()
     assert client.wait() == 0
-    assert list(machine.ada.home.iterdir()) == []
+    assert list(machine.one.home.iterdir()) == []
 
 
 def test_jobs_run_as_their_owner_with_their_groups(lab):
-    ada = Machine(lab, cards(1)).ada
-    job = ada.submit("sh", "-c", "id -u; id -g; id -G; touch made", extra_groups=[4321])
-    ada.call("wait", job)
-    assert ada.call("logs", job).stdout == f"{ada.uid}\n{ada.uid}\n{ada.uid} 4321\n"
-    assert (ada.home / "made").stat().st_uid == ada.uid
-    assert ada.show(job)["user"] == "daemon"
+    one = Machine(lab, cards(1)).one
+    job = one.submit("sh", "-c", "id -u; id -g; id -G; touch made", extra_groups=[4321])
+    one.call("wait", job)
+    assert one.call("logs", job).stdout == f"{one.uid}\n{one.uid}\n{one.uid} 4321\n"
+    assert (one.home / "made").stat().st_uid == one.uid
+    assert one.show(job)["user"] == "daemon"
 
 
 def test_usage_is_kept_by_user(lab):
     machine = Machine(lab, cards(1))
-    for host in (machine.ada, machine.ada, machine.bob):
+    for host in (machine.one, machine.one, machine.two):
         host.call("run", "true")
     for flags, jobs in (([], {"daemon": 2, "bin": 1}), (["--mine"], {"bin": 1})):
-        rows = machine.bob.json("usage", *flags)["usage"]
+        rows = machine.two.json("usage", *flags)["usage"]
         assert {row["user"]: row["jobs"] for row in rows} == jobs
 
 
@@ -121,70 +121,70 @@ def test_files_are_opened_as_the_owner(lab):
     secret = machine.root.home / "secret"
     secret.write_text("secret")
     secret.chmod(0o600)
-    job = machine.ada.submit("--output", secret, "echo", "overwritten")
-    assert "Permission denied" in machine.ada.await_state(job, "failed")["reason"]
-    assert "Permission denied" in machine.ada.call("logs", job, status=1).stderr
+    job = machine.one.submit("--output", secret, "echo", "overwritten")
+    assert "Permission denied" in machine.one.await_state(job, "failed")["reason"]
+    assert "Permission denied" in machine.one.call("logs", job, status=1).stderr
     assert secret.read_text() == "secret"
 
 
 def test_neither_user_can_act_as_the_other(lab):
     machine = Machine(lab, cards(1), config="admin_group: staff")
-    ada, bob = machine.ada, machine.bob
-    running, waiting = occupy(ada, before="echo private"), enqueue(ada)
+    one, two = machine.one, machine.two
+    running, waiting = occupy(one, before="echo private"), enqueue(one)
     for words in (["cancel", running.id], ["hold", waiting.id], ["release", waiting.id],
                   ["logs", running.id], ["show", "--env", running.id], ["retry", running.id]):
-        assert "belongs to daemon" in bob.call(*words, status=1, env={"USER": "daemon"}).stderr
-    bob.call("cancel", "--all")
-    seen = bob.show(running.id)
+        assert "belongs to daemon" in two.call(*words, status=1, env={"USER": "daemon"}).stderr
+    two.call("cancel", "--all")
+    seen = two.show(running.id)
     assert (seen["state"], seen["command"], seen["directory"]) == ("running", None, None)
-    log = ada.show(running.id)["log"]
-    assert "denied" in bob.call("run", "--gpus", 0, "cat", log, status=1).stderr
+    log = one.show(running.id)["log"]
+    assert "denied" in two.call("run", "--gpus", 0, "cat", log, status=1).stderr
 
     # Nor does it help to say so, or to carry the other's token.
-    client = machine.connect(bob)
-    client.sendall(frame(op="cancel", id=running.id, uid=ada.uid, user="daemon"))
+    client = machine.connect(two)
+    client.sendall(frame(op="cancel", id=running.id, uid=one.uid, user="daemon"))
     assert b"belongs to daemon" in client.recv(4096)
     environ = pathlib.Path(f"/proc/{running.pid}/environ").read_text()
     token = dict(item.split("=", 1) for item in environ.split("\0") if item)["GPULOT_JOB_TOKEN"]
-    bob.call("run", "--no-wait", "true", env={"GPULOT_JOB_TOKEN": token}, status=75)
+    two.call("run", "--no-wait", "true", env={"GPULOT_JOB_TOKEN": token}, status=75)
 
     staff = [grp.getgrnam("staff").gr_gid]
-    assert bob.call("logs", running.id, extra_groups=staff).stdout == "private\n"
-    bob.call("cancel", waiting.id, extra_groups=staff)
+    assert two.call("logs", running.id, extra_groups=staff).stdout == "private\n"
+    two.call("cancel", waiting.id, extra_groups=staff)
     machine.root.call("cancel", running.id)
-    assert ada.await_state(running.id, "cancelled")["reason"] == "cancelled by root"
+    assert one.await_state(running.id, "cancelled")["reason"] == "cancelled by root"
 
 
 def test_the_doctor_takes_the_daemons_word_for_claims_and_cgroups(lab):
     machine = Machine(lab, cards(1))
-    occupy(machine.ada)
-    findings = {finding["check"]: finding for finding in machine.bob.json("doctor")["findings"]}
+    occupy(machine.one)
+    findings = {finding["check"]: finding for finding in machine.two.json("doctor")["findings"]}
     assert findings["managers"]["level"] == "ok"
     assert "jobs are confined" in findings["cgroups"]["message"]
 
 
 def test_only_administrators_drain_and_resume(lab):
     machine = Machine(lab, cards(1), config="admin_group: staff")
-    assert "only an administrator" in machine.ada.call("drain", 0, status=1).stderr
-    machine.ada.call("drain", 0, "--reason", "noisy", extra_groups=[grp.getgrnam("staff").gr_gid])
-    assert "only an administrator" in machine.bob.call("resume", 0, status=1).stderr
-    assert machine.bob.json("gpus")["gpus"][0]["health_reason"] == "noisy (daemon)"
+    assert "only an administrator" in machine.one.call("drain", 0, status=1).stderr
+    machine.one.call("drain", 0, "--reason", "noisy", extra_groups=[grp.getgrnam("staff").gr_gid])
+    assert "only an administrator" in machine.two.call("resume", 0, status=1).stderr
+    assert machine.two.json("gpus")["gpus"][0]["health_reason"] == "noisy (daemon)"
     machine.root.call("resume", 0)
-    machine.bob.call("run", "--no-wait", "true")
+    machine.two.call("run", "--no-wait", "true")
 
 
 @pytest.mark.parametrize("hide", [None, CGROUPS / "devices", CGROUPS / "unified"],
                          ids=["as-mounted", "v2-only", "v1-only"])
 def test_a_job_can_open_only_its_own_cards(lab, hide):
     machine = Machine(lab, "hidden-cards", hide=hide)
-    ada = machine.ada
+    one = machine.one
     script = (f"cd {machine.devices}; for node in nvidia*; do head -c1 $node >/dev/null 2>&1 && "
               "printf '%s ' $node; done; echo $CUDA_VISIBLE_DEVICES")
-    assert ada.call("run", "--pin", 1, "sh", "-c", script).stdout == "nvidia4 0\n"
-    assert ada.call("run", "--gpus", 0, "sh", "-c", script).stdout == "\n"
-    job = ada.submit("--pin", "0,2", "gpulot", "run", "--pin", 2, "sh", "-c", script)
-    ada.call("wait", job)
-    assert ada.call("logs", job).stdout.endswith("nvidia1 nvidia5 1\n")
+    assert one.call("run", "--pin", 1, "sh", "-c", script).stdout == "nvidia4 0\n"
+    assert one.call("run", "--gpus", 0, "sh", "-c", script).stdout == "\n"
+    job = one.submit("--pin", "0,2", "gpulot", "run", "--pin", 2, "sh", "-c", script)
+    one.call("wait", job)
+    assert one.call("logs", job).stdout.endswith("nvidia1 nvidia5 1\n")
 
 
 def test_a_job_can_open_only_its_own_amd_cards(lab):
@@ -194,16 +194,16 @@ def test_a_job_can_open_only_its_own_amd_cards(lab):
         (machine.devices / f"nvidia{minor}").rename(machine.devices / "dri" / name)
     script = (f"cd {machine.devices}/dri; for node in *; do head -c1 $node >/dev/null 2>&1 && "
               "printf '%s ' $node; done; echo $ROCR_VISIBLE_DEVICES")
-    assert machine.ada.call("run", "--pin", 1, "sh", "-c", script).stdout == "renderD129 0\n"
-    nested = machine.ada.call("run", "--pin", "0,2", "gpulot", "run", "--pin", 2, "sh", "-c", script)
+    assert machine.one.call("run", "--pin", 1, "sh", "-c", script).stdout == "renderD129 0\n"
+    nested = machine.one.call("run", "--pin", "0,2", "gpulot", "run", "--pin", 2, "sh", "-c", script)
     assert nested.stdout == "renderD128 renderD130 1\n"
 
 
 def test_ram_and_cpus_are_limited_where_asked(lab):
-    ada = Machine(lab, cards(1)).ada
-    greedy = ada.submit("--ram", "64M", "python3", "-c", "b'x' * (256 << 20)")
-    assert "64 MiB of RAM" in ada.await_state(greedy, "failed")["reason"]
-    job = occupy(ada, "--cpus", 1.5)
+    one = Machine(lab, cards(1)).one
+    greedy = one.submit("--ram", "64M", "python3", "-c", "b'x' * (256 << 20)")
+    assert "64 MiB of RAM" in one.await_state(greedy, "failed")["reason"]
+    job = occupy(one, "--cpus", 1.5)
     name = pathlib.Path(f"/proc/{job.pid}/cgroup").read_text().split("/gpulot-")[1].split()[0]
     quotas = [*CGROUPS.glob(f"cpu/gpulot-{name}/cpu.cfs_quota_us"),
               *CGROUPS.glob(f"gpulot-{name}/cpu.max")]
@@ -212,8 +212,8 @@ def test_ram_and_cpus_are_limited_where_asked(lab):
 
 def test_a_restart_spares_jobs_and_the_cgroup_ends_them_whole(lab):
     machine = Machine(lab, cards(1))
-    ada, child = machine.ada, lab.fresh("child")
-    job = occupy(ada, before=f"(unset GPULOT_JOB_TOKEN; {stubborn_child(child)})")
+    one, child = machine.one, lab.fresh("child")
+    job = occupy(one, before=f"(unset GPULOT_JOB_TOKEN; {stubborn_child(child)})")
 
     def unified(pid):
         return pathlib.Path(f"/proc/{pid}/cgroup").read_text().split("0::")[1]
@@ -221,21 +221,21 @@ def test_a_restart_spares_jobs_and_the_cgroup_ends_them_whole(lab):
     machine.daemon.kill()
     machine.daemon.wait()
     machine.start()
-    assert ada.state(job.id) == "running"
+    assert one.state(job.id) == "running"
     os.kill(job.supervisor, 9)
-    ada.await_state(job.id, "lost")
+    one.await_state(job.id, "lost")
     assert not alive(job.pid) and not alive(int(child.read_text()))
 
 
 def test_fair_share_favours_who_has_used_less_even_after_a_restart(lab):
     machine = Machine(lab, cards(2))
-    ada, bob = machine.ada, machine.bob
-    ada.call("run", "--gpus", 2, "sleep", 0.1)
+    one, two = machine.one, machine.two
+    one.call("run", "--gpus", 2, "sleep", 0.1)
     machine.root.call("daemon", "stop")
     machine.start()
     holder = occupy(machine.root, "--gpus", 2)
-    older, younger = enqueue(ada, "--gpus", 2), enqueue(bob, "--gpus", 2)
-    urgent = enqueue(ada, "--gpus", 2, "--priority", 1)
+    older, younger = enqueue(one, "--gpus", 2), enqueue(two, "--gpus", 2)
+    urgent = enqueue(one, "--gpus", 2, "--priority", 1)
     holder.open()
     urgent.started().open()
     younger.started()
@@ -245,35 +245,35 @@ def test_fair_share_favours_who_has_used_less_even_after_a_restart(lab):
 def test_limits_are_each_users_own(lab):
     machine = Machine(lab, cards(4),
                       "limits: {gpus: 1, priority: 0}\nuser_limits: {bin: {gpus: 2}}")
-    occupy(machine.ada)
-    assert "limit is 1" in machine.ada.show(enqueue(machine.ada).id)["reason"]
-    occupy(machine.bob, "--gpus", 2)
-    assert "--priority" in machine.bob.refusal("--priority", 1)
+    occupy(machine.one)
+    assert "limit is 1" in machine.one.show(enqueue(machine.one).id)["reason"]
+    occupy(machine.two, "--gpus", 2)
+    assert "--priority" in machine.two.refusal("--priority", 1)
 
 
 def test_a_flood_or_a_stalled_connection_holds_nobody_up(lab):
     machine = Machine(lab, cards(2))
-    occupy(machine.bob, "--pin", 0)
-    machine.bob.submit("--pin", 0, "--array", "1-5000", "true")
+    occupy(machine.two, "--pin", 0)
+    machine.two.submit("--pin", 0, "--array", "1-5000", "true")
     for _ in range(100):
-        machine.connect(machine.bob).sendall(frame(op="gpus")[:11])
+        machine.connect(machine.two).sendall(frame(op="gpus")[:11])
     for _ in range(20):
-        machine.connect(machine.bob).sendall(frame(op="jobs"))
+        machine.connect(machine.two).sendall(frame(op="jobs"))
     done = threading.Event()
 
     def flood(client):
         while not done.is_set():
             client.sendall(frame(op="why", id="2"))
             client.recv(65536)
-    threads = [threading.Thread(target=flood, args=[machine.connect(machine.bob)])
+    threads = [threading.Thread(target=flood, args=[machine.connect(machine.two)])
                for _ in range(4)]
     for thread in threads:
         thread.start()
     try:
         gate = Gate(lab)
         gate.open()
-        machine.ada.call("run", *gate.command)
-        machine.ada.call("wait", machine.ada.submit("true"))
+        machine.one.call("run", *gate.command)
+        machine.one.call("wait", machine.one.submit("true"))
         assert all(thread.is_alive() for thread in threads)
     finally:
         done.set()

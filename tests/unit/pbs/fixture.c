@@ -15,7 +15,7 @@ void trial_run(struct trial *trial, const char *yaml, const char *script, const 
     assert_true(pbs_words_split(command_line, &words, NULL));
     pbs_directives_read(script, "#PBS", &options, &trial->findings);
     pbs_options_parse(&options, words.items, PBS_COMMAND_LINE, NULL, &trial->findings);
-    struct pbs_context context = {&trial->config->pbs, "box", "box", "alice", 1800000000};
+    struct pbs_context context = {&trial->config->pbs, "box", "box", "guest", 1800000000};
     pbs_plan_make(&trial->plan, &options, &context, &trial->findings);
     trial->warnings = strings_join(&trial->findings.warnings, "\n");
     trial->errors = strings_join(&trial->findings.errors, "\n");

@@ -10,7 +10,7 @@ struct trial {
     char *warnings, *errors; /* one a line */
 };
 
-/* As alice on the host and server "box". `yaml` and `command_line` may be "". */
+/* As guest on the host and server "box". `yaml` and `command_line` may be "". */
 void trial_run(struct trial *trial, const char *yaml, const char *script, const char *command_line);
 void trial_clear(struct trial *trial);
 #define AUTO_TRIAL AUTO(trial_clear)
