@@ -2,7 +2,8 @@
 
 #define CELLS_PER_CARD 32
 
-void budget_read(struct budget *budget, const struct appetite appetites[MIX_APPETITES])
+void budget_read(struct budget *budget, const struct appetite appetites[MIX_APPETITES],
+                 double churn)
 {
     const struct appetite *seen[MIX_APPETITES];
     size_t count = 0;
@@ -16,6 +17,7 @@ void budget_read(struct budget *budget, const struct appetite appetites[MIX_APPE
     *budget = (struct budget){0};
     if (amount <= 0)
         return;
+    budget->enough = WEIGHT_ENOUGH + churn * (WEIGHT_CHURN_ENOUGH - WEIGHT_ENOUGH);
     budget->per_card = amount / demand;
     budget->cells_per_unit = CELLS_PER_CARD / budget->per_card;
 

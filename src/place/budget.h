@@ -10,13 +10,16 @@
 /* Zero is the budget of a resource that nobody asks for. */
 struct budget {
     double per_card;       /* what the jobs on one card use, on average */
+    double enough;         /* the part of a mean need that is enough */
     double cells_per_unit; /* of the resource */
     /* A remainder that only frugal tasks fit goes further than its size says, and one that no task
      * fits goes nowhere. This is how much further, by size. */
     float stretch[BUDGET_CELLS];
 };
 
-void budget_read(struct budget *budget, const struct appetite appetites[MIX_APPETITES]);
+/* `churn` is as for gaps_settle. */
+void budget_read(struct budget *budget, const struct appetite appetites[MIX_APPETITES],
+                 double churn);
 
 /* The part of a host's cards that `left` will leave unused, if filling them should take `need`.
  * `left` is INT64_MAX if it is unknown. */
@@ -27,7 +30,7 @@ static inline double budget_shortfall(const struct budget *budget, double need, 
     double size = (double)MAX(left, 0);
     size += budget->stretch[(int)MIN(size * budget->cells_per_unit, BUDGET_CELLS - 1)];
     /* The need is only a mean, so the corner where it meets what is left is rounded. */
-    double lack = WEIGHT_ENOUGH * need - size;
+    double lack = budget->enough * need - size;
     double part = (lack + sqrt(lack * lack + WEIGHT_DOUBT * need * budget->per_card)) / (2 * need);
     return MIN(part, 1);
 }

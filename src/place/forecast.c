@@ -58,6 +58,13 @@ static void make_gaps(struct forecast *forecast, const struct mix *mix, const st
     }
 }
 
+/* When more has been asked for than the pool holds, jobs must be leaving. */
+static double churn_of(const struct mix *mix, const struct pool *pool)
+{
+    double poolfuls = mix->seen_demand / (double)MAX(pool->unit_count, 1);
+    return MIN(MAX(poolfuls - 1, 0), 1);
+}
+
 static void settle_gaps(struct forecast *forecast, const struct mix *mix, const struct pool *pool)
 {
     for (size_t i = 0; i < pool->host_count; i++) {
@@ -75,7 +82,8 @@ static void settle_gaps(struct forecast *forecast, const struct mix *mix, const 
             future_cards +=
                 forecast->stocks[j].first_of_size == i ? forecast->stocks[j].free_cards : 0;
         if (stock->first_of_size == i)
-            gaps_settle(stock->gaps, mix->demand > 0 ? future_cards / mix->demand : 1);
+            gaps_settle(stock->gaps, mix->demand > 0 ? future_cards / mix->demand : 1,
+                        churn_of(mix, pool));
         stock->idle = gaps_idle(stock->gaps);
     }
 }
@@ -155,7 +163,7 @@ void forecast_read(struct forecast *forecast, const struct mix *mix, const struc
     forecast->opening_price = 1 / (1 + totals.idle_units);
     /* A lone host's CPUs and RAM are spent whichever card is chosen. */
     if (pool->host_count > 1) {
-        budget_read(&forecast->cpu, mix->cpu);
-        budget_read(&forecast->ram, mix->ram);
+        budget_read(&forecast->cpu, mix->cpu, churn_of(mix, pool));
+        budget_read(&forecast->ram, mix->ram, churn_of(mix, pool));
     }
 }

@@ -30,6 +30,8 @@ struct gaps {
     struct piece whole;
     bool compute_binds; /* if not, memory always runs out first and compute is left out */
     float memory_worth, compute_worth; /* of a thousandth */
+    float next_part;                   /* of a fill, that looks no further than the next request */
+    float choosiness;                  /* one over the waste that halves a share's chance */
     int step_milli, columns;
     struct memo exact[MEMO_SLOTS];
     struct memo grid[];
@@ -114,19 +116,27 @@ static bool piece_fits(const struct piece *piece, int memory_milli, int compute_
     return piece->memory_milli <= memory_milli && piece->compute_milli <= MAX(compute_milli, 0);
 }
 
+static float fitting_weight(const struct gaps *gaps, int memory_milli, int compute_milli)
+{
+    float weight = 0;
+    for (const struct piece *it = gaps->pieces; it < gaps->pieces + gaps->piece_count; it++)
+        weight += piece_fits(it, memory_milli, compute_milli) ? it->weight : 0;
+    return weight;
+}
+
 /* A gap claims one share, divided among the pieces that fit it by their weights. */
 void gaps_add_rival(struct gaps *gaps, int memory_milli, int compute_milli)
 {
     struct piece *end = gaps->pieces + gaps->piece_count;
-    float fitting = 0;
-    for (const struct piece *it = gaps->pieces; it < end; it++)
-        fitting += piece_fits(it, memory_milli, compute_milli) ? it->weight : 0;
+    float fitting = fitting_weight(gaps, memory_milli, compute_milli);
     for (struct piece *it = gaps->pieces; fitting > 0 && it < end; it++)
         it->claims += piece_fits(it, memory_milli, compute_milli) ? 1 / fitting : 0;
 }
 
-void gaps_settle(struct gaps *gaps, double future)
+void gaps_settle(struct gaps *gaps, double future, double churn)
 {
+    gaps->next_part = (float)(churn * WEIGHT_CHURN_NEXT);
+    gaps->choosiness = (float)((1 - churn) / WEIGHT_TOLERATED_WASTE / gaps->whole.gain.fill);
     for (struct piece *it = gaps->pieces; it < gaps->pieces + gaps->piece_count; it++)
         it->chance = (float)(it->weight / (1 + WEIGHT_RIVALRY * it->claims / future));
 }
@@ -139,7 +149,6 @@ static struct prospect expect(struct gaps *gaps, int memory_milli, int compute_m
                               const struct piece *other)
 {
     float size = size_of(gaps, memory_milli, compute_milli), total = other->chance;
-    float tolerated = (float)WEIGHT_TOLERATED_WASTE * gaps->whole.gain.fill;
     struct prospect sum = {total * other->gain.fill, total * other->gain.cpu_milli,
                            total * other->gain.ram_mib};
     for (const struct piece *it = gaps->pieces; it < gaps->pieces + gaps->piece_count; it++) {
@@ -147,7 +156,7 @@ static struct prospect expect(struct gaps *gaps, int memory_milli, int compute_m
             continue;
         struct prospect rest =
             on_grid(gaps, memory_milli - it->memory_milli, compute_milli - it->compute_milli);
-        float waste = (size - it->gain.fill - rest.fill) / tolerated;
+        float waste = (size - it->gain.fill - rest.fill) * gaps->choosiness;
         float chance = it->chance / (1 + waste * waste);
         total += chance;
         sum.fill += chance * (it->gain.fill + rest.fill);
@@ -178,6 +187,13 @@ static struct prospect on_grid(struct gaps *gaps, int memory_milli, int compute_
     return memo->prospect;
 }
 
+/* The chance that the next request for a card fits the gap. */
+static float next_fits(const struct gaps *gaps, int memory_milli, int compute_milli)
+{
+    float fitting = fitting_weight(gaps, memory_milli, compute_milli);
+    return fitting > 0 ? fitting / (gaps->share_weight + gaps->whole.chance) : 0;
+}
+
 struct prospect gaps_started(struct gaps *gaps, int memory_milli, int compute_milli)
 {
     compute_milli = gaps->compute_binds ? MAX(compute_milli, 0) : 0;
@@ -186,8 +202,10 @@ struct prospect gaps_started(struct gaps *gaps, int memory_milli, int compute_mi
     if (memo->key != key) {
         struct prospect prospect = expect_shares(gaps, memory_milli, compute_milli);
         float size = size_of(gaps, memory_milli, compute_milli);
-        prospect.fill +=
-            (float)WEIGHT_TIGHT_FIT * (size * size / gaps->whole.gain.fill - prospect.fill);
+        float next = size * next_fits(gaps, memory_milli, compute_milli);
+        float tight = size * size / gaps->whole.gain.fill;
+        prospect.fill += gaps->next_part * (next - prospect.fill) +
+                         (float)WEIGHT_TIGHT_FIT * (tight - prospect.fill);
         *memo = (struct memo){key, prospect};
     }
     return memo->prospect;

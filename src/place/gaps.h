@@ -15,8 +15,9 @@ void gaps_free(struct gaps *gaps);
 /* Call for each such card that holds shares, since its gap vies with the others for what comes. */
 void gaps_add_rival(struct gaps *gaps, int memory_milli, int compute_milli);
 
-/* Then call this once. `future` is the demand still to come, against that in the mix. */
-void gaps_settle(struct gaps *gaps, double future);
+/* Then call this once. `future` is the demand still to come, against that in the mix. `churn` is
+ * from 0, while the pool only fills, to 1, when jobs leave as fast as they come. */
+void gaps_settle(struct gaps *gaps, double future, double churn);
 
 /* Of a card that holds shares, and has this much free. Worked out when first asked for. */
 struct prospect gaps_started(struct gaps *gaps, int memory_milli, int compute_milli);

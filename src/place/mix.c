@@ -192,6 +192,7 @@ static void observe_group(struct mix *mix, const struct task_group *group)
     };
     double demand = portion.cards * portion_size(&portion);
     mix->demand += demand;
+    mix->seen_demand += demand;
     if (portion.memory_milli == WHOLE_MILLI)
         portion_merge(&mix->whole, &portion);
     else

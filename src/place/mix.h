@@ -38,8 +38,9 @@ struct appetite {
 
 /* Counts fade, so that the mix follows a workload that changes. */
 struct mix {
-    uint64_t seen; /* requests; this alone does not fade */
-    double demand; /* in cards */
+    uint64_t seen;      /* requests */
+    double seen_demand; /* in cards; these two alone do not fade */
+    double demand;      /* in cards */
     struct portion whole, shares[MIX_MAX_PORTIONS];
     struct gang gangs[MIX_MAX_GANGS];
     struct niche niches[MIX_MAX_NICHES];

@@ -146,6 +146,16 @@ def test_departures_agree_with_erlang(tmp_path):
         assert sum(result[key] for result in results) / 10 == pytest.approx(100 * expected, abs=1.5)
 
 
+@pytest.mark.parametrize("protocol", ["--load=130", "--departures"])
+def test_auto_beats_binpack_on_memory_and_compute(tmp_path, protocol):
+    shapes = [(100, 16), (200, 24), (600, 8), (700, 4), (400, 6), (500, 20), (1000, 40)]
+    pods = [f"p,1,1,1,{milli},,{gib * 1024}" for milli, gib in shapes]
+    trace = Trace(tmp_path, f"{NODE_HEADER},gpu_memory_mib\nn,9000,9000,8,A,40960",
+                  "\n".join([f"{POD_HEADER},gpu_memory_mib", *pods]))
+    auto, binpack = trace.json(protocol, "--scale", 50, "--policy", "auto,binpack")["runs"]
+    assert auto["allocated_percent"] > binpack["allocated_percent"] + 2
+
+
 def test_memory_and_links_of_cards(tmp_path):
     trace = Trace(tmp_path, f"{NODE_HEADER},gpu_memory_mib,nvlink_group\nn,9000,9000,4,A,16384,2",
                   f"{POD_HEADER},gpu_memory_mib\na,0,0,1,100,,10000\nb,0,0,2,1000,,\n"
