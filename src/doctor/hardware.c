@@ -9,8 +9,7 @@ const char *doctor_driver(struct exam *exam)
         [DRIVER_ABSENT] =
             "install the driver and load its module; in a container, pass the cards in",
         [DRIVER_MISMATCHED] = "let running jobs finish, then reload the nvidia modules or reboot",
-        [DRIVER_HUNG] = "look for Xids in 'dmesg', and reboot; if the cards are only slow to wake, "
-                        "raise probe_deadline",
+        [DRIVER_HUNG] = "read 'dmesg' and reboot; if the cards are only slow, raise probe_deadline",
         [DRIVER_FAILED] = "mend the cause that is named; 'dmesg' may say more",
     };
     const struct node *node = exam->node;

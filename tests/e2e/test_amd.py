@@ -62,8 +62,8 @@ def test_mi300x_in_eighths(lab, test_data):
     found = host.json("gpus")["gpus"]
     assert len({gpu["uuid"] for gpu in found}) == len(found) == 63  # the capture lacks one
     assert len({gpu["pci_bus_id"] for gpu in found}) == 8
-    assert {(gpu["name"], gpu["gfx_target"], gpu["health"], gpu["memory_mib"]) for gpu in found} == \
-        {("AMD Instinct MI300X", "gfx942", "healthy", None)}
+    assert {(gpu["name"], gpu["gfx_target"], gpu["health"], gpu["memory_mib"])
+            for gpu in found} == {("AMD Instinct MI300X", "gfx942", "healthy", None)}
     assert [gpu["partition"] for gpu in found[:10]] == [*range(8), 0, 1]
     assert masks(host, "--pin", f"GPU-{2472748907779728154:016x}-p3") == {"ROCR": "11"}
     assert len({name.split("-p")[0] for name in granted(host, "--gpus", 8)}) == 1
@@ -110,7 +110,8 @@ def test_a_callers_masks_narrow_one_request(lab, rocr, hip, cuda):
 
 def test_inside_a_job(lab):
     host = host_of(lab, Tree(lab, 4).config())
-    assert granted(host, "--pin", "2,3", "env", "HIP_VISIBLE_DEVICES=1", "gpulot", "run") == [uuid(3)]
+    nested = ["env", "HIP_VISIBLE_DEVICES=1", "gpulot", "run"]
+    assert granted(host, "--pin", "2,3", *nested) == [uuid(3)]
     host.call("wait", host.call("run", "gpulot", "submit", "--gpus", 4, "true").stdout.strip())
 
 

@@ -195,7 +195,8 @@ def test_a_job_can_open_only_its_own_amd_cards(lab):
     script = (f"cd {machine.devices}/dri; for node in *; do head -c1 $node >/dev/null 2>&1 && "
               "printf '%s ' $node; done; echo $ROCR_VISIBLE_DEVICES")
     assert machine.one.call("run", "--pin", 1, "sh", "-c", script).stdout == "renderD129 0\n"
-    nested = machine.one.call("run", "--pin", "0,2", "gpulot", "run", "--pin", 2, "sh", "-c", script)
+    inner = ["gpulot", "run", "--pin", 2, "sh", "-c", script]
+    nested = machine.one.call("run", "--pin", "0,2", *inner)
     assert nested.stdout == "renderD128 renderD130 1\n"
 
 
