@@ -8,26 +8,59 @@
 #include "base/environment.h"
 #include "base/units.h"
 
-/* Those that stop a process are left alone: the terminal sends them to the whole group. */
-static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
-                                SIGUSR1, SIGUSR2, SIGALRM, SIGCONT};
+static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+                                SIGALRM, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU};
 
-static void relay_until_exit(pid_t supervisor, bool *interrupted)
+/* The supervisor tells us when the command stops, but cannot while it waits for it to be executed.
+ */
+static const struct timespec second_look = {.tv_nsec = 200000000};
+
+static bool command_is_stopped(const struct message *order)
+{
+    struct record record;
+    struct process_status status;
+    record_read_fd(order_record_fd(order), &record);
+    return process_read(record.command.pid, &status) && status.stopped;
+}
+
+/* A shell takes the terminal back when we stop, so we stop only once the command has. */
+static void stop_with_command(const struct message *order, int signal)
+{
+    if (!command_is_stopped(order))
+        return;
+    /* Raised while blocked, and then checked again: a CONT from here on cancels it. */
+    raise(signal);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, signal);
+    if (command_is_stopped(order))
+        sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+}
+
+static void relay_until_exit(const struct message *order, pid_t supervisor, bool *interrupted)
 {
     sigset_t awaited;
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGCHLD);
     for (size_t i = 0; i < ARRAY_LEN(forwarded); i++)
         sigaddset(&awaited, forwarded[i]);
-    for (;;) {
+    for (int stop_signal = 0;;) {
         siginfo_t info;
-        int signal = sigwaitinfo(&awaited, &info);
+        int signal = sigtimedwait(&awaited, &info, stop_signal ? &second_look : NULL);
         if (signal == SIGCHLD && waitpid(supervisor, NULL, WNOHANG) != 0)
             return;
-        if (signal < 0 || signal == SIGCHLD || info.si_pid == supervisor)
-            continue;
-        *interrupted = *interrupted || (signal == SIGINT && info.si_code == SI_KERNEL);
-        sigqueue(supervisor, SIGNAL_FORWARD, (union sigval){.sival_int = signal});
+        if (signal > 0 && signal != SIGCHLD && info.si_pid != supervisor &&
+            info.si_pid != getpid()) {
+            *interrupted = *interrupted || (signal == SIGINT && info.si_code == SI_KERNEL);
+            sigqueue(supervisor, SIGNAL_FORWARD, (union sigval){.sival_int = signal});
+        }
+        if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
+            stop_signal = signal;
+        if (stop_signal && signal != SIGCONT)
+            stop_with_command(order, stop_signal);
+        if (signal < 0 || signal == SIGCONT)
+            stop_signal = 0;
     }
 }
 
@@ -68,11 +101,7 @@ int foreground_run(const struct site *site, int socket, struct message *order, c
         supervise(site, order, &foreground);
 
     supervisor_leave_streams();
-    sigdelset(&all, SIGTSTP);
-    sigdelset(&all, SIGTTIN);
-    sigdelset(&all, SIGTTOU);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    relay_until_exit(supervisor, interrupted);
+    relay_until_exit(order, supervisor, interrupted);
 
     record_read_fd(order_record_fd(order), record);
     if (record->cause == END_NONE && record->supervisor.pid)

@@ -48,6 +48,7 @@ bool process_read(pid_t pid, struct process_status *status)
     *status = (struct process_status){
         .process = {pid, strtoll(fields[STAT_START], NULL, 10)},
         .parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10),
+        .stopped = *fields[STAT_STATE] == 'T',
         .dead = strchr("ZX", *fields[STAT_STATE]) && strtol(fields[STAT_THREADS], NULL, 10) <= 1,
     };
     return true;

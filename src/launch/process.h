@@ -15,6 +15,7 @@ struct process {
 struct process_status {
     struct process process;
     pid_t parent;
+    bool stopped;
     bool dead; /* a zombie, with no thread left that could hold a card */
 };
 

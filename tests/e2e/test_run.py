@@ -120,6 +120,13 @@ def test_ctrl_z_fg_and_ctrl_c(host):
     assert host.json("jobs")["jobs"] == []
 
 
+def test_a_command_that_ignores_ctrl_z_keeps_the_terminal(host):
+    terminal = Terminal(host)
+    terminal.type(f"gpulot run -- env --ignore-signal=TSTP {ECHO}\n", "on-a-2ty")
+    terminal.type("\x1a", "^Z")
+    assert "Stopped" not in terminal.type("one\n", "got-one")
+
+
 def test_ctrl_c_ends_a_shell_loop(host):
     terminal = Terminal(host)
     terminal.type(f"for i in 1 2; do gpulot run -- {ECHO}; done\n", "on-a-2ty")
