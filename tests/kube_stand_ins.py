@@ -227,6 +227,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 return self.answer(401, {"message": "Unauthorized"})
             if fault:
                 api.faults.remove(fault)
+                if fault[1] is None:
+                    return api.changed.wait_for(lambda: api.epoch)
                 return self.answer(fault[1], {"message": "as the test says"})
             if "watch" not in query:
                 return self.answer(*api.respond(self.command, url.path.split("/"), query, body))
@@ -245,7 +247,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 class ApiServer(http.server.ThreadingHTTPServer):
-    """`faults` are (pattern of a request's line, status), each for one request."""
+    """`faults` are (pattern of a request's line, status), each for one request; None is silence."""
 
     def __init__(self, lab):
         super().__init__(("127.0.0.1", 0), Handler)

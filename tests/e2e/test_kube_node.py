@@ -298,6 +298,12 @@ def test_running_pods_are_counted_without_stored_accounts(sharer):
     assert "has 3264 MiB" in sharer.endpoint.refusal(f"{C}::s1")
 
 
+def test_a_connection_that_dies_in_silence_does_not_fail_the_pod(sharer):
+    sharer.api.faults.append(("/pods", None))
+    sharer.arrive("patient", 1000)
+    assert sharer.admit("patient", 0)["GPULOT_GPUS"] == A and not sharer.api.faults
+
+
 def test_two_candidates_are_waited_out(sharer):
     sharer.arrive("rejected", 1000)
     sharer.arrive("admitted", 2000)

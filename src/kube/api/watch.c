@@ -98,6 +98,8 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     text_addf(&path, "%s?fieldSelector=%s", watch->plan.path, watch->selector);
     struct kube_plan plan = {
         .method = "GET", .timeout_ms = PAGE_TIMEOUT_MS, .on_done = on_page, .context = watch};
+    if (watch->plan.page_timeout_ms)
+        plan.timeout_ms = watch->plan.page_timeout_ms;
     if (watch->version) {
         text_addf(&path, "&watch=1&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%s",
                   WATCH_S, watch->version);

@@ -13,6 +13,7 @@ struct kube_watch_plan {
     const char *path;     /* /api/v1/pods */
     const char *selector; /* of fields, or "" */
     bool list_only;
+    int64_t page_timeout_ms; /* after which the page is asked for again; 0 is a minute */
     /* A listing is one `on_begin`, every object, then `on_listed`: what it has not shown is gone.
      * It may begin again before it ends. Only `on_listed` may free the watch, if `list_only`. */
     void (*on_begin)(void *context);

@@ -10,6 +10,8 @@
 /* The kubelet admits no other pod meanwhile, and gives PreStartContainer 30 s. */
 #define PATIENCE_MS 20000
 #define RETRY_MS 100
+/* So that one dead connection does not use up that time, and fail the pod. */
+#define PAGE_TIMEOUT_MS 6000
 
 struct errand {
     struct kube_plugin *plugin;
@@ -94,8 +96,14 @@ static void list_pods(struct errand *errand)
     const struct kube_program *program = errand->plugin->stock.program;
     AUTO_FREE char *selector =
         xasprintf("spec.nodeName=%s," KUBE_LIVE_PODS, program->options->node_name);
-    struct kube_watch_plan plan = {"/api/v1/pods", selector,  true,  on_begin,
-                                   on_pod,         on_listed, errand};
+    struct kube_watch_plan plan = {.path = "/api/v1/pods",
+                                   .selector = selector,
+                                   .list_only = true,
+                                   .page_timeout_ms = PAGE_TIMEOUT_MS,
+                                   .on_begin = on_begin,
+                                   .on_object = on_pod,
+                                   .on_listed = on_listed,
+                                   .context = errand};
     error_set(&errand->obstacle, ERROR_BUSY, "the API server has not listed this node's pods");
     errand->listing = kube_watch_new(program->base, errand->plugin->api, &plan);
 }
