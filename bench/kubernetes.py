@@ -56,7 +56,8 @@ def measure_memory(cluster: Cluster, pods: int) -> None:
     cluster.load_image()
     cluster.install(machine, [{"use": "shared"}], [], [])
     cluster.create(*(pod(f"pod{i}", 1000 + i, "gpulot") for i in range(pods)))
-    until(lambda: all(item["status"]["phase"] == "Running" for item in cluster.get(PODS)["items"]))
+    until(lambda: all(item["status"]["phase"] != "Pending" for item in cluster.get(PODS)["items"]))
+    pods = sum(item["status"]["phase"] == "Running" for item in cluster.get(PODS)["items"])
     print(f"node, with 8 shared cards, labels on the Node and {pods} pods admitted:")
     for process in pathlib.Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
