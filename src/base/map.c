@@ -63,6 +63,16 @@ void *map_remove(struct map *map, const char *key)
     return entry->value;
 }
 
+void **map_values(const struct map *map)
+{
+    void **values = xcalloc(map->count, sizeof *values), **next = values;
+    for (size_t i = 0; i < map->bucket_count; i++) {
+        for (const struct map_entry *entry = map->buckets[i]; entry; entry = entry->next)
+            *next++ = entry->value;
+    }
+    return values;
+}
+
 void map_clear(struct map *map, void (*free_value)(void *))
 {
     for (size_t i = 0; i < map->bucket_count; i++) {

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -72,7 +73,9 @@ static int open_card(const char *path)
 /* Under another name first, so that our umask never shuts another user out. */
 static int create_card(const struct claims *claims, const char *path, struct error *err)
 {
-    if (folder_make_shared(claims->folder, err) < 0)
+    AUTO_FREE char *root =
+        xstrndup(claims->folder, (size_t)(strrchr(claims->folder, '/') - claims->folder));
+    if (folder_make_shared(root, err) < 0 || folder_make_shared(claims->folder, err) < 0)
         return -1;
     AUTO_FREE char *draft = xasprintf("%s/.XXXXXX", claims->folder);
     AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
@@ -161,6 +164,7 @@ static int lock_card(const struct claims *claims, const char *path, struct error
     struct flock lock = {.l_type = F_RDLCK, .l_start = claims->byte, .l_len = 1};
     if (fd < 0 || fcntl(fd, F_OFD_SETLK, &lock) < 0)
         return error_errno(err, errno, "cannot claim %s", path);
+    flock(fd, LOCK_SH | LOCK_NB); /* the kind of lock that keeps systemd-tmpfiles away */
     return fd_take(&fd);
 }
 
@@ -244,4 +248,10 @@ int claims_withdraw(const struct claims *claims, struct strings *freed, struct e
 void claim_release(int claim)
 {
     fcntl(claim, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+}
+
+bool claim_was_removed(int claim)
+{
+    struct stat status;
+    return fstat(claim, &status) == 0 && status.st_nlink == 0;
 }

@@ -42,3 +42,6 @@ MUST_USE int claims_withdraw(const struct claims *claims, struct strings *freed,
 
 /* Ends a claim at once, in every copy of its descriptor. */
 void claim_release(int claim);
+
+/* Whether its file has been deleted, so that other managers no longer see it. Take it again. */
+bool claim_was_removed(int claim);

@@ -110,7 +110,7 @@ struct config *config_parse(const char *text, struct error *err)
         .probe_deadline_s = 4,
         .fair_share_half_life_s = 7 * DAY_S,
         .history_keep_s = 90 * DAY_S,
-        .history_max_jobs = 1000000,
+        .history_max_jobs = INT32_MAX,
         .device_folder = xstrdup("/dev"),
         .monitoring = monitoring_defaults(),
         .pbs = PBS_CONFIG_DEFAULTS,

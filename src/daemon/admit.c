@@ -225,8 +225,12 @@ static int start_or_withdraw(struct call *call, int64_t number, struct error *er
               d->start_problem ? d->start_problem : "another job took the cards first");
     call->foreground = NULL;
     jobs[0]->submission->call = NULL;
-    IGNORE(jobs_move(d, jobs, count, JOB_CANCELLED, err->text, NULL));
-    return -1;
+    job_requeue(d, jobs[0]);
+    bool foreground = job_is_foreground(jobs[0]);
+    if (jobs_move(d, jobs, count, JOB_CANCELLED, err->text, NULL) == 0 || foreground)
+        return -1;
+    call_notice(call, "it has not started, and could not be withdrawn");
+    return 0;
 }
 
 static int examine(struct call *call, struct proposal *proposal, bool tries, struct error *err)
@@ -260,6 +264,8 @@ int admit(struct call *call, struct proposal *proposal, struct error *err)
 {
     bool dry_run = json_get_bool(call->request.body, "dry_run");
     bool no_wait = json_get_bool(call->request.body, "no_wait");
+    if (no_wait && proposal->count > 1)
+        return error_set(err, ERROR_INVALID, "--no-wait is for one job; an array's members queue");
     if (examine(call, proposal, dry_run || no_wait, err) < 0)
         return -1;
     if (dry_run)

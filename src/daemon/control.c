@@ -8,7 +8,6 @@
 #include "daemon/users.h"
 
 struct selection {
-    const struct daemon *daemon;
     struct job_id id;
     struct job **jobs;
     size_t count;
@@ -58,26 +57,26 @@ static size_t waiting_first(const struct selection *selection)
     return waiting;
 }
 
-static int select_own(const struct job_row *row, void *context, struct error *err)
+static void select_own(const struct call *call, struct selection *selection)
 {
-    (void)err;
-    struct selection *selection = context;
-    struct job *job = job_find(selection->daemon, row->id);
-    if (job)
-        *ARRAY_PUSH(selection->jobs, selection->count) = job;
-    return 0;
+    const struct map *all = &call->daemon->submissions;
+    AUTO_FREE void **submissions = map_values(all);
+    for (size_t i = 0; i < all->count; i++) {
+        const struct submission *submission = submissions[i];
+        for (size_t j = 0; submission->owner->uid == call->peer.uid && j < submission->count; j++) {
+            if (!job_state_ended(submission->jobs[j].state))
+                *ARRAY_PUSH(selection->jobs, selection->count) = &submission->jobs[j];
+        }
+    }
 }
 
 int op_cancel(struct call *call, struct error *err)
 {
     struct daemon *d = call->daemon;
-    AUTO_SELECTION struct selection selection = {d, .ended_as = JOB_CANCELLED};
-    struct job_filter own = job_filter_all();
-    own.live_only = true;
-    own.owner = call->peer.uid;
-    if ((json_get_bool(call->request.body, "all")
-             ? store_each(d->store, &own, select_own, &selection, err)
-             : select_jobs(call, "cancel it", &selection, err)) < 0)
+    AUTO_SELECTION struct selection selection = {.ended_as = JOB_CANCELLED};
+    if (json_get_bool(call->request.body, "all"))
+        select_own(call, &selection);
+    else if (select_jobs(call, "cancel it", &selection, err) < 0)
         return -1;
     if (selection.count == 0)
         return selection.ended_as == JOB_CANCELLED ? 0 : too_late(&selection, err);
@@ -91,7 +90,7 @@ int op_cancel(struct call *call, struct error *err)
 static int move_waiting(struct call *call, const char *deed, enum job_state state,
                         struct error *err)
 {
-    AUTO_SELECTION struct selection selection = {.daemon = call->daemon};
+    AUTO_SELECTION struct selection selection = {0};
     if (select_jobs(call, deed, &selection, err) < 0)
         return -1;
     if (selection.count == 0)
@@ -123,7 +122,7 @@ int op_signal(struct call *call, struct error *err)
         return error_set(err, ERROR_INVALID, "that is no signal");
     runs_suspect_all(d);
     runs_follow(d);
-    AUTO_SELECTION struct selection selection = {.daemon = d};
+    AUTO_SELECTION struct selection selection = {0};
     if (select_jobs(call, "signal it", &selection, err) < 0)
         return -1;
     if (selection.count == 0)

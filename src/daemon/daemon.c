@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -31,6 +32,7 @@
 #define LOCK_WAIT_MS 5000
 #define PRUNE_EVERY_MS (600 * 1000)
 #define PRUNE_BATCH 2000
+#define IDENTITY_TOPIC "identity"
 
 static struct timeval after_ms(int64_t ms)
 {
@@ -121,6 +123,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     sampler_tick(d);
     defer_tick(d);
     runs_suspect_all(d);
+    runs_mend_claims(d);
     care_tick(d);
     if (!d->paused)
         free(TAKE(d->start_problem));
@@ -241,16 +244,36 @@ static int take_lock(struct daemon *d, struct error *err)
     return 0;
 }
 
+static void read_identity(const char *key, const char *value, void *context)
+{
+    (void)key;
+    text_add(context, value);
+}
+
+/* Our name in claims belongs to the store and not to its path: if the store is removed, the jobs
+ * that it knew of must look like another manager's to the next daemon. */
+static int open_claims(struct daemon *d, struct error *err)
+{
+    AUTO_TEXT struct text identity = {0};
+    if (store_each_note(d->store, IDENTITY_TOPIC, read_identity, &identity, err) < 0)
+        return -1;
+    if (!identity.length) {
+        text_addf(&identity, "%" PRId64 " %d", clock_wall_ms(), getpid());
+        if (store_put_note(d->store, IDENTITY_TOPIC, "", text_get(&identity), err) < 0)
+            return -1;
+    }
+    text_add(&identity, d->site.state_folder);
+    d->claims = claims_open(&d->site.host, MANAGER_DAEMON, text_get(&identity), err);
+    return d->claims ? 0 : -1;
+}
+
 static int open_state(struct daemon *d, struct error *err)
 {
     if (make_folders(d, err) < 0 || take_lock(d, err) < 0)
         return -1;
     AUTO_FREE char *path = xasprintf("%s/store.db", d->site.state_folder);
     d->store = store_open(path, err);
-    if (!d->store)
-        return -1;
-    d->claims = claims_open(&d->site.host, MANAGER_DAEMON, d->site.state_folder, err);
-    return d->claims ? 0 : -1;
+    return d->store ? open_claims(d, err) : -1;
 }
 
 static int open_events(struct daemon *d, struct error *err)

@@ -24,18 +24,10 @@ int depend_check(struct daemon *d, const json_t *after, bool *pending, struct er
         return error_set(err, ERROR_INVALID, "more than %d dependencies", DEPENDENCIES_MAX);
     for (size_t i = 0; i < json_array_size(after); i++) {
         struct dependency dependency = {0};
-        struct tally tally;
-        if (read_dependency(json_array_get(after, i), &dependency, err) < 0)
-            return error_wrap(err, "cannot wait for it");
-        if (id_is_live(d, dependency.on)) {
-            *pending = true;
-            continue;
-        }
-        if (store_tally(d->store, dependency.on, tally.in_state, err) < 0)
-            return -1;
-        if (tally_total(&tally) == 0)
-            return error_set(err, ERROR_NOT_FOUND, "no job %s to wait for",
-                             job_id_label(dependency.on).text);
+        if (read_dependency(json_array_get(after, i), &dependency, err) < 0 ||
+            id_check_known(d, dependency.on, err) < 0)
+            return error_wrap(err, "a dependency");
+        *pending = *pending || id_is_live(d, dependency.on);
     }
     return 0;
 }

@@ -134,7 +134,8 @@ int run_end(struct daemon *d, struct run *run, struct error *err)
     if (store_end(d, run, state, reason.data, err) < 0)
         return -1;
     bool began = run->record.command.pid != 0;
-    if (!began && *run->record.problem)
+    /* A foreground job's trouble is its owner's alone, and so is the record. */
+    if (!began && *run->record.problem && !job_is_foreground(job))
         daemon_pause(d, run->record.problem);
 
     AUTO_FREE char *record_path = run_record_path(d, run);

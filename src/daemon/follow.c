@@ -135,7 +135,7 @@ static void sweep(struct daemon *d, struct run *run)
         daemon_look_again(d);
 }
 
-/* Returns whether none is left. Those that run are part of its tree, and are found to have gone. */
+/* Returns whether none is left. One may run outside its tree, if it was given the token. */
 static bool end_inner_jobs(struct daemon *d, const struct run *run)
 {
     bool none_left = true;
@@ -144,7 +144,7 @@ static bool end_inner_jobs(struct daemon *d, const struct run *run)
         struct job *job = &s->jobs[0];
         if (s->parent != run->job)
             continue;
-        if (job->run && job->run->phase == RUN_STARTING)
+        if (job->run && job->run->phase != RUN_RESTORING)
             run_cancel(d, job->run, "the job that it ran inside has ended");
         if (job->run ||
             jobs_move(d, &job, 1, JOB_CANCELLED, "the job that it ran inside has ended", NULL) < 0)

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "daemon/defer.h"
 #include "daemon/hook.h"
+#include "daemon/operations.h"
 #include "daemon/run.h"
-#include "daemon/server.h"
 #include "daemon/users.h"
 #include "request/request_json.h"
 
@@ -158,6 +158,23 @@ bool id_is_live(const struct daemon *d, struct job_id id)
     return id.member == NO_MEMBER ? submission_find(d, id.number) != NULL : job_find(d, id) != NULL;
 }
 
+static int note_found(const struct job_row *row, void *found, struct error *err)
+{
+    (void)row, (void)err;
+    *(bool *)found = true;
+    return 0;
+}
+
+int id_check_known(struct daemon *d, struct job_id id, struct error *err)
+{
+    struct job_filter filter = job_filter_id(id);
+    filter.limit = 1;
+    bool found = id_is_live(d, id);
+    if (!found && store_each(d->store, &filter, note_found, &found, err) < 0)
+        return -1;
+    return found ? 0 : no_such_job(id, err);
+}
+
 struct job **jobs_find(const struct daemon *d, struct job_id id, size_t *count)
 {
     struct job **found = NULL;
@@ -183,7 +200,8 @@ void job_requeue(struct daemon *d, struct job *job)
     const struct submission *submission = job->submission;
     struct queue *queue = job_queue(d, job);
     bool ready = job->state == JOB_QUEUED && !submission->unmet_count &&
-                 !submission->not_before_ms && (!job_is_foreground(job) || submission->call);
+                 !submission->not_before_ms &&
+                 (!job_is_foreground(job) || (submission->call && !submission->suspended));
     queue_remove(queue, &job->ticket);
     if (!ready)
         return;

@@ -39,6 +39,7 @@ struct submission {
     struct process client;
     struct call *call;  /* NULL while the client has yet to find a new daemon */
     struct job *parent; /* the job on whose cards it draws, or NULL */
+    bool suspended;     /* the client is stopped, as by Ctrl-Z, and could not use a grant */
     char *told;         /* what the client was last told that it waits for */
     TAILQ_ENTRY(submission) link;
 };
@@ -85,6 +86,9 @@ struct job *job_find(const struct daemon *d, struct job_id id);
 
 /* Whether the job, or any member of the array, has yet to end. */
 bool id_is_live(const struct daemon *d, struct job_id id);
+
+/* Fails with ERROR_NOT_FOUND unless there is, or was, such a job or array. */
+MUST_USE int id_check_known(struct daemon *d, struct job_id id, struct error *err);
 
 /* Those that `id` names and that have not ended: one, or an array's. The caller frees the list. */
 struct job **jobs_find(const struct daemon *d, struct job_id id, size_t *count);

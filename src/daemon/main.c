@@ -1,6 +1,7 @@
 /* gpulotd - holds the queue. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -53,11 +54,18 @@ static void prepare_process(const struct site *site)
         unsetenv("ROCR_VISIBLE_DEVICES");
         unsetenv("HIP_VISIBLE_DEVICES");
     }
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
+    /* Nor are its limits and affinity ours. Each job gets those of whoever submitted it. */
+    static const int resources[] = {RLIMIT_NOFILE, RLIMIT_CPU, RLIMIT_AS, RLIMIT_DATA,
+                                    RLIMIT_FSIZE};
+    for (size_t i = 0; i < ARRAY_LEN(resources); i++) {
+        struct rlimit limit;
+        if (getrlimit(resources[i], &limit) == 0)
+            setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
     }
+    cpu_set_t all;
+    memset(&all, 0xff, sizeof all);
+    if (!*site->allocation && !site->system)
+        sched_setaffinity(0, sizeof all, &all);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGHUP, SIG_IGN);

@@ -8,7 +8,6 @@
 
 #define TOPIC "resting_mode"
 #define RETRY_MS 1000
-#define RESTORE_ATTEMPTS 3
 /* For so long after a failure, jobs that need a card's mode changed go elsewhere or are refused. */
 #define REFUSAL_MS 60000
 
@@ -151,7 +150,8 @@ static void on_set(const char *uuid, enum compute_mode mode, const char *failure
     change->asking = false;
     change->failures = !failure ? 0 : change->failed_mode == mode ? change->failures + 1 : 1;
     change->failed_mode = failure ? mode : COMPUTE_MODE_UNKNOWN;
-    change->retry_at_ms = failure ? clock_steady_ms() + RETRY_MS : 0;
+    change->retry_at_ms =
+        failure ? clock_steady_ms() + MIN(change->failures * RETRY_MS, REFUSAL_MS) : 0;
     d->changes++;
     if (failure) {
         struct refusal *refusal = find_refusal(d->modes, uuid);
@@ -180,15 +180,14 @@ static bool advance(struct daemon *d, struct change *change)
     const struct gpu *gpu = answering_card(d, change->uuid);
     if (change->asking || !gpu)
         return false;
+    /* Without the claim, the mode that we see may be another manager's doing. */
+    if (change->claim < 0 && (change->claim = claim_take(d->claims, change->uuid, NULL)) < 0)
+        return false;
     enum compute_mode wanted = wanted_mode(d, change);
-    bool hopeless = change->failed_mode == wanted && change->failures >= RESTORE_ATTEMPTS;
-    if (gpu->compute_mode == wanted || hopeless)
+    if (gpu->compute_mode == wanted)
         return !asked_mode(d, change->uuid) &&
                store_put_note(d->store, TOPIC, change->uuid, NULL, NULL) == 0;
-    if (change->claim < 0)
-        change->claim = claim_take(d->claims, change->uuid, NULL);
-    if (change->claim >= 0 &&
-        (change->failed_mode != wanted || clock_steady_ms() >= change->retry_at_ms)) {
+    if (change->failed_mode != wanted || clock_steady_ms() >= change->retry_at_ms) {
         change->asking = true;
         probe_set_mode(d->probe, change->uuid, wanted, on_set, d);
     }

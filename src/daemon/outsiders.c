@@ -19,6 +19,7 @@
 struct outsiders {
     struct own_pid {
         int pid;
+        uint64_t unit; /* a hash of its UUID */
         int64_t seen_ms;
     } * own;
     size_t own_count;
@@ -36,23 +37,42 @@ void outsiders_free(struct outsiders *outsiders)
     free(outsiders);
 }
 
-static bool is_own(struct daemon *d, int pid)
+/* Whether the process is of a job that was given this card, or a slice with this one's memory. */
+static bool belongs(const struct daemon *d, int pid, const struct gpu *gpu,
+                    const struct mig_slice *slice)
+{
+    const struct run *run = run_of_pid(d, pid);
+    const struct job *job = run ? run->job : NULL;
+    while (job && job->submission->parent)
+        job = job->submission->parent;
+    for (size_t i = 0; job && slice && i < gpu->slice_count; i++) {
+        if (gpu->slices[i].gpu_instance == slice->gpu_instance &&
+            grant_find(&job->ticket.grant, gpu->slices[i].uuid))
+            return true;
+    }
+    return job && !slice && grant_find(&job->ticket.grant, gpu->uuid);
+}
+
+/* A job that strays onto a card is an outsider there. */
+static bool is_own(struct daemon *d, int pid, const struct gpu *gpu, const struct mig_slice *slice)
 {
     struct outsiders *outsiders = d->outsiders;
+    const char *uuid = slice ? slice->uuid : gpu->uuid;
+    uint64_t unit = bytes_hash(uuid, strlen(uuid));
     int64_t now_ms = clock_steady_ms();
+    bool found = belongs(d, pid, gpu, slice);
     for (size_t i = outsiders->own_count; i-- > 0;) {
         struct own_pid *own = &outsiders->own[i];
         if (now_ms - own->seen_ms > JUST_ENDED_MS) {
             *own = outsiders->own[--outsiders->own_count];
-        } else if (own->pid == pid) {
-            own->seen_ms = run_of_pid(d, pid) ? now_ms : own->seen_ms;
+        } else if (own->pid == pid && own->unit == unit) {
+            own->seen_ms = found ? now_ms : own->seen_ms;
             return true;
         }
     }
-    if (!run_of_pid(d, pid))
-        return false;
-    *ARRAY_PUSH(outsiders->own, outsiders->own_count) = (struct own_pid){pid, now_ms};
-    return true;
+    if (found)
+        *ARRAY_PUSH(outsiders->own, outsiders->own_count) = (struct own_pid){pid, unit, now_ms};
+    return found;
 }
 
 bool outsider_is_desktop(const struct gpu_process *process)
@@ -104,7 +124,7 @@ struct outside_use outsiders_on(struct daemon *d, const struct gpu *gpu,
         int64_t memory_mib = MAX(process->memory_mib, 0);
         if (slice && process->gpu_instance != slice->gpu_instance)
             continue;
-        if (is_own(d, process->pid)) {
+        if (is_own(d, process->pid, gpu, slice)) {
             own_mib += memory_mib;
         } else if (outsider_is_desktop(process)) {
             desktop_mib += memory_mib;

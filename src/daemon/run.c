@@ -52,6 +52,24 @@ int run_claim(struct daemon *d, struct run *run, const struct grant *grant, stru
     return result;
 }
 
+void runs_mend_claims(struct daemon *d)
+{
+    struct run *run;
+    TAILQ_FOREACH (run, &d->runs, link) {
+        bool removed = false;
+        for (size_t i = 0; i < run->claim_count; i++)
+            removed = removed || claim_was_removed(run->claims[i]);
+        if (!removed)
+            continue;
+        size_t count = run->claim_count;
+        AUTO_FREE int *old = TAKE(run->claims);
+        run->claim_count = 0;
+        IGNORE(run_claim(d, run, &run->job->ticket.grant, NULL));
+        while (count)
+            fd_close(&old[--count]);
+    }
+}
+
 char *run_to_text(const struct daemon *d, const struct run *run, const struct grant *grant)
 {
     AUTO_JSON json_t *json =

@@ -50,6 +50,9 @@ void run_free(struct run *run);
 MUST_USE int run_claim(struct daemon *d, struct run *run, const struct grant *grant,
                        struct error *err);
 
+/* Takes again any claim whose file has been deleted. */
+void runs_mend_claims(struct daemon *d);
+
 /* What is stored for a running job; run_from_json reads it, but for the grant. The caller frees it.
  */
 char *run_to_text(const struct daemon *d, const struct run *run, const struct grant *grant);

@@ -131,6 +131,8 @@ void scene_explain(struct scene *scene, struct daemon *d, const struct job *job,
         depend_explain(submission, reason);
     } else if (submission->not_before_ms) {
         defer_explain(submission, reason);
+    } else if (submission->suspended) {
+        text_addf(reason, "its 'gpulot run' (pid %d) is suspended", submission->client.pid);
     } else if (job_is_foreground(job) && !submission->call) {
         text_addf(reason, "its 'gpulot run' (pid %d) has yet to reconnect", submission->client.pid);
     } else if (care_node_drain(d) && !submission->parent) {

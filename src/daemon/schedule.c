@@ -49,19 +49,23 @@ static void tell_waiting_clients(struct daemon *d)
     }
 }
 
-static void give_up_on_dead_clients(struct daemon *d)
+static void look_at_clients(struct daemon *d)
 {
     for (struct submission *s = TAILQ_FIRST(&d->foreground), *next; s; s = next) {
         next = TAILQ_NEXT(s, link);
-        if (!s->call && job_is_waiting(&s->jobs[0]) && !process_alive(s->client))
+        if (!s->call && job_is_waiting(&s->jobs[0]) && !process_alive(s->client)) {
             control_client_gone(d, s);
+        } else if (s->suspended && !process_stopped(s->client)) {
+            s->suspended = false;
+            job_requeue(d, &s->jobs[0]);
+        }
     }
 }
 
 void schedule_take_turns(struct daemon *d)
 {
     if (d->deep_turn_due)
-        give_up_on_dead_clients(d);
+        look_at_clients(d);
     if (d->queue->waiting_count && !care_node_drain(d) && !d->paused)
         take_turn(d, NULL);
     const struct run *run;

@@ -33,6 +33,11 @@ bool start_grant(struct ticket *ticket, const struct grant *grant, void *context
 {
     struct daemon *d = context;
     struct job *job = (struct job *)ticket;
+    if (job->submission->told && process_stopped(job->submission->client)) {
+        job->submission->suspended = true;
+        job_moved(d, job, job->state, NULL);
+        return false;
+    }
     struct run *run = run_new(job);
     /* A job inside another stays in that one's cgroup, and so under its limits. */
     run->confined = d->cgroups && !job->submission->parent;

@@ -130,6 +130,12 @@ int op_submit(struct call *call, struct error *err)
         json_object_set_new(proposal.terms, "user", describe_user(call));
     if (admit(call, &proposal, err) < 0)
         return -1;
+    const char *limit = caller_out_of_reach(json_object_get(proposal.terms, "caller"));
+    if (limit)
+        call_notice(call, "the job gets gpulotd's '%s' limit, which is tighter than yours%s", limit,
+                    call->daemon->site.system
+                        ? ""
+                        : "; 'gpulot daemon stop' lets the next one start with yours");
     if (!call->daemon->site.system)
         warn_of_logout(call);
     return 0;

@@ -11,6 +11,7 @@
 
 #define TOPIC "waited_for_all"
 #define NAMED_MOST 20
+#define IDS_MOST 100000
 
 struct outcome {
     json_t *named;
@@ -44,14 +45,13 @@ static int wait_for_ids(struct call *call, struct outcome *outcome, struct error
     struct daemon *d = call->daemon;
     const json_t *ids = json_object_get(call->request.body, "ids");
     struct job_id id;
+    if (json_array_size(ids) > IDS_MOST)
+        return error_set(err, ERROR_INVALID, "more than %d ids; 'wait --all' takes any number",
+                         IDS_MOST);
     /* A mistyped id is reported now, not after the others have ended. */
     for (size_t i = 0; !call->began_ms && i < json_array_size(ids); i++) {
-        struct tally tally;
-        if (id_from_json(json_array_get(ids, i), &id, err) < 0 ||
-            store_tally(d->store, id, tally.in_state, err) < 0)
+        if (id_from_json(json_array_get(ids, i), &id, err) < 0 || id_check_known(d, id, err) < 0)
             return -1;
-        if (tally_total(&tally) == 0)
-            return no_such_job(id, err);
     }
     call->began_ms = clock_wall_ms();
     for (; call->cursor < json_array_size(ids); call->cursor++) {
@@ -60,9 +60,13 @@ static int wait_for_ids(struct call *call, struct outcome *outcome, struct error
         if (id_is_live(d, id))
             return CALL_AGAIN;
     }
+    AUTO_JSON json_t *judged = json_object();
     for (size_t i = 0; i < json_array_size(ids); i++) {
         if (id_from_json(json_array_get(ids, i), &id, err) < 0)
             return -1;
+        if (json_object_get(judged, job_id_label(id).text))
+            continue;
+        json_object_set_new(judged, job_id_label(id).text, json_true());
         struct job_filter filter = job_filter_id(id);
         outcome->seen = 0;
         if (store_each(d->store, &filter, add_unsuccessful, outcome, err) < 0)

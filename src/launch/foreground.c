@@ -18,9 +18,8 @@ static const struct timespec second_look = {.tv_nsec = 200000000};
 static bool command_is_stopped(const struct message *order)
 {
     struct record record;
-    struct process_status status;
     record_read_fd(order_record_fd(order), &record);
-    return process_read(record.command.pid, &status) && status.stopped;
+    return process_stopped(record.command);
 }
 
 /* A shell takes the terminal back when we stop, so we stop only once the command has. */

@@ -17,7 +17,8 @@ static inline int order_record_fd(const struct message *order)
     return order->fds[0];
 }
 
-/* The caller's directory, umask and resource limits. NULL if the directory has been removed. */
+/* The caller's directory, umask, resource limits, nice value and CPU affinity. NULL if the
+ * directory has been removed. */
 json_t *caller_capture(struct error *err);
 
 /* Gives this process what caller_capture recorded, as far as its own hard limits allow. */
@@ -26,3 +27,6 @@ MUST_USE int caller_restore(const json_t *caller, struct error *err);
 /* The start of a request `op` for a new job: the caller's masks, the jobs that it runs inside, and
  * a nonce by which a daemon knows a request that is sent twice. */
 json_t *caller_request(const char *op);
+
+/* The name of something in `caller` that a child of this process could not be given, or NULL. */
+const char *caller_out_of_reach(const json_t *caller);

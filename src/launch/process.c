@@ -67,6 +67,13 @@ bool process_alive(struct process process)
            process_equal(status.process, process);
 }
 
+bool process_stopped(struct process process)
+{
+    struct process_status status;
+    return process_read(process.pid, &status) && status.stopped &&
+           process_equal(status.process, process);
+}
+
 void process_signal(struct process process, int signal)
 {
     /* Opened before the check, so that the pid cannot change hands after it. */

@@ -31,6 +31,7 @@ static inline bool process_equal(struct process a, struct process b)
 }
 
 bool process_alive(struct process process);
+bool process_stopped(struct process process);
 
 /* Signals nothing unless the pid is still that process's. */
 void process_signal(struct process process, int signal);

@@ -61,6 +61,9 @@ def test_what_follows_from_the_xml(lab, test_data):
 
 def test_a_lost_card(lab, test_data):
     host = lab.host(test_data / "captures" / "xml-mock" / "qx-gb200-lost.xml")
-    good, lost = host.json("gpus")["gpus"]
-    assert (good["health"], lost["health"]) == ("healthy", "lost")
-    assert host.job_env()["GPULOT_GPUS"] == good["uuid"]
+    remapped, lost = host.json("gpus")["gpus"]
+    assert (remapped["health"], lost["health"]) == ("unhealthy", "lost")
+    assert "row remapping" in remapped["health_reason"]
+    # The first card has faults of its own. Once they are waived, the lost one costs it nothing.
+    host.call("resume", remapped["uuid"])
+    assert host.job_env()["GPULOT_GPUS"] == remapped["uuid"]

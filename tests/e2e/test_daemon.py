@@ -161,3 +161,32 @@ def test_root_never_takes_over_a_users_queue(lab):
     user.call("run", "true")
     user.call("daemon", "stop")
     assert "another user's" in lab.host(user.file).refusal(env={"GPULOT_HOME": str(user.home)})
+
+
+def test_a_job_keeps_its_card_when_its_store_is_removed(lab):
+    host = lab.host("a100-40g")
+    job = occupy(host)
+    shutil.rmtree(host.home / "box")
+    run = host.start("run", "true")
+    read_until(run.stderr, "claimed by")
+    job.open()
+    assert run.wait() == 0
+
+
+def test_a_deleted_claim_is_taken_again(lab):
+    host = lab.host("a100-40g")
+    occupy(host)
+    shutil.rmtree(lab.path / "claims")
+    rival = lab.host(host.file)
+    until(lambda: rival.json("status")["gpus"][0]["claim"])
+
+
+def test_the_first_callers_limits_do_not_stick_to_the_daemon(lab):
+    host = lab.host("a100-40g")
+    subprocess.run(["bash", "-c", "ulimit -S -t 100; taskset -c $0 gpulot gpus",
+                    str(min(os.sched_getaffinity(0)))], env=host.env, check=True)
+    show = ["sh", "-c", "ulimit -t; nproc; nice"]
+    job = host.submit(*show, preexec_fn=lambda: os.nice(1))
+    host.call("wait", job)
+    expected = subprocess.check_output(["nice", "-n1", *show], text=True, env=host.env)
+    assert host.call("logs", job).stdout == expected

@@ -89,3 +89,14 @@ def test_relative_paths_survive_a_change_of_directory(lab):
     relative = {"GPULOT_SIMULATE": host.file.name, "GPULOT_HOME": host.home.name}
     nested = "cd / && gpulot run -- sh -c 'echo $GPULOT_JOB_ID'"
     assert host.call("run", "sh", "-c", nested, env=relative, cwd=lab.path).stdout == "2\n"
+
+
+def test_an_inner_run_outside_the_tree_ends_with_its_job(lab):
+    host = lab.host(cards(1))
+    token = lab.fresh("token")
+    outer, inner = occupy(host, before=f"printf %s $GPULOT_JOB_TOKEN > {token}"), Gate(lab)
+    run = host.start("run", *inner.command, env={"GPULOT_JOB_TOKEN": token.read_text()})
+    inner.started()
+    outer.open()
+    host.call("wait", outer.id)
+    assert run.wait() == 143

@@ -50,3 +50,10 @@ def test_a_jobs_own_memory_is_not_counted_twice(lab):
     host.start("run", "--share", "12G", "env", "-i", f"TEST_LAB={lab.mark}", *gate.command[1:])
     set_processes(host, 0, {"pid": gate.started().pid, "name": "python", "memory_mib": 12000})
     assert host.granted("--no-wait", "--share", "11G") == [0]
+
+
+def test_a_job_that_strays_onto_a_card_blocks_it(lab):
+    host = lab.host(cards(2))
+    job = occupy(host, "--pin", 1)
+    set_processes(host, 0, {"pid": job.pid, "name": "python", "memory_mib": 20000})
+    assert str(job.pid) in host.call("run", "--no-wait", "true", status=75).stderr

@@ -82,6 +82,7 @@ def test_unknown_ids_and_bad_usage(host, verb):
 
 def test_what_could_never_run_is_refused_at_once(host):
     assert host.call("submit", "--gpus", 2, "true", status=1).stdout == ""
+    assert "one job" in host.call("submit", "--no-wait", "--array", "1-3", "true", status=1).stderr
     assert host.json("jobs", "--all")["jobs"] == []
 
 

@@ -167,6 +167,19 @@ def test_a_waiting_run_that_is_ended_leaves_the_queue(host, signum, status):
     host.await_state("2", "cancelled")
 
 
+def test_a_suspended_run_is_passed_over_until_it_goes_on(host):
+    holder = occupy(host)
+    run = host.start("run", "--", "true")
+    read_until(run.stderr, "job 2 is waiting")
+    run.send_signal(signal.SIGSTOP)
+    os.waitpid(run.pid, os.WUNTRACED)
+    holder.open()
+    host.call("run", "true")
+    assert "suspended" in host.show("2")["reason"]
+    run.send_signal(signal.SIGCONT)
+    assert run.wait() == 0
+
+
 def test_cancelling_a_run(host, lab):
     gate = Gate(lab)
     running = host.start("run", *gate.command)
