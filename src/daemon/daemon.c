@@ -41,8 +41,26 @@ static struct timeval after_ms(int64_t ms)
 
 int64_t daemon_want_reading(struct daemon *d)
 {
+    if (d->reading_just_begun)
+        return d->readings_begun;
     d->reading_wanted = true;
     return d->readings_begun + 1;
+}
+
+static void begin_reading(struct daemon *d)
+{
+    if (!d->reading_wanted || d->readings_begun != d->readings_done)
+        return;
+    d->reading_wanted = false;
+    d->readings_begun++;
+    probe_read(d->probe);
+}
+
+void daemon_read_now(struct daemon *d)
+{
+    int64_t wanted = daemon_want_reading(d);
+    begin_reading(d);
+    d->reading_just_begun = d->readings_begun == wanted;
 }
 
 void daemon_look_again(struct daemon *d)
@@ -155,15 +173,6 @@ static void on_signal(evutil_socket_t signal, short what, void *context)
     ((struct daemon *)context)->stopping = true;
 }
 
-static void begin_reading(struct daemon *d)
-{
-    if (!d->reading_wanted || d->readings_begun != d->readings_done)
-        return;
-    d->reading_wanted = false;
-    d->readings_begun++;
-    probe_read(d->probe);
-}
-
 static int step(struct daemon *d, struct error *err)
 {
     if (state_was_removed(d))
@@ -171,6 +180,7 @@ static int step(struct daemon *d, struct error *err)
     sampler_step(d);
     runs_follow(d);
     server_answer(d->server);
+    d->reading_just_begun = false;
     depend_settle(d);
     if (d->turn_due)
         schedule_take_turns(d);
@@ -180,6 +190,7 @@ static int step(struct daemon *d, struct error *err)
     if (d->sync_due && store_sync(d->store, err) < 0)
         return -1;
     d->sync_due = false;
+    server_flush(d->server);
     modes_advance(d);
     start_ready_jobs(d);
     server_flush(d->server);

@@ -39,7 +39,7 @@ struct daemon {
     struct node *node;    /* NULL until the first reading */
     struct node *as_read; /* while `node` has been changed since, or NULL */
     int64_t readings_begun, readings_done;
-    bool reading_wanted;
+    bool reading_wanted, reading_just_begun;
     struct care *care;
     struct outsiders *outsiders;
     struct modes *modes;
@@ -79,6 +79,10 @@ void daemon_close(struct daemon *d);
 /* Asks for a reading that begins after now, and returns its number. A turn of the queue follows
  * every reading, so this is also how to ask for one of those. */
 int64_t daemon_want_reading(struct daemon *d);
+
+/* From an operation: begins that reading at once, so that the probe works while we do. It then
+ * serves for all the requests of this step. */
+void daemon_read_now(struct daemon *d);
 
 /* Has the running jobs looked at again soon, without waiting for the tick. */
 void daemon_look_again(struct daemon *d);

@@ -246,6 +246,8 @@ int op_ended(struct call *call, struct error *err)
         return -1;
     struct run *run = job->run;
     run->suspect = call->cursor++ == 0;
+    if (run->suspect && d->queue->waiting_count)
+        daemon_read_now(d);
     return follow(d, run) && run->phase > RUN_WATCHING && !d->paused ? CALL_AGAIN : 0;
 }
 

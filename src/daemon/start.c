@@ -134,7 +134,7 @@ static int attach_descriptors(const struct daemon *d, const struct run *run, str
                               struct error *err)
 {
     AUTO_FREE char *path = run_record_path(d, run);
-    int fd = record_create(path, err);
+    int fd = record_create(path, d->site.system && job_is_foreground(run->job), err);
     for (size_t i = 0; fd >= 0; i++) {
         order->fds[order->fd_count++] = fd;
         if (i == run->claim_count)

@@ -23,7 +23,7 @@ static void reset_signals(void)
 /* Writes to `taken` once it has read a whole order. */
 static _Noreturn void become_supervisor(const struct site *site, int taken)
 {
-    setsid();
+    setpgid(0, 0);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     struct message order = {0};
     if (message_receive(STDIN_FILENO, &order, NULL) < 0 || !order.fd_count)
@@ -62,6 +62,7 @@ int main(int argc, char **argv)
         return 2;
     }
     log_with_times();
+    setsid();
     reset_signals();
     AUTO_SITE struct site site = {0};
     if (site_find(&site, system ? SITE_SYSTEM : SITE_PRIVATE, &err) < 0) {

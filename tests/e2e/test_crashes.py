@@ -129,7 +129,7 @@ def test_a_status_that_was_known_outlasts_the_supervisor(lab):
     host = lab.host(cards(1))
     child = lab.fresh("child")
     job = occupy(host, before=stubborn_child(child), code=6)
-    record = next(host.home.glob("**/runs/*"))
+    record = next(host.home.glob("**/runs/[!.]*"))
     host.call("daemon", "stop")
     job.open()
     until(lambda: "\nexited " in record.read_text())
@@ -153,7 +153,7 @@ def test_a_lost_report_is_made_good(lab):
     daemon = host.daemon_pid()
     os.kill(daemon, signal.SIGSTOP)
     job.open()
-    record = next(host.home.glob("**/runs/*"))
+    record = next(host.home.glob("**/runs/[!.]*"))
     until(lambda: "\nend " in record.read_text())
     os.kill(job.supervisor, signal.SIGKILL)
     os.kill(daemon, signal.SIGCONT)
@@ -178,7 +178,7 @@ def test_after_a_reboot(lab):
     bystander = subprocess.Popen(["sleep", "600"], env=host.env)
     lab.children.append(bystander)
     ticks = open(f"/proc/{bystander.pid}/stat").read().split()[21]
-    for record in host.home.glob("**/runs/*"):
+    for record in host.home.glob("**/runs/[!.]*"):
         record.write_text(f"supervisor {bystander.pid} {ticks}\ncommand {bystander.pid} {ticks}\n")
     store = open_store(host)
     store.execute("UPDATE jobs SET run = json_set(run, '$.boot', 'earlier') WHERE run NOT NULL")
@@ -196,7 +196,7 @@ def test_a_reused_pid_in_the_same_boot_is_never_signalled(host, lab):
     lab.kill_all()
     bystander = subprocess.Popen(["sleep", "600"], env=host.env)
     lab.children.append(bystander)
-    record = next(host.home.glob("**/runs/*"))
+    record = next(host.home.glob("**/runs/[!.]*"))
     record.write_text(f"supervisor {bystander.pid} 1\ncommand {bystander.pid} 1\n")
     host.call("cancel", job.id, status=None)
     host.call("wait", job.id, status=1)
