@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "daemon/daemon.h"
+#include "launch/process.h"
 
 #define OWN_LOG_MAX_BYTES (4 << 20)
 
@@ -66,6 +67,7 @@ static void prepare_process(const struct site *site)
     memset(&all, 0xff, sizeof all);
     if (!*site->allocation && !site->system)
         sched_setaffinity(0, sizeof all, &all);
+    process_set_prompt(true);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGHUP, SIG_IGN);

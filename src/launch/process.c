@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -13,6 +14,7 @@
 #include "base/file.h"
 #include "base/units.h"
 
+#define PROMPT_TURN_NS 300000
 #define ENVIRONMENT_MAX_BYTES (8 << 20)
 
 /* Places in /proc/PID/stat, counted as proc(5) counts them. */
@@ -126,4 +128,21 @@ struct process_status *process_list(size_t *count)
     if (folder)
         closedir(folder);
     return list;
+}
+
+void process_set_prompt(bool prompt)
+{
+    /* The kernel's struct sched_attr, which only the newest C libraries declare. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime_ns = prompt ? PROMPT_TURN_NS : 0;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }

@@ -48,3 +48,8 @@ void process_environment(pid_t pid, struct text *block);
 
 /* Every process on the host. The caller frees the array. */
 struct process_status *process_list(size_t *count);
+
+/* Asks that this process and its later children run in short turns, or again in usual ones.
+ * Linux 6.12 and later then let it run as soon as it wakes, even among busy jobs; its share of the
+ * CPU is the same. */
+void process_set_prompt(bool prompt);

@@ -63,6 +63,7 @@ int main(int argc, char **argv)
     }
     log_with_times();
     setsid();
+    process_set_prompt(false);
     reset_signals();
     AUTO_SITE struct site site = {0};
     if (site_find(&site, system ? SITE_SYSTEM : SITE_PRIVATE, &err) < 0) {
