@@ -23,7 +23,7 @@ struct run {
     char token[33];
     int64_t since_ticks; /* none of its processes is older */
     bool confined;       /* it has a cgroup */
-    bool earlier_boot;
+    bool earlier_boot, launched_here;
     int *claims;
     size_t claim_count;
     struct queue *inner; /* of the jobs inside it, or NULL */

@@ -38,8 +38,8 @@ struct connection {
     int64_t stalls_at_ms;              /* while it owes us a request, else 0 */
     const struct operation *operation; /* while a request is unanswered */
     int64_t after_reading, after_changes;
-    bool unflushed;
-    TAILQ_ENTRY(connection) all, asking, flushing;
+    bool unflushed, standing_by;
+    TAILQ_ENTRY(connection) all, asking, flushing, standby;
 };
 
 struct server {
@@ -47,7 +47,7 @@ struct server {
     int fd;
     ino_t socket_inode;
     struct event *listening;
-    struct connections all, asking, flushing;
+    struct connections all, asking, flushing, standby;
     size_t count;
     struct map guests;
     int64_t step;
@@ -77,6 +77,8 @@ static void connection_free(struct connection *c)
     end_request(c);
     if (c->unflushed)
         TAILQ_REMOVE(&server->flushing, c, flushing);
+    if (c->standing_by)
+        TAILQ_REMOVE(&server->standby, c, standby);
     TAILQ_REMOVE(&server->all, c, all);
     server->count--;
     c->guest->connections--;
@@ -111,6 +113,24 @@ void call_push(struct call *call, struct message *message)
         IGNORE(frame_pack(&c->out, &failure, NULL));
     }
     want_flush(c);
+}
+
+void call_stand_by(struct call *call)
+{
+    struct connection *c = (struct connection *)call;
+    if (!c->standing_by)
+        TAILQ_INSERT_HEAD(&c->server->standby, c, standby);
+    c->standing_by = true;
+}
+
+struct call *server_take_standby(struct server *server)
+{
+    struct connection *c = TAILQ_FIRST(&server->standby);
+    if (!c)
+        return NULL;
+    TAILQ_REMOVE(&server->standby, c, standby);
+    c->standing_by = false;
+    return &c->call;
 }
 
 bool call_is_backed_up(const struct call *call)
@@ -340,7 +360,7 @@ void server_tick(struct server *server)
     int64_t now_ms = clock_steady_ms();
     for (struct connection *c = TAILQ_FIRST(&server->all), *next; c; c = next) {
         next = TAILQ_NEXT(c, all);
-        if (c->stalls_at_ms && now_ms > c->stalls_at_ms)
+        if (c->standing_by || (c->stalls_at_ms && now_ms > c->stalls_at_ms))
             drop(c);
     }
     if (access(server->daemon->site.socket_path, F_OK) == 0 || listen_on_socket(server, NULL) < 0)
@@ -365,6 +385,7 @@ struct server *server_open(struct daemon *d, struct error *err)
     TAILQ_INIT(&server->all);
     TAILQ_INIT(&server->asking);
     TAILQ_INIT(&server->flushing);
+    TAILQ_INIT(&server->standby);
     if (listen_on_socket(server, err) == 0)
         return server;
     server_close(server);

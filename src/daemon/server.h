@@ -29,6 +29,12 @@ typedef int operation_fn(struct call *call, struct error *err);
 /* Sends a message at the end of this step, and takes its descriptors. */
 void call_push(struct call *call, struct message *message);
 
+/* Keeps a supervisor that has finished its job on hand, until it is taken or the next tick. */
+void call_stand_by(struct call *call);
+
+/* One that stands by, or NULL. */
+struct call *server_take_standby(struct server *server);
+
 /* Whether earlier messages have yet to leave. */
 bool call_is_backed_up(const struct call *call);
 

@@ -159,6 +159,11 @@ static int launch(struct daemon *d, const struct run *run, struct error *err)
     }
     if (fill_background_order(d, job, &order, err) < 0)
         return -1;
+    struct call *supervisor = server_take_standby(d->server);
+    if (supervisor) {
+        call_push(supervisor, &order);
+        return 0;
+    }
     return launcher_send(&d->launcher, &d->site, d->cgroups, &order, err);
 }
 
@@ -183,6 +188,7 @@ void start_ready_jobs(struct daemon *d)
             continue;
         if (modes == MODES_SETTLED && launch(d, run, &err) == 0) {
             run->phase = RUN_WATCHING;
+            run->launched_here = true;
             depend_note_start(d, run->job);
             continue;
         }

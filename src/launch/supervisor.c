@@ -151,8 +151,6 @@ void supervisor_clear_tree(struct tree *tree, int64_t grace_ms)
 
 static void clear_leftovers(struct supervisor *s)
 {
-    if (!reap(s))
-        return;
     if (s->cause == END_NONE)
         record_exited(s->record_fd, s->wait_status);
     record_clearing(s->record_fd);
@@ -164,31 +162,61 @@ static void clear_leftovers(struct supervisor *s)
     }
 }
 
-/* Returns false if the daemon died before it answered. */
-static bool report_once(const struct site *site, const struct message *order)
+/* Sets *again if the daemon died before it answered. */
+static int report_once(const struct site *site, const struct message *order, bool available,
+                       bool *again)
 {
     struct error err;
+    *again = false;
     AUTO_CLOSE int daemon = client_connect(site, &err);
     if (daemon < 0 && !site->system && access(site->state_folder, F_OK) == 0 &&
         (err.kind == ERROR_CLOSED || json_get_bool(order->body, "report_always")))
         daemon = client_reach(site, &err);
     if (daemon < 0)
-        return true;
+        return -1;
     setsockopt(daemon, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = REPORT_WAIT_S},
                sizeof(struct timeval));
     const char *id = json_get_string(order->body, "id", "");
-    AUTO_MESSAGE struct message request = {.body = json_pack("{ss ss}", "op", "ended", "id", id)};
-    AUTO_MESSAGE struct message reply = {0};
-    return (client_send(daemon, &request, &err) == 0 &&
-            client_receive(daemon, &reply, &err) == 0) ||
-           err.kind != ERROR_CLOSED;
+    AUTO_MESSAGE struct message reply = {0},
+                                request = {.body = json_pack("{ss ss sb}", "op", "ended", "id", id,
+                                                             "available", available)};
+    if (client_send(daemon, &request, &err) < 0 || client_receive(daemon, &reply, &err) < 0) {
+        *again = err.kind == ERROR_CLOSED;
+        return -1;
+    }
+    return json_get_bool(reply.body, "stay") ? fd_take(&daemon) : -1;
+}
+
+/* If the supervisor is `available` and the daemon wants it, returns the socket on which another
+ * order may come; otherwise -1. The record is what counts, so giving up loses nothing. */
+static int report(const struct site *site, const struct message *order, bool available)
+{
+    bool again = true;
+    int socket = -1;
+    for (int i = 0; i < REPORT_ATTEMPTS && again; i++)
+        socket = report_once(site, order, available, &again);
+    return socket;
 }
 
 void supervisor_report(const struct site *site, const struct message *order)
 {
-    /* The record is what counts, so giving up loses nothing: any later daemon reads it. */
-    for (int i = 0; i < REPORT_ATTEMPTS && !report_once(site, order); i++)
+    report(site, order, false);
+}
+
+bool supervisor_take_order(int socket, struct message *order)
+{
+    /* While it has no job, any signal may end it. One that was meant for the last job must not. */
+    sigset_t signals;
+    sigfillset(&signals);
+    sigdelset(&signals, SIGTERM);
+    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
         ;
+    sigemptyset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    bool taken = message_receive(socket, order, NULL) == 0 && order->fd_count;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    return taken;
 }
 
 void supervisor_leave_streams(void)
@@ -227,7 +255,8 @@ static bool told_to_go(void)
     return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
 }
 
-_Noreturn void supervise(const struct site *site, struct message *order,
+/* Returns what `report` does. */
+static int supervise_one(const struct site *site, struct message *order,
                          const struct foreground *foreground)
 {
     int64_t limit_s = json_get_integer(order->body, "time_limit_s", 0);
@@ -251,7 +280,10 @@ _Noreturn void supervise(const struct site *site, struct message *order,
     if (foreground)
         supervisor_leave_streams();
     watch_command(&s);
-    clear_leftovers(&s);
+    bool had_leftovers = reap(&s);
+    if (had_leftovers)
+        clear_leftovers(&s);
+    tree_clear(&s.tree);
     /* At a shutdown the command may get its TERM a moment before we get ours. */
     if (s.cause == END_NONE)
         s.cause = !foreground && s.wait_status && told_to_go() ? END_INTERRUPTED : END_NATURAL;
@@ -262,7 +294,21 @@ _Noreturn void supervise(const struct site *site, struct message *order,
         for (size_t i = 1; i < order->fd_count; i++)
             claim_release(order->fds[i]);
     } else if (s.cause != END_INTERRUPTED) {
-        supervisor_report(site, order);
+        return report(site, order, !foreground && !had_leftovers);
     }
-    _exit(0);
+    return -1;
+}
+
+_Noreturn void supervise(const struct site *site, struct message *order,
+                         const struct foreground *foreground)
+{
+    /* Taking the next job spares a busy queue an exit and a fork for each. */
+    for (;;) {
+        AUTO_CLOSE int daemon = supervise_one(site, order, foreground);
+        if (daemon < 0)
+            _exit(0);
+        message_clear(order);
+        if (!supervisor_take_order(daemon, order))
+            _exit(0);
+    }
 }
