@@ -204,7 +204,9 @@ static void enqueue(struct call *call, struct submission *submission,
     depend_watch(d, submission, json_object_get(proposal->terms, "after"));
     for (size_t i = 0; i < proposal->count; i++)
         job_requeue(d, &submission->jobs[i]);
-    d->turn_due = true;
+    /* Unless a reading has only just come, the turn must wait for one. */
+    if (!d->turn_due)
+        daemon_want_reading(d);
     json_object_set_new(
         call->reply.body, "id",
         json_string(job_id_label((struct job_id){submission->number, NO_MEMBER}).text));

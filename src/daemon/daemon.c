@@ -364,6 +364,7 @@ void daemon_close(struct daemon *d)
     if (d->events)
         event_base_free(d->events);
     free(d->start_problem);
+    free(d->logout_warning);
     free(d->boot);
     fd_close(&d->lock_fd);
     site_clear(&d->site);

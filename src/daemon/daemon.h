@@ -34,6 +34,7 @@ struct daemon {
     struct stat config_status;
     char *config_problem; /* why the file as it now stands was not taken, or NULL */
     struct map users;
+    char *logout_warning; /* "" if there is none; NULL until it has been looked for */
 
     struct probe *probe;
     struct node *node;    /* NULL until the first reading */
@@ -65,7 +66,7 @@ struct daemon {
     int64_t changes;     /* counts what could answer a request that waits */
     char *start_problem; /* why no job is being started until the next tick, or NULL */
     bool paused;
-    int64_t busy_at_ms, prune_at_ms;
+    int64_t busy_at_ms, prune_at_ms, submitted_at_ms;
 };
 
 /* Takes over `site`, opens the store, takes up the jobs in it, and listens. On failure call

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "daemon/accounting.h"
 #include "daemon/alter.h"
 #include "daemon/control.h"
@@ -17,6 +18,8 @@
 #include "daemon/users.h"
 #include "daemon/wait.h"
 #include "daemon/watch.h"
+
+#define BURST_MS 10
 
 static int op_daemon(struct call *call, struct error *err)
 {
@@ -51,7 +54,7 @@ static const struct operation operations[] = {
     {"retry", op_retry, READING_FRESH},    {"run", op_run, READING_FRESH},
     {"show", op_show, READING_ANY},        {"signal", op_signal, READING_NONE},
     {"status", op_status, READING_FRESH},  {"stop", op_stop, READING_NONE},
-    {"submit", op_submit, READING_FRESH},  {"wait", op_wait, READING_NONE},
+    {"submit", op_submit, READING_RECENT}, {"wait", op_wait, READING_NONE},
     {"usage", op_usage, READING_ANY},      {"watch", op_watch, READING_ANY},
     {"why", op_why, READING_FRESH},
 };
@@ -71,9 +74,22 @@ const struct operation *operation_find(const json_t *request, struct error *err)
     return NULL;
 }
 
+int64_t operation_reading(const struct operation *operation, const struct call *call)
+{
+    struct daemon *d = call->daemon;
+    if (operation->reading < READING_RECENT)
+        return operation->reading == READING_ANY;
+    bool decides_now = json_get_bool(call->request.body, "no_wait") ||
+                       json_get_bool(call->request.body, "dry_run");
+    if (operation->reading == READING_RECENT && !decides_now &&
+        clock_steady_ms() - d->submitted_at_ms < BURST_MS)
+        return d->readings_done;
+    return daemon_want_reading(d);
+}
+
 int operation_perform(const struct operation *operation, struct call *call, struct error *err)
 {
-    if (operation->reading == READING_FRESH)
+    if (operation->reading >= READING_RECENT)
         settings_refresh(call->daemon);
     return operation->perform(call, err);
 }

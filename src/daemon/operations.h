@@ -3,7 +3,13 @@
 #include "daemon/server.h"
 
 /* How recently the cards must have been read before an operation is performed. */
-enum reading_need { READING_NONE, READING_ANY, READING_FRESH };
+enum reading_need {
+    READING_NONE,
+    READING_ANY,
+    READING_RECENT, /* a burst of submissions is admitted on one reading; each starts on a fresh one
+                     */
+    READING_FRESH,
+};
 
 struct operation {
     const char *name;
@@ -13,6 +19,9 @@ struct operation {
 
 /* Checks the request's version too. */
 const struct operation *operation_find(const json_t *request, struct error *err);
+
+/* The number of the reading that this request must wait for. It is asked for if need be. */
+int64_t operation_reading(const struct operation *operation, const struct call *call);
 MUST_USE int operation_perform(const struct operation *operation, struct call *call,
                                struct error *err);
 

@@ -168,13 +168,10 @@ static int take_request(struct connection *c, struct message *request, struct er
     c->operation = operation_find(request->body, err);
     if (!c->operation)
         return -1;
-    struct daemon *d = c->call.daemon;
     c->call.request = *request;
     *request = (struct message){0};
     c->call.reply.body = json_object();
-    c->after_reading = c->operation->reading == READING_FRESH
-                           ? daemon_want_reading(d)
-                           : c->operation->reading == READING_ANY;
+    c->after_reading = operation_reading(c->operation, &c->call);
     c->after_changes = UNKNOWN;
     c->stalls_at_ms = 0;
     TAILQ_INSERT_TAIL(&c->server->asking, c, asking);

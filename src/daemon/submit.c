@@ -1,6 +1,7 @@
 #include "daemon/submit.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "daemon/admit.h"
 #include "daemon/logind.h"
@@ -9,6 +10,9 @@
 #include "daemon/users.h"
 #include "request/flags.h"
 #include "request/request_json.h"
+
+/* After a pause this long between submissions. */
+#define LOGIND_REREAD_MS 1000
 
 int proposal_read_options(const json_t *body, struct proposal *proposal, struct error *err)
 {
@@ -110,11 +114,17 @@ static int answer_again(struct call *call, uid_t owner, struct error *err)
 
 static void warn_of_logout(struct call *call)
 {
-    AUTO_FREE char *cgroup = file_read_value("/proc/self/cgroup");
-    AUTO_TEXT struct text warning = {0};
-    const char *user = user_get(call->daemon, call->peer.uid)->name.text;
-    if (logind_would_kill("", cgroup ? cgroup : "", user, &warning))
-        call_notice(call, "%s", text_get(&warning));
+    struct daemon *d = call->daemon;
+    if (!d->logout_warning || clock_steady_ms() - d->submitted_at_ms > LOGIND_REREAD_MS) {
+        AUTO_FREE char *cgroup = file_read_value("/proc/self/cgroup");
+        struct text warning = {0};
+        logind_would_kill("", cgroup ? cgroup : "", user_get(d, call->peer.uid)->name.text,
+                          &warning);
+        free(d->logout_warning);
+        d->logout_warning = text_take(&warning);
+    }
+    if (*d->logout_warning)
+        call_notice(call, "%s", d->logout_warning);
 }
 
 int op_submit(struct call *call, struct error *err)
@@ -138,6 +148,7 @@ int op_submit(struct call *call, struct error *err)
                         : "; 'gpulot daemon stop' lets the next one start with yours");
     if (!call->daemon->site.system)
         warn_of_logout(call);
+    call->daemon->submitted_at_ms = clock_steady_ms();
     return 0;
 }
 
