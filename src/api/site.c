@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/environment.h"
 #include "base/file.h"
 
 #define SYSTEM_UNIT_LINK "/etc/systemd/system/multi-user.target.wants/gpulotd.service"
@@ -167,4 +168,12 @@ void site_variables(const struct site *site, struct strings *variables)
             strings_addf(variables, "%s=%s", paths[i], path);
     }
     strings_addf(variables, "GPULOT_ALLOCATION=%s", site->allocation);
+}
+
+void site_environment(const struct site *site, struct text *block)
+{
+    AUTO_STRINGS struct strings changes = {0};
+    site_variables(site, &changes);
+    environment_capture(block);
+    environment_change(block, &changes);
 }

@@ -4,6 +4,7 @@
 
 #include "base/host.h"
 #include "base/strings.h"
+#include "base/text.h"
 
 /* Set in a daemon and its helpers, to its `key`, and never in a job. A job's end spares them. */
 #define MANAGER_VARIABLE "GPULOT_MANAGER"
@@ -29,6 +30,9 @@ void site_clear(struct site *site);
 
 /* Makes the socket's folder if need be, and refuses one that another user could tamper with. */
 MUST_USE int site_make_socket_folder(const struct site *site, struct error *err);
+
+/* Adds this process's environment, with site_variables applied: what a job of ours inherits. */
+void site_environment(const struct site *site, struct text *block);
 
 /* Adds NAME=VALUE for each variable that leads to this site, with paths made absolute, so that a
  * process in another folder finds the same one. */

@@ -49,12 +49,17 @@ static int await_order(struct session *session, struct message *request, struct 
     leave_queue_on_signals();
     if (session_send(session, request, err) < 0)
         return -1;
+    /* While the daemon works. */
+    AUTO_TEXT struct text environment = {0};
+    site_environment(&session->site, &environment);
     bool waited = false;
     while (session_receive(session, request, order, err) == 0) {
         if (order->fd_count && waited)
             log_notice("job %s is starting", cell_of(order->body, "id").text);
-        if (order->fd_count || json_get_bool(request->body, "dry_run"))
+        if (order->fd_count || json_get_bool(request->body, "dry_run")) {
+            text_add_bytes(&order->attachment, environment.data, environment.length);
             return 0;
+        }
         json_object_set(request->body, "id", json_object_get(order->body, "id"));
         if (json_object_get(order->body, "waiting")) {
             log_notice("job %s is waiting: %s", cell_of(order->body, "id").text,

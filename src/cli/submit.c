@@ -1,7 +1,6 @@
 /* submit and retry: jobs that run in the background. */
 #include "base/alloc.h"
 #include "base/document.h"
-#include "base/environment.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/output.h"
@@ -122,10 +121,7 @@ static int submit(struct session *session, const struct arguments *arguments, st
     if ((sweep && add_lines(request.body, sweep, err) < 0) ||
         json_object_set_new(request.body, "caller", caller_capture(err)) < 0)
         return -1;
-    AUTO_STRINGS struct strings changes = {0};
-    site_variables(&session->site, &changes);
-    environment_capture(&request.attachment);
-    environment_change(&request.attachment, &changes);
+    site_environment(&session->site, &request.attachment);
     if (session_exchange(session, &request, &reply, err) < 0)
         return -1;
     print_outcome(reply.body, arguments);

@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/environment.h"
 #include "base/units.h"
 
 static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
@@ -88,10 +87,6 @@ int foreground_run(const struct site *site, int socket, struct message *order, c
     sigprocmask(SIG_SETMASK, &all, &foreground.mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &foreground.on_child);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    environment_capture(&order->attachment);
-    AUTO_STRINGS struct strings changes = {0};
-    site_variables(site, &changes);
-    environment_change(&order->attachment, &changes);
 
     pid_t supervisor = fork();
     if (supervisor < 0)

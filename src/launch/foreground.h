@@ -5,8 +5,9 @@
 #pragma once
 #include "launch/supervisor.h"
 
-/* Runs `argv` under `order`, which came on `socket`, passing on signals, until its whole tree has
- * gone. `interrupted` says that the terminal sent an interrupt meanwhile. Leaves signals blocked.
+/* Runs `argv` under `order`, which came on `socket` and has been given the environment, passing on
+ * signals, until its whole tree has gone. `interrupted` says that the terminal sent an interrupt
+ * meanwhile. Leaves signals blocked.
  */
 MUST_USE int foreground_run(const struct site *site, int socket, struct message *order, char **argv,
                             struct record *record, bool *interrupted, struct error *err);

@@ -63,6 +63,7 @@ static int run_shell(struct pbs_door *door, const struct pbs_job *job, struct me
     char *argv[] = {self, "login", shell, shell, command ? "-c" : NULL, command, NULL};
     announce("", order->body, door->server, "ready\n");
     pbs_mail(job, PBS_BEGUN, 0);
+    site_environment(&door->session.site, &order->attachment);
     struct record record;
     bool interrupted = false;
     if (foreground_run(&door->session.site, door->session.socket, order, argv, &record,
