@@ -63,12 +63,11 @@ static void relay_until_exit(const struct message *order, pid_t supervisor, bool
 }
 
 /* The supervisor was killed, and its children are now ours. */
-static void take_over(const struct site *site, struct message *order, struct record *record)
+static void take_over(const struct site *site, struct message *order, int64_t since_ticks,
+                      struct record *record)
 {
-    AUTO_TREE struct tree tree = {.reaper = getpid(),
-                                  .owner = UNKNOWN,
-                                  .since_ticks = record->supervisor.start_ticks,
-                                  .manager = site->key};
+    AUTO_TREE struct tree tree = {
+        .reaper = getpid(), .owner = UNKNOWN, .since_ticks = since_ticks, .manager = site->key};
     record_clearing(order_record_fd(order));
     supervisor_clear_tree(&tree, LEFTOVER_GRACE_MS);
     record_end(order_record_fd(order), record->exited ? END_NATURAL : END_UNWATCHED,
@@ -88,6 +87,7 @@ int foreground_run(const struct site *site, int socket, struct message *order, c
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &foreground.on_child);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
+    int64_t since_ticks = ticks_now();
     pid_t supervisor = fork();
     if (supervisor < 0)
         return error_errno(err, errno, "cannot start a process");
@@ -98,8 +98,8 @@ int foreground_run(const struct site *site, int socket, struct message *order, c
     relay_until_exit(order, supervisor, interrupted);
 
     record_read_fd(order_record_fd(order), record);
-    if (record->cause == END_NONE && record->supervisor.pid)
-        take_over(site, order, record);
+    if (record->cause == END_NONE)
+        take_over(site, order, since_ticks, record);
     if (record->command.pid)
         return 0;
     return error_set(err, ERROR_SYSTEM, "%s",

@@ -136,24 +136,24 @@ static PRINTF(2, 3) int append(int fd, const char *format, ...)
     return write(fd, line, (size_t)length) == length ? 0 : -1;
 }
 
-static int write_self(int fd, const char *role, struct process *self, struct error *err)
+static int write_self(int fd, const char *role, struct error *err)
 {
-    *self = process_identify(getpid());
-    if (!self->pid)
+    struct process self = process_identify(getpid());
+    if (!self.pid)
         return error_set(err, ERROR_SYSTEM, "cannot read /proc/%d/stat", getpid());
-    if (append(fd, "%s %d %" PRId64 "\n", role, self->pid, self->start_ticks) < 0)
+    if (append(fd, "%s %d %" PRId64 "\n", role, self.pid, self.start_ticks) < 0)
         return error_errno(err, errno, "cannot record the job's start");
     return 0;
 }
 
-int record_supervisor(int fd, struct process *self, struct error *err)
+int record_supervisor(int fd, struct error *err)
 {
-    return write_self(fd, "supervisor", self, err);
+    return write_self(fd, "supervisor", err);
 }
 
 int record_command(int fd, struct error *err)
 {
-    return write_self(fd, "command", &(struct process){0}, err);
+    return write_self(fd, "command", err);
 }
 
 /* What follows is written over the blank, so a full disk does not stop it. */

@@ -41,7 +41,7 @@ MUST_USE int record_read(const char *path, struct record *record, struct error *
 void record_read_fd(int fd, struct record *record);
 
 /* The first two name the calling process. */
-MUST_USE int record_supervisor(int fd, struct process *self, struct error *err);
+MUST_USE int record_supervisor(int fd, struct error *err);
 MUST_USE int record_command(int fd, struct error *err);
 void record_problem(int fd, const char *text);
 void record_clearing(int fd);

@@ -229,14 +229,15 @@ void supervisor_leave_streams(void)
 static int start_command(struct supervisor *s, const struct site *site, struct message *order,
                          struct error *err)
 {
-    struct process self;
-    if (record_supervisor(s->record_fd, &self, err) < 0)
+    s->tree = (struct tree){
+        .reaper = getpid(), .owner = UNKNOWN, .since_ticks = ticks_now(), .manager = site->key};
+    /* A background command can hang before it is executed, opening its files, and the daemon must
+     * then find us. In the foreground the command need not wait for this. */
+    if (!s->foreground && record_supervisor(s->record_fd, err) < 0)
         return -1;
-    s->tree = (struct tree){.reaper = self.pid,
-                            .owner = UNKNOWN,
-                            .since_ticks = self.start_ticks,
-                            .manager = site->key};
     s->command = command_start(site, order, s->foreground);
+    if (s->foreground && s->command > 0)
+        IGNORE(record_supervisor(s->record_fd, NULL));
     return s->command < 0 ? error_errno(err, errno, "cannot start a process") : 0;
 }
 

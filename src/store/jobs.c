@@ -98,12 +98,16 @@ int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t
     return MIN(found, 0);
 }
 
+#define UPDATE_JOB(more)                                                                          \
+    "UPDATE jobs SET state = ?1, started_ms = ?2, exit_code = ?4, signal = ?5, reason = ?6, run " \
+    "= ?7" more " WHERE number = ?8 AND member = ?9"
+
 static int update(struct store *store, struct job_id id, const struct progress_row *progress,
                   struct error *err)
 {
+    /* Naming ended_ms would rewrite a page of its index even with no change. */
     AUTO_QUERY struct query query = query_begin(
-        store, "UPDATE jobs SET state = ?, started_ms = ?, ended_ms = ?, exit_code = ?, signal = ?,"
-               " reason = ?, run = ? WHERE number = ? AND member = ?");
+        store, progress->ended_ms == UNKNOWN ? UPDATE_JOB("") : UPDATE_JOB(", ended_ms = ?3"));
     query_string(&query, job_state_name(progress->state));
     query_known(&query, progress->started_ms);
     query_known(&query, progress->ended_ms);
