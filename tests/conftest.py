@@ -1,10 +1,19 @@
 """Fixtures that every suite shares."""
 import os
 import pathlib
+import signal
 
 import pytest
 
 from harness import Lab
+
+
+def pytest_configure():
+    """Under nohup, or in a shell's background, programs would inherit signals that are ignored."""
+    for signum in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP):
+        if signal.getsignal(signum) == signal.SIG_IGN:
+            signal.signal(signum, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
 
 @pytest.fixture
