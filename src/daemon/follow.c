@@ -19,6 +19,8 @@
 /* Processes that outlast KILL by this long are stuck in the kernel, and the tick will do for them.
  */
 #define STUCK_MS 5000
+/* An end that is older than this when we read of it was not reported. */
+#define REPORT_MS 250
 
 static struct label cgroup_name(const struct run *run)
 {
@@ -94,6 +96,9 @@ static void watch(struct daemon *d, struct run *run)
     if (record_read(path, &record, NULL) < 0)
         return;
     run->record = record;
+    if (record.ended_ms && clock_wall_ms() - record.ended_ms > REPORT_MS)
+        log_notice("%s: its end was not reported, and has been read from its record",
+                   run->job->ticket.name);
     bool over = record.cause != END_NONE || !record.supervised;
     bool said_empty = record.cause != END_NONE || !record.command.pid;
     if (run->earlier_boot ||

@@ -3,6 +3,7 @@ import os
 import signal
 import sqlite3
 import subprocess
+import time
 
 import pytest
 
@@ -44,8 +45,11 @@ def test_an_end_with_no_daemon_is_collected(host):
     host.call("daemon", "stop")
     job.open()
     until(lambda: not alive(job.supervisor))
+    ended = time.time()
     assert host.daemon_pid() is None
+    until(lambda: time.time() > ended + 0.3)
     assert host.show(job.id)["exit_code"] == 9
+    assert "not reported" in next(host.home.glob("**/gpulotd.log")).read_text()
 
 
 def test_the_queue_goes_on_after_a_crash_with_no_command_given(host):
