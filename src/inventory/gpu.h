@@ -59,11 +59,11 @@ struct gpu {
     char uuid[GPU_UUID_SIZE]; /* "" for a card that was never identified */
     char name[GPU_NAME_SIZE];
     char pci_bus_id[32]; /* 00000000:3B:00.0 */
+    int64_t memory_mib;
     enum vendor vendor;
     int index, minor, numa_node;
     int pci_class; /* as sysfs has it: 0x030200 */
     int capability_major, capability_minor;
-    int64_t memory_mib;
     bool unified_memory;    /* it has none of its own, and uses the host's */
     bool vgpu_guest;        /* a virtual GPU, seen from inside its virtual machine */
     char fabric_clique[56]; /* CLUSTER-UUID.CLIQUE, once the card has joined a fabric */
