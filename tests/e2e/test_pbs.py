@@ -268,7 +268,7 @@ def test_qstat_tables(pbs):
     assert lines[3].split()[:2] == [f"{native}.box", "two_words\\x1b"]
     assert pbs.call("qstat", "-a").stdout.splitlines()[5].split() == \
         ["1.box", user, "batch", "...r_long_name_7", "--", "1", "2", "1gb", "00:01:00", "H", "--"]
-    assert pbs.call("qstat", "-u", "nobody").stdout == pbs.call("qstat", "-r").stdout == ""
+    assert pbs.call("qstat", "-u", "no-such-user").stdout == pbs.call("qstat", "-r").stdout == ""
     assert pbs.call("qstat", "-Q").stdout.splitlines()[2].split()[:3] == ["batch", "0", "2"]
     result = pbs.call("qstat", "7.box", "1", "1.elsewhere", status=153)
     assert result.stderr.count("Unknown Job Id Error") == 2 and "1.box " in result.stdout
