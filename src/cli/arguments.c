@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include "base/alloc.h"
+#include "base/spelling.h"
 
 static const char *long_name(const char *word)
 {
@@ -16,12 +17,33 @@ static const char *long_name(const char *word)
 static enum flag_kind option_kind(const struct syntax *syntax, const char *name)
 {
     for (size_t i = 0; i < ARRAY_LEN(syntax->options); i++) {
-        for (const struct option_rule *rule = syntax->options[i]; rule && rule->name; rule++) {
+        for (const struct flag_rule *rule = syntax->options[i]; rule && rule->name; rule++) {
             if (string_equal(rule->name, name))
-                return rule->kind;
+                return flag_rule_kind(rule);
         }
     }
     return FLAG_UNKNOWN;
+}
+
+static void offer_flag(struct spelling *spelling, const char *name)
+{
+    AUTO_FREE char *word = xasprintf("--%s", name);
+    spelling_offer(spelling, word);
+}
+
+static int refuse_flag(const struct syntax *syntax, const char *word, struct error *err)
+{
+    AUTO_FREE char *typed = xstrndup(word, strcspn(word, "="));
+    struct spelling spelling = {.typed = typed};
+    for (size_t i = 0; syntax->request_flags && request_flag_at(i); i++)
+        offer_flag(&spelling, request_flag_at(i)->name);
+    for (size_t i = 0; i < ARRAY_LEN(syntax->options); i++) {
+        for (const struct flag_rule *rule = syntax->options[i]; rule && rule->name; rule++)
+            offer_flag(&spelling, rule->name);
+    }
+    offer_flag(&spelling, "help");
+    return error_set(err, ERROR_INVALID, "unknown flag %.80s%s", word,
+                     spelling_hint(&spelling).text);
 }
 
 /* Reads the flag at **cursor, and leaves *cursor at its last word. */
@@ -40,7 +62,7 @@ static int read_flag(struct arguments *arguments, const struct syntax *syntax, c
     if (!is_option && syntax->request_flags)
         kind = request_flag_kind(name);
     if (kind == FLAG_UNKNOWN)
-        return error_set(err, ERROR_INVALID, "unknown flag %.80s", word);
+        return refuse_flag(syntax, word, err);
     if (kind == FLAG_SWITCH && equals)
         return error_set(err, ERROR_INVALID, "--%s takes no value", name);
     const char *value = equals ? equals + 1 : NULL;

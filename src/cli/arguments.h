@@ -2,14 +2,8 @@
 #pragma once
 #include "request/flags.h"
 
-/* A table of these ends with a NULL name. */
-struct option_rule {
-    const char *name;
-    enum flag_kind kind;
-};
-
 struct syntax {
-    const struct option_rule *options[2]; /* either table may be NULL */
+    const struct flag_rule *options[2]; /* tables that end with a NULL name; or NULL */
     bool request_flags;
     bool command; /* the first operand begins a command, whose flags are its own */
     size_t min_operands, max_operands;

@@ -80,39 +80,47 @@ static int release(struct session *session, const struct arguments *arguments, s
     return for_each_id(session, arguments, "release", err);
 }
 
-static const struct option_rule all_option[] = {{"all", FLAG_SWITCH}, {0}};
+static const struct flag_rule all_option[] = {
+    {"all", NULL, "every job of yours; also -a"},
+    {0},
+};
 
 const struct verb verb_wait = {
-    "wait",
-    "[--json] ID... | --all",
-    "wait for jobs to end; exit 0 only if all succeeded",
-    "With --all it waits for every job of yours, and answers for those that have ended since your\n"
-    "last 'wait --all'.\n",
-    {{all_option, json_option}, .max_operands = SIZE_MAX},
-    wait_for,
-    .runs_command = false,
+    .name = "wait",
+    .synopsis = "[--json] ID... | --all",
+    .summary = "wait for jobs to end; exit 0 only if all succeeded",
+    .details = "With --all it waits for every job of yours, and answers for those that have\n"
+               "ended since your last 'wait --all'.\n",
+    .examples = "  gpulot wait 12 13 && echo both succeeded\n"
+                "  gpulot wait --all\n",
+    .syntax = {{all_option, json_option}, .max_operands = SIZE_MAX},
+    .perform = wait_for,
 };
 
 const struct verb verb_cancel = {
-    "cancel",
-    "ID... | --all",
-    "end jobs: TERM, and KILL after a grace period",
+    .name = "cancel",
+    .synopsis = "ID... | --all",
+    .summary = "end jobs: TERM, and KILL after a grace period",
+    .examples = "  gpulot cancel 12 14.3\n"
+                "  gpulot cancel --all\n",
     .syntax = {{all_option}, .max_operands = SIZE_MAX},
     .perform = cancel,
 };
 
 const struct verb verb_hold = {
-    "hold",
-    "ID...",
-    "keep waiting jobs from starting",
+    .name = "hold",
+    .synopsis = "ID...",
+    .summary = "keep waiting jobs from starting",
+    .examples = "  gpulot hold 12 13\n",
     .syntax = {.min_operands = 1, SIZE_MAX, "a job id"},
     .perform = hold,
 };
 
 const struct verb verb_release = {
-    "release",
-    "ID...",
-    "let held jobs start",
+    .name = "release",
+    .synopsis = "ID...",
+    .summary = "let held jobs start",
+    .examples = "  gpulot release 12 13\n",
     .syntax = {.min_operands = 1, SIZE_MAX, "a job id"},
     .perform = release,
 };

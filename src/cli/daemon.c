@@ -65,9 +65,11 @@ static int administer(struct session *session, const struct arguments *arguments
 }
 
 const struct verb verb_daemon = {
-    "daemon",
-    "start|stop|status [--json]",
-    "start, stop or ask after gpulotd; stopping it ends no job",
+    .name = "daemon",
+    .synopsis = "start|stop|status [--json]",
+    .summary = "start, stop or ask after gpulotd; stopping it ends no job",
+    .examples = "  gpulot daemon status\n"
+                "  gpulot daemon stop\n",
     .syntax = {{json_option}, .min_operands = 1, 1, "start, stop or status"},
     .perform = administer,
 };

@@ -23,27 +23,31 @@ static int resume(struct session *session, const struct arguments *arguments, st
     return ask_of_targets(session, arguments, "resume", err);
 }
 
-static const struct option_rule drain_options[] = {{"reason", FLAG_VALUED}, {0}};
+static const struct flag_rule drain_options[] = {
+    {"reason", "TEXT", "shown to those whose jobs wait"},
+    {0},
+};
 
 const struct verb verb_drain = {
-    "drain",
-    "[--reason TEXT] [CARD... | NODE]",
-    "start no more jobs on some cards, or on this node",
-    "A card is named by its index, UUID or UUID prefix; with no name, it is this node. Running "
-    "jobs\n"
-    "are left to finish, and others wait. It lasts until 'gpulot resume'.\n",
-    {{drain_options}, .max_operands = SIZE_MAX},
-    drain,
-    .runs_command = false,
+    .name = "drain",
+    .synopsis = "[--reason TEXT] [CARD... | NODE]",
+    .summary = "start no more jobs on some cards, or on this node",
+    .details = "A card is named by its index, UUID or UUID prefix; with no name, it is this\n"
+               "node. Running jobs are left to finish, and others wait. It lasts until\n"
+               "'gpulot resume'.\n",
+    .examples = "  gpulot drain --reason 'noisy fan' 1\n"
+                "  gpulot drain\n",
+    .syntax = {{drain_options}, .max_operands = SIZE_MAX},
+    .perform = drain,
 };
 
 const struct verb verb_resume = {
-    "resume",
-    "[CARD... | NODE]",
-    "put drained or faulted cards, or this node, back in service",
-    "A card is named by its index, UUID or UUID prefix; with no name, it is this node. Resuming a\n"
-    "card excuses the Xids and memory errors that it has had so far.\n",
-    {.max_operands = SIZE_MAX},
-    resume,
-    .runs_command = false,
+    .name = "resume",
+    .synopsis = "[CARD... | NODE]",
+    .summary = "put drained or faulted cards, or this node, back in service",
+    .details = "A card is named by its index, UUID or UUID prefix; with no name, it is this\n"
+               "node. Resuming a card excuses the Xids and memory errors that it has had so far.\n",
+    .examples = "  gpulot resume 1\n",
+    .syntax = {.max_operands = SIZE_MAX},
+    .perform = resume,
 };

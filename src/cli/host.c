@@ -213,24 +213,36 @@ static int labels(struct session *session, const struct arguments *arguments, st
     return 0;
 }
 
-static const struct option_rule labels_options[] = {{"mig-strategy", FLAG_VALUED}, {0}};
+static const struct flag_rule labels_options[] = {
+    {"mig-strategy", "none|single|mixed", "how MIG slices are labelled; default none"},
+    {0},
+};
 
 const struct verb verb_status = {
-    "status",
-    "[--json]",
-    "show the cards, who holds them, and what waits (the default)",
-    .syntax.options = {json_option},
+    .name = "status",
+    .synopsis = "[--json]",
+    .summary = "show the cards, who holds them, and what waits (the default)",
+    .examples = "  gpulot\n"
+                "  gpulot status --json\n",
+    .syntax = {.options = {json_option}},
     .perform = status,
 };
 
 const struct verb verb_gpus = {
-    "gpus", "[--json]", "list the cards", .syntax.options = {json_option}, .perform = gpus,
+    .name = "gpus",
+    .synopsis = "[--json]",
+    .summary = "list the cards",
+    .examples = "  gpulot gpus\n"
+                "  gpulot gpus --json | jq -r '.gpus[].uuid'\n",
+    .syntax = {.options = {json_option}},
+    .perform = gpus,
 };
 
 const struct verb verb_labels = {
-    "labels",
-    "[--mig-strategy none|single|mixed] [--json]",
-    "print this host's Kubernetes labels",
-    .syntax.options = {json_option, labels_options},
+    .name = "labels",
+    .synopsis = "[--mig-strategy none|single|mixed] [--json]",
+    .summary = "print this host's Kubernetes labels",
+    .examples = "  gpulot labels --mig-strategy mixed\n",
+    .syntax = {.options = {labels_options, json_option}},
     .perform = labels,
 };

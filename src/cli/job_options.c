@@ -7,33 +7,17 @@
 
 #define PRIORITY_MOST 1000000
 
-const struct option_rule job_options[] = {
-    {"after", FLAG_VALUED},   {"after-any", FLAG_VALUED}, {"after-failed", FLAG_VALUED},
-    {"dry-run", FLAG_SWITCH}, {"json", FLAG_SWITCH},      {"name", FLAG_VALUED},
-    {"no-wait", FLAG_SWITCH}, {"priority", FLAG_VALUED},  {0},
+const struct flag_rule job_options[] = {
+    {"name", "TEXT", "by default the program's"},
+    {"priority", "N", "higher goes first; default 0"},
+    {"after", "ID,...", "wait for those jobs to succeed"},
+    {"after-failed", "ID,...", "wait for those jobs to end any other way"},
+    {"after-any", "ID,...", "wait for those jobs to end"},
+    {"no-wait", NULL, "fail at once if there is no room"},
+    {"dry-run", NULL, "only print the choice and its reasons"},
+    {"json", NULL, "print that choice, or a queued job's id, as JSON"},
+    {0},
 };
-
-const char request_help[] =
-    "Cards:\n"
-    "  --gpus N               distinct cards; default 1, and with 0 the job sees none\n"
-    "  --vram SIZE            cards at least this big, such as 24G\n"
-    "  --share SIZE|N%        only this much of each card's memory\n"
-    "  --compute-share N%     only this much of each card's compute\n"
-    "  --model TEXT,...       by whole words of the name;  --same-model  all alike\n"
-    "  --pin ID,...           exactly these, by UUID, UUID prefix or index\n"
-    "  --mig PROFILE          a MIG slice, such as 1g.10gb\n"
-    "  --nvlink               the cards must be linked\n"
-    "  --vendor NAME          one vendor's cards\n"
-    "  --where 'ATTR OP VALUE'   --prefer 'ATTR OP VALUE' [--weight N]\n"
-    "  --compute-mode default|exclusive_process   while the job runs\n"
-    "  --ignore-outsiders     take a card although other processes use it\n"
-    "  --policy auto|binpack|spread\n"
-    "Job:\n"
-    "  --cpus N  --ram SIZE  --time DURATION  --nodes N\n"
-    "  --name TEXT  --priority N   higher goes first\n"
-    "  --after ID,...  --after-failed ID,...  --after-any ID,...\n"
-    "  --no-wait              do not queue\n"
-    "  --dry-run [--json]     only print the choice and its reasons\n";
 
 static void add_dependencies(json_t *body, const struct arguments *arguments)
 {

@@ -3,8 +3,7 @@
 #include "api/session.h"
 #include "cli/arguments.h"
 
-extern const struct option_rule job_options[];
-extern const char request_help[];
+extern const struct flag_rule job_options[];
 
 /* The body of the operation `op`: the job options that were given, and the caller's masks. */
 json_t *job_body(const char *op, const struct arguments *arguments, struct error *err);

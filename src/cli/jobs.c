@@ -13,7 +13,10 @@
 
 #define NAME_WIDTH 32
 
-const struct option_rule json_option[] = {{"json", FLAG_SWITCH}, {0}};
+const struct flag_rule json_option[] = {
+    {"json", NULL, "report as JSON"},
+    {0},
+};
 
 /* "0,1", or "2 (10240 MiB)". With `in_full`, by UUID as well. */
 static char *describe_cards(const json_t *job, bool in_full)
@@ -204,29 +207,40 @@ static int why(struct session *session, const struct arguments *arguments, struc
     return 0;
 }
 
-static const struct option_rule jobs_options[] = {{"all", FLAG_SWITCH}, {"mine", FLAG_SWITCH}, {0}};
-static const struct option_rule show_options[] = {{"env", FLAG_SWITCH}, {0}};
+static const struct flag_rule jobs_options[] = {
+    {"all", NULL, "ended jobs too; also -a"},
+    {"mine", NULL, "only your own"},
+    {0},
+};
+static const struct flag_rule show_options[] = {
+    {"env", NULL, "print its environment"},
+    {0},
+};
 
 const struct verb verb_jobs = {
-    "jobs",
-    "[--all] [--mine] [--json]",
-    "list the jobs that have not ended, or with --all every job",
-    .syntax.options = {json_option, jobs_options},
+    .name = "jobs",
+    .synopsis = "[--all] [--mine] [--json]",
+    .summary = "list the jobs that have not ended, or with --all every job",
+    .examples = "  gpulot jobs --all --mine\n",
+    .syntax = {.options = {jobs_options, json_option}},
     .perform = jobs,
 };
 
 const struct verb verb_show = {
-    "show",
-    "[--env] [--json] ID",
-    "describe a job or an array, or with --env its environment",
-    .syntax = {{json_option, show_options}, .min_operands = 1, 1, "a job id"},
+    .name = "show",
+    .synopsis = "[--env] [--json] ID",
+    .summary = "describe a job or an array, or with --env its environment",
+    .examples = "  gpulot show 12\n"
+                "  gpulot show --json 12.3 | jq .exit_code\n",
+    .syntax = {{show_options, json_option}, .min_operands = 1, 1, "a job id"},
     .perform = show,
 };
 
 const struct verb verb_why = {
-    "why",
-    "[--json] ID",
-    "say what a job waits for, card by card, and what would start it sooner",
+    .name = "why",
+    .synopsis = "[--json] ID",
+    .summary = "say what a job waits for, card by card, and what would start it sooner",
+    .examples = "  gpulot why 12\n",
     .syntax = {{json_option}, .min_operands = 1, 1, "a job id"},
     .perform = why,
 };

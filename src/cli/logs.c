@@ -87,13 +87,17 @@ static int logs(struct session *session, const struct arguments *arguments, stru
     return follows && !log.ended ? follow(session, id, fd, err) : copy_rest(fd, err);
 }
 
-static const struct option_rule logs_options[] = {
-    {"follow", FLAG_SWITCH}, {"tail", FLAG_VALUED}, {0}};
+static const struct flag_rule logs_options[] = {
+    {"follow", NULL, "go on until the job ends; also -f"},
+    {"tail", "N", "begin with the last N lines; also -n"},
+    {0},
+};
 
 const struct verb verb_logs = {
-    "logs",
-    "[-f] [--tail N] ID",
-    "print a job's output; with -f, until it ends",
+    .name = "logs",
+    .synopsis = "[-f] [--tail N] ID",
+    .summary = "print a job's output; with -f, until it ends",
+    .examples = "  gpulot logs -f --tail 20 12\n",
     .syntax = {{logs_options}, .min_operands = 1, 1, "a job id"},
     .perform = logs,
 };

@@ -7,7 +7,9 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "cli/job_options.h"
+#include "base/spelling.h"
+#include "cli/complete.h"
+#include "cli/help.h"
 #include "cli/verbs.h"
 #include "launch/command.h"
 
@@ -27,26 +29,47 @@ static const struct {
     {"replay", "replay a cluster trace through the placement engine"},
 };
 
+static const char overview_end[] =
+    "Examples:\n"
+    "  gpulot run --gpus 2 -- python train.py\n"
+    "  gpulot submit --vram 40G --time 12h -- ./fit\n"
+    "  gpulot why 12\n"
+    "\n"
+    "'gpulot VERB --help' and 'man gpulot' say more. GPULOT_SIMULATE=FILE rehearses\n"
+    "on a simulated machine.\n";
+
 static int print_overview(void)
 {
-    puts("Usage: gpulot [VERB] [FLAGS]\n\nGives each job the right GPUs, and queues the rest.\n");
+    puts("Usage: gpulot [VERB] [FLAG...]\n  give each job the right GPUs, and queue the "
+         "rest\n\nVerbs:");
     for (size_t i = 0; i < ARRAY_LEN(verbs); i++)
-        printf("  %-9s%s\n", verbs[i]->name, verbs[i]->summary);
+        printf("  %-7s  %s\n", verbs[i]->name, verbs[i]->summary);
     for (size_t i = 0; i < ARRAY_LEN(programs); i++)
-        printf("  %-9s%s\n", programs[i].name, programs[i].summary);
-    puts(
-        "\n'gpulot VERB --help' says more. GPULOT_SIMULATE=FILE rehearses on a simulated machine.");
+        printf("  %-7s  %s\n", programs[i].name, programs[i].summary);
+    printf("\nFlags:\n  --version  print the version\n\n%s", overview_end);
     return 0;
 }
 
-static int print_help(const struct verb *verb)
+static int refuse_verb(const char *name)
 {
-    printf("Usage: gpulot %s %s\n  %s\n", verb->name, verb->synopsis, verb->summary);
-    if (verb->details)
-        printf("\n%s", verb->details);
-    if (verb->syntax.request_flags)
-        printf("\n%s", request_help);
-    return 0;
+    /* What other tools call them. */
+    static const char *const synonyms[][2] = {
+        {"kill", "cancel"}, {"rm", "cancel"},  {"list", "jobs"}, {"ls", "jobs"},
+        {"ps", "jobs"},     {"queue", "jobs"}, {"exec", "run"},  {"info", "show"}};
+    struct spelling spelling = {.typed = name};
+    for (size_t i = 0; i < ARRAY_LEN(synonyms); i++) {
+        if (string_equal(synonyms[i][0], name))
+            spelling.typed = synonyms[i][1];
+    }
+    for (size_t i = 0; i < ARRAY_LEN(verbs); i++)
+        spelling_offer(&spelling, verbs[i]->name);
+    for (size_t i = 0; i < ARRAY_LEN(programs); i++)
+        spelling_offer(&spelling, programs[i].name);
+    spelling_offer(&spelling, "help");
+    spelling_offer(&spelling, "version");
+    log_notice("unknown verb '%.80s'%s", name,
+               *spelling.nearest ? spelling_hint(&spelling).text : "; 'gpulot --help' lists them");
+    return EXIT_USAGE;
 }
 
 static int perform(const struct verb *verb, char **argv)
@@ -55,8 +78,10 @@ static int perform(const struct verb *verb, char **argv)
     AUTO_ARGUMENTS struct arguments arguments = {0};
     int status = VERB_MISUSED;
     if (arguments_parse(&arguments, &verb->syntax, argv, &err) == 0) {
-        if (arguments.help)
-            return print_help(verb);
+        if (arguments.help) {
+            verb_print_help(verb);
+            return 0;
+        }
         AUTO(session_close) struct session session;
         status = session_open(&session, &err) < 0 ? -1 : verb->perform(&session, &arguments, &err);
     }
@@ -73,7 +98,12 @@ static int execute(char **argv)
     AUTO_FREE char *name = xasprintf("gpulot-%s", argv[0]);
     AUTO_FREE char *program = argv[0] = path_beside_program(name);
     execv(program, argv);
-    log_notice("%s: %s", program, strerror(errno));
+    if (errno == ENOENT && access(program, F_OK) < 0)
+        log_notice("%s is not installed: a part that needs libraries of its own has its own Debian "
+                   "package, and is not in the tarball",
+                   program);
+    else
+        log_notice("%s: %s", program, strerror(errno));
     return 1;
 }
 
@@ -96,8 +126,10 @@ static int dispatch(char **argv)
         if (string_equal(programs[i].name, name))
             return execute(argv);
     }
-    log_notice("unknown verb '%.80s'; 'gpulot --help' lists them", name);
-    return EXIT_USAGE;
+    if (!string_equal(name, "__complete"))
+        return refuse_verb(name);
+    complete(argv + 1);
+    return 0;
 }
 
 /* A socket must not take the place of a stream that the caller closed. The stand-ins close on exec.

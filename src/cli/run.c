@@ -150,25 +150,25 @@ static int shell(struct session *session, const struct arguments *arguments, str
 }
 
 const struct verb verb_run = {
-    "run",
-    "[REQUEST] -- COMMAND...",
-    "wait for cards, then run a command in the foreground",
-    "  gpulot run --gpus 2 -- python train.py\n"
-    "  gpulot run --share 10G --time 2h -- python serve.py\n"
-    "\n"
-    "It exits with the command's status, 128 + signal, 124 at the time limit, 125 if gpulot\n"
-    "refuses or fails, 126 or 127 if the command cannot be run, and 75 if --no-wait finds no "
-    "room.\n",
-    {{job_options}, .request_flags = true, .command = true, .max_operands = SIZE_MAX},
-    run,
+    .name = "run",
+    .synopsis = "[REQUEST] -- COMMAND...",
+    .summary = "wait for cards, then run a command in the foreground",
+    .details = "It exits with the command's status, 128 + signal, 124 at the time limit, 125 if\n"
+               "gpulot refuses or fails, 126 or 127 if the command cannot be run, and 75 if\n"
+               "there is no room and --no-wait was given.\n",
+    .examples = "  gpulot run --gpus 2 -- python train.py\n"
+                "  gpulot run --share 10G --time 2h -- python serve.py\n",
+    .syntax = {{job_options}, .request_flags = true, .command = true, .max_operands = SIZE_MAX},
+    .perform = run,
     .runs_command = true,
 };
 
 const struct verb verb_shell = {
-    "shell",
-    "[REQUEST]",
-    "hold cards while you work in a shell",
+    .name = "shell",
+    .synopsis = "[REQUEST]",
+    .summary = "hold cards while you work in a shell",
+    .examples = "  gpulot shell --vram 24G --time 4h\n",
     .syntax = {{job_options}, .request_flags = true},
-    shell,
+    .perform = shell,
     .runs_command = true,
 };

@@ -14,20 +14,20 @@
 /* The kernel's limit on one argument, which is what a line becomes. */
 #define LINE_MAX_BYTES (128 * 1024 - 1)
 
-static const struct option_rule submit_options[] = {
-    {"array", FLAG_VALUED},
-    {"each", FLAG_VALUED},
-    {"max-running", FLAG_VALUED},
-    {"output", FLAG_VALUED},
-    {"error", FLAG_VALUED},
-    {"requeue", FLAG_SWITCH},
+static const struct flag_rule submit_options[] = {
+    {"array", "RANGE", "members named ID.N, such as 1-100, 0,2,5 or 1-99:2"},
+    {"each", "FILE", "a member for each line, run by sh; - is standard input"},
+    {"max-running", "N", "at most this many members at once"},
+    {"output", "FILE", "append its output there, not to the job's log"},
+    {"error", "FILE", "append its standard error there"},
+    {"requeue", NULL, "run it again after a reboot or a hardware failure"},
     {0},
 };
 
-static const struct option_rule retry_options[] = {
-    {"failed", FLAG_SWITCH},
-    {"max-running", FLAG_VALUED},
-    {"requeue", FLAG_SWITCH},
+static const struct flag_rule retry_options[] = {
+    {"failed", NULL, "only those that failed, timed out or were lost"},
+    {"max-running", "N", "at most this many members at once"},
+    {"requeue", NULL, "run it again after a reboot or a hardware failure"},
     {0},
 };
 
@@ -189,35 +189,27 @@ static int retry(struct session *session, const struct arguments *arguments, str
 }
 
 const struct verb verb_submit = {
-    "submit",
-    "[REQUEST] -- COMMAND...",
-    "queue a command, and print its job id",
-    "  gpulot submit --gpus 4 --time 12h -- python train.py\n"
-    "  gpulot submit --each sweep.txt --max-running 4\n"
-    "\n"
-    "  --array 1-100          many members, named ID.N; each has GPULOT_ARRAY_INDEX\n"
-    "  --each FILE            a member for each line, run by sh; - is standard input\n"
-    "  --max-running N        at most this many members at once\n"
-    "  --requeue              run it again after a reboot or a hardware failure\n"
-    "  --output FILE  --error FILE   append there, not to the job's log\n",
-    {{job_options, submit_options},
-     .request_flags = true,
-     .command = true,
-     .max_operands = SIZE_MAX},
-    submit,
-    .runs_command = false,
+    .name = "submit",
+    .synopsis = "[REQUEST] -- COMMAND...",
+    .summary = "queue a command, and print its job id",
+    .examples = "  gpulot submit --gpus 4 --time 12h -- python train.py\n"
+                "  gpulot submit --array 1-10 -- sh -c './fit --seed $GPULOT_ARRAY_INDEX'\n"
+                "  gpulot submit --each sweep.txt --max-running 4\n",
+    .syntax = {{submit_options, job_options},
+               .request_flags = true,
+               .command = true,
+               .max_operands = SIZE_MAX},
+    .perform = submit,
 };
 
 const struct verb verb_retry = {
-    "retry",
-    "[--failed] [REQUEST] [ID...]",
-    "submit ended jobs again, with any flags changed; print the new ids",
-    "  gpulot retry 12 --vram 80G\n"
-    "\n"
-    "  --failed               only those that failed, timed out or were lost, and have not been\n"
-    "                         retried; with no ID, all such jobs of yours\n"
-    "  --max-running N  --requeue   as for submit\n",
-    {{job_options, retry_options}, .request_flags = true, .max_operands = SIZE_MAX},
-    retry,
-    .runs_command = false,
+    .name = "retry",
+    .synopsis = "[--failed] [REQUEST] [ID...]",
+    .summary = "submit ended jobs again, with any flags changed; print the new ids",
+    .details =
+        "With --failed it takes each job once only, and with no ID all such jobs of yours.\n",
+    .examples = "  gpulot retry 12 --vram 80G\n"
+                "  gpulot retry --failed\n",
+    .syntax = {{retry_options, job_options}, .request_flags = true, .max_operands = SIZE_MAX},
+    .perform = retry,
 };

@@ -236,18 +236,23 @@ static int usage(struct session *session, const struct arguments *arguments, str
     return 0;
 }
 
-static const struct option_rule usage_options[] = {
-    {"by", FLAG_VALUED}, {"csv", FLAG_SWITCH}, {"mine", FLAG_SWITCH}, {"since", FLAG_VALUED}, {0}};
+static const struct flag_rule usage_options[] = {
+    {"by", "user|job|model", "what each row adds up"},
+    {"since", "DURATION", "only this far back, such as 7d"},
+    {"mine", NULL, "only your own jobs"},
+    {"csv", NULL, "report as CSV"},
+    {0},
+};
 
 const struct verb verb_usage = {
-    "usage",
-    "[--by user|job|model] [--since DURATION] [--mine] [--csv | --json]",
-    "add up GPU-hours held and busy, and peak memory against what was asked",
-    "HELD counts a share as its part of a card. BUSY is the time that was sampled, weighted by "
-    "the\n"
-    "card's load. PEAK is the most memory that one job had on one card, and ASKED is what that "
-    "job\n"
-    "was given there. '-' was never measured.\n",
-    {{usage_options, json_option}, .max_operands = 0},
+    .name = "usage",
+    .synopsis = "[--by user|job|model] [--since DURATION] [--mine] [--csv | --json]",
+    .summary = "add up GPU-hours held and busy, and peak memory against what was asked",
+    .details = "HELD counts a share as its part of a card. BUSY is the time that was sampled,\n"
+               "weighted by the card's load. PEAK is the most memory that one job had on one\n"
+               "card, and ASKED is what that job was given there. '-' was never measured.\n",
+    .examples = "  gpulot usage --since 7d\n"
+                "  gpulot usage --by job --mine --csv\n",
+    .syntax = {.options = {usage_options, json_option}},
     .perform = usage,
 };

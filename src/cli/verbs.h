@@ -12,7 +12,8 @@ typedef int verb_fn(struct session *session, const struct arguments *arguments, 
 struct verb {
     const char *name;
     const char *synopsis, *summary;
-    const char *details; /* for --help, or NULL */
+    const char *details;  /* paragraphs for --help, or NULL */
+    const char *examples; /* command lines, each indented by two spaces */
     struct syntax syntax;
     verb_fn *perform;
     bool runs_command; /* so its own failures have statuses that commands do not use */
@@ -29,4 +30,4 @@ extern const struct verb verb_drain, verb_resume;                         /* dra
 extern const struct verb verb_daemon;                                     /* daemon.c */
 
 /* The table of a verb whose only option is --json. */
-extern const struct option_rule json_option[];
+extern const struct flag_rule json_option[];

@@ -12,6 +12,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/help.h"
 #include "base/log.h"
 #include "daemon/daemon.h"
 #include "launch/process.h"
@@ -20,10 +21,17 @@
 
 static const char usage[] =
     "Usage: gpulotd [--system]\n"
+    "  hold gpulot's queue\n"
     "\n"
-    "Holds gpulot's queue, and stays in the foreground. gpulot starts a private one by itself.\n"
+    "It stays in the foreground. gpulot starts a private one by itself.\n"
     "\n"
-    "  --system   serve every user of this host from one queue; needs root\n";
+    "Flags:\n"
+    "  --system    serve every user of this host from one queue; needs root\n"
+    "  --version   print the version\n"
+    "\n"
+    "Examples:\n"
+    "  sudo gpulotd --system\n"
+    "  GPULOT_HOME=/tmp/trial gpulotd\n";
 
 /* Whoever first needed a daemon must not find it holding their pipes. */
 static void leave_caller(void)
@@ -145,7 +153,8 @@ int main(int argc, char **argv)
         return puts("gpulotd " GPULOT_VERSION) < 0;
     bool system = string_equal(flag, "--system"), on_demand = string_equal(flag, "--on-demand");
     if (argc > 1 && !system && !on_demand) {
-        fputs(usage, stderr);
+        log_notice("unexpected '%.80s'%s", argv[argc - 1], help_hint(usage, argv[argc - 1]).text);
+        fputs("Usage: gpulotd [--system]  (--help says more)\n", stderr);
         return 2;
     }
     if (on_demand)

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/help.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "doctor/exam.h"
@@ -13,7 +14,15 @@ static const char usage[] =
     "Usage: gpulot doctor [--json]\n"
     "  check the driver, cards, permissions, cgroups, settings and other managers\n"
     "\n"
-    "Each finding comes with its remedy. It exits 1 if any is an error, and changes no setting.\n";
+    "Each finding comes with its remedy. It exits 1 if any is an error, and changes\n"
+    "no setting.\n"
+    "\n"
+    "Flags:\n"
+    "  --json   report as JSON\n"
+    "\n"
+    "Examples:\n"
+    "  gpulot doctor\n"
+    "  gpulot doctor --json | jq '.findings[] | select(.level != \"ok\")'\n";
 
 static void print_findings(const json_t *findings)
 {
@@ -60,7 +69,8 @@ int main(int argc, char **argv)
         if (string_equal(argv[i], "--help") || string_equal(argv[i], "-h"))
             return fputs(usage, stdout) < 0;
         if (!string_equal(argv[i], "--json")) {
-            log_notice("unexpected '%.80s'; 'gpulot doctor' takes only --json", argv[i]);
+            log_notice("unexpected '%.80s'; 'gpulot doctor' takes only --json%s", argv[i],
+                       help_hint(usage, argv[i]).text);
             return EXIT_USAGE;
         }
         as_json = true;

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/log.h"
+#include "base/spelling.h"
 #include "base/text.h"
 #include "kube/node/agent.h"
 #include "kube/node/labeller.h"
@@ -16,29 +17,54 @@ static const struct verb {
     const char *name;
     enum kube_verb id;
     int (*run)(struct kube_program *program, struct error *err);
-    const char *help;
+    const char *help, *example;
 } verbs[] = {
-    {"node", KUBE_NODE, kube_agent_run, "offer this host's cards to the kubelet"},
-    {"labels", KUBE_LABELS, kube_labeller_run, "keep this host's labels current"},
-    {"scheduler", KUBE_SCHEDULER, kube_service_run, "place shares of cards for kube-scheduler"},
+    {"node", KUBE_NODE, kube_agent_run, "offer this host's cards to the kubelet",
+     "--node-name gpu01 --label-node"},
+    {"labels", KUBE_LABELS, kube_labeller_run, "keep this host's labels current",
+     "--oneshot --output-file ''"},
+    {"scheduler", KUBE_SCHEDULER, kube_service_run, "place shares of cards for kube-scheduler",
+     "--kubeconfig ~/.kube/config --policy binpack"},
     {"resume", KUBE_RESUME, kube_stock_resume,
-     "put back a card that an Xid or a memory error took out of service"},
+     "put back a card that an Xid or a memory error took out of service",
+     "GPU-db87cee5-2504-ca57-32ba-d49ddb1d5b85"},
     {"withdraw", KUBE_WITHDRAW, kube_stock_withdraw,
-     "free the cards for other managers; only on a drained node, with `node` stopped"},
+     "free the cards for other managers; only on a drained node, with `node` stopped", ""},
 };
+
+static void print_example(const struct verb *verb)
+{
+    printf("  gpulot-kube %s%s%s\n", verb->name, *verb->example ? " " : "", verb->example);
+}
 
 static int describe(const struct verb *verb)
 {
     if (verb) {
-        printf("usage: gpulot-kube %s [FLAG...]%s\n\n%s\n\n", verb->name,
+        printf("Usage: gpulot-kube %s [FLAG...]%s\n  %s\n", verb->name,
                verb->id == KUBE_RESUME ? " UUID" : "", verb->help);
         kube_options_describe(verb->id, stdout);
+        puts("\nExamples:");
+        print_example(verb);
     } else {
-        puts("usage: gpulot-kube COMMAND [--help] [FLAG...]\n       gpulot-kube --version\n");
+        puts("Usage: gpulot-kube COMMAND [--help] [FLAG...]\n  GPUs for Kubernetes\n\nCommands:");
         for (size_t i = 0; i < ARRAY_LEN(verbs); i++)
-            printf("  %-10s %s\n", verbs[i].name, verbs[i].help);
+            printf("  %-9s  %s\n", verbs[i].name, verbs[i].help);
+        puts("\nFlags:\n  --version  print the version\n\nExamples:");
+        for (size_t i = 0; i < ARRAY_LEN(verbs); i++)
+            print_example(&verbs[i]);
     }
     return fflush(stdout) != 0;
+}
+
+static int refuse_command(const char *typed)
+{
+    struct spelling spelling = {.typed = typed};
+    for (size_t i = 0; i < ARRAY_LEN(verbs); i++)
+        spelling_offer(&spelling, verbs[i].name);
+    log_notice(
+        "name a command: node, labels, scheduler, resume or withdraw%s\nsee gpulot-kube --help",
+        spelling_hint(&spelling).text);
+    return EXIT_USAGE;
 }
 
 static int run(const struct verb *verb, const struct kube_options *options, bool *reload,
@@ -78,11 +104,8 @@ int main(int argc, char **argv)
         if (string_equal(argv[i], "--version"))
             return puts("gpulot-kube " GPULOT_VERSION) < 0;
     }
-    if (!verb) {
-        log_notice(
-            "name a command: node, labels, scheduler, resume or withdraw\nsee gpulot-kube --help");
-        return EXIT_USAGE;
-    }
+    if (!verb)
+        return refuse_command(argc > 1 ? argv[1] : "");
     signal(SIGPIPE, SIG_IGN);
     for (bool reload = true; reload;) {
         struct error err = {0};

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
+#include "base/help.h"
 #include "kube/flags.h"
 #include "kube/nvidia_file.h"
 
@@ -43,6 +43,41 @@ static void take_flag(json_t *values, const struct kube_flag *flag, const char *
     json_object_set_new(values, flag->names, json_string_nocheck(text));
 }
 
+/* What stands for its value in the help; NULL for a switch. */
+static const char *value_name(const struct kube_flag *flag, const char *name)
+{
+    if (is_switch(flag))
+        return NULL;
+    if (strstr(name, "-file") || string_equal(name, "--kubeconfig"))
+        return "FILE";
+    return strstr(name, "-dir") || strstr(name, "-root") ? "FOLDER" : "VALUE";
+}
+
+static void add_help(enum kube_verb verb, struct text *help)
+{
+    for (const struct kube_flag *flag = kube_flags; flag->names; flag++) {
+        if (!(flag->verbs & verb) || !flag->read)
+            continue;
+        AUTO_FREE char *name = xasprintf("--%.*s", name_length(flag), flag->names);
+        AUTO_TEXT struct text summary = {0};
+        text_add(&summary, flag->help);
+        if (flag->fallback)
+            text_addf(&summary, "; default %s", flag->fallback);
+        if (flag->variables)
+            text_addf(&summary, " [%s]", flag->variables);
+        help_add_entry(help, name, value_name(flag, name), text_get(&summary));
+    }
+}
+
+static int refuse_flag(enum kube_verb verb, const char *name, struct error *err)
+{
+    AUTO_TEXT struct text help = {0};
+    add_help(verb, &help);
+    AUTO_FREE char *typed = xasprintf("--%.80s", name);
+    return error_set(err, ERROR_INVALID, "unknown flag %s%s", typed,
+                     help_hint(text_get(&help), typed).text);
+}
+
 /* As in Go, a flag may have one dash or two, and a switch takes a value only after '='. */
 static int take_words(struct kube_options *options, char **words, struct error *err)
 {
@@ -58,7 +93,7 @@ static int take_words(struct kube_options *options, char **words, struct error *
         AUTO_FREE char *name = xstrndup(start, (size_t)(equals - start));
         const struct kube_flag *flag = find_flag(options->verb, name);
         if (!flag)
-            return error_set(err, ERROR_INVALID, "unknown flag --%.80s", name);
+            return refuse_flag(options->verb, name, err);
         const char *value = *equals ? equals + 1 : is_switch(flag) ? "true" : *++words;
         if (!value)
             return error_set(err, ERROR_INVALID, "--%s needs a value", name);
@@ -148,14 +183,11 @@ void kube_options_clear(struct kube_options *options)
 
 void kube_options_describe(enum kube_verb verb, FILE *out)
 {
-    for (const struct kube_flag *flag = kube_flags; flag->names; flag++) {
-        if (!(flag->verbs & verb) || !flag->read)
-            continue;
-        fprintf(out, "  --%.*s", name_length(flag), flag->names);
-        if (flag->fallback)
-            fprintf(out, "=%s", flag->fallback);
-        if (flag->variables)
-            fprintf(out, "  [%s]", flag->variables);
-        fprintf(out, "\n        %s\n", flag->help);
-    }
+    AUTO_TEXT struct text help = {0};
+    add_help(verb, &help);
+    if (help.length)
+        fprintf(
+            out,
+            "\nA switch is turned off as --NAME=false. Variables are in brackets.\n\nFlags:\n%s",
+            text_get(&help));
 }

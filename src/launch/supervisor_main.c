@@ -4,11 +4,20 @@
  * an exec of ours. This process exits when the daemon does, and the supervisors go on. */
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "launch/supervisor.h"
+
+static const char usage[] = "Usage: gpulot-supervisor --private | --system\n"
+                            "  keep a job's time limit, and end its whole process tree\n"
+                            "\n"
+                            "Only gpulotd starts this program.\n"
+                            "\n"
+                            "Examples:\n"
+                            "  ps -fH -C gpulot-supervisor\n";
 
 static void reset_signals(void)
 {
@@ -52,6 +61,8 @@ static bool serve_one_order(const struct site *site)
 
 int main(int argc, char **argv)
 {
+    if (argc == 2 && string_equal(argv[1], "--help"))
+        return fputs(usage, stdout) < 0;
     struct error err;
     bool system = argc == 2 && string_equal(argv[1], "--system");
     if (!system && (argc != 2 || !string_equal(argv[1], "--private"))) {

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "base/help.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "config/config.h"
@@ -16,18 +17,25 @@
 #define EXIT_USAGE 2
 
 static const char usage[] =
-    "usage: gpulot-nomad preview [--json] [KEY=VALUE...]\n"
+    "Usage: gpulot-nomad preview [--json] [KEY=VALUE...]\n"
     "       gpulot-nomad resume UUID [state_dir=FOLDER]\n"
     "       gpulot-nomad withdraw [state_dir=FOLDER]\n"
-    "       gpulot-nomad --version\n"
     "\n"
     "A Nomad device plugin. Nomad runs it from its plugin_dir, without arguments.\n"
     "\n"
-    "  preview   print what would be offered under these keys of the plugin's config,\n"
-    "            such as grouping=model or shared_gpu_ids=UUID,UUID\n"
-    "  resume    offer a card again that an Xid or a memory error took out of service\n"
-    "  withdraw  forget the stored grouping and free the cards for other managers;\n"
-    "            only on a drained node, with its agent stopped\n";
+    "Commands:\n"
+    "  preview    print what would be offered under these keys of the plugin's config\n"
+    "  resume     offer a card again that an Xid or a memory error took out of service\n"
+    "  withdraw   forget the stored grouping, and free the cards for other managers;\n"
+    "             only on a drained node, with its agent stopped\n"
+    "\n"
+    "Flags:\n"
+    "  --json     preview as JSON\n"
+    "  --version  print the version\n"
+    "\n"
+    "Examples:\n"
+    "  gpulot-nomad preview grouping=model\n"
+    "  gpulot-nomad preview --json shared_gpu_ids=GPU-512f26ad-a3c3-d634-ac3c-6b12b7b33cb5\n";
 
 enum verb { VERB_SERVE, VERB_PREVIEW, VERB_RESUME, VERB_WITHDRAW };
 
@@ -51,7 +59,8 @@ static int parse(char **words, struct command *command, struct error *err)
     else if (string_equal(*words, "withdraw"))
         command->verb = VERB_WITHDRAW;
     else
-        return error_set(err, ERROR_INVALID, "unknown command '%.80s'", *words);
+        return error_set(err, ERROR_INVALID, "unknown command '%.80s'%s", *words,
+                         help_hint(usage, *words).text);
     if (command->verb == VERB_RESUME && !(command->uuid = *++words))
         return error_set(err, ERROR_INVALID, "resume needs a card's UUID");
 
@@ -62,7 +71,8 @@ static int parse(char **words, struct command *command, struct error *err)
         if (command->verb == VERB_PREVIEW && string_equal(*words, "--json"))
             command->as_json = true;
         else if (!*equals || (command->verb != VERB_PREVIEW && !string_equal(key, "state_dir")))
-            return error_set(err, ERROR_INVALID, "unexpected argument '%.80s'", *words);
+            return error_set(err, ERROR_INVALID, "unexpected argument '%.80s'%s", *words,
+                             help_hint(usage, *words).text);
         else if (options_assign(values, key, equals + 1, err) < 0)
             return -1;
     }

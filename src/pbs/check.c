@@ -5,6 +5,7 @@
 #include "base/document.h"
 #include "base/log.h"
 #include "base/output.h"
+#include "base/spelling.h"
 #include "pbs/commands.h"
 #include "pbs/directives.h"
 
@@ -88,7 +89,9 @@ int pbs_check(struct pbs_door *door, int argc, char **argv)
         } else if (string_equal(argv[i], "--json") || string_equal(argv[i], "--")) {
             *(argv[i][2] ? &json : &flags_ended) = true;
         } else {
-            log_notice("unknown flag '%.80s'", argv[i]);
+            struct spelling spelling = {.typed = argv[i]};
+            spelling_offer(&spelling, "--json");
+            log_notice("unknown flag '%.80s'%s", argv[i], spelling_hint(&spelling).text);
             return PBS_MISUSED;
         }
     }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/help.h"
 #include "base/log.h"
 #include "pbs/commands.h"
 #include "pbs/login.h"
@@ -16,34 +17,64 @@ struct command {
     const char *name;
     pbs_command *perform; /* NULL for pbsdsh */
     const char *usage;
+    const char *more; /* for --help */
 };
 
 static const struct command commands[] = {
-    {"pbsdsh", NULL, "pbsdsh [-c COPIES | -n SLOT | -h HOST | -u] [-s] [-o] [-v] PROGRAM [ARG...]"},
+    {"pbsdsh", NULL, "pbsdsh [-c COPIES | -n SLOT | -h HOST | -u] [-s] [-o] [-v] PROGRAM [ARG...]",
+     "Examples:\n"
+     "  pbsdsh -u hostname\n"},
     {"pbsnodes", pbs_pbsnodes,
-     "pbsnodes [-a] [-x] [NODE] | -l [-n] [STATE] | -o [-N NOTE] NODE | -c NODE"},
+     "pbsnodes [-a] [-x] [NODE] | -l [-n] [STATE] | -o [-N NOTE] NODE | -c NODE",
+     "Examples:\n"
+     "  pbsnodes -a\n"
+     "  pbsnodes -o -N 'noisy fan' node01\n"},
     {"qalter", pbs_qalter,
      "qalter [-l RESOURCES] [-N NAME] [-p PRIORITY] [-a DATE] [-q QUEUE] [-o PATH] [-e PATH]\n"
-     "       [-j oe] [-m EVENTS] [-M ADDRESSES] [-r y|n] [-W depend=LIST] JOB..."},
-    {"qdel", pbs_qdel, "qdel [-t MEMBERS] JOB... | all"},
-    {"qhold", pbs_qhold, "qhold [-h u] [-t MEMBERS] JOB..."},
-    {"qrls", pbs_qrls, "qrls [-h u] [-t MEMBERS] JOB..."},
-    {"qsig", pbs_qsig, "qsig [-s SIGNAL] JOB..."},
+     "       [-j oe] [-m EVENTS] [-M ADDRESSES] [-r y|n] [-W depend=LIST] JOB...",
+     "Examples:\n"
+     "  qalter -l walltime=48:00:00 12\n"},
+    {"qdel", pbs_qdel, "qdel [-t MEMBERS] JOB... | all",
+     "Examples:\n"
+     "  qdel 12\n"
+     "  qdel -t 3-5 '14[]'\n"},
+    {"qhold", pbs_qhold, "qhold [-h u] [-t MEMBERS] JOB...",
+     "Examples:\n"
+     "  qhold 12\n"},
+    {"qrls", pbs_qrls, "qrls [-h u] [-t MEMBERS] JOB...",
+     "Examples:\n"
+     "  qrls 12\n"},
+    {"qsig", pbs_qsig, "qsig [-s SIGNAL] JOB...",
+     "Examples:\n"
+     "  qsig -s USR1 12\n"},
     {"qstat", pbs_qstat,
      "qstat [-a] [-n] [-f [-1]] [-x] [-F json] [-t] [-r | -i] [-c] [-u USERS] [JOB... | QUEUE...]\n"
-     "       qstat -Q | -q | -B"},
+     "       qstat -Q | -q | -B",
+     "Examples:\n"
+     "  qstat -a\n"
+     "  qstat -f 12\n"},
     {"qsub", pbs_qsub,
      "qsub [-l RESOURCES] [-N NAME] [-q QUEUE] [-o PATH] [-e PATH] [-j oe] [-k oe] [-d FOLDER]\n"
      "       [-v VARIABLES] [-V] [-t ARRAY] [-W depend=LIST] [-h] [-a DATE] [-p PRIORITY]\n"
-     "       [-m EVENTS] [-M ADDRESSES] [-S SHELL] [-F ARGUMENTS] [-I [-x]] [-z] [SCRIPT]\n"
-     "RESOURCES: nodes=1:ppn=4:gpus=2:shared  procs=8,gpus=1  select=1:ncpus=4:ngpus=2\n"
-     "           walltime=2:00:00  mem=16gb  gpu_mode=exclusive_process"},
+     "       [-m EVENTS] [-M ADDRESSES] [-S SHELL] [-F ARGUMENTS] [-I [-x]] [-z] [SCRIPT]",
+     "Examples:\n"
+     "  qsub -l nodes=1:ppn=4:gpus=2:shared train.pbs\n"
+     "  qsub -l procs=8,gpus=1,gpu_mode=exclusive_process train.pbs\n"
+     "  qsub -l select=1:ncpus=4:ngpus=2:mem=16gb -l walltime=2:00:00 train.pbs\n"},
 };
 
 static const struct command own = {
-    "check", pbs_check,
-    "gpulot pbs check [--json] SCRIPT...   what each would ask for, and what would not carry over\n"
-    "       gpulot pbs path                       the folder of qsub and the rest, for PATH"};
+    "check", pbs_check, "gpulot pbs check [--json] SCRIPT...\n       gpulot pbs path",
+    "Commands:\n"
+    "  check    say what each script would ask for, and what would not carry over\n"
+    "  path     print the folder of qsub and the rest, for PATH\n"
+    "\n"
+    "Flags:\n"
+    "  --json   report as JSON\n"
+    "\n"
+    "Examples:\n"
+    "  gpulot pbs check jobs/*.pbs\n"
+    "  export PATH=$(gpulot pbs path):$PATH\n"};
 
 static int open_and_perform(const struct command *command, int argc, char **argv)
 {
@@ -59,7 +90,7 @@ static int open_and_perform(const struct command *command, int argc, char **argv
 static int perform(const struct command *command, int argc, char **argv)
 {
     if (argc == 2 && string_equal(argv[1], "--help"))
-        return printf("Usage: %s\n", command->usage) < 0;
+        return printf("Usage: %s\n\n%s", command->usage, command->more) < 0;
     if (argc == 2 && string_equal(argv[1], "--version"))
         return puts("Version: gpulot " GPULOT_VERSION) < 0;
     /* getopt begins its complaints with this. */
@@ -90,9 +121,13 @@ static int dispatch(int argc, char **argv)
         return pbs_login(argv[2], argv + 3);
     if (string_equal(verb, "resume") && argc > 2)
         return pbs_resume(argv + 2);
-    bool asked = string_equal(argv[argc - 1], "--help") || string_equal(verb, "-h");
-    fprintf(asked ? stdout : stderr, "Usage: %s\n", own.usage);
-    return asked ? 0 : 2;
+    if (string_equal(argv[argc - 1], "--help") || string_equal(verb, "-h"))
+        return printf("Usage: %s\n\n%s", own.usage, own.more) < 0;
+    if (argc > 1)
+        log_notice("unexpected '%.80s'%s", argv[string_equal(verb, "path") ? 2 : 1],
+                   help_hint(own.more, verb).text);
+    fprintf(stderr, "Usage: %s\n", own.usage);
+    return 2;
 }
 
 int main(int argc, char **argv)

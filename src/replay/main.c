@@ -1,6 +1,7 @@
 /* gpulot-replay - what `gpulot replay` executes. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -102,7 +103,8 @@ int main(int argc, char **argv)
     struct error err = {0};
     struct options options;
     if (options_parse(&options, argc, argv, &err) < 0) {
-        log_notice("%s; see gpulot replay --help", err.text);
+        log_notice("%s", err.text);
+        fputs("Usage: gpulot replay --nodes FILE --pods FILE  (--help says more)\n", stderr);
         return EXIT_USAGE;
     }
     int result = replay(&options, &err);

@@ -2,20 +2,22 @@
 
 #include <getopt.h>
 
-#include "base/text.h"
+#include "base/help.h"
 
 #define MAX_LOAD_PERCENT 1000
 
 const char options_help[] =
-    "Usage: gpulot replay --nodes FILE --pods FILE [OPTION...]\n"
+    "Usage: gpulot replay --nodes FILE --pods FILE [FLAG...]\n"
     "\n"
     "Offers a trace's pods to a simulated cluster, through the engine that places real jobs,\n"
     "and reports how much of the GPUs each policy hands out.\n"
     "\n"
+    "Flags:\n"
     "  --nodes FILE       CSV: sn,cpu_milli,memory_mib,gpu[,model,gpu_memory_mib,nvlink_group]\n"
     "  --pods FILE        CSV: name,cpu_milli,memory_mib,num_gpu,gpu_milli[,gpu_spec,\n"
     "                     gpu_memory_mib]\n"
-    "  --policy P[,P...]  auto (default), binpack, spread; the baselines random, bestfit, fgd\n"
+    "  --policy auto|binpack|spread|random|bestfit|fgd,...\n"
+    "                     default auto; the last three are baselines\n"
     "  --seed N           for the order of pods and nodes; default 42\n"
     "  --load PERCENT     GPU demand to offer; default 130, or 100 with --departures\n"
     "  --scale N          use N copies of every node\n"
@@ -26,7 +28,9 @@ const char options_help[] =
     "  --placements FILE  write name,node,gpus for each pod offered\n"
     "  --plot FILE.svg    draw allocation against arrived load\n"
     "  --json             report as JSON\n"
-    "  -h, --help         show this\n";
+    "\n"
+    "Examples:\n"
+    "  gpulot replay --nodes nodes.csv --pods pods.csv --policy auto,fgd --plot allocation.svg\n";
 
 static const struct option long_options[] = {
     {"nodes", required_argument, NULL, 'n'},  {"pods", required_argument, NULL, 'p'},
@@ -137,10 +141,11 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
     int index = UNKNOWN, letter = 0, which = 0;
     for (int at = optind; (letter = getopt_long(argc, argv, "+:h", long_options, &which)) != -1;
          at = optind) {
-        if (letter == ':' || letter == '?')
-            return error_set(err, ERROR_INVALID,
-                             letter == ':' ? "%.80s needs a value" : "unknown option %.80s",
-                             argv[at]);
+        if (letter == ':')
+            return error_set(err, ERROR_INVALID, "%.80s needs a value", argv[at]);
+        if (letter == '?')
+            return error_set(err, ERROR_INVALID, "unknown option %.80s%s", argv[at],
+                             help_hint(options_help, argv[at]).text);
         if (take_option(options, letter, optarg, &index, err) < 0)
             return error_wrap(err, "--%s", long_options[which].name);
     }

@@ -205,36 +205,37 @@ static int set_policy(const struct change *change)
 }
 
 static const struct rule {
-    const char *name;
-    enum flag_kind kind;
+    struct flag_rule flag;
     int (*apply)(const struct change *change);
 } rules[] = {
-    {"compute-mode", FLAG_VALUED, set_compute_mode},
-    {"compute-share", FLAG_VALUED, set_compute_share},
-    {"cpus", FLAG_VALUED, set_cpus},
-    {"gpus", FLAG_VALUED, set_gpus},
-    {"ignore-outsiders", FLAG_SWITCH, set_ignore_outsiders},
-    {"mig", FLAG_VALUED, set_mig},
-    {"model", FLAG_VALUED, set_model},
-    {"nodes", FLAG_VALUED, set_nodes},
-    {"nvlink", FLAG_SWITCH, set_nvlink},
-    {"pin", FLAG_VALUED, set_pin},
-    {"policy", FLAG_VALUED, set_policy},
-    {"prefer", FLAG_VALUED, set_prefer},
-    {"ram", FLAG_VALUED, set_ram},
-    {"same-model", FLAG_SWITCH, set_same_model},
-    {"share", FLAG_VALUED, set_share},
-    {"time", FLAG_VALUED, set_time},
-    {"vendor", FLAG_VALUED, set_vendor},
-    {"vram", FLAG_VALUED, set_vram},
-    {"weight", FLAG_VALUED, set_weight},
-    {"where", FLAG_VALUED, set_where},
+    {{"gpus", "N", "distinct cards; default 1, and with 0 none"}, set_gpus},
+    {{"vram", "SIZE", "cards at least this big, such as 24G"}, set_vram},
+    {{"share", "SIZE|N%", "only this much of each card's memory"}, set_share},
+    {{"compute-share", "N%", "only this much of each card's compute"}, set_compute_share},
+    {{"model", "TEXT,...", "by whole words of the name, such as a100"}, set_model},
+    {{"same-model", NULL, "all of one model"}, set_same_model},
+    {{"pin", "CARD,...", "exactly these, by UUID, UUID prefix or index"}, set_pin},
+    {{"mig", "PROFILE", "a MIG slice, such as 1g.10gb"}, set_mig},
+    {{"nvlink", NULL, "the cards must be linked"}, set_nvlink},
+    {{"vendor", "nvidia|amd", "one vendor's cards"}, set_vendor},
+    {{"where", "'ATTR OP VALUE'", "a constraint on each card"}, set_where},
+    {{"prefer", "'ATTR OP VALUE'", "an affinity"}, set_prefer},
+    {{"weight", "N", "of the last --prefer, from -100 to 100; default 50"}, set_weight},
+    {{"compute-mode", "default|exclusive_process", "the cards' mode while the job runs"},
+     set_compute_mode},
+    {{"ignore-outsiders", NULL, "take a card although other processes use it"},
+     set_ignore_outsiders},
+    {{"policy", "auto|binpack|spread", "how to choose among the cards that fit"}, set_policy},
+    {{"cpus", "N", "CPUs; counted only when given"}, set_cpus},
+    {{"ram", "SIZE", "RAM; counted only when given"}, set_ram},
+    {{"time", "DURATION", "end it after this long, such as 2h30m"}, set_time},
+    {{"nodes", "N", "distinct hosts, each with all of the above"}, set_nodes},
 };
 
 static const struct rule *find_rule(const char *name)
 {
     for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
-        if (string_equal(rules[i].name, name))
+        if (string_equal(rules[i].flag.name, name))
             return &rules[i];
     }
     return NULL;
@@ -243,7 +244,12 @@ static const struct rule *find_rule(const char *name)
 enum flag_kind request_flag_kind(const char *name)
 {
     const struct rule *rule = find_rule(name);
-    return rule ? rule->kind : FLAG_UNKNOWN;
+    return flag_rule_kind(rule ? &rule->flag : NULL);
+}
+
+const struct flag_rule *request_flag_at(size_t index)
+{
+    return index < ARRAY_LEN(rules) ? &rules[index].flag : NULL;
 }
 
 static bool has_flag(const struct flag *flags, size_t count, const char *name)
@@ -264,7 +270,7 @@ int request_apply_flags(struct request *request, const struct flag *flags, size_
         const struct rule *rule = find_rule(flag->name);
         if (!rule)
             return error_set(err, ERROR_INVALID, "unknown flag --%.80s", flag->name);
-        if (rule->kind == FLAG_VALUED && (!flag->value || !*flag->value))
+        if (rule->flag.value && (!flag->value || !*flag->value))
             return error_set(err, ERROR_INVALID, "--%s needs a value", flag->name);
         if (flag->value && strlen(flag->value) > VALUE_MAX_BYTES)
             return error_set(err, ERROR_INVALID, "--%s is longer than %d bytes", flag->name,

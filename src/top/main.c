@@ -17,11 +17,16 @@
 static const char usage[] = "Usage: gpulot top\n"
                             "  watch the cards and the queue; read logs and cancel jobs\n"
                             "\n"
+                            "Keys:\n"
                             "  Up, Down, j, k   choose a job; also PgUp, PgDn, Home and End\n"
                             "  Left, Right      more cards, where they do not all fit\n"
                             "  Enter, l         follow the chosen job's log\n"
                             "  c, then y        cancel it\n"
-                            "  q                leave the log, or quit\n";
+                            "  q                leave the log, or quit\n"
+                            "\n"
+                            "Examples:\n"
+                            "  gpulot top\n"
+                            "  ssh -t gpubox gpulot top\n";
 
 struct top {
     struct session *session; /* for what the keys ask */
