@@ -55,7 +55,7 @@ need_packages() {
     install_unstarted "${missing[@]}"
 }
 
-# build_in FOLDER [CMAKE_OPTION...]
+# build_in FOLDER [CMAKE_OPTION...]: builds everything, or only $BUILD_TARGET.
 build_in() {
     local folder=$1 generator=()
     shift
@@ -63,8 +63,8 @@ build_in() {
     cmake -S . -B "$folder" "${generator[@]}" --log-level=WARNING "$@" >/dev/null
     say "Building in $folder"
     if [ -t 1 ]; then
-        cmake --build "$folder"
+        cmake --build "$folder" --target "${BUILD_TARGET:-all}"
     else
-        cmake --build "$folder" | { grep -v '^\[[0-9]*/[0-9]*\]' || true; }
+        cmake --build "$folder" --target "${BUILD_TARGET:-all}" | { grep -v '^\[[0-9]*/[0-9]*\]' || true; }
     fi
 }

@@ -1,18 +1,14 @@
 /* submit and retry: jobs that run in the background. */
 #include "base/alloc.h"
-#include "base/document.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "cli/job_options.h"
 #include "cli/jobs.h"
+#include "cli/sweep.h"
 #include "cli/verbs.h"
 #include "launch/order.h"
 #include "request/job_id.h"
-
-#define SWEEP_MAX_BYTES (12 << 20)
-/* The kernel's limit on one argument, which is what a line becomes. */
-#define LINE_MAX_BYTES (128 * 1024 - 1)
 
 static const struct flag_rule submit_options[] = {
     {"array", "RANGE", "members named ID.N, such as 1-100, 0,2,5 or 1-99:2"},
@@ -30,37 +26,6 @@ static const struct flag_rule retry_options[] = {
     {"requeue", NULL, "run it again after a reboot or a hardware failure"},
     {0},
 };
-
-static int add_lines(json_t *body, const char *path, struct error *err)
-{
-    AUTO_TEXT struct text contents = {0};
-    if (document_read(path, SWEEP_MAX_BYTES, &contents, err) < 0)
-        return -1;
-    json_t *lines = json_array();
-    json_object_set_new(body, "lines", lines);
-    size_t number = 0;
-    for (char *rest = contents.data, *line; (line = strsep(&rest, "\n"));) {
-        number++;
-        line = string_trim(line);
-        size_t length = strlen(line), backslashes = 0;
-        if (!length || *line == '#')
-            continue;
-        while (backslashes < length && line[length - 1 - backslashes] == '\\')
-            backslashes++;
-        if (backslashes % 2)
-            return error_set(err, ERROR_INVALID,
-                             "%s: line %zu ends with a backslash; a command is one line", path,
-                             number);
-        if (length > LINE_MAX_BYTES)
-            return error_set(err, ERROR_INVALID, "%s: line %zu is longer than %d bytes", path,
-                             number, LINE_MAX_BYTES);
-        if (json_array_size(lines) == ARRAY_MAX_MEMBERS)
-            return error_set(err, ERROR_INVALID, "%s: more than %d commands", path,
-                             ARRAY_MAX_MEMBERS);
-        json_array_append_new(lines, json_from_bytes(line));
-    }
-    return json_array_size(lines) ? 0 : error_set(err, ERROR_INVALID, "%s has no command", path);
-}
 
 static int add_background_options(json_t *body, const struct arguments *arguments,
                                   struct error *err)
@@ -118,7 +83,7 @@ static int submit(struct session *session, const struct arguments *arguments, st
         job_body_add_command(request.body, arguments, arguments->operands, err) < 0)
         return VERB_MISUSED;
     const char *sweep = option_value(arguments, "each");
-    if ((sweep && add_lines(request.body, sweep, err) < 0) ||
+    if ((sweep && json_object_set_new(request.body, "lines", sweep_read(sweep, err)) < 0) ||
         json_object_set_new(request.body, "caller", caller_capture(err)) < 0)
         return -1;
     site_environment(&session->site, &request.attachment);

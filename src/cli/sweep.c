@@ -1,0 +1,47 @@
+#include "cli/sweep.h"
+
+#include "base/document.h"
+#include "request/job_id.h"
+
+#define SWEEP_MAX_BYTES (12 << 20)
+/* The kernel's limit on one argument, which is what a line becomes. */
+#define LINE_MAX_BYTES (128 * 1024 - 1)
+
+static int add_commands(char *rest, json_t *commands, struct error *err)
+{
+    size_t number = 0;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        number++;
+        line = string_trim(line);
+        size_t length = strlen(line), backslashes = 0;
+        if (!length || *line == '#')
+            continue;
+        while (backslashes < length && line[length - 1 - backslashes] == '\\')
+            backslashes++;
+        if (backslashes % 2)
+            return error_set(err, ERROR_INVALID,
+                             "line %zu ends with a backslash; a command is one line", number);
+        if (length > LINE_MAX_BYTES)
+            return error_set(err, ERROR_INVALID, "line %zu is longer than %d bytes", number,
+                             LINE_MAX_BYTES);
+        if (json_array_size(commands) == ARRAY_MAX_MEMBERS)
+            return error_set(err, ERROR_INVALID, "more than %d commands", ARRAY_MAX_MEMBERS);
+        json_array_append_new(commands, json_from_bytes(line));
+    }
+    return 0;
+}
+
+json_t *sweep_read(const char *path, struct error *err)
+{
+    AUTO_TEXT struct text contents = {0};
+    if (document_read(path, SWEEP_MAX_BYTES, &contents, err) < 0)
+        return NULL;
+    AUTO_JSON json_t *commands = json_array();
+    if (add_commands(contents.data, commands, err) < 0)
+        error_wrap(err, "%s", path);
+    else if (!json_array_size(commands))
+        error_set(err, ERROR_INVALID, "%s has no command", path);
+    else
+        return TAKE(commands);
+    return NULL;
+}

@@ -1,0 +1,91 @@
+/* Kubernetes: a node's two annotations, and a pod with its resources and annotations, all of which
+ * its author can write. Each annotation must read back from its text. */
+#include "config/config.h"
+#include "fuzz.h"
+#include "kube/object.h"
+#include "kube/scheduler/webhook.h"
+#include "kube/share/assignment.h"
+#include "kube/share/report.h"
+#include "request/request_json.h"
+
+static void try_node(const char *text, struct error *err)
+{
+    AUTO(kube_report_clear) struct kube_report report = {0}, again = {0};
+    if (accepted(kube_report_parse(&report, text, err) == 0, err)) {
+        AUTO_FREE char *written = kube_report_text(&report);
+        CHECK(kube_report_parse(&again, written, err) == 0 && again.count == report.count);
+        for (size_t i = 0; i < report.count; i++) {
+            const struct kube_card *card = &report.cards[i];
+            const struct kube_card *read = kube_report_find(&again, card->uuid);
+            CHECK(read && read->slots == card->slots && read->memory_mib == card->memory_mib &&
+                  read->healthy == card->healthy);
+        }
+    }
+    struct kube_heartbeat beat, echo;
+    if (accepted(kube_heartbeat_parse(&beat, text, err) == 0, err)) {
+        AUTO_FREE char *written = kube_heartbeat_text(beat);
+        CHECK(kube_heartbeat_parse(&echo, written, err) == 0);
+        CHECK(echo.sent_ms == beat.sent_ms && echo.interval_ms == beat.interval_ms);
+    }
+}
+
+static void try_assignment(const char *text, const struct kube_demand *demand, struct error *err)
+{
+    AUTO_ASSIGNMENT struct kube_assignment assignment = {0}, again = {0};
+    if (!accepted(kube_assignment_parse(&assignment, text, demand, err) == 0, err))
+        return;
+    AUTO_FREE char *written = kube_assignment_text(&assignment, demand);
+    CHECK(kube_assignment_parse(&again, written, demand, err) == 0);
+    AUTO_FREE char *rewritten = kube_assignment_text(&again, demand);
+    check_same(written, rewritten);
+
+    int64_t cards = 0;
+    for (size_t i = 0; i < demand->ask_count; i++)
+        cards += demand->asks[i].cards;
+    CHECK((int64_t)assignment.count == cards);
+    AUTO_LOADS struct kube_loads loads = kube_loads_of(&assignment, demand);
+    for (size_t i = 0; i < assignment.count; i++) {
+        const struct kube_share *share = &assignment.shares[i];
+        const struct kube_load *load = kube_loads_at(&loads, share->uuid);
+        CHECK(*share->uuid && load->memory_mib >= share->memory_mib && load->cores >= share->cores);
+    }
+}
+
+/* Returns whether the scheduler could serve it. */
+static bool try_pod(const json_t *pod, const struct kube_config *config, struct error *err)
+{
+    AUTO_DEMAND struct kube_demand demand = {0};
+    if (!accepted(kube_demand_read(&demand, pod, &config->names, err) == 0, err))
+        return false;
+    for (size_t i = 0; i < demand.ask_count; i++) {
+        AUTO_REQUEST struct request *request = kube_ask_request(&demand.asks[i], POLICY_AUTO);
+        AUTO_JSON json_t *json = request_to_json(request);
+        AUTO_REQUEST struct request *read = request_from_json(json, err);
+        CHECK(read && request_gpus(read) > 0 && card_needs_share(&read->groups->cards));
+    }
+    try_assignment(kube_annotation(pod, KUBE_ASSIGNMENT_KEY), &demand, err);
+    return !demand.ask_count || accepted(kube_demand_read_wishes(&demand, pod, err) == 0, err);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
+{
+    static struct config *config;
+    config = config ? config : config_parse("", NULL);
+    struct error err = {0};
+    AUTO_FREE char *text = fuzz_string(bytes, length);
+    try_node(text, &err);
+
+    struct kube_ask asks[] = {{"a", KUBE_STAGE_INIT, .cards = 1, .memory_mib = 6000},
+                              {"b", KUBE_STAGE_MAIN, .cards = 2, .cores = 30}};
+    try_assignment(text, &(struct kube_demand){.asks = asks, .ask_count = ARRAY_LEN(asks)}, &err);
+
+    AUTO_JSON json_t *pod = json_loads(text, JSON_ALLOW_NUL, NULL);
+    if (!pod)
+        return 0;
+    bool servable = try_pod(pod, &config->kubernetes, &err);
+    AUTO_JSON json_t *review = json_pack("{s{sO}}", "request", "object", pod);
+    AUTO_JSON json_t *answer = kube_webhook_review(review, &config->kubernetes);
+    const json_t *allowed = kube_member(answer, "response", "allowed");
+    CHECK(json_is_false(allowed) || (json_is_true(allowed) && servable));
+    return 0;
+}

@@ -1,0 +1,92 @@
+/* A PBS script, with its resource lists. One with no error must make a request that the daemon can
+ * read, for all that was counted, and must ask for the same when qalter reads it back. */
+#include "base/document.h"
+#include "config/config.h"
+#include "fuzz.h"
+#include "pbs/directives.h"
+#include "pbs/host.h"
+#include "pbs/paths.h"
+#include "pbs/plan.h"
+#include "request/request_json.h"
+
+static const char settings[] =
+    "pbs:\n"
+    "  properties: {box: [fat, ib]}\n"
+    "  queues:\n"
+    "    batch:\n"
+    "    gpu: {defaults: {gpus: 1, walltime: 3600}, limits: {gpus: 4, walltime: 7d}}\n";
+
+static json_t *request_of(const struct pbs_plan *plan, const struct pbs_config *config)
+{
+    AUTO_REQUEST struct request *request = pbs_demand_request(&plan->demand, 4);
+    CHECK(request_gpus(request) == pbs_demand_totals(&plan->demand).gpus);
+    AUTO_JSON json_t *json = request_to_json(request);
+    AUTO_REQUEST struct request *read = request_from_json(json, NULL);
+    CHECK(read);
+
+    AUTO_JSON json_t *node = json_pack("{ss si s[{ss}{ss}]}", "host", "box", "cpus", 32, "gpus",
+                                       "name", "NVIDIA A100", "name", "GeForce GTX 1080 Ti");
+    AUTO_HOST struct pbs_host host = {0};
+    AUTO_FINDINGS struct pbs_findings findings = {0};
+    pbs_host_read(&host, node, config);
+    CHECK((pbs_host_match(&host, &plan->demand, request, &findings) < 0) ==
+          (findings.error_count > 0));
+    pbs_properties_check(config, &plan->demand, &findings);
+    return TAKE(json);
+}
+
+static void check_stored(const struct pbs_plan *plan, const struct pbs_options *options,
+                         const struct pbs_context *context)
+{
+    AUTO_JSON json_t *stored = pbs_options_to_json(options);
+    AUTO_OPTIONS struct pbs_options read = {0};
+    pbs_options_from_json(&read, stored);
+    AUTO_PLAN struct pbs_plan again = {0};
+    AUTO_FINDINGS struct pbs_findings findings = {0};
+    pbs_plan_make(&again, &read, context, &findings);
+    CHECK(findings.error_count == 0);
+    check_same_json(request_of(plan, context->config), request_of(&again, context->config));
+}
+
+static bool is_folder(const char *path)
+{
+    return string_equal(path, "/work");
+}
+
+static void check_paths(const struct pbs_options *options)
+{
+    AUTO_TEXT struct text environment = {0};
+    text_add_bytes(&environment, "USER=guest", sizeof "USER=guest");
+    struct pbs_path_facts facts = {options, "name",       {12, 3},  "/work",
+                                   "/home", &environment, is_folder};
+    for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT; stream++) {
+        AUTO_FREE char *path = pbs_path_of(&facts, stream);
+        CHECK(*path == '/');
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
+{
+    static struct config *config;
+    config = config ? config : config_parse(settings, NULL);
+    CHECK(config);
+    AUTO_TEXT struct text script = {0};
+    text_add_bytes(&script, bytes, length);
+    if (document_clean(&script, NULL) < 0)
+        return 0;
+
+    AUTO_OPTIONS struct pbs_options options = {0};
+    AUTO_FINDINGS struct pbs_findings findings = {0};
+    AUTO_PLAN struct pbs_plan plan = {0};
+    struct pbs_context context = {&config->pbs, "box", "box", "guest", 1800000000};
+    pbs_directives_read(script.data, "#PBS", &options, &findings);
+    pbs_plan_make(&plan, &options, &context, &findings);
+    CHECK(findings.warnings.count <= PBS_FINDINGS_MOST + 1);
+    CHECK(findings.errors.count <= PBS_FINDINGS_MOST + 1);
+    if (findings.error_count)
+        return 0;
+    CHECK(plan.demand_known);
+    check_stored(&plan, &options, &context);
+    check_paths(&options);
+    return 0;
+}
