@@ -57,6 +57,13 @@ groups:
         annotations:
           summary: Job {{ $labels.job_id }} of {{ $labels.user }} uses a card that it was not given
 
+      - alert: GpulotJobOverShare
+        expr: gpulot_drift{kind="overrun"}
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Job {{ $labels.job_id }} of {{ $labels.user }} has more than its share of {{ $labels.UUID }}
+
       - alert: GpulotMemoryLeftBehind
         expr: gpulot_drift{kind="leftover"}
         for: 5m

@@ -101,6 +101,17 @@ static void print_field(const char *title, const char *value)
         print_line("%-11s%s", title, value);
 }
 
+static void print_overruns(const json_t *job)
+{
+    const json_t *gpus = json_object_get(job, "gpus");
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i);
+        if (json_get_integer(gpu, "overrun_mib", 0) > 0)
+            print_line("%-11s%s MiB over its share of GPU %s, at its peak", "Overrun",
+                       cell_of(gpu, "overrun_mib").text, cell_of(gpu, "index").text);
+    }
+}
+
 static void print_job(const json_t *job)
 {
     static const char *const plain[][2] = {{"Id", "id"},
@@ -136,8 +147,10 @@ static void print_job(const json_t *job)
     print_field("Members", text_get(&members));
     AUTO_FREE char *cards = describe_cards(job, true);
     print_field("GPUs", cards);
+    print_field("Enforce", cell_of(job, "share_enforce").text);
     if (json_is_integer(json_object_get(job, "peak_memory_mib")))
         print_line("%-11s%s MiB", "Peak", cell_of(job, "peak_memory_mib").text);
+    print_overruns(job);
     for (size_t i = 0; i < ARRAY_LEN(times); i++) {
         if (time_of(job, times[i][1]) != UNKNOWN)
             print_field(times[i][0], local_time(time_of(job, times[i][1])).text);

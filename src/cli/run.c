@@ -77,9 +77,12 @@ static void explain_stop(const struct site *site, const char *id)
     AUTO_MESSAGE struct message reply = {0},
                                 request = {.body = json_pack("{ss ss}", "op", "show", "id", id)};
     AUTO_CLOSE int socket = client_connect(site, &err);
-    if (socket >= 0 && client_send(socket, &request, &err) == 0 &&
-        client_receive(socket, &reply, &err) == 0 && json_get_bool(reply.body, "hardware_failure"))
+    bool answered = socket >= 0 && client_send(socket, &request, &err) == 0 &&
+                    client_receive(socket, &reply, &err) == 0;
+    if (answered && json_get_bool(reply.body, "hardware_failure"))
         log_notice("job %s was ended by a %s", id, cell_of(reply.body, "reason").text);
+    else if (answered && json_get_bool(reply.body, "stopped_for_overrun"))
+        log_notice("job %s was ended: %s", id, cell_of(reply.body, "reason").text);
     else
         log_notice("job %s was cancelled", id);
 }

@@ -96,6 +96,7 @@ static const struct setting settings[] = {
     {"pbs", AT(pbs), .read = pbs_config_read},
     {"probe_deadline", AT(probe_deadline_s), .read = setting_period},
     {"sampling", AT(monitoring), .section = sampling_settings},
+    {"shares", AT(shares), .section = shares_settings},
     {"sysfs_root", AT(sysfs_root), .read = read_sysfs_root},
     {"user_limits", 0, .read = read_user_rules},
     {0},
@@ -113,6 +114,7 @@ struct config *config_parse(const char *text, struct error *err)
         .history_max_jobs = INT32_MAX,
         .device_folder = xstrdup("/dev"),
         .monitoring = monitoring_defaults(),
+        .shares = SHARES_CONFIG_DEFAULTS,
         .pbs = PBS_CONFIG_DEFAULTS,
         .limits = {.gpus = UNKNOWN, .time_s = UNKNOWN, .jobs = 1000000, .priority = UNKNOWN},
     };

@@ -7,6 +7,7 @@
 #include "config/kubernetes.h"
 #include "config/monitoring.h"
 #include "config/pbs.h"
+#include "config/shares.h"
 
 /* UNKNOWN where there is no limit. */
 struct user_limits {
@@ -34,6 +35,7 @@ struct config {
     struct user_limits limits;
     struct user_rule *user_rules;
     size_t user_rule_count;
+    struct shares_config shares;
     struct pbs_config pbs;
     struct kube_config kubernetes;
 };

@@ -10,6 +10,7 @@
 #include "daemon/operations.h"
 #include "daemon/scene.h"
 #include "daemon/schedule.h"
+#include "daemon/shares.h"
 #include "daemon/users.h"
 #include "place/explain.h"
 #include "request/request_json.h"
@@ -71,9 +72,6 @@ static void warn_of_what_is_not_enforced(struct call *call, const struct proposa
 {
     const struct daemon *d = call->daemon;
     const struct task_group *group = &proposal->request->groups[0];
-    if (card_needs_share(&group->cards))
-        call_notice(call,
-                    "a share is advisory: nothing stops a job from using more than it declared");
     if (!d->site.system || proposal->parent)
         return;
     if (group->cpu_milli && !(d->cgroups && cgroups_limit_cpus(d->cgroups)))
@@ -255,7 +253,8 @@ static int examine(struct call *call, struct proposal *proposal, bool tries, str
         scene_open(&scene, d, proposal->parent);
     else
         scene_open_bare(&scene, d, proposal->parent);
-    if (check_possible(call, &scene, proposal, err) < 0)
+    if (check_possible(call, &scene, proposal, err) < 0 ||
+        shares_admit(call, proposal->request, err) < 0)
         return -1;
     warn_of_what_is_not_enforced(call, proposal);
     warn_of_several_slices(call, &scene, proposal->request);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "daemon/outsiders.h"
+#include "daemon/shares.h"
 #include "daemon/users.h"
 
 /* A card, or a slice, that an ended job held. */
@@ -237,6 +238,23 @@ static void add_idle(const struct daemon *d, const struct job *job, json_t *list
     }
 }
 
+static void add_overrun(const struct daemon *d, const struct job *job, json_t *list)
+{
+    for (size_t i = 0; i < job->ticket.grant.gpu_count; i++) {
+        const struct grant_gpu *part = &job->ticket.grant.gpus[i];
+        struct finding finding = {"overrun", job->ticket.id, job->submission->owner,
+                                  unit_find(d->node, part->uuid),
+                                  footprint_card(&job->run->footprint, i).memory_mib};
+        if (!finding.unit.gpu || share_overrun_mib(part, finding.memory_mib) <= 0)
+            continue;
+        AUTO_TEXT struct text message = {0};
+        text_addf(&message, "%s overruns its share of %" PRId64 " MiB, with %" PRId64 " MiB on ",
+                  job->ticket.name, part->share_mib, finding.memory_mib);
+        add_unit(&message, finding.unit);
+        add_finding(list, finding, &message);
+    }
+}
+
 static void add_leftover(const struct daemon *d, const struct occupancy *occupancy,
                          const struct vacancy *vacancy, json_t *list)
 {
@@ -262,8 +280,10 @@ json_t *drift_to_json(struct daemon *d, const struct occupancy *occupancy)
         if (occupancy->occupants[i].run)
             add_stray(d, occupancy, &occupancy->occupants[i], list);
     }
-    for (size_t i = 0; i < d->queue->running_count; i++)
+    for (size_t i = 0; i < d->queue->running_count; i++) {
+        add_overrun(d, (const struct job *)d->queue->running[i], list);
         add_idle(d, (const struct job *)d->queue->running[i], list);
+    }
     drift_settle(d, occupancy);
     for (size_t i = 0; i < d->drift->count; i++)
         add_leftover(d, occupancy, &d->drift->vacancies[i], list);

@@ -1,5 +1,5 @@
-/* drift.h - where the grants and the cards disagree: a job on a card that it was not given, a card
- * held but idle, and memory that an ended job left behind. */
+/* drift.h - where the grants and the cards disagree: a job on a card that it was not given, one
+ * over its share, a card held but idle, and memory that an ended job left behind. */
 #pragma once
 #include "daemon/occupancy.h"
 

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "daemon/drift.h"
+#include "daemon/shares.h"
 #include "daemon/users.h"
 
 #define USAGE_TOPIC "usage"
@@ -52,7 +53,7 @@ static enum job_state judge(const struct daemon *d, const struct run *run, struc
         return judge_natural_end(d, run, reason);
     if (run->stop_reason || record->cause == END_STOPPED) {
         text_add(reason, run->stop_reason ? run->stop_reason : "cancelled");
-        return JOB_CANCELLED;
+        return run->overran ? JOB_FAILED : JOB_CANCELLED;
     }
     if (record->cause == END_TIME_LIMIT || run->overdue) {
         text_addf(reason, "it reached its time limit of %s",
@@ -143,6 +144,7 @@ int run_end(struct daemon *d, struct run *run, struct error *err)
     if (run->confined)
         cgroup_remove(d->cgroups, job_id_label(job->ticket.id).text);
     drift_note_end(d, run);
+    shares_note_end(d, run);
     queue_finish(job_queue(d, job), &job->ticket, clock_wall_ms());
     if (d->site.system && !job->submission->parent)
         save_usage(d, job->ticket.account);

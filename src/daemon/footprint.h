@@ -12,6 +12,10 @@ struct card_use {
     int64_t measured_ms; /* for how long its load has been known */
     int64_t busy_ms;     /* that time, weighted by the load */
     int64_t idle_ms;     /* since it was last seen at work */
+
+    /* These are not stored. */
+    size_t process_count;
+    int64_t over_since_ms; /* when it went over its share, by clock_steady_ms; or 0 */
 };
 
 /* Zero is that of a job which has never been sampled. */

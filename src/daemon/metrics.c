@@ -8,6 +8,7 @@
 #include "daemon/drift.h"
 #include "daemon/hook.h"
 #include "daemon/sampler.h"
+#include "daemon/shares.h"
 #include "daemon/users.h"
 
 #define MIB 1048576.0
@@ -64,12 +65,13 @@ static const struct family card_families[CARD_FAMILIES] = {
     [CARD_GRANTED] = {"gpulot_gpu_granted_ratio", "How much of the card jobs hold.", 1e-3},
 };
 
-enum { JOB_MEMORY, JOB_PEAK, JOB_GRANTED, JOB_BUSY, JOB_IDLE, JOB_FAMILIES };
+enum { JOB_MEMORY, JOB_PEAK, JOB_GRANTED, JOB_OVERRUN, JOB_BUSY, JOB_IDLE, JOB_FAMILIES };
 
 static const struct family job_families[JOB_FAMILIES] = {
     [JOB_MEMORY] = {"gpulot_job_memory_bytes", "What the job has on the card.", MIB},
     [JOB_PEAK] = {"gpulot_job_peak_memory_bytes", "The most that it has been seen to have.", MIB},
     [JOB_GRANTED] = {"gpulot_job_granted_memory_bytes", "Its share, or the card's size.", MIB},
+    [JOB_OVERRUN] = {"gpulot_job_overrun_bytes", "How far it is over its share.", MIB},
     [JOB_BUSY] = {"gpulot_job_busy_seconds_total", "Its time, weighted by the card's load.", 1e-3},
     [JOB_IDLE] = {"gpulot_job_idle_seconds", "How long it has left the card idle.", 1e-3},
 };
@@ -246,6 +248,7 @@ static void add_job_subjects(const struct daemon *d, const struct job *job, stru
                 [JOB_MEMORY] = use.memory_mib,
                 [JOB_PEAK] = use.peak_mib,
                 [JOB_GRANTED] = part->whole ? unit_size_mib(unit) : part->share_mib,
+                [JOB_OVERRUN] = share_overrun_mib(part, use.memory_mib),
                 [JOB_BUSY] = use.measured_ms ? use.busy_ms : UNKNOWN,
                 [JOB_IDLE] = use.measured_ms || use.idle_ms ? use.idle_ms : UNKNOWN,
             },

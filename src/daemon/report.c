@@ -8,6 +8,7 @@
 #include "daemon/detail.h"
 #include "daemon/operations.h"
 #include "daemon/run.h"
+#include "daemon/shares.h"
 #include "daemon/users.h"
 #include "request/flags.h"
 #include "request/grant_json.h"
@@ -41,6 +42,7 @@ static void add_run(const struct daemon *d, const struct progress_row *progress,
                             json_known(footprint_card(&footprint, i).peak_mib));
     json_object_set_new(object, "gpus", cards);
     json_object_set_new(object, "peak_memory_mib", json_known(footprint_peak_mib(&footprint)));
+    shares_report(run, &grant, &footprint, object);
 }
 
 static void add_request(const char *text, json_t *object)

@@ -79,6 +79,10 @@ char *run_to_text(const struct daemon *d, const struct run *run, const struct gr
         json_object_set_new(json, "footprint", footprint_to_json(&run->footprint));
     if (run->hardware_failure)
         json_object_set_new(json, "hardware_failure", json_true());
+    if (run->share_level != SHARE_WARN)
+        json_object_set_new(json, "share_level", json_string(share_level_name(run->share_level)));
+    if (run->overran)
+        json_object_set_new(json, "overran", json_true());
     return json_compact(json);
 }
 
@@ -89,6 +93,8 @@ void run_from_json(const struct daemon *d, struct run *run, const json_t *json)
     run->confined = json_get_bool(json, "confined") && d->cgroups;
     footprint_from_json(&run->footprint, json_object_get(json, "footprint"));
     run->hardware_failure = json_get_bool(json, "hardware_failure");
+    IGNORE(share_level_parse(json_get_string(json, "share_level", ""), &run->share_level, NULL));
+    run->overran = json_get_bool(json, "overran");
     run->earlier_boot = !string_equal(json_get_string(json, "boot", ""), d->boot);
 }
 

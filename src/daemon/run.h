@@ -28,6 +28,8 @@ struct run {
     size_t claim_count;
     struct queue *inner; /* of the jobs inside it, or NULL */
     struct footprint footprint;
+    enum share_level share_level;
+    bool overran; /* its share, which is why it has been cancelled */
 
     bool suspect; /* its record is to be read in this step */
     struct record record;

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "daemon/drift.h"
+#include "daemon/shares.h"
 
 #define SAVE_EVERY_MS 30000
 /* Half a tick, so that a sample is not a whole tick late for want of a millisecond. */
@@ -90,6 +91,17 @@ static int64_t load_percent(const struct run *run, const struct grant_gpu *part,
     return absent ? 0 : unit.gpu->meters.gpu_percent;
 }
 
+static size_t count_processes(const struct occupancy *occupancy, const struct run *run,
+                              struct unit unit)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < occupancy->count; i++) {
+        const struct occupant *occupant = &occupancy->occupants[i];
+        count += occupant_is_on(occupant, unit) && occupant_is_of(occupant, run);
+    }
+    return count;
+}
+
 static void note_pids(const struct occupancy *occupancy, struct run *run)
 {
     int *pids = NULL;
@@ -140,11 +152,13 @@ static void sample_run(struct daemon *d, const struct occupancy *occupancy, stru
             STRING_COPY(use->model, text_get(&model));
         due = card_use_note_memory(use, memory_mib(occupancy, run, part, unit)) || due;
         card_use_note_load(use, load_percent(run, part, unit, use), elapsed_ms);
+        use->process_count = count_processes(occupancy, run, unit);
     }
     note_pids(occupancy, run);
     run->footprint.sampled_ms = now_ms;
     if (due && grant->gpu_count)
         save(d, run);
+    shares_judge(d, run);
 }
 
 void sampler_step(struct daemon *d)

@@ -11,6 +11,7 @@
 #include "daemon/modes.h"
 #include "daemon/run.h"
 #include "daemon/scene.h"
+#include "daemon/shares.h"
 #include "daemon/users.h"
 #include "launch/variables.h"
 #include "place/explain.h"
@@ -41,6 +42,7 @@ bool start_grant(struct ticket *ticket, const struct grant *grant, void *context
     struct run *run = run_new(job);
     /* A job inside another stays in that one's cgroup, and so under its limits. */
     run->confined = d->cgroups && !job->submission->parent;
+    run->share_level = shares_level(d, grant);
     struct error err;
     if (store_grant(d, run, grant, &err) < 0) {
         run_free(run);
@@ -149,7 +151,8 @@ static int launch(struct daemon *d, const struct run *run, struct error *err)
 {
     const struct job *job = run->job;
     AUTO_MESSAGE struct message order = {.body = order_body(d, job)};
-    if (detail_add_manifest(d, job, order.body, err) < 0 ||
+    if (shares_add_variables(d, job, order.body, err) < 0 ||
+        detail_add_manifest(d, job, order.body, err) < 0 ||
         (run->confined && confine(d, job, err) < 0) || attach_descriptors(d, run, &order, err) < 0)
         return -1;
     if (job_is_foreground(job)) {

@@ -5,6 +5,7 @@
 #include "api/site.h"
 #include "base/alloc.h"
 #include "base/environment.h"
+#include "launch/preload.h"
 #include "launch/tree.h"
 #include "request/mask.h"
 #include "request/request.h"
@@ -93,12 +94,13 @@ void variables_apply(struct text *environment, const struct strings *changes)
     /* Emptied and not removed, since no mask at all would show every such card. */
     static const char *const foreign_masks[] = {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
                                                 "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"};
-    AUTO_STRINGS struct strings emptied = {0};
+    AUTO_STRINGS struct strings derived = {0};
     for (size_t i = 0; i < ARRAY_LEN(foreign_masks); i++) {
         if (environment_get(environment, foreign_masks[i]))
-            strings_addf(&emptied, "%s=", foreign_masks[i]);
+            strings_addf(&derived, "%s=", foreign_masks[i]);
     }
-    if (emptied.count)
-        environment_change(environment, &emptied);
+    preload_merge(environment, changes, &derived);
+    if (derived.count)
+        environment_change(environment, &derived);
     environment_change(environment, changes);
 }

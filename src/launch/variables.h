@@ -24,5 +24,6 @@ struct job_facts {
 /* Adds changes for environment_change. They replace or remove all that an outer job was told. */
 void variables_for_job(const struct job_facts *facts, struct strings *changes);
 
-/* Applies `changes` to an inherited environment, and empties any other vendor's mask in it. */
+/* Applies `changes` to an inherited environment, with what follows from them by preload.h, and
+ * empties any other vendor's mask in it. */
 void variables_apply(struct text *environment, const struct strings *changes);
