@@ -133,22 +133,24 @@ static int fill(struct frame *frame, int socket, size_t length, bool with_fds, s
     return 1;
 }
 
-static int receive(struct frame *frame, int socket, bool with_fds, struct message *message,
+static int receive(struct frame *frame, int socket, bool from_daemon, struct message *message,
                    struct error *err)
 {
     struct header header;
-    int filled = fill(frame, socket, sizeof header, with_fds, err);
+    int filled = fill(frame, socket, sizeof header, from_daemon, err);
     if (filled <= 0)
         return filled;
     memcpy(&header, text_get(&frame->bytes), sizeof header);
     size_t size = (size_t)header.body_bytes + header.attachment_bytes;
     if (check_size(size, err) < 0)
         return -1;
-    filled = fill(frame, socket, sizeof header + size, with_fds, err);
+    filled = fill(frame, socket, sizeof header + size, from_daemon, err);
     if (filled <= 0)
         return filled;
 
     const char *body = frame->bytes.data + sizeof header;
+    if (!from_daemon && json_check_size(body, header.body_bytes, err) < 0)
+        return error_wrap(err, "a message");
     json_error_t problem = {.text = "not an object"};
     message->body = json_loadb(body, header.body_bytes, 0, &problem);
     if (!json_is_object(message->body))

@@ -43,7 +43,7 @@ MUST_USE int frame_pack(struct frame *frame, struct message *message, struct err
 
 /* These two return 1 when the frame is whole, 0 if the socket would block, and -1 on failure, which
  * is ERROR_CLOSED if the other end has gone. A whole frame is left empty. The daemon receives with
- * this one, which refuses descriptors. */
+ * this one, which refuses descriptors, and a body that json_check_size does. */
 MUST_USE int frame_send(struct frame *frame, int socket, struct error *err);
 MUST_USE int frame_receive(struct frame *frame, int socket, struct message *message,
                            struct error *err);

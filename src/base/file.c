@@ -28,6 +28,9 @@ int fd_read_all(int fd, size_t max_bytes, struct text *contents, struct error *e
         if (length == 0)
             return 0;
         total += (size_t)length;
+        if (total > max_bytes && max_bytes % (1 << 20) == 0)
+            return error_set(err, ERROR_INVALID, "larger than the limit of %zu MiB",
+                             max_bytes >> 20);
         if (total > max_bytes)
             return error_set(err, ERROR_INVALID, "larger than the limit of %zu bytes", max_bytes);
         text_add_bytes(contents, chunk, (size_t)length);

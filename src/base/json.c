@@ -126,6 +126,27 @@ void json_copy_bytes(char *target, size_t size, const json_t *object, const char
     string_copy(target, size, bytes ? bytes : "");
 }
 
+int json_check_size(const char *text, size_t length, struct error *err)
+{
+    if (length <= JSON_MAX_VALUES)
+        return 0;
+    /* Each value but the outermost follows a comma or opens its container. */
+    size_t values = 1;
+    bool in_string = false;
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '"')
+            in_string = !in_string;
+        else if (in_string)
+            i += text[i] == '\\';
+        else
+            values += text[i] == ',' || text[i] == '[' || text[i] == '{';
+    }
+    if (values > JSON_MAX_VALUES)
+        return error_set(err, ERROR_INVALID, "more than the limit of %d JSON values",
+                         JSON_MAX_VALUES);
+    return 0;
+}
+
 char *json_compact(const json_t *value)
 {
     char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);

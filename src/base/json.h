@@ -4,7 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
 #include "base/strings.h"
+
+/* In one document from outside. Two bytes of text can take two hundred in memory. */
+#define JSON_MAX_VALUES 500000
 
 static inline void json_cleanup(json_t **value)
 {
@@ -44,6 +48,9 @@ char *json_get_bytes(const json_t *object, const char *key);
 /* The same into `size` bytes, as far as it fits; "" if it is no string. */
 void json_copy_bytes(char *target, size_t size, const json_t *object, const char *key);
 #define JSON_COPY_BYTES(array, object, key) json_copy_bytes((array), sizeof(array), (object), (key))
+
+/* Refuses a text of more than JSON_MAX_VALUES values, without parsing it. */
+MUST_USE int json_check_size(const char *text, size_t length, struct error *err);
 
 /* On one line. The caller frees the result. */
 char *json_compact(const json_t *value);

@@ -6,6 +6,7 @@
 #define JOB_NAME_MAX_BYTES 256
 #define JOB_PRIORITY_MAX 1000000
 #define JOB_TERMS_MAX_BYTES (4 << 20)
+#define JOB_ENVIRONMENT_MAX_BYTES (4 << 20)
 
 /* A submission on its way in. Zero is an empty one, and it owns all that it points to but `parent`.
  */

@@ -5,6 +5,9 @@
 #include "request/mask.h"
 #include "request/rocm_mask.h"
 
+/* The kernel's limit, so no real caller's is longer. */
+#define VARIABLE_MAX_BYTES (128 << 10)
+
 enum variable { CUDA, CONTAINER, ROCR, HIP, VARIABLE_COUNT };
 
 static const char *const names[VARIABLE_COUNT] = {"CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES",
@@ -130,6 +133,8 @@ void masks_apply(struct call *call, const struct job *parent, struct request *re
     for (size_t i = 0; i < VARIABLE_COUNT; i++) {
         const json_t *mask = json_object_get(json_object_get(body, "masks"), names[i]);
         caller.values[i] = json_get_bytes(mask, "value");
+        if (caller.values[i])
+            caller.values[i][strnlen(caller.values[i], VARIABLE_MAX_BYTES)] = '\0';
         caller.binds[i] = caller.values[i] && (ours_binds || !json_get_bool(mask, "ours"));
         allocation.values[i] = *d->site.allocation && !parent ? xstrdup(getenv(names[i])) : NULL;
         allocation.binds[i] = allocation.values[i] != NULL;

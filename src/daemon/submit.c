@@ -62,6 +62,9 @@ static int read_new_job(const struct call *call, struct proposal *proposal, stru
     if (proposal->script && strlen(proposal->script) > JOB_TERMS_MAX_BYTES)
         return error_set(err, ERROR_INVALID, "the script is longer than %d MiB",
                          JOB_TERMS_MAX_BYTES >> 20);
+    if (proposal->environment.length > JOB_ENVIRONMENT_MAX_BYTES)
+        return error_set(err, ERROR_INVALID, "the environment is larger than %d MiB",
+                         JOB_ENVIRONMENT_MAX_BYTES >> 20);
     proposal->terms = json_object();
     json_object_set(proposal->terms, "argv", json_object_get(body, "argv"));
     json_object_set(proposal->terms, "caller", json_object_get(body, "caller"));

@@ -76,10 +76,14 @@ static void serve_route(struct evhttp_request *request, const struct kube_route 
                         void *context)
 {
     struct evbuffer *in = evhttp_request_get_input_buffer(request);
-    AUTO_JSON json_t *body = NULL;
-    if (route->posts)
-        body = json_loadb((char *)evbuffer_pullup(in, -1), evbuffer_get_length(in), JSON_ALLOW_NUL,
-                          NULL);
+    const char *text = (const char *)evbuffer_pullup(in, -1);
+    size_t length = evbuffer_get_length(in);
+    struct error err;
+    if (json_check_size(text, length, &err) < 0) {
+        kube_http_reply_text(request, HTTP_ENTITYTOOLARGE, err.text);
+        return;
+    }
+    AUTO_JSON json_t *body = route->posts ? json_loadb(text, length, JSON_ALLOW_NUL, NULL) : NULL;
     if (route->posts && !json_is_object(body))
         kube_http_reply_text(request, HTTP_BADREQUEST, "the body is not a JSON object\n");
     else

@@ -4,7 +4,7 @@
 #include "base/strings.h"
 #include "base/text.h"
 
-#define CSV_MAX_BYTES ((size_t)256 << 20)
+#define CSV_MAX_BYTES ((size_t)100 << 20)
 #define CSV_MAX_COLUMNS 1024
 #define CSV_MAX_WANTED 8
 

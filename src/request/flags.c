@@ -96,7 +96,11 @@ static int set_model(const struct change *change)
 
 static int set_pin(const struct change *change)
 {
-    return set_list(change, &change->cards->pins);
+    if (set_list(change, &change->cards->pins) < 0)
+        return -1;
+    if (change->cards->pins.count > NODE_MAX_GPUS)
+        return error_set(change->err, ERROR_INVALID, "more than %d cards", NODE_MAX_GPUS);
+    return 0;
 }
 
 static int set_mig(const struct change *change)
@@ -280,6 +284,8 @@ int request_apply_flags(struct request *request, const struct flag *flags, size_
         if (rule->apply(&change) < 0)
             return error_wrap(err, "--%s", flag->name);
         used[rule - rules] = true;
+        if (request_check_constraints(request, err) < 0)
+            return -1;
     }
     if (has_flag(flags, count, "pin") && !has_flag(flags, count, "gpus"))
         group->gpus = (int)group->cards.pins.count;

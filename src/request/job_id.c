@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "base/strings.h"
 #include "base/text.h"
 
 static const char *const state_names[JOB_STATE_COUNT] = {
@@ -43,7 +42,7 @@ static int add_range(char *range, int **indexes, size_t *count, struct error *er
         (range && integer_parse(range, 1, INT32_MAX, &step, err) < 0))
         return -1;
     if ((int64_t)*count + (last - first) / step >= ARRAY_MAX_MEMBERS)
-        return error_set(err, ERROR_INVALID, "an array has at most %d members", ARRAY_MAX_MEMBERS);
+        return error_set(err, ERROR_REFUSED, "an array has at most %d members", ARRAY_MAX_MEMBERS);
     for (int64_t index = first; index <= last; index += step)
         *ARRAY_PUSH(*indexes, *count) = (int)index;
     return 0;
@@ -56,13 +55,13 @@ static int compare_indexes(const void *a, const void *b)
 
 int *array_parse(const char *text, size_t *count, struct error *err)
 {
-    AUTO_STRINGS struct strings ranges = {0};
-    strings_split(&ranges, text, ',');
+    AUTO_FREE char *copy = xstrdup(text);
     AUTO_FREE int *indexes = xcalloc(1, sizeof *indexes);
     *count = 0;
-    for (size_t i = 0; i < ranges.count; i++) {
-        if (add_range(ranges.items[i], &indexes, count, err) < 0) {
-            error_wrap(err, "'%.80s' is not an array such as 1-100, 0,2,5 or 1-99:2", text);
+    for (char *rest = copy; rest;) {
+        if (add_range(string_trim(strsep(&rest, ",")), &indexes, count, err) < 0) {
+            if (err && err->kind == ERROR_INVALID)
+                error_wrap(err, "'%.80s' is not an array such as 1-100, 0,2,5 or 1-99:2", text);
             return NULL;
         }
     }

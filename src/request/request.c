@@ -128,14 +128,23 @@ static int group_check(const struct request *request, const struct task_group *g
                          cards->pins.count, plural((int64_t)cards->pins.count), group->gpus);
     if (cards->share.mib && cards->memory_milli)
         return error_set(err, ERROR_INVALID, "a share is a size or a percentage, not both");
-    if (cards->constraint_count + cards->affinity_count > REQUEST_MAX_CONSTRAINTS)
-        return error_set(err, ERROR_INVALID, "more than %d of --where and --prefer",
-                         REQUEST_MAX_CONSTRAINTS);
     if (request->mode == COMPUTE_MODE_EXCLUSIVE_PROCESS &&
         (card_needs_share(cards) || request->max_tenants > 1))
         return error_set(err, ERROR_INVALID,
                          "a shared card must admit several processes, and --compute-mode "
                          "exclusive_process admits one");
+    return 0;
+}
+
+int request_check_constraints(const struct request *request, struct error *err)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < request->group_count; i++)
+        count +=
+            request->groups[i].cards.constraint_count + request->groups[i].cards.affinity_count;
+    if (count > REQUEST_MAX_CONSTRAINTS)
+        return error_set(err, ERROR_INVALID, "more than %d of --where and --prefer",
+                         REQUEST_MAX_CONSTRAINTS);
     return 0;
 }
 
@@ -154,7 +163,7 @@ int request_check(const struct request *request, struct error *err)
         return error_set(err, ERROR_INVALID, "more than %d tasks", REQUEST_MAX_TASKS);
     if (request->mode != COMPUTE_MODE_UNKNOWN && request_gpus(request) == 0)
         return error_set(err, ERROR_INVALID, "--compute-mode needs a card, and --gpus is 0");
-    return 0;
+    return request_check_constraints(request, err);
 }
 
 int64_t request_gpus(const struct request *request)

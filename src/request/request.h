@@ -81,6 +81,9 @@ struct task_group *request_add_group(struct request *request);
 /* Refuses a request that is out of bounds or contradicts itself. */
 MUST_USE int request_check(const struct request *request, struct error *err);
 
+/* The part of that check that bounds its memory, for a parser to make as it goes. */
+MUST_USE int request_check_constraints(const struct request *request, struct error *err);
+
 /* Over all its tasks. */
 int64_t request_gpus(const struct request *request);
 

@@ -199,7 +199,8 @@ struct request *request_from_json(const json_t *json, struct error *err)
     struct reader reader = {.object = json};
     const json_t *groups = take(&reader, "groups", JSON_ARRAY);
     for (size_t i = 0; i < json_array_size(groups) && i <= REQUEST_MAX_GROUPS; i++) {
-        if (group_from_json(json_array_get(groups, i), request_add_group(request), err) < 0)
+        if (group_from_json(json_array_get(groups, i), request_add_group(request), err) < 0 ||
+            request_check_constraints(request, err) < 0)
             return NULL;
     }
     const char *mode = json_string_value(take(&reader, "mode", JSON_STRING));

@@ -16,6 +16,7 @@
 #define PROCESS CARD "/processes/process_info"
 #define PCIE_LINK "pci/pci_gpu_link_info"
 #define MAX_PATH_BYTES 1024
+#define MAX_VALUE_BYTES (1 << 20)
 #define MAX_MEMORY_MIB (INT64_C(1) << 30)
 
 /* What one <gpu> says beyond its card's own fields. */
@@ -358,6 +359,10 @@ static void on_text(void *context, const char *bytes, int length)
 {
     struct reader *reader = context;
     text_add_bytes(&reader->value, bytes, (size_t)length);
+    if (!reader->stopped && reader->value.length > MAX_VALUE_BYTES) {
+        error_set(reader->err, ERROR_INVALID, "longer than the limit of %d bytes", MAX_VALUE_BYTES);
+        fail(reader, strrchr(text_get(&reader->path), '/') + 1);
+    }
 }
 
 static void on_end(void *context, const char *name)
