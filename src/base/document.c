@@ -56,6 +56,18 @@ int document_clean(struct text *contents, struct error *err)
     }
     data[kept] = '\0';
     contents->length = kept;
+    if (string_starts(data, "{\\rtf"))
+        return error_set(err, ERROR_INVALID, "line 1: this is rich text; save it as plain text");
+    return 0;
+}
+
+static int clean_whole(struct text *contents, struct error *err)
+{
+    if (document_clean(contents, err) < 0)
+        return -1;
+    if (string_starts(contents->data, "```"))
+        return error_set(err, ERROR_INVALID,
+                         "line 1: a Markdown fence; remove it, and the one that closes it");
     return 0;
 }
 
@@ -63,11 +75,31 @@ int document_read(const char *path, size_t max_bytes, struct text *contents, str
 {
     if (string_equal(path, "-")) {
         if (fd_read_all(STDIN_FILENO, max_bytes, contents, err) < 0 ||
-            document_clean(contents, err) < 0)
+            clean_whole(contents, err) < 0)
             return error_wrap(err, "standard input");
         return 0;
     }
     if (file_read(path, max_bytes, contents, err) < 0)
         return -1;
-    return document_clean(contents, err) < 0 ? error_wrap(err, "%s", path) : 0;
+    return clean_whole(contents, err) < 0 ? error_wrap(err, "%s", path) : 0;
+}
+
+const char *lookalike_at(const char *text)
+{
+    uint32_t character = 0;
+    utf8_decode(text, &character);
+    if (character >= 0x2018 && character <= 0x201f)
+        return "a curly quote";
+    if ((character >= 0x2010 && character <= 0x2015) || character == 0x2212)
+        return "a dash that is not '-'";
+    if (character == 0xfeff || character == 0x200b)
+        return "an invisible character, such as the byte-order mark of a joined file";
+    return character == 0xa0 ? "a no-break space" : NULL;
+}
+
+int lookalike_refuse(const char *what, size_t line, struct error *err)
+{
+    return error_set(err, ERROR_INVALID,
+                     "line %zu: %s; type it again, or if it is meant, put it in straight quotes",
+                     line, what);
 }

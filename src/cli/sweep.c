@@ -7,6 +7,28 @@
 /* The kernel's limit on one argument, which is what a line becomes. */
 #define LINE_MAX_BYTES (128 * 1024 - 1)
 
+/* One that the shell would pass on as a letter, where its writer meant it to act. In a word's midst
+ * only a no-break space is sure to be a slip. */
+static const char *find_lookalike(const char *line)
+{
+    char quote = '\0';
+    for (const char *c = line; *c; c++) {
+        bool begins_word = c == line || c[-1] == ' ' || c[-1] == '\t';
+        if (*c == '\\' && quote != '\'' && c[1])
+            c++;
+        else if (quote)
+            quote = (char)(*c == quote ? '\0' : quote);
+        else if (*c == '\'' || *c == '"')
+            quote = *c;
+        else if (*c == '#' && begins_word)
+            break;
+        else if ((begins_word || c[-1] == '=' || string_starts(c, NO_BREAK_SPACE)) &&
+                 lookalike_at(c))
+            return lookalike_at(c);
+    }
+    return NULL;
+}
+
 static int add_commands(char *rest, json_t *commands, struct error *err)
 {
     size_t number = 0;
@@ -24,6 +46,9 @@ static int add_commands(char *rest, json_t *commands, struct error *err)
         if (length > LINE_MAX_BYTES)
             return error_set(err, ERROR_INVALID, "line %zu is longer than %d bytes", number,
                              LINE_MAX_BYTES);
+        const char *lookalike = find_lookalike(line);
+        if (lookalike)
+            return lookalike_refuse(lookalike, number, err);
         if (json_array_size(commands) == ARRAY_MAX_MEMBERS)
             return error_set(err, ERROR_INVALID, "more than %d commands", ARRAY_MAX_MEMBERS);
         json_array_append_new(commands, json_from_bytes(line));

@@ -21,9 +21,10 @@ int settings_read(const json_t *node, const struct setting *table, void *target,
 {
     json_t *members = yaml_value(node);
     if (!json_is_object(members) && !json_is_null(members))
-        return error_set(err, ERROR_INVALID,
-                         "line %d: expected 'key: value' lines, such as '%s: ...'", yaml_line(node),
-                         table->key);
+        return error_set(
+            err, ERROR_INVALID,
+            "line %d: expected 'key: value' lines, with a space after the colon, such as '%s: ...'",
+            yaml_line(node), table->key);
     AUTO_JSON json_t *seen = json_object();
     const char *key;
     json_t *member;

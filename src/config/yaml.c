@@ -2,13 +2,14 @@
 
 #include <yaml.h>
 
-#include "base/text.h"
+#include "base/document.h"
 
 #define AUTO_EVENT AUTO(yaml_event_delete)
 
 struct reader {
     yaml_parser_t parser;
     const char *text;
+    int values;
     struct error *err;
 };
 
@@ -29,15 +30,25 @@ static int next_event(struct reader *reader, yaml_event_t *event)
         for (size_t i = 0; i < parser->problem_offset && reader->text[i]; i++)
             line += reader->text[i] == '\n';
         hint = "; save the file as UTF-8";
-    } else if (strstr(reader->text, "\n\t")) {
+    } else if (*reader->text == '\t' || strstr(reader->text, "\n\t")) {
         hint = "; indent with spaces, not tabs";
-    } else if (strstr(reader->text, "\xc2\xa0")) {
+    } else if (strstr(reader->text, NO_BREAK_SPACE)) {
         hint = "; the file has a no-break space, as text copied from a web page may";
     }
     return error_set(reader->err, ERROR_INVALID, "line %zu: %s%s", line, parser->problem, hint);
 }
 
 static json_t *read_node(struct reader *reader, const yaml_event_t *first, int line, int depth);
+
+/* YAML takes these for letters, so a name would silently keep its curly quotes. */
+static int check_typography(struct reader *reader, const yaml_event_t *scalar)
+{
+    if (scalar->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+        return 0;
+    const char *text = (const char *)scalar->data.scalar.value;
+    const char *blank = strstr(text, NO_BREAK_SPACE), *what = lookalike_at(blank ? blank : text);
+    return what ? lookalike_refuse(what, (size_t)line_of(scalar), reader->err) : 0;
+}
 
 static json_t *read_scalar(const yaml_event_t *event)
 {
@@ -67,6 +78,8 @@ static int read_member(struct reader *reader, const yaml_event_t *key, json_t *o
     if (key->type != YAML_SCALAR_EVENT)
         return error_set(reader->err, ERROR_INVALID, "line %d: a key must be plain text",
                          line_of(key));
+    if (check_typography(reader, key) < 0)
+        return -1;
     const char *name = (const char *)key->data.scalar.value;
     const json_t *earlier = json_object_get(object, name);
     if (earlier)
@@ -99,8 +112,11 @@ static json_t *read_node(struct reader *reader, const yaml_event_t *first, int l
     if (depth > YAML_MAX_DEPTH)
         error_set(reader->err, ERROR_INVALID, "line %d: nested deeper than %d levels", line,
                   YAML_MAX_DEPTH);
+    else if (++reader->values > YAML_MAX_VALUES)
+        error_set(reader->err, ERROR_INVALID, "line %d: more than the limit of %d values", line,
+                  YAML_MAX_VALUES);
     else if (first->type == YAML_SCALAR_EVENT)
-        value = read_scalar(first);
+        value = check_typography(reader, first) < 0 ? NULL : read_scalar(first);
     else if (first->type == YAML_SEQUENCE_START_EVENT)
         value = read_sequence(reader, depth + 1);
     else if (first->type == YAML_MAPPING_START_EVENT)

@@ -3,10 +3,7 @@
 #include <ctype.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
-
-/* Lines copied from a web page have these for blanks. */
-#define NO_BREAK_SPACE "\u00a0"
+#include "base/document.h"
 
 static const char *skip_blanks(const char *text)
 {
@@ -90,13 +87,19 @@ static void read_directive(const char *text, int line, struct pbs_options *optio
 static void join_lines(const char *first, char **rest, int *line, struct text *joined)
 {
     for (const char *piece = first;; ++*line) {
-        size_t length = strlen(piece);
-        bool goes_on = length && piece[length - 1] == '\\';
-        text_add_bytes(joined, piece, length - goes_on);
+        const char *backslash = strrchr(piece, '\\');
+        bool goes_on = backslash && !*skip_blanks(backslash + 1);
+        text_add_bytes(joined, piece, goes_on ? (size_t)(backslash - piece) : strlen(piece));
         if (!goes_on || !*rest)
             return;
         piece = strsep(rest, "\n");
     }
+}
+
+static bool is_miscased(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return strncasecmp(text, prefix, length) == 0 && *skip_blanks(text + length) == '-';
 }
 
 void pbs_directives_read(const char *script, const char *prefix, struct pbs_options *options,
@@ -104,6 +107,7 @@ void pbs_directives_read(const char *script, const char *prefix, struct pbs_opti
 {
     AUTO_FREE char *copy = xstrdup(script);
     int line = 0, command_line = 0;
+    size_t bytes = 0;
     for (char *rest = *prefix ? copy : NULL; rest;) {
         const char *text = skip_blanks(strsep(&rest, "\n"));
         line++;
@@ -111,6 +115,10 @@ void pbs_directives_read(const char *script, const char *prefix, struct pbs_opti
         if (!string_starts(text, prefix) || text[strlen(prefix)] == '_') {
             if (!command_line && *text && *text != '#' && *text != ':')
                 command_line = line;
+            if (!command_line && is_miscased(text, prefix))
+                pbs_warn(findings, line,
+                         "'%.80s' is a comment, as in Torque: a directive begins with %.20s", text,
+                         prefix);
         } else if (command_line) {
             pbs_warn(
                 findings, line,
@@ -120,6 +128,12 @@ void pbs_directives_read(const char *script, const char *prefix, struct pbs_opti
             AUTO_TEXT struct text joined = {0};
             int first_line = line;
             join_lines(text + strlen(prefix), &rest, &line, &joined);
+            bytes += joined.length;
+            if (bytes > PBS_DIRECTIVES_MAX_BYTES) {
+                pbs_refuse(findings, first_line, "the directives are longer than %d KiB in all",
+                           PBS_DIRECTIVES_MAX_BYTES >> 10);
+                return;
+            }
             read_directive(text_get(&joined), first_line, options, findings);
         }
     }

@@ -3,6 +3,7 @@
 #include "pbs/options.h"
 
 #define PBS_SCRIPT_MAX_BYTES (4 << 20)
+#define PBS_DIRECTIVES_MAX_BYTES (256 << 10)
 
 /* Adds the options on the lines that begin with `prefix`, up to the first command, and warns of any
  * such line after it. `script` has been through document_clean. An empty prefix reads nothing. */

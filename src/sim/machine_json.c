@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "nvml/notation.h"
 #include "sim/formats.h"
+#include "sim/json_text.h"
 #include "sim/members.h"
 
 #define MAX_MEMORY_MIB (INT64_C(1) << 30)
@@ -440,19 +441,6 @@ static int read_driver_fault(void *target, const json_t *value, struct error *er
     return 0;
 }
 
-/* A prompt may follow the object. More JSON may not: that is a brace out of place. */
-static int check_end(const char *text, size_t length, size_t first_line, struct error *err)
-{
-    const char *rest = text + length + strspn(text + length, " \t\n");
-    if (!*rest || !strchr(",:\"{}]", *rest))
-        return 0;
-    size_t line = first_line;
-    for (const char *c = text; c < rest; c++)
-        line += *c == '\n';
-    return error_set(err, ERROR_INVALID, "line %zu: '%c' after the end of the machine", line,
-                     *rest);
-}
-
 int machine_read_json(struct machine *machine, const char *text, size_t first_line,
                       struct error *err)
 {
@@ -466,13 +454,6 @@ int machine_read_json(struct machine *machine, const char *text, size_t first_li
         {"fault", READ_BY(read_driver_fault)},
         {"gpus", READ_BY(read_cards), .required = true},
     };
-    json_error_t failure;
-    AUTO_JSON json_t *root =
-        json_loads(text, JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &failure);
-    if (!root)
-        return error_set(err, ERROR_INVALID, "line %zu: %s",
-                         first_line + (size_t)MAX(failure.line - 1, 0), failure.text);
-    if (check_end(text, (size_t)failure.position, first_line, err) < 0)
-        return -1;
-    return members_read(root, members, ARRAY_LEN(members), machine, err);
+    AUTO_JSON json_t *root = json_text_read(text, first_line, err);
+    return root ? members_read(root, members, ARRAY_LEN(members), machine, err) : -1;
 }
