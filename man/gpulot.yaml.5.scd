@@ -1,0 +1,21 @@
+gpulot.yaml(5)
+
+# NAME
+
+gpulot.yaml - gpulot's settings
+
+# DESCRIPTION
+
+; doc settings.md
+
+# TORQUE AND PBS
+
+; doc pbs.md Settings
+
+# KUBERNETES
+
+; doc kubernetes.md Whole, time-sliced or shared
+
+# SEE ALSO
+
+*gpulot*(1), *gpulotd*(8)

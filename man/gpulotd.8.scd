@@ -1,0 +1,23 @@
+gpulotd(8)
+
+# NAME
+
+gpulotd - hold gpulot's queue
+
+; help gpulotd
+
+# ONE QUEUE FOR ALL USERS
+
+; doc system.md
+
+# WHEN SOMETHING DIES
+
+; doc queue.md When something dies
+
+# EXAMPLES
+
+; examples gpulotd
+
+# SEE ALSO
+
+*gpulot*(1), *gpulot.yaml*(5), *gpulot-supervisor*(8)

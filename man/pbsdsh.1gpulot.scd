@@ -1,0 +1,23 @@
+pbsdsh(1gpulot)
+
+# NAME
+
+pbsdsh - run a program on the slots of a PBS job in gpulot
+
+; help ../lib/gpulot/pbs/pbsdsh
+
+# DESCRIPTION
+
+Inside a job, runs _PROGRAM_ once for each slot; or _COPIES_ times, on one slot,
+on one host, or with *-u* once for each host. *-s* runs them one after another.
+
+This is gpulot's command, in the folder that *gpulot pbs path* prints.
+*gpulot-pbs*(1) lists the options of Torque's that it honours, ignores and refuses.
+
+# EXAMPLES
+
+; examples ../lib/gpulot/pbs/pbsdsh
+
+# SEE ALSO
+
+*gpulot-pbs*(1), *gpulot-pbs-script*(5), *gpulot*(1)

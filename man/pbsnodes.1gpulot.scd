@@ -1,0 +1,23 @@
+pbsnodes(1gpulot)
+
+# NAME
+
+pbsnodes - list gpulot's hosts as Torque does
+
+; help ../lib/gpulot/pbs/pbsnodes
+
+# DESCRIPTION
+
+Describes hosts and their cards, with *-x* as XML. *-l* lists those that are out
+of service. *-o* drains a host, with the note of *-N*, and *-c* resumes it.
+
+This is gpulot's command, in the folder that *gpulot pbs path* prints.
+*gpulot-pbs*(1) lists the options of Torque's that it honours, ignores and refuses.
+
+# EXAMPLES
+
+; examples ../lib/gpulot/pbs/pbsnodes
+
+# SEE ALSO
+
+*gpulot-pbs*(1), *gpulot-pbs-script*(5), *gpulot*(1)
