@@ -1,5 +1,6 @@
 #include "config/config.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
@@ -9,6 +10,8 @@
 
 #define AT(field) offsetof(struct config, field)
 #define DAY_S INT64_C(86400)
+#define LABELS_MAX 256
+#define LABEL_MAX_BYTES 127
 #define SYSFS_ROOT_MAX_BYTES 255
 
 static int read_mask_style(const json_t *node, void *target, struct error *err)
@@ -74,6 +77,40 @@ static int read_user_rules(const json_t *node, void *target, struct error *err)
     return 0;
 }
 
+static bool is_label_word(const char *word, const char *punctuation)
+{
+    size_t length = 0;
+    while (isalnum((unsigned char)word[length]) ||
+           (word[length] && strchr(punctuation, word[length])))
+        length++;
+    return length && length <= LABEL_MAX_BYTES && !word[length];
+}
+
+static int read_labels(const json_t *node, void *target, struct error *err)
+{
+    json_t *labels = yaml_value(node), *item;
+    if (!json_is_object(labels) || json_object_size(labels) > LABELS_MAX)
+        return error_set(err, ERROR_INVALID, "expected up to %d 'KEY: VALUE' lines", LABELS_MAX);
+    const char *key;
+    json_object_foreach (labels, key, item) {
+        const char *value = setting_scalar(item, err);
+        if (!value)
+            return error_wrap(err, "%.80s", key);
+        if (!is_label_word(key, "-_./") || !is_label_word(value, "-_./,: "))
+            return error_set(err, ERROR_INVALID,
+                             "'%.80s: %.80s': each is 1 to %d letters, digits and - _ . /", key,
+                             value, LABEL_MAX_BYTES);
+        strings_addf(target, "%s=%s", key, value);
+    }
+    return 0;
+}
+
+static const struct setting node_settings[] = {
+    {"address", AT(node_address), .read = setting_string},
+    {"labels", AT(node_labels), .read = read_labels},
+    {0},
+};
+
 static const struct setting history_settings[] = {
     {"keep", AT(history_keep_s), .read = setting_period},
     {"max_jobs", AT(history_max_jobs), .read = setting_count},
@@ -93,6 +130,7 @@ static const struct setting settings[] = {
     {"kubernetes", AT(kubernetes), .section = kube_settings},
     {"limits", AT(limits), .section = limit_settings},
     {"metrics", AT(monitoring), .section = metrics_settings},
+    {"node", 0, .section = node_settings},
     {"pbs", AT(pbs), .read = pbs_config_read},
     {"probe_deadline", AT(probe_deadline_s), .read = setting_period},
     {"sampling", AT(monitoring), .section = sampling_settings},
@@ -150,6 +188,8 @@ void config_free(struct config *config)
     if (!config)
         return;
     free(config->admin_group);
+    strings_clear(&config->node_labels);
+    free(config->node_address);
     free(config->device_folder);
     free(config->sysfs_root);
     strings_clear(&config->monitoring.hook);

@@ -26,7 +26,9 @@ struct config {
     int64_t kill_grace_s, idle_exit_s, probe_deadline_s, fair_share_half_life_s;
     int64_t history_keep_s, history_max_jobs;
     bool mask_by_uuid;
-    char *admin_group; /* or NULL */
+    char *admin_group;          /* or NULL */
+    struct strings node_labels; /* KEY=VALUE */
+    char *node_address;         /* or NULL */
     char *device_folder;
     char *sysfs_root; /* or NULL */
     struct monitoring_config monitoring;

@@ -14,6 +14,7 @@ enum fact {
     FACT_DRIVER,
     FACT_HOST,
     FACT_INDEX,
+    FACT_LABEL,
     FACT_MEMORY,
     FACT_MIG,
     FACT_MINOR,
@@ -39,6 +40,7 @@ static const struct attribute attributes[] = {
     {"gfx_target", ATTRIBUTE_TEXT, FACT_TARGET},
     {"host", ATTRIBUTE_TEXT, FACT_HOST},
     {"index", ATTRIBUTE_NUMBER, FACT_INDEX},
+    {ATTRIBUTE_LABEL_PREFIX "KEY", ATTRIBUTE_TEXT, FACT_LABEL},
     {"memory", ATTRIBUTE_SIZE, FACT_MEMORY},
     {"memory_mib", ATTRIBUTE_MIB, FACT_MEMORY},
     {"mig", ATTRIBUTE_FLAG, FACT_MIG},
@@ -54,10 +56,19 @@ static const struct attribute attributes[] = {
     {"vendor", ATTRIBUTE_TEXT, FACT_VENDOR},
 };
 
+/* NULL unless `name` is a label's. */
+static const char *label_key(const char *name)
+{
+    size_t length = strlen(ATTRIBUTE_LABEL_PREFIX);
+    return !strncasecmp(name, ATTRIBUTE_LABEL_PREFIX, length) && name[length] ? name + length
+                                                                              : NULL;
+}
+
 const struct attribute *attribute_find(const char *name, struct error *err)
 {
     for (size_t i = 0; i < ARRAY_LEN(attributes); i++) {
-        if (strcasecmp(attributes[i].name, name) == 0)
+        if (label_key(name) ? attributes[i].id == FACT_LABEL
+                            : !strcasecmp(attributes[i].name, name))
             return &attributes[i];
     }
     AUTO_TEXT struct text known = {0};
@@ -68,6 +79,11 @@ const struct attribute *attribute_find(const char *name, struct error *err)
     error_set(err, ERROR_INVALID, "unknown attribute '%.80s'; the attributes are %s", name,
               text_get(&known));
     return NULL;
+}
+
+bool attribute_is_of_host(const struct attribute *attribute)
+{
+    return attribute->id == FACT_HOST || attribute->id == FACT_LABEL;
 }
 
 int64_t attribute_memory_mib(const struct node *node, const struct gpu *gpu,
@@ -122,23 +138,37 @@ static struct attribute_value from_version(int major, int minor)
     return value;
 }
 
-struct attribute_value attribute_read(const struct attribute *attribute, const struct node *node,
-                                      const struct gpu *gpu, const struct mig_slice *slice)
+static const char *label_value(const struct node *node, const char *key)
 {
-    bool nvidia = gpu->vendor == VENDOR_NVIDIA;
+    size_t length = strlen(key);
+    for (size_t i = 0; i < node->labels.count; i++) {
+        const char *label = node->labels.items[i];
+        if (!strncasecmp(label, key, length) && label[length] == '=')
+            return label + length + 1;
+    }
+    return NULL;
+}
+
+struct attribute_value attribute_read(const struct attribute *attribute, const char *name,
+                                      const struct node *node, const struct gpu *gpu,
+                                      const struct mig_slice *slice)
+{
     switch ((enum fact)attribute->id) {
     case FACT_CAPABILITY:
         return from_version(gpu->capability_major, gpu->capability_minor);
     case FACT_CLIQUE:
         return from_text(gpu->fabric_clique);
     case FACT_CUDA:
-        return from_version(nvidia ? node->cuda_major : UNKNOWN, node->cuda_minor);
+        return from_version(gpu->vendor == VENDOR_NVIDIA ? node->cuda_major : UNKNOWN,
+                            node->cuda_minor);
     case FACT_DRIVER:
-        return from_text(nvidia ? node->driver_version : NULL);
+        return from_text(gpu->vendor == VENDOR_NVIDIA ? node->driver_version : NULL);
     case FACT_HOST:
         return from_text(node->name);
     case FACT_INDEX:
         return from_number(gpu->index);
+    case FACT_LABEL:
+        return from_text(label_value(node, label_key(name)));
     case FACT_MEMORY:
         return from_number(attribute_memory_mib(node, gpu, slice));
     case FACT_MIG:

@@ -23,12 +23,19 @@ struct attribute_value {
     int64_t number; /* UNKNOWN unless it is a number, and known */
 };
 
+/* A node's label is named with this before its key: label.rack. */
+#define ATTRIBUTE_LABEL_PREFIX "label."
+
 /* In any letter case. NULL for an unknown name, with an error that lists the known ones. */
 const struct attribute *attribute_find(const char *name, struct error *err);
 
-/* Of a card, or of its MIG slice unless `slice` is NULL. */
-struct attribute_value attribute_read(const struct attribute *attribute, const struct node *node,
-                                      const struct gpu *gpu, const struct mig_slice *slice);
+/* Whether it is the same for all of a host's cards, and can be read with none. */
+bool attribute_is_of_host(const struct attribute *attribute);
+
+/* Of a card, or of its MIG slice unless `slice` is NULL. `name` is what it was found by. */
+struct attribute_value attribute_read(const struct attribute *attribute, const char *name,
+                                      const struct node *node, const struct gpu *gpu,
+                                      const struct mig_slice *slice);
 
 /* The memory that a job there can use: the slice's, the card's, or the host's if it is unified. */
 int64_t attribute_memory_mib(const struct node *node, const struct gpu *gpu,

@@ -22,6 +22,8 @@ struct node *node_copy(const struct node *node)
 {
     struct node *copy = xmemdup(node, sizeof *node);
     size_t count = node->gpu_count;
+    copy->labels = (struct strings){0};
+    strings_add_all(&copy->labels, &node->labels);
     copy->gpus = xmemdup(node->gpus, count * sizeof *node->gpus);
     if (node->links)
         copy->links = xmemdup(node->links, count * count * sizeof *node->links);
@@ -42,6 +44,7 @@ void node_free(struct node *node)
     }
     free(node->gpus);
     free(node->links);
+    strings_clear(&node->labels);
     free(node);
 }
 

@@ -1,6 +1,7 @@
 /* node.h - a host, its driver, its cards and the links between them. */
 #pragma once
 #include "base/host.h"
+#include "base/strings.h"
 #include "inventory/gpu.h"
 
 #define NODE_MAX_GPUS 64
@@ -34,6 +35,7 @@ struct node {
     int64_t cpu_milli, ram_mib;
     char machine_type[128]; /* the firmware's product name */
     bool simulated;
+    struct strings labels; /* KEY=VALUE, for requests to match; its manager gives them */
 
     /* Unless the state is DRIVER_OK, the cards are those last seen, and all are unhealthy. On a
      * host with two vendors, that holds for the cards of the driver that the problem names. The

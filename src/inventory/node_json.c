@@ -1,5 +1,15 @@
 #include "inventory/node_json.h"
 
+#include "base/alloc.h"
+#include "base/text.h"
+
+static const char *const pcie_names[] = {
+    [PCIE_SYSTEM] = "system",           [PCIE_NUMA_NODE] = "numa_node",
+    [PCIE_HOST_BRIDGE] = "host_bridge", [PCIE_SWITCHES] = "switches",
+    [PCIE_SWITCH] = "switch",           [PCIE_BOARD] = "board",
+};
+static const char *const mig_names[] = {[MIG_UNSUPPORTED] = NULL, "disabled", "enabled"};
+
 static json_t *version_to_json(int major, int minor)
 {
     return major == UNKNOWN ? json_null() : json_sprintf("%d.%d", major, MAX(minor, 0));
@@ -34,11 +44,6 @@ static json_t *process_to_json(const struct gpu_process *process)
 
 static void add_links(json_t *object, const struct node *node, size_t place)
 {
-    static const char *const pcie_names[] = {
-        [PCIE_SYSTEM] = "system",           [PCIE_NUMA_NODE] = "numa_node",
-        [PCIE_HOST_BRIDGE] = "host_bridge", [PCIE_SWITCHES] = "switches",
-        [PCIE_SWITCH] = "switch",           [PCIE_BOARD] = "board",
-    };
     json_t *peers = json_array(), *links = json_array();
     for (size_t i = 0; i < node->gpu_count; i++) {
         struct link link = node_link(node, place, i);
@@ -74,7 +79,6 @@ static json_t *faults_to_json(const struct faults *faults)
 
 static json_t *gpu_to_json(const struct node *node, size_t place)
 {
-    static const char *const mig_names[] = {[MIG_UNSUPPORTED] = NULL, "disabled", "enabled"};
     const struct gpu *gpu = &node->gpus[place];
     json_t *object = json_object();
     json_object_set_new(object, "uuid", json_nonempty(gpu->uuid));
@@ -140,4 +144,124 @@ json_t *node_to_json(const struct node *node)
     json_object_set_new(object, "driver", driver);
     json_object_set_new(object, "gpus", gpus);
     return object;
+}
+
+json_t *node_to_offer(const struct node *node)
+{
+    json_t *object = node_to_json(node);
+    json_object_update_new(object, json_pack("{so sb}", "labels", json_from_strings(&node->labels),
+                                             "may_set_modes", node->may_set_modes));
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        json_t *gpu = json_array_get(json_object_get(object, "gpus"), i);
+        json_object_set_new(gpu, "fabric_clique", json_nonempty(node->gpus[i].fabric_clique));
+        json_object_set_new(gpu, "memory_used_mib", json_null());
+        json_object_set_new(gpu, "processes", json_array());
+        for (size_t j = 0; j < node->gpus[i].slice_count; j++)
+            json_object_set_new(json_array_get(json_object_get(gpu, "mig"), j), "memory_used_mib",
+                                json_null());
+    }
+    return object;
+}
+
+static int int_of(const json_t *object, const char *key)
+{
+    return (int)json_get_integer(object, key, UNKNOWN);
+}
+
+static void version_from_json(const json_t *object, const char *key, int *major, int *minor)
+{
+    const char *text = json_get_string(object, key, NULL);
+    char *dot = NULL;
+    *major = text ? (int)strtol(text, &dot, 10) : UNKNOWN;
+    *minor = dot && *dot ? (int)strtol(dot + 1, NULL, 10) : UNKNOWN;
+}
+
+static void slice_from_json(const json_t *json, struct mig_slice *slice)
+{
+    JSON_COPY_BYTES(slice->uuid, json, "uuid");
+    JSON_COPY_BYTES(slice->profile, json, "profile");
+    slice->index = int_of(json, "index");
+    slice->gpu_instance = int_of(json, "gpu_instance_id");
+    slice->compute_instance = int_of(json, "compute_instance_id");
+    slice->memory_mib = json_get_integer(json, "memory_mib", UNKNOWN);
+    slice->memory_used_mib = UNKNOWN;
+    slice->multiprocessors = int_of(json, "multiprocessors");
+}
+
+/* A state that a later release has added must keep jobs off. */
+static enum health health_from_name(const char *name)
+{
+    for (enum health health = HEALTH_HEALTHY; health <= HEALTH_DRAINED; health++) {
+        if (string_equal(health_name(health), name))
+            return health;
+    }
+    return HEALTH_UNHEALTHY;
+}
+
+static void gpu_from_json(const json_t *json, struct gpu *gpu)
+{
+    JSON_COPY_BYTES(gpu->uuid, json, "uuid");
+    JSON_COPY_BYTES(gpu->name, json, "name");
+    JSON_COPY_BYTES(gpu->pci_bus_id, json, "pci_bus_id");
+    JSON_COPY_BYTES(gpu->fabric_clique, json, "fabric_clique");
+    JSON_COPY_BYTES(gpu->amd.target, json, "gfx_target");
+    JSON_COPY_BYTES(gpu->health_reason, json, "health_reason");
+    gpu->index = int_of(json, "index");
+    gpu->minor = int_of(json, "minor");
+    gpu->numa_node = int_of(json, "numa_node");
+    bool amd = string_equal(json_get_string(json, "vendor", ""), vendor_name(VENDOR_AMD));
+    gpu->vendor = amd ? VENDOR_AMD : VENDOR_NVIDIA;
+    gpu->memory_mib = json_get_integer(json, "memory_mib", UNKNOWN);
+    gpu->unified_memory = json_get_bool(json, "unified_memory");
+    version_from_json(json, "compute_capability", &gpu->capability_major, &gpu->capability_minor);
+    gpu->compute_mode = compute_mode_from_name(json_get_string(json, "compute_mode", ""));
+    gpu->health = health_from_name(json_get_string(json, "health", ""));
+    int mig_mode =
+        string_index(mig_names, ARRAY_LEN(mig_names), json_get_string(json, "mig_mode", ""));
+    gpu->mig_mode = (enum mig_mode)MAX(mig_mode, 0);
+    const json_t *slices = json_object_get(json, "mig");
+    for (size_t i = 0; i < json_array_size(slices); i++)
+        slice_from_json(json_array_get(slices, i), ARRAY_PUSH(gpu->slices, gpu->slice_count));
+}
+
+static void links_from_json(const json_t *links, struct node *node, size_t place)
+{
+    for (size_t i = 0; i < json_array_size(links); i++) {
+        const json_t *json = json_array_get(links, i);
+        int pcie =
+            string_index(pcie_names, ARRAY_LEN(pcie_names), json_get_string(json, "pcie", ""));
+        struct link link = {(uint8_t)json_get_integer(json, "nvlinks", 0), (uint8_t)MAX(pcie, 0)};
+        for (size_t peer = 0; peer < place; peer++) {
+            if (node->gpus[peer].index == int_of(json, "index"))
+                node_set_link(node, place, peer, link);
+        }
+    }
+}
+
+struct node *node_from_offer(const json_t *json)
+{
+    const json_t *gpus = json_object_get(json, "gpus"), *cpus = json_object_get(json, "cpus");
+    const json_t *driver = json_object_get(json, "driver");
+    const char *name = json_get_string(json, "host", "");
+    if (!*name || json_array_size(gpus) > NODE_MAX_GPUS)
+        return NULL;
+    struct node *node = node_new(name, json_array_size(gpus));
+    node->simulated = json_get_bool(json, "simulated");
+    node->may_set_modes = json_get_bool(json, "may_set_modes");
+    if (json_is_number(cpus))
+        node->cpu_milli = (int64_t)(json_number_value(cpus) * 1000 + 0.5);
+    node->ram_mib = json_get_integer(json, "ram_mib", UNKNOWN);
+    json_to_strings(json_object_get(json, "labels"), &node->labels);
+    while (
+        node->driver_state < DRIVER_FAILED &&
+        !string_equal(driver_state_name(node->driver_state), json_get_string(driver, "state", "")))
+        node->driver_state++;
+    JSON_COPY_BYTES(node->driver_problem, driver, "problem");
+    JSON_COPY_BYTES(node->driver_version, driver, "version");
+    version_from_json(driver, "cuda_version", &node->cuda_major, &node->cuda_minor);
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        gpu_from_json(json_array_get(gpus, i), &node->gpus[i]);
+        links_from_json(json_object_get(json_array_get(gpus, i), "links"), node, i);
+    }
+    return node;
 }

@@ -93,8 +93,8 @@ static bool narrow(const struct pbs_host *host, const char *property, struct tas
     for (size_t i = 0; i < alternatives.count; i++) {
         const char *name = alternatives.items[i];
         bool named = pbs_same_host(name, host->name) || string_equal(name, "localhost");
-        if (named && !group->host)
-            group->host = xstrdup(host->name);
+        if (named && !group->hosts.count)
+            strings_add(&group->hosts, host->name);
         of_host = of_host || named || listed(&host->configured, name) ||
                   (means_any_card(name) && host->models.count);
         for (size_t j = 0; j < models->count; j++) {

@@ -6,8 +6,8 @@
 static bool harder(const struct task_group *a, int64_t a_spare, const struct task_group *b,
                    int64_t b_spare)
 {
-    if (!a->host != !b->host)
-        return a->host != NULL;
+    if ((a->hosts.count == 1) != (b->hosts.count == 1))
+        return a->hosts.count == 1;
     if (!a->gpus != !b->gpus)
         return a->gpus > 0;
     return a_spare < b_spare;

@@ -10,6 +10,7 @@
 
 #define REFUSAL_MAX_CARDS 16
 #define WAIT_MAX_CARDS 8
+#define MAX_HOSTS 8
 
 /* How one unit stands towards one task. */
 struct finding {
@@ -44,9 +45,39 @@ static void examine(struct ask *ask, const struct host *host, struct finding *fi
     }
 }
 
-static bool may_use(const struct task_group *group, const struct host *host)
+/* Of a host that does not suit, and is not outside a confined pool. */
+static void add_host_unsuited(const struct ask *ask, const struct host *host, struct text *words)
 {
-    return !host->excluded && (!group->host || string_equal(group->host, host->node->name));
+    const struct task_group *group = ask->group;
+    const char *refusal = request_refusal(ask->request, host->node->name);
+    AUTO_FREE char *hosts = strings_join(&group->hosts, " or ");
+    if (group->hosts.count && !strings_contain(&group->hosts, host->node->name))
+        text_addf(words, "is not on host %.200s", hosts);
+    else if (refusal)
+        text_addf(words, "refused the job: %s", refusal);
+    else
+        constraint_explain(fit_failed_constraint(&group->cards, host->node, NULL, NULL), host->node,
+                           NULL, NULL, words);
+}
+
+/* The hosts that the group asks for, and that have refused it, fail its tests or are closed. */
+static void add_hosts_in_way(const struct ask *ask, const char *separator, struct text *reason)
+{
+    const struct strings *names = &ask->group->hosts;
+    size_t listed = 0;
+    for (size_t i = 0; i < ask->pool->host_count; i++) {
+        const struct host *host = ask->pool->hosts[i];
+        bool suits = fit_host_suits(ask, host);
+        if (host->excluded || (names->count && !strings_contain(names, host->node->name)) ||
+            (suits && !host->closed) || listed++ >= MAX_HOSTS)
+            continue;
+        text_separate(reason, separator);
+        text_addf(reason, "%s %s", host->node->name, suits ? host->closed : "");
+        if (!suits)
+            add_host_unsuited(ask, host, reason);
+    }
+    if (listed > MAX_HOSTS)
+        text_addf(reason, "%sand %zu more hosts", separator, listed - MAX_HOSTS);
 }
 
 static struct survey survey_make(const struct pool *pool, const struct request *request,
@@ -56,7 +87,7 @@ static struct survey survey_make(const struct pool *pool, const struct request *
                             .findings = xcalloc(pool->unit_count, sizeof *survey.findings)};
     for (size_t i = 0; i < pool->host_count; i++) {
         const struct host *host = pool->hosts[i];
-        if (!may_use(group, host))
+        if (host->closed || !fit_host_suits(&survey.ask, host))
             continue;
         survey.host_count++;
         examine(&survey.ask, host, &survey.findings[survey.count]);
@@ -111,8 +142,8 @@ static bool add_host_shortage(const struct survey *survey, const char *state, st
 {
     const struct task_group *group = survey->ask.group;
     if (!survey->best) {
-        if (group->host)
-            text_addf(reason, "there is no host named '%.80s' to run on", group->host);
+        if (group->hosts.count == 1 && !pool_host(survey->ask.pool, group->hosts.items[0]))
+            text_addf(reason, "there is no host named '%.80s' to run on", group->hosts.items[0]);
         else
             text_add(reason, "there is no host to run on");
         return true;
@@ -238,7 +269,7 @@ static bool add_bad_pin(const struct survey *survey, struct text *reason)
     for (size_t i = 0; i < pool->host_count; i++) {
         int pin_of[HOST_MAX_UNITS];
         struct error err = {0};
-        if (!may_use(survey->ask.group, pool->hosts[i]))
+        if (pool->hosts[i]->closed || !fit_host_suits(&survey->ask, pool->hosts[i]))
             continue;
         if (pins_resolve(pool->hosts[i], &survey->ask.group->cards, pin_of, &err) == 0)
             return false;
@@ -287,6 +318,18 @@ static void add_groups_clash(const struct request *request, const char *state, s
               request->group_count, request_gpus(request), plural(request_gpus(request)), state);
 }
 
+/* Returns whether single cards are to blame. */
+static bool add_shortage(struct survey *survey, bool waiting, struct text *reason)
+{
+    const char *state = waiting ? " free" : "";
+    if (add_host_shortage(survey, state, reason) || add_no_cards(survey, reason) ||
+        add_bad_pin(survey, reason))
+        return false;
+    if (!add_task_shortage(survey, state, reason))
+        add_card_shortage(survey, waiting, reason);
+    return true;
+}
+
 bool place_could_ever(const struct pool *pool, const struct request *request, struct text *reason)
 {
     AUTO_POOL struct pool *empty = pool_emptied(pool);
@@ -300,13 +343,9 @@ bool place_could_ever(const struct pool *pool, const struct request *request, st
         return false;
     }
     AUTO_SURVEY struct survey survey = survey_make(empty, request, group);
-    if (add_host_shortage(&survey, "", reason) || add_no_cards(&survey, reason) ||
-        add_bad_pin(&survey, reason))
-        return false;
-    if (!add_task_shortage(&survey, "", reason))
-        add_card_shortage(&survey, false, reason);
-    if (group->gpus > 0)
+    if (add_shortage(&survey, false, reason) && group->gpus > 0)
         add_refused_cards(&survey, reason);
+    add_hosts_in_way(&survey.ask, "\n  ", reason);
     return false;
 }
 
@@ -358,13 +397,12 @@ void place_explain_wait(const struct pool *pool, const struct request *request, 
         return;
     }
     AUTO_SURVEY struct survey survey = survey_make(pool, request, group);
-    if (add_host_shortage(&survey, " free", reason) || add_no_cards(&survey, reason) ||
-        add_bad_pin(&survey, reason))
-        return;
-    if (!add_task_shortage(&survey, " free", reason))
-        add_card_shortage(&survey, true, reason);
-    if (group->gpus > 0)
+    AUTO_TEXT struct text hosts = {0};
+    add_hosts_in_way(&survey.ask, "; ", &hosts);
+    bool hosts_say_all = hosts.length && !survey.best;
+    if (!hosts_say_all && add_shortage(&survey, true, reason) && group->gpus > 0)
         add_busy_cards(&survey, reason);
+    text_addf(reason, "%s%s", hosts.length && !hosts_say_all ? "; " : "", text_get(&hosts));
 }
 
 static void fill_verdict(const struct ask *ask, const struct finding *finding,
@@ -374,12 +412,12 @@ static void fill_verdict(const struct ask *ask, const struct finding *finding,
                         : obstacle_passes(finding->obstacle) ? UNIT_BUSY
                                                              : UNIT_UNSUITED;
     AUTO_TEXT struct text label = {0}, words = {0};
-    if (may_use(ask->group, finding->host) || finding->host->excluded) {
+    if (fit_host_suits(ask, finding->host) || finding->host->excluded) {
         words_obstacle(ask, finding->host, finding->unit, finding->obstacle, &finding->take,
                        &words);
     } else {
         fit = UNIT_UNSUITED;
-        text_addf(&words, "is not on host %.80s", ask->group->host);
+        add_host_unsuited(ask, finding->host, &words);
     }
     if (verdict->gpu && verdict->fit <= fit)
         return;

@@ -20,8 +20,9 @@ struct ask ask_make(const struct pool *pool, const struct request *request,
         .group = group,
         .model = UNKNOWN,
         .share = card_needs_share(cards),
-        .picky = request->masked || request->mode != COMPUTE_MODE_UNKNOWN || group->host ||
-                 cards->pins.count || cards->constraint_count || cards->affinity_count,
+        .picky = request->masked || request->mode != COMPUTE_MODE_UNKNOWN || group->hosts.count ||
+                 request->refusals.count || cards->pins.count || cards->constraint_count ||
+                 cards->affinity_count,
     };
 }
 
@@ -287,12 +288,22 @@ static bool fits_plainly(struct ask *ask, const struct unit *unit, struct take *
            kind_suits(ask, unit->kind);
 }
 
+bool fit_host_suits(const struct ask *ask, const struct host *host)
+{
+    const struct task_group *group = ask->group;
+    if (host->excluded || !ask->picky)
+        return !host->excluded;
+    return (!group->hosts.count || strings_contain(&group->hosts, host->node->name)) &&
+           !request_refusal(ask->request, host->node->name) &&
+           (group->gpus || !fit_failed_constraint(&group->cards, host->node, NULL, NULL));
+}
+
 bool fit_host(const struct ask *ask, const struct host *host)
 {
     const struct task_group *group = ask->group;
     return (!group->cpu_milli || group->cpu_milli <= host->free_cpu_milli) &&
-           (!group->ram_mib || group->ram_mib <= host->free_ram_mib) && !host->excluded &&
-           (!group->host || string_equal(group->host, host->node->name));
+           (!group->ram_mib || group->ram_mib <= host->free_ram_mib) && !host->closed &&
+           fit_host_suits(ask, host);
 }
 
 static bool open_to_job(const struct ask *ask, const struct host *host, const struct unit *unit)

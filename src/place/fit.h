@@ -59,7 +59,10 @@ struct candidate {
     int pin; /* as pins_resolve has it */
 };
 
-/* Whether the host is one that the task may use, with the CPUs and RAM for it. */
+/* Whether the host is one that the task may use. A task with cards has its tests tried on those. */
+bool fit_host_suits(const struct ask *ask, const struct host *host);
+
+/* Whether it suits, is open, and has the CPUs and RAM. */
 bool fit_host(const struct ask *ask, const struct host *host);
 
 /* Fills `candidates`, which has room for each of the host's units, and gives their number. */

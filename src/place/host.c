@@ -106,6 +106,7 @@ void host_empty(struct host *host)
     for (size_t i = 0; i < host->unit_count; i++)
         unit_empty(&host->units[i]);
     host->used_cpu_milli = host->used_ram_mib = 0;
+    host->closed = NULL;
     host_refresh(host);
 }
 

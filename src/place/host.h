@@ -61,12 +61,13 @@ struct host {
     int widest_milli;  /* no share of more thousandths fits a unit; 0 if none has memory free */
     double free_cards; /* the sum of those parts, in cards */
 
-    bool has_topology; /* links or NUMA nodes tell some pairs of its cards from others */
-    bool uniform;      /* its units are whole cards of one kind */
-    bool excluded;     /* by pool_confine */
-    int job_vendor;    /* of the cards that the job being placed has here, or UNKNOWN */
-    size_t place;      /* in the pool */
-    uint64_t revision; /* grows with every change */
+    bool has_topology;  /* links or NUMA nodes tell some pairs of its cards from others */
+    bool uniform;       /* its units are whole cards of one kind */
+    bool excluded;      /* by pool_confine */
+    const char *closed; /* as pool_close has it, or NULL */
+    int job_vendor;     /* of the cards that the job being placed has here, or UNKNOWN */
+    size_t place;       /* in the pool */
+    uint64_t revision;  /* grows with every change */
     const struct node *node;
     int64_t cpu_milli, ram_mib;           /* what may be handed out, or UNKNOWN */
     int64_t used_cpu_milli, used_ram_mib; /* by tasks; shares of unified memory come on top */

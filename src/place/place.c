@@ -8,11 +8,6 @@
 #define INDEX_MIN_HOSTS 16
 #define INDEX_AFTER_SCANS 4
 
-static bool is_one_task(const struct request *request)
-{
-    return request->group_count == 1 && request->groups[0].count == 1;
-}
-
 static const struct host *scan(struct ask *ask, const struct scorer *scorer)
 {
     const struct host *best = NULL;
@@ -46,7 +41,7 @@ static const struct host *best_host(struct pool *pool, struct ask *ask, const st
 bool place_with(struct pool *pool, const struct scorer *scorer, bool may_index,
                 const struct request *request, struct grant *grant)
 {
-    if (!is_one_task(request))
+    if (request_may_span(request))
         return tasks_place(pool, request, scorer, grant);
     struct ask ask = ask_make(pool, request, request->groups);
     const struct host *host = best_host(pool, &ask, scorer, may_index);
@@ -67,7 +62,7 @@ bool place(struct pool *pool, const struct mix *mix, const struct request *reque
 bool place_fits(const struct pool *pool, const struct request *request)
 {
     struct scorer scorer = scorer_binpack();
-    if (!is_one_task(request)) {
+    if (request_may_span(request)) {
         AUTO_GRANT struct grant grant = {0};
         return tasks_place(pool, request, &scorer, &grant);
     }

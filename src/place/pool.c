@@ -204,6 +204,18 @@ void pool_withhold(struct pool *pool, const char *host, const char *uuid, const 
     set_mark(pool, host, uuid, MARK_WITHHELD, reason, 0);
 }
 
+void pool_close(struct pool *pool, const char *name, const char *reason)
+{
+    struct host *host = pool_host(pool, name);
+    if (!host)
+        return;
+    host->closed = reason;
+    AUTO_FREE char *words = xasprintf("its host %s", reason);
+    for (size_t i = 0; i < host->unit_count; i++)
+        replace(&host->units[i].marks.withheld, words);
+    changed(pool, host);
+}
+
 void pool_lock_mode(struct pool *pool, const char *host, const char *uuid, const char *reason)
 {
     set_mark(pool, host, uuid, MARK_MODE_LOCK, reason, 0);

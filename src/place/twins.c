@@ -51,7 +51,7 @@ static const char *build_key(const struct host *host, struct text *key)
 
 static const char *state_key(const struct host *host, size_t build, struct text *key)
 {
-    bool unique = host->excluded;
+    bool unique = host->excluded || host->closed;
     key->length = 0;
     add_number(key, (int64_t)build);
     add_number(key, host->cpu_milli);

@@ -150,11 +150,7 @@ static void add_constraint(const struct ask *ask, const struct host *host, const
 {
     const struct constraint *failed =
         fit_failed_constraint(&ask->group->cards, host->node, unit->gpu, unit->slice);
-    const struct attribute *attribute = constraint_attribute(failed);
-    struct attribute_value value = attribute_read(attribute, host->node, unit->gpu, unit->slice);
-    text_addf(text, "fails '%.200s': its %s is %s%s", constraint_text(failed), attribute->name,
-              *value.text ? value.text : "unknown",
-              *value.text && attribute->type == ATTRIBUTE_SIZE ? " MiB" : "");
+    constraint_explain(failed, host->node, unit->gpu, unit->slice, text);
 }
 
 static void add_kind(const struct card_needs *cards, const struct unit *unit,

@@ -87,6 +87,7 @@ struct node *node_unpack(const char *bytes, size_t length)
     }
     node->gpus = xcalloc(node->gpu_count, sizeof *node->gpus);
     node->links = NULL;
+    node->labels = (struct strings){0};
     if (unpack_lists(&cursor, node))
         return node;
     node_free(node);

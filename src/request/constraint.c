@@ -48,7 +48,7 @@ static const struct {
 };
 
 struct constraint {
-    char *text;
+    char *text, *name;
     const struct attribute *attribute;
     enum test test;
     char *value;
@@ -172,7 +172,7 @@ static int parse_value(struct constraint *constraint, const char *operator_name,
 static int parse(struct constraint *constraint, struct error *err)
 {
     const char *cursor = constraint->text;
-    AUTO_FREE char *name = take_token(&cursor);
+    const char *name = constraint->name = take_token(&cursor);
     AUTO_FREE char *operator_name = take_token(&cursor);
     if (!*operator_name || strchr(symbols, *name))
         return error_set(err, ERROR_INVALID,
@@ -210,6 +210,7 @@ void constraint_free(struct constraint *constraint)
         regfree(&constraint->pattern);
     strings_clear(&constraint->items);
     free(constraint->value);
+    free(constraint->name);
     free(constraint->text);
     free(constraint);
 }
@@ -219,9 +220,20 @@ const char *constraint_text(const struct constraint *constraint)
     return constraint->text;
 }
 
-const struct attribute *constraint_attribute(const struct constraint *constraint)
+bool constraint_is_on_host(const struct constraint *constraint)
 {
-    return constraint->attribute;
+    return attribute_is_of_host(constraint->attribute);
+}
+
+void constraint_explain(const struct constraint *constraint, const struct node *node,
+                        const struct gpu *gpu, const struct mig_slice *slice, struct text *words)
+{
+    const struct attribute *attribute = constraint->attribute;
+    struct attribute_value value = attribute_read(attribute, constraint->name, node, gpu, slice);
+    text_addf(words, "fails '%.200s': its %.200s is %s%s", constraint->text,
+              attribute_is_of_host(attribute) ? constraint->name : attribute->name,
+              *value.text ? value.text : "unknown",
+              *value.text && attribute->type == ATTRIBUTE_SIZE ? " MiB" : "");
 }
 
 /* Where `actual` stands against the constraint's value, as strcmp. False if they do not compare. */
@@ -266,7 +278,8 @@ static size_t items_found(const struct strings *wanted, const char *list)
 bool constraint_holds(const struct constraint *constraint, const struct node *node,
                       const struct gpu *gpu, const struct mig_slice *slice)
 {
-    struct attribute_value actual = attribute_read(constraint->attribute, node, gpu, slice);
+    struct attribute_value actual =
+        attribute_read(constraint->attribute, constraint->name, node, gpu, slice);
     if (!*actual.text)
         return constraint->test == TEST_IS_NOT_SET || constraint->test == TEST_UNEQUAL;
     if (constraint->by_sold_size) {

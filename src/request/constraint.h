@@ -1,6 +1,7 @@
 /* constraint.h - 'ATTR OP VALUE', as --where and --prefer take it. */
 #pragma once
 #include "base/error.h"
+#include "base/text.h"
 #include "inventory/attribute.h"
 
 #define CONSTRAINT_MAX_BYTES 4096
@@ -14,7 +15,12 @@ void constraint_free(struct constraint *constraint);
 /* What constraint_parse was given. */
 const char *constraint_text(const struct constraint *constraint);
 
-const struct attribute *constraint_attribute(const struct constraint *constraint);
+/* Whether it tests a host and not a card. The calls below then take a NULL `gpu`. */
+bool constraint_is_on_host(const struct constraint *constraint);
+
+/* Adds "fails 'TEST': its ATTRIBUTE is VALUE". */
+void constraint_explain(const struct constraint *constraint, const struct node *node,
+                        const struct gpu *gpu, const struct mig_slice *slice, struct text *words);
 
 /* Of a card, or of its MIG slice unless `slice` is NULL. */
 bool constraint_holds(const struct constraint *constraint, const struct node *node,

@@ -348,8 +348,9 @@ static void describe_group(struct text *text, const struct task_group *group)
     describe_size(text, "ram", (struct size){group->ram_mib, group->ram_mib % 1024 == 0});
     if (group->count > 1 && group->arrangement != TASKS_ON_DISTINCT_HOSTS)
         text_addf(text, " (each of %d tasks)", group->count);
-    if (group->host)
-        text_addf(text, " (on %s)", group->host);
+    AUTO_FREE char *hosts = strings_join(&group->hosts, " or ");
+    if (group->hosts.count)
+        text_addf(text, " (on %s)", hosts);
 }
 
 void request_describe(const struct request *request, struct text *text)

@@ -8,6 +8,9 @@
 #define NO_MEMBER (-1)
 #define ARRAY_MAX_MEMBERS 100000
 
+/* A cluster numbers its jobs from here, above those of each host's own history. */
+#define CLUSTER_FIRST_NUMBER 1000001
+
 /* "12" is a job, or a whole array; "12.3" is a member of one. */
 struct job_id {
     int64_t number;

@@ -50,16 +50,23 @@ void card_needs_copy(struct card_needs *copy, const struct card_needs *cards)
             constraint_copy(cards->affinities[i].constraint), cards->affinities[i].weight};
 }
 
+static void group_copy(struct task_group *copy, const struct task_group *group)
+{
+    *copy = *group;
+    copy->hosts = (struct strings){0};
+    strings_add_all(&copy->hosts, &group->hosts);
+    card_needs_copy(&copy->cards, &group->cards);
+}
+
 struct request *request_copy(const struct request *request)
 {
     struct request *copy = xmemdup(request, sizeof *request);
-    copy->mask = (struct strings){0};
+    copy->mask = copy->refusals = (struct strings){0};
+    strings_add_all(&copy->refusals, &request->refusals);
     strings_add_all(&copy->mask, &request->mask);
     copy->groups = xmemdup(request->groups, request->group_count * sizeof *request->groups);
-    for (size_t i = 0; i < request->group_count; i++) {
-        copy->groups[i].host = xstrdup(request->groups[i].host);
-        card_needs_copy(&copy->groups[i].cards, &request->groups[i].cards);
-    }
+    for (size_t i = 0; i < request->group_count; i++)
+        group_copy(&copy->groups[i], &request->groups[i]);
     return copy;
 }
 
@@ -82,12 +89,51 @@ void request_free(struct request *request)
     if (!request)
         return;
     for (size_t i = 0; i < request->group_count; i++) {
-        free(request->groups[i].host);
+        strings_clear(&request->groups[i].hosts);
         card_needs_clear(&request->groups[i].cards);
     }
     free(request->groups);
     strings_clear(&request->mask);
+    strings_clear(&request->refusals);
     free(request);
+}
+
+const char *request_refusal(const struct request *request, const char *host)
+{
+    for (size_t i = 0; i < request->refusals.count; i++) {
+        const char *refusal = request->refusals.items[i];
+        if (string_starts(refusal, host) && string_starts(refusal + strlen(host), ": "))
+            return refusal + strlen(host) + strlen(": ");
+    }
+    return NULL;
+}
+
+int request_begin_on(struct request *request, const char *host, struct error *err)
+{
+    struct task_group *first = request->groups;
+    if (first->hosts.count && !strings_contain(&first->hosts, host))
+        return error_set(err, ERROR_REFUSED, "it starts on %s, which it does not ask for", host);
+    if (first->count > 1 && first->arrangement != TASKS_ON_ONE_HOST) {
+        request_add_group(request);
+        first = request->groups;
+        memmove(first + 2, first + 1, (request->group_count - 2) * sizeof *first);
+        group_copy(first + 1, first);
+        first[1].count--;
+        first[1].continues = true;
+        first->count = 1;
+    }
+    strings_clear(&first->hosts);
+    strings_add(&first->hosts, host);
+    return request_check(request, err);
+}
+
+static bool constrains_cards(const struct card_needs *cards)
+{
+    for (size_t i = 0; i < cards->constraint_count; i++) {
+        if (!constraint_is_on_host(cards->constraints[i]))
+            return true;
+    }
+    return false;
 }
 
 /* The first flag that chooses among cards, or NULL. */
@@ -106,7 +152,7 @@ static const char *first_card_flag(const struct card_needs *cards)
         {cards->vendor != NULL, "--vendor"},
         {cards->same_model, "--same-model"},
         {cards->nvlink, "--nvlink"},
-        {cards->constraint_count != 0, "--where"},
+        {constrains_cards(cards), "--where"},
         {cards->affinity_count != 0, "--prefer"},
     };
     for (size_t i = 0; i < ARRAY_LEN(flags); i++) {

@@ -43,7 +43,8 @@ struct card_needs {
 struct task_group {
     int count;
     enum arrangement arrangement; /* distinct hosts are distinct from other such groups' too */
-    char *host;                   /* only this one */
+    struct strings hosts;         /* if there are any, only these */
+    bool continues;               /* it was split off the group before it */
     int gpus;                     /* this and the next two are for each task */
     int64_t cpu_milli, ram_mib;
     struct card_needs cards;
@@ -62,6 +63,7 @@ struct request {
     /* The caller's own mask: if `masked`, only the cards and slices with these UUIDs. */
     bool masked;
     struct strings mask;
+    struct strings refusals; /* "HOST: REASON" for each host that will not run it */
 };
 
 /* One task with one whole card. */
@@ -83,6 +85,19 @@ MUST_USE int request_check(const struct request *request, struct error *err);
 
 /* The part of that check that bounds its memory, for a parser to make as it goes. */
 MUST_USE int request_check_constraints(const struct request *request, struct error *err);
+
+/* Why `host` will not run it, or NULL. */
+const char *request_refusal(const struct request *request, const char *host);
+
+/* Keeps the first task to `host`, splitting it off its group if need be. Fails if it may not run
+ * there. */
+MUST_USE int request_begin_on(struct request *request, const char *host, struct error *err);
+
+/* Whether it has several tasks. */
+static inline bool request_may_span(const struct request *request)
+{
+    return request->group_count > 1 || request->groups[0].count > 1;
+}
 
 /* Over all its tasks. */
 int64_t request_gpus(const struct request *request);

@@ -36,7 +36,9 @@ static json_t *group_to_json(const struct task_group *group)
     json_t *json = json_object();
     put_number(json, "count", group->count);
     put_string(json, "arrangement", arrangements[group->arrangement]);
-    put_string(json, "host", group->host);
+    if (group->hosts.count)
+        json_object_set_new(json, "hosts", json_from_strings(&group->hosts));
+    put_switch(json, "continues", group->continues);
     put_number(json, "gpus", group->gpus);
     put_number(json, "cpu_milli", group->cpu_milli);
     put_number(json, "ram_mib", group->ram_mib);
@@ -76,6 +78,8 @@ json_t *request_to_json(const struct request *request)
     put_number(json, "time_limit_s", request->time_limit_s);
     if (request->masked)
         json_object_set_new(json, "mask", json_from_strings(&request->mask));
+    if (request->refusals.count)
+        json_object_set_new(json, "refusals", json_from_strings(&request->refusals));
     return json;
 }
 
@@ -174,7 +178,8 @@ static int group_from_json(const json_t *json, struct task_group *group, struct 
     if (arrangement < 0)
         reader.bad_key = "arrangement";
     group->arrangement = (enum arrangement)arrangement;
-    group->host = json_to_bytes(take(&reader, "host", JSON_STRING));
+    take_strings(&reader, "hosts", &group->hosts);
+    group->continues = take_switch(&reader, "continues");
     group->gpus = (int)take_number(&reader, "gpus", NODE_MAX_GPUS);
     group->cpu_milli = take_number(&reader, "cpu_milli", REQUEST_MAX_CPUS * INT64_C(1000));
     group->ram_mib = take_number(&reader, "ram_mib", SIZE_MAX_MIB);
@@ -215,6 +220,7 @@ struct request *request_from_json(const json_t *json, struct error *err)
     request->ignore_outsiders = take_switch(&reader, "ignore_outsiders");
     request->time_limit_s = take_number(&reader, "time_limit_s", DURATION_MAX_S);
     request->masked = take_strings(&reader, "mask", &request->mask);
+    take_strings(&reader, "refusals", &request->refusals);
     if (finish(&reader, err) < 0 || request_check(request, err) < 0)
         return NULL;
     return TAKE(request);

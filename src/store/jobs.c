@@ -2,6 +2,9 @@
 #include "base/alloc.h"
 #include "store/database.h"
 
+/* How many submissions back a nonce is looked for. */
+#define NONCE_REACH 100000
+
 static int find_environment(struct store *store, const struct text *body, int64_t *id,
                             struct error *err)
 {
@@ -15,28 +18,28 @@ static int find_environment(struct store *store, const struct text *body, int64_
         *id = found > 0 ? column_known(&find, 0) : UNKNOWN;
         return found > 0 ? 0 : -1;
     }
-    AUTO_QUERY struct query add =
-        query_begin(store, "INSERT INTO environments (hash, body) VALUES (?, ?)");
+    AUTO_QUERY struct query next =
+        query_begin(store, "SELECT coalesce(max(id), 0) + 1 FROM environments");
+    if (query_row(&next, err) < 0)
+        return -1;
+    *id = column_known(&next, 0);
+    AUTO_QUERY struct query add = query_begin(store, "INSERT INTO environments VALUES (?, ?, ?)");
+    query_integer(&add, *id);
     query_integer(&add, hash);
     query_bytes(&add, body);
-    if (query_run(&add, err) < 0)
-        return -1;
-    *id = sqlite3_last_insert_rowid(store->db);
-    return 0;
+    return query_run(&add, err);
 }
 
-static int add_submission(struct store *store, const struct new_jobs *jobs, int64_t *number,
+static int add_submission(struct store *store, const struct new_jobs *jobs, int64_t number,
                           struct error *err)
 {
     int64_t environment = UNKNOWN;
     if (jobs->environment->length &&
         find_environment(store, jobs->environment, &environment, err) < 0)
         return -1;
-    AUTO_QUERY struct query query = query_begin(
-        store,
-        "INSERT INTO submissions VALUES (1 + max("
-        "coalesce((SELECT max(number) FROM submissions), 0), coalesce((SELECT 0 + value FROM "
-        "notes WHERE topic = 'store' AND key = 'last_number'), 0)), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+    AUTO_QUERY struct query query =
+        query_begin(store, "INSERT INTO submissions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+    query_integer(&query, number);
     const struct submission_row *row = &jobs->submission;
     query_integer(&query, row->owner);
     query_string(&query, row->name);
@@ -48,10 +51,7 @@ static int add_submission(struct store *store, const struct new_jobs *jobs, int6
     query_known(&query, environment);
     query_known(&query, jobs->nonce);
     query_string(&query, jobs->script);
-    if (query_run(&query, err) < 0)
-        return -1;
-    *number = sqlite3_last_insert_rowid(store->db);
-    return 0;
+    return query_run(&query, err);
 }
 
 static int add_member(struct store *store, const struct new_jobs *jobs, int64_t number, size_t i,
@@ -79,28 +79,48 @@ int store_add(struct store *store, const struct new_jobs *jobs, int64_t *number,
 {
     if (transaction_begin(store, err) < 0)
         return -1;
-    int result = add_submission(store, jobs, number, err);
+    *number = store->last_number + 1;
+    int result = add_submission(store, jobs, *number, err);
     for (size_t i = 0; i < jobs->count && result == 0; i++)
         result = add_member(store, jobs, *number, i, err);
-    return transaction_end(store, result, err);
+    if (transaction_end(store, result, err) < 0)
+        return -1;
+    store->last_number = *number;
+    return 0;
+}
+
+int store_load(struct store *store, struct error *err)
+{
+    AUTO_QUERY struct query query = query_begin(
+        store, "SELECT (SELECT max(number) FROM submissions), (SELECT CAST(value AS BIGINT)"
+               " FROM notes WHERE topic = 'store' AND key = 'last_number')");
+    if (query_row(&query, err) < 0)
+        return -1;
+    store->last_number = MAX(MAX(column_known(&query, 0), column_known(&query, 1)), 0);
+    return 0;
+}
+
+int64_t store_last_number(const struct store *store)
+{
+    return store->last_number;
 }
 
 int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t *number,
                      struct error *err)
 {
-    AUTO_QUERY struct query query =
-        query_begin(store, "SELECT number FROM submissions WHERE owner = ? AND nonce = ?"
-                           " AND number > (SELECT max(number) FROM submissions) - 100000");
+    AUTO_QUERY struct query query = query_begin(
+        store, "SELECT number FROM submissions WHERE owner = ? AND nonce = ? AND number > ?");
     query_integer(&query, owner);
     query_integer(&query, nonce);
+    query_integer(&query, store->last_number - NONCE_REACH);
     int found = query_row(&query, err);
     *number = found > 0 ? column_known(&query, 0) : UNKNOWN;
     return MIN(found, 0);
 }
 
-#define UPDATE_JOB(more)                                                                          \
-    "UPDATE jobs SET state = ?1, started_ms = ?2, exit_code = ?4, signal = ?5, reason = ?6, run " \
-    "= ?7" more " WHERE number = ?8 AND member = ?9"
+#define UPDATE_JOB(more)                                                                     \
+    "UPDATE jobs SET state = ?1, started_ms = ?2, exit_code = ?4, signal = ?5, reason = ?6," \
+    " run = ?7" more " WHERE number = ?8 AND member = ?9"
 
 static int update(struct store *store, struct job_id id, const struct progress_row *progress,
                   struct error *err)
@@ -195,38 +215,59 @@ static struct job_row read_row(const struct query *query)
 #define IN_RANGE "(jobs.number, member) >= (?1, ?2) AND (jobs.number, member) <= (?3, ?4)"
 #define SELECT_JOBS(index, condition)                                                              \
     "SELECT jobs.number, member, owner, name, priority, foreground, request, terms, submitted_ms," \
-    " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as FROM "         \
-    "jobs " index                                                                                  \
-    " CROSS JOIN submissions ON submissions.number = jobs.number WHERE " condition IN_RANGE        \
-    " AND (NOT ?5 OR (ended_ms IS NOT NULL AND state <> 'done' AND retried_as IS NULL))"           \
+    " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as"               \
+    " FROM jobs " index " CROSS JOIN submissions"                                                  \
+    " WHERE submissions.number = jobs.number AND " condition IN_RANGE                              \
+    " AND (?5 = 0 OR (ended_ms IS NOT NULL AND state <> 'done' AND retried_as IS NULL))"           \
     " AND (?6 IS NULL OR owner = ?6) AND (?7 IS NULL OR ended_ms >= ?7)"                           \
     " ORDER BY jobs.number, member LIMIT ?8"
+#define SELECT_BY_END(store, condition) \
+    in_dialect(store, SELECT_JOBS("INDEXED BY jobs_by_end", condition), SELECT_JOBS("", condition))
 
-int store_each(struct store *store, const struct job_filter *filter, job_visitor *visit,
-               void *context, struct error *err)
+/* Visits up to `most` rows, and moves `filter->first` past them. Returns how many, or -1. */
+static int64_t visit_page(struct store *store, struct job_filter *filter, int64_t most,
+                          job_visitor *visit, void *context, struct error *err)
 {
     const char *sql = SELECT_JOBS("", "");
     if (filter->live_only)
-        sql = SELECT_JOBS("INDEXED BY jobs_by_end", "ended_ms IS NULL AND ");
+        sql = SELECT_BY_END(store, "ended_ms IS NULL AND ");
     /* That index must be sorted whole, so a later page goes by id, from where the last stopped. */
     else if (filter->ended_from_ms != UNKNOWN && filter->first.number == 0)
-        sql = SELECT_JOBS("INDEXED BY jobs_by_end", "ended_ms >= ?7 AND ");
+        sql = SELECT_BY_END(store, "ended_ms >= ?7 AND ");
     AUTO_QUERY struct query query = query_begin(store, sql);
     bind_range(&query, filter);
     query_integer(&query, filter->unsuccessful_only);
     query_known(&query, filter->owner);
     query_known(&query, filter->ended_from_ms);
-    query_integer(&query, filter->limit);
+    query_integer(&query, most);
+    int64_t count = 0;
     int found;
-    while ((found = query_row(&query, err)) > 0) {
+    for (; (found = query_row(&query, err)) > 0; count++) {
         struct job_row row = read_row(&query);
         if (row.progress.state == JOB_STATE_COUNT)
-            return error_set(err, ERROR_INVALID, "%s: job %s has an unknown state", store->path,
+            return error_set(err, ERROR_INVALID, "%s: job %s has an unknown state", store->name,
                              job_id_label(row.id).text);
         if (visit(&row, context, err) < 0)
             return -1;
+        filter->first = row.id.member == INT32_MAX
+                            ? (struct job_id){row.id.number + 1, NO_MEMBER}
+                            : (struct job_id){row.id.number, row.id.member + 1};
     }
-    return found;
+    return found < 0 ? -1 : count;
+}
+
+int store_each(struct store *store, const struct job_filter *filter, job_visitor *visit,
+               void *context, struct error *err)
+{
+    struct job_filter rest = *filter;
+    for (int64_t left = filter->limit == UNKNOWN ? INT64_MAX : filter->limit; left > 0;) {
+        int64_t most = MIN(left, store->engine->page_rows);
+        int64_t count = visit_page(store, &rest, most, visit, context, err);
+        if (count < most)
+            return count < 0 ? -1 : 0;
+        left -= count;
+    }
+    return 0;
 }
 
 int store_tally(struct store *store, struct job_id id, int64_t in_state[JOB_STATE_COUNT],
@@ -253,10 +294,8 @@ int store_environment(struct store *store, int64_t number, struct text *environm
         "SELECT body FROM submissions JOIN environments ON id = environment WHERE number = ?");
     query_integer(&query, number);
     int found = query_row(&query, err);
-    if (found > 0) {
-        const void *body = sqlite3_column_blob(query.statement, 0);
-        text_add_bytes(environment, body, (size_t)sqlite3_column_bytes(query.statement, 0));
-    }
+    if (found > 0)
+        column_bytes(&query, 0, environment);
     return found < 0 ? -1 : 0;
 }
 

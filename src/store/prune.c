@@ -1,4 +1,6 @@
 /* store_prune: forgetting old jobs. */
+#include <inttypes.h>
+
 #include "base/alloc.h"
 #include "store/database.h"
 
@@ -15,13 +17,16 @@ static int find_cutoff(struct store *store, int64_t keep, int64_t *before_ms, st
     return found < 0 ? -1 : 0;
 }
 
+#define SELECT_OLD(index)                                                                        \
+    "SELECT number FROM (SELECT DISTINCT number FROM jobs " index " WHERE ended_ms < ?1) AS old" \
+    " WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE number = old.number"                            \
+    " AND coalesce(ended_ms, ?1) >= ?1) LIMIT ?2"
+
 static int find_numbers(struct store *store, int64_t before_ms, int64_t most, int64_t **numbers,
                         size_t *count, struct error *err)
 {
-    AUTO_QUERY struct query query = query_begin(
-        store, "SELECT number FROM (SELECT DISTINCT number FROM jobs INDEXED BY jobs_by_end"
-               " WHERE ended_ms < ?1) AS old WHERE NOT EXISTS (SELECT 1 FROM jobs"
-               " WHERE number = old.number AND coalesce(ended_ms, ?1) >= ?1) LIMIT ?2");
+    AUTO_QUERY struct query query =
+        query_begin(store, in_dialect(store, SELECT_OLD("INDEXED BY jobs_by_end"), SELECT_OLD("")));
     query_integer(&query, before_ms);
     query_integer(&query, most);
     int found;
@@ -64,11 +69,8 @@ int64_t store_prune(struct store *store, int64_t before_ms, int64_t keep, int64_
         return 0;
     if (transaction_begin(store, err) < 0)
         return -1;
-    int result = run(store,
-                     "INSERT INTO notes SELECT 'store', 'last_number', max(number) FROM submissions"
-                     " WHERE true ON CONFLICT (topic, key)"
-                     " DO UPDATE SET value = max(0 + value, 0 + excluded.value)",
-                     UNKNOWN, err);
+    AUTO_FREE char *last_number = xasprintf("%" PRId64, store->last_number);
+    int result = store_put_note(store, "store", "last_number", last_number, err);
     int64_t removed = 0;
     for (size_t i = 0; i < count && removed < most && result == 0; i++) {
         int64_t members = announce(store, numbers[i], forget, context, err);

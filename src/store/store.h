@@ -1,7 +1,8 @@
-/* store.h - jobs, grants and history on disk. Only the daemon opens it, on one connection.
+/* store.h - jobs, grants and history on disk. It has one writer, on one connection.
  *
- * Each call is one transaction: it happens whole or not at all, and once it returns it survives the
- * process. It survives a power cut after the next store_sync. */
+ * Each call happens whole or not at all, and survives a power cut after the next store_sync. On
+ * SQLite it survives the process once it returns. PostgreSQL (postgres/postgres.h) keeps all the
+ * calls between two syncs or none, and after a failure refuses every call. */
 #pragma once
 #include "base/text.h"
 #include "request/job_id.h"
@@ -10,7 +11,7 @@
 
 struct store;
 
-/* Makes the store if it is absent. One of a later format is refused untouched. */
+/* Makes the SQLite file if it is absent. One of a later format is refused untouched. */
 struct store *store_open(const char *path, struct error *err);
 void store_close(struct store *store);
 
@@ -59,6 +60,8 @@ struct new_jobs {
 /* Numbers rise, and are never used twice. */
 MUST_USE int store_add(struct store *store, const struct new_jobs *jobs, int64_t *number,
                        struct error *err);
+
+int64_t store_last_number(const struct store *store);
 
 /* Sets *number to the recent submission with this nonce, or to UNKNOWN. A client that got no answer
  * asks again, and must not get a second job. */

@@ -158,7 +158,7 @@ static void test_properties(void **state)
         int result = pbs_host_match(&host, &trial.plan.demand, request, &trial.findings);
         AUTO_FREE char *models = strings_join(&request->groups[0].cards.models, ",");
         if (cases[i].models ? result < 0 || !string_equal(models, cases[i].models) ||
-                                  cases[i].pinned != (request->groups[0].host != NULL)
+                                  cases[i].pinned != (request->groups[0].hosts.count != 0)
                             : result == 0)
             fail_msg("%s: result %d, models '%s'", options, result, models);
     }

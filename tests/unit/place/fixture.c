@@ -19,7 +19,8 @@ void wish_add_group(struct request *request, struct wish wish)
     group->count = MAX(wish.tasks, 1);
     group->gpus = wish.no_gpu ? 0 : MAX(wish.gpus, 1);
     group->arrangement = wish.arrangement;
-    group->host = xstrdup(wish.host);
+    if (wish.host)
+        strings_add(&group->hosts, wish.host);
     group->cpu_milli = wish.cpus * 1000;
     group->ram_mib = wish.ram_mib;
     *cards = (struct card_needs){

@@ -156,7 +156,7 @@ static bool lawful(const struct referee *referee, size_t last)
     const struct spot *spot = &referee->spots[last];
     const struct node *node = spot->site->node;
     if (__builtin_popcount(spot->seats) != spot->group->gpus ||
-        (spot->group->host && !string_equal(spot->group->host, node->name)))
+        (spot->group->hosts.count && !strings_contain(&spot->group->hosts, node->name)))
         return false;
     int64_t cpu_milli = 0, ram_mib = 0;
     for (const struct spot *other = referee->spots; other <= spot; other++) {

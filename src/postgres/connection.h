@@ -1,0 +1,22 @@
+/* connection.h - the inside of a PostgreSQL store. */
+#pragma once
+#include <libpq-fe.h>
+
+#include "base/map.h"
+#include "postgres/postgres.h"
+#include "store/database.h"
+
+struct connection {
+    struct store store;
+    PGconn *conn;
+    struct map statements; /* from SQL to its name on the server */
+    int unread;            /* commands sent whose results are yet to be read */
+    int64_t epoch;         /* of the fence, or 0 */
+    bool in_transaction;
+    struct error failure;
+};
+
+extern const struct engine postgres_engine;
+
+/* Marks it failed for good, with the words of `result` or, if that is NULL, of the connection. */
+int connection_fail(struct connection *c, const PGresult *result, struct error *err);

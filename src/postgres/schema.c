@@ -1,0 +1,115 @@
+#include "postgres/schema.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "store/database.h"
+
+#define MAKER_LOCK "1735421044, 2"
+#define LEAD_TRIES 3
+#define LEAD_RETRY_MS 10
+
+/* Each step takes the format from its place in this list to the next. Never edit a released one. */
+static const char *const migrations[CLUSTER_FORMAT_VERSION] = {
+    "CREATE SCHEMA IF NOT EXISTS gpulot;"
+    "CREATE TABLE cluster (format integer NOT NULL, id text NOT NULL, epoch bigint NOT NULL,"
+    " leader text);"
+    "INSERT INTO cluster VALUES (0, left(md5(gen_random_uuid()::text), 12), 0);"
+    "CREATE FUNCTION fence(held bigint) RETURNS void LANGUAGE plpgsql AS $$ BEGIN"
+    " IF NOT EXISTS (SELECT FROM cluster WHERE epoch = held) THEN"
+    " RAISE 'another host schedules since epoch %', held; END IF; END $$;"
+    "CREATE TABLE hosts (name text PRIMARY KEY, identity text NOT NULL, line bigint NOT NULL,"
+    " seen_at timestamptz NOT NULL) WITH (fillfactor = 20);"
+    "CREATE UNLOGGED TABLE mail (recipient text, id bigserial, letter text NOT NULL,"
+    " attachment bytea NOT NULL, PRIMARY KEY (recipient, id));"
+
+    "CREATE TABLE environments (id bigint PRIMARY KEY, hash bigint NOT NULL, body bytea NOT NULL);"
+    "CREATE INDEX environments_by_hash ON environments (hash);"
+    "CREATE TABLE submissions (number bigint PRIMARY KEY, owner bigint NOT NULL,"
+    " name text NOT NULL, priority bigint NOT NULL, foreground bigint NOT NULL,"
+    " request text NOT NULL, terms text NOT NULL, submitted_ms bigint NOT NULL,"
+    " environment bigint, nonce bigint, script text);"
+    "CREATE TABLE jobs (number bigint, member bigint, line text, state text NOT NULL,"
+    " started_ms bigint, ended_ms bigint, exit_code bigint, signal bigint, reason text, run text,"
+    " retried_as bigint, PRIMARY KEY (number, member));"
+    "CREATE INDEX jobs_by_end ON jobs (ended_ms) WHERE ended_ms IS NOT NULL;"
+    "CREATE INDEX jobs_live ON jobs (number, member) WHERE ended_ms IS NULL;"
+    "CREATE TABLE notes (topic text, key text, value text NOT NULL, PRIMARY KEY (topic, key));"
+    "INSERT INTO notes VALUES ('store', 'last_number', '1000000');",
+};
+_Static_assert(CLUSTER_FIRST_NUMBER == 1000001, "the first migration has this number");
+
+/* 0 if there is no cluster here. */
+static int64_t read_format(struct store *store, struct error *err)
+{
+    AUTO_QUERY struct query find =
+        query_begin(store, "SELECT count(*) FROM pg_catalog.pg_tables"
+                           " WHERE schemaname = 'gpulot' AND tablename = 'cluster'");
+    if (query_row(&find, err) < 0)
+        return -1;
+    if (!column_known(&find, 0))
+        return 0;
+    AUTO_QUERY struct query query = query_begin(store, "SELECT max(format) FROM gpulot.cluster");
+    if (query_row(&query, err) < 0)
+        return -1;
+    int64_t format = column_known(&query, 0);
+    if (format < 1)
+        return error_set(err, ERROR_INVALID, "the database's gpulot.cluster table is damaged");
+    if (format > CLUSTER_FORMAT_VERSION)
+        return error_set(err, ERROR_REFUSED,
+                         "the database has format %d, from a newer gpulot; this one reads up to %d",
+                         (int)format, CLUSTER_FORMAT_VERSION);
+    return format;
+}
+
+int schema_make(struct store *store, struct error *err)
+{
+    if (postgres_script(store, "BEGIN; SELECT pg_advisory_xact_lock(" MAKER_LOCK ")", err) < 0)
+        return -1;
+    int64_t format = read_format(store, err);
+    for (int64_t step = format; step >= 0 && step < CLUSTER_FORMAT_VERSION; step++) {
+        AUTO_FREE char *script =
+            xasprintf("%s UPDATE cluster SET format = %d", migrations[step], (int)step + 1);
+        if (postgres_script(store, script, err) < 0)
+            return -1;
+    }
+    return format < 0 || postgres_script(store, "COMMIT", err) < 0 ? -1 : format == 0;
+}
+
+char *schema_cluster_id(struct store *store, struct error *err)
+{
+    int64_t format = read_format(store, err);
+    if (format == 0)
+        error_set(err, ERROR_NOT_FOUND,
+                  "the database holds no cluster; 'gpulot cluster init URL' makes one");
+    if (format <= 0)
+        return NULL;
+    AUTO_QUERY struct query query = query_begin(store, "SELECT id FROM cluster");
+    return query_row(&query, err) > 0 ? xstrdup(column_string(&query, 0)) : NULL;
+}
+
+/* Whoever looks to see if there is a leader holds the lock for a moment. */
+static int try_lock(struct store *store, struct error *err)
+{
+    for (int tries = 1;; tries++) {
+        AUTO_QUERY struct query query =
+            query_begin(store, "SELECT pg_try_advisory_lock(" LEADER_LOCK ")");
+        int got = query_row(&query, err) < 0 ? -1 : (int)column_known(&query, 0);
+        if (got || tries == LEAD_TRIES)
+            return got;
+        clock_sleep_ms(LEAD_RETRY_MS);
+    }
+}
+
+int64_t postgres_lead(struct store *store, const char *host, struct error *err)
+{
+    int got = try_lock(store, err);
+    if (got <= 0)
+        return got;
+    AUTO_QUERY struct query query =
+        query_begin(store, "UPDATE cluster SET epoch = epoch + 1, leader = ? RETURNING epoch");
+    query_string(&query, host);
+    if (query_row(&query, err) < 0 || store_load(store, err) < 0)
+        return -1;
+    postgres_fence(store, column_known(&query, 0));
+    return column_known(&query, 0);
+}
