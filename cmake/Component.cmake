@@ -5,7 +5,7 @@
 # folder are helpers that its tests share.
 function(gpulot_component name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" USES)
-    file(GLOB sources CONFIGURE_DEPENDS *.c)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
     list(FILTER sources EXCLUDE REGEX "[/_]main\\.c$")
     add_library(${name} STATIC ${sources})
     target_link_libraries(${name} PUBLIC ${arg_USES})

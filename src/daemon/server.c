@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "daemon/control.h"
+#include "daemon/desk/control.h"
 #include "daemon/operations.h"
 
 /* What one user may take of a daemon that all share. */

@@ -1,4 +1,4 @@
-#include "daemon/footprint.h"
+#include "daemon/host/footprint.h"
 #include "unit.h"
 
 static void test_samples_add_up(void **state)

@@ -1,4 +1,4 @@
-#include "daemon/logind.h"
+#include "daemon/host/logind.h"
 
 #include "sandbox.h"
 

@@ -1,0 +1,148 @@
+#include "daemon/host/drain.h"
+
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "daemon/host/care.h"
+#include "daemon/operations.h"
+#include "daemon/users.h"
+
+#define REASON_MAX_BYTES 100
+
+struct targets {
+    bool node;
+    bool cards[NODE_MAX_GPUS]; /* by place in the node */
+};
+
+/* As --pin reads it: no host has a hundred cards, so more digits than two begin a UUID. */
+static bool names_card(const char *word, const struct gpu *gpu)
+{
+    int64_t index = 0;
+    size_t length = strlen(word);
+    if (length <= 2 && integer_parse(word, 0, INT32_MAX, &index, NULL) == 0)
+        return gpu->index == index;
+    const char *untagged = string_starts(gpu->uuid, "GPU-") ? gpu->uuid + strlen("GPU-") : "";
+    return length &&
+           (!strncasecmp(gpu->uuid, word, length) || !strncasecmp(untagged, word, length));
+}
+
+static const struct gpu *find_named_card(const struct node *node, const char *word,
+                                         struct error *err)
+{
+    const struct mig_slice *slice = NULL;
+    const struct gpu *exact = node_find(node, word, &slice), *found = exact;
+    if (slice) {
+        error_set(err, ERROR_INVALID, "%s is a slice; name its card, %s", word, exact->uuid);
+        return NULL;
+    }
+    for (const struct gpu *gpu = node->gpus; !exact && gpu < node->gpus + node->gpu_count; gpu++) {
+        if (!names_card(word, gpu))
+            continue;
+        if (found) {
+            error_set(err, ERROR_INVALID, "'%.100s' is ambiguous: it begins both %s and %s", word,
+                      found->uuid, gpu->uuid);
+            return NULL;
+        }
+        found = gpu;
+    }
+    if (!found)
+        error_set(err, ERROR_NOT_FOUND,
+                  "'%.100s' names neither this node, %s, nor any of its cards", word, node->name);
+    else if (!*found->uuid)
+        error_set(err, ERROR_REFUSED, "GPU %d has never told its UUID: %s", found->index,
+                  found->health_reason);
+    return found && *found->uuid ? found : NULL;
+}
+
+static int read_targets(const struct call *call, const char *deed, struct targets *targets,
+                        struct error *err)
+{
+    const struct node *node = call->daemon->node;
+    if (!call_is_admin(call))
+        return error_set(err, ERROR_DENIED, "only an administrator may %s a card or a node", deed);
+    AUTO_STRINGS struct strings words = {0};
+    if (!json_to_strings(json_object_get(call->request.body, "targets"), &words))
+        return error_set(err, ERROR_INVALID, "\"targets\" must be a list of strings");
+    *targets = (struct targets){.node = words.count == 0};
+    for (size_t i = 0; i < words.count; i++) {
+        if (string_equal(words.items[i], node->name)) {
+            targets->node = true;
+            continue;
+        }
+        const struct gpu *gpu = find_named_card(node, words.items[i], err);
+        if (!gpu)
+            return -1;
+        targets->cards[gpu - node->gpus] = true;
+    }
+    return 0;
+}
+
+static void tell_of_running_jobs(struct call *call, const struct targets *targets)
+{
+    const struct daemon *d = call->daemon;
+    int64_t count = 0;
+    for (size_t i = 0; i < d->queue->running_count; i++) {
+        bool affected = targets->node;
+        for (size_t j = 0; j < d->node->gpu_count && !affected; j++)
+            affected = targets->cards[j] &&
+                       grant_find(&d->queue->running[i]->grant, d->node->gpus[j].uuid);
+        count += affected;
+    }
+    if (count)
+        call_notice(call, "%lld running job%s will be left to finish", (long long)count,
+                    plural(count));
+}
+
+int op_drain(struct call *call, struct error *err)
+{
+    struct daemon *d = call->daemon;
+    struct targets targets = {0};
+    if (read_targets(call, "drain", &targets, err) < 0)
+        return -1;
+    AUTO_FREE char *given = json_get_bytes(call->request.body, "reason");
+    if (given && strlen(given) > REASON_MAX_BYTES)
+        return error_set(err, ERROR_INVALID, "--reason is longer than %d bytes", REASON_MAX_BYTES);
+    AUTO_FREE char *reason = xasprintf("%s (%s)", given && *given ? given : "no reason given",
+                                       user_get(d, call->peer.uid)->name.text);
+
+    AUTO_LEDGER struct ledger draft;
+    ledger_copy(&draft, &d->care->ledger);
+    if (targets.node)
+        ledger_drain(&draft, NULL, reason);
+    for (size_t i = 0; i < d->node->gpu_count; i++) {
+        if (targets.cards[i])
+            ledger_drain(&draft, d->node->gpus[i].uuid, reason);
+    }
+    if (care_adopt(d, &draft, err) < 0)
+        return error_wrap(err, "nothing was drained");
+    tell_of_running_jobs(call, &targets);
+    return 0;
+}
+
+int op_resume(struct call *call, struct error *err)
+{
+    struct daemon *d = call->daemon;
+    struct targets targets = {0};
+    if (read_targets(call, "resume", &targets, err) < 0)
+        return -1;
+    AUTO_LEDGER struct ledger draft;
+    ledger_copy(&draft, &d->care->ledger);
+    if (targets.node)
+        ledger_resume(&draft, NULL);
+    for (size_t i = 0; i < d->node->gpu_count; i++) {
+        if (targets.cards[i])
+            ledger_resume(&draft, d->node->gpus[i].uuid);
+    }
+    if (care_adopt(d, &draft, err) < 0)
+        return error_wrap(err, "nothing was resumed");
+
+    for (size_t i = 0; i < d->node->gpu_count; i++) {
+        const struct gpu *gpu = &d->node->gpus[i];
+        if (gpu->health != HEALTH_HEALTHY && (targets.node || targets.cards[i]))
+            call_notice(call, "%s is still %s%s: %s", *gpu->uuid ? gpu->uuid : "a card",
+                        health_name(gpu->health),
+                        gpu->health == HEALTH_DRAINED && care_node_drain(d) ? " with its node" : "",
+                        gpu->health_reason);
+    }
+    return 0;
+}

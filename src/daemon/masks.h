@@ -1,9 +1,0 @@
-/* masks.h - keeping a request within what its caller was granted. */
-#pragma once
-#include "daemon/jobs.h"
-#include "daemon/server.h"
-
-/* Narrows `request` by the caller's masks, with a notice; by the mask under which the caller's own
- * job was asked for; and by that of the other manager's job in which this daemon runs. `parent` is
- * the job on whose cards the request draws, or NULL. */
-void masks_apply(struct call *call, const struct job *parent, struct request *request);
