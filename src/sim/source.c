@@ -41,6 +41,9 @@ static int read_if_changed(struct source *source, struct text *bytes, struct err
         return error_errno(err, errno, "cannot open it");
     if (!S_ISREG(status.st_mode))
         return error_set(err, ERROR_INVALID, "not a regular file");
+    if (status.st_size > MACHINE_MAX_BYTES)
+        return error_set(err, ERROR_INVALID, "larger than the limit of %d MiB",
+                         MACHINE_MAX_BYTES >> 20);
     if (source->status_suffices && same_status(&status, &source->status))
         return 0;
     source->status = status;
@@ -71,8 +74,9 @@ void source_refresh(struct source *source)
 {
     bool was_good = source->machine != NULL;
     look(source);
-    for (int waited_ms = 0; was_good && !source->machine && waited_ms < WRITER_PATIENCE_MS;
-         waited_ms += WRITER_POLL_MS) {
+    /* By the clock, since one look at a big file can take longer than all the pauses. */
+    int64_t give_up_ms = clock_steady_ms() + WRITER_PATIENCE_MS;
+    while (was_good && !source->machine && clock_steady_ms() < give_up_ms) {
         clock_sleep_ms(WRITER_POLL_MS);
         look(source);
     }

@@ -5,12 +5,11 @@ processor time. Sanitizers need more of both, so under them there is no cap.
 """
 import json
 import resource
-import socket
-import struct
 
 import pytest
 
 from harness import BUILD, cards
+from messages import exchange
 
 KIB, MIB = 1 << 10, 1 << 20
 SANITIZED = "GPULOT_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
@@ -26,7 +25,8 @@ def cap():
 
 @pytest.fixture
 def host(lab):
-    return lab.host("a100-40g")
+    # On a busy machine, reading the largest machine file must not pass for a driver's hang.
+    return lab.host("a100-40g", config="probe_deadline: 1m")
 
 
 def call(host, *args, status=None, **options):
@@ -176,7 +176,7 @@ def test_nesting(host):
     check_refused(settings(host, f"ignored_xids: {lists(32)}"), "expected a single value")
     for depth in (33, 500000):
         check_refused(settings(host, f"ignored_xids: {lists(depth)}"), "deeper than 32 levels")
-    assert settings(host, "").returncode == 0
+    assert settings(host, "probe_deadline: 1m").returncode == 0
 
     assert machine(host, f'{{"gpus": [], "description": {lists(2047)}}}').returncode == 0
     check_refused(machine(host, f'{{"gpus": [], "description": {lists(2048)}}}'), "depth")
@@ -215,17 +215,6 @@ def test_a_users_jobs(host):
     check_refused(call(host, *array, "1-1001", "true"), "the limit is 1000")
     call(host, *array, "1-1000", "sleep", 600, status=0)
     check_refused(call(host, "submit", "true"), "has 1000 jobs that have not ended")
-
-
-def exchange(host, body, attachment_bytes=0):
-    """Sends this test's own daemon a message that no client of ours would."""
-    with socket.socket(socket.AF_UNIX) as client, client.makefile("rb") as answer:
-        client.connect(str(next(host.lab.path.glob("gpulot-*/*.sock"))))
-        text = body if isinstance(body, str) else json.dumps({"api": 1, **body})
-        client.sendall(struct.pack("II", len(text), attachment_bytes))
-        if len(text) + attachment_bytes <= 16 * MIB:
-            client.sendall(text.encode() + bytes(attachment_bytes))
-        return json.loads(answer.read(struct.unpack("II", answer.read(8))[0]))
 
 
 def test_messages(host):

@@ -1,0 +1,20 @@
+"""Sends a test's own daemon messages that no client of ours would."""
+import json
+import socket
+import struct
+
+from harness import DEADLINE_S
+
+MESSAGE_MAX_BYTES = 16 << 20
+
+
+def exchange(host, body, attachment_bytes=0):
+    """Gives the reply. Of a message that is too big, it sends only the lengths."""
+    text = body if isinstance(body, str) else json.dumps({"api": 1, **body})
+    with socket.socket(socket.AF_UNIX) as client, client.makefile("rb") as answer:
+        client.settimeout(DEADLINE_S)
+        client.connect(str(next(host.lab.path.glob("gpulot-*/*.sock"))))
+        client.sendall(struct.pack("II", len(text), attachment_bytes))
+        if len(text) + attachment_bytes <= MESSAGE_MAX_BYTES:
+            client.sendall(text.encode() + bytes(attachment_bytes))
+        return json.loads(answer.read(struct.unpack("II", answer.read(8))[0]))
