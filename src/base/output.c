@@ -15,12 +15,11 @@ void print_json(const json_t *json)
 
 void print_line(const char *format, ...)
 {
-    AUTO_TEXT struct text raw = {0}, safe = {0};
+    AUTO_TEXT struct text safe = {0};
     va_list arguments;
     va_start(arguments, format);
-    text_addv(&raw, format, arguments);
+    text_addv_printable(&safe, format, arguments);
     va_end(arguments);
-    text_add_printable(&safe, text_get(&raw));
     puts(text_get(&safe));
 }
 

@@ -81,6 +81,29 @@ void text_add_printable(struct text *text, const char *string)
     }
 }
 
+void text_addv_printable(struct text *text, const char *format, va_list arguments)
+{
+    AUTO_TEXT struct text raw = {0};
+    text_addv(&raw, format, arguments);
+    text_add_printable(text, text_get(&raw));
+}
+
+void text_add_xml(struct text *text, const char *string)
+{
+    AUTO_TEXT struct text printable = {0};
+    text_add_printable(&printable, string);
+    for (const char *c = text_get(&printable); *c; c++) {
+        if (string_starts(c, "\xef\xbf\xbe") || string_starts(c, "\xef\xbf\xbf")) {
+            text_add(text, "\ufffd"); /* the two are UTF-8, but are not characters */
+            c += 2;
+        } else if (strchr("<>&", *c)) {
+            text_add(text, *c == '<' ? "&lt;" : *c == '>' ? "&gt;" : "&amp;");
+        } else {
+            text_add_bytes(text, c, 1);
+        }
+    }
+}
+
 void text_add_shell_word(struct text *text, const char *word)
 {
     bool plain = *word != '\0';

@@ -25,6 +25,10 @@ void text_separate(struct text *text, const char *separator);
 /* Adds `string` with control characters and bytes that are not UTF-8 spelled out (\n, \x1b), so
  * that a terminal shows it and does not obey it. */
 void text_add_printable(struct text *text, const char *string);
+void text_addv_printable(struct text *text, const char *format, va_list arguments) PRINTF(2, 0);
+
+/* Adds `string` as XML's character data. What XML cannot hold is spelled out, as for a terminal. */
+void text_add_xml(struct text *text, const char *string);
 
 /* Adds `word` so that a POSIX shell reads it back as one word. */
 void text_add_shell_word(struct text *text, const char *word);

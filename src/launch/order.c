@@ -14,7 +14,7 @@
 
 static const struct {
     const char *name;
-    int resource;
+    unsigned resource;
 } limits[] = {
     {"as", RLIMIT_AS},         {"core", RLIMIT_CORE},   {"cpu", RLIMIT_CPU},
     {"data", RLIMIT_DATA},     {"fsize", RLIMIT_FSIZE}, {"memlock", RLIMIT_MEMLOCK},

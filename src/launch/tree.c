@@ -15,7 +15,8 @@ void tree_clear(struct tree *tree)
     tree->member_count = 0;
 }
 
-bool token_in_environment(const struct text *environment, const char *token)
+/* Whether `token` is among those that an environment carries. */
+static bool token_in_environment(const struct text *environment, const char *token)
 {
     const char *tokens = environment_get(environment, TOKEN_VARIABLE);
     return tokens && *token && strstr(tokens, token);

@@ -26,6 +26,3 @@ void tree_clear(struct tree *tree);
 
 /* Looks again, and sends `signal`, unless it is 0, to each that lives. Returns how many do. */
 size_t tree_signal(struct tree *tree, int signal);
-
-/* Whether `token` is among those that an environment carries. */
-bool token_in_environment(const struct text *environment, const char *token);

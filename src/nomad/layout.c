@@ -214,12 +214,6 @@ json_t *layout_to_json(const struct layout *layout)
                      grouping_name(layout->grouping), "members", members);
 }
 
-static void read_string(char *target, size_t size, const json_t *object, const char *key)
-{
-    AUTO_FREE char *bytes = json_get_bytes(object, key);
-    string_copy(target, size, bytes ? bytes : "");
-}
-
 static struct member member_from_json(const json_t *object)
 {
     struct member member = {
@@ -229,12 +223,12 @@ static struct member member_from_json(const json_t *object)
         .capability_major = (int)json_get_integer(object, "capability_major", UNKNOWN),
         .capability_minor = (int)json_get_integer(object, "capability_minor", UNKNOWN),
     };
-    read_string(member.uuid, sizeof member.uuid, object, "uuid");
-    read_string(member.card_uuid, sizeof member.card_uuid, object, "card_uuid");
-    read_string(member.group, sizeof member.group, object, "group");
-    read_string(member.model, sizeof member.model, object, "model");
-    read_string(member.pci_bus_id, sizeof member.pci_bus_id, object, "pci_bus_id");
-    read_string(member.mig_profile, sizeof member.mig_profile, object, "mig_profile");
+    JSON_COPY_BYTES(member.uuid, object, "uuid");
+    JSON_COPY_BYTES(member.card_uuid, object, "card_uuid");
+    JSON_COPY_BYTES(member.group, object, "group");
+    JSON_COPY_BYTES(member.model, object, "model");
+    JSON_COPY_BYTES(member.pci_bus_id, object, "pci_bus_id");
+    JSON_COPY_BYTES(member.mig_profile, object, "mig_profile");
     return member;
 }
 

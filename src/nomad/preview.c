@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/output.h"
 #include "nomad/remarks.h"
 #include "nomad/stock.h"
 #include "probe/probe.h"
@@ -26,17 +26,6 @@ static struct node *read_once(struct event_base *base, const struct host_identit
         event_base_loop(base, EVLOOP_ONCE);
     probe_free(probe);
     return node;
-}
-
-static PRINTF(1, 2) void print_line(const char *format, ...)
-{
-    AUTO_TEXT struct text line = {0}, shown = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    text_addv(&line, format, arguments);
-    va_end(arguments);
-    text_add_printable(&shown, text_get(&line));
-    puts(text_get(&shown));
 }
 
 static void print_group(const struct group *group)

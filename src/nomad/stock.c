@@ -129,9 +129,10 @@ const struct offer *stock_update(struct stock *stock, struct node *node)
         note_stored(stock);
 
     /* Every claim is made anew each time, so that they come back if their folder is cleaned out. */
-    AUTO(held_claims_clear) struct held_claims before = stock->held;
+    struct held_claims before = stock->held;
     stock->held = (struct held_claims){0};
     stock->offer = offer_make(&stock->layout, stock->options, node, admit, stock);
+    held_claims_clear(&before);
     return &stock->offer;
 }
 

@@ -45,22 +45,6 @@ void pbs_attributes_print(json_t *attributes, int indent, bool wrap)
     putchar('\n');
 }
 
-void pbs_xml_add_text(struct text *xml, const char *bytes)
-{
-    AUTO_TEXT struct text printable = {0};
-    text_add_printable(&printable, bytes);
-    for (const char *c = text_get(&printable); *c; c++) {
-        if (string_starts(c, "\xef\xbf\xbe") || string_starts(c, "\xef\xbf\xbf")) {
-            text_add(xml, "\ufffd"); /* the two are UTF-8, but are not characters */
-            c += 2;
-        } else if (strchr("<>&", *c)) {
-            text_add(xml, *c == '<' ? "&lt;" : *c == '>' ? "&gt;" : "&amp;");
-        } else {
-            text_add_bytes(xml, c, 1);
-        }
-    }
-}
-
 /* Users name resources, and not every such name can be an element's. */
 static void add_element(struct text *xml, const char *key, json_t *value)
 {
@@ -74,7 +58,7 @@ static void add_element(struct text *xml, const char *key, json_t *value)
         add_element(xml, inner_key, inner);
     if (!json_is_object(value)) {
         AUTO_FREE char *bytes = value_text(value);
-        pbs_xml_add_text(xml, bytes);
+        text_add_xml(xml, bytes);
     }
     text_addf(xml, "</%s>", name);
 }

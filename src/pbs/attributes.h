@@ -12,6 +12,3 @@ void pbs_attributes_print(json_t *attributes, int indent, bool wrap);
 /* A `Data` document with one `element` for each member of `records`, an object of attributes by
  * name. The name comes first, as `name_element`. */
 void pbs_attributes_print_xml(json_t *records, const char *element, const char *name_element);
-
-/* Adds `bytes` as XML's character data. What XML cannot hold is spelled out, as for a terminal. */
-void pbs_xml_add_text(struct text *xml, const char *bytes);

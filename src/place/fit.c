@@ -114,7 +114,8 @@ const struct constraint *fit_failed_constraint(const struct card_needs *cards,
     return NULL;
 }
 
-struct take fit_share(const struct card_needs *cards, int64_t size_mib)
+/* What a share takes of a unit of `size_mib`, supposing that it suits. */
+static struct take fit_share(const struct card_needs *cards, int64_t size_mib)
 {
     /* Rounding down lets two halves fit a card of odd size. */
     int milli = cards->memory_milli ? cards->memory_milli : cards->compute_milli;

@@ -80,9 +80,6 @@ const struct constraint *fit_failed_constraint(const struct card_needs *cards,
                                                const struct node *node, const struct gpu *gpu,
                                                const struct mig_slice *slice);
 
-/* What a share takes of a unit of `size_mib`, supposing that it suits. */
-struct take fit_share(const struct card_needs *cards, int64_t size_mib);
-
 /* The outsiders on the unit's memory that the request must heed. The text is borrowed. */
 struct marks fit_outsiders(const struct ask *ask, const struct host *host, const struct unit *unit);
 

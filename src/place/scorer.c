@@ -43,7 +43,8 @@ struct scorer scorer_binpack(void)
     return (struct scorer){.cost = binpack_cost};
 }
 
-struct scorer scorer_spread(void)
+/* The emptiest card, then the emptiest host. */
+static struct scorer scorer_spread(void)
 {
     return (struct scorer){.cost = spread_cost, .spreads = true};
 }

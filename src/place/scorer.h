@@ -26,9 +26,6 @@ struct scorer {
 /* The card with the least memory free, a started one before an idle one; then the fullest host. */
 struct scorer scorer_binpack(void);
 
-/* The emptiest card, then the emptiest host. */
-struct scorer scorer_spread(void);
-
 /* The built-in policy that the request names. It lasts until the pool's next placement. */
 struct scorer scorer_for(struct pool *pool, const struct mix *mix, const struct request *request);
 

@@ -6,8 +6,6 @@
 #include "base/host.h"
 #include "inventory/node.h"
 
-#define PROBE_DEADLINE_MS 4000
-
 struct probe;
 
 /* The child is the running program, started again. So every program that makes a probe calls this

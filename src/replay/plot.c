@@ -43,17 +43,8 @@ static double y_of(const struct panel *panel, double value)
 
 static void add_label(struct text *out, double x, double y, const char *style, const char *words)
 {
-    AUTO_TEXT struct text printable = {0};
-    text_add_printable(&printable, words);
     text_addf(out, "<text x=\"%.1f\" y=\"%.1f\" %s>", x, y, style);
-    for (const char *c = text_get(&printable); *c; c++) {
-        if (strchr("<>&", *c))
-            text_addf(out, "&#%d;", *c);
-        else if (string_starts(c, "\xef\xbf\xbe") || string_starts(c, "\xef\xbf\xbf"))
-            c += 2; /* XML has no such characters */
-        else
-            text_add_bytes(out, c, 1);
-    }
+    text_add_xml(out, words);
     text_add(out, "</text>\n");
 }
 

@@ -24,12 +24,6 @@ json_t *grant_to_json(const struct grant *grant)
     return json_pack("{so so si}", "tasks", tasks, "gpus", gpus, "max_tenants", grant->max_tenants);
 }
 
-static void read_uuid(const json_t *json, const char *key, char uuid[GPU_UUID_SIZE])
-{
-    AUTO_FREE char *bytes = json_get_bytes(json, key);
-    string_copy(uuid, GPU_UUID_SIZE, bytes ? bytes : "");
-}
-
 int grant_from_json(const json_t *json, struct grant *grant, struct error *err)
 {
     const json_t *tasks = json_object_get(json, "tasks"), *gpus = json_object_get(json, "gpus");
@@ -47,8 +41,8 @@ int grant_from_json(const json_t *json, struct grant *grant, struct error *err)
         const json_t *item = json_array_get(gpus, i);
         struct grant_gpu *gpu = ARRAY_PUSH(grant->gpus, grant->gpu_count);
         gpu->task = (int)json_get_integer(item, "task", UNKNOWN);
-        read_uuid(item, "uuid", gpu->uuid);
-        read_uuid(item, "card_uuid", gpu->card_uuid);
+        JSON_COPY_BYTES(gpu->uuid, item, "uuid");
+        JSON_COPY_BYTES(gpu->card_uuid, item, "card_uuid");
         gpu->whole = json_get_bool(item, "whole");
         gpu->share_mib = json_get_integer(item, "share_mib", UNKNOWN);
         gpu->memory_milli = (int)json_get_integer(item, "memory_milli", 0);

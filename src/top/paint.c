@@ -81,12 +81,11 @@ static void put(struct pen *pen, int width, enum ink ink, const char *printable)
 
 void pen_print(struct pen *pen, int width, enum ink ink, const char *format, ...)
 {
-    AUTO_TEXT struct text raw = {0}, safe = {0};
+    AUTO_TEXT struct text safe = {0};
     va_list arguments;
     va_start(arguments, format);
-    text_addv(&raw, format, arguments);
+    text_addv_printable(&safe, format, arguments);
     va_end(arguments);
-    text_add_printable(&safe, text_get(&raw));
     put(pen, width, ink, text_get(&safe));
     put(pen, 1, ink, "");
 }

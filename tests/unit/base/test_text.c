@@ -58,9 +58,18 @@ static void test_environment_change(void **state)
     assert_null(environment_get(&block, "odd"));
 }
 
+static void test_xml_text(void **state)
+{
+    (void)state;
+    AUTO_TEXT struct text xml = {0};
+    text_add_xml(&xml, "</a>&\x01\xff\u00e9\xef\xbf\xbe");
+    assert_string_equal(xml.data, "&lt;/a&gt;&amp;\\x01\\xff\u00e9\ufffd");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_printable),
+                                       cmocka_unit_test(test_xml_text),
                                        cmocka_unit_test(test_a_copy_never_cuts_a_character),
                                        cmocka_unit_test(test_any_two_bytes_survive_json),
                                        cmocka_unit_test(test_environment_change)};

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "pbs/attributes.h"
+#include "base/text.h"
 #include "pbs/notation.h"
 #include "unit.h"
 
@@ -120,19 +120,13 @@ static void test_ids(void **state)
     assert_int_equal(id.member, NO_MEMBER);
 }
 
-static void test_xml_text(void **state)
-{
-    (void)state;
-    AUTO_TEXT struct text xml = {0};
-    pbs_xml_add_text(&xml, "</a>&\x01\xff\u00e9\xef\xbf\xbe");
-    assert_string_equal(xml.data, "&lt;/a&gt;&amp;\\x01\\xff\u00e9\ufffd");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_times), cmocka_unit_test(test_sizes),    cmocka_unit_test(test_dates),
-        cmocka_unit_test(test_ids),   cmocka_unit_test(test_xml_text),
+        cmocka_unit_test(test_times),
+        cmocka_unit_test(test_sizes),
+        cmocka_unit_test(test_dates),
+        cmocka_unit_test(test_ids),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
