@@ -2,9 +2,10 @@
 
 #include "api/session.h"
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/output.h"
 
-#define JOBS_MOST 200
+#define RECENT_MS (INT64_C(7) * 86400 * 1000)
 
 /* A verb that is not here takes a job in any state. */
 static const struct taker {
@@ -23,6 +24,52 @@ static bool join_running_daemon(struct session *session)
            (session->socket = client_connect(&session->site, &err)) >= 0;
 }
 
+/* An array stands for its members, unless `members` is set. */
+static void add_job(const json_t *job, bool members, struct help *known)
+{
+    const char *id = json_get_string(job, "id", "");
+    AUTO_FREE char *name = xstrndup(id, strcspn(id, members ? "" : "."));
+    if (known->count && string_equal(known->entries[known->count - 1].name, name))
+        return;
+    char *summary = xasprintf("%s, %s", cell_of(job, "name").text,
+                              string_equal(name, id) ? cell_of(job, "state").text : "an array");
+    *ARRAY_PUSH(known->entries, known->count) = (struct help_entry){TAKE(name), NULL, summary};
+}
+
+/* Where the next page should begin: one page of a large array is enough to know it by. */
+static json_t *skip_known_array(const char *next, const struct help *known)
+{
+    long long number = strtoll(next, NULL, 10);
+    if (known->count && strtoll(known->entries[known->count - 1].name, NULL, 10) == number)
+        return json_sprintf("%lld", number + 1);
+    return json_string(next);
+}
+
+/* It takes over `filter`, the body of a request for jobs. */
+static void add_jobs(struct session *session, json_t *filter, const char *states,
+                     const char *prefix, struct help *known)
+{
+    AUTO_JSON json_t *body = filter;
+    json_object_update_new(body, json_pack("{ss sb}", "op", "jobs", "mine", 1));
+    const char *dot = strchr(prefix, '.');
+    if (dot)
+        json_object_set_new(body, "id", json_stringn(prefix, (size_t)(dot - prefix)));
+    for (;;) {
+        struct error err;
+        AUTO_JSON json_t *page = session_ask(session, json_incref(body), &err);
+        const json_t *jobs = json_object_get(page, "jobs");
+        for (size_t i = 0; i < json_array_size(jobs); i++) {
+            const json_t *job = json_array_get(jobs, i);
+            if (!states || strstr(states, json_get_string(job, "state", "")))
+                add_job(job, dot, known);
+        }
+        const char *next = json_get_string(page, "next", NULL);
+        if (!next || dot)
+            return;
+        json_object_set_new(body, "from", skip_known_array(next, known));
+    }
+}
+
 void known_jobs(const char *verb, const char *prefix, struct help *known)
 {
     struct taker taker = {0};
@@ -30,19 +77,16 @@ void known_jobs(const char *verb, const char *prefix, struct help *known)
         if (string_equal(takers[i].verb, verb))
             taker = takers[i];
     }
-    struct error err;
+    if (prefix[strspn(prefix, "0123456789.")])
+        return;
     AUTO(session_close) struct session session;
     if (!join_running_daemon(&session))
         return;
-    AUTO_JSON json_t *jobs =
-        session_jobs(&session, json_pack("{sb sb}", "all", !taker.unended, "mine", 1), &err);
-    for (size_t i = json_array_size(jobs); i-- > 0 && known->count < JOBS_MOST;) {
-        const json_t *job = json_array_get(jobs, i);
-        const char *id = json_get_string(job, "id", ""), *state = json_get_string(job, "state", "");
-        if (string_starts(id, prefix) && (!taker.states || strstr(taker.states, state)))
-            *ARRAY_PUSH(known->entries, known->count) = (struct help_entry){
-                xstrdup(id), NULL, xasprintf("%s, %s", cell_of(job, "name").text, state)};
-    }
+    json_int_t since_ms = clock_wall_ms() - RECENT_MS;
+    if (!taker.unended)
+        add_jobs(&session, json_pack("{sb sI}", "all", 1, "ended_since_ms", since_ms), taker.states,
+                 prefix, known);
+    add_jobs(&session, json_object(), taker.states, prefix, known);
 }
 
 void known_cards(struct help *known)

@@ -91,9 +91,19 @@ def test_completion_offers_the_jobs_that_a_verb_can_act_on(lab):
     host.submit("--", "true")
     host.call("hold", host.submit("--name", "a\tb\nc", "--", "true"))
     for line, expected in {
-        "show ": "4 3 2 1", "logs --tail 5 ": "4 3 2 1", "logs 1 ": "", "cancel 4 ": "4 3 2",
+        "show ": "1 2 3 4", "logs --tail 5 ": "1 2 3 4", "logs 1 ": "", "cancel 4 ": "2 3 4",
         "hold ": "3", "release ": "4", "retry --failed ": "1", "submit --after 1,2": "1,2",
         "drain ": "0 1", "run --pin=1,0": "--pin=1,0",
     }.items():
         assert " ".join(offered(host, f"gpulot {line}")) == expected, line
     assert host.call("__complete", "gpulot", "release", "").stdout == "4\ta\\tb\\nc, held\n"
+
+
+def test_completion_offers_an_array_whole_until_a_dot_is_typed(lab):
+    host = lab.host(cards(1))
+    host.call("drain")
+    for flags_given in (["--array", "1-5000"], [], ["--array", "8-11"]):
+        host.submit(*flags_given, "--", "true")
+    assert offered(host, "gpulot cancel ") == ["1", "2", "3"]
+    assert offered(host, "gpulot logs 3.1") == ["3.10", "3.11"]
+    assert offered(host, "gpulot logs x.") == []
