@@ -174,6 +174,8 @@ def test_bad_requests(api):
     for title, path, body, status in [
             ("the extender", "/filter", b"[", 400), ("the extender", "/filter", b"", 400),
             ("the extender", "/filter", None, 405), ("the extender", "/other", {}, 404),
+            ("the extender", "/filter", {"a": [0] * 499998}, 200),
+            ("the extender", "/filter", {"a": [0] * 499999}, 413),
             ("metrics", "/bind", None, 404), ("metrics", "/healthz", None, 200)]:
         assert scheduler.fetch(title, path, body)[0] == status
     assert "nodeCacheCapable" in scheduler.verb("filter", {"Nodes": {}})["Error"]

@@ -11,14 +11,6 @@ void fuzz_fail(const char *file, int line, const char *what)
     abort();
 }
 
-bool accepted(bool succeeded, struct error *err)
-{
-    CHECK(succeeded || (err->kind != ERROR_NONE && *err->text));
-    err->kind = ERROR_NONE;
-    *err->text = '\0';
-    return succeeded;
-}
-
 void check_same(const char *a, const char *b)
 {
     if (string_equal(a, b))

@@ -17,7 +17,13 @@ _Noreturn void fuzz_fail(const char *file, int line, const char *what);
 
 /* Whether a parser accepted its input. If not, it must have said why. Empties `err` for the next.
  */
-bool accepted(bool succeeded, struct error *err);
+static inline bool accepted(bool succeeded, struct error *err)
+{
+    CHECK(succeeded || (err->kind != ERROR_NONE && *err->text));
+    err->kind = ERROR_NONE;
+    *err->text = '\0';
+    return succeeded;
+}
 
 /* Aborts, showing both, unless they are equal. The second takes both references. */
 void check_same(const char *a, const char *b);
