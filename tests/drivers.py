@@ -13,6 +13,13 @@ def build_stand_in(folder, source, library, *options):
     return folder
 
 
+def build_cuda(folder, *options):
+    """The stand-in CUDA driver, with memory. Like NVIDIA's, it binds its own calls to itself."""
+    return build_stand_in(folder, "cuda.c", "libcuda.so.1", "-O1", "-D_GNU_SOURCE",
+                          f"-I{ROOT / 'src'}", "-Wl,-soname,libcuda.so.1,-Bsymbolic", *options,
+                          ROOT / "tests" / "e2e" / "stand_ins" / "cuda_memory.c")
+
+
 def simulator_env(host):
     """The variables under which a program that is not ours finds the simulator as its NVML."""
     env = {"LD_LIBRARY_PATH": str(host.build / "lib")}

@@ -1,12 +1,21 @@
-"""The daemon's side of shares: what a job is told, and the levels warn and stop."""
+"""The daemon's side of shares: what a job is told, and the three levels."""
+import shutil
 import time
 
-from harness import alive, cards, until
+import pytest
+
+from capped import LIBRARY, build_callers, driver_env, python
+from harness import BUILD, alive, cards, until
 from monitoring import METRICS, await_page, metrics_url, process, set_card, values
-from workloads import Gate, occupy
+from workloads import Gate, enqueue, occupy
 
 MIB = 1 << 20
 MPS = "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    return build_callers(tmp_path_factory.mktemp("driver"))
 
 
 def shared_host(lab, shares):
@@ -64,6 +73,89 @@ def test_stop_ends_only_the_job_that_overruns_and_only_after_the_grace(lab):
     assert not alive(greedy.pid) and not alive(greedy.child)
     modest.open()
     host.call("wait", modest.id)
+
+
+def test_cap_refuses_the_memory_and_leaves_the_neighbour_its_own(lab, driver):
+    host = shared_host(lab, "{enforce: cap}")
+    greedy = host.submit("--share", "10G", "--", *python("""
+        import subprocess, sys, time
+        cuda = Cuda()
+        print(sum(cuda.fits(GIB) for _ in range(20)), "of", cuda.info()[1] // GIB)
+        subprocess.run([sys.executable, "-c", "from cuda_caller import *; print(Cuda().fits(1))"])
+        time.sleep(600)
+    """), env=driver_env(driver))
+    until(lambda: host.call("logs", greedy).stdout.count("\n") >= 2)
+    assert host.call("logs", greedy).stdout == "10 of 10\nFalse\n"
+    modest = host.call("run", "--share", "10G", "--", *python("assert Cuda().fits(10 * GIB)"),
+                       env=driver_env(driver))
+    assert "enforced here (cap)" in modest.stderr
+    assert host.show(greedy)["share_enforce"] == "cap"
+    assert list(lab.path.glob("*/gpulot-cap-*"))
+    host.call("cancel", greedy)
+    host.await_state(greedy, "cancelled")
+    assert not list(lab.path.glob("*/gpulot-cap-*"))
+
+
+def test_cap_still_ends_a_job_that_gets_round_it_but_not_for_its_contexts(lab):
+    host = shared_host(lab, "{enforce: cap, grace: 0s}")
+    modest, greedy = two_tenants(host)
+    use(host, modest, greedy, 5120 + 1024)
+    await_page(metrics_url(host), "gpulot_job_overrun_bytes", 2048 * MIB, job_id=greedy.id)
+    assert host.state(greedy.id) == "running"
+    use(host, modest, greedy, 5120 + 1025)
+    assert "with 12290 MiB" in host.await_state(greedy.id, "failed")["reason"]
+    assert host.state(modest.id) == "running"
+
+
+def test_a_job_inside_another_is_held_to_both_shares(lab, driver):
+    host = shared_host(lab, "{enforce: cap}")
+    inner = python("assert Cuda().info() == (GIB, 2 * GIB) and not Cuda().fits(GIB + 1)")
+    host.call("run", "--share", "4G", "--", *python(f"""
+        import subprocess
+        assert Cuda().fits(3 * GIB)
+        subprocess.run(["gpulot", "run", "--share", "2G", "--", *{inner}], check=True)
+    """), env=driver_env(driver))
+
+
+def test_the_owners_preload_is_kept_and_ours_does_not_spread(lab, driver):
+    host = shared_host(lab, "{enforce: cap}")
+    host.call("daemon", "start")
+    tracer = str(driver / "libtracer.so")
+    env = {"LD_PRELOAD": tracer,
+           "ASAN_OPTIONS": host.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+    assert host.job_env("--share", "1G", env=env)["LD_PRELOAD"] == f"{tracer}:{LIBRARY}"
+    apart = host.call("run", "--share", "1G", "--", "gpulot", "submit", "--", "printenv",
+                      "LD_PRELOAD", env=env).stdout.strip()
+    host.call("wait", apart)
+    assert host.call("logs", apart).stdout == f"{tracer}\n"
+
+
+def test_a_daemon_started_from_a_capped_job_sees_the_whole_card(lab):
+    host = shared_host(lab, "{enforce: cap}")
+    job = occupy(host, "--share", "1G", after="gpulot gpus --json")
+    host.kill_daemon()
+    job.open()
+    until(lambda: not alive(job.pid))
+    assert host.json("gpus")["gpus"][0]["memory_mib"] == 24564
+    assert '"memory_mib": 24564' in host.call("logs", job.id).stdout
+
+
+def test_without_the_library_no_share_starts(lab):
+    host = shared_host(lab, "{enforce: cap}")
+    host.build = lab.fresh("installed")
+    shutil.copytree(BUILD / "bin", host.build / "bin")
+    shutil.copytree(BUILD / "lib", host.build / "lib" / "gpulot")
+    library = host.build / "lib" / "gpulot" / LIBRARY.name
+    assert host.job_env("--share", "1G")["LD_PRELOAD"] == str(library)
+    blocker = occupy(host)
+    waiting = enqueue(host, "--share", "1G")
+    library.unlink()
+    complaint = "shares.enforce is cap: libgpulot-cap.so is not installed"
+    assert complaint in host.refusal("--share", "1G")
+    blocker.open()
+    assert complaint in host.await_state(waiting.id, "failed")["reason"]
+    assert not waiting.starts()
+    host.call("run", "--", "true")
 
 
 def test_a_job_keeps_the_level_of_its_grant_through_an_edit_and_a_restart(lab):
