@@ -4,5 +4,6 @@
 #admin_group: sudo
 #kill_grace: 30s
 #limits: {gpus: 4, time: 7d}
+#shares: {enforce: stop, grace: 30s}
 #history: {keep: 30d}
 #metrics: {port: 9401}

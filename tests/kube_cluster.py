@@ -73,6 +73,7 @@ class Cluster:
         """
         files = {"opt/gpulot/bin/gpulot-kube": BUILD / "bin" / "gpulot-kube",
                  "opt/gpulot/lib/libnvidia-ml.so.1": BUILD / "lib" / "libnvidia-ml.so.1",
+                 "opt/gpulot/lib/libgpulot-cap.so": BUILD / "lib" / "libgpulot-cap.so",
                  "opt/gpulot/bin/kube-scheduler": self.tools / "bin" / "kube-scheduler"}
         needed = subprocess.run(["ldd", *files.values()], capture_output=True, text=True).stdout
         files.update({path[1:]: pathlib.Path(path) for path in re.findall(r"(/\S+) \(0x", needed)})
@@ -102,7 +103,7 @@ class Cluster:
         """Installs or upgrades the chart, simulating this machine, and waits until it is ready."""
         folder = str(machine_file.parent)
         values = {
-            "image": {"name": IMAGE}, "cards": cards,
+            "image": {"name": IMAGE}, "cards": cards, "shares": {"enforce": "cap"},
             "scheduler": {"kubeSchedulerImage": IMAGE, "env": env},
             "node": {"args": args, "nodeSelector": {"kubernetes.io/hostname": "node1"},
                      "env": [{"name": "GPULOT_SIMULATE", "value": str(machine_file)}, *env],

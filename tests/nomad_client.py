@@ -86,11 +86,13 @@ class Plugin:
         request = message("StatsRequest")(interval=interval)
         return self.stream(DEVICE + "Stats", "Stats", request.SerializeToString())
 
+    def reservation(self, *ids):
+        request = message("ReserveRequest")(ids=ids).SerializeToString()
+        return message("Reservation").FromString(self.call(DEVICE + "Reserve", request)).task
+
     def reserve(self, *ids):
         """The task's environment."""
-        request = message("ReserveRequest")(ids=ids).SerializeToString()
-        reply = message("Reservation").FromString(self.call(DEVICE + "Reserve", request))
-        return dict(reply.task.environment)
+        return dict(self.reservation(*ids).environment)
 
     def shut_down(self):
         self.call("/plugin.GRPCController/Shutdown")

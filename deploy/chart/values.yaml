@@ -8,6 +8,8 @@ image:
 #   cards:
 #     - {model: A100, use: shared}
 cards: []
+# With cap, which is experimental, a container cannot allocate more GPU memory than its share.
+shares: {enforce: warn}
 schedulerName: gpulot
 resources:
   count: [volcano.sh/vgpu-number, volcano.sh/gpu-number]

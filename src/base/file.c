@@ -72,13 +72,18 @@ int file_write(const char *path, const char *string, struct error *err)
 
 int file_replace(const char *path, const char *string, struct error *err)
 {
+    return file_replace_bytes(path, string, strlen(string), err);
+}
+
+int file_replace_bytes(const char *path, const void *bytes, size_t length, struct error *err)
+{
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
     AUTO_FREE char *draft = xasprintf("%s%s.new", folder, name);
     AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0644);
     if (fd < 0)
         return error_errno(err, errno, "%s", path);
-    if (fd_write_all(fd, string, strlen(string), err) < 0)
+    if (fd_write_all(fd, bytes, length, err) < 0)
         return error_wrap(err, "%s", path);
     if (fsync(fd) < 0 || close(fd_take(&fd)) < 0 || rename(draft, path) < 0)
         return error_errno(err, errno, "%s", path);

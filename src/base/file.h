@@ -31,6 +31,8 @@ MUST_USE int file_write(const char *path, const char *string, struct error *err)
 
 /* Replaces `path` at once and durably, through a draft beside it whose name begins with a dot. */
 MUST_USE int file_replace(const char *path, const char *string, struct error *err);
+MUST_USE int file_replace_bytes(const char *path, const void *bytes, size_t length,
+                                struct error *err);
 
 /* The trimmed contents of a small file of the kernel's, or NULL. The caller frees it. */
 char *file_read_value(const char *path);

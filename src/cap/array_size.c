@@ -7,59 +7,30 @@
 /* Four channels of 32 bits: nothing is wider. */
 #define UNKNOWN_FORMAT_BITS 128
 
-/* Runs of CUarray_format. The first formats leave the number of channels to the descriptor. */
-static const struct {
-    unsigned char first, last, bits;
-    bool per_channel;
-} formats[] = {
-    {0x01, 0x01, 8, true},
-    {0x02, 0x02, 16, true},
-    {0x03, 0x03, 32, true},
-    {0x08, 0x08, 8, true},
-    {0x09, 0x09, 16, true},
-    {0x0a, 0x0a, 32, true},
-    {0x10, 0x10, 16, true},
-    {0x20, 0x20, 32, true},
-    {0x50, 0x50, 32, false},
+/* Up to here the descriptor gives the number of channels, and the table the bits of one. */
+#define LAST_PLAIN_FORMAT 0x20
+
+/* The bits of an element, by CUarray_format. */
+// clang-format off
+static const unsigned char format_bits[] = {
+    [0x01] = 8, 16, 32, [0x08] = 8, 16, 32, [0x10] = 16, [0x20] = 32,
+    /* Packed, semi-planar and planar. */
+    [0x50] = 32, 16, 32, 12, 24, 16, 32, 24, 48, 12, 24, 16, 32, 24, 48,
     /* Block-compressed. */
-    {0x91, 0x92, 4, false},
-    {0x93, 0x96, 8, false},
-    {0x97, 0x98, 4, false},
-    {0x99, 0x9e, 8, false},
+    [0x91] = 4, 4, 8, 8, 8, 8, 4, 4, 8, 8, 8, 8, 8, 8,
     /* Video. */
-    {0x9f, 0xa1, 24, false},
-    {0xa2, 0xa2, 16, false},
-    {0xa3, 0xa4, 32, false},
-    {0xa5, 0xa5, 16, false},
-    {0xa6, 0xa9, 32, false},
-    {0xb0, 0xb0, 12, false},
-    {0xb1, 0xb1, 64, false},
-    {0xb2, 0xb2, 24, false},
-    {0xb3, 0xb3, 48, false},
-    {0xb4, 0xb4, 24, false},
-    {0xb5, 0xb5, 48, false},
+    [0x9f] = 24, [0xa1] = 24, 16, 32, 32, 16, 32, 32, 32, 32, [0xb0] = 12, 64, 24, 48, 24, 48,
     /* Normalised integers, unsigned and then signed. */
-    {0xc0, 0xc0, 8, false},
-    {0xc1, 0xc1, 16, false},
-    {0xc2, 0xc2, 32, false},
-    {0xc3, 0xc3, 16, false},
-    {0xc4, 0xc4, 32, false},
-    {0xc5, 0xc5, 64, false},
-    {0xc6, 0xc6, 8, false},
-    {0xc7, 0xc7, 16, false},
-    {0xc8, 0xc8, 32, false},
-    {0xc9, 0xc9, 16, false},
-    {0xca, 0xca, 32, false},
-    {0xcb, 0xcb, 64, false},
+    [0xc0] = 8, 16, 32, 16, 32, 64, 8, 16, 32, 16, 32, 64,
 };
+// clang-format on
 
 static uint64_t element_bits(const struct cuda_shape *shape)
 {
-    for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
-        if (formats[i].first <= shape->format && shape->format <= formats[i].last)
-            return (uint64_t)formats[i].bits * (formats[i].per_channel ? shape->channels : 1);
-    }
-    return UNKNOWN_FORMAT_BITS;
+    uint64_t bits = shape->format < ARRAY_LEN(format_bits) ? format_bits[shape->format] : 0;
+    if (!bits)
+        return UNKNOWN_FORMAT_BITS;
+    return shape->format <= LAST_PLAIN_FORMAT ? bits * shape->channels : bits;
 }
 
 uint64_t array_bytes(const struct cuda_shape *shape, unsigned levels)

@@ -139,6 +139,8 @@ const struct kube_flag kube_flags[] = {
      "has device-plugins/ and pod-resources/", AT(kubelet_folder), read_string, NULL},
     {"state-dir", NULL, NULL, KUBE_NODE | KUBE_RESUME, "/var/lib/gpulot-kube",
      "keeps the cards' faults and accounts", AT(state_folder), read_string, NULL},
+    {"host-state-dir", NULL, NULL, KUBE_NODE, NULL, "the host's path to that, if it differs",
+     AT(host_state_folder), read_string, NULL},
     {"health-interval", NULL, NULL, KUBE_NODE, "5s",
      "between readings of the cards", AT(health_interval_ms), read_interval, NULL},
     {"heartbeat-interval", NULL, NULL, KUBE_NODE, "30s",

@@ -50,7 +50,7 @@ struct kube_options {
     bool fail_on_init_error, ids_by_index, pack_replicas, pass_device_specs;
     const char *driver_root, *device_root, *container_driver_root;
     const char *cdi_kind, *cdi_annotation_prefix;
-    const char *kubelet_folder, *state_folder;
+    const char *kubelet_folder, *state_folder, *host_state_folder;
     int64_t health_interval_ms, heartbeat_interval_ms;
 
     int64_t sleep_interval_ms; /* UNKNOWN for ever */

@@ -80,12 +80,18 @@ static int parse(char **words, struct command *command, struct error *err)
     return command->options ? 0 : -1;
 }
 
-static int64_t probe_deadline_ms(struct error *err)
+static int offer_cards(const struct host_identity *host, const struct config *settings,
+                       const struct command *command, struct error *err)
 {
-    struct config *config = config_read_for_plugin(err);
-    int64_t deadline_ms = config ? config->probe_deadline_s * 1000 : -1;
-    config_free(config);
-    return deadline_ms;
+    struct event_base *base = event_base_new();
+    if (!base)
+        return error_errno(err, errno, "cannot make an event loop");
+    int result = command->verb == VERB_SERVE
+                     ? serve(base, host, settings, err)
+                     : preview(base, host, settings->probe_deadline_s * 1000, command->options,
+                               command->as_json, err);
+    event_base_free(base);
+    return result;
 }
 
 static int withdraw(const struct host_identity *host, const struct options *options,
@@ -117,16 +123,9 @@ static int run(const struct command *command, struct error *err)
     if (command->verb == VERB_WITHDRAW)
         return withdraw(&host, command->options, err);
 
-    int64_t deadline_ms = probe_deadline_ms(err);
-    if (deadline_ms < 0)
-        return -1;
-    struct event_base *base = event_base_new();
-    if (!base)
-        return error_errno(err, errno, "cannot make an event loop");
-    int result = command->verb == VERB_SERVE
-                     ? serve(base, &host, deadline_ms, err)
-                     : preview(base, &host, deadline_ms, command->options, command->as_json, err);
-    event_base_free(base);
+    struct config *settings = config_read_for_plugin(err);
+    int result = settings ? offer_cards(&host, settings, command, err) : -1;
+    config_free(settings);
     return result;
 }
 

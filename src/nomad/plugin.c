@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "config/cap_library.h"
 #include "grpc/server.h"
 #include "nomad.pb-c.h"
 #include "nomad/journal.h"
@@ -30,7 +31,7 @@ struct pending_reserve {
 struct plugin {
     struct event_base *base;
     const struct host_identity *host;
-    int64_t probe_deadline_ms;
+    const struct config *settings;
     struct grpc_server *server;
     struct options *options;
 
@@ -52,15 +53,22 @@ static void pending_reserve_free(struct pending_reserve *pending)
     free(pending);
 }
 
-static void answer_reserve(struct pending_reserve *pending, const struct offer *offer)
+static void answer_reserve(const struct plugin *plugin, struct pending_reserve *pending,
+                           const struct offer *offer)
 {
     AUTO(reservation_clear) struct reservation reservation = {0};
     struct error err = {0};
-    if (reservation_make(offer, &pending->ids, &reservation, &err) < 0) {
+    int result = reservation_make(offer, &pending->ids, &reservation, &err);
+    bool capped = result == 0 && reservation.shares && plugin->settings->shares.level == SHARE_CAP;
+    AUTO_FREE char *library = capped ? cap_library_find(true, &err) : NULL;
+    if (result < 0 || (capped && !library)) {
         journal_write("WARN", "refused a task: %s", err.text);
         grpc_call_fail(pending->call, &err);
         return;
     }
+    reservation_cap(&reservation, library);
+    if (reservation.shares && plugin->settings->shares.level == SHARE_STOP)
+        journal_write("WARN", "a share is not enforced: only gpulotd can stop a job");
     if (reservation.slice_count > 1)
         journal_write("WARN", "a task has %zu MIG slices; one process may be able to use only one",
                       reservation.slice_count);
@@ -105,7 +113,7 @@ static void on_reading(struct node *node, void *context)
     publish(plugin, offer);
     while (!LIST_EMPTY(&plugin->reserves)) {
         struct pending_reserve *pending = LIST_FIRST(&plugin->reserves);
-        answer_reserve(pending, offer);
+        answer_reserve(plugin, pending, offer);
         pending_reserve_free(pending);
     }
     schedule_reading(plugin);
@@ -130,8 +138,8 @@ static bool start_reading(struct plugin *plugin, struct grpc_call *call)
         }
         if (plugin->host->machine_file)
             journal_write("WARN", "simulating the cards of %s", plugin->host->machine_file);
-        plugin->probe =
-            probe_new(plugin->base, plugin->host, plugin->probe_deadline_ms, on_reading, plugin);
+        plugin->probe = probe_new(plugin->base, plugin->host,
+                                  plugin->settings->probe_deadline_s * 1000, on_reading, plugin);
         probe_ask_for_meters(plugin->probe);
     }
     probe_read(plugin->probe);
@@ -250,13 +258,13 @@ static const struct grpc_method methods[] = {
 };
 
 struct plugin *plugin_new(struct event_base *base, const struct host_identity *host,
-                          int64_t probe_deadline_ms, const char *socket_path, struct error *err)
+                          const struct config *settings, const char *socket_path, struct error *err)
 {
     struct plugin *plugin = xcalloc(1, sizeof *plugin);
     *plugin = (struct plugin){
         .base = base,
         .host = host,
-        .probe_deadline_ms = probe_deadline_ms,
+        .settings = settings,
         .options = options_from_msgpack(NULL, 0, NULL),
         .timer = evtimer_new(base, on_timer, plugin),
         .server = grpc_server_new(base, socket_path, methods, plugin, err),

@@ -116,5 +116,13 @@ const ProtobufCMessage *reply_reservation(struct draft *draft,
         entry->key = strsep(&entry->value, "=");
         DRAFT_APPEND(draft, message->task, environment, entry);
     }
+    if (reservation->cap_library) {
+        /* At the host's own path, which is then right whether or not the task is in a container. */
+        Nomad__Reservation__Mount *mount =
+            draft_message(draft, &nomad__reservation__mount__descriptor);
+        mount->task_path = mount->host_path = draft_string(draft, reservation->cap_library);
+        mount->read_only = true;
+        DRAFT_APPEND(draft, message->task, mounts, mount);
+    }
     return &message->base;
 }

@@ -4,6 +4,16 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "cap/terms.h"
+
+/* The account is named for the share, which one task has at a time. Tasks that run on the host
+ * itself then leave only so many files there. */
+static void add_cap_term(struct text *terms, const struct device *device, int64_t memory_mib)
+{
+    text_separate(terms, ",");
+    text_addf(terms, "%s:%" PRId64 ":" CAP_SHARED_PREFIX "%016" PRIx64, device->member->uuid,
+              memory_mib, bytes_hash(device->id, strlen(device->id)));
+}
 
 static int add_device(struct reservation *reservation, const struct device *device,
                       struct error *err)
@@ -25,6 +35,8 @@ static int add_device(struct reservation *reservation, const struct device *devi
     reservation->shares = member->shares;
     reservation->slice_count += *member->mig_profile != '\0';
     strings_add(&reservation->uuids, member->uuid);
+    if (member->shares && memory_mib != UNKNOWN)
+        add_cap_term(&reservation->cap_terms, device, memory_mib);
     return 0;
 }
 
@@ -49,6 +61,12 @@ int reservation_make(const struct offer *offer, const struct strings *ids,
 void reservation_clear(struct reservation *reservation)
 {
     strings_clear(&reservation->uuids);
+    text_clear(&reservation->cap_terms);
+}
+
+void reservation_cap(struct reservation *reservation, const char *library)
+{
+    reservation->cap_library = reservation->cap_terms.length ? library : NULL;
 }
 
 /* CUDA_VISIBLE_DEVICES is left alone. Numbers that are right on the host are wrong in a container,
@@ -64,4 +82,9 @@ void reservation_environment(const struct reservation *reservation, struct strin
                  milli_label(1000 / reservation->shares).text);
     if (reservation->share_mib != UNKNOWN)
         strings_addf(variables, "GPULOT_SHARE_MIB=%" PRId64, reservation->share_mib);
+    strings_addf(variables, "GPULOT_SHARE_ENFORCE=%s", reservation->cap_library ? "cap" : "none");
+    if (!reservation->cap_library)
+        return;
+    strings_addf(variables, CAP_VARIABLE "=%s", reservation->cap_terms.data);
+    strings_addf(variables, "LD_PRELOAD=%s", reservation->cap_library);
 }

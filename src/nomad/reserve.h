@@ -1,12 +1,15 @@
 /* reserve.h - what a task is told of the devices that Nomad chose for it. Pure. */
 #pragma once
+#include "base/text.h"
 #include "nomad/offer.h"
 
 struct reservation {
     struct strings uuids;
-    int64_t shares;     /* how many each card is cut into; 0 for whole cards */
-    int64_t share_mib;  /* the smallest of the shares, or UNKNOWN */
-    size_t slice_count; /* how many of `uuids` are MIG slices */
+    int64_t shares;          /* how many each card is cut into; 0 for whole cards */
+    int64_t share_mib;       /* the smallest of the shares, or UNKNOWN */
+    size_t slice_count;      /* how many of `uuids` are MIG slices */
+    struct text cap_terms;   /* as in cap/terms.h, of the shares whose size is known */
+    const char *cap_library; /* borrowed; NULL unless it has been capped */
 };
 
 /* Refuses no ids, an unknown or unhealthy one, two of one card, and a mix of whole cards and
@@ -14,6 +17,9 @@ struct reservation {
 MUST_USE int reservation_make(const struct offer *offer, const struct strings *ids,
                               struct reservation *reservation, struct error *err);
 void reservation_clear(struct reservation *reservation);
+
+/* Has the task's shares, if it has any, held to their size by this library. */
+void reservation_cap(struct reservation *reservation, const char *library);
 
 /* Adds the task's variables as NAME=VALUE. */
 void reservation_environment(const struct reservation *reservation, struct strings *variables);

@@ -49,7 +49,7 @@ static void run(struct event_base *base, int agent)
     event_free(terminated);
 }
 
-int serve(struct event_base *base, const struct host_identity *host, int64_t probe_deadline_ms,
+int serve(struct event_base *base, const struct host_identity *host, const struct config *settings,
           struct error *err)
 {
     /* Ctrl-C in the agent's terminal reaches us too, and Nomad would relaunch us as it stops. */
@@ -59,7 +59,7 @@ int serve(struct event_base *base, const struct host_identity *host, int64_t pro
     AUTO_CLOSE int agent = (int)syscall(SYS_pidfd_open, getppid(), 0);
 
     AUTO_FREE char *path = socket_path_new();
-    struct plugin *plugin = plugin_new(base, host, probe_deadline_ms, path, err);
+    struct plugin *plugin = plugin_new(base, host, settings, path, err);
     if (!plugin)
         return -1;
     /* The versions of go-plugin's own protocol and of Nomad's, then where and how we listen. */

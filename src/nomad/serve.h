@@ -4,10 +4,11 @@
 #include <stdbool.h>
 
 #include "base/host.h"
+#include "config/config.h"
 
 /* Whether it was Nomad that started this process, and not a person. */
 bool launched_by_nomad(void);
 
 /* Runs the plugin until Nomad shuts it down or dies, or SIGTERM arrives. */
 MUST_USE int serve(struct event_base *base, const struct host_identity *host,
-                   int64_t probe_deadline_ms, struct error *err);
+                   const struct config *settings, struct error *err);

@@ -90,6 +90,20 @@ def test_many_allocations_are_each_given_back(capped):
     """)
 
 
+def test_threads_that_are_given_each_others_addresses_keep_the_account_right(capped):
+    capped.run("""
+        from concurrent.futures import ThreadPoolExecutor
+        cuda = Cuda()
+        ctypes.c_bool.in_dll(cuda.driver, "yields").value = True
+        def churn(size):
+            for _ in range(100):
+                cuda.cuMemFree_v2(cuda.alloc(size))
+            cuda.alloc(size)
+        list(ThreadPoolExecutor(8).map(churn, range(1, 17)))
+        assert cuda.charged() == cuda.truly_used() == sum(range(1, 17))
+    """)
+
+
 def test_a_pool_is_charged_for_what_it_keeps(capped):
     capped.run("""
         cuda = Cuda()

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from drivers import build_stand_in
+from capped import LIBRARY, driver_env
+from drivers import build_cuda
 from harness import BUILD, ROOT, cards, until
 
 SLICE = "MIG-aaaaaaaa-1111-2222-3333-444444444444"
@@ -36,9 +37,11 @@ class Bench:
         self.copies = lab.fresh("copies")
         shutil.copytree(BUILD / "bin", self.copies)
         shutil.copy(BUILD / "lib" / "libnvidia-ml.so.1", self.copies)
+        shutil.copy(LIBRARY, self.copies)
         shutil.copy(ROOT / "scripts" / "check-hardware", self.copies)
 
-        self.tools = build_stand_in(lab.fresh("tools"), "cuda.c", "libcuda.so.1")
+        self.tools = build_cuda(lab.fresh("tools"))
+        shutil.copy(ROOT / "tests" / "e2e" / "stand_ins" / "torch.py", self.tools)
         (self.tools / "nvidia-smi").write_text(NVIDIA_SMI)
         (self.tools / "nvidia-smi").chmod(0o755)
         self.answers = {
@@ -55,16 +58,18 @@ class Bench:
             "capabilities": "".join(f"{uuid}, 8.6\n" for uuid in self.uuids),
         }
 
-    def check(self, status):
+    def check(self, status, **env):
         for name, answer in self.answers.items():
             (self.tools / name).write_text(answer)
         return self.host.call(self.copies / "check-hardware", program=sys.executable, status=status,
-                              env={"PATH": f"{self.tools}:/usr/bin:/bin",
-                                   "LD_LIBRARY_PATH": str(self.tools),
-                                   "STAND_IN_CARDS": ",".join(self.uuids)})
+                              env={**driver_env(self.tools), "PATH": f"{self.tools}:/usr/bin:/bin",
+                                   "PYTHONPATH": f"{self.tools}:{ROOT / 'tests'}",
+                                   "STAND_IN_CARDS": ",".join(self.uuids),
+                                   "STAND_IN_TORCH_CUDA": "", **env})
 
-    def failures(self):
-        return [line for line in self.check(1).stdout.splitlines() if line.startswith("FAIL")]
+    def failures(self, **env):
+        lines = self.check(1, **env).stdout.splitlines()
+        return [line for line in lines if line.startswith("FAIL")]
 
 
 @pytest.fixture
@@ -73,10 +78,10 @@ def bench(lab):
 
 
 def test_agreement_passes_and_leaves_nothing(lab, bench):
-    out = bench.check(0).stdout
+    out = bench.check(0, STAND_IN_TORCH_CUDA="13.0").stdout
     assert "0 failed, 0 skipped" in out and "says nothing about real hardware" in out
     for part in ["card 1 minor: 1", "a job on every card sees", "a job on slice 0 of card 2 sees",
-                 "gpulot run -- true: median"]:
+                 "gpulot run -- true: median", "the cap under PyTorch, expandable_segments"]:
         assert f"ok    {part}" in out
     until(lambda: not lab.processes())
     assert not list(bench.host.home.iterdir())
@@ -101,6 +106,12 @@ def test_a_job_that_sees_the_wrong_card_fails(bench):
     failures = "\n".join(bench.failures())
     assert "number of cards: gpulot says 2, nvidia-smi says 3" in failures
     assert "a job on card 0 sees" in failures and "CUDA says" in failures
+
+
+def test_an_allocator_that_gets_round_the_cap_fails_and_no_pytorch_is_no_pass(bench):
+    [failure] = bench.failures(STAND_IN_TORCH_CUDA="13.0", STAND_IN_TORCH_ESCAPES="Async")
+    assert "backend:cudaMallocAsync" in failure and '"beyond": true' in failure
+    assert "skip  the cap: " in bench.check(0).stdout
 
 
 def test_a_driver_that_does_not_answer_is_no_pass(bench):

@@ -1,11 +1,13 @@
 """gpulot-kube node and labels, with stand-ins for the kubelet and the API server."""
 import base64
 import json
+import pathlib
+import shutil
 import signal
 
 import pytest
 
-from harness import cards, machine, until
+from harness import BUILD, cards, machine, until
 from kube_stand_ins import (GRANT, MEMORY, NUMBER, ApiServer, Kubelet, Program, certificate,
                             message, share_pod)
 
@@ -224,9 +226,9 @@ def test_a_daemon_and_the_plugin_never_have_one_card(lab, kubelet):
 
 
 class Sharer:
-    def __init__(self, lab, kubelet, api):
+    def __init__(self, lab, kubelet, api, config=""):
         self.kubelet, self.api = kubelet, api
-        self.host = lab.host("hidden-cards", config=SHARED)
+        self.host = lab.host("hidden-cards", config=f"{SHARED}\n{config}")
         self.start()
 
     def start(self):
@@ -254,13 +256,34 @@ def test_a_share_goes_to_the_pod_that_the_kubelet_is_admitting(sharer):
     sharer.arrive("newer", 5632)
     assert sharer.admit("newer", 0) == {
         "NVIDIA_VISIBLE_DEVICES": A, "GPULOT_GPUS": A, "CUDA_DEVICE_MEMORY_LIMIT_0": "5632m",
-        "CUDA_DEVICE_SM_LIMIT": "0", "GPULOT_SHARE_MIB": "5632", "GPULOT_SHARE_FRACTION": "0.5"}
+        "CUDA_DEVICE_SM_LIMIT": "0", "GPULOT_SHARE_MIB": "5632", "GPULOT_SHARE_FRACTION": "0.5",
+        "GPULOT_SHARE_ENFORCE": "none"}
     slot = message("Ids")(ids=[f"{C}::s0"])
     sharer.endpoint.call("PreStartContainer", slot, "Ids")
     sharer.kubelet.holdings = {"older": {NUMBER: [f"{C}::s0"]}}
     with pytest.raises(Exception, match="given another pod's share"):
         sharer.endpoint.call("PreStartContainer", slot, "Ids")
     sharer.plugin.stop()
+
+
+def test_a_capped_container_gets_the_library_and_an_account_of_its_own(lab, kubelet, api):
+    sharer = Sharer(lab, kubelet, api, "shares: {enforce: cap}")
+    sharer.arrive("first", 1000)
+    first = sharer.admit("first", 0)
+    sharer.arrive("second", 1000)
+    given = sharer.endpoint.allocate(f"{C}::s1")
+    second = {pair.key: pair.value for pair in given.variables}
+    assert first["GPULOT_SHARE_ENFORCE"] == "cap" and first["GPULOT_CAP"] != second["GPULOT_CAP"]
+    assert first["GPULOT_CAP"].startswith(f"{A}:1000:/dev/shm/")
+    files = {mount.container_path: pathlib.Path(mount.host_path).read_bytes()
+             for mount in given.mounts if mount.read_only}
+    library = files["/etc/ld.so.preload"].decode().strip()
+    assert files[library] == (BUILD / "lib" / "libgpulot-cap.so").read_bytes()
+    sharer.plugin.stop()
+
+    sharer.host.build = lab.fresh("without-library")
+    shutil.copytree(BUILD / "bin", sharer.host.build / "bin")
+    kubelet.plugin(sharer.host, "--node-name=box").await_log("libgpulot-cap.so is not installed")
 
 
 @pytest.mark.parametrize("grant, reason", [

@@ -213,7 +213,8 @@ def test_reserve(lab):
     assert plugin.reserve(whole) == {"NVIDIA_VISIBLE_DEVICES": whole, "GPULOT_GPUS": whole}
     assert plugin.reserve(f"{second}::2", f"{first}::0") == {
         "NVIDIA_VISIBLE_DEVICES": f"{second},{first}", "GPULOT_GPUS": f"{second},{first}",
-        "GPULOT_SHARE_MIB": "3754", "GPULOT_SHARE_FRACTION": "0.333"}
+        "GPULOT_SHARE_MIB": "3754", "GPULOT_SHARE_FRACTION": "0.333",
+        "GPULOT_SHARE_ENFORCE": "none"}
     for ids, words in [([], "no device ids"),
                        ([whole, "GPU-other"], "unknown device id 'GPU-other'"),
                        ([first], "unknown device id"),
@@ -223,6 +224,27 @@ def test_reserve(lab):
                        ([whole, f"{first}::0"], "cannot be reserved together"),
                        ([f"{first}::0", f"{first}::1"], f"two shares of {first} are not two")]:
         assert words in refusal(plugin.reserve, *ids)
+    plugin.shut_down()
+
+
+def test_a_capped_share_gets_the_library_or_is_refused(lab):
+    host = lab.host("hidden-cards", config="shares: {enforce: cap}")
+    host.build = lab.public_build()
+    library = host.build / "lib" / "libgpulot-cap.so"
+    shared, whole = HIDDEN[:2]
+    plugin = Plugin(host).configure(shared_gpu_ids=[shared])
+    first, second = (plugin.reservation(f"{shared}::{i}") for i in range(2))
+    given = first.environment
+    assert (given["GPULOT_SHARE_ENFORCE"], given["LD_PRELOAD"]) == ("cap", str(library))
+    assert given["GPULOT_CAP"].startswith(f"{shared}:5632:/dev/shm/")
+    assert given["GPULOT_CAP"] != second.environment["GPULOT_CAP"]
+    assert [(mount.task_path, mount.host_path, mount.read_only) for mount in first.mounts] == [
+        (str(library), str(library), True)]
+    library.parent.chmod(0o750)
+    assert f"{library.parent} is closed to them" in refusal(plugin.reserve, f"{shared}::0")
+    library.unlink()
+    assert "libgpulot-cap.so is not installed" in refusal(plugin.reserve, f"{shared}::0")
+    assert "LD_PRELOAD" not in plugin.reserve(whole)
     plugin.shut_down()
 
 

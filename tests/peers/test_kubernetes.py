@@ -11,7 +11,7 @@ import time
 import pytest
 
 from harness import Lab, alive, cards, machine, until
-from kube_cluster import NAMESPACE, Cluster, heartbeat, paper_node, register
+from kube_cluster import IMAGE, NAMESPACE, Cluster, heartbeat, paper_node, register
 
 NUMBER, MEMORY = "volcano.sh/vgpu-number", "volcano.sh/vgpu-memory"
 PERCENT, CORES = "volcano.sh/vgpu-memory-percentage", "volcano.sh/vgpu-cores"
@@ -248,10 +248,25 @@ def test_every_way_to_ask(site):
         "first": "7000", "sidecar": "300", "main": "1000", "second": str(CARD_MIB // 4)}
     main = site.given("many")
     assert len(set(main["GPULOT_GPUS"].split(","))) == 2 and main["CUDA_DEVICE_SM_LIMIT"] == "30"
+    assert main["CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"] == "30"
 
     site.delete("memory", "old", "many")
     site.create(site.pod("count", {"volcano.sh/gpu-number": 2}))
     assert site.given("count")["CUDA_DEVICE_MEMORY_LIMIT_1"] == f"{CARD_MIB}m"
+
+
+def test_a_program_in_a_container_sees_its_share_as_the_card(site):
+    site.share()
+    gpu = HIDDEN[0]
+    (site.out / "card.json").write_text(json.dumps({**machine("hidden-cards"), "gpus": [gpu]}))
+    pod = site.pod("capped", {MEMORY: 3000}, {"nvidia.com/use-gpuuuid": gpu["uuid"]})
+    pod["spec"]["containers"][0].update(
+        image=IMAGE, command=["gpulot-kube", "labels", "--oneshot", "-o", "/out/capped.main"],
+        securityContext={"readOnlyRootFilesystem": True},
+        env=[{"name": "GPULOT_SIMULATE", "value": "/out/card.json"},
+             {"name": "LD_PRELOAD", "value": ""}])
+    site.create(pod)
+    assert site.given("capped")["nvidia.com/gpu.memory"] == "3000"
 
 
 def test_refusals_give_their_reasons(site):

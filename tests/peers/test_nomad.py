@@ -71,6 +71,9 @@ class Agent:
         # The rig clears the environment, and runs the agent as nobody.
         env = {name: value for name, value in host.env.items()
                if name not in ("HOME", "GPULOT_HOME")}
+        if (host.home / "gpulot.yaml").exists():
+            host.home.chmod(0o777)
+            env["GPULOT_HOME"] = host.home
         words = [f"{name}={value}" for name, value in env.items()]
         self.program = self.lab.public_build() / "bin" / "gpulot-nomad"
         wrapper = self.plugins / "gpulot-nomad"
@@ -160,8 +163,8 @@ class Job:
 
 @pytest.fixture
 def start(lab):
-    def start(description, config=""):
-        agent = Agent(lab.host(description), config)
+    def start(description, config="", settings=None):
+        agent = Agent(lab.host(description, config=settings), config)
         started = agent.start()
         assert started.returncode == 0, started.stderr
         return agent
@@ -246,7 +249,8 @@ def test_hidden_cards_a_lost_one_and_a_killed_plugin(start):
 def test_no_driver_at_first_then_two_cards_of_two_shares(start):
     uuids = [gpu["uuid"] for gpu in cards(2)["gpus"]]
     agent = start({**cards(2), "fault": "no_driver"},
-                  f"shared_gpu_ids = {json.dumps(uuids)}\nshares_per_gpu = 2")
+                  f"shared_gpu_ids = {json.dumps(uuids)}\nshares_per_gpu = 2",
+                  settings="shares: {enforce: cap}")
     until(lambda: re.search(r"\[WARN\].*no card can be used: driver absent", agent.log()))
     assert agent.devices() == {}
     pid = agent.plugin_pid()
@@ -267,6 +271,8 @@ def test_no_driver_at_first_then_two_cards_of_two_shares(start):
     assert sorted(job.cards()[0] for job in jobs) == sorted(uuids * 2)
     assert {(job.env()["GPULOT_SHARE_MIB"], job.env()["GPULOT_SHARE_FRACTION"])
             for job in jobs} == {("12282", "0.5")}
+    assert len({job.env()["GPULOT_CAP"] for job in jobs}) == 4
+    assert jobs[0].env()["LD_PRELOAD"] == str(agent.lab.public_build() / "lib" / "libgpulot-cap.so")
     agent.job("nvidia/gpu-share").assert_waits()
 
 

@@ -29,6 +29,7 @@ resources: {{ toJson .Values.resources }}
 
 {{- define "gpulot.nodeFiles" -}}
 gpulot.yaml: |
+  shares: {{ toJson .Values.shares }}
   ignored_xids: {{ toJson .Values.node.ignoredXids }}
   kubernetes:
     {{- include "gpulot.sharedSettings" . | nindent 4 }}

@@ -37,6 +37,7 @@ spec:
           args:
             - --config-file=/etc/gpulot/nvidia.yaml
             - --fail-on-init-error=false
+            - {{ printf "--host-state-dir=%s" $node.stateDir | quote }}
             - --label-node={{ $node.labelNode }}
             - --metrics-address=[$(POD_IP)]:9394
             {{- range $node.args }}

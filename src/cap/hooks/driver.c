@@ -78,7 +78,9 @@ void *driver_symbol(enum call call)
     if (!handle && !(handle = find_loaded(driver)))
         return NULL;
     driver->handle = handle;
-    return symbols[call] = system_dlsym()(handle, names[call]);
+    symbol = system_dlsym()(handle, names[call]);
+    symbols[call] = symbol;
+    return symbol;
 }
 
 void *driver_function(enum call call)

@@ -84,7 +84,7 @@ static void on_listed(void *context)
     AUTO_DRAFT struct draft draft = {0};
     Kubelet__Deliveries *reply = draft_message(&draft, &kubelet__deliveries__descriptor);
     DRAFT_APPEND(&draft, reply, containers,
-                 kube_deliver_shares(&draft, stock->program->options, &stock->offer, &shares));
+                 kube_deliver_shares(&draft, stock->program, &stock->offer, &shares));
     errand->plugin->tally.allocations++;
     grpc_call_reply(errand->call, &reply->base);
     errand_free(errand);

@@ -1,8 +1,10 @@
 #include "kube/node/agent.h"
+#include "base/log.h"
 
 #include "base/alloc.h"
 #include "base/prometheus.h"
 #include "kube/http.h"
+#include "kube/node/cap_files.h"
 #include "kube/node/endpoint.h"
 #include "kube/node/holdings.h"
 #include "kube/node/labeller.h"
@@ -151,6 +153,11 @@ static int agent_open(struct agent *agent, struct error *err)
         return -1;
     if (shares && !options->node_name)
         return error_set(err, ERROR_INVALID, "shared cards need --node-name or NODE_NAME");
+    enum share_level level = shares ? program->config->shares.level : SHARE_WARN;
+    if (level == SHARE_CAP && kube_cap_files_install(program, err) < 0)
+        return -1;
+    if (level == SHARE_STOP)
+        log_notice("shares are not enforced: only gpulotd can stop a job; use shares.enforce: cap");
     if (shares || options->label_node) {
         agent->plugin.api = kube_api_new(program->base, options->kubeconfig, err);
         if (!agent->plugin.api)

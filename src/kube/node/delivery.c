@@ -1,10 +1,13 @@
 #include "kube/node/delivery.h"
 
 #include <inttypes.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "cap/terms.h"
+#include "kube/node/cap_files.h"
 
 /* NVIDIA's runtime takes the names in this folder for the container's cards. */
 #define MOUNT_FOLDER "/var/run/nvidia-container-devices"
@@ -148,14 +151,39 @@ Kubelet__Delivery *kube_deliver_devices(struct draft *draft, const struct kube_o
     return deliver(draft, options, offer, &uuids);
 }
 
-Kubelet__Delivery *kube_deliver_shares(struct draft *draft, const struct kube_options *options,
+static void add_cap(struct draft *draft, Kubelet__Delivery *delivery,
+                    const struct kube_program *program, const struct kube_assignment *shares)
+{
+    static const char *const files[] = {KUBE_CAP_LIBRARY, KUBE_CAP_LIST};
+    for (size_t i = 0; i < ARRAY_LEN(files); i++) {
+        AUTO_FREE char *host_path = kube_cap_host_path(program, files[i]);
+        Kubelet__Mount *mount = draft_message(draft, &kubelet__mount__descriptor);
+        mount->container_path = draft_string(draft, files[i]);
+        mount->host_path = draft_string(draft, host_path);
+        mount->read_only = true;
+        DRAFT_APPEND(draft, delivery, mounts, mount);
+    }
+    /* A pod's containers have one /dev/shm, and each its own share. */
+    uint64_t name;
+    if (getrandom(&name, sizeof name, 0) != sizeof name)
+        abort();
+    AUTO_TEXT struct text terms = {0};
+    for (size_t i = 0; i < shares->count; i++) {
+        text_separate(&terms, ",");
+        text_addf(&terms, "%s:%" PRId64 ":" CAP_SHARED_PREFIX "%016" PRIx64 "-%zu",
+                  shares->shares[i].uuid, shares->shares[i].memory_mib, name, i);
+    }
+    add_variable(draft, delivery, CAP_VARIABLE "=%s", text_get(&terms));
+}
+
+Kubelet__Delivery *kube_deliver_shares(struct draft *draft, const struct kube_program *program,
                                        const struct kube_offer *offer,
                                        const struct kube_assignment *shares)
 {
     AUTO_STRINGS struct strings uuids = {0};
     for (size_t i = 0; i < shares->count; i++)
         strings_add(&uuids, shares->shares[i].uuid);
-    Kubelet__Delivery *delivery = deliver(draft, options, offer, &uuids);
+    Kubelet__Delivery *delivery = deliver(draft, program->options, offer, &uuids);
 
     int64_t least_mib = SIZE_MAX_MIB, least_milli = WHOLE_MILLI;
     for (size_t i = 0; i < shares->count; i++) {
@@ -168,5 +196,12 @@ Kubelet__Delivery *kube_deliver_shares(struct draft *draft, const struct kube_op
     add_variable(draft, delivery, "CUDA_DEVICE_SM_LIMIT=%" PRId64, shares->shares->cores);
     add_variable(draft, delivery, "GPULOT_SHARE_MIB=%" PRId64, least_mib);
     add_variable(draft, delivery, "GPULOT_SHARE_FRACTION=%s", milli_label(least_milli).text);
+    if (shares->shares->cores > 0 && shares->shares->cores < 100)
+        add_variable(draft, delivery, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=%" PRId64,
+                     shares->shares->cores);
+    bool capped = program->config->shares.level == SHARE_CAP;
+    add_variable(draft, delivery, "GPULOT_SHARE_ENFORCE=%s", capped ? "cap" : "none");
+    if (capped)
+        add_cap(draft, delivery, program, shares);
     return delivery;
 }

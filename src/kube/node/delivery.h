@@ -2,6 +2,7 @@
 #pragma once
 #include "grpc/draft.h"
 #include "kube/node/offer.h"
+#include "kube/program.h"
 #include "kube/share/assignment.h"
 #include "kubelet.pb-c.h"
 
@@ -11,6 +12,6 @@ Kubelet__Delivery *kube_deliver_devices(struct draft *draft, const struct kube_o
                                         const Kubelet__Ids *ids, struct error *err);
 
 /* For one container's shares, each of which is of a unit of `offer`. */
-Kubelet__Delivery *kube_deliver_shares(struct draft *draft, const struct kube_options *options,
+Kubelet__Delivery *kube_deliver_shares(struct draft *draft, const struct kube_program *program,
                                        const struct kube_offer *offer,
                                        const struct kube_assignment *shares);

@@ -1,9 +1,10 @@
 /* Adds contexts and memory to cuda.c, by the rules of the driver's manual. Each card has 24 GiB for
- * each process, and none of it is real. It is for one thread at a time.
+ * each process, and none of it is real. Only plain allocations and frees are for several threads.
  *
  * stand_in_used says what this process truly holds. If STAND_IN_TALLY names a file of 16 bytes, all
  * processes keep in it their sum and its peak. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -54,6 +55,8 @@ static struct block blocks[BLOCKS], *first_free;
 static size_t block_count;
 static uint64_t used[CARDS + 1], per_thread_calls;
 static _Atomic int64_t *tally;
+bool yields;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static __attribute__((constructor)) void open_tally(void)
 {
@@ -68,7 +71,7 @@ static __attribute__((constructor)) void open_tally(void)
 static void count(int device, int64_t bytes)
 {
     used[device] += (uint64_t)bytes;
-    int64_t sum = tally ? (tally[0] += bytes) : 0;
+    int64_t sum = tally ? atomic_fetch_add(&tally[0], bytes) + bytes : 0;
     for (int64_t peak = tally ? tally[1] : 0; sum > peak;)
         atomic_compare_exchange_strong(&tally[1], &peak, sum);
 }
@@ -255,7 +258,10 @@ int cuMemGetInfo(unsigned *free_bytes, unsigned *total_bytes)
 
 int cuMemAlloc_v2(uint64_t *address, size_t bytes)
 {
-    return address && bytes ? take_here(bytes, address) : INVALID_VALUE;
+    pthread_mutex_lock(&mutex);
+    int status = address && bytes ? take_here(bytes, address) : INVALID_VALUE;
+    pthread_mutex_unlock(&mutex);
+    return status;
 }
 int cuMemAllocManaged(uint64_t *address, size_t bytes, unsigned flags)
 {
@@ -263,7 +269,14 @@ int cuMemAllocManaged(uint64_t *address, size_t bytes, unsigned flags)
 }
 int cuMemFree_v2(uint64_t address)
 {
-    return give(address);
+    pthread_mutex_lock(&mutex);
+    int status = give(address);
+    pthread_mutex_unlock(&mutex);
+    /* So that another thread is often given this address before the caller hears that it is free.
+     */
+    if (yields)
+        sched_yield();
+    return status;
 }
 int cuMemFree(unsigned address)
 {
