@@ -101,7 +101,7 @@ class Cuda:
         return self.driver.stand_in_used(device)
 
     def ways(self):
-        """For each way to allocate: a function of a number of MiB, and one that frees the result."""
+        """For each way to allocate: a function of a number of MiB, and one that frees it."""
         make, pitch = self.make, c_uint64()
         pool = make("cuMemPoolCreate", properties())
 

@@ -4,6 +4,7 @@ import json
 import os
 import pathlib
 import pwd
+import shutil
 import socket
 import stat
 import struct
@@ -13,7 +14,9 @@ import threading
 import pytest
 
 from amd import Tree
-from harness import alive, cards, until
+from capped import driver_env, python
+from drivers import build_cuda
+from harness import ROOT, alive, cards, until
 from workloads import Gate, enqueue, occupy, read_until, stubborn_child
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -26,7 +29,7 @@ STAND_INS = {1: 5, 4: 7, 5: 8}
 class Machine:
     """A system daemon, and two users that every Debian has."""
 
-    def __init__(self, lab, description, config="", hide=None):
+    def __init__(self, lab, description, config="", hide=None, public=False):
         self.lab, self.hide = lab, hide
         self.folder = lab.fresh("system")
         self.folder.mkdir(0o755)
@@ -42,6 +45,8 @@ class Machine:
         self.root = self.use(lab.host(description))
         self.one, self.two = (self.use(lab.host(self.root.file, uid=pwd.getpwnam(name).pw_uid))
                               for name in ("daemon", "bin"))
+        if public:
+            self.root.env["PATH"] = self.one.env["PATH"]
         self.start()
         state = self.root.json("daemon", "status")["state_folder"]
         lab.undo.append(lambda: remove_cgroups(state))
@@ -280,3 +285,21 @@ def test_a_flood_or_a_stalled_connection_holds_nobody_up(lab):
         done.set()
         for thread in threads:
             thread.join()
+
+
+def test_a_users_share_is_capped_by_a_library_that_they_can_read(lab):
+    user = Machine(lab, cards(1), "shares: {enforce: cap}", public=True).one
+    driver = build_cuda(lab.fresh("driver"))
+    shutil.copy(ROOT / "tests" / "cuda_caller.py", driver)
+    subprocess.run(["chmod", "-R", "a+rX", driver], check=True)
+    job = user.submit("--share", "1G", "--", *python("""
+        assert Cuda().fits(GIB) and not Cuda().fits(1)
+        account = os.environ["GPULOT_JOB_CAP"].split(":")[2]
+        assert os.stat(account).st_mode & 0o777 == 0o600
+        print(account, end="")
+    """), env={**driver_env(driver), "PYTHONPATH": str(driver)})
+    user.call("wait", job)
+    account = pathlib.Path(user.call("logs", job).stdout)
+    assert account.parent.is_dir() and not account.exists()
+    (user.build / "lib" / "libgpulot-cap.so").chmod(0o750)
+    assert "other users cannot load libgpulot-cap.so" in user.refusal("--share", "1G")

@@ -1,4 +1,4 @@
-"""The cap and our CUDA declarations, judged by NVIDIA's headers and bindings and by an old glibc."""
+"""The cap and our CUDA declarations, judged by NVIDIA's headers and bindings and an old glibc."""
 import ctypes
 import re
 import subprocess
@@ -87,8 +87,8 @@ def sizes_of(parameters):
     for parameter in parameters.split(","):
         kind = re.sub(r"\w+\s*$", "", parameter).strip()
         yield f"sizeof({kind})"
-        is_number = re.fullmatch(r"(unsigned|(unsigned )?int|size_t|uint64_t|CUdevice\w*|CUmemGen\w+"
-                                 r"|CUstreamCaptureStatus|CUdriverProc\w+) \*", kind)
+        is_number = re.fullmatch(r"(unsigned|(unsigned )?int|size_t|uint64_t|CUdevice\w*"
+                                 r"|CUmemGen\w+|CUstreamCaptureStatus|CUdriverProc\w+) \*", kind)
         yield f"sizeof(*({kind})0)" if is_number else "0"
 
 
@@ -100,7 +100,8 @@ def test_each_function_has_nvidias_parameters_and_no_version_is_missed(tmp_path,
     names = {name + suffix: f"{name}_v{since}{suffix.replace('_v2', '')}"
              for name, suffix, since in hooked + calls("OTHER_CALLS")}
     assert names.keys() == ours.keys()
-    our_sizes = {f"{name} {i}": size for name in names for i, size in enumerate(sizes_of(ours[name]))}
+    our_sizes = {f"{name} {i}": size for name in names
+                 for i, size in enumerate(sizes_of(ours[name]))}
     their_sizes = {f"{name} {i}": size for name, typedef in names.items()
                    for i, size in enumerate(sizes_of(declared[typedef]))}
     assert dict(zip(our_sizes, evaluate(tmp_path, CAP / "abi.h", our_sizes.values()))) == \
@@ -116,7 +117,8 @@ def test_every_array_format_has_a_size(tmp_path):
     subprocess.run(["cc", "-shared", "-fPIC", f"-I{ROOT / 'src'}", CAP / "array_size.c", "-o",
                     tmp_path / "sizes.so"], check=True)
     array_bytes = ctypes.CDLL(tmp_path / "sizes.so").array_bytes
-    formats = dict(re.findall(r"CU_AD_FORMAT_(\w+) *= (0x\w\w),", (include() / "cuda.h").read_text()))
+    header = (include() / "cuda.h").read_text()
+    formats = dict(re.findall(r"CU_AD_FORMAT_(\w+) *= (0x\w\w),", header))
     assert len(formats) > 50
     for name, number in formats.items():
         bits = array_bytes((ctypes.c_uint64 * 5)(8, 0, 0, 1 << 32 | int(number, 16)), 1)
@@ -128,6 +130,7 @@ def test_every_array_format_has_a_size(tmp_path):
 @pytest.mark.parametrize("per_thread", [False, True])
 def test_nvidias_python_bindings_are_capped(lab, per_thread):
     capped = Capped(lab, build_callers(lab.fresh("driver")))
+    capped.env["CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM"] = "1" if per_thread else None
     capped.host.call("-c", f"""if True:
         import ctypes
         from cuda.bindings import driver as cu
@@ -153,8 +156,7 @@ def test_nvidias_python_bindings_are_capped(lab, per_thread):
             status, made, *_ = allocate(GIB)
             assert status == OK and allocate(1 << 20)[0] == FULL and free(made) == (OK,)
         assert ctypes.CDLL("libcuda.so.1").stand_in_per_thread_calls() == 3 * {per_thread}
-    """, program=peer("bin/python"),
-        env={**capped.env, "CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM": "1" if per_thread else None})
+    """, program=peer("bin/python"), env=capped.env)
 
 
 @pytest.mark.parametrize("streams", ["-DLEGACY_STREAMS", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"])

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -51,6 +52,35 @@ static void test_racers_never_pass_the_limit(void **state)
     assert_int_equal(race->most, 60);
 }
 
+static struct account slow, quick;
+static volatile bool quick_got_it;
+
+static void overtake(int number)
+{
+    (void)number;
+    // NOLINTBEGIN(bugprone-signal-handler): the fault is at a known place, in our own code.
+    quick_got_it = account_charge(&quick, 60);
+    mprotect(slow.page, 1, PROT_READ | PROT_WRITE);
+    // NOLINTEND(bugprone-signal-handler)
+}
+
+/* A race seldom hits the moment between seeing room and taking it. A fault at the write does. */
+static void test_one_that_is_overtaken_steps_back(void **state)
+{
+    (void)state;
+    assert_int_equal(account_open(&slow, &limit) | account_open(&quick, &limit), 0);
+    assert_int_equal(mprotect(slow.page, 1, PROT_READ), 0);
+    struct sigaction before;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = overtake}, &before);
+    bool slow_got_it = account_charge(&slow, 60);
+    sigaction(SIGSEGV, &before, NULL);
+    assert_true(quick_got_it);
+    assert_false(slow_got_it);
+    assert_int_equal(account_room(&quick), 40);
+    account_close(&slow);
+    account_close(&quick);
+}
+
 static void test_a_slot_is_emptied_only_when_its_holder_has_gone(void **state)
 {
     (void)state;
@@ -89,6 +119,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         sandboxed_test(test_racers_never_pass_the_limit),
+        sandboxed_test(test_one_that_is_overtaken_steps_back),
         sandboxed_test(test_a_slot_is_emptied_only_when_its_holder_has_gone),
         sandboxed_test(test_one_process_too_many_is_on_its_own),
     };
