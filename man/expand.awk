@@ -48,6 +48,8 @@ function read_help(words, part,    command, line, name) {
             line = toupper(substr(line, 1, 1)) substr(line, 2) ".\n"
         } else if (line !~ /^ /)
             name = name == "Examples" || name == "after" ? "after" : "text"
+        if (name == "Usage")
+            sub(/^\[/, "     [", line)
         if (name == "Examples")
             sub(/^  /, "", line)
         part[name] = part[name] line "\n"

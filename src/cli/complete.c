@@ -14,7 +14,7 @@
 #include "cli/known.h"
 
 #define HELP_MAX_BYTES (1 << 20)
-#define PATIENCE_S 5
+#define PATIENCE_S 15
 
 /* The words before the one being typed, as far as they have been read. */
 struct line {

@@ -40,7 +40,7 @@ def test_it_runs_from_a_home_on_a_system_with_only_glibc_and_a_shell(lab, tarbal
     tree = lab.fresh("tree")
     unpack(tarball, tree / "home/user")
     run("chown", "-R", f"{ORDINARY_UID}:{ORDINARY_UID}", tree / "home/user")
-    tools = ["/bin/sh", shutil.which("chroot")]
+    tools = ["/bin/sh", "/usr/sbin/chroot"]
     libraries = re.findall(r"(/\S+) \(0x", run("ldd", *tools))
     libc = next(path for path in libraries if path.endswith("/libc.so.6"))
     assert all(re.search(r"/(libc\.so|ld-)", path) for path in libraries)
