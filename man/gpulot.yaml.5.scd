@@ -18,4 +18,4 @@ gpulot.yaml - gpulot's settings
 
 # SEE ALSO
 
-*gpulot*(1), *gpulotd*(8)
+*gpulot*(1), *gpulot-shares*(7), *gpulotd*(8)

@@ -97,11 +97,11 @@ def test_an_upgrade_restarts_the_daemon_and_keeps_jobs_and_settings(lab, debs):
         printf %s {shlex.quote(SYSTEMCTL)} >/usr/bin/systemctl && chmod +x /usr/bin/systemctl
         dpkg --no-triggers -i gpulot_*.deb
         test -z "$(grep start /run/orders)"
-        echo 'limits: {{time: 1h}}' >>/etc/gpulot/gpulot.yaml
+        printf 'limits: {{time: 1h}}\\nshares: {{enforce: cap}}\\n' >>/etc/gpulot/gpulot.yaml
         systemctl start gpulotd.service
         until_so 'grep -q listening /run/log'
         as_user gpulot submit --gpus 2 -- sh -c 'mkfifo gate; cat gate; exit 7'
-        as_user gpulot submit -- id -un
+        as_user gpulot submit --share 1G -- sh -c 'echo $(id -un) has $LD_PRELOAD'
         until_so 'test -p /home/newcomer/gate'
 
         dpkg-deb -R gpulot_*.deb newer
@@ -118,6 +118,6 @@ def test_an_upgrade_restarts_the_daemon_and_keeps_jobs_and_settings(lab, debs):
         test -d /var/lib/gpulot
         dpkg --no-triggers --purge gpulot
         test ! -e /var/lib/gpulot -a ! -e /etc/gpulot""")
-    assert {"outlasted the upgrade", "newcomer"} <= set(said)
+    assert {"outlasted the upgrade", "newcomer has /usr/lib/gpulot/libgpulot-cap.so"} <= set(said)
     assert re.findall(r'"exit_code": ?(\w+)', "".join(said)) == ["7", "0"]
     assert re.findall(r'"time_limit_s": ?(\w+)', "".join(said)) == ["3600", "3600"]

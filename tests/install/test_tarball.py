@@ -28,6 +28,13 @@ def test_it_runs_through_a_link_in_bin(lab, tarball):
     check_that_it_works(host, program=host.home / "bin/gpulot")
 
 
+def test_a_capped_share_loads_the_installed_library(lab, tarball):
+    host = user_of(lab, unpack(tarball, lab.fresh("opt")))
+    (host.home / "gpulot.yaml").write_text("shares: {enforce: cap}")
+    mapped = host.call("run", "--share", "1G", "--", "cat", "/proc/self/maps").stdout
+    assert f"{host.build}/lib/gpulot/libgpulot-cap.so" in mapped and "bundled" not in mapped
+
+
 def test_a_part_that_is_left_out_is_named(lab, tarball):
     host = user_of(lab, unpack(tarball, lab.fresh("opt")))
     assert not {"gpulot-kube", "gpulot-cluster"} & set(os.listdir(host.build / "bin"))
