@@ -1,12 +1,31 @@
-/* job_log.h - opening a background job's output. */
+/* job_log.h - reading a background job's output, on this host or on another of its cluster. */
 #pragma once
 #include "api/session.h"
 
+/* The most that crosses a cluster's database at once. */
+#define JOB_LOG_CHUNK_BYTES (256 << 10)
+
 struct job_log {
-    int fd; /* the caller's to close; -1 until the job has made it */
+    bool found; /* the job has made it */
     bool ended, waiting;
+    int fd;          /* -1 unless it is on this host */
+    json_t *request; /* NULL unless it is on another */
+    struct session *session;
 };
 
-/* `log->fd` must be -1. */
-MUST_USE int job_log_open(struct session *session, const char *id, struct job_log *log,
+#define NO_JOB_LOG \
+    {              \
+        .fd = -1   \
+    }
+
+/* `host`, unless NULL, chooses among the hosts of a job that has several. `log` must be closed. */
+MUST_USE int job_log_open(struct session *session, const char *id, const char *host,
+                          struct job_log *log, struct error *err);
+void job_log_close(struct job_log *log);
+#define AUTO_JOB_LOG AUTO(job_log_close)
+
+/* These are for one that was found. The first gives its size in bytes, or -1. The second adds up to
+ * `most` bytes, and none at the end; of another host's log it also brings `ended` up to date. */
+MUST_USE int64_t job_log_size(struct job_log *log, struct error *err);
+MUST_USE int job_log_read(struct job_log *log, int64_t offset, size_t most, struct text *bytes,
                           struct error *err);

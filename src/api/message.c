@@ -40,19 +40,20 @@ void frame_clear(struct frame *frame)
     close_all(frame->fds, &frame->fd_count);
 }
 
-static int check_size(size_t bytes, struct error *err)
+static int check_size(const struct frame *frame, size_t bytes, struct error *err)
 {
-    if (bytes <= MESSAGE_MAX_BYTES)
+    size_t most = frame->max_bytes ? frame->max_bytes : MESSAGE_MAX_BYTES;
+    if (bytes <= most)
         return 0;
-    return error_set(err, ERROR_INVALID, "a message of %zu bytes is over the limit of %u MiB",
-                     bytes, MESSAGE_MAX_BYTES >> 20);
+    return error_set(err, ERROR_INVALID, "a message of %zu bytes is over the limit of %zu MiB",
+                     bytes, most >> 20);
 }
 
 int frame_pack(struct frame *frame, struct message *message, struct error *err)
 {
     AUTO_FREE char *body = json_compact(message->body);
     size_t body_bytes = strlen(body);
-    if (check_size(body_bytes + message->attachment.length, err) < 0)
+    if (check_size(frame, body_bytes + message->attachment.length, err) < 0)
         return -1;
     struct header header = {(uint32_t)body_bytes, (uint32_t)message->attachment.length};
     if (message->fd_count) {
@@ -142,7 +143,7 @@ static int receive(struct frame *frame, int socket, bool from_daemon, struct mes
         return filled;
     memcpy(&header, text_get(&frame->bytes), sizeof header);
     size_t size = (size_t)header.body_bytes + header.attachment_bytes;
-    if (check_size(size, err) < 0)
+    if (check_size(frame, size, err) < 0)
         return -1;
     filled = fill(frame, socket, sizeof header + size, from_daemon, err);
     if (filled <= 0)

@@ -30,7 +30,8 @@ void message_clear(struct message *message);
 struct frame {
     struct text bytes;
     size_t sent;
-    size_t fds_at; /* the byte on which the descriptors ride */
+    size_t max_bytes; /* of one message, or 0 for MESSAGE_MAX_BYTES */
+    size_t fds_at;    /* the byte on which the descriptors ride */
     int fds[MESSAGE_MAX_FDS];
     size_t fd_count;
 };

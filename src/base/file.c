@@ -37,6 +37,16 @@ int fd_read_all(int fd, size_t max_bytes, struct text *contents, struct error *e
     }
 }
 
+int fd_read_at(int fd, int64_t offset, size_t most, struct text *contents, struct error *err)
+{
+    AUTO_FREE char *chunk = xcalloc(most, 1);
+    ssize_t length = pread(fd, chunk, most, offset);
+    if (length < 0)
+        return error_errno(err, errno, "cannot read");
+    text_add_bytes(contents, chunk, (size_t)length);
+    return 0;
+}
+
 int fd_write_all(int fd, const void *bytes, size_t length, struct error *err)
 {
     for (size_t done = 0; done < length;) {
@@ -70,7 +80,7 @@ int file_write(const char *path, const char *string, struct error *err)
     return 0;
 }
 
-int file_replace(const char *path, const char *string, struct error *err)
+static int replace(const char *path, const char *string, mode_t mode, struct error *err)
 {
     return file_replace_bytes(path, string, strlen(string), err);
 }
@@ -80,7 +90,7 @@ int file_replace_bytes(const char *path, const void *bytes, size_t length, struc
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
     AUTO_FREE char *draft = xasprintf("%s%s.new", folder, name);
-    AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0644);
+    AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, mode);
     if (fd < 0)
         return error_errno(err, errno, "%s", path);
     if (fd_write_all(fd, bytes, length, err) < 0)
@@ -89,6 +99,16 @@ int file_replace_bytes(const char *path, const void *bytes, size_t length, struc
         return error_errno(err, errno, "%s", path);
     AUTO_CLOSE int parent = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return parent < 0 || fsync(parent) < 0 ? error_errno(err, errno, "%s", folder) : 0;
+}
+
+int file_replace(const char *path, const char *string, struct error *err)
+{
+    return replace(path, string, 0644, err);
+}
+
+int file_replace_secret(const char *path, const char *string, struct error *err)
+{
+    return replace(path, string, 0600, err);
 }
 
 char *file_read_value(const char *path)

@@ -20,6 +20,11 @@ static inline int fd_take(int *fd)
 
 /* Appends all that is left to `contents`. More than `max_bytes` is an error. */
 MUST_USE int fd_read_all(int fd, size_t max_bytes, struct text *contents, struct error *err);
+
+/* Appends up to `most` bytes from `offset`: fewer only at the end of the file, or if interrupted.
+ */
+MUST_USE int fd_read_at(int fd, int64_t offset, size_t most, struct text *contents,
+                        struct error *err);
 MUST_USE int fd_write_all(int fd, const void *bytes, size_t length, struct error *err);
 
 /* These name `path` in their errors; an absent file is ERROR_NOT_FOUND. */
@@ -33,6 +38,9 @@ MUST_USE int file_write(const char *path, const char *string, struct error *err)
 MUST_USE int file_replace(const char *path, const char *string, struct error *err);
 MUST_USE int file_replace_bytes(const char *path, const void *bytes, size_t length,
                                 struct error *err);
+
+/* The same, for its owner's eyes alone. */
+MUST_USE int file_replace_secret(const char *path, const char *string, struct error *err);
 
 /* The trimmed contents of a small file of the kernel's, or NULL. The caller frees it. */
 char *file_read_value(const char *path);

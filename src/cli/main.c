@@ -14,15 +14,16 @@
 #include "launch/command.h"
 
 static const struct verb *const verbs[] = {
-    &verb_status, &verb_run,   &verb_submit, &verb_shell, &verb_jobs,    &verb_show,  &verb_why,
-    &verb_logs,   &verb_wait,  &verb_cancel, &verb_hold,  &verb_release, &verb_retry, &verb_gpus,
-    &verb_labels, &verb_drain, &verb_resume, &verb_usage, &verb_daemon,
+    &verb_status, &verb_run,    &verb_submit, &verb_shell,  &verb_jobs,    &verb_show,   &verb_why,
+    &verb_logs,   &verb_wait,   &verb_cancel, &verb_hold,   &verb_release, &verb_retry,  &verb_gpus,
+    &verb_nodes,  &verb_labels, &verb_drain,  &verb_resume, &verb_usage,   &verb_daemon,
 };
 
 /* Verbs that need more than this program links. `gpulot NAME` executes gpulot-NAME. */
 static const struct {
     const char *name, *summary;
 } programs[] = {
+    {"cluster", "make a cluster in a PostgreSQL database, and put hosts in it"},
     {"pbs", "check Torque and PBS scripts, and find qsub and the rest"},
     {"top", "watch the cards and the queue; read logs and cancel jobs"},
     {"doctor", "check the driver, permissions and settings, and say what to mend"},

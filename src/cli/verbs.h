@@ -20,6 +20,7 @@ struct verb {
 };
 
 extern const struct verb verb_status, verb_gpus, verb_labels;             /* host.c */
+extern const struct verb verb_nodes;                                      /* nodes.c */
 extern const struct verb verb_run, verb_shell;                            /* run.c */
 extern const struct verb verb_submit, verb_retry;                         /* submit.c */
 extern const struct verb verb_jobs, verb_show, verb_why;                  /* jobs.c */

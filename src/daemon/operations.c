@@ -6,67 +6,26 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "daemon/desk/accounting.h"
-#include "daemon/desk/alter.h"
-#include "daemon/desk/control.h"
-#include "daemon/desk/report.h"
-#include "daemon/desk/submit.h"
-#include "daemon/desk/wait.h"
-#include "daemon/host/drain.h"
-#include "daemon/host/exporter.h"
-#include "daemon/host/run.h"
-#include "daemon/host/status.h"
-#include "daemon/host/watch.h"
+#include "daemon/ground.h"
 #include "daemon/users.h"
 
 #define BURST_MS 10
 
-static int op_daemon(struct call *call, struct error *err)
+const struct operation *operation_named(const struct operation *table, const char *name)
 {
-    (void)err;
-    const struct site *site = &call->daemon->site;
-    json_object_set_new(call->reply.body, "metrics_url",
-                        json_nonempty(exporter_url(call->daemon->exporter)));
-    return json_object_update_new(call->reply.body,
-                                  json_pack("{si ss sb so}", "pid", getpid(), "version",
-                                            GPULOT_VERSION, "system", site->system, "state_folder",
-                                            json_from_bytes(site->state_folder)));
+    while (table->name && !string_equal(table->name, name))
+        table++;
+    return table->name ? table : NULL;
 }
 
-static int op_stop(struct call *call, struct error *err)
-{
-    if (!call_is_admin(call))
-        return error_set(err, ERROR_DENIED, "only an administrator may stop the system's gpulotd");
-    struct daemon *d = call->daemon;
-    json_object_set_new(call->reply.body, "jobs", json_integer((json_int_t)d->submissions.count));
-    d->stopping = true;
-    return op_daemon(call, err);
-}
-
-static const struct operation operations[] = {
-    {"alter", op_alter, READING_FRESH},    {"cancel", op_cancel, READING_NONE},
-    {"daemon", op_daemon, READING_NONE},   {"drain", op_drain, READING_FRESH},
-    {"ended", op_ended, READING_NONE},     {"environment", op_environment, READING_NONE},
-    {"gpus", op_gpus, READING_FRESH},      {"hold", op_hold, READING_NONE},
-    {"jobs", op_jobs, READING_ANY},        {"join", op_join, READING_NONE},
-    {"labels", op_labels, READING_FRESH},  {"log", op_log, READING_NONE},
-    {"release", op_release, READING_NONE}, {"resume", op_resume, READING_FRESH},
-    {"retry", op_retry, READING_FRESH},    {"run", op_run, READING_FRESH},
-    {"show", op_show, READING_ANY},        {"signal", op_signal, READING_NONE},
-    {"status", op_status, READING_FRESH},  {"stop", op_stop, READING_NONE},
-    {"submit", op_submit, READING_RECENT}, {"wait", op_wait, READING_NONE},
-    {"usage", op_usage, READING_ANY},      {"watch", op_watch, READING_ANY},
-    {"why", op_why, READING_FRESH},
-};
-
-const struct operation *operation_find(const json_t *request, struct error *err)
+const struct operation *operation_find(const struct call *call, const json_t *request,
+                                       struct error *err)
 {
     int64_t version = json_get_integer(request, "api", 0);
     const char *name = json_get_string(request, "op", "");
-    for (size_t i = 0; version >= 1 && version <= API_VERSION && i < ARRAY_LEN(operations); i++) {
-        if (string_equal(operations[i].name, name))
-            return &operations[i];
-    }
+    const struct operation *operation = call->daemon->ground->operation(call, name);
+    if (operation && version >= 1 && version <= API_VERSION)
+        return operation;
     error_set(err, ERROR_INVALID,
               "gpulotd " GPULOT_VERSION " does not know the request '%.40s' of version %lld; after "
               "an upgrade, run 'gpulot daemon stop'",
@@ -94,7 +53,8 @@ int operation_perform(const struct operation *operation, struct call *call, stru
     return operation->perform(call, err);
 }
 
-gid_t *call_groups(const struct call *call, size_t *count)
+/* The groups of the calling process. The caller frees them. */
+static gid_t *call_groups(const struct call *call, size_t *count)
 {
     socklen_t size = 0;
     getsockopt(call->fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
@@ -104,8 +64,40 @@ gid_t *call_groups(const struct call *call, size_t *count)
     return groups;
 }
 
+json_t *call_user(const struct call *call)
+{
+    if (call->envelope)
+        return json_incref(json_object_get(call->envelope, "user"));
+    if (!call->daemon->site.system)
+        return NULL;
+    size_t held_count = 0, listed_count = 0;
+    AUTO_FREE gid_t *held = call_groups(call, &held_count);
+    AUTO_FREE gid_t *listed = user_groups(call->peer.uid, &listed_count);
+    json_t *groups = json_array();
+    for (size_t i = 0; i < held_count; i++)
+        json_array_append_new(groups, json_integer(held[i]));
+    for (size_t i = 0; i < listed_count; i++) {
+        size_t j = 0;
+        while (j < held_count && held[j] != listed[i])
+            j++;
+        if (j == held_count)
+            json_array_append_new(groups, json_integer(listed[i]));
+    }
+    return json_pack("{sI sI so}", "uid", (json_int_t)call->peer.uid, "gid",
+                     (json_int_t)call->peer.gid, "groups", groups);
+}
+
+struct process call_process(const struct call *call)
+{
+    if (!call->envelope)
+        return process_identify(call->peer.pid);
+    return (struct process){call->peer.pid, json_get_integer(call->envelope, "ticks", 0)};
+}
+
 bool call_is_admin(const struct call *call)
 {
+    if (call->envelope)
+        return json_get_bool(call->envelope, "admin");
     if (call->peer.uid == 0 || call->peer.uid == geteuid())
         return true;
     const char *name = call->daemon->config->admin_group;

@@ -1,6 +1,7 @@
 /* operations.h - what a client can ask of the daemon, and who may. */
 #pragma once
 #include "daemon/server.h"
+#include "launch/process.h"
 
 /* How recently the cards must have been read before an operation is performed. */
 enum reading_need {
@@ -17,16 +18,24 @@ struct operation {
     enum reading_need reading;
 };
 
+/* From a table that ends with a NULL name; or NULL. */
+const struct operation *operation_named(const struct operation *table, const char *name);
+
 /* Checks the request's version too. */
-const struct operation *operation_find(const json_t *request, struct error *err);
+const struct operation *operation_find(const struct call *call, const json_t *request,
+                                       struct error *err);
 
 /* The number of the reading that this request must wait for. It is asked for if need be. */
 int64_t operation_reading(const struct operation *operation, const struct call *call);
 MUST_USE int operation_perform(const struct operation *operation, struct call *call,
                                struct error *err);
 
-/* The groups of the calling process. The caller frees them. */
-gid_t *call_groups(const struct call *call, size_t *count);
+/* {"uid", "gid", "groups"}, with the groups of the calling process and any more that the user
+ * database gives. NULL unless it called a system daemon. */
+json_t *call_user(const struct call *call);
+
+/* On the host that it called from. */
+struct process call_process(const struct call *call);
 
 /* Root, the daemon's own user, and members of `admin_group`. */
 bool call_is_admin(const struct call *call);

@@ -11,6 +11,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "daemon/desk/control.h"
+#include "daemon/desk/jobs.h"
+#include "daemon/letter.h"
+#include "daemon/member/questions.h"
+#include "daemon/member/relay.h"
 #include "daemon/operations.h"
 
 /* What one user may take of a daemon that all share. */
@@ -49,7 +53,7 @@ struct server {
     struct event *listening;
     struct connections all, asking, flushing, standby;
     size_t count;
-    struct map guests;
+    struct map guests, far; /* by uid, and by ticket */
     int64_t step;
     bool has_work;
 };
@@ -82,12 +86,24 @@ static void connection_free(struct connection *c)
     TAILQ_REMOVE(&server->all, c, all);
     server->count--;
     c->guest->connections--;
-    event_free(c->readable);
-    event_free(c->writable);
+    relay_drop(&c->call);
+    questions_drop(&c->call);
+    if (c->call.envelope) {
+        map_remove(&server->far, json_get_string(c->call.envelope, "ticket", ""));
+        json_decref(c->call.envelope);
+    } else {
+        event_free(c->readable);
+        event_free(c->writable);
+        close(c->call.fd);
+    }
     frame_clear(&c->in);
     frame_clear(&c->out);
-    close(c->call.fd);
     free(c);
+}
+
+static bool is_far_and_done(const struct connection *c)
+{
+    return c->call.envelope && !c->operation && !c->call.foreground;
 }
 
 static void drop(struct connection *c)
@@ -107,6 +123,14 @@ static void want_flush(struct connection *c)
 void call_push(struct call *call, struct message *message)
 {
     struct connection *c = (struct connection *)call;
+    if (call->envelope) {
+        json_t *letter =
+            json_pack("{ss sO sO}", "kind", "reply", "ticket",
+                      json_object_get(call->envelope, "ticket"), "body", message->body);
+        call->daemon->ground->post(call->daemon, json_get_string(call->envelope, "from", ""),
+                                   letter, &message->attachment);
+        return;
+    }
     struct error err;
     if (frame_pack(&c->out, message, &err) < 0) {
         AUTO_MESSAGE struct message failure = {.body = error_to_json(&err)};
@@ -165,7 +189,7 @@ static int take_request(struct connection *c, struct message *request, struct er
 {
     if (c->operation || c->out.bytes.length)
         return error_set(err, ERROR_INVALID, "a request came before the last was answered");
-    c->operation = operation_find(request->body, err);
+    c->operation = operation_find(&c->call, request->body, err);
     if (!c->operation)
         return -1;
     c->call.request = *request;
@@ -222,19 +246,77 @@ static int check_guest(const struct connection *c, struct error *err)
     return 0;
 }
 
-static void welcome(struct server *server, int fd)
+static struct connection *connection_new(struct server *server, int fd, struct ucred peer)
 {
     struct connection *c = xcalloc(1, sizeof *c);
-    c->call = (struct call){server->daemon, .peer.uid = (uid_t)-1, .fd = fd};
-    socklen_t size = sizeof c->call.peer;
-    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &c->call.peer, &size);
+    c->call = (struct call){server->daemon, peer, .fd = fd};
     c->server = server;
-    c->guest = guest_get(server, c->call.peer.uid);
+    c->guest = guest_get(server, peer.uid);
     c->guest->connections++;
-    c->readable = event_new(server->daemon->events, fd, EV_READ | EV_PERSIST, on_readable, c);
-    c->writable = event_new(server->daemon->events, fd, EV_WRITE, on_writable, c);
     TAILQ_INSERT_TAIL(&server->all, c, all);
     server->count++;
+    return c;
+}
+
+struct call *server_far_call(const struct server *server, const char *ticket)
+{
+    return map_get(&server->far, ticket);
+}
+
+/* Its client is still there, for all that we know. */
+static void forget(struct connection *c)
+{
+    struct submission *submission = c->call.foreground;
+    if (submission) {
+        submission->call = NULL;
+        if (job_is_waiting(submission->jobs))
+            job_requeue(c->call.daemon, submission->jobs);
+    }
+    connection_free(c);
+}
+
+void server_forget_host(struct server *server, const char *host)
+{
+    for (struct connection *c = TAILQ_FIRST(&server->all), *next; c; c = next) {
+        next = TAILQ_NEXT(c, all);
+        if (c->call.envelope && string_equal(json_get_string(c->call.envelope, "from", ""), host))
+            forget(c);
+    }
+}
+
+void server_take_letter(struct server *server, struct message *letter)
+{
+    const char *ticket = json_get_string(letter->body, "ticket", "");
+    struct connection *c = map_get(&server->far, ticket);
+    bool hangs_up = letter_is(letter->body, "hangup");
+    if (c)
+        (hangs_up ? drop : forget)(c);
+    if (hangs_up || !*ticket)
+        return;
+    struct ucred peer = {.pid = (pid_t)json_get_integer(letter->body, "pid", 0),
+                         .uid = (uid_t)json_get_integer(letter->body, "uid", UNKNOWN)};
+    c = connection_new(server, -1, peer);
+    c->call.envelope = json_incref(letter->body);
+    map_put(&server->far, ticket, c);
+    AUTO_MESSAGE struct message request = {json_incref(json_object_get(letter->body, "request")),
+                                           .attachment = letter->attachment};
+    letter->attachment = (struct text){0};
+    struct error err;
+    if (take_request(c, &request, &err) == 0)
+        return;
+    AUTO_MESSAGE struct message failure = {.body = error_to_json(&err)};
+    call_push(&c->call, &failure);
+    connection_free(c);
+}
+
+static void welcome(struct server *server, int fd)
+{
+    struct ucred peer = {.uid = (uid_t)-1};
+    socklen_t size = sizeof peer;
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    struct connection *c = connection_new(server, fd, peer);
+    c->readable = event_new(server->daemon->events, fd, EV_READ | EV_PERSIST, on_readable, c);
+    c->writable = event_new(server->daemon->events, fd, EV_WRITE, on_writable, c);
     server->daemon->busy_at_ms = clock_steady_ms();
     struct error err;
     if (check_guest(c, &err) < 0) {
@@ -297,6 +379,8 @@ void server_answer(struct server *server)
         int64_t began_ms = clock_steady_ms();
         answer(c);
         guest->step_ms += is_new ? clock_steady_ms() - began_ms : 0;
+        if (is_far_and_done(c))
+            connection_free(c);
     }
 }
 
@@ -320,7 +404,7 @@ void server_flush(struct server *server)
     }
 }
 
-static int listen_on_socket(struct server *server, struct error *err)
+int server_listen(struct server *server, struct error *err)
 {
     const struct site *site = &server->daemon->site;
     if (site_make_socket_folder(site, err) < 0)
@@ -357,10 +441,11 @@ void server_tick(struct server *server)
     int64_t now_ms = clock_steady_ms();
     for (struct connection *c = TAILQ_FIRST(&server->all), *next; c; c = next) {
         next = TAILQ_NEXT(c, all);
-        if (c->standing_by || (c->stalls_at_ms && now_ms > c->stalls_at_ms))
+        if (c->standing_by || is_far_and_done(c) || (c->stalls_at_ms && now_ms > c->stalls_at_ms))
             drop(c);
     }
-    if (access(server->daemon->site.socket_path, F_OK) == 0 || listen_on_socket(server, NULL) < 0)
+    if (server->listening &&
+        (access(server->daemon->site.socket_path, F_OK) == 0 || server_listen(server, NULL) < 0))
         event_add(server->listening, NULL);
 }
 
@@ -375,7 +460,7 @@ bool server_is_running(const struct site *site)
     return fd >= 0;
 }
 
-struct server *server_open(struct daemon *d, struct error *err)
+struct server *server_new(struct daemon *d)
 {
     struct server *server = xcalloc(1, sizeof *server);
     *server = (struct server){d, .fd = -1};
@@ -383,17 +468,14 @@ struct server *server_open(struct daemon *d, struct error *err)
     TAILQ_INIT(&server->asking);
     TAILQ_INIT(&server->flushing);
     TAILQ_INIT(&server->standby);
-    if (listen_on_socket(server, err) == 0)
-        return server;
-    server_close(server);
-    return NULL;
+    return server;
 }
 
 void server_close(struct server *server)
 {
     if (!server)
         return;
-    if (socket_is_ours(server))
+    if (server->listening && socket_is_ours(server))
         unlink(server->daemon->site.socket_path);
     if (server->listening)
         event_free(server->listening);
@@ -401,5 +483,6 @@ void server_close(struct server *server)
     while (!TAILQ_EMPTY(&server->all))
         connection_free(TAILQ_FIRST(&server->all));
     map_clear(&server->guests, free);
+    map_clear(&server->far, NULL);
     free(server);
 }

@@ -1,5 +1,5 @@
-/* server.h - the daemon's socket: connections, whose turn it is to be answered, and their bounds.
- */
+/* server.h - the daemon's callers: whose turn it is to be answered, and their bounds. A caller is
+ * at the socket, or is a far one, at the socket of another host of the cluster. */
 #pragma once
 #include <sys/socket.h>
 
@@ -10,7 +10,9 @@
 struct call {
     struct daemon *daemon;
     struct ucred peer; /* from the kernel, never from the request */
-    int fd;
+    int fd;            /* -1 for a far one */
+    json_t *envelope;  /* of a far one: the letter that brought it, from a daemon that we trust */
+    struct errand *errand; /* while its request has been passed on to the cluster */
     struct message request, reply;
     struct submission *foreground; /* the `gpulot run` that is at the other end, or NULL */
 
@@ -41,8 +43,18 @@ bool call_is_backed_up(const struct call *call);
 /* Adds a line for the client to show on standard error. */
 void call_notice(struct call *call, const char *format, ...) PRINTF(2, 3);
 
-struct server *server_open(struct daemon *d, struct error *err);
+struct server *server_new(struct daemon *d);
+MUST_USE int server_listen(struct server *server, struct error *err);
 void server_close(struct server *server);
+
+/* Takes a "call" or a "hangup" letter. A call that comes again replaces the first. */
+void server_take_letter(struct server *server, struct message *letter);
+
+/* The far call with this ticket, or NULL. */
+struct call *server_far_call(const struct server *server, const char *ticket);
+
+/* Drops the far calls from a host, which will send again those that still stand. */
+void server_forget_host(struct server *server, const char *host);
 
 /* Whether another daemon answers on the site's socket. */
 bool server_is_running(const struct site *site);

@@ -7,6 +7,7 @@
 #include "base/account.h"
 #include "base/alloc.h"
 #include "base/log.h"
+#include "inventory/labels.h"
 
 #define MAX_GROUPS 4096
 
@@ -30,6 +31,13 @@ struct user *user_get(struct daemon *d, uid_t uid)
     return user;
 }
 
+void user_rename(struct daemon *d, uid_t uid, const char *name)
+{
+    struct user *user = user_get(d, uid);
+    STRING_COPY(user->name.text, name);
+    apply_limits(d, user);
+}
+
 gid_t *user_groups(uid_t uid, size_t *count)
 {
     const struct passwd *account = getpwuid(uid);
@@ -47,6 +55,17 @@ static struct stat status_of(const char *path)
     return stat(path, &status) == 0 ? status : (struct stat){0};
 }
 
+void settings_label_node(struct daemon *d)
+{
+    if (!d->node)
+        return;
+    AUTO_STRINGS struct strings own = {0};
+    labels_make(d->node, MIG_STRATEGY_NONE, &own);
+    strings_clear(&d->node->labels);
+    strings_add_all(&d->node->labels, &d->config->node_labels);
+    strings_add_all(&d->node->labels, &own);
+}
+
 int settings_load(struct daemon *d, struct error *err)
 {
     d->config_status = status_of(d->site.config_file);
@@ -57,6 +76,7 @@ int settings_load(struct daemon *d, struct error *err)
     d->config = config;
     d->queue->half_life_s = config->fair_share_half_life_s;
     d->prune_at_ms = 0;
+    settings_label_node(d);
     for (size_t i = 0; i < d->queue->account_count; i++)
         apply_limits(d, user_get(d, d->queue->accounts[i]->owner));
     return 0;

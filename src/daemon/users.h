@@ -15,6 +15,12 @@ struct user *user_get(struct daemon *d, uid_t uid);
 /* The groups that the system's database gives the user. The caller frees them. */
 gid_t *user_groups(uid_t uid, size_t *count);
 
+/* Gives a user another name than this host has for them, and that name's limits. */
+void user_rename(struct daemon *d, uid_t uid, const char *name);
+
+/* Gives d->node, if there is one, its labels: the configured ones and Kubernetes's. */
+void settings_label_node(struct daemon *d);
+
 MUST_USE int settings_load(struct daemon *d, struct error *err);
 
 /* Takes up an edit of gpulot.yaml. A broken one leaves the settings as they were, and sets

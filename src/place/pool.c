@@ -221,6 +221,21 @@ void pool_lock_mode(struct pool *pool, const char *host, const char *uuid, const
     set_mark(pool, host, uuid, MARK_MODE_LOCK, reason, 0);
 }
 
+void pool_each_mark(const struct pool *pool,
+                    void (*visit)(const struct unit_marks *marks, void *context), void *context)
+{
+    for (size_t i = 0; i < pool->host_count; i++) {
+        const struct host *host = pool->hosts[i];
+        for (const struct unit *unit = host->units; unit < host->units + host->unit_count; unit++) {
+            const struct marks *marks = &unit->marks;
+            if (marks->outside_mib || marks->blocker || marks->withheld || marks->mode_lock)
+                visit(&(struct unit_marks){unit_uuid(unit), marks->outside_mib, marks->blocker,
+                                           marks->withheld, marks->mode_lock},
+                      context);
+        }
+    }
+}
+
 static void confine_host(struct host *host, const struct grant *grant)
 {
     int64_t cpu_milli = 0, ram_mib = 0, unified_mib = 0;

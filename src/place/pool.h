@@ -46,6 +46,17 @@ void pool_close(struct pool *pool, const char *host, const char *reason);
 /* Says that this card's compute mode cannot be changed, and why. The text is copied. */
 void pool_lock_mode(struct pool *pool, const char *host, const char *uuid, const char *reason);
 
+/* What the calls above have said of one unit. The strings may be NULL. */
+struct unit_marks {
+    const char *uuid;
+    int64_t outside_mib;
+    const char *blocker, *withheld, *mode_lock;
+};
+
+/* Visits each unit of which anything has been said. */
+void pool_each_mark(const struct pool *pool,
+                    void (*visit)(const struct unit_marks *marks, void *context), void *context);
+
 /* Makes the pool what a job inside `grant` may draw on: only its units, and of a share only that
  * much, which a request for a whole card then gets all of. CPUs and RAM narrow to the grant's where
  * it has any. */

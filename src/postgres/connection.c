@@ -137,13 +137,20 @@ int postgres_fd(const struct store *store)
     return PQsocket(((const struct connection *)store)->conn);
 }
 
+bool postgres_has_notification(struct store *store)
+{
+    struct connection *c = (struct connection *)store;
+    for (PGnotify *note; (note = PQnotifies(c->conn)); c->notified = true)
+        PQfreemem(note);
+    return c->notified;
+}
+
 int postgres_notified(struct store *store, struct error *err)
 {
     struct connection *c = (struct connection *)store;
     if (c->failure.kind || !PQconsumeInput(c->conn))
         return connection_fail(c, NULL, err);
-    int notified = 0;
-    for (PGnotify *note; (note = PQnotifies(c->conn)); notified = 1)
-        PQfreemem(note);
+    bool notified = postgres_has_notification(store);
+    c->notified = false;
     return notified;
 }

@@ -12,7 +12,7 @@ struct connection {
     struct map statements; /* from SQL to its name on the server */
     int unread;            /* commands sent whose results are yet to be read */
     int64_t epoch;         /* of the fence, or 0 */
-    bool in_transaction;
+    bool in_transaction, notified;
     struct error failure;
 };
 

@@ -29,6 +29,9 @@ int postgres_fd(const struct store *store);
 /* 1 if any has come since the last call, else 0; -1 if the connection has failed. */
 MUST_USE int postgres_notified(struct store *store, struct error *err);
 
+/* Whether one was read along with some result, so that postgres_fd will not tell of it. */
+bool postgres_has_notification(struct store *store);
+
 /* From now on writes are gathered into one transaction up to each store_sync, and that fails unless
  * the cluster's epoch is still this one. */
 void postgres_fence(struct store *store, int64_t epoch);

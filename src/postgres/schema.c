@@ -19,8 +19,10 @@ static const char *const migrations[CLUSTER_FORMAT_VERSION] = {
     " RAISE 'another host schedules since epoch %', held; END IF; END $$;"
     "CREATE TABLE hosts (name text PRIMARY KEY, identity text NOT NULL, line bigint NOT NULL,"
     " seen_at timestamptz NOT NULL) WITH (fillfactor = 20);"
-    "CREATE UNLOGGED TABLE mail (recipient text, id bigserial, letter text NOT NULL,"
-    " attachment bytea NOT NULL, PRIMARY KEY (recipient, id));"
+    "CREATE UNLOGGED TABLE mail (recipient text, id bigserial, letter bytea NOT NULL,"
+    " PRIMARY KEY (recipient, id));"
+    "ALTER TABLE mail ALTER letter SET STORAGE EXTERNAL;"
+    "CREATE SEQUENCE lines;"
 
     "CREATE TABLE environments (id bigint PRIMARY KEY, hash bigint NOT NULL, body bytea NOT NULL);"
     "CREATE INDEX environments_by_hash ON environments (hash);"
@@ -88,7 +90,7 @@ char *schema_cluster_id(struct store *store, struct error *err)
 }
 
 /* Whoever looks to see if there is a leader holds the lock for a moment. */
-static int try_lock(struct store *store, struct error *err)
+int postgres_try_lock(struct store *store, struct error *err)
 {
     for (int tries = 1;; tries++) {
         AUTO_QUERY struct query query =
@@ -102,9 +104,6 @@ static int try_lock(struct store *store, struct error *err)
 
 int64_t postgres_lead(struct store *store, const char *host, struct error *err)
 {
-    int got = try_lock(store, err);
-    if (got <= 0)
-        return got;
     AUTO_QUERY struct query query =
         query_begin(store, "UPDATE cluster SET epoch = epoch + 1, leader = ? RETURNING epoch");
     query_string(&query, host);

@@ -14,6 +14,8 @@ char *schema_cluster_id(struct store *store, struct error *err);
 /* The advisory lock that the leader holds. */
 #define LEADER_LOCK "1735421044, 1"
 
-/* Takes the lock, raises the epoch and fences the store with it. Returns the epoch, 0 if another
- * connection leads, or -1. The lock lasts as long as the connection. */
+/* 1 if this connection now has that lock, for as long as it lasts; 0 if another has; or -1. */
+MUST_USE int postgres_try_lock(struct store *store, struct error *err);
+
+/* With the lock: raises the epoch, and fences the store with it. Returns the epoch, or -1. */
 MUST_USE int64_t postgres_lead(struct store *store, const char *host, struct error *err);

@@ -26,3 +26,11 @@ const struct grant_gpu *grant_find(const struct grant *grant, const char *uuid)
     }
     return NULL;
 }
+
+void grant_hosts(const struct grant *grant, struct strings *hosts)
+{
+    for (size_t i = 0; i < grant->task_count; i++) {
+        if (!strings_contain(hosts, grant->tasks[i].host))
+            strings_add(hosts, grant->tasks[i].host);
+    }
+}

@@ -31,5 +31,8 @@ void grant_copy(struct grant *copy, const struct grant *grant);
 void grant_clear(struct grant *grant);
 #define AUTO_GRANT AUTO(grant_clear)
 
+/* Adds its hosts, each once, in the order of their first tasks. */
+void grant_hosts(const struct grant *grant, struct strings *hosts);
+
 /* Its part of the card or slice with this UUID, or of a slice of that card; else NULL. */
 const struct grant_gpu *grant_find(const struct grant *grant, const char *uuid);

@@ -151,16 +151,6 @@ int store_update(struct store *store, const struct job_id *ids, size_t count,
     return transaction_end(store, result, err);
 }
 
-int store_update_run(struct store *store, struct job_id id, const char *run, struct error *err)
-{
-    AUTO_QUERY struct query query =
-        query_begin(store, "UPDATE jobs SET run = ? WHERE number = ? AND member = ?");
-    query_string(&query, run);
-    query_integer(&query, id.number);
-    query_integer(&query, id.member);
-    return query_run(&query, err);
-}
-
 struct job_filter job_filter_all(void)
 {
     return (struct job_filter){

@@ -76,10 +76,6 @@ MUST_USE int store_amend(struct store *store, int64_t number, const struct submi
 MUST_USE int store_update(struct store *store, const struct job_id *ids, size_t count,
                           const struct progress_row *progress, struct error *err);
 
-/* Replaces only its `run`. */
-MUST_USE int store_update_run(struct store *store, struct job_id id, const char *run,
-                              struct error *err);
-
 struct job_filter {
     struct job_id first, last; /* inclusive */
     bool live_only;

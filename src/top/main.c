@@ -41,12 +41,13 @@ struct top {
 static void open_log(struct top *top, const char *id)
 {
     struct error err;
-    struct job_log log = {.fd = -1};
-    if (job_log_open(top->session, id, &log, &err) < 0)
+    struct job_log *log = &top->pager.log;
+    if (job_log_open(top->session, id, NULL, log, &err) < 0)
         text_add(&top->message, err.text);
-    else if (log.fd < 0)
-        text_addf(&top->message, "job %s %s", id, log.waiting ? "has not started" : "has no log");
-    top->pager.fd = log.fd;
+    else if (!log->found)
+        text_addf(&top->message, "job %s %s", id, log->waiting ? "has not started" : "has no log");
+    if (!log->found)
+        job_log_close(log);
     STRING_COPY(top->pager.id.text, id);
 }
 
@@ -72,7 +73,7 @@ static void press(struct top *top, int key)
     if (*doomed.text) {
         if ((key == 'y' || key == 'Y') && !top->feed->problem)
             cancel(top, doomed.text);
-    } else if (top->pager.fd >= 0) {
+    } else if (top->pager.log.found) {
         if (key == 'q' || key == ESCAPE)
             pager_close(&top->pager);
         else
@@ -93,7 +94,7 @@ static void press(struct top *top, int key)
 static void draw(struct top *top)
 {
     erase();
-    bool paging = top->pager.fd >= 0;
+    bool paging = top->pager.log.found;
     if (paging)
         pager_draw(&top->pager);
     else if (top->feed->host)
@@ -141,7 +142,7 @@ static int run(struct error *err)
         return -1;
     if (screen_open(err) < 0)
         return -1;
-    struct top top = {&session, &feed, .pager.fd = -1};
+    struct top top = {&session, &feed, .pager.log = NO_JOB_LOG};
     watch(&top);
     screen_close();
     pager_close(&top.pager);

@@ -11,7 +11,7 @@
 
 void pager_close(struct pager *pager)
 {
-    fd_close(&pager->fd);
+    job_log_close(&pager->log);
     strings_clear(&pager->lines);
     pager->lines_back = 0;
 }
@@ -38,13 +38,16 @@ static void add_log_line(struct strings *lines, const char *line)
 
 static void read_tail(struct pager *pager)
 {
+    AUTO_TEXT struct text tail = {0};
+    struct error err;
+    int64_t size = job_log_size(&pager->log, &err);
+    if (size < 0 ||
+        job_log_read(&pager->log, MAX(size - TAIL_BYTES, 0), TAIL_BYTES, &tail, &err) < 0)
+        text_add(&tail, err.text);
     strings_clear(&pager->lines);
-    AUTO_FREE char *tail = xcalloc(TAIL_BYTES + 1, 1);
-    off_t size = lseek(pager->fd, 0, SEEK_END);
-    ssize_t length = pread(pager->fd, tail, TAIL_BYTES, MAX(size - TAIL_BYTES, 0));
-    for (ssize_t i = 0; i < length; i++)
-        tail[i] = (char)(tail[i] ? tail[i] : ' ');
-    for (char *rest = tail; rest && *rest;)
+    for (size_t i = 0; i < tail.length; i++)
+        tail.data[i] = (char)(tail.data[i] ? tail.data[i] : ' ');
+    for (char *rest = tail.data; rest && *rest;)
         add_log_line(&pager->lines, strsep(&rest, "\n"));
 }
 

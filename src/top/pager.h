@@ -1,10 +1,11 @@
 /* pager.h - the view of the end of a job's log, which follows it as it grows. */
 #pragma once
+#include "api/job_log.h"
 #include "base/strings.h"
 #include "base/units.h"
 
 struct pager {
-    int fd; /* -1 while it is not shown */
+    struct job_log log; /* `found` while it is shown */
     struct label id;
     struct strings lines; /* as they fit the screen */
     size_t lines_back;    /* from the end; it is read again only while this is 0 */

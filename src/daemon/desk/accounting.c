@@ -24,7 +24,7 @@ static bool ran_inside_another(const struct job_row *row)
     return json_get_string(terms, "parent", NULL) != NULL;
 }
 
-static json_t *holding_to_json(const struct page *page, const struct job_row *row,
+static json_t *holding_to_json(const struct page *page, const struct job_row *row, const char *host,
                                const struct grant_gpu *part, const struct card_use *use)
 {
     const struct progress_row *progress = &row->progress;
@@ -36,7 +36,7 @@ static json_t *holding_to_json(const struct page *page, const struct job_row *ro
     double measured_gpu_s = held_gpu_s * ((double)use->measured_ms / (double)MAX(whole_ms, 1));
     double busy_gpu_s = held_gpu_s * ((double)use->busy_ms / (double)MAX(whole_ms, 1));
 
-    struct unit unit = unit_find(page->daemon->node, part->uuid);
+    struct unit unit = unit_find(page->daemon->ground->node(page->daemon, host), part->uuid);
     AUTO_TEXT struct text model = {0};
     text_add(&model, use->model);
     if (!model.length)
@@ -70,7 +70,9 @@ static int add_job(const struct job_row *row, void *context, struct error *err)
     const struct job *job = job_find(page->daemon, row->id);
     for (size_t i = 0; i < grant.gpu_count; i++) {
         struct card_use use = footprint_card(job && job->run ? &job->run->footprint : &stored, i);
-        json_array_append_new(page->holdings, holding_to_json(page, row, &grant.gpus[i], &use));
+        const struct grant_gpu *part = &grant.gpus[i];
+        json_array_append_new(page->holdings,
+                              holding_to_json(page, row, grant.tasks[part->task].host, part, &use));
     }
     return 0;
 }

@@ -7,9 +7,6 @@
 #include "daemon/desk/depend.h"
 #include "daemon/desk/scene.h"
 #include "daemon/desk/schedule.h"
-#include "daemon/host/care.h"
-#include "daemon/host/masks.h"
-#include "daemon/host/shares.h"
 #include "daemon/operations.h"
 #include "daemon/users.h"
 #include "place/explain.h"
@@ -68,18 +65,6 @@ static void limit_grace(struct call *call, struct proposal *proposal)
                 duration_label(most_s).text);
 }
 
-static void warn_of_what_is_not_enforced(struct call *call, const struct proposal *proposal)
-{
-    const struct daemon *d = call->daemon;
-    const struct task_group *group = &proposal->request->groups[0];
-    if (!d->site.system || proposal->parent)
-        return;
-    if (group->cpu_milli && !(d->cgroups && cgroups_limit_cpus(d->cgroups)))
-        call_notice(call, "--cpus is counted but not enforced: this host has no cpu cgroup");
-    if (group->ram_mib && !(d->cgroups && cgroups_limit_ram(d->cgroups)))
-        call_notice(call, "--ram is counted but not enforced: this host has no memory cgroup");
-}
-
 static void warn_of_several_slices(struct call *call, const struct scene *scene,
                                    const struct request *request)
 {
@@ -92,29 +77,6 @@ static void warn_of_several_slices(struct call *call, const struct scene *scene,
     if (slices > 1)
         call_notice(call,
                     "it gets several MIG slices, and one process may be able to use only one");
-}
-
-/* With a broken driver and no card ever seen, nothing can be said of a request. One who waits at a
- * terminal is better told at once. */
-static bool cards_are_unknown(const struct node *node, const struct proposal *proposal)
-{
-    return (node->driver_state == DRIVER_MISMATCHED || node->driver_state == DRIVER_HUNG) &&
-           !node->gpu_count && request_gpus(proposal->request) && !proposal->foreground &&
-           !proposal->request->masked;
-}
-
-static int check_possible(struct call *call, const struct scene *scene,
-                          const struct proposal *proposal, struct error *err)
-{
-    AUTO_TEXT struct text reason = {0};
-    if (place_could_ever(scene->turn.pool, proposal->request, &reason))
-        return 0;
-    if (cards_are_unknown(call->daemon->node, proposal)) {
-        call_notice(call, "it waits for the driver: %s", call->daemon->node->driver_problem);
-        return 0;
-    }
-    error_set(err, ERROR_REFUSED, "%s", text_get(&reason));
-    return proposal->parent ? error_wrap(err, "inside %s", proposal->parent->ticket.name) : -1;
 }
 
 /* Says how the request would fare now: in the reply for a dry run, and as ERROR_BUSY for --no-wait.
@@ -131,12 +93,9 @@ static int try_out(struct call *call, struct scene *scene, const struct proposal
     };
     AUTO_TEXT struct text reason = {0};
     AUTO_GRANT struct grant grant = {0};
-    const char *drain = proposal->parent ? NULL : care_node_drain(call->daemon);
     if (pending)
         text_add(&reason, "a job that it depends on has yet to end");
-    else if (drain)
-        text_addf(&reason, "%s is drained: %s", call->daemon->node->name, drain);
-    bool waits = pending || drain || outlook_reason(turn, &ticket, &reason);
+    bool waits = pending || outlook_reason(turn, &ticket, &reason);
     if (json_get_bool(call->request.body, "dry_run")) {
         struct pool *room = outlook_room(turn, &ticket);
         if (!waits && place(room, turn->mix, proposal->request, &grant))
@@ -144,7 +103,7 @@ static int try_out(struct call *call, struct scene *scene, const struct proposal
         json_object_update_new(call->reply.body,
                                json_pack("{sb so so so}", "starts_now", !waits, "reason",
                                          json_from_bytes(text_get(&reason)), "gpus",
-                                         grant_cards_to_json(&grant, call->daemon->node), "cards",
+                                         grant_cards_to_json(call->daemon, &grant), "cards",
                                          scene_verdicts(scene, &ticket)));
     }
     if (waits && json_get_bool(call->request.body, "no_wait"))
@@ -183,8 +142,8 @@ static struct submission *store_proposal(struct call *call, struct proposal *pro
     }
     d->sync_due = d->sync_due || !proposal->foreground;
     mix_observe(d->mix, proposal->request);
-    return submission_new(d, number, &jobs.submission, proposal->terms, TAKE(proposal->request),
-                          err);
+    return submission_new(d, (struct job_id){number, NO_MEMBER}, &jobs.submission, proposal->terms,
+                          TAKE(proposal->request), err);
 }
 
 static void enqueue(struct call *call, struct submission *submission,
@@ -241,9 +200,9 @@ static int examine(struct call *call, struct proposal *proposal, bool tries, str
         return error_set(err, ERROR_INVALID, "%s", d->config_problem);
     if (strlen(proposal->name) > JOB_NAME_MAX_BYTES)
         return error_set(err, ERROR_INVALID, "--name is longer than %d bytes", JOB_NAME_MAX_BYTES);
-    masks_apply(call, proposal->parent, proposal->request);
+    strings_clear(&proposal->request->refusals);
     limit_grace(call, proposal);
-    if (apply_limits(call, proposal, err) < 0 ||
+    if (d->ground->narrow(call, proposal, err) < 0 || apply_limits(call, proposal, err) < 0 ||
         depend_check(d, json_object_get(proposal->terms, "after"), &pending, err) < 0)
         return -1;
     if (tries && d->turn_due)
@@ -253,10 +212,8 @@ static int examine(struct call *call, struct proposal *proposal, bool tries, str
         scene_open(&scene, d, proposal->parent);
     else
         scene_open_bare(&scene, d, proposal->parent);
-    if (check_possible(call, &scene, proposal, err) < 0 ||
-        shares_admit(call, proposal->request, err) < 0)
+    if (d->ground->vet(call, &scene, proposal, err) < 0)
         return -1;
-    warn_of_what_is_not_enforced(call, proposal);
     warn_of_several_slices(call, &scene, proposal->request);
     return tries ? try_out(call, &scene, proposal, pending, err) : 0;
 }

@@ -83,7 +83,7 @@ int op_cancel(struct call *call, struct error *err)
     AUTO_FREE char *reason = xasprintf("cancelled by %s", user_get(d, call->peer.uid)->name.text);
     size_t waiting = waiting_first(&selection);
     for (size_t i = waiting; i < selection.count; i++)
-        run_cancel(d, selection.jobs[i]->run, reason);
+        d->ground->cancel(d, selection.jobs[i]->run, reason);
     return jobs_move(d, selection.jobs, waiting, JOB_CANCELLED, reason, err);
 }
 
@@ -120,8 +120,7 @@ int op_signal(struct call *call, struct error *err)
     int64_t signal = json_get_integer(call->request.body, "signal", 0);
     if (signal < 1 || signal > SIGRTMAX)
         return error_set(err, ERROR_INVALID, "that is no signal");
-    runs_suspect_all(d);
-    runs_follow(d);
+    d->ground->refresh(d);
     AUTO_SELECTION struct selection selection = {0};
     if (select_jobs(call, "signal it", &selection, err) < 0)
         return -1;
@@ -129,7 +128,8 @@ int op_signal(struct call *call, struct error *err)
         return too_late(&selection, err);
     size_t signalled = 0;
     for (size_t i = 0; i < selection.count; i++)
-        signalled += selection.jobs[i]->run && run_signal(d, selection.jobs[i]->run, (int)signal);
+        signalled +=
+            selection.jobs[i]->run && d->ground->signal(d, selection.jobs[i]->run, (int)signal);
     return signalled ? 0
                      : error_set(err, ERROR_REFUSED, "job %s is not running",
                                  job_id_label(selection.id).text);
@@ -146,7 +146,7 @@ void control_client_gone(struct daemon *d, struct submission *submission)
         /* If the store refuses, a later turn finds that the client is dead and tries again. */
         IGNORE(jobs_move(d, &job, 1, JOB_CANCELLED, reason, NULL));
     } else if (job->run->phase == RUN_STARTING) {
-        run_cancel(d, job->run, reason);
+        d->ground->cancel(d, job->run, reason);
     } else {
         job->run->suspect = true;
         d->changes++;

@@ -10,7 +10,10 @@
  * "cpu_milli", "gpus": [{"uuid", "index"}]}. Those that do not apply are left out. */
 void detail_add(const struct daemon *d, const struct job_row *row, bool with_notes, json_t *report);
 
-/* Puts into the order of a job that has tags its "manifest": the above, with "id", "name",
- * "time_limit_s" and "script". So its command needs no daemon to learn what it was granted. */
-MUST_USE int detail_add_manifest(const struct daemon *d, const struct job *job, json_t *order,
-                                 struct error *err);
+/* That list of tasks. `request` is as it is stored. */
+json_t *detail_tasks(const struct daemon *d, const struct grant *grant, const char *request);
+
+/* What the command of a job that has tags is handed: the above, with "id", "name", "time_limit_s"
+ * and "script". So it needs no daemon to learn what it was granted. */
+json_t *detail_manifest(const struct daemon *d, const struct job *job, const struct job_row *row,
+                        const char *script);

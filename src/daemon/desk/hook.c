@@ -174,6 +174,8 @@ static int describe_job(const struct job_row *row, void *context, struct error *
         json_from_bytes(row->submission.name), "user", json_from_bytes(owner->name.text), "state",
         job_state_name(progress->state), "exit_code", json_known(progress->exit_code), "reason",
         json_nonempty(progress->reason), "gpus", json_nonempty(uuids.data));
+    if (grant.task_count)
+        json_object_set_new(description->event, "host", json_from_bytes(grant.tasks[0].host));
     return 0;
 }
 
@@ -187,7 +189,8 @@ static json_t *take_event(struct daemon *d, struct error *err)
     if (!description.event)
         error_set(err, ERROR_NOT_FOUND, "job %s is no longer in the history",
                   job_id_label(notice.id).text);
-    json_object_set_new(description.event, "host", json_from_bytes(d->site.host.name));
+    if (!json_object_get(description.event, "host"))
+        json_object_set_new(description.event, "host", json_from_bytes(d->site.host.name));
     return description.event;
 }
 

@@ -7,6 +7,7 @@
 #include "daemon/desk/defer.h"
 #include "daemon/desk/hook.h"
 #include "daemon/host/run.h"
+#include "daemon/member/part.h"
 #include "daemon/operations.h"
 #include "daemon/users.h"
 #include "request/request_json.h"
@@ -43,11 +44,6 @@ static void shape_free(void *pointer)
     free(shape);
 }
 
-static struct label number_key(int64_t number)
-{
-    return job_id_label((struct job_id){number, NO_MEMBER});
-}
-
 static void take_terms(struct daemon *d, struct submission *submission, const json_t *terms)
 {
     submission->requeue = json_get_bool(terms, "requeue");
@@ -56,7 +52,7 @@ static void take_terms(struct daemon *d, struct submission *submission, const js
     defer_until(d, submission, json_get_integer(terms, "not_before_ms", 0));
 }
 
-struct submission *submission_new(struct daemon *d, int64_t number,
+struct submission *submission_new(struct daemon *d, struct job_id id,
                                   const struct submission_row *row, const json_t *terms,
                                   struct request *request, struct error *err)
 {
@@ -65,7 +61,8 @@ struct submission *submission_new(struct daemon *d, int64_t number,
         return NULL;
     struct submission *submission = xcalloc(1, sizeof *submission);
     *submission = (struct submission){
-        .number = number,
+        .number = id.number,
+        .member = id.member,
         .owner = user_get(d, row->owner),
         .priority = row->priority,
         .shape = shape,
@@ -76,7 +73,7 @@ struct submission *submission_new(struct daemon *d, int64_t number,
     take_terms(d, submission, terms);
     if (submission->client.pid)
         TAILQ_INSERT_TAIL(&d->foreground, submission, link);
-    map_put(&d->submissions, number_key(number).text, submission);
+    map_put(&d->submissions, job_id_label(id).text, submission);
     return submission;
 }
 
@@ -130,12 +127,19 @@ static void submission_free(void *pointer)
     free(submission->jobs);
     free(submission->unmet);
     free(submission->told);
+    part_free(submission->part);
     free(submission);
 }
 
 struct submission *submission_find(const struct daemon *d, int64_t number)
 {
-    return map_get(&d->submissions, number_key(number).text);
+    return map_get(&d->submissions, job_id_label((struct job_id){number, NO_MEMBER}).text);
+}
+
+static const struct submission *submission_of(const struct daemon *d, struct job_id id)
+{
+    const struct submission *whole = submission_find(d, id.number);
+    return whole ? whole : map_get(&d->submissions, job_id_label(id).text);
 }
 
 static int compare_member(const void *member, const void *job)
@@ -146,7 +150,7 @@ static int compare_member(const void *member, const void *job)
 
 struct job *job_find(const struct daemon *d, struct job_id id)
 {
-    const struct submission *submission = submission_find(d, id.number);
+    const struct submission *submission = submission_of(d, id);
     struct job *job = submission ? bsearch(&id.member, submission->jobs, submission->count,
                                            sizeof *job, compare_member)
                                  : NULL;
@@ -179,7 +183,7 @@ struct job **jobs_find(const struct daemon *d, struct job_id id, size_t *count)
 {
     struct job **found = NULL;
     *count = 0;
-    const struct submission *submission = submission_find(d, id.number);
+    const struct submission *submission = submission_of(d, id);
     for (size_t i = 0; submission && i < submission->count; i++) {
         struct job *job = &submission->jobs[i];
         if (!job_state_ended(job->state) &&
@@ -240,7 +244,8 @@ static void retire(struct daemon *d, struct submission *submission, const char *
     if (submission->client.pid)
         TAILQ_REMOVE(&d->foreground, submission, link);
     shape_release(d, submission->shape);
-    submission_free(map_remove(&d->submissions, number_key(submission->number).text));
+    struct job_id id = {submission->number, submission->member};
+    submission_free(map_remove(&d->submissions, job_id_label(id).text));
 }
 
 void job_moved(struct daemon *d, struct job *job, enum job_state state, const char *reason)
@@ -252,7 +257,8 @@ void job_moved(struct daemon *d, struct job *job, enum job_state state, const ch
     if (job_state_ended(state)) {
         submission->owner->live_jobs--;
         d->ended_counts[state]++;
-        hooks_note_end(d, job->ticket.id);
+        if (!submission->part)
+            hooks_note_end(d, job->ticket.id);
         note_end(d, job->ticket.id);
         if (--submission->live_count == 0 && job->ticket.id.member != NO_MEMBER)
             note_end(d, (struct job_id){submission->number, NO_MEMBER});
@@ -278,6 +284,13 @@ int jobs_move(struct daemon *d, struct job **jobs, size_t count, enum job_state 
     for (size_t i = 0; i < count; i++)
         job_moved(d, jobs[i], state, reason);
     return 0;
+}
+
+void job_withdraw(struct daemon *d, struct job *job)
+{
+    job->submission->owner->live_jobs--;
+    retire(d, job->submission, NULL);
+    d->changes++;
 }
 
 void jobs_free(struct daemon *d)

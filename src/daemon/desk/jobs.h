@@ -4,7 +4,7 @@
  * state is stored first, so a failure leaves both as they were. */
 #pragma once
 #include "base/json.h"
-#include "daemon/daemon.h"
+#include "daemon/ground.h"
 #include "launch/process.h"
 #include "queue/dependency.h"
 
@@ -23,6 +23,8 @@ struct dependency {
 /* One job, or an array. It is freed when its last job ends. */
 struct submission {
     int64_t number;
+    int member;        /* NO_MEMBER unless it is the part of an array's member */
+    struct part *part; /* if it is this host's part of a cluster's job; it owns it */
     struct user *owner;
     int priority;
     struct shape *shape;
@@ -37,10 +39,11 @@ struct submission {
 
     /* For `gpulot run`. */
     struct process client;
-    struct call *call;  /* NULL while the client has yet to find a new daemon */
-    struct job *parent; /* the job on whose cards it draws, or NULL */
-    bool suspended;     /* the client is stopped, as by Ctrl-Z, and could not use a grant */
-    char *told;         /* what the client was last told that it waits for */
+    struct call *call;      /* NULL while the client has yet to find a new daemon */
+    struct job *parent;     /* the job on whose cards it draws, or NULL */
+    bool suspended;         /* the client is stopped, as by Ctrl-Z, and could not use a grant */
+    int64_t alone_since_ms; /* in a cluster: when it was first found to have no call, or 0 */
+    char *told;             /* what the client was last told that it waits for */
     TAILQ_ENTRY(submission) link;
 };
 
@@ -66,11 +69,12 @@ static inline int64_t job_grace_s(const struct daemon *d, const struct job *job)
 
 /* Takes up a stored submission, whose `terms` have been parsed, with no jobs yet. `request`, unless
  * NULL, is row->request parsed, and is taken over. */
-struct submission *submission_new(struct daemon *d, int64_t number,
+struct submission *submission_new(struct daemon *d, struct job_id id,
                                   const struct submission_row *row, const json_t *terms,
                                   struct request *request, struct error *err);
 
-/* Takes up a stored change to a submission none of whose jobs runs. It takes over `request`. */
+/* Takes up a stored change to a submission. Running jobs keep their grants. It takes over
+ * `request`. */
 void submission_amend(struct daemon *d, struct submission *submission,
                       const struct submission_row *row, const json_t *terms,
                       struct request *request);
@@ -109,5 +113,8 @@ MUST_USE int jobs_move(struct daemon *d, struct job **jobs, size_t count, enum j
 
 /* As jobs_move, for a change that has been stored. */
 void job_moved(struct daemon *d, struct job *job, enum job_state state, const char *reason);
+
+/* Removes a part that goes back to the cluster's queue, and frees it. */
+void job_withdraw(struct daemon *d, struct job *job);
 
 void jobs_free(struct daemon *d);

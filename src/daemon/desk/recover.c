@@ -1,13 +1,8 @@
 #include "daemon/desk/recover.h"
 
-#include <dirent.h>
-#include <unistd.h>
-
 #include "base/alloc.h"
-#include "base/log.h"
 #include "daemon/desk/depend.h"
-#include "daemon/host/ending.h"
-#include "daemon/host/modes.h"
+#include "daemon/host/run.h"
 #include "request/grant_json.h"
 
 struct loader {
@@ -15,25 +10,36 @@ struct loader {
     struct submission *last;
 };
 
+struct submission *submission_recover(struct daemon *d, struct job_id id,
+                                      const struct submission_row *row, const json_t *terms,
+                                      struct error *err)
+{
+    struct submission *submission = submission_new(d, id, row, terms, NULL, err);
+    if (!submission)
+        error_wrap(err, "the stored job %s", job_id_label(id).text);
+    /* Its pid means nothing in another boot, and no process has this start time. */
+    else if (!string_equal(json_get_string(terms, "boot", ""), d->boot))
+        submission->client.start_ticks = UNKNOWN;
+    return submission;
+}
+
 static int load_job(const struct job_row *row, void *context, struct error *err)
 {
     struct loader *loader = context;
     if (!loader->last || loader->last->number != row->id.number) {
         AUTO_JSON json_t *terms = json_loads(row->submission.terms, 0, NULL);
         loader->last =
-            submission_new(loader->daemon, row->id.number, &row->submission, terms, NULL, err);
+            submission_recover(loader->daemon, (struct job_id){row->id.number, NO_MEMBER},
+                               &row->submission, terms, err);
         if (!loader->last)
-            return error_wrap(err, "the stored job %s", job_id_label(row->id).text);
-        /* Its pid means nothing in another boot, and no process has this start time. */
-        if (!string_equal(json_get_string(terms, "boot", ""), loader->daemon->boot))
-            loader->last->client.start_ticks = UNKNOWN;
+            return -1;
     }
     submission_add_job(loader->daemon, loader->last, row->id.member, row->progress.state);
     return 0;
 }
 
-static int resume_run(struct daemon *d, struct job *job, const struct progress_row *progress,
-                      struct error *err)
+int run_recover(struct daemon *d, struct job *job, const struct progress_row *progress,
+                struct error *err)
 {
     AUTO_JSON json_t *json = json_loads(progress->run ? progress->run : "", 0, NULL);
     AUTO_GRANT struct grant grant = {0};
@@ -44,9 +50,6 @@ static int resume_run(struct daemon *d, struct job *job, const struct progress_r
     run->phase = RUN_WATCHING;
     run->suspect = true;
     run->stop_reason = progress->state == JOB_CLEARING ? xstrdup(progress->reason) : NULL;
-    /* If the job is still there it has held its claims itself. If not, they may be another's now.
-     */
-    IGNORE(run_claim(d, run, &grant, NULL));
     TAILQ_INSERT_TAIL(&d->runs, run, link);
 
     struct queue *queue = job_queue(d, job);
@@ -55,7 +58,7 @@ static int resume_run(struct daemon *d, struct job *job, const struct progress_r
     int64_t charged_to_ms = job->ticket.account->usage.at_ms;
     queue_start(queue, &job->ticket, &grant, MAX(charged_to_ms, progress->started_ms));
     job->ticket.started_ms = progress->started_ms;
-    return 0;
+    return d->ground->resume(d, run, json, err);
 }
 
 static void resume_submission(struct daemon *d, struct submission *submission, const char *text)
@@ -82,22 +85,9 @@ static int resume_job(const struct job_row *row, void *context, struct error *er
     if (job == job->submission->jobs)
         resume_submission(d, job->submission, row->submission.terms);
     if (!job_is_waiting(job))
-        return resume_run(d, job, &row->progress, err);
+        return run_recover(d, job, &row->progress, err);
     job_requeue(d, job);
     return 0;
-}
-
-/* A daemon that dies between storing a job's end and removing its record leaves one. */
-static void remove_stray_records(const struct daemon *d)
-{
-    AUTO_FREE char *path = xasprintf("%s/runs", d->site.state_folder);
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (!run_of_tokens(d, entry->d_name))
-            unlinkat(dirfd(folder), entry->d_name, 0);
-    }
-    if (folder)
-        closedir(folder);
 }
 
 int recover(struct daemon *d, struct error *err)
@@ -105,11 +95,9 @@ int recover(struct daemon *d, struct error *err)
     struct job_filter live = job_filter_all();
     live.live_only = true;
     /* Twice, since a job may be pointed at only when all of its array is there. */
-    if (usage_recover(d, err) < 0 || modes_recover(d, err) < 0 ||
-        store_each(d->store, &live, load_job, &(struct loader){.daemon = d}, err) < 0 ||
+    if (store_each(d->store, &live, load_job, &(struct loader){.daemon = d}, err) < 0 ||
         store_each(d->store, &live, resume_job, d, err) < 0)
         return -1;
-    remove_stray_records(d);
     d->deep_turn_due = true;
     return 0;
 }

@@ -1,7 +1,5 @@
 #include "daemon/desk/report.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
@@ -36,7 +34,10 @@ static void add_run(const struct daemon *d, const struct progress_row *progress,
     IGNORE(grant_from_json(json_object_get(run, "grant"), &grant, NULL));
     AUTO_FOOTPRINT struct footprint footprint = {0};
     footprint_from_json(&footprint, json_object_get(run, "footprint"));
-    json_t *cards = grant_cards_to_json(&grant, d->node);
+    json_t *cards = grant_cards_to_json(d, &grant);
+    AUTO_STRINGS struct strings hosts = {0};
+    grant_hosts(&grant, &hosts);
+    json_object_set_new(object, "hosts", json_from_strings(&hosts));
     for (size_t i = 0; i < grant.gpu_count; i++)
         json_object_set_new(json_array_get(cards, i), "peak_memory_mib",
                             json_known(footprint_card(&footprint, i).peak_mib));
@@ -68,8 +69,10 @@ static void add_command(const struct page *page, const struct job_row *row, json
                                  ? json_pack("[sso]", "/bin/sh", "-c", json_from_bytes(row->line))
                                  : json_incref(json_object_get(terms, "argv"));
     AUTO_FREE char *log = json_get_bytes(terms, "output");
+    const struct daemon *d = page->call->daemon;
+    const char *host = json_string_value(json_array_get(json_object_get(object, "hosts"), 0));
     if (shown && !log && !row->submission.foreground)
-        log = daemon_log_path(page->call->daemon, row->id);
+        log = d->ground->log_path(d, row->id, host);
     json_object_update_new(object,
                            json_pack("{sO? sO? so}", "command", argv, "directory",
                                      json_object_get(json_object_get(terms, "caller"), "directory"),
@@ -125,8 +128,7 @@ int report_jobs(struct call *call, struct job_filter *filter, int64_t most, json
                 struct error *err)
 {
     /* So that a job whose command has just ended shows as clearing. */
-    runs_suspect_all(call->daemon);
-    runs_follow(call->daemon);
+    call->daemon->ground->refresh(call->daemon);
     struct page page = {call, .is_admin = call_is_admin(call), .jobs = jobs, .most = most};
     int result = store_each(call->daemon->store, filter, add_to_page, &page, err);
     scene_close(&page.scene);
@@ -186,9 +188,10 @@ static int summarise_array(struct call *call, struct job_id id, json_t *object, 
         json_object_set_new(object, of_one_member[i], json_null());
     if (tally_state(&tally) == JOB_DONE)
         json_object_set_new(object, "exit_code", json_integer(0));
-    return json_object_update_new(object, json_pack("{ss ss s[] so}", "id", job_id_label(id).text,
-                                                    "state", job_state_name(tally_state(&tally)),
-                                                    "gpus", "members", members));
+    return json_object_update_new(object,
+                                  json_pack("{ss ss s[] s[] so}", "id", job_id_label(id).text,
+                                            "state", job_state_name(tally_state(&tally)), "gpus",
+                                            "hosts", "members", members));
 }
 
 static int show(struct call *call, struct job_id id, struct error *err)
@@ -261,14 +264,28 @@ struct own_job {
     const char *deed;
     bool found, is_array;
     json_t *terms;
+    struct strings hosts;
 };
+
+static void own_job_clear(struct own_job *own)
+{
+    json_decref(own->terms);
+    strings_clear(&own->hosts);
+}
 
 static int check_own_job(const struct job_row *row, void *context, struct error *err)
 {
     struct own_job *own = context;
     if (call_check_owner(own->call, row->submission.owner, own->deed, own->id, err) < 0)
         return -1;
-    if (row->submission.foreground)
+    AUTO_JSON json_t *run = row->progress.run ? json_loads(row->progress.run, 0, NULL) : NULL;
+    AUTO_GRANT struct grant grant = {0};
+    IGNORE(grant_from_json(json_object_get(run, "grant"), &grant, NULL));
+    grant_hosts(&grant, &own->hosts);
+    /* On its other hosts it is in the background. */
+    const char *host = json_get_string(own->call->request.body, "host", NULL);
+    bool on_first = !host || !own->hosts.count || string_equal(host, own->hosts.items[0]);
+    if (row->submission.foreground && on_first)
         return error_set(err, ERROR_REFUSED,
                          "job %s is a 'gpulot run', which has its caller's output and environment",
                          job_id_label(row->id).text);
@@ -292,29 +309,30 @@ static int find_own_job(struct own_job *own, struct error *err)
 
 int op_log(struct call *call, struct error *err)
 {
-    struct own_job own = {call, .deed = "read its log"};
+    AUTO(own_job_clear) struct own_job own = {call, .deed = "read its log"};
     if (find_own_job(&own, err) < 0)
         return -1;
-    AUTO_JSON json_t *terms = own.terms;
     if (own.is_array)
         return error_set(err, ERROR_INVALID, "that is an array; name one member, such as %s",
                          job_id_label(own.id).text);
+    const char *first = own.hosts.count ? own.hosts.items[0] : NULL;
+    const char *host = first ? json_get_string(call->request.body, "host", first) : NULL;
+    if (host && !strings_contain(&own.hosts, host)) {
+        AUTO_FREE char *hosts = strings_join(&own.hosts, ", ");
+        return error_set(err, ERROR_NOT_FOUND, "job %s has no log on %.80s; its hosts are %s",
+                         job_id_label(own.id).text, host, hosts);
+    }
     const struct job *job = job_find(call->daemon, own.id);
-    json_object_update_new(call->reply.body, json_pack("{sb sb sO?}", "ended", !job, "waiting",
-                                                       job && job_is_waiting(job), "path",
-                                                       json_object_get(terms, "output")));
-    AUTO_FREE char *path = daemon_log_path(call->daemon, own.id);
-    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd >= 0)
-        call->reply.fds[call->reply.fd_count++] = fd;
-    return fd >= 0 || errno == ENOENT ? 0 : error_errno(err, errno, "%s", path);
+    return json_object_update_new(call->reply.body,
+                                  json_pack("{sb sb sO? ss?}", "ended", !job, "waiting",
+                                            job && job_is_waiting(job), "path",
+                                            json_object_get(own.terms, "output"), "host", host));
 }
 
 int op_environment(struct call *call, struct error *err)
 {
-    struct own_job own = {call, .deed = "read its environment"};
+    AUTO(own_job_clear) struct own_job own = {call, .deed = "read its environment"};
     if (find_own_job(&own, err) < 0)
         return -1;
-    json_decref(own.terms);
     return store_environment(call->daemon->store, own.id.number, &call->reply.attachment, err);
 }

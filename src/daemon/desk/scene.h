@@ -1,4 +1,4 @@
-/* scene.h - the host as the placement engine must see it now, for one queue. */
+/* scene.h - the hosts as the placement engine must see them now, for one queue. */
 #pragma once
 #include "daemon/desk/jobs.h"
 #include "queue/outlook.h"
@@ -7,6 +7,7 @@
 struct scene {
     const struct job *parent;
     struct node *node; /* if the pool's is not the daemon's own */
+    char *closed;      /* the pool's reason for that node, or NULL */
     struct turn turn;
     bool looked;
 };
@@ -34,5 +35,9 @@ void scene_explain(struct scene *scene, struct daemon *d, const struct job *job,
 /* A list of {"host", "uuid", "index", "label", "fits", "reason"}, one for each card. */
 json_t *scene_verdicts(struct scene *scene, const struct ticket *ticket);
 
-/* A list of {"host", "uuid", "index", "share_mib"}. `node` may be NULL. */
-json_t *grant_cards_to_json(const struct grant *grant, const struct node *node);
+/* The card of one part of a grant, or NULL if its host no longer lists it. */
+const struct gpu *granted_card(const struct daemon *d, const struct grant *grant,
+                               const struct grant_gpu *part);
+
+/* A list of {"host", "uuid", "index", "share_mib"}. */
+json_t *grant_cards_to_json(const struct daemon *d, const struct grant *grant);

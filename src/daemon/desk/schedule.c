@@ -1,11 +1,8 @@
 #include "daemon/desk/schedule.h"
 
 #include "base/alloc.h"
-#include "daemon/desk/control.h"
 #include "daemon/desk/scene.h"
-#include "daemon/host/care.h"
 #include "daemon/host/run.h"
-#include "daemon/host/start.h"
 #include "daemon/server.h"
 
 /* How many kinds of waiting job a turn tries. The turn after each event is kept short so that a
@@ -18,7 +15,7 @@ static void take_turn(struct daemon *d, const struct job *parent)
     AUTO_SCENE struct scene scene = {0};
     scene_open_for_turn(&scene, d, parent);
     scene.turn.depth = d->deep_turn_due ? DEEP_DEPTH : QUICK_DEPTH;
-    scene.turn.start = start_grant;
+    scene.turn.start = d->ground->start;
     scene.turn.context = d;
     bool knew_of_rivals = d->has_rivals;
     turn_take(&scene.turn);
@@ -49,24 +46,9 @@ static void tell_waiting_clients(struct daemon *d)
     }
 }
 
-static void look_at_clients(struct daemon *d)
-{
-    for (struct submission *s = TAILQ_FIRST(&d->foreground), *next; s; s = next) {
-        next = TAILQ_NEXT(s, link);
-        if (!s->call && job_is_waiting(&s->jobs[0]) && !process_alive(s->client)) {
-            control_client_gone(d, s);
-        } else if (s->suspended && !process_stopped(s->client)) {
-            s->suspended = false;
-            job_requeue(d, &s->jobs[0]);
-        }
-    }
-}
-
 void schedule_take_turns(struct daemon *d)
 {
-    if (d->deep_turn_due)
-        look_at_clients(d);
-    if (d->queue->waiting_count && !care_node_drain(d) && !d->paused)
+    if (d->queue->waiting_count && !d->paused)
         take_turn(d, NULL);
     const struct run *run;
     TAILQ_FOREACH (run, &d->runs, link) {

@@ -1,18 +1,12 @@
 #include "daemon/desk/submit.h"
 
 #include "base/alloc.h"
-#include "base/clock.h"
-#include "base/file.h"
 #include "daemon/desk/admit.h"
-#include "daemon/host/logind.h"
 #include "daemon/host/run.h"
 #include "daemon/operations.h"
 #include "daemon/users.h"
 #include "request/flags.h"
 #include "request/request_json.h"
-
-/* After a pause this long between submissions. */
-#define LOGIND_REREAD_MS 1000
 
 int proposal_read_options(const json_t *body, struct proposal *proposal, struct error *err)
 {
@@ -54,10 +48,12 @@ static int read_members(const json_t *body, struct proposal *proposal, struct er
     return 0;
 }
 
-static int read_new_job(const struct call *call, struct proposal *proposal, struct error *err)
+static int read_new_job(struct call *call, struct proposal *proposal, struct error *err)
 {
     const json_t *body = call->request.body;
     proposal->owner = call->peer.uid;
+    proposal->environment = call->request.attachment;
+    call->request.attachment = (struct text){0};
     proposal->script = json_get_bytes(body, "script");
     if (proposal->script && strlen(proposal->script) > JOB_TERMS_MAX_BYTES)
         return error_set(err, ERROR_INVALID, "the script is longer than %d MiB",
@@ -66,6 +62,7 @@ static int read_new_job(const struct call *call, struct proposal *proposal, stru
         return error_set(err, ERROR_INVALID, "the environment is larger than %d MiB",
                          JOB_ENVIRONMENT_MAX_BYTES >> 20);
     proposal->terms = json_object();
+    json_object_set(proposal->terms, "origin", json_object_get(call->envelope, "from"));
     json_object_set(proposal->terms, "argv", json_object_get(body, "argv"));
     json_object_set(proposal->terms, "caller", json_object_get(body, "caller"));
     proposal->request = request_from_json(json_object_get(body, "request"), err);
@@ -77,26 +74,6 @@ static int read_new_job(const struct call *call, struct proposal *proposal, stru
         (!argv.count && !proposal->lines.count && !json_get_bool(body, "dry_run")))
         return error_set(err, ERROR_INVALID, "there is no command");
     return 0;
-}
-
-/* The groups of the calling process, and any more that the user database gives. */
-static json_t *describe_user(const struct call *call)
-{
-    size_t held_count = 0, listed_count = 0;
-    AUTO_FREE gid_t *held = call_groups(call, &held_count);
-    AUTO_FREE gid_t *listed = user_groups(call->peer.uid, &listed_count);
-    json_t *groups = json_array();
-    for (size_t i = 0; i < held_count; i++)
-        json_array_append_new(groups, json_integer(held[i]));
-    for (size_t i = 0; i < listed_count; i++) {
-        size_t j = 0;
-        while (j < held_count && held[j] != listed[i])
-            j++;
-        if (j == held_count)
-            json_array_append_new(groups, json_integer(listed[i]));
-    }
-    return json_pack("{sI sI so}", "uid", (json_int_t)call->peer.uid, "gid",
-                     (json_int_t)call->peer.gid, "groups", groups);
 }
 
 /* 1 if an earlier daemon stored this very request, and died before it could say so. */
@@ -115,44 +92,16 @@ static int answer_again(struct call *call, uid_t owner, struct error *err)
     return 1;
 }
 
-static void warn_of_logout(struct call *call)
-{
-    struct daemon *d = call->daemon;
-    if (!d->logout_warning || clock_steady_ms() - d->submitted_at_ms > LOGIND_REREAD_MS) {
-        AUTO_FREE char *cgroup = file_read_value("/proc/self/cgroup");
-        struct text warning = {0};
-        logind_would_kill("", cgroup ? cgroup : "", user_get(d, call->peer.uid)->name.text,
-                          &warning);
-        free(d->logout_warning);
-        d->logout_warning = text_take(&warning);
-    }
-    if (*d->logout_warning)
-        call_notice(call, "%s", d->logout_warning);
-}
-
 int op_submit(struct call *call, struct error *err)
 {
     int answered = answer_again(call, call->peer.uid, err);
     if (answered)
         return MIN(answered, 0);
-    AUTO_PROPOSAL struct proposal proposal = {.environment = call->request.attachment};
-    call->request.attachment = (struct text){0};
+    AUTO_PROPOSAL struct proposal proposal = {0};
     if (read_new_job(call, &proposal, err) < 0)
         return -1;
-    if (call->daemon->site.system)
-        json_object_set_new(proposal.terms, "user", describe_user(call));
-    if (admit(call, &proposal, err) < 0)
-        return -1;
-    const char *limit = caller_out_of_reach(json_object_get(proposal.terms, "caller"));
-    if (limit)
-        call_notice(call, "the job gets gpulotd's '%s' limit, which is tighter than yours%s", limit,
-                    call->daemon->site.system
-                        ? ""
-                        : "; 'gpulot daemon stop' lets the next one start with yours");
-    if (!call->daemon->site.system)
-        warn_of_logout(call);
-    call->daemon->submitted_at_ms = clock_steady_ms();
-    return 0;
+    json_object_set_new(proposal.terms, "user", call_user(call));
+    return admit(call, &proposal, err);
 }
 
 static bool take_place_again(struct call *call, struct process client)
@@ -166,6 +115,7 @@ static bool take_place_again(struct call *call, struct process client)
     if (!submission)
         return false;
     submission->call = call;
+    submission->suspended = false;
     call->foreground = submission;
     if (!submission->jobs[0].run)
         job_requeue(call->daemon, &submission->jobs[0]);
@@ -173,11 +123,19 @@ static bool take_place_again(struct call *call, struct process client)
     return true;
 }
 
+struct job *job_around(const struct call *call)
+{
+    const char *tokens =
+        call->envelope ? NULL : json_get_string(call->request.body, "tokens", NULL);
+    const struct run *run = run_of_tokens(call->daemon, tokens);
+    return run && run->job->submission->owner->uid == call->peer.uid ? run->job : NULL;
+}
+
 int op_run(struct call *call, struct error *err)
 {
     struct daemon *d = call->daemon;
     const json_t *body = call->request.body;
-    struct process client = process_identify(call->peer.pid);
+    struct process client = call_process(call);
     if (!client.pid || call->foreground)
         return error_set(err, ERROR_REFUSED, "gpulotd cannot follow this process");
     if (json_get_bool(body, "resent") && take_place_again(call, client))
@@ -194,9 +152,10 @@ int op_run(struct call *call, struct error *err)
     json_object_update_new(proposal.terms,
                            json_pack("{si sI ss}", "client_pid", client.pid, "client_ticks",
                                      (json_int_t)client.start_ticks, "boot", d->boot));
-    const struct run *around = run_of_tokens(d, json_get_string(body, "tokens", NULL));
-    if (around && around->job->submission->owner->uid == call->peer.uid) {
-        proposal.parent = around->job;
+    if (request_may_span(proposal.request))
+        json_object_set_new(proposal.terms, "user", call_user(call));
+    proposal.parent = job_around(call);
+    if (proposal.parent) {
         json_object_set_new(proposal.terms, "parent",
                             json_string(job_id_label(proposal.parent->ticket.id).text));
     }

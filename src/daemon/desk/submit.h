@@ -8,3 +8,6 @@ operation_fn op_submit;
 operation_fn op_run;
 
 operation_fn op_retry;
+
+/* The caller's own job on this host that it runs inside, or NULL. */
+struct job *job_around(const struct call *call);

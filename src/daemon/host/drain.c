@@ -69,7 +69,10 @@ static int read_targets(const struct call *call, const char *deed, struct target
             targets->node = true;
             continue;
         }
-        const struct gpu *gpu = find_named_card(node, words.items[i], err);
+        const char *word = words.items[i];
+        size_t length = strlen(node->name);
+        bool qualified = string_starts(word, node->name) && word[length] == ':';
+        const struct gpu *gpu = find_named_card(node, qualified ? word + length + 1 : word, err);
         if (!gpu)
             return -1;
         targets->cards[gpu - node->gpus] = true;
@@ -93,17 +96,25 @@ static void tell_of_running_jobs(struct call *call, const struct targets *target
                     plural(count));
 }
 
+char *drain_reason(const struct call *call, struct error *err)
+{
+    AUTO_FREE char *given = json_get_bytes(call->request.body, "reason");
+    if (!given || strlen(given) <= REASON_MAX_BYTES)
+        return xasprintf("%s (%s)", given && *given ? given : "no reason given",
+                         user_get(call->daemon, call->peer.uid)->name.text);
+    error_set(err, ERROR_INVALID, "--reason is longer than %d bytes", REASON_MAX_BYTES);
+    return NULL;
+}
+
 int op_drain(struct call *call, struct error *err)
 {
     struct daemon *d = call->daemon;
     struct targets targets = {0};
     if (read_targets(call, "drain", &targets, err) < 0)
         return -1;
-    AUTO_FREE char *given = json_get_bytes(call->request.body, "reason");
-    if (given && strlen(given) > REASON_MAX_BYTES)
-        return error_set(err, ERROR_INVALID, "--reason is longer than %d bytes", REASON_MAX_BYTES);
-    AUTO_FREE char *reason = xasprintf("%s (%s)", given && *given ? given : "no reason given",
-                                       user_get(d, call->peer.uid)->name.text);
+    AUTO_FREE char *reason = drain_reason(call, err);
+    if (!reason)
+        return -1;
 
     AUTO_LEDGER struct ledger draft;
     ledger_copy(&draft, &d->care->ledger);

@@ -6,3 +6,6 @@
  * node. It does all of them or none. `drain` also takes a "reason". */
 operation_fn op_drain;
 operation_fn op_resume;
+
+/* The call's reason and who gives it, for the caller to free. NULL if it is too long. */
+char *drain_reason(const struct call *call, struct error *err);

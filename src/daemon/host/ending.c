@@ -7,11 +7,11 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "daemon/desk/standing.h"
 #include "daemon/host/drift.h"
 #include "daemon/host/shares.h"
+#include "daemon/member/part.h"
 #include "daemon/users.h"
-
-#define USAGE_TOPIC "usage"
 
 static enum job_state judge_natural_end(const struct daemon *d, const struct run *run,
                                         struct text *reason)
@@ -79,29 +79,6 @@ static enum job_state judge(const struct daemon *d, const struct run *run, struc
     return JOB_LOST;
 }
 
-static void recover_usage(const char *key, const char *note, void *context)
-{
-    struct daemon *d = context;
-    char *rest = NULL;
-    struct usage *usage = &queue_account(d->queue, (unsigned)strtoul(key, NULL, 10))->usage;
-    usage->gpu_s = strtod(note, &rest);
-    usage->at_ms = strtoll(rest, NULL, 10);
-}
-
-int usage_recover(struct daemon *d, struct error *err)
-{
-    return store_each_note(d->store, USAGE_TOPIC, recover_usage, d, err);
-}
-
-/* If this is lost, the owner has only been charged a little less. */
-static void save_usage(struct daemon *d, const struct account *account)
-{
-    char key[16], note[64];
-    snprintf(key, sizeof key, "%u", account->owner);
-    snprintf(note, sizeof note, "%.17g %" PRId64, account->usage.gpu_s, account->usage.at_ms);
-    IGNORE(store_put_note(d->store, USAGE_TOPIC, key, note, NULL));
-}
-
 static int store_end(struct daemon *d, const struct run *run, enum job_state state,
                      const char *reason, struct error *err)
 {
@@ -121,7 +98,9 @@ static int store_end(struct daemon *d, const struct run *run, enum job_state sta
                 WIFSIGNALED(record->wait_status) ? WTERMSIG(record->wait_status) : UNKNOWN;
         }
     }
-    return store_update(d->store, &ticket->id, 1, &progress, err);
+    if (run->job->submission->part)
+        progress.reason = reason;
+    return run_store(d, run, &progress, err);
 }
 
 int run_end(struct daemon *d, struct run *run, struct error *err)
@@ -146,10 +125,16 @@ int run_end(struct daemon *d, struct run *run, struct error *err)
     drift_note_end(d, run);
     shares_note_end(d, run);
     queue_finish(job_queue(d, job), &job->ticket, clock_wall_ms());
-    if (d->site.system && !job->submission->parent)
-        save_usage(d, job->ticket.account);
+    if (d->site.system && !job->submission->parent && !job->submission->part)
+        standing_save(d, job->ticket.account);
     TAILQ_REMOVE(&d->runs, run, link);
     run_free(TAKE(job->run));
+    if (job->submission->part && state == JOB_QUEUED) {
+        job_withdraw(d, job);
+        return 0;
+    }
+    if (job->submission->part)
+        part_ended(job);
     /* A client whose command ran has read the record for itself. */
     job_moved(d, job, state, began ? NULL : reason.data);
     return 0;

@@ -5,6 +5,3 @@
 /* Call once none of the job's processes is left. Stores its end, or its return to the queue, and
  * frees its cards and `run`. If the store refuses, nothing changes. */
 MUST_USE int run_end(struct daemon *d, struct run *run, struct error *err);
-
-/* Takes up the usage that run_end has stored. */
-MUST_USE int usage_recover(struct daemon *d, struct error *err);

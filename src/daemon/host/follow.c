@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "daemon/host/care.h"
 #include "daemon/host/ending.h"
+#include "daemon/host/loop.h"
 #include "daemon/host/modes.h"
 #include "daemon/operations.h"
 #include "daemon/users.h"
@@ -206,11 +207,7 @@ static void stop(struct daemon *d, struct run *run, const char *reason, bool har
     job->state = JOB_CLEARING;
     lose_patience_soon(d, run);
     /* Stored so that the next daemon sees it through. A full disk must not prevent a cancel. */
-    AUTO_FREE char *run_text = run_to_text(d, run, &job->ticket.grant);
-    struct progress_row progress = progress_of(JOB_CLEARING, reason);
-    progress.started_ms = job->ticket.started_ms;
-    progress.run = run_text;
-    IGNORE(store_update(d->store, &job->ticket.id, 1, &progress, NULL));
+    IGNORE(run_store_again(d, run, NULL));
     if (run->phase == RUN_STARTING)
         run->phase = RUN_RESTORING;
     run->suspect = d->sync_due = true;
@@ -230,7 +227,7 @@ void run_abort(struct daemon *d, struct run *run, const char *reason)
         stop(d, run, reason, true);
 }
 
-bool run_signal(const struct daemon *d, const struct run *run, int signal)
+bool run_signal(struct daemon *d, struct run *run, int signal)
 {
     if (!run->record.command.pid || run->phase == RUN_RESTORING)
         return false;

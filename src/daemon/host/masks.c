@@ -27,7 +27,7 @@ static void view_clear(struct view *view)
         free(view->values[i]);
 }
 
-static void narrow(struct request *request, const struct strings *uuids)
+void masks_narrow(struct request *request, const struct strings *uuids)
 {
     struct strings kept = {0};
     for (size_t i = 0; i < uuids->count; i++) {
@@ -59,7 +59,7 @@ static void narrow_vendor(struct call *call, struct request *request, enum vendo
             text_addf(&cards, "%s%sGPU %d", cards.length ? ", " : "", whole ? "" : "part of ",
                       gpu->index);
     }
-    narrow(request, uuids);
+    masks_narrow(request, uuids);
     if (hides_some)
         call_notice(call, "%s keeps this request to %s", cause,
                     cards.length ? text_get(&cards) : "no GPU at all");
@@ -123,7 +123,7 @@ void masks_apply(struct call *call, const struct job *parent, struct request *re
     while (outermost && outermost->submission->parent)
         outermost = outermost->submission->parent;
     if (outermost && !parent && job_request(outermost)->masked)
-        narrow(request, &job_request(outermost)->mask);
+        masks_narrow(request, &job_request(outermost)->mask);
 
     /* gpulot's own mask is already in a parent's grant, and does not bind a submitted job. It binds
      * only a `run` whose job this daemon does not know. */

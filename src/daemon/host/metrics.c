@@ -9,6 +9,7 @@
 #include "daemon/host/drift.h"
 #include "daemon/host/sampler.h"
 #include "daemon/host/shares.h"
+#include "daemon/member/part.h"
 #include "daemon/users.h"
 
 #define MIB 1048576.0
@@ -231,7 +232,8 @@ static struct stored_job stored_job(const struct daemon *d, struct job_id id)
 
 static void add_job_subjects(const struct daemon *d, const struct job *job, struct subjects *parts)
 {
-    AUTO_FREE char *name = stored_job(d, job->ticket.id).name;
+    const struct part *shared = job->submission->part;
+    AUTO_FREE char *name = shared ? part_name(shared) : stored_job(d, job->ticket.id).name;
     for (size_t i = 0; i < job->ticket.grant.gpu_count; i++) {
         const struct grant_gpu *part = &job->ticket.grant.gpus[i];
         struct unit unit = unit_find(d->node, part->uuid);

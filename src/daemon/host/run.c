@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "daemon/member/part.h"
 #include "request/grant_json.h"
 
 #define ANCESTORS_MAX 256
@@ -33,6 +34,7 @@ void run_free(struct run *run)
     footprint_clear(&run->footprint);
     free(run->stop_reason);
     free(run->failure);
+    json_decref(run->span);
     free(run);
 }
 
@@ -70,9 +72,9 @@ void runs_mend_claims(struct daemon *d)
     }
 }
 
-char *run_to_text(const struct daemon *d, const struct run *run, const struct grant *grant)
+json_t *run_to_json(const struct daemon *d, const struct run *run, const struct grant *grant)
 {
-    AUTO_JSON json_t *json =
+    json_t *json =
         json_pack("{so ss ss sI sb}", "grant", grant_to_json(grant), "token", run->token, "boot",
                   d->boot, "since_ticks", (json_int_t)run->since_ticks, "confined", run->confined);
     if (run->footprint.count)
@@ -83,7 +85,31 @@ char *run_to_text(const struct daemon *d, const struct run *run, const struct gr
         json_object_set_new(json, "share_level", json_string(share_level_name(run->share_level)));
     if (run->overran)
         json_object_set_new(json, "overran", json_true());
+    return json;
+}
+
+char *run_to_text(const struct daemon *d, const struct run *run, const struct grant *grant)
+{
+    AUTO_JSON json_t *json = run_to_json(d, run, grant);
     return json_compact(json);
+}
+
+int run_store(struct daemon *d, const struct run *run, const struct progress_row *progress,
+              struct error *err)
+{
+    return run->job->submission->part
+               ? part_store(d, run, progress, err)
+               : store_update(d->store, &run->job->ticket.id, 1, progress, err);
+}
+
+int run_store_again(struct daemon *d, const struct run *run, struct error *err)
+{
+    AUTO_FREE char *text = run_to_text(d, run, &run->job->ticket.grant);
+    struct progress_row progress =
+        progress_of(run->stop_reason ? JOB_CLEARING : JOB_RUNNING, run->stop_reason);
+    progress.started_ms = run->job->ticket.started_ms;
+    progress.run = text;
+    return run_store(d, run, &progress, err);
 }
 
 void run_from_json(const struct daemon *d, struct run *run, const json_t *json)

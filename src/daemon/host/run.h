@@ -30,6 +30,7 @@ struct run {
     struct footprint footprint;
     enum share_level share_level;
     bool overran; /* its share, which is why it has been cancelled */
+    json_t *span; /* in a cluster's head: what each host has said of its part */
 
     bool suspect; /* its record is to be read in this step */
     struct record record;
@@ -57,8 +58,16 @@ void runs_mend_claims(struct daemon *d);
 
 /* What is stored for a running job; run_from_json reads it, but for the grant. The caller frees it.
  */
+json_t *run_to_json(const struct daemon *d, const struct run *run, const struct grant *grant);
 char *run_to_text(const struct daemon *d, const struct run *run, const struct grant *grant);
 void run_from_json(const struct daemon *d, struct run *run, const json_t *json);
+
+/* As the job's row, or for a part of a cluster's job, as its report. */
+MUST_USE int run_store(struct daemon *d, const struct run *run, const struct progress_row *progress,
+                       struct error *err);
+
+/* Stores a run that goes on, as it now is. */
+MUST_USE int run_store_again(struct daemon *d, const struct run *run, struct error *err);
 
 /* The caller frees it. */
 char *run_record_path(const struct daemon *d, const struct run *run);
@@ -84,7 +93,7 @@ void run_cancel(struct daemon *d, struct run *run, const char *reason);
 void run_abort(struct daemon *d, struct run *run, const char *reason);
 
 /* Signals each of the job's processes. False if it has none. */
-bool run_signal(const struct daemon *d, const struct run *run, int signal);
+bool run_signal(struct daemon *d, struct run *run, int signal);
 
 /* Has every record read in the next step. */
 void runs_suspect_all(struct daemon *d);

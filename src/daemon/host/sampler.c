@@ -120,8 +120,7 @@ static void note_pids(const struct occupancy *occupancy, struct run *run)
 /* If this is lost, the next one has it all. */
 static void save(struct daemon *d, struct run *run)
 {
-    AUTO_FREE char *text = run_to_text(d, run, &run->job->ticket.grant);
-    IGNORE(store_update_run(d->store, run->job->ticket.id, text, NULL));
+    IGNORE(run_store_again(d, run, NULL));
     run->footprint.saved_ms = clock_steady_ms();
 }
 

@@ -9,9 +9,11 @@
 #include "daemon/desk/depend.h"
 #include "daemon/desk/detail.h"
 #include "daemon/desk/scene.h"
+#include "daemon/host/ground.h"
 #include "daemon/host/modes.h"
 #include "daemon/host/run.h"
 #include "daemon/host/shares.h"
+#include "daemon/member/part.h"
 #include "daemon/users.h"
 #include "launch/variables.h"
 #include "place/explain.h"
@@ -27,7 +29,7 @@ static int store_grant(struct daemon *d, struct run *run, const struct grant *gr
     struct progress_row progress = progress_of(JOB_RUNNING, NULL);
     progress.started_ms = clock_wall_ms();
     progress.run = run_text;
-    return store_update(d->store, &job->ticket.id, 1, &progress, err);
+    return run_store(d, run, &progress, err);
 }
 
 bool start_grant(struct ticket *ticket, const struct grant *grant, void *context)
@@ -40,6 +42,9 @@ bool start_grant(struct ticket *ticket, const struct grant *grant, void *context
         return false;
     }
     struct run *run = run_new(job);
+    const struct part *part = job->submission->part;
+    if (part)
+        JSON_COPY_BYTES(run->token, part->report, "token");
     /* A job inside another stays in that one's cgroup, and so under its limits. */
     run->confined = d->cgroups && !job->submission->parent;
     run->share_level = shares_level(d, grant);
@@ -86,10 +91,14 @@ static json_t *order_body(const struct daemon *d, const struct job *job)
                      job_request(job)->mode != COMPUTE_MODE_UNKNOWN);
 }
 
-static int copy_command(const struct job_row *row, void *context, struct error *err)
+int start_describe(const struct daemon *d, const struct job *job, const struct job_row *row,
+                   const char *script, json_t *body, struct error *err)
 {
     static const char *const keys[] = {"argv", "caller", "output", "error", "user"};
-    json_t *body = context;
+    if (job->submission->tagged)
+        json_object_set_new(body, "manifest", detail_manifest(d, job, row, script));
+    if (job_is_foreground(job))
+        return 0;
     AUTO_JSON json_t *terms = json_loads(row->submission.terms, 0, NULL);
     if (!terms)
         return error_set(err, ERROR_INVALID, "the stored command of job %s is damaged",
@@ -102,16 +111,41 @@ static int copy_command(const struct job_row *row, void *context, struct error *
     return 0;
 }
 
+struct filling {
+    const struct daemon *daemon;
+    const struct job *job;
+    json_t *body;
+};
+
+static int describe_row(const struct job_row *row, void *context, struct error *err)
+{
+    const struct filling *filling = context;
+    AUTO_FREE char *script = NULL;
+    if (filling->job->submission->tagged &&
+        store_script(filling->daemon->store, row->id.number, &script, err) < 0)
+        return -1;
+    return start_describe(filling->daemon, filling->job, row, script, filling->body, err);
+}
+
+static int fill_from_store(struct daemon *d, const struct job *job, struct message *order,
+                           struct error *err)
+{
+    struct job_filter filter = job_filter_id(job->ticket.id);
+    bool background = !job_is_foreground(job);
+    if ((background || job->submission->tagged) &&
+        store_each(d->store, &filter, describe_row, &(struct filling){d, job, order->body}, err) <
+            0)
+        return -1;
+    return background ? store_environment(d->store, job->ticket.id.number, &order->attachment, err)
+                      : 0;
+}
+
 static int fill_background_order(struct daemon *d, const struct job *job, struct message *order,
                                  struct error *err)
 {
-    struct job_filter filter = job_filter_id(job->ticket.id);
-    if (store_each(d->store, &filter, copy_command, order->body, err) < 0 ||
-        store_environment(d->store, job->ticket.id.number, &order->attachment, err) < 0)
-        return -1;
     if (d->site.system && !json_object_get(order->body, "user"))
         return error_set(err, ERROR_INVALID, "%s has no stored user", job->ticket.name);
-    AUTO_FREE char *log = daemon_log_path(d, job->ticket.id);
+    AUTO_FREE char *log = host_log_path(d, job->ticket.id, NULL);
     json_object_set_new(order->body, "log", json_from_bytes(log));
     AUTO_STRINGS struct strings doors = {0};
     if (job->run->confined)
@@ -152,7 +186,7 @@ static int launch(struct daemon *d, const struct run *run, struct error *err)
     const struct job *job = run->job;
     AUTO_MESSAGE struct message order = {.body = order_body(d, job)};
     if (shares_add_variables(d, job, order.body, err) < 0 ||
-        detail_add_manifest(d, job, order.body, err) < 0 ||
+        (job->submission->part ? part_fill_order : fill_from_store)(d, job, &order, err) < 0 ||
         (run->confined && confine(d, job, err) < 0) || attach_descriptors(d, run, &order, err) < 0)
         return -1;
     if (job_is_foreground(job)) {
@@ -175,7 +209,9 @@ static void after_mode_failure(struct daemon *d, struct run *run, const struct e
 {
     AUTO_SCENE struct scene scene = {0};
     scene_open_bare(&scene, d, run->job->submission->parent);
-    if (!place_could_ever(scene.turn.pool, job_request(run->job), NULL))
+    if (run->job->submission->part)
+        STRING_COPY(run->job->submission->part->obstacle, err->text);
+    else if (!place_could_ever(scene.turn.pool, job_request(run->job), NULL))
         run->failure = xstrdup(err->text);
 }
 
@@ -187,7 +223,9 @@ void start_ready_jobs(struct daemon *d)
             continue;
         struct error err;
         enum modes_state modes = modes_check(d, run->job, &err);
-        if (modes == MODES_PENDING)
+        bool others_lag =
+            modes == MODES_SETTLED && run->job->submission->part && !part_may_start(d, run);
+        if (modes == MODES_PENDING || others_lag)
             continue;
         if (modes == MODES_SETTLED && launch(d, run, &err) == 0) {
             run->phase = RUN_WATCHING;

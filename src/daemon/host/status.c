@@ -1,6 +1,6 @@
 #include "daemon/host/status.h"
 
-#include "daemon/desk/report.h"
+#include "daemon/desk/overview.h"
 #include "daemon/host/care.h"
 #include "daemon/host/drift.h"
 #include "daemon/host/exporter.h"
@@ -10,8 +10,6 @@
 #include "daemon/users.h"
 #include "inventory/labels.h"
 #include "inventory/node_json.h"
-
-#define STATUS_JOBS 20
 
 int op_gpus(struct call *call, struct error *err)
 {
@@ -81,12 +79,6 @@ void status_describe_host(struct call *call)
     for (size_t i = 0; i < d->node->gpu_count; i++)
         add_use(d, &d->node->gpus[i], json_array_get(json_object_get(reply, "gpus"), i));
 
-    int64_t total = 0, running = 0;
-    for (size_t i = 0; i < d->queue->account_count; i++)
-        total += user_get(d, d->queue->accounts[i]->owner)->live_jobs;
-    const struct run *run;
-    TAILQ_FOREACH (run, &d->runs, link)
-        running++;
     json_object_set_new(reply, "cgroups",
                         json_pack("{sb sb sb}", "devices", d->cgroups != NULL, "cpu",
                                   d->cgroups && cgroups_limit_cpus(d->cgroups), "memory",
@@ -103,17 +95,12 @@ void status_describe_host(struct call *call)
         call_notice(call, "no metrics are served: %s", exporter_problem(d->exporter));
     if (d->site.system && !d->cgroups)
         call_notice(call, "jobs are not confined to their cards: gpulotd cannot make cgroups here");
-    json_object_update_new(reply, json_pack("{sI sI}", "running", (json_int_t)running, "waiting",
-                                            (json_int_t)(total - running)));
 }
 
 int op_status(struct call *call, struct error *err)
 {
-    AUTO_JSON json_t *jobs = json_array();
-    struct job_filter live = job_filter_all();
-    live.live_only = true;
-    if (report_jobs(call, &live, STATUS_JOBS, jobs, err) < 0)
+    if (op_overview(call, err) < 0)
         return -1;
     status_describe_host(call);
-    return json_object_set(call->reply.body, "jobs", jobs);
+    return 0;
 }

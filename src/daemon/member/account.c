@@ -1,0 +1,41 @@
+#include "daemon/member/account.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include "base/account.h"
+#include "base/alloc.h"
+#include "daemon/users.h"
+
+int account_here(const struct daemon *d, const json_t *who, json_t **user, struct error *err)
+{
+    uid_t uid = (uid_t)json_get_integer(who, "uid", UNKNOWN);
+    AUTO_FREE char *name = json_get_bytes(who, "name");
+    const char *origin = json_get_string(who, "from", "");
+    *user = NULL;
+    if (!name)
+        return error_set(err, ERROR_INVALID, "the user has no name");
+    if (!d->site.system && uid != geteuid())
+        return error_set(err, ERROR_DENIED,
+                         "%s has uid %u on %s, and the gpulotd there is private to %s, uid %u",
+                         name, uid, origin, account_label(geteuid()).text, geteuid());
+    if (!d->site.system)
+        return 0;
+    if (string_equal(origin, d->site.host.name) && json_is_object(json_object_get(who, "user"))) {
+        *user = json_incref(json_object_get(who, "user"));
+        return 0;
+    }
+    const struct passwd *account = getpwnam(name);
+    if (!account)
+        return error_set(err, ERROR_DENIED, "the user %s is unknown there", name);
+    if (account->pw_uid != uid)
+        return error_set(err, ERROR_DENIED, "%s has uid %u there, and %u on %s", name,
+                         account->pw_uid, uid, origin);
+    *user = json_pack("{sI sI s[]}", "uid", (json_int_t)uid, "gid", (json_int_t)account->pw_gid,
+                      "groups");
+    size_t count = 0;
+    AUTO_FREE gid_t *groups = user_groups(uid, &count);
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(json_object_get(*user, "groups"), json_integer(groups[i]));
+    return 0;
+}
