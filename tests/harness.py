@@ -153,10 +153,13 @@ class Host:
         if self.uid is not None:
             defaults.update(user=self.uid, group=self.uid, extra_groups=[])
         words = [arg if isinstance(arg, bytes) else str(arg) for arg in args]
-        child = subprocess.Popen([self.build / "bin" / program, *words], env=merged,
-                                 **{**defaults, **options})
+        child = self.spawn([self.build / "bin" / program, *words], env=merged,
+                           **{**defaults, **options})
         self.lab.children.append(child)
         return child
+
+    def spawn(self, command, **options):
+        return subprocess.Popen(command, **options)
 
     def call(self, *args, status=0, input=None, **options):
         """Runs a program to its end, and checks its exit status unless `status` is None."""

@@ -80,12 +80,8 @@ int file_write(const char *path, const char *string, struct error *err)
     return 0;
 }
 
-static int replace(const char *path, const char *string, mode_t mode, struct error *err)
-{
-    return file_replace_bytes(path, string, strlen(string), err);
-}
-
-int file_replace_bytes(const char *path, const void *bytes, size_t length, struct error *err)
+static int replace(const char *path, const void *bytes, size_t length, mode_t mode,
+                   struct error *err)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
@@ -103,12 +99,17 @@ int file_replace_bytes(const char *path, const void *bytes, size_t length, struc
 
 int file_replace(const char *path, const char *string, struct error *err)
 {
-    return replace(path, string, 0644, err);
+    return replace(path, string, strlen(string), 0644, err);
+}
+
+int file_replace_bytes(const char *path, const void *bytes, size_t length, struct error *err)
+{
+    return replace(path, bytes, length, 0644, err);
 }
 
 int file_replace_secret(const char *path, const char *string, struct error *err)
 {
-    return replace(path, string, 0600, err);
+    return replace(path, string, strlen(string), 0600, err);
 }
 
 char *file_read_value(const char *path)

@@ -156,9 +156,19 @@ static void print_status(const json_t *host, bool with_users)
     int64_t count = (int64_t)json_array_size(cards);
     int64_t running = json_get_integer(host, "running", 0),
             waiting = json_get_integer(host, "waiting", 0);
-    print_line("%s: %lld %sGPU%s, %lld job%s running, %lld waiting", cell_of(host, "host").text,
+    const json_t *cluster = json_object_get(host, "cluster");
+    AUTO_TEXT struct text others = {0};
+    if (cluster)
+        text_addf(&others, " of the cluster's %s", cell_of(cluster, "gpus").text);
+    print_line("%s: %lld %sGPU%s%s, %lld job%s running, %lld waiting", cell_of(host, "host").text,
                (long long)count, json_get_bool(host, "simulated") ? "simulated " : "",
-               plural(count), (long long)running, plural(running), (long long)waiting);
+               plural(count), text_get(&others), (long long)running, plural(running),
+               (long long)waiting);
+    int64_t silent =
+        json_get_integer(cluster, "hosts", 0) - json_get_integer(cluster, "hosts_heard", 0);
+    if (silent)
+        print_line("%lld of its hosts %s silent; 'gpulot nodes' lists them.", (long long)silent,
+                   silent == 1 ? "is" : "are");
     if (count) {
         print_line("%s", "");
         print_use(cards);

@@ -10,6 +10,7 @@
 #include "base/output.h"
 #include "cli/job_options.h"
 #include "cli/verbs.h"
+#include "request/job_id.h"
 
 #define NAME_WIDTH 32
 
@@ -18,14 +19,25 @@ const struct flag_rule json_option[] = {
     {0},
 };
 
-/* "0,1", or "2 (10240 MiB)". With `in_full`, by UUID as well. */
+static bool is_clusters(const json_t *job)
+{
+    struct job_id id;
+    return job_id_parse(json_get_string(job, "id", ""), &id, NULL) == 0 &&
+           id.number >= CLUSTER_FIRST_NUMBER;
+}
+
+/* "0,1", or "2 (10240 MiB)"; in a cluster, "a:0,1 b:0". With `in_full`, by UUID as well. */
 static char *describe_cards(const json_t *job, bool in_full)
 {
     struct text text = {0};
     const json_t *gpus = json_object_get(job, "gpus");
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         const json_t *gpu = json_array_get(gpus, i);
-        text_separate(&text, in_full ? ", " : ",");
+        const json_t *last_host = json_object_get(json_array_get(gpus, i - 1), "host");
+        bool new_host = is_clusters(job) && !json_equal(json_object_get(gpu, "host"), last_host);
+        text_separate(&text, in_full ? ", " : new_host ? " " : ",");
+        if (new_host)
+            text_addf(&text, "%s:", cell_of(gpu, "host").text);
         text_add(&text, cell_of(gpu, "index").text);
         if (in_full)
             text_addf(&text, " %s", cell_of(gpu, "uuid").text);
@@ -146,6 +158,10 @@ static void print_job(const json_t *job)
     }
     print_field("Members", text_get(&members));
     AUTO_FREE char *cards = describe_cards(job, true);
+    AUTO_STRINGS struct strings hosts = {0};
+    json_to_strings(json_object_get(job, "hosts"), &hosts);
+    AUTO_FREE char *host_list = strings_join(&hosts, ", ");
+    print_field("Hosts", is_clusters(job) ? host_list : "");
     print_field("GPUs", cards);
     print_field("Enforce", cell_of(job, "share_enforce").text);
     if (json_is_integer(json_object_get(job, "peak_memory_mib")))

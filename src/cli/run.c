@@ -12,6 +12,7 @@
 #include "cli/verbs.h"
 #include "launch/command.h"
 #include "launch/foreground.h"
+#include "request/job_id.h"
 
 /* A shell stops a loop or a script only if its child really died of the terminal's interrupt. */
 static void die_of_interrupt(void)
@@ -87,8 +88,30 @@ static void explain_stop(const struct site *site, const char *id)
         log_notice("job %s was cancelled", id);
 }
 
-static int run_order(const struct session *session, struct message *order, char **argv,
-                     struct error *err)
+/* A job on several hosts is over when all are, and any of them may have decided how. */
+static int await_other_hosts(struct session *session, const char *id, int own_status,
+                             struct error *err)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    fd_close(&session->socket);
+    AUTO_JSON json_t *ended =
+        session_ask(session, json_pack("{ss s[s]}", "op", "wait", "ids", id), err);
+    AUTO_JSON json_t *job =
+        ended ? session_ask(session, json_pack("{ss ss}", "op", "show", "id", id), err) : NULL;
+    if (!job)
+        return own_status ? own_status : -1;
+    enum job_state state = job_state_from_name(json_get_string(job, "state", ""));
+    if (state == JOB_DONE)
+        return 0;
+    log_notice("job %s has ended as %s: %s", id, cell_of(job, "state").text,
+               cell_of(job, "reason").text);
+    int status = (int)json_get_integer(job, "exit_code", 0);
+    return state == JOB_TIMEOUT ? EXIT_TIME_LIMIT : status ? status : EXIT_REFUSED;
+}
+
+static int run_order(struct session *session, struct message *order, char **argv, struct error *err)
 {
     struct record record;
     bool interrupted = false;
@@ -99,6 +122,8 @@ static int run_order(const struct session *session, struct message *order, char 
     if (record.cause == END_UNWATCHED)
         return error_set(err, ERROR_SYSTEM, "job %s was ended, because its supervisor was killed",
                          id);
+    if (json_get_bool(order->body, "spans") && !interrupted)
+        return await_other_hosts(session, id, record_exit_code(&record), err);
     if (record.cause == END_TIME_LIMIT) {
         log_notice("job %s reached its time limit of %s", id,
                    duration_label(json_get_integer(order->body, "time_limit_s", 0)).text);
@@ -109,6 +134,22 @@ static int run_order(const struct session *session, struct message *order, char 
     if (interrupted && WIFSIGNALED(record.wait_status) && WTERMSIG(record.wait_status) == SIGINT)
         die_of_interrupt();
     return record_exit_code(&record);
+}
+
+/* On its other hosts the command is started as a submitted one is. */
+static int describe_caller(const struct session *session, const struct arguments *arguments,
+                           struct message *request, struct error *err)
+{
+    bool may_span = false;
+    for (size_t i = 0; i < arguments->request_count; i++)
+        may_span = may_span || string_equal(arguments->request[i].name, "nodes");
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    if (may_span)
+        site_environment(&session->site, &request->attachment);
+    return json_object_set_new(request->body, "caller",
+                               may_span
+                                   ? caller_capture(err)
+                                   : json_pack("{so}", "directory", json_from_bytes(directory)));
 }
 
 static int run_command(struct session *session, const struct arguments *arguments, char **argv,
@@ -123,9 +164,8 @@ static int run_command(struct session *session, const struct arguments *argument
     AUTO_MESSAGE struct message order = {0}, request = {.body = job_body("run", arguments, err)};
     if (!request.body || job_body_add_command(request.body, arguments, argv, err) < 0)
         return VERB_MISUSED;
-    AUTO_FREE char *directory = getcwd(NULL, 0);
-    json_object_set_new(request.body, "caller",
-                        json_pack("{so}", "directory", json_from_bytes(directory)));
+    if (describe_caller(session, arguments, &request, err) < 0)
+        return -1;
     if (await_order(session, &request, &order, err) < 0) {
         if (err->kind != ERROR_BUSY || !option_given(arguments, "no-wait"))
             return -1;

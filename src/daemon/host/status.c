@@ -33,15 +33,16 @@ int op_labels(struct call *call, struct error *err)
     return json_object_set_new(call->reply.body, "lines", json_from_strings(&lines));
 }
 
-static json_t *holders_to_json(const struct daemon *d, const struct gpu *gpu)
+json_t *status_holders(const struct queue *queue, const char *host, const struct gpu *gpu)
 {
     json_t *holders = json_array();
-    for (size_t i = 0; i < d->queue->running_count; i++) {
-        const struct job *job = (const struct job *)d->queue->running[i];
+    for (size_t i = 0; i < queue->running_count; i++) {
+        const struct job *job = (const struct job *)queue->running[i];
         const struct grant *grant = &job->ticket.grant;
         for (const struct grant_gpu *part = grant->gpus; part < grant->gpus + grant->gpu_count;
              part++) {
-            if (string_equal(part->card_uuid, gpu->uuid))
+            if (string_equal(part->card_uuid, gpu->uuid) &&
+                string_equal(grant->tasks[part->task].host, host))
                 json_array_append_new(
                     holders, json_pack("{ss so so so}", "id", job_id_label(job->ticket.id).text,
                                        "user", json_from_bytes(job->submission->owner->name.text),
@@ -58,9 +59,9 @@ static void add_use(struct daemon *d, const struct gpu *gpu, json_t *card)
     if (*gpu->uuid && !runs_hold_card(d, gpu->uuid))
         IGNORE(claim_check(d->claims, gpu->uuid, &claim));
     struct outside_use outside = outsiders_on(d, gpu, NULL);
-    json_object_update_new(card, json_pack("{so so so}", "jobs", holders_to_json(d, gpu), "claim",
-                                           json_nonempty(claim.text), "outsiders",
-                                           json_nonempty(outside.blocker)));
+    json_object_update_new(
+        card, json_pack("{so so so}", "jobs", status_holders(d->queue, d->node->name, gpu), "claim",
+                        json_nonempty(claim.text), "outsiders", json_nonempty(outside.blocker)));
 }
 
 static void add_drift(struct daemon *d, json_t *reply)

@@ -10,3 +10,6 @@ operation_fn op_status;
 
 /* Adds to the reply all of `status` but its jobs. */
 void status_describe_host(struct call *call);
+
+/* The queue's jobs on one card: a list of {"id", "user", "uuid", "share_mib"}. */
+json_t *status_holders(const struct queue *queue, const char *host, const struct gpu *gpu);

@@ -1,0 +1,217 @@
+"""A real PostgreSQL and hosts around it. It needs root.
+
+The server is in a network namespace of its own, with a bridge. Each host has its own network, mount
+and UTS namespaces, and its own /home, /var/tmp, /dev/shm and /etc/passwd. Only the lab's folder,
+through which tests watch their jobs, is seen by all.
+"""
+import copy
+import glob
+import json
+import os
+import pathlib
+import pwd
+import shutil
+import subprocess
+
+from harness import Host, alive, cards, machine, until
+
+NETWORK = "10.231.0"
+PASSWORD = "s3cret pass/word"
+
+
+def server_program(name):
+    found = sorted(glob.glob(f"/usr/lib/postgresql/*/bin/{name}"))
+    assert found, "PostgreSQL's server is not installed"
+    return found[-1]
+
+
+class Space:
+    """Namespaces, kept by a process that ends with the lab."""
+
+    def __init__(self, lab, *kinds):
+        self.env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "TEST_LAB": lab.mark}
+        keeper = subprocess.Popen(["unshare", *kinds, "sh", "-c", "echo; exec sleep infinity"],
+                                  env=self.env, stdout=subprocess.PIPE)
+        lab.children.append(keeper)
+        assert keeper.stdout.readline()
+        self.pid = keeper.pid
+        self.enter = [shutil.which("nsenter"), "--target", str(self.pid), *kinds]
+
+    def shell(self, script):
+        done = subprocess.run([*self.enter, "sh", "-ec", script], env=self.env, text=True,
+                              capture_output=True)
+        assert done.returncode == 0, script + done.stderr
+        return done.stdout
+
+
+class Postgres:
+    def __init__(self, lab, space, settings=()):
+        self.lab, self.space, self.settings = lab, space, settings
+        self.folder = lab.fresh("pg")
+        self.folder.mkdir(mode=0o755)
+        self.account = pwd.getpwnam("postgres")
+        os.chown(self.folder, self.account.pw_uid, self.account.pw_gid)
+        self.log = self.folder / "log"
+        self.run("initdb", "--no-sync", "--encoding=UTF8", "--locale=C", "--auth-local=trust",
+                 "--auth-host=scram-sha-256", self.folder / "data")
+        with open(self.folder / "data/pg_hba.conf", "a") as rules:
+            rules.write(f"host all all {NETWORK}.0/24 scram-sha-256\n")
+        self.start()
+        self.sql(f"CREATE ROLE lab LOGIN PASSWORD '{PASSWORD}'", "postgres")
+        self.sql("CREATE DATABASE queue OWNER lab", "postgres")
+
+    def run(self, program, *args, input=None):
+        done = subprocess.run(
+            [*self.space.enter, f"--setuid={self.account.pw_uid}",
+             f"--setgid={self.account.pw_gid}", server_program(program), *map(str, args)],
+            env={**self.space.env, "PGHOST": str(self.folder)}, cwd="/", text=True, input=input,
+            capture_output=True)
+        log = self.log.read_text() if self.log.exists() else ""
+        assert done.returncode == 0, done.stdout + done.stderr + log[-2000:]
+        return done.stdout
+
+    def start(self):
+        settings = ["listen_addresses=0.0.0.0", f"unix_socket_directories={self.folder}",
+                    "shared_memory_type=mmap", "dynamic_shared_memory_type=mmap", *self.settings]
+        self.run("pg_ctl", "start", "--wait", "-D", self.folder / "data", "-l", self.log,
+                 "-o", " ".join(f"-c {setting}" for setting in settings))
+
+    def stop(self, mode="fast"):
+        """`immediate` is a crash."""
+        self.run("pg_ctl", "stop", "--wait", "-D", self.folder / "data", "-m", mode)
+
+    def sql(self, text, database="queue"):
+        """Its rows, each a list of strings."""
+        out = self.run("psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-d", database, input=text)
+        return [line.split("|") for line in out.splitlines()]
+
+
+class Member(Host):
+    """One user's view of one host. With `system` its daemon serves every user."""
+
+    def __init__(self, cluster, name, description, config, system, accounts, uid):
+        lab = cluster.lab
+        file = lab.fresh("machine")
+        file.write_text(json.dumps(description))
+        file.chmod(0o644)
+        super().__init__(lab, file)
+        self.name, self.system, self.build = name, system, lab.public_build()
+        self.address = f"{NETWORK}.{len(cluster.hosts) + 2}"
+        self.space = Space(lab, "--net", "--mount", "--uts")
+        self.daemon = None
+        passwd = lab.fresh("passwd")
+        passwd.write_text("root:x:0:0::/root:/bin/sh\n" + "".join(
+            f"{user}:x:{number}:{number}::/home:/bin/sh\n" for user, number in accounts.items()))
+        passwd.chmod(0o644)
+        cluster.hub.shell(f"ip link add to{self.space.pid} master hub up type veth"
+                          f" peer name eth0 netns {self.space.pid}")
+        self.space.shell(f"""
+            hostname {name}
+            ip link set lo up; ip address add {self.address}/24 dev eth0; ip link set eth0 up
+            for folder in /home /var/tmp /dev/shm; do mount -t tmpfs -o mode=1777 none $folder; done
+            mount --bind {passwd} /etc/passwd
+            mkdir -m 755 /home/site; chown {uid or 0} /home/site""")
+        self.uid, self.home = uid, pathlib.Path("/home")
+        self.site = self.path("/home/site")
+        self.configure(config or "")
+        for gone in ("GPULOT_NODE", "GPULOT_HOME", "GPULOT_CLAIMS", "GPULOT_RUNTIME_DIR"):
+            del self.env[gone]
+        self.env.update({"PATH": f"{self.build}/bin:/usr/bin:/bin", "HOME": "/home",
+                         "GPULOT_SYSTEM_DIR" if system else "GPULOT_HOME": "/home/site"})
+        if system:
+            self.start_daemon()
+
+    def path(self, inside):
+        """A path of this host's, as the test can reach it."""
+        return pathlib.Path(f"/proc/{self.space.pid}/root{inside}")
+
+    def configure(self, text):
+        (self.site / "gpulot.yaml").write_text(text)
+
+    def spawn(self, command, user=None, group=None, extra_groups=None, cwd=None, **options):
+        become = [] if user is None else [f"--setuid={user}", f"--setgid={group}"]
+        return subprocess.Popen([*self.space.enter, *become, f"--wdns={cwd}", *command], **options)
+
+    def as_user(self, uid):
+        view = copy.copy(self)
+        view.uid = uid
+        return view
+
+    def start_daemon(self):
+        if self.system:
+            with open(self.lab.path / f"{self.name}.log", "a") as log:
+                self.as_user(None).start("--system", program="gpulotd", stdout=log, stderr=log)
+        until(lambda: self.daemon_pid() or not (self.system or self.call("daemon", "start")))
+
+    def processes(self, *words):
+        """The lab's processes on this host, or those whose command line has these words."""
+        found = []
+        ours = os.readlink(f"/proc/{self.space.pid}/ns/uts")
+        for pid in self.lab.processes():
+            try:
+                command = pathlib.Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+                if (os.readlink(f"/proc/{pid}/ns/uts") == ours and pid != self.space.pid
+                        and set(words) <= set(command) and alive(pid)):
+                    found.append(pid)
+            except OSError:
+                pass
+        return found
+
+    def cut_off(self):
+        self.space.shell("nft add table inet cut\n" + "".join(
+            f"nft 'add chain inet cut {hook} {{ type filter hook {hook} priority 0; policy drop; }}'\n"
+            for hook in ("input", "output")))
+
+    def reconnect(self):
+        self.space.shell("nft delete table inet cut")
+
+    def modes(self):
+        return [gpu["compute_mode"] for gpu in self.json("gpus")["gpus"]]
+
+    def nodes(self):
+        return {node["host"]: node for node in self.json("nodes")["nodes"]}
+
+
+class Cluster:
+    def __init__(self, lab, settings=()):
+        self.lab, self.hosts = lab, []
+        self.hub = Space(lab, "--net", "--ipc")
+        self.hub.shell(f"ip link set lo up; ip link add hub up type bridge\n"
+                       f"ip address add {NETWORK}.1/24 dev hub")
+        self.postgres = Postgres(lab, self.hub, settings)
+        quoted = PASSWORD.replace(" ", "%20").replace("/", "%2F")
+        self.url = f"postgresql://lab:{quoted}@{NETWORK}.1/queue"
+
+    def host(self, name, description=2, config=None, system=False, accounts=None, uid=None):
+        """A host that has yet to join. `description` is a number of cards, the name of one of
+        machines/, or a machine."""
+        if isinstance(description, int):
+            description = {**cards(description), "anyone_sets_modes": True}
+            for gpu in description["gpus"]:
+                gpu["uuid"] = f"{gpu['uuid'][:-4]}{len(self.hosts):04x}"
+        elif isinstance(description, str):
+            description = machine(description)
+        self.hosts.append(Member(self, name, description, config, system, accounts or {}, uid))
+        return self.hosts[-1]
+
+    def join(self, name, *args, **options):
+        host = self.host(name, *args, **options)
+        if len(self.hosts) == 1:
+            host.call("cluster", "init", self.url)
+        host.call("cluster", "join", self.url)
+        return host
+
+    def scheduler(self):
+        """The host that holds the lock and has raised the epoch, or None."""
+        rows = self.postgres.sql(
+            "SELECT leader FROM gpulot.cluster, pg_locks JOIN pg_stat_activity USING (pid)"
+            " WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND granted"
+            " AND application_name = 'gpulot head ' || leader")
+        return next((host for host in self.hosts if [host.name] in rows), None)
+
+    def await_all_up(self):
+        def all_up():
+            asked = self.hosts[0].call("nodes", "--json", status=None)
+            return asked.returncode == 0 and all(
+                node["state"] == "up" for node in json.loads(asked.stdout)["nodes"])
+        until(all_up)
