@@ -182,7 +182,7 @@ void complete(char *const *words)
     read_help(&line);
     for (size_t at = words[2] && string_equal(words[1], "help") ? 2 : 1;; at++) {
         AUTO_FREE char *operand = usage_operand(&line);
-        if (line.verb && string_starts(operand, "COMMAND") && !line.open_flag &&
+        if (string_equal(operand, "COMMAND...") && !line.open_flag &&
             (line.flags_ended || *words[at] != '-')) {
             printf(":command %zu\n", at);
             return;

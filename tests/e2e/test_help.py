@@ -45,7 +45,7 @@ def test_the_examples_of_requests_are_served(lab, verb):
     ("gpulot pbs chek", "check"), ("gpulot pbs check --jsno", "--json"),
     ("gpulotd --sytem", "--system"), ("gpulot-nomad preveiw", "preview"),
     ("gpulot-kube lables", "labels"), ("gpulot-kube labels --one-shot", "--oneshot"),
-    ("gpulot frobnicate", None), ("gpulot jobs --gpus 2", None),
+    ("gpulot cluster jion", "join"), ("gpulot frobnicate", None), ("gpulot jobs --gpus 2", None),
 ])
 def test_a_mistyped_word_gets_a_hint_and_is_not_obeyed(lab, line, meant):
     program, *words = line.split()
@@ -74,6 +74,7 @@ def test_completion_of_values_and_operands(lab):
         "gpulot run --nvlink pyt": ":command 3", "gpulot usage --by ": "user job model",
         "gpulot usage ": "", "gpulot daemon st": "start stop status", "gpulot daemon stop ": "",
         "gpulot pbs ": "check path", "gpulot pbs check --json a ": ":files", "gpulot pbs path ": "",
+        "gpulot cluster j": "join", "gpulot cluster leave --f": "--force",
         "gpulot replay --policy auto,b": "auto,binpack auto,bestfit",
         "gpulot replay --pods ": ":files", "/opt/gpulotd --s": "--system",
         "gpulot-kube s": "scheduler", "gpulot-kube labels --on": "--oneshot",

@@ -21,6 +21,14 @@ def test_every_program_has_a_page_with_its_verbs_and_flags(lab):
         assert not missing([*verb, *listed(text), *flags(text)], page(program)), (program, verb)
 
 
+def test_every_setting_is_in_the_page_of_gpulot_yaml():
+    source = "".join(path.read_text() for path in (ROOT / "src/config").glob("*.c"))
+    tables = re.findall(r"struct setting \w+\[\] = \{(.*?)\{0\}", source, re.S)
+    keys = re.findall(r'\{"(\w+)",', "".join(tables))
+    assert {"kill_grace", "slots", "gpu_mode"} <= set(keys)
+    assert not missing(keys, page("gpulot.yaml"))
+
+
 def test_pages_refer_only_to_pages_that_exist():
     pages = {path.name for path in (BUILD / "man").iterdir()}
     for source in (ROOT / "man").glob("*.scd"):

@@ -83,10 +83,12 @@ def test_an_ordinary_user_runs_a_job_at_once(lab, debs):
         ldconfig
         ldconfig -p | grep -c gpulot || true
         dpkg --no-triggers -i gpulot-*.deb
+        as_user gpulot cluster --version
         as_user gpulot-nomad preview
         as_user gpulot-kube labels --oneshot --output-file ''""")
     assert {f"newcomer ran on {FIRST_CARD}", "0", "nvidia/gpu/mixed"} <= set(said)
     assert any("its state in /home/newcomer/.local/state/gpulot/" in line for line in said)
+    assert any(line.startswith("gpulot-cluster ") for line in said)
     assert any(line.startswith("gpulot/version=") for line in said)
 
 

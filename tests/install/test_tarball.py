@@ -38,8 +38,8 @@ def test_a_capped_share_loads_the_installed_library(lab, tarball):
 def test_a_part_that_is_left_out_is_named(lab, tarball):
     host = user_of(lab, unpack(tarball, lab.fresh("opt")))
     assert not {"gpulot-kube", "gpulot-cluster"} & set(os.listdir(host.build / "bin"))
-    (host.build / "bin/gpulot-top").unlink()
-    assert "gpulot-top is not installed" in host.call("top", status=1).stderr
+    complaint = host.call("cluster", "status", status=1).stderr
+    assert "gpulot-cluster is not installed" in complaint and "not in the tarball" in complaint
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
