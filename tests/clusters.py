@@ -4,6 +4,7 @@ The server is in a network namespace of its own, with a bridge. Each host has it
 and UTS namespaces, and its own /home, /var/tmp, /dev/shm and /etc/passwd. Only the lab's folder,
 through which tests watch their jobs, is seen by all.
 """
+import contextlib
 import copy
 import glob
 import json
@@ -11,7 +12,9 @@ import os
 import pathlib
 import pwd
 import shutil
+import signal
 import subprocess
+import uuid
 
 from harness import Host, alive, cards, machine, until
 
@@ -23,6 +26,18 @@ def server_program(name):
     found = sorted(glob.glob(f"/usr/lib/postgresql/*/bin/{name}"))
     assert found, "PostgreSQL's server is not installed"
     return found[-1]
+
+
+@contextlib.contextmanager
+def frozen(pid):
+    pidfd = os.pidfd_open(pid)
+    signal.pidfd_send_signal(pidfd, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            signal.pidfd_send_signal(pidfd, signal.SIGCONT)
+        os.close(pidfd)
 
 
 class Space:
@@ -157,6 +172,24 @@ class Member(Host):
                 pass
         return found
 
+    def power_off(self):
+        def none_left():
+            pids = self.processes()
+            for signum in (signal.SIGSTOP, signal.SIGKILL):
+                for pid in pids:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(pid, signum)
+            return not pids
+        until(none_left)
+
+    def reboot(self):
+        self.power_off()
+        boot = self.lab.fresh("boot")
+        boot.write_text(f"{uuid.uuid4()}\n")
+        boot.chmod(0o644)
+        self.space.shell(f"mount --bind {boot} /proc/sys/kernel/random/boot_id; rm -rf /dev/shm/*")
+        self.start_daemon()
+
     def cut_off(self):
         self.space.shell("nft add table inet cut\n" + "".join(
             f"nft 'add chain inet cut {hook} {{ type filter hook {hook} priority 0; policy drop; }}'\n"
@@ -167,6 +200,9 @@ class Member(Host):
 
     def modes(self):
         return [gpu["compute_mode"] for gpu in self.json("gpus")["gpus"]]
+
+    def await_node(self, name, state):
+        until(lambda: self.nodes()[name]["state"] == state, f"{name} to be {state}")
 
     def nodes(self):
         return {node["host"]: node for node in self.json("nodes")["nodes"]}
