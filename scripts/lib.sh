@@ -23,7 +23,7 @@ as_root() {
 listed() { sed 's/#.*//' "$@" | xargs; }
 
 # install_unstarted PACKAGE...: Debian starts a package's service as it installs it, unless a policy
-# forbids that, and again at each boot. The tests start their own Prometheus.
+# forbids that, and again at each boot. The tests start their own Prometheus and PostgreSQL.
 install_unstarted() (
     policy=/usr/sbin/policy-rc.d
     if [ ! -e "$policy" ]; then
@@ -33,7 +33,9 @@ install_unstarted() (
     fi
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "$@" >/dev/null || exit
-    case " $* " in *" prometheus "*) as_root update-rc.d prometheus disable ;; esac
+    for service in prometheus postgresql; do
+        case " $* " in *" $service "*) as_root update-rc.d "$service" disable ;; esac
+    done
 )
 
 # need_packages LIST...: installs the Debian packages of scripts/packages/LIST.txt that are missing.

@@ -17,7 +17,7 @@ def epoch(host):
 
 
 def test_another_host_schedules_when_the_scheduler_dies(cluster):
-    a, b = cluster.join("a", 1), cluster.join("b", 1)
+    a, b = cluster.join("a", 1, system=True), cluster.join("b", 1, system=True)
     on_a, on_b = occupy(a, "--where", "host = a", code=4), occupy(a, *ON_B)
     queued = enqueue(a)
     waiter, run = b.start("wait", queued.id), b.start("run", "echo", "ran")
