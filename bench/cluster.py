@@ -75,8 +75,8 @@ def measure_storms(seeds: list[int]) -> None:
             result = storms.run(cluster, 500, seed)
         print(f"seed {seed}: {result.refused} refused,", "; ".join(result.faults) or "no fault")
         takeovers_s += result.takeovers_s
-    print(f"{len(takeovers_s)} takeovers: {min(takeovers_s):.1f} to {max(takeovers_s):.1f} s,",
-          f"median {statistics.median(takeovers_s):.1f}:", *(f"{s:.1f}" for s in sorted(takeovers_s)))
+    print(f"takeovers, median {statistics.median(takeovers_s):.1f} s:",
+          *(f"{seconds:.1f}" for seconds in sorted(takeovers_s)))
 
 
 def main() -> None:

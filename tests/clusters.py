@@ -191,9 +191,9 @@ class Member(Host):
         self.start_daemon()
 
     def cut_off(self):
-        self.space.shell("nft add table inet cut\n" + "".join(
-            f"nft 'add chain inet cut {hook} {{ type filter hook {hook} priority 0; policy drop; }}'\n"
-            for hook in ("input", "output")))
+        chains = "".join(f"chain {hook} {{ type filter hook {hook} priority 0; policy drop; }}; "
+                         for hook in ("input", "output"))
+        self.space.shell(f"nft 'table inet cut {{ {chains}}}'")
 
     def reconnect(self):
         self.space.shell("nft delete table inet cut")

@@ -1,8 +1,8 @@
 """Stores that releases have written, in tests/stores, which every later release must open whole.
 
 For each format there is the store, as NAME-N.db or NAME-N.sql, and NAME-N.json, which is what the
-release that wrote it said of its jobs. Never change one. Before a release with a new format, add its
-files with `sudo python3 tests/keepsakes.py`.
+release that wrote it said of its jobs. Never change one. Before a release with a new format, add
+its files with `sudo python3 tests/keepsakes.py`.
 """
 import json
 import pathlib

@@ -1,5 +1,5 @@
-"""Kills the scheduling daemon, restarts PostgreSQL and cuts hosts off while jobs run on three hosts,
-then audits the result.
+"""Kills the scheduling daemon, restarts PostgreSQL and cuts hosts off while jobs run on three
+hosts, then audits the result.
 
 The seed fixes the jobs and the order of the blows. Where each lands depends on timing.
 """

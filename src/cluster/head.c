@@ -106,6 +106,19 @@ static void look_at_clients(struct head *head)
     }
 }
 
+static void catch_up(struct head *head)
+{
+    struct daemon *d = &head->daemon;
+    const char *host;
+    json_t *tokens;
+    json_object_foreach (head->to_forget, host, tokens)
+        head_post(d, host, json_pack("{ss sO}", "kind", "forget", "tokens", tokens), NULL);
+    json_object_clear(head->to_forget);
+    for (size_t i = 0; head->standings_due && i < d->queue->account_count; i++)
+        standing_save(d, d->queue->accounts[i]);
+    head->standings_due = false;
+}
+
 static void forget_nothing(struct job_id id, void *context)
 {
     (void)id, (void)context; /* each host prunes its own logs */
@@ -128,6 +141,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
         spans_abandon_stalled(head);
     }
     look_at_clients(head);
+    catch_up(head);
     d->paused = false;
     if (schedule_has_work(d))
         d->turn_due = d->deep_turn_due = true;
@@ -217,7 +231,7 @@ static int64_t take_over(struct head *head, struct error *err)
 
 int head_run(struct site *site, struct error *err)
 {
-    struct head head = {0};
+    struct head head = {.to_forget = json_object()};
     int64_t epoch = daemon_init(&head.daemon, &cluster_ground, site, on_tick, err) < 0
                         ? -1
                         : take_over(&head, err);
@@ -225,6 +239,7 @@ int head_run(struct site *site, struct error *err)
     if (head.readable)
         event_free(head.readable);
     daemon_clear(&head.daemon);
+    json_decref(head.to_forget);
     hosts_free(&head);
     people_free(&head);
     return result;

@@ -16,6 +16,11 @@ struct head {
     struct map uids, names; /* who is who: each by the other */
     int64_t census_at_ms;
     bool orders_due;
+
+    /* Left for the tick, so that a busy queue writes each once for many jobs. */
+    json_t *to_forget; /* lists of tokens, by host */
+    bool standings_due;
+
     struct error failure; /* of a write whose caller cannot fail */
 };
 

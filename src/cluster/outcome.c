@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "cluster/hosts.h"
 #include "daemon/desk/scene.h"
-#include "daemon/desk/standing.h"
 #include "place/explain.h"
 #include "request/request_json.h"
 
@@ -167,7 +166,7 @@ void outcome_finish(struct head *head, struct run *run)
     bool refused = state == JOB_QUEUED && job_request(job)->refusals.count;
     int64_t number = job->ticket.id.number;
     queue_finish(d->queue, &job->ticket, clock_wall_ms());
-    standing_save(d, job->ticket.account);
+    head->standings_due = true;
     TAILQ_REMOVE(&d->runs, run, link);
     run_free(TAKE(job->run));
     job_moved(d, job, state, began ? NULL : words);

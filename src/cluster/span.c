@@ -178,8 +178,10 @@ void span_take_report(struct head *head, const char *host, json_t *report)
     enum job_state state = job_state_from_name(json_get_string(report, "state", ""));
     bool over = state != JOB_RUNNING && state != JOB_CLEARING;
     struct run *run = run_of_tokens(d, token);
+    if (over && !json_object_get(head->to_forget, host))
+        json_object_set_new(head->to_forget, host, json_array());
     if (over)
-        head_post(d, host, about("forget", token), NULL);
+        json_array_append_new(json_object_get(head->to_forget, host), json_string(token));
     if (!run || !live_part(run, host)) {
         if (state == JOB_RUNNING)
             head_post(d, host, stop_letter(token, "the cluster has given it up"), NULL);

@@ -12,13 +12,13 @@
  *   pause    the client with this "ticket" is "suspended", or no longer is
  *   bye      its daemon has gone
  *
- * From the head to a host, each but the first about the part with this "token":
+ * From the head to a host, most about the part with this "token":
  *   welcome  its hello has been read
  *   order    take these cards and set their modes; start at once if it says "go"
  *   go       every host is ready; "rendezvous" is where the first listens
  *   stop     end it, for this "reason"
  *   signal   send it this "signal"
- *   forget   its end is stored
+ *   forget   the ends of the parts with these "tokens" are stored
  *
  * Between any two:
  *   call     a client's "request", with a "ticket" and what the kernel told its daemon of the

@@ -129,7 +129,7 @@ static int next_row(struct query *query, struct error *err)
 static int open_transaction(struct connection *c, struct error *err)
 {
     struct query begin = query_begin(&c->store, "BEGIN");
-    struct query fence = query_begin(&c->store, "SELECT fence(?)");
+    struct query fence = query_begin(&c->store, "SELECT fence(?1) FROM cluster WHERE epoch <> ?1");
     query_integer(&fence, c->epoch);
     c->in_transaction = true;
     return send_query(c, &begin, err) < 0 ? -1 : send_query(c, &fence, err);

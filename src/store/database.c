@@ -82,6 +82,8 @@ int store_sync(struct store *store, struct error *err)
 
 void store_close(struct store *store)
 {
-    if (store)
-        store->engine->close(store);
+    if (!store)
+        return;
+    text_clear(&store->environment);
+    store->engine->close(store);
 }

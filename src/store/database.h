@@ -13,6 +13,10 @@ struct store {
     const struct engine *engine;
     char *name;          /* for errors */
     int64_t last_number; /* ever given to a submission */
+
+    /* A loop of submissions has one environment, which need not be looked up for each. */
+    struct text environment; /* of every submission from `environment_since` on; or empty */
+    int64_t environment_id, environment_since;
 };
 
 struct sql_value {

@@ -31,12 +31,8 @@ static int find_environment(struct store *store, const struct text *body, int64_
 }
 
 static int add_submission(struct store *store, const struct new_jobs *jobs, int64_t number,
-                          struct error *err)
+                          int64_t environment, struct error *err)
 {
-    int64_t environment = UNKNOWN;
-    if (jobs->environment->length &&
-        find_environment(store, jobs->environment, &environment, err) < 0)
-        return -1;
     AUTO_QUERY struct query query =
         query_begin(store, "INSERT INTO submissions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
     query_integer(&query, number);
@@ -80,12 +76,24 @@ int store_add(struct store *store, const struct new_jobs *jobs, int64_t *number,
     if (transaction_begin(store, err) < 0)
         return -1;
     *number = store->last_number + 1;
-    int result = add_submission(store, jobs, *number, err);
+    const struct text *body = jobs->environment;
+    bool same = body->length && body->length == store->environment.length &&
+                memcmp(body->data, store->environment.data, body->length) == 0;
+    int64_t environment = same ? store->environment_id : UNKNOWN;
+    int result = body->length && !same ? find_environment(store, body, &environment, err) : 0;
+    if (result == 0)
+        result = add_submission(store, jobs, *number, environment, err);
     for (size_t i = 0; i < jobs->count && result == 0; i++)
         result = add_member(store, jobs, *number, i, err);
     if (transaction_end(store, result, err) < 0)
         return -1;
     store->last_number = *number;
+    if (!same) {
+        text_clear(&store->environment);
+        text_add_bytes(&store->environment, body->data, body->length);
+        store->environment_id = environment;
+        store->environment_since = *number;
+    }
     return 0;
 }
 
@@ -279,6 +287,10 @@ int store_tally(struct store *store, struct job_id id, int64_t in_state[JOB_STAT
 int store_environment(struct store *store, int64_t number, struct text *environment,
                       struct error *err)
 {
+    if (store->environment.length && number >= store->environment_since) {
+        text_add_bytes(environment, store->environment.data, store->environment.length);
+        return 0;
+    }
     AUTO_QUERY struct query query = query_begin(
         store,
         "SELECT body FROM submissions JOIN environments ON id = environment WHERE number = ?");

@@ -67,6 +67,7 @@ int64_t store_prune(struct store *store, int64_t before_ms, int64_t keep, int64_
         return -1;
     if (count == 0)
         return 0;
+    text_clear(&store->environment); /* its row may go */
     if (transaction_begin(store, err) < 0)
         return -1;
     AUTO_FREE char *last_number = xasprintf("%" PRId64, store->last_number);

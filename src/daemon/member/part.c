@@ -155,6 +155,16 @@ static void go(struct daemon *d, struct run *run, const json_t *letter)
     IGNORE(run_store_again(d, run, NULL));
 }
 
+/* One that cannot be forgotten now is reported again at the next hello. */
+static void forget_ended(struct daemon *d, const json_t *tokens)
+{
+    for (size_t i = 0; i < json_array_size(tokens); i++) {
+        const char *token = json_string_value(json_array_get(tokens, i));
+        if (token && !run_of_tokens(d, token))
+            IGNORE(forget(d, token, NULL));
+    }
+}
+
 void part_take_letter(struct daemon *d, struct message *letter)
 {
     const json_t *body = letter->body;
@@ -163,8 +173,8 @@ void part_take_letter(struct daemon *d, struct message *letter)
     AUTO_FREE char *reason = json_get_bytes(body, "reason");
     if (letter_is(body, "order") && !map_get(&d->member->reports, token)) {
         part_arrive(d, letter);
-    } else if (letter_is(body, "forget") && !run) {
-        IGNORE(forget(d, token, NULL)); /* or else at the next hello */
+    } else if (letter_is(body, "forget")) {
+        forget_ended(d, json_object_get(body, "tokens"));
     } else if (letter_is(body, "go") && run) {
         go(d, run, body);
     } else if (letter_is(body, "stop") && run) {

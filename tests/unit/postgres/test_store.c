@@ -307,6 +307,39 @@ static void test_pruning_never_frees_a_number(void **state)
     assert_int_equal(add(plain_jobs()).number, newer.number + 1);
 }
 
+static void expect_environment(struct job_id id, const char *wanted)
+{
+    AUTO_TEXT struct text found = {0};
+    OK(store_environment(store, id.number, &found, &err));
+    assert_string_equal(text_get(&found), wanted);
+}
+
+static struct job_id add_with(const char *variable)
+{
+    AUTO_TEXT struct text environment = {0};
+    text_add(&environment, variable);
+    struct new_jobs jobs = plain_jobs();
+    jobs.environment = &environment;
+    return add(jobs);
+}
+
+static void test_each_submission_keeps_its_environment(void **state)
+{
+    (void)state;
+    static const char *const variables[] = {"A=1", "A=1", "A=2", "", "A=2", "A=1", "A=1"};
+    struct job_id ids[ARRAY_LEN(variables)];
+    for (size_t i = 0; i < ARRAY_LEN(ids); i++)
+        ids[i] = add_with(variables[i]);
+    for (size_t i = 0; i < ARRAY_LEN(ids); i++) {
+        expect_environment(ids[i], variables[i]);
+        finish(ids[i], JOB_DONE, 1);
+    }
+    assert_int_equal(store_prune(store, 2, 0, 1000, count_job, &(int){0}, &err), ARRAY_LEN(ids));
+    struct job_id after = add_with("A=1");
+    reopen();
+    expect_environment(after, "A=1");
+}
+
 static void test_a_failed_call_stores_none_of_itself(void **state)
 {
     (void)state;
@@ -331,6 +364,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_nonces_and_amendments, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_notes, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_pruning_never_frees_a_number, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_each_submission_keeps_its_environment, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(test_a_failed_call_stores_none_of_itself, set_up,
                                         tear_down),
     };
