@@ -21,6 +21,10 @@ of their own: *man 1gpulot qsub*.
 
 ; doc pbs.md Where it differs
 
+# ON A CLUSTER
+
+; doc pbs.md On a cluster
+
 # EXAMPLES
 
 ; examples gpulot-pbs

@@ -11,6 +11,10 @@ pbsdsh - run a program on the slots of a PBS job in gpulot
 Inside a job, runs _PROGRAM_ once for each slot; or _COPIES_ times, on one slot,
 on one host, or with *-u* once for each host. *-s* runs them one after another.
 
+Tasks write to its standard output and error, from whichever of the job's hosts
+they are on, and get the signal that ends it. It exits with the status of the
+first task that failed, or 125 if a task's host gave none.
+
 This is gpulot's command, in the folder that *gpulot pbs path* prints.
 *gpulot-pbs*(1) lists the options of Torque's that it honours, ignores and refuses.
 

@@ -8,8 +8,9 @@ pbsnodes - list gpulot's hosts as Torque does
 
 # DESCRIPTION
 
-Describes hosts and their cards, with *-x* as XML. *-l* lists those that are out
-of service. *-o* drains a host, with the note of *-N*, and *-c* resumes it.
+Describes hosts and their cards, with *-x* as XML. *-l* lists those that are
+drained (_offline_) or silent (_down_). *-o* drains hosts, with the note of *-N*,
+and *-c* or *-r* resumes them. It works on any host of a cluster, from any other.
 
 This is gpulot's command, in the folder that *gpulot pbs path* prints.
 *gpulot-pbs*(1) lists the options of Torque's that it honours, ignores and refuses.

@@ -139,6 +139,11 @@ void site_clear(struct site *site)
     *site = (struct site){0};
 }
 
+char *site_credential_path(const struct site *site)
+{
+    return xasprintf("%s/cluster.json", site->state_folder);
+}
+
 int site_make_socket_folder(const struct site *site, struct error *err)
 {
     mode_t umask_before = umask(022);

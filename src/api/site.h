@@ -28,6 +28,10 @@ MUST_USE int site_find(struct site *site, enum site_choice choice, struct error 
 void site_clear(struct site *site);
 #define AUTO_SITE AUTO(site_clear)
 
+/* The file that a member of a cluster has. Only the daemon can read it, but any caller can tell
+ * whether it is there. The caller frees the path. */
+char *site_credential_path(const struct site *site);
+
 /* Makes the socket's folder if need be, and refuses one that another user could tamper with. */
 MUST_USE int site_make_socket_folder(const struct site *site, struct error *err);
 

@@ -37,7 +37,7 @@ static int perform_on(struct pbs_door *door, const struct deed *deed, const char
         return reply ? 0 : pbs_complain_of_job(operand, &err);
     }
     struct job_id id;
-    if (pbs_id_parse(operand, door->server, &id, &err) < 0)
+    if (pbs_door_id(door, operand, &id, &err) < 0)
         return pbs_complain_of_job(operand, &err);
     int status = 0;
     for (size_t i = 0; i < MAX(deed->member_count, 1); i++) {

@@ -48,7 +48,7 @@ static inline int pbs_property_line(const struct pbs_demand *demand, const struc
                                                                   : demand->common_line;
 }
 
-/* One group for each chunk, in order. Properties are left to pbs_host_match. */
+/* One group for each chunk, in order. Properties are left to pbs_hosts_match. */
 struct request *pbs_demand_request(const struct pbs_demand *demand, int shared_jobs_per_gpu);
 
 /* The rest is in spec.c. */

@@ -4,7 +4,13 @@
 #include <unistd.h>
 
 #include "base/account.h"
+#include "base/alloc.h"
 #include "base/log.h"
+#include "pbs/layout.h"
+#include "pbs/notation.h"
+
+/* Without pbs.server. It must be the same on every host. */
+#define CLUSTER_SERVER "cluster"
 
 /* Nextflow, Snakemake and PSI/J read both streams from one pipe, and parse all that comes. */
 static bool streams_are_one_pipe(void)
@@ -27,10 +33,30 @@ int pbs_door_open(struct pbs_door *door, bool strict, struct error *err)
     }
     if (!door->config)
         return -1;
-    door->server = door->config->pbs.server;
-    if (!door->server)
-        door->server = door->session.site.host.name;
+    AUTO_FREE char *credential = site_credential_path(&door->session.site);
+    door->clustered = access(credential, F_OK) == 0;
+    door->server = pbs_door_server(door, (struct job_id){CLUSTER_FIRST_NUMBER, NO_MEMBER});
     return 0;
+}
+
+const char *pbs_door_server(const struct pbs_door *door, struct job_id id)
+{
+    if (door->config->pbs.server)
+        return door->config->pbs.server;
+    return door->clustered && id.number >= CLUSTER_FIRST_NUMBER ? CLUSTER_SERVER
+                                                                : door->session.site.host.name;
+}
+
+int pbs_door_id(const struct pbs_door *door, const char *text, struct job_id *id, struct error *err)
+{
+    struct job_id number = {strtoll(text, NULL, 10), NO_MEMBER};
+    return pbs_id_parse(text, pbs_door_server(door, number), id, err);
+}
+
+json_t *pbs_door_nodes(struct pbs_door *door, struct error *err)
+{
+    AUTO_JSON json_t *reply = session_ask(&door->session, json_pack("{ss}", "op", "nodes"), err);
+    return reply ? json_copy(json_object_get(reply, "nodes")) : NULL;
 }
 
 void pbs_door_close(struct pbs_door *door)
@@ -41,20 +67,21 @@ void pbs_door_close(struct pbs_door *door)
 
 struct pbs_context pbs_door_context(const struct pbs_door *door)
 {
-    return (struct pbs_context){&door->config->pbs, door->session.site.host.name, door->server,
-                                door->user.text, time(NULL)};
+    const char *host_name = door->clustered ? NULL : door->session.site.host.name;
+    return (struct pbs_context){&door->config->pbs, host_name, door->server, door->user.text,
+                                time(NULL)};
 }
 
 static bool depends_on_host(const struct pbs_demand *demand)
 {
-    bool depends = demand->whole_hosts;
+    bool depends = pbs_needs_layout(demand);
     for (size_t i = 0; i < demand->chunk_count; i++)
         depends = depends || demand->chunks[i].properties.count;
     return depends;
 }
 
 struct request *pbs_door_request(struct pbs_door *door, const struct pbs_plan *plan,
-                                 struct pbs_findings *findings)
+                                 const char *from, struct pbs_findings *findings)
 {
     const struct pbs_config *config = &door->config->pbs;
     AUTO_REQUEST struct request *request =
@@ -62,14 +89,20 @@ struct request *pbs_door_request(struct pbs_door *door, const struct pbs_plan *p
     if (!depends_on_host(&plan->demand))
         return TAKE(request);
     struct error err;
-    AUTO_JSON json_t *node = session_ask(&door->session, json_pack("{ss}", "op", "gpus"), &err);
-    if (!node) {
+    AUTO_JSON json_t *nodes = pbs_door_nodes(door, &err);
+    if (!nodes) {
         pbs_refuse(findings, PBS_COMMAND_LINE, "%s", err.text);
         return NULL;
     }
-    AUTO_HOST struct pbs_host host = {0};
-    pbs_host_read(&host, node, config);
-    return pbs_host_match(&host, &plan->demand, request, findings) < 0 ? NULL : TAKE(request);
+    AUTO_HOSTS struct pbs_hosts hosts = {.own = from ? from : door->session.site.host.name,
+                                         .clustered = door->clustered};
+    pbs_hosts_read(&hosts, nodes, config);
+    if (pbs_hosts_match(&hosts, &plan->demand, request, findings) < 0)
+        return NULL;
+    if (!pbs_needs_layout(&plan->demand))
+        return TAKE(request);
+    return pbs_lay_out(&hosts, &plan->demand, request, pbs_option_find(&plan->options, "I"),
+                       findings);
 }
 
 json_t *pbs_door_jobs(struct pbs_door *door, struct job_id id, struct error *err)

@@ -15,7 +15,8 @@
 struct pbs_door {
     struct session session;
     struct config *config;
-    const char *server;
+    bool clustered;
+    const char *server; /* of new jobs */
     struct label user;
 };
 
@@ -27,9 +28,20 @@ void pbs_door_close(struct pbs_door *door);
 /* Borrows from the door. */
 struct pbs_context pbs_door_context(const struct pbs_door *door);
 
-/* The plan's request, for this host. NULL, with a finding, if it cannot be made. */
+/* A member of a cluster keeps its own name for the jobs of its own history. */
+const char *pbs_door_server(const struct pbs_door *door, struct job_id id);
+
+/* As pbs_id_parse, with that server. */
+MUST_USE int pbs_door_id(const struct pbs_door *door, const char *text, struct job_id *id,
+                         struct error *err);
+
+/* Every host, as the `nodes` operation lists them. */
+json_t *pbs_door_nodes(struct pbs_door *door, struct error *err);
+
+/* The plan's request, for the hosts that there are; `from` is the one that it was submitted on, or
+ * NULL for this one. NULL, with a finding, if it cannot be made. */
 struct request *pbs_door_request(struct pbs_door *door, const struct pbs_plan *plan,
-                                 struct pbs_findings *findings);
+                                 const char *from, struct pbs_findings *findings);
 
 /* A job, or an array's members, in detail. ERROR_NOT_FOUND if there is none. */
 json_t *pbs_door_jobs(struct pbs_door *door, struct job_id id, struct error *err);

@@ -6,15 +6,32 @@
 #include "base/text.h"
 #include "pbs/notation.h"
 
-void pbs_host_read(struct pbs_host *host, const json_t *node, const struct pbs_config *config)
+/* A property is one word, so a label gives its value, or its key if that is only true. Those with
+ * a slash are Kubernetes's, and not the site's. */
+static void read_labels(struct pbs_host *host, json_t *labels)
+{
+    const char *key;
+    json_t *item;
+    json_object_foreach (labels, key, item) {
+        AUTO_FREE char *value = json_to_bytes(item);
+        const char *word = value && string_equal(value, "true") ? key : value;
+        if (word && !strchr(key, '/') && pbs_name_is_plain(word) && !string_equal(word, "false") &&
+            !strings_contain(&host->configured, word))
+            strings_add(&host->configured, word);
+    }
+}
+
+static void read_host(struct pbs_host *host, const json_t *node, const struct pbs_config *config)
 {
     const json_t *cpus = json_object_get(node, "cpus"), *gpus = json_object_get(node, "gpus");
+    host->node = node;
     host->name = xstrdup(json_get_string(node, "host", ""));
     host->cpu_milli = json_is_number(cpus) ? (int64_t)(json_number_value(cpus) * 1000) : UNKNOWN;
     for (size_t i = 0; i < config->node_count; i++) {
         if (pbs_same_host(config->nodes[i].name, host->name))
             strings_add_all(&host->configured, &config->nodes[i].properties);
     }
+    read_labels(host, json_object_get(node, "labels"));
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         AUTO_FREE char *model = json_get_bytes(json_array_get(gpus, i), "name");
         if (model && !strings_contain(&host->models, model))
@@ -22,11 +39,20 @@ void pbs_host_read(struct pbs_host *host, const json_t *node, const struct pbs_c
     }
 }
 
-void pbs_host_clear(struct pbs_host *host)
+void pbs_hosts_read(struct pbs_hosts *hosts, const json_t *nodes, const struct pbs_config *config)
 {
-    free(host->name);
-    strings_clear(&host->configured);
-    strings_clear(&host->models);
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        read_host(ARRAY_PUSH(hosts->items, hosts->count), json_array_get(nodes, i), config);
+}
+
+void pbs_hosts_clear(struct pbs_hosts *hosts)
+{
+    for (size_t i = 0; i < hosts->count; i++) {
+        free(hosts->items[i].name);
+        strings_clear(&hosts->items[i].configured);
+        strings_clear(&hosts->items[i].models);
+    }
+    free(hosts->items);
 }
 
 static bool in_word(char c)
@@ -82,19 +108,33 @@ static bool listed(const struct strings *list, const char *property)
     return string_index((const char *const *)list->items, list->count, property) >= 0;
 }
 
-/* Keeps those of `models` that one of the alternatives names, if any does.
- * Returns whether the property holds. */
-static bool narrow(const struct pbs_host *host, const char *property, struct task_group *group,
-                   struct strings *models)
+/* How one host fares against one chunk. */
+struct trial {
+    const struct pbs_host *host;
+    bool is_own, named;
+    struct strings models; /* those of its cards that are left */
+    size_t held;           /* how many of the properties, from the first */
+};
+
+static void trial_clear(struct trial *trial)
 {
+    strings_clear(&trial->models);
+}
+
+/* Keeps those of the models that one of the alternatives names, if any does.
+ * Returns whether the property holds. */
+static bool narrow(struct trial *trial, const char *property)
+{
+    const struct pbs_host *host = trial->host;
+    struct strings *models = &trial->models;
     AUTO_STRINGS struct strings alternatives = {0}, kept = {0};
     strings_split(&alternatives, property, '|');
     bool of_host = false;
     for (size_t i = 0; i < alternatives.count; i++) {
         const char *name = alternatives.items[i];
-        bool named = pbs_same_host(name, host->name) || string_equal(name, "localhost");
-        if (named && !group->hosts.count)
-            strings_add(&group->hosts, host->name);
+        bool named =
+            pbs_same_host(name, host->name) || (trial->is_own && string_equal(name, "localhost"));
+        trial->named = trial->named || named;
         of_host = of_host || named || listed(&host->configured, name) ||
                   (means_any_card(name) && host->models.count);
         for (size_t j = 0; j < models->count; j++) {
@@ -111,41 +151,77 @@ static bool narrow(const struct pbs_host *host, const char *property, struct tas
     return of_host || kept.count;
 }
 
-static int match_chunk(const struct pbs_host *host, const struct pbs_demand *demand,
+static struct trial try_host(const struct pbs_hosts *hosts, size_t place,
+                             const struct strings *properties)
+{
+    const struct pbs_host *host = &hosts->items[place];
+    struct trial trial = {host, .is_own = hosts->own && string_equal(hosts->own, host->name)};
+    strings_add_all(&trial.models, &host->models);
+    while (trial.held < properties->count && narrow(&trial, properties->items[trial.held]))
+        trial.held++;
+    return trial;
+}
+
+/* In terms of the host that came nearest. */
+static int refuse_chunk(const struct pbs_hosts *hosts, size_t nearest,
+                        const struct pbs_demand *demand, const struct pbs_chunk *chunk,
+                        struct pbs_findings *findings)
+{
+    AUTO(trial_clear) struct trial trial = try_host(hosts, nearest, &chunk->properties);
+    AUTO_STRINGS struct strings known = {0};
+    pbs_host_properties(trial.host, &known);
+    AUTO_FREE char *list = strings_join(&known, ", ");
+    const char *proviso = trial.held && hosts->count > 1 ? " as well as the rest" : "";
+    if (trial.models.count < trial.host->models.count)
+        proviso = " on the same cards as the rest";
+    return pbs_refuse(findings, pbs_property_line(demand, chunk, trial.held),
+                      "no node is named '%.80s' or has that property%s; %s has %s%s. An "
+                      "administrator can add one under pbs.properties in gpulot.yaml",
+                      chunk->properties.items[trial.held], proviso, trial.host->name,
+                      known.count ? list : "none",
+                      hosts->count > 1 ? ", and pbsnodes lists the others'" : "");
+}
+
+static int match_chunk(const struct pbs_hosts *hosts, const struct pbs_demand *demand,
                        const struct pbs_chunk *chunk, struct task_group *group,
                        struct pbs_findings *findings)
 {
-    AUTO_STRINGS struct strings models = {0};
-    strings_add_all(&models, &host->models);
-    for (size_t i = 0; i < chunk->properties.count; i++) {
-        if (narrow(host, chunk->properties.items[i], group, &models))
+    AUTO_STRINGS struct strings suitable = {0}, models = {0};
+    bool named = false, narrowed = false;
+    size_t nearest = 0, most_held = 0;
+    for (size_t i = 0; i < hosts->count; i++) {
+        AUTO(trial_clear) struct trial trial = try_host(hosts, i, &chunk->properties);
+        nearest = trial.held > most_held ? i : nearest;
+        most_held = MAX(most_held, trial.held);
+        if (trial.held < chunk->properties.count)
             continue;
-        AUTO_STRINGS struct strings known = {0};
-        pbs_host_properties(host, &known);
-        AUTO_FREE char *list = strings_join(&known, ", ");
-        return pbs_refuse(findings, pbs_property_line(demand, chunk, i),
-                          "no node is named '%.80s' or has that property%s; %s has %s. An "
-                          "administrator can add one under pbs.properties in gpulot.yaml",
-                          chunk->properties.items[i],
-                          models.count < host->models.count ? " on the same cards as the rest" : "",
-                          host->name, known.count ? list : "none");
+        strings_add(&suitable, trial.host->name);
+        named = named || trial.named;
+        narrowed = narrowed || trial.models.count < trial.host->models.count;
+        for (size_t j = 0; j < trial.models.count; j++) {
+            if (!strings_contain(&models, trial.models.items[j]))
+                strings_add(&models, trial.models.items[j]);
+        }
     }
-    if (group->gpus && models.count < host->models.count)
+    if (!suitable.count)
+        return refuse_chunk(hosts, nearest, demand, chunk, findings);
+    if (named || hosts->clustered)
+        strings_add_all(&group->hosts, &suitable);
+    if (group->gpus && narrowed)
         strings_add_all(&group->cards.models, &models);
     return 0;
 }
 
-int pbs_host_match(const struct pbs_host *host, const struct pbs_demand *demand,
-                   struct request *request, struct pbs_findings *findings)
+int pbs_hosts_match(const struct pbs_hosts *hosts, const struct pbs_demand *demand,
+                    struct request *request, struct pbs_findings *findings)
 {
+    if (!hosts->count)
+        return pbs_refuse(findings, PBS_COMMAND_LINE, "the cluster has no host");
     for (size_t i = 0; i < demand->chunk_count; i++) {
-        if (match_chunk(host, demand, &demand->chunks[i], &request->groups[i], findings) < 0)
+        if (demand->chunks[i].properties.count &&
+            match_chunk(hosts, demand, &demand->chunks[i], &request->groups[i], findings) < 0)
             return -1;
     }
-    /* Every PBS job counts a CPU, so one that takes them all has the host to itself. */
-    int64_t spare_milli = host->cpu_milli - pbs_demand_totals(demand).cpus * 1000;
-    if (demand->whole_hosts && spare_milli > 0)
-        request->groups[0].cpu_milli += spare_milli / request->groups[0].count;
     return 0;
 }
 
@@ -172,7 +248,7 @@ void pbs_properties_check(const struct pbs_config *config, const struct pbs_dema
             strings_add(&seen, property);
             pbs_warn(findings, pbs_property_line(demand, &demand->chunks[i], j),
                      "'%.80s' is not under pbs.properties in gpulot.yaml, so qsub will refuse it "
-                     "unless it names a host or a card's model",
+                     "unless it names a host, a label or a card's model",
                      property);
         }
     }

@@ -13,6 +13,7 @@
 #include "pbs/mail.h"
 #include "pbs/notation.h"
 #include "pbs/runner.h"
+#include "pbs/sister.h"
 #include "pbs/stage.h"
 
 static void announce(const char *before, const json_t *reply, const char *server, const char *after)
@@ -60,7 +61,8 @@ static int run_shell(struct pbs_door *door, const struct pbs_job *job, struct me
         return error_errno(err, errno, "cannot enter %s", directory);
     AUTO_FREE char *self = path_beside_program("gpulot-pbs");
     AUTO_FREE char *shell = pbs_login_shell(&job->options);
-    char *argv[] = {self, "login", shell, shell, command ? "-c" : NULL, command, NULL};
+    char *verb = pbs_job_spans(job) ? "lead" : "login";
+    char *argv[] = {self, verb, shell, shell, command ? "-c" : NULL, command, NULL};
     announce("", order->body, door->server, "ready\n");
     pbs_mail(job, PBS_BEGUN, 0);
     site_environment(&door->session.site, &order->attachment);
@@ -84,6 +86,9 @@ int pbs_interact(struct pbs_door *door, struct message *request, const char *com
 {
     AUTO_TEXT struct text environment = request->attachment;
     request->attachment = (struct text){0};
+    /* On any other host the job is started as a submitted one is. */
+    if (door->clustered)
+        text_add_bytes(&request->attachment, environment.data, environment.length);
     AUTO_MESSAGE struct message order = {0};
     if (await_turn(door, request, &order, err) < 0)
         return -1;
@@ -98,4 +103,13 @@ int pbs_interact(struct pbs_door *door, struct message *request, const char *com
     return pbs_stage_set(&stage, &job, manifest, err) < 0
                ? -1
                : run_shell(door, &job, &order, words, err);
+}
+
+int pbs_lead(const char *shell, char *const *command)
+{
+    struct error err;
+    if (pbs_sister_detach(&err) == 0)
+        return pbs_login(shell, command);
+    log_notice("%s", err.text);
+    return EXIT_REFUSED;
 }

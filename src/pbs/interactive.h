@@ -6,3 +6,6 @@
  * its turn comes; or `command` in one, unless that is NULL. Returns the job's exit code. */
 MUST_USE int pbs_interact(struct pbs_door *door, struct message *request, const char *command,
                           struct error *err);
+
+/* As pbs_login, for a job with other hosts, whose tasks must be able to reach this one. */
+int pbs_lead(const char *shell, char *const *command);

@@ -22,6 +22,7 @@ void pbs_job_read(struct pbs_job *job, const json_t *object)
         .home = json_get_bytes(notes, "home"),
         .server = json_get_bytes(notes, "server"),
     };
+    job->submit_host = json_get_bytes(job->tags, "from");
     if (!job->name)
         job->name = xstrdup("");
     if (!job->home || !job->server)
@@ -38,10 +39,11 @@ void pbs_job_clear(struct pbs_job *job)
     free(job->directory);
     free(job->home);
     free(job->server);
+    free(job->submit_host);
     strings_clear(&job->mail_command);
 }
 
-static json_t *tags_of(const struct pbs_plan *plan)
+static json_t *tags_of(const struct pbs_job *origin, const struct pbs_plan *plan)
 {
     const struct pbs_demand *demand = &plan->demand;
     json_t *resources = json_object(), *chunks = json_array();
@@ -59,9 +61,10 @@ static json_t *tags_of(const struct pbs_plan *plan)
                                                 json_known(chunk->threads)));
     }
     struct pbs_totals totals = pbs_demand_totals(demand);
-    return json_pack("{ss so so so so so}", "queue", plan->queue, "resources", resources, "hosts",
-                     json_known(demand->hosts), "cpus", json_known(totals.cpus), "ram_mib",
-                     json_known(totals.ram_mib), "chunks", chunks);
+    return json_pack("{ss so so so so so so}", "queue", plan->queue, "resources", resources,
+                     "hosts", json_known(demand->hosts), "cpus", json_known(totals.cpus), "ram_mib",
+                     json_known(totals.ram_mib), "chunks", chunks, "from",
+                     json_from_bytes(origin->submit_host));
 }
 
 void pbs_job_write(json_t *body, const struct pbs_job *origin, const struct pbs_plan *plan,
@@ -75,8 +78,8 @@ void pbs_job_write(json_t *body, const struct pbs_job *origin, const struct pbs_
     json_object_update_new(body,
                            json_pack("{so so s{so} s{so} sI}", "name",
                                      json_from_bytes(name ? name : origin->name), "request",
-                                     request_to_json(request), "tags", OURS, tags_of(plan), "notes",
-                                     OURS, notes, "priority", (json_int_t)plan->priority));
+                                     request_to_json(request), "tags", OURS, tags_of(origin, plan),
+                                     "notes", OURS, notes, "priority", (json_int_t)plan->priority));
     if (!pbs_option_find(&origin->options, "I"))
         json_object_set_new(body, "requeue", json_boolean(plan->rerunnable));
     if (plan->after)
@@ -128,4 +131,20 @@ int64_t pbs_task_number(const struct pbs_job *job, const json_t *task, const cha
     const json_t *chunks = json_object_get(job->tags, "chunks");
     return json_get_integer(json_array_get(chunks, (size_t)json_get_integer(task, "group", 0)), key,
                             fallback);
+}
+
+void pbs_job_hosts(const struct pbs_job *job, struct strings *hosts)
+{
+    for (size_t i = 0; i < json_array_size(job->tasks); i++) {
+        const char *host = json_get_string(json_array_get(job->tasks, i), "host", "");
+        if (!strings_contain(hosts, host))
+            strings_add(hosts, host);
+    }
+}
+
+bool pbs_job_spans(const struct pbs_job *job)
+{
+    AUTO_STRINGS struct strings hosts = {0};
+    pbs_job_hosts(job, &hosts);
+    return hosts.count > 1;
 }

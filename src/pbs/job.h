@@ -7,10 +7,10 @@
 struct pbs_job {
     struct job_id id;
     char *name;
-    const json_t *tags;  /* borrowed: queue, resources, hosts, cpus, ram_mib, chunks */
+    const json_t *tags;  /* borrowed: queue, resources, hosts, cpus, ram_mib, chunks, from */
     const json_t *tasks; /* borrowed: of a job that has started, each with host, group and gpus */
     struct pbs_options options;
-    char *directory, *home, *server;
+    char *directory, *home, *server, *submit_host;
     struct strings mail_command;
 };
 
@@ -20,7 +20,7 @@ void pbs_job_clear(struct pbs_job *job);
 #define AUTO_JOB AUTO(pbs_job_clear)
 
 /* Puts into a request to the daemon all that qsub and qalter have in common. `origin` gives the
- * options, directory, home, server and mail command. */
+ * options, directory, home, server, submit host and mail command. */
 void pbs_job_write(json_t *body, const struct pbs_job *origin, const struct pbs_plan *plan,
                    const struct request *request);
 
@@ -40,3 +40,7 @@ char *pbs_job_resolve(const struct pbs_job *job, const char *path);
 /* A number that the task's chunk has ("slots", "cpus" or "threads"), or `fallback`. */
 int64_t pbs_task_number(const struct pbs_job *job, const json_t *task, const char *key,
                         int64_t fallback);
+
+/* Adds the hosts of a job that has started, in order of rank. */
+void pbs_job_hosts(const struct pbs_job *job, struct strings *hosts);
+bool pbs_job_spans(const struct pbs_job *job);

@@ -9,6 +9,7 @@
 #include "base/help.h"
 #include "base/log.h"
 #include "pbs/commands.h"
+#include "pbs/interactive.h"
 #include "pbs/login.h"
 #include "pbs/runner.h"
 #include "pbs/variables.h"
@@ -119,6 +120,8 @@ static int dispatch(int argc, char **argv)
         return pbs_run_job();
     if (string_equal(verb, "login") && argc > 3)
         return pbs_login(argv[2], argv + 3);
+    if (string_equal(verb, "lead") && argc > 3)
+        return pbs_lead(argv[2], argv + 3);
     if (string_equal(verb, "resume") && argc > 2)
         return pbs_resume(argv + 2);
     if (string_equal(argv[argc - 1], "--help") || string_equal(verb, "-h"))

@@ -115,8 +115,8 @@ static void check_path(const struct pbs_options *options, const struct pbs_optio
 {
     const char *path = skip_host(option->value);
     AUTO_FREE char *host = xstrndup(option->value, strcspn(option->value, ":"));
-    if (path != option->value && !pbs_same_host(host, host_name) &&
-        !string_equal(host, "localhost"))
+    bool is_ours = host_name && (pbs_same_host(host, host_name) || string_equal(host, "localhost"));
+    if (path != option->value && !is_ours)
         pbs_warn(findings, option->line,
                  "-%s: the file is written where the job runs, and is not copied to %.80s",
                  option->name, host);

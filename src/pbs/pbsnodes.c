@@ -1,4 +1,4 @@
-/* pbsnodes: the host and its cards, and taking it out of service. */
+/* pbsnodes: the hosts and their cards, and taking them out of service. */
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -7,35 +7,47 @@
 #include "base/output.h"
 #include "pbs/attributes.h"
 #include "pbs/commands.h"
-#include "pbs/job.h"
 #include "pbs/notation.h"
 
-static const char *gpu_mode_of(const json_t *gpu)
+/* The report of the first job on the card, or NULL. */
+static const json_t *holder_of(const json_t *gpu, const json_t *jobs)
+{
+    const json_t *holder = json_array_get(json_object_get(gpu, "jobs"), 0);
+    for (size_t i = 0; holder && i < json_array_size(jobs); i++) {
+        const json_t *report = json_array_get(jobs, i);
+        if (json_equal(json_object_get(report, "id"), json_object_get(holder, "id")))
+            return report;
+    }
+    return NULL;
+}
+
+/* Another host tells the cluster only the mode that a card has between jobs. */
+static const char *gpu_mode_of(const json_t *gpu, const json_t *jobs, bool live)
 {
     static const char *const names[] = {"Unknown", "Default", "Exclusive_Process",
                                         "Exclusive_Thread", "Prohibited"};
-    return names[compute_mode_from_name(json_get_string(gpu, "compute_mode", ""))];
+    const char *mode = json_get_string(gpu, "compute_mode", "");
+    if (!live)
+        mode = json_get_string(holder_of(gpu, jobs), "mode", mode);
+    return names[compute_mode_from_name(mode)];
 }
 
-static bool is_shared_by(const json_t *holder, const json_t *jobs)
-{
-    for (size_t i = 0; i < json_array_size(jobs); i++) {
-        const json_t *report = json_array_get(jobs, i);
-        if (json_equal(json_object_get(report, "id"), json_object_get(holder, "id")) &&
-            json_get_integer(report, "max_tenants", 0) > 1)
-            return true;
-    }
-    return json_is_integer(json_object_get(holder, "share_mib"));
-}
-
-static const char *gpu_state_of(const json_t *gpu, const json_t *jobs)
+static const char *gpu_state_of(const json_t *gpu, const json_t *jobs, bool down)
 {
     const json_t *holder = json_array_get(json_object_get(gpu, "jobs"), 0);
+    bool shared = json_get_integer(holder_of(gpu, jobs), "max_tenants", 0) > 1 ||
+                  json_is_integer(json_object_get(holder, "share_mib"));
     if (holder)
-        return is_shared_by(holder, jobs) ? "Shared" : "Exclusive";
-    bool usable = string_equal(json_get_string(gpu, "health", ""), "healthy") &&
-                  !json_get_string(gpu, "claim", NULL) && !json_get_string(gpu, "outsiders", NULL);
+        return shared ? "Shared" : "Exclusive";
+    bool usable = !down && string_equal(json_get_string(gpu, "health", ""), "healthy") &&
+                  !json_get_string(gpu, "claim", NULL) && !json_get_string(gpu, "withheld", NULL) &&
+                  !json_get_string(gpu, "outsiders", NULL);
     return usable ? "Unallocated" : "Unavailable";
+}
+
+static bool is_down(const json_t *node)
+{
+    return string_equal(json_get_string(node, "state", ""), "silent");
 }
 
 static json_t *gpu_status_of(const json_t *node, const json_t *jobs)
@@ -59,42 +71,62 @@ static json_t *gpu_status_of(const json_t *node, const json_t *jobs)
                 text_addf(&status, "%s=%s%s;", keys[j].theirs, cell_of(gpu, keys[j].ours).text,
                           keys[j].unit);
         }
-        text_addf(&status, "gpu_mode=%s;gpu_state=%s,", gpu_mode_of(gpu), gpu_state_of(gpu, jobs));
+        text_addf(&status, "gpu_mode=%s;gpu_state=%s,",
+                  gpu_mode_of(gpu, jobs, json_get_bool(node, "live")),
+                  gpu_state_of(gpu, jobs, is_down(node)));
     }
     text_addf(&status, "driver_ver=%s", cell_of(json_object_get(node, "driver"), "version").text);
     return json_from_bytes(status.data);
 }
 
-/* Adds SLOT/ID for each CPU that is counted, and returns how many are. */
-static int64_t list_jobs(const json_t *jobs, const char *server, struct text *list)
+/* Adds SLOT/ID for each of the host's CPUs that is counted, and returns how many are. */
+static int64_t list_jobs(const struct pbs_door *door, const json_t *jobs, const char *host,
+                         struct text *list)
 {
     int64_t slot = 0;
     for (size_t i = 0; i < json_array_size(jobs); i++) {
-        AUTO_JOB struct pbs_job job;
-        pbs_job_read(&job, json_array_get(jobs, i));
-        AUTO_FREE char *id = pbs_id_text(job.id, false, server);
+        const json_t *report = json_array_get(jobs, i), *tasks = json_object_get(report, "tasks");
         int64_t cpu_milli = 0;
-        for (size_t j = 0; j < json_array_size(job.tasks); j++)
-            cpu_milli += json_get_integer(json_array_get(job.tasks, j), "cpu_milli", 0);
+        for (size_t j = 0; j < json_array_size(tasks); j++) {
+            const json_t *task = json_array_get(tasks, j);
+            if (string_equal(json_get_string(task, "host", ""), host))
+                cpu_milli += json_get_integer(task, "cpu_milli", 0);
+        }
+        struct job_id id;
+        if (!cpu_milli || job_id_parse(json_get_string(report, "id", ""), &id, NULL) < 0)
+            continue;
+        AUTO_FREE char *text = pbs_id_text(id, false, pbs_door_server(door, id));
         for (; cpu_milli > 0; cpu_milli -= 1000)
-            text_addf(list, "%s%" PRId64 "/%s", list->length ? "," : "", slot++, id);
+            text_addf(list, "%s%" PRId64 "/%s", list->length ? "," : "", slot++, text);
     }
     return slot;
 }
 
-static json_t *attributes_of(const struct pbs_door *door, const struct pbs_host *host,
-                             const json_t *node, const json_t *jobs)
+static json_t *state_of(const json_t *node, bool full)
 {
+    const char *words[] = {is_down(node) ? "down" : NULL,
+                           json_get_string(node, "drain_reason", NULL) ? "offline" : NULL,
+                           full ? "job-exclusive" : NULL};
+    AUTO_TEXT struct text state = {0};
+    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
+        if (words[i])
+            text_addf(&state, "%s%s", state.length ? "," : "", words[i]);
+    }
+    return json_string(state.length ? state.data : "free");
+}
+
+static json_t *attributes_of(const struct pbs_door *door, const struct pbs_host *host,
+                             const json_t *jobs)
+{
+    const json_t *node = host->node;
     AUTO_TEXT struct text list = {0};
     AUTO_STRINGS struct strings properties = {0};
     pbs_host_properties(host, &properties);
     AUTO_FREE char *joined = strings_join(&properties, ",");
     int64_t cpus = host->cpu_milli == UNKNOWN ? UNKNOWN : host->cpu_milli / 1000;
-    bool full = list_jobs(jobs, door->server, &list) >= cpus && cpus != UNKNOWN;
+    bool full = list_jobs(door, jobs, host->name, &list) >= cpus && cpus != UNKNOWN;
     const char *note = json_get_string(node, "drain_reason", NULL);
-    const char *state =
-        note ? (full ? "offline,job-exclusive" : "offline") : (full ? "job-exclusive" : "free");
-    json_t *attributes = json_pack("{ss}", "state", state);
+    json_t *attributes = json_pack("{so}", "state", state_of(node, full));
     if (cpus != UNKNOWN)
         json_object_set_new(attributes, "np", json_integer(cpus));
     if (properties.count)
@@ -103,7 +135,7 @@ static json_t *attributes_of(const struct pbs_door *door, const struct pbs_host 
     if (list.length)
         json_object_set_new(attributes, "jobs", json_from_bytes(list.data));
     AUTO_TEXT struct text status = {0};
-    text_addf(&status, "opsys=linux,state=%s", full ? "busy" : "free");
+    text_addf(&status, "opsys=linux,state=%s", is_down(node) ? "down" : full ? "busy" : "free");
     if (cpus != UNKNOWN)
         text_addf(&status, ",ncpus=%" PRId64, cpus);
     if (json_get_integer(node, "ram_mib", UNKNOWN) != UNKNOWN)
@@ -127,33 +159,53 @@ struct wish {
 
 static bool is_listed(const char *state, const char *wanted)
 {
-    bool offline = strstr(state, "offline");
+    bool out = strstr(state, "offline") || strstr(state, "down");
     if (!wanted)
-        return offline;
+        return out;
     if (string_equal(wanted, "active") || string_equal(wanted, "busy"))
         wanted = "job-exclusive";
     return string_equal(wanted, "all") || strstr(state, wanted) ||
-           (string_equal(wanted, "up") && !offline);
+           (string_equal(wanted, "up") && !out);
 }
 
-static int print_node(struct pbs_door *door, const struct wish *wish, const struct pbs_host *host,
-                      const json_t *node, struct error *err)
+static bool is_wanted(const struct wish *wish, const struct pbs_host *host)
+{
+    for (char **name = wish->names; *name; name++) {
+        if (pbs_same_host(*name, host->name))
+            return true;
+    }
+    return !*wish->names;
+}
+
+static void print_node(const struct wish *wish, const char *name, json_t *attributes)
+{
+    const char *state = json_get_string(attributes, "state", "");
+    if (!wish->given['l']) {
+        print_line("%s", name);
+        pbs_attributes_print(attributes, 5, false);
+    } else if (is_listed(state, wish->state)) {
+        const char *note = wish->given['n'] ? json_get_string(attributes, "note", "") : "";
+        print_line("%-20s %s%s%s", name, state, *note ? "  " : "", note);
+    }
+}
+
+static int print_nodes(struct pbs_door *door, const struct wish *wish,
+                       const struct pbs_hosts *hosts, struct error *err)
 {
     AUTO_JSON json_t *jobs = session_jobs(&door->session, json_pack("{sb}", "detail", true), err);
     if (!jobs)
         return -1;
-    AUTO_JSON json_t *attributes = attributes_of(door, host, node, jobs);
-    const char *state = json_get_string(attributes, "state", "");
-    if (wish->given['x']) {
-        AUTO_JSON json_t *records = json_pack("{sO}", host->name, attributes);
-        pbs_attributes_print_xml(records, "Node", "name");
-    } else if (!wish->given['l']) {
-        print_line("%s", host->name);
-        pbs_attributes_print(attributes, 5, false);
-    } else if (is_listed(state, wish->state)) {
-        const char *note = wish->given['n'] ? json_get_string(attributes, "note", "") : "";
-        print_line("%-20s %s%s%s", host->name, state, *note ? "  " : "", note);
+    AUTO_JSON json_t *records = json_object();
+    for (const struct pbs_host *host = hosts->items; host < hosts->items + hosts->count; host++) {
+        if (!is_wanted(wish, host))
+            continue;
+        json_t *attributes = attributes_of(door, host, jobs);
+        if (!wish->given['x'])
+            print_node(wish, host->name, attributes);
+        json_object_set_new(records, host->name, attributes);
     }
+    if (wish->given['x'])
+        pbs_attributes_print_xml(records, "Node", "name");
     return 0;
 }
 
@@ -174,19 +226,49 @@ static int change_node(struct pbs_door *door, const struct wish *wish, const jso
     return reply ? 0 : -1;
 }
 
+/* This host's cards can be read now, with the memory in use on them. */
+static int refresh_own(struct pbs_door *door, json_t *nodes, struct error *err)
+{
+    AUTO_JSON json_t *status = session_ask(&door->session, json_pack("{ss}", "op", "status"), err);
+    for (size_t i = 0; status && i < json_array_size(nodes); i++) {
+        json_t *node = json_array_get(nodes, i);
+        if (json_equal(json_object_get(node, "host"), json_object_get(status, "host")))
+            json_object_update_new(
+                node, json_pack("{sO sb}", "gpus", json_object_get(status, "gpus"), "live", true));
+    }
+    return status ? 0 : -1;
+}
+
+static int check_name(const struct pbs_hosts *hosts, const char *name, struct error *err)
+{
+    for (size_t i = 0; i < hosts->count; i++) {
+        if (pbs_same_host(name, hosts->items[i].name))
+            return 0;
+    }
+    if (hosts->count != 1)
+        return error_set(err, ERROR_NOT_FOUND, "Unknown node %.80s", name);
+    return error_set(err, ERROR_NOT_FOUND, "Unknown node %.80s; the only one is %s", name,
+                     hosts->items[0].name);
+}
+
 static int serve(struct pbs_door *door, const struct wish *wish, bool changes, struct error *err)
 {
-    AUTO_JSON json_t *node = session_ask(&door->session, json_pack("{ss}", "op", "status"), err);
-    if (!node)
+    AUTO_JSON json_t *nodes = pbs_door_nodes(door, err);
+    if (!nodes || (!changes && refresh_own(door, nodes, err) < 0))
         return -1;
-    AUTO_HOST struct pbs_host host = {0};
-    pbs_host_read(&host, node, &door->config->pbs);
+    AUTO_HOSTS struct pbs_hosts hosts = {0};
+    pbs_hosts_read(&hosts, nodes, &door->config->pbs);
     for (char **name = wish->names; *name; name++) {
-        if (!pbs_same_host(*name, host.name))
-            return error_set(err, ERROR_NOT_FOUND, "Unknown node %.80s; the only one is %s", *name,
-                             host.name);
+        if (check_name(&hosts, *name, err) < 0)
+            return -1;
     }
-    return changes ? change_node(door, wish, node, err) : print_node(door, wish, &host, node, err);
+    if (!changes)
+        return print_nodes(door, wish, &hosts, err);
+    for (const struct pbs_host *host = hosts.items; host < hosts.items + hosts.count; host++) {
+        if (is_wanted(wish, host) && change_node(door, wish, host->node, err) < 0)
+            return hosts.count > 1 ? error_wrap(err, "%s", host->name) : -1;
+    }
+    return 0;
 }
 
 int pbs_pbsnodes(struct pbs_door *door, int argc, char **argv)

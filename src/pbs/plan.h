@@ -8,7 +8,7 @@
 /* What a plan depends on besides the options. */
 struct pbs_context {
     const struct pbs_config *config;
-    const char *host_name;
+    const char *host_name;     /* NULL in a cluster, where a job may run on any */
     const char *server, *user; /* NULL where any will do */
     time_t now;
 };

@@ -11,7 +11,7 @@ static int alter(struct pbs_door *door, const char *operand, const struct pbs_op
                  struct error *err)
 {
     struct job_id id;
-    if (pbs_id_parse(operand, door->server, &id, err) < 0)
+    if (pbs_door_id(door, operand, &id, err) < 0)
         return -1;
     AUTO_JSON json_t *jobs = pbs_door_jobs(door, id, err);
     if (!jobs)
@@ -32,7 +32,7 @@ static int alter(struct pbs_door *door, const char *operand, const struct pbs_op
     pbs_options_merge(&job.options, changes, &findings);
     pbs_plan_make(&plan, &job.options, &context, &findings);
     AUTO_REQUEST struct request *request =
-        findings.errors.count ? NULL : pbs_door_request(door, &plan, &findings);
+        findings.errors.count ? NULL : pbs_door_request(door, &plan, job.submit_host, &findings);
     if (pbs_findings_show(&findings) < 0)
         return error_set(err, ERROR_INVALID, "job %s is unchanged", operand);
     json_t *body = json_pack("{ss ss}", "op", "alter", "id", job_id_label(id).text);

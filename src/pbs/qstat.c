@@ -101,7 +101,7 @@ static int add_operand(struct query *query, const char *operand, struct error *e
     if (!isdigit((unsigned char)*operand) || query->given['Q'] || query->given['q'])
         return add_destination(query, operand, err);
     struct job_id id;
-    if (pbs_id_parse(operand, query->door->server, &id, err) < 0)
+    if (pbs_door_id(query->door, operand, &id, err) < 0)
         return -1;
     AUTO_JSON json_t *jobs = pbs_door_jobs(query->door, id, err);
     add_jobs(query, jobs, id.member != NO_MEMBER, "");

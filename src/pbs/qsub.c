@@ -63,6 +63,7 @@ static int note_origin(const struct pbs_door *door, struct pbs_job *job, struct 
     const struct passwd *account = home && *home == '/' ? NULL : getpwuid(geteuid());
     job->home = xstrdup(account ? account->pw_dir : home && *home == '/' ? home : "/");
     job->server = xstrdup(door->server);
+    job->submit_host = xstrdup(door->session.site.host.name);
     strings_add_all(&job->mail_command, &door->config->pbs.mail_command);
     /* As the shell names it, links and all. */
     job->directory = get_current_dir_name();
@@ -92,17 +93,27 @@ static void check_output_folder(struct submission *s, enum pbs_stream stream)
 }
 
 /* What would make the job fail at its start is better refused now. */
-static void check_files(struct submission *s)
+static void check_files(const struct pbs_door *door, struct submission *s)
 {
     const struct pbs_option *start = pbs_option_find(&s->job.options, "d");
     const struct pbs_option *shell = pbs_option_find(&s->job.options, "S");
     AUTO_FREE char *directory = pbs_job_start_directory(&s->job);
     AUTO_FREE char *inside = xasprintf("%s/.", directory);
-    if (access(inside, X_OK) < 0)
-        pbs_refuse(&s->findings, start ? start->line : PBS_COMMAND_LINE,
-                   "the job cannot start in %s: %s", directory, strerror(errno));
+    /* In a cluster, the job's host may have what this one lacks. */
+    bool elsewhere = door->clustered && !s->interactive;
+    int line = start ? start->line : PBS_COMMAND_LINE;
+    bool enters = access(inside, X_OK) == 0;
+    if (!enters && elsewhere)
+        pbs_warn(&s->findings, line, "the job could not start in %s on this host: %s", directory,
+                 strerror(errno));
+    else if (!enters)
+        pbs_refuse(&s->findings, line, "the job cannot start in %s: %s", directory,
+                   strerror(errno));
     AUTO_FREE char *program = shell ? xstrndup(shell->value, strcspn(shell->value, "@,")) : NULL;
-    if (program && *program == '/' && access(program, X_OK) < 0)
+    bool runs = !program || *program != '/' || access(program, X_OK) == 0;
+    if (!runs && elsewhere)
+        pbs_warn(&s->findings, shell->line, "-S: %s on this host: %s", program, strerror(errno));
+    else if (!runs)
         pbs_refuse(&s->findings, shell->line, "-S: %s: %s", program, strerror(errno));
     for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT && !s->interactive; stream++)
         check_output_folder(s, stream);
@@ -120,8 +131,8 @@ static json_t *body_of(const struct submission *s, const struct request *asked, 
     json_t *body = caller_request(s->interactive ? "run" : "submit");
     AUTO_FREE char *self = path_beside_program("gpulot-pbs");
     json_object_update_new(body, json_pack("{so s[os] sb}", "caller", caller, "argv",
-                                           json_from_bytes(self), s->interactive ? "login" : "job",
-                                           "held", pbs_option_find(&s->job.options, "h") != NULL));
+                                           json_from_bytes(self), "job", "held",
+                                           pbs_option_find(&s->job.options, "h") != NULL));
     pbs_job_write(body, &s->job, &s->plan, asked);
     if (!s->interactive)
         json_object_set_new(body, "script", json_from_bytes(s->script.data));
@@ -161,12 +172,12 @@ static int submit(struct pbs_door *door, struct submission *s, const struct pbs_
     s->interactive = pbs_option_find(&s->job.options, "I");
     struct pbs_context context = pbs_door_context(door);
     pbs_plan_make(&s->plan, &s->job.options, &context, &s->findings);
-    check_files(s);
+    check_files(door, s);
     AUTO_MESSAGE struct message request = {0};
     pbs_variables_at_submission(&s->job, s->plan.queue, &door->session.site, &request.attachment,
                                 &s->findings);
     AUTO_REQUEST struct request *asked =
-        s->findings.errors.count ? NULL : pbs_door_request(door, &s->plan, &s->findings);
+        s->findings.errors.count ? NULL : pbs_door_request(door, &s->plan, NULL, &s->findings);
     if (pbs_findings_show(&s->findings) < 0)
         return 1;
     request.body = body_of(s, asked, err);

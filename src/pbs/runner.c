@@ -18,6 +18,7 @@
 #include "pbs/directives.h"
 #include "pbs/login.h"
 #include "pbs/mail.h"
+#include "pbs/sister.h"
 #include "pbs/stage.h"
 
 /* One output file. Torque copies it into place only at the end, so scripts count on making its
@@ -141,7 +142,8 @@ int pbs_exit_status(int wait_status)
 static int run_script(const struct pbs_job *job, const json_t *manifest, struct error *err)
 {
     AUTO_STAGE struct pbs_stage stage = PBS_NO_STAGE;
-    if (pbs_stage_set(&stage, job, manifest, err) < 0)
+    if (pbs_stage_set(&stage, job, manifest, err) < 0 ||
+        (pbs_job_spans(job) && pbs_sister_detach(err) < 0))
         return -1;
     struct outlet outlets[PBS_STREAM_COUNT];
     open_outlets(job, outlets);
@@ -163,7 +165,14 @@ static int run_script(const struct pbs_job *job, const json_t *manifest, struct 
     return status;
 }
 
-static void die_of(int number)
+/* Returns 0, as a wait status. */
+static int run_sister(const struct pbs_job *job, const json_t *manifest, struct error *err)
+{
+    AUTO_STAGE struct pbs_stage stage = PBS_NO_STAGE;
+    return pbs_stage_set(&stage, job, manifest, err) < 0 ? -1 : pbs_sister_serve(err);
+}
+
+void pbs_die_of(int number)
 {
     sigset_t only;
     sigemptyset(&only);
@@ -179,17 +188,18 @@ int pbs_run_job(void)
     AUTO_JSON json_t *manifest = isatty(STDIN_FILENO) ? NULL : json_loadf(stdin, 0, NULL);
     AUTO_JOB struct pbs_job job;
     pbs_job_read(&job, manifest);
-    if (!job.directory || !json_is_string(json_object_get(manifest, "script"))) {
+    bool leads = json_get_integer(manifest, "rank", 0) == 0;
+    if (!job.directory || (leads && !json_is_string(json_object_get(manifest, "script")))) {
         log_notice("only gpulotd runs 'job', for a script that qsub gave it");
         return EXIT_REFUSED;
     }
     struct error err;
-    int status = run_script(&job, manifest, &err);
+    int status = (leads ? run_script : run_sister)(&job, manifest, &err);
     if (status < 0) {
         log_notice("%s", err.text);
         return EXIT_REFUSED;
     }
     if (WIFSIGNALED(status))
-        die_of(WTERMSIG(status));
+        pbs_die_of(WTERMSIG(status));
     return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_REFUSED;
 }

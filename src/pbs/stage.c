@@ -111,6 +111,7 @@ int pbs_stage_set(struct pbs_stage *stage, const struct pbs_job *job, const json
         const char *name = strsep(&value, "=");
         setenv(name, value, true);
     }
+    pbs_commands_reach();
     return 0;
 }
 

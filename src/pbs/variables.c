@@ -18,6 +18,15 @@ char *pbs_commands_folder(void)
     return path_absolute(path);
 }
 
+void pbs_commands_reach(void)
+{
+    AUTO_FREE char *commands = pbs_commands_folder();
+    const char *path = getenv("PATH");
+    AUTO_FREE char *longer = xasprintf("%s:%s", path ? path : LOGIN_PATH, commands);
+    if (!path || !strstr(path, commands))
+        setenv("PATH", longer, true);
+}
+
 /* Sets the variable `prefix``name` to our own `name`, if we have one. */
 static void pass_on(struct strings *changes, const char *prefix, const char *name)
 {
@@ -120,25 +129,26 @@ void pbs_variables_at_submission(const struct pbs_job *job, const char *queue,
     apply(environment, &changes);
 }
 
-static void add_allocation(const struct pbs_job *job, struct strings *variables)
+static void add_allocation(const struct pbs_job *job, size_t rank, struct strings *variables)
 {
-    const json_t *first = json_array_get(job->tasks, 0);
-    const char *first_host = json_get_string(first, "host", "");
     AUTO_STRINGS struct strings hosts = {0};
-    int64_t slots = 0, first_host_slots = 0;
+    pbs_job_hosts(job, &hosts);
+    const char *own = rank < hosts.count ? hosts.items[rank] : "";
+    const json_t *first = NULL; /* of this host's tasks */
+    int64_t slots = 0, own_slots = 0;
     for (size_t i = 0; i < json_array_size(job->tasks); i++) {
         const json_t *task = json_array_get(job->tasks, i);
-        const char *host = json_get_string(task, "host", "");
-        if (!strings_contain(&hosts, host))
-            strings_add(&hosts, host);
         slots += pbs_task_number(job, task, "slots", 1);
-        if (string_equal(host, first_host))
-            first_host_slots += pbs_task_number(job, task, "slots", 1);
+        if (!string_equal(json_get_string(task, "host", ""), own))
+            continue;
+        own_slots += pbs_task_number(job, task, "slots", 1);
+        first = first ? first : task;
     }
-    strings_addf(variables, "HOSTNAME=%s", first_host);
+    strings_addf(variables, "HOSTNAME=%s", own);
+    strings_addf(variables, "PBS_NODENUM=%zu", rank);
     strings_addf(variables, "PBS_NP=%" PRId64, slots);
     strings_addf(variables, "PBS_NUM_NODES=%zu", hosts.count);
-    strings_addf(variables, "PBS_NUM_PPN=%" PRId64, first_host_slots);
+    strings_addf(variables, "PBS_NUM_PPN=%" PRId64, own_slots);
     int64_t threads = pbs_task_number(job, first, "threads", UNKNOWN);
     if (threads != UNKNOWN)
         strings_addf(variables, "OMP_NUM_THREADS=%" PRId64, threads);
@@ -159,7 +169,6 @@ void pbs_variables_at_start(const struct pbs_job *job, const json_t *manifest,
     strings_addf(variables, "PBS_ENVIRONMENT=PBS_%s",
                  pbs_option_find(&job->options, "I") ? "INTERACTIVE" : "BATCH");
     strings_add(variables, "PBS_VERSION=gpulot-" GPULOT_VERSION);
-    strings_add(variables, "PBS_NODENUM=0");
     strings_add(variables, "PBS_VNODENUM=0");
     strings_add(variables, "PBS_TASKNUM=1");
     if (job->id.member != NO_MEMBER) {
@@ -169,5 +178,5 @@ void pbs_variables_at_start(const struct pbs_job *job, const json_t *manifest,
     int64_t walltime_s = json_get_integer(manifest, "time_limit_s", 0);
     if (walltime_s)
         strings_addf(variables, "PBS_WALLTIME=%" PRId64, walltime_s);
-    add_allocation(job, variables);
+    add_allocation(job, (size_t)json_get_integer(manifest, "rank", 0), variables);
 }

@@ -6,6 +6,9 @@
 /* The folder of qsub and the rest. The caller frees it. */
 char *pbs_commands_folder(void);
 
+/* Puts that on our PATH, which may have come from a host that has it elsewhere. */
+void pbs_commands_reach(void);
+
 /* The environment to keep with the job: a login's few variables or, with -V, all of ours; then -v,
  * PBS_O_* and what leads back to `site`. */
 void pbs_variables_at_submission(const struct pbs_job *job, const char *queue,

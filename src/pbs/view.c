@@ -89,15 +89,14 @@ static void put_time(json_t *attributes, const char *key, int64_t time_ms)
 static void put_allocation(json_t *attributes, const struct pbs_job *job)
 {
     AUTO_TEXT struct text hosts = {0}, gpus = {0};
-    const char *last_host = "";
-    int64_t slot = 0;
+    AUTO_JSON json_t *next_slots = json_object(); /* by host */
     for (size_t i = 0; i < json_array_size(job->tasks); i++) {
         const json_t *task = json_array_get(job->tasks, i), *cards = json_object_get(task, "gpus");
         const char *host = json_get_string(task, "host", "");
-        slot = string_equal(host, last_host) ? slot : 0;
-        last_host = host;
+        int64_t slot = json_get_integer(next_slots, host, 0);
         for (int64_t left = MAX(pbs_task_number(job, task, "cpus", 1), 1); left > 0; left--)
             text_addf(&hosts, "%s%s/%" PRId64, hosts.length ? "+" : "", host, slot++);
+        json_object_set_new(next_slots, host, json_integer(slot));
         for (size_t j = 0; j < json_array_size(cards); j++)
             text_addf(&gpus, "%s%s-gpu/%s", gpus.length ? "+" : "", host,
                       cell_of(json_array_get(cards, j), "index").text);
@@ -170,9 +169,11 @@ static void put_progress(json_t *attributes, const json_t *report, bool pro)
 static json_t *attributes_of(const struct pbs_view *view, const json_t *report, bool whole_array)
 {
     const struct pbs_door *door = view->door;
-    const char *host = door->session.site.host.name;
     AUTO_JOB struct pbs_job job;
     pbs_job_read(&job, report);
+    const char *server = pbs_door_server(door, job.id);
+    const char *host = door->clustered ? server : door->session.site.host.name;
+    host = job.submit_host ? job.submit_host : host;
     job.id.member = whole_array ? NO_MEMBER : job.id.member;
     json_t *attributes = json_object();
     AUTO_FREE char *name = pbs_job_name(&job);
@@ -183,7 +184,7 @@ static json_t *attributes_of(const struct pbs_view *view, const json_t *report, 
     put(attributes, "job_state", (char[]){(char)(letter == 'C' && view->pro ? 'F' : letter), '\0'});
     put(attributes, "queue",
         json_get_string(job.tags, "queue", pbs_config_default_queue(&door->config->pbs)));
-    put(attributes, "server", door->server);
+    put(attributes, "server", server);
     put(attributes, "Hold_Types", state_of(report) == JOB_HELD ? "u" : letter == 'H' ? "s" : "n");
     json_object_set(attributes, "Priority", json_object_get(report, "priority"));
     put(attributes, "Rerunable", json_get_bool(report, "requeue") ? "True" : "False");
@@ -191,7 +192,7 @@ static json_t *attributes_of(const struct pbs_view *view, const json_t *report, 
     put_time(attributes, "Execution_Time", json_get_integer(report, "not_before_ms", UNKNOWN));
     json_object_set_new(attributes, "Resource_List", resources_of(report, &job));
     if (job.directory)
-        put_options(attributes, &job, host);
+        put_options(attributes, &job, json_get_string(json_array_get(job.tasks, 0), "host", host));
     if (job.id.member != NO_MEMBER)
         json_object_set_new(attributes, "job_array_id", json_integer(job.id.member));
     if (!whole_array)
@@ -217,7 +218,7 @@ void pbs_view_add(const struct pbs_view *view, const json_t *jobs, json_t *recor
         for (; whole_array && (next = json_array_get(jobs, i)) && id_of(next).number == id.number;
              i++)
             report = activity_of(next) > activity_of(report) ? next : report;
-        AUTO_FREE char *key = pbs_id_text(id, whole_array, view->door->server);
+        AUTO_FREE char *key = pbs_id_text(id, whole_array, pbs_door_server(view->door, id));
         json_object_set_new(records, key, attributes_of(view, report, whole_array));
     }
 }

@@ -4,7 +4,7 @@
 #include "config/config.h"
 #include "fuzz.h"
 #include "pbs/directives.h"
-#include "pbs/host.h"
+#include "pbs/layout.h"
 #include "pbs/paths.h"
 #include "pbs/plan.h"
 #include "request/request_json.h"
@@ -24,13 +24,19 @@ static json_t *request_of(const struct pbs_plan *plan, const struct pbs_config *
     AUTO_REQUEST struct request *read = request_from_json(json, NULL);
     CHECK(read);
 
-    AUTO_JSON json_t *node = json_pack("{ss si s[{ss}{ss}]}", "host", "box", "cpus", 32, "gpus",
-                                       "name", "NVIDIA A100", "name", "GeForce GTX 1080 Ti");
-    AUTO_HOST struct pbs_host host = {0};
+    AUTO_JSON json_t *nodes =
+        json_pack("[{ss si s[{ss}{ss}]} {ss si}]", "host", "box", "cpus", 32, "gpus", "name",
+                  "NVIDIA A100", "name", "GeForce GTX 1080 Ti", "host", "other", "cpus", 8);
+    AUTO_HOSTS struct pbs_hosts hosts = {.own = "box", .clustered = true};
     AUTO_FINDINGS struct pbs_findings findings = {0};
-    pbs_host_read(&host, node, config);
-    CHECK((pbs_host_match(&host, &plan->demand, request, &findings) < 0) ==
+    pbs_hosts_read(&hosts, nodes, config);
+    CHECK((pbs_hosts_match(&hosts, &plan->demand, request, &findings) < 0) ==
           (findings.error_count > 0));
+    AUTO_REQUEST struct request *laid =
+        !findings.error_count && pbs_needs_layout(&plan->demand)
+            ? pbs_lay_out(&hosts, &plan->demand, request, false, &findings)
+            : NULL;
+    CHECK(!laid || (request_gpus(laid) == request_gpus(request) && request_check(laid, NULL) == 0));
     pbs_properties_check(config, &plan->demand, &findings);
     return TAKE(json);
 }

@@ -49,6 +49,8 @@ void detail_add(const struct daemon *d, const struct job_row *row, bool with_not
     const struct job *job = job_find(d, row->id);
     if (job && job_request(job)->max_tenants)
         json_object_set_new(report, "max_tenants", json_integer(job_request(job)->max_tenants));
+    if (job && job_request(job)->mode != COMPUTE_MODE_UNKNOWN)
+        json_object_set_new(report, "mode", json_string(compute_mode_name(job_request(job)->mode)));
     if (job && (job->submission->unmet_count || job->submission->not_before_ms))
         json_object_set_new(report, "waits_for",
                             json_string(job->submission->unmet_count ? "job" : "time"));

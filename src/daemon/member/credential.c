@@ -8,11 +8,6 @@
 
 #define CREDENTIAL_MAX_BYTES (1 << 20)
 
-static char *path_of(const struct site *site)
-{
-    return xasprintf("%s/cluster.json", site->state_folder);
-}
-
 /* The id names a folder. */
 static bool is_whole(const json_t *credential)
 {
@@ -23,7 +18,7 @@ static bool is_whole(const json_t *credential)
 
 json_t *credential_read(const struct site *site, struct error *err)
 {
-    AUTO_FREE char *path = path_of(site);
+    AUTO_FREE char *path = site_credential_path(site);
     AUTO_TEXT struct text contents = {0};
     if (file_read(path, CREDENTIAL_MAX_BYTES, &contents, err) < 0)
         return NULL;
@@ -36,7 +31,7 @@ json_t *credential_read(const struct site *site, struct error *err)
 
 int credential_write(const struct site *site, const json_t *credential, struct error *err)
 {
-    AUTO_FREE char *path = path_of(site);
+    AUTO_FREE char *path = site_credential_path(site);
     if (!credential)
         return unlink(path) == 0 || errno == ENOENT ? 0 : error_errno(err, errno, "%s", path);
     AUTO_FREE char *text = json_compact(credential);

@@ -125,6 +125,9 @@ int part_fill_order(struct daemon *d, const struct job *job, struct message *ord
     json_t *manifest = json_object_get(order->body, "manifest");
     json_object_set(manifest, "tasks", json_object_get(body, "tasks"));
     json_object_set(manifest, "rank", json_object_get(body, "rank"));
+    /* Such a job is led from its first host, and only that one needs its directory. */
+    if (manifest && json_get_integer(body, "rank", 0) > 0)
+        json_object_del(json_object_get(order->body, "caller"), "directory");
     json_object_del(order->body, "user");
     json_object_set_new(order->body, "spans",
                         json_boolean(json_array_size(json_object_get(body, "hosts")) > 1));

@@ -144,18 +144,18 @@ static void test_properties(void **state)
         {"nodes=other", NULL, false},
         {"nodes=1:---", NULL, false},
     };
-    AUTO_JSON json_t *node =
-        json_pack("{ss si s[{ss}{ss}]}", "host", "box", "cpus", 8, "gpus", "name",
+    AUTO_JSON json_t *nodes =
+        json_pack("[{ss si s[{ss}{ss}]}]", "host", "box", "cpus", 8, "gpus", "name",
                   "NVIDIA A100-SXM4-40GB", "name", "GeForce GTX 1080 Ti");
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_FREE char *options = xasprintf("-l %s", cases[i].resources);
         AUTO_TRIAL struct trial trial;
         trial_run(&trial, "pbs: {properties: {box: [fat, a100], other: thin}}", "", options);
         assert_string_equal(trial.errors, "");
-        AUTO_HOST struct pbs_host host = {0};
-        pbs_host_read(&host, node, &trial.config->pbs);
+        AUTO_HOSTS struct pbs_hosts hosts = {.own = "box"};
+        pbs_hosts_read(&hosts, nodes, &trial.config->pbs);
         AUTO_REQUEST struct request *request = pbs_demand_request(&trial.plan.demand, 1);
-        int result = pbs_host_match(&host, &trial.plan.demand, request, &trial.findings);
+        int result = pbs_hosts_match(&hosts, &trial.plan.demand, request, &trial.findings);
         AUTO_FREE char *models = strings_join(&request->groups[0].cards.models, ",");
         if (cases[i].models ? result < 0 || !string_equal(models, cases[i].models) ||
                                   cases[i].pinned != (request->groups[0].hosts.count != 0)

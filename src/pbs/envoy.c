@@ -1,0 +1,188 @@
+#include "pbs/envoy.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "api/session.h"
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "pbs/squad.h"
+#include "pbs/task.h"
+
+/* Each question costs the database a few statements, so quiet tasks are asked ever more rarely. */
+#define PAUSE_LEAST_MS 5
+#define PAUSE_MOST_MS 1000
+#define RETRY_MS 250
+/* A host whose daemon was replaced just as the job began is sent its part a second time. */
+#define ARRIVAL_WAIT_MS 10000
+
+struct envoy {
+    struct session session;
+    const char *host;
+    struct message request;
+    json_t *question; /* borrowed from the request */
+    int64_t began_ms, active_ms;
+    bool answered, delayed;
+};
+
+static void envoy_clear(struct envoy *envoy)
+{
+    session_close(&envoy->session);
+    message_clear(&envoy->request);
+}
+
+void pbs_ending_signals(sigset_t *set)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    sigemptyset(set);
+    for (size_t i = 0; i < ARRAY_LEN(signals); i++) {
+        /* As under nohup. */
+        struct sigaction action;
+        if (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(set, signals[i]);
+    }
+}
+
+static int compose(struct envoy *envoy, char *const *command, json_t *slots, struct error *err)
+{
+    uint64_t key;
+    if (getrandom(&key, sizeof key, 0) != sizeof key)
+        return error_errno(err, errno, "cannot draw a random number");
+    AUTO_FREE char *job = pbs_task_job(err), *directory = get_current_dir_name();
+    if (!job || pbs_task_changes(&envoy->request.attachment, err) < 0)
+        return -1;
+    json_t *argv = json_array();
+    for (; *command; command++)
+        json_array_append_new(argv, json_from_bytes(*command));
+    envoy->question =
+        json_pack("{so so sO so s[ii] s[]}", "key", json_sprintf("%016" PRIx64, key), "argv", argv,
+                  "slots", slots, "directory", json_from_bytes(directory), "read", 0, 0, "signals");
+    envoy->request.body = json_pack("{ss ss so so}", "op", "ask", "id", job, "host",
+                                    json_from_bytes(envoy->host), "question", envoy->question);
+    return 0;
+}
+
+/* From now on no question starts the tasks. */
+static void drop_start(struct envoy *envoy)
+{
+    json_object_del(envoy->question, "argv");
+    json_object_del(envoy->question, "slots");
+    json_object_del(envoy->question, "directory");
+    text_clear(&envoy->request.attachment);
+}
+
+static void pause_for(struct envoy *envoy, int64_t pause_ms)
+{
+    sigset_t ending;
+    pbs_ending_signals(&ending);
+    struct timespec pause = {pause_ms / 1000, pause_ms % 1000 * 1000000};
+    int signal = sigtimedwait(&ending, NULL, &pause);
+    if (signal < 0)
+        return;
+    json_array_append_new(json_object_get(envoy->question, "signals"), json_integer(signal));
+    drop_start(envoy);
+    envoy->active_ms = clock_steady_ms();
+}
+
+static bool is_passing(const struct envoy *envoy, const struct error *err)
+{
+    if (err->kind == ERROR_NOT_FOUND)
+        return !envoy->answered && !json_array_size(json_object_get(envoy->question, "signals")) &&
+               clock_steady_ms() - envoy->began_ms < ARRIVAL_WAIT_MS;
+    return err->kind == ERROR_BUSY || err->kind == ERROR_CLOSED;
+}
+
+static int ask(struct envoy *envoy, struct message *reply, struct error *err)
+{
+    while (session_exchange(&envoy->session, &envoy->request, reply, err) < 0) {
+        if (!is_passing(envoy, err))
+            return -1;
+        if (!envoy->delayed)
+            log_notice("waiting for %s: %s", envoy->host, err->text);
+        envoy->delayed = true;
+        pause_for(envoy, RETRY_MS);
+    }
+    envoy->answered = true;
+    envoy->delayed = false;
+    drop_start(envoy);
+    return 0;
+}
+
+/* In whole lines where it can, and no more at once than a pipe takes whole, so that other hosts'
+ * lines do not land inside ours. False if nobody reads. */
+static bool write_lines(int fd, const char *bytes, size_t length)
+{
+    while (length) {
+        size_t piece = MIN(length, PIPE_BUF);
+        const char *end = piece < length ? memrchr(bytes, '\n', piece) : NULL;
+        ssize_t written = write(fd, bytes, end ? (size_t)(end - bytes) + 1 : piece);
+        if (written < 0 && errno != EAGAIN && errno != EINTR)
+            return false;
+        if (written < 0)
+            poll(&(struct pollfd){fd, .events = POLLOUT}, 1, -1);
+        bytes += MAX(written, 0);
+        length -= (size_t)MAX(written, 0);
+    }
+    return true;
+}
+
+static void copy_output(struct envoy *envoy, const json_t *answer, const struct text *output)
+{
+    static const int targets[PBS_STREAM_COUNT] = {STDOUT_FILENO, STDERR_FILENO};
+    json_t *read = json_object_get(envoy->question, "read");
+    size_t at = 0;
+    for (enum pbs_stream i = 0; i < PBS_STREAM_COUNT; i++) {
+        json_int_t given =
+            json_integer_value(json_array_get(json_object_get(answer, "lengths"), i));
+        size_t length = MIN((size_t)given, output->length - at);
+        if (!length)
+            continue;
+        json_int_t had = json_integer_value(json_array_get(read, i)) + (json_int_t)length;
+        bool wanted = write_lines(targets[i], output->data + at, length);
+        json_array_set_new(read, i, wanted ? json_integer(had) : json_null());
+        envoy->active_ms = clock_steady_ms();
+        at += length;
+    }
+}
+
+static int take_statuses(const struct envoy *envoy, const json_t *given, size_t count,
+                         int *statuses, struct error *err)
+{
+    const json_t *signal = json_array_get(json_object_get(envoy->question, "signals"), 0);
+    if (json_array_size(given) != count && !signal)
+        return error_set(err, ERROR_REFUSED, "the job is ending there");
+    for (size_t i = 0; i < count; i++)
+        statuses[i] = (int)(json_array_size(given) ? json_integer_value(json_array_get(given, i))
+                                                   : 128 + json_integer_value(signal));
+    return 0;
+}
+
+int pbs_envoy_run(const char *host, char *const *command, json_t *slots, int *statuses,
+                  struct error *err)
+{
+    AUTO(envoy_clear) struct envoy envoy = {.host = host, .began_ms = clock_steady_ms()};
+    envoy.active_ms = envoy.began_ms;
+    if (session_open_quietly(&envoy.session, err) < 0 || compose(&envoy, command, slots, err) < 0)
+        return -1;
+    for (;;) {
+        AUTO_MESSAGE struct message reply = {0};
+        if (ask(&envoy, &reply, err) < 0)
+            return -1;
+        const json_t *answer = json_object_get(reply.body, "answer");
+        const json_t *given = json_object_get(answer, "statuses");
+        copy_output(&envoy, answer, &reply.attachment);
+        if (given) {
+            /* So that the sister lets go of the last bytes. */
+            if (reply.attachment.length)
+                json_decref(session_ask(&envoy.session, json_incref(envoy.request.body), err));
+            return take_statuses(&envoy, given, json_array_size(slots), statuses, err);
+        }
+        int64_t idle_ms = clock_steady_ms() - envoy.active_ms;
+        bool has_more = reply.attachment.length >= PBS_CHUNK_BYTES;
+        pause_for(&envoy, has_more ? 0 : MIN(PAUSE_LEAST_MS + idle_ms / 4, PAUSE_MOST_MS));
+    }
+}

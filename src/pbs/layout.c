@@ -1,0 +1,235 @@
+#include "pbs/layout.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+/* A host, and what has been dealt to it. */
+struct seat {
+    const struct pbs_host *host;
+    bool first;
+    int tasks[REQUEST_MAX_GROUPS]; /* by group */
+    int groups;                    /* how many of those have any */
+    int64_t cpu_milli, ram_mib, gpus;
+    bool claimed; /* by a group whose hosts are distinct */
+    bool filled;  /* its spare CPUs have gone to a group */
+};
+
+struct table {
+    const struct request *request;
+    bool whole_hosts;
+    struct seat *seats; /* the best first */
+    size_t count;
+};
+
+static bool packs_several(const struct pbs_demand *demand)
+{
+    return demand->arrangement == TASKS_ON_ONE_HOST && demand->chunk_count > 1;
+}
+
+bool pbs_needs_layout(const struct pbs_demand *demand)
+{
+    return demand->whole_hosts || packs_several(demand);
+}
+
+/* Hosts in service come first, then idle ones, then small ones. */
+static int compare_seats(const void *a, const void *b)
+{
+    const struct seat *seats[] = {a, b};
+    int64_t keys[2][4];
+    for (size_t i = 0; i < 2; i++) {
+        const json_t *node = seats[i]->host->node;
+        keys[i][0] = !seats[i]->first;
+        keys[i][1] = !string_equal(json_get_string(node, "state", ""), "up");
+        keys[i][2] = json_get_integer(node, "running", 0);
+        keys[i][3] = seats[i]->host->cpu_milli;
+    }
+    for (size_t i = 0; i < ARRAY_LEN(keys[0]); i++) {
+        if (keys[0][i] != keys[1][i])
+            return keys[0][i] < keys[1][i] ? -1 : 1;
+    }
+    return strcmp(seats[0]->host->name, seats[1]->host->name);
+}
+
+static bool allows(const struct task_group *group, const struct pbs_host *host)
+{
+    return !group->hosts.count || strings_contain(&group->hosts, host->name);
+}
+
+static int64_t cards_for(const struct task_group *group, const json_t *gpus)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        AUTO_FREE char *model = json_get_bytes(json_array_get(gpus, i), "name");
+        count +=
+            !group->cards.models.count || (model && strings_contain(&group->cards.models, model));
+    }
+    return count;
+}
+
+static int64_t times_in(int64_t total, int64_t used, int64_t each)
+{
+    return total == UNKNOWN || each <= 0 ? REQUEST_MAX_TASKS : MAX(total - used, 0) / each;
+}
+
+/* How many more of the group's tasks the host has room for, when it is empty of other jobs. */
+static int room_for(const struct seat *seat, const struct task_group *group)
+{
+    bool distinct = group->arrangement == TASKS_ON_DISTINCT_HOSTS;
+    if (!allows(group, seat->host) || (distinct && seat->claimed))
+        return 0;
+    const json_t *node = seat->host->node, *gpus = json_object_get(node, "gpus");
+    const int64_t bounds[] = {
+        times_in(seat->host->cpu_milli, seat->cpu_milli, group->cpu_milli),
+        times_in(json_get_integer(node, "ram_mib", UNKNOWN), seat->ram_mib, group->ram_mib),
+        times_in((int64_t)json_array_size(gpus), seat->gpus, group->gpus),
+        times_in(cards_for(group, gpus), 0, group->gpus),
+    };
+    int64_t room = distinct ? 1 : group->count;
+    for (size_t i = 0; i < ARRAY_LEN(bounds); i++)
+        room = MIN(room, bounds[i]);
+    return group->arrangement == TASKS_ON_ONE_HOST && room < group->count ? 0 : (int)room;
+}
+
+static bool deal_group(const struct request *request, size_t place, struct seat *seats,
+                       size_t count)
+{
+    const struct task_group *group = &request->groups[place];
+    int left = group->count;
+    for (struct seat *seat = seats; seat < seats + count && left; seat++) {
+        int room = room_for(seat, group), tasks = MIN(room, left);
+        seat->tasks[place] = tasks;
+        seat->groups += tasks > 0;
+        seat->cpu_milli += tasks * group->cpu_milli;
+        seat->ram_mib += tasks * group->ram_mib;
+        seat->gpus += (int64_t)tasks * group->gpus;
+        seat->claimed = seat->claimed || (tasks && group->arrangement == TASKS_ON_DISTINCT_HOSTS);
+        left -= tasks;
+    }
+    return !left;
+}
+
+/* The group with the fewest hosts to choose from goes first. */
+static bool deal(const struct request *request, struct seat *seats, size_t count)
+{
+    size_t choices[REQUEST_MAX_GROUPS] = {0};
+    for (size_t i = 0; i < request->group_count; i++) {
+        for (size_t j = 0; j < count; j++)
+            choices[i] += room_for(&seats[j], &request->groups[i]) > 0;
+    }
+    for (size_t fewest = 0; fewest <= count; fewest++) {
+        for (size_t i = 0; i < request->group_count; i++) {
+            if (choices[i] == fewest && !deal_group(request, i, seats, count))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool deal_to_one(struct table *table)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        struct seat seat = table->seats[i];
+        if (deal(table->request, &seat, 1)) {
+            table->seats[i] = seat;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A lot that fills a host alone can have any of that size. Lots that share one must name it. */
+static void name_hosts(const struct table *table, const struct seat *seat,
+                       const struct task_group *group, struct strings *hosts)
+{
+    for (const struct seat *other = table->seats; other < table->seats + table->count; other++) {
+        if (other == seat || (seat->groups == 1 && allows(group, other->host) &&
+                              other->host->cpu_milli == seat->host->cpu_milli))
+            strings_add(hosts, other->host->name);
+    }
+}
+
+/* Adds the tasks that the group has on the seat's host. `last` is the seat of its last lot. */
+static void add_lot(const struct table *table, size_t place, struct seat *seat,
+                    const struct seat *last, struct request *laid)
+{
+    const struct task_group *group = &table->request->groups[place];
+    int tasks = seat->tasks[place];
+    if (last && tasks == 1 && last->tasks[place] == 1 && seat->groups == 1 && last->groups == 1 &&
+        last->host->cpu_milli == seat->host->cpu_milli) {
+        laid->groups[laid->group_count - 1].count++;
+        return;
+    }
+    struct task_group *lot = request_add_group(laid);
+    *lot = (struct task_group){
+        .count = tasks,
+        .arrangement = tasks > 1 ? TASKS_ON_ONE_HOST : group->arrangement,
+        .continues = last != NULL,
+        .gpus = group->gpus,
+        .cpu_milli = group->cpu_milli,
+        .ram_mib = group->ram_mib,
+    };
+    card_needs_copy(&lot->cards, &group->cards);
+    name_hosts(table, seat, group, &lot->hosts);
+    if (table->whole_hosts && !seat->filled)
+        lot->cpu_milli += MAX(seat->host->cpu_milli - seat->cpu_milli, 0) / tasks;
+    seat->filled = true;
+}
+
+static struct request *request_of(const struct table *table)
+{
+    const struct request *request = table->request;
+    struct request *laid = xcalloc(1, sizeof *laid);
+    *laid = (struct request){.mode = request->mode,
+                             .max_tenants = request->max_tenants,
+                             .time_limit_s = request->time_limit_s};
+    for (size_t i = 0; i < request->group_count; i++) {
+        const struct seat *last = NULL;
+        for (struct seat *seat = table->seats; seat < table->seats + table->count; seat++) {
+            if (!seat->tasks[i])
+                continue;
+            add_lot(table, i, seat, last, laid);
+            last = seat;
+        }
+    }
+    return laid;
+}
+
+/* With no choice to make, the daemon is left to say why a job does not fit. */
+static struct request *lay_out_on_one(const struct pbs_host *host, const struct pbs_demand *demand,
+                                      const struct request *request)
+{
+    struct request *laid = request_copy(request);
+    int64_t spare_milli = host->cpu_milli - pbs_demand_totals(demand).cpus * 1000;
+    if (demand->whole_hosts && spare_milli > 0)
+        laid->groups[0].cpu_milli += spare_milli / laid->groups[0].count;
+    return laid;
+}
+
+struct request *pbs_lay_out(const struct pbs_hosts *hosts, const struct pbs_demand *demand,
+                            const struct request *request, bool begins_here,
+                            struct pbs_findings *findings)
+{
+    if (!hosts->clustered)
+        return lay_out_on_one(hosts->items, demand, request);
+    AUTO_FREE struct seat *seats = xcalloc(hosts->count, sizeof *seats);
+    for (size_t i = 0; i < hosts->count; i++) {
+        seats[i].host = &hosts->items[i];
+        seats[i].first = begins_here && string_equal(hosts->items[i].name, hosts->own);
+    }
+    qsort(seats, hosts->count, sizeof *seats, compare_seats);
+    struct table table = {request, demand->whole_hosts, seats, hosts->count};
+    bool packs = demand->arrangement == TASKS_ON_ONE_HOST;
+    if (!(packs ? deal_to_one(&table) : deal(request, seats, hosts->count))) {
+        pbs_refuse(findings, demand->line,
+                   "%s the CPUs, memory and cards for all of this job's tasks; see pbsnodes",
+                   packs ? "no one host has" : "the hosts do not have");
+        return NULL;
+    }
+    AUTO_REQUEST struct request *laid = request_of(&table);
+    if (laid->group_count <= REQUEST_MAX_GROUPS)
+        return TAKE(laid);
+    pbs_refuse(findings, demand->line,
+               "whole hosts would split the job into more than %d parts; ask for them with nodes=",
+               REQUEST_MAX_GROUPS);
+    return NULL;
+}
