@@ -37,7 +37,7 @@ groups:
           summary: GPU {{ $labels.gpu }} of {{ $labels.hostname }} is at {{ $value }} °C
 
       - alert: GpulotQueueStopped
-        expr: gpulot_queue_paused == 1 or gpulot_settings_valid == 0
+        expr: gpulot_queue_paused == 1 or gpulot_settings_valid == 0 or gpulot_cluster_linked == 0
         for: 5m
         labels: {severity: critical}
         annotations:

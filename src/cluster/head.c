@@ -9,6 +9,7 @@
 #include "cluster/mail.h"
 #include "cluster/people.h"
 #include "cluster/span.h"
+#include "daemon/desk/backlog.h"
 #include "daemon/desk/control.h"
 #include "daemon/desk/defer.h"
 #include "daemon/desk/depend.h"
@@ -69,6 +70,7 @@ static void on_letter(const struct text *sealed, void *context)
     if (json_get_integer(body, "epoch", 0) != head->epoch || !*from)
         return;
     if (letter_is(body, "hello") && hosts_greet(head, from, json_object_get(body, "offer"))) {
+        json_decref(TAKE(head->backlog));
         server_forget_host(head->daemon.server, from);
         spans_reconcile(head, from, json_object_get(body, "parts"));
         head_post(&head->daemon, from, json_pack("{ss}", "kind", "welcome"), NULL);
@@ -119,6 +121,20 @@ static void catch_up(struct head *head)
     head->standings_due = false;
 }
 
+static void send_backlog(struct head *head)
+{
+    struct daemon *d = &head->daemon;
+    if (d->config->monitoring.metrics_port == UNKNOWN)
+        return;
+    AUTO_JSON json_t *backlog = backlog_to_json(d);
+    if (json_equal(backlog, head->backlog))
+        return;
+    head_post(d, d->site.host.name, json_pack("{ss sO}", "kind", "backlog", "backlog", backlog),
+              NULL);
+    json_decref(head->backlog);
+    head->backlog = TAKE(backlog);
+}
+
 static void forget_nothing(struct job_id id, void *context)
 {
     (void)id, (void)context; /* each host prunes its own logs */
@@ -139,6 +155,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
         head->census_at_ms = clock_steady_ms() + CENSUS_MS;
         IGNORE(hosts_take_census(head, &head->failure));
         spans_abandon_stalled(head);
+        send_backlog(head);
     }
     look_at_clients(head);
     catch_up(head);
@@ -239,6 +256,7 @@ int head_run(struct site *site, struct error *err)
     if (head.readable)
         event_free(head.readable);
     daemon_clear(&head.daemon);
+    json_decref(head.backlog);
     json_decref(head.to_forget);
     hosts_free(&head);
     people_free(&head);

@@ -20,6 +20,7 @@ struct head {
     /* Left for the tick, so that a busy queue writes each once for many jobs. */
     json_t *to_forget; /* lists of tokens, by host */
     bool standings_due;
+    json_t *backlog; /* as last sent, or NULL */
 
     struct error failure; /* of a write whose caller cannot fail */
 };

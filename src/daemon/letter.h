@@ -14,6 +14,7 @@
  *
  * From the head to a host, most about the part with this "token":
  *   welcome  its hello has been read
+ *   backlog  "backlog": for the metrics of the head's own host (desk/backlog.h)
  *   order    take these cards and set their modes; start at once if it says "go"
  *   go       every host is ready; "rendezvous" is where the first listens
  *   stop     end it, for this "reason"

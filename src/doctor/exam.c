@@ -124,6 +124,7 @@ void exam_perform(struct exam *exam)
         {"persistence", doctor_persistence},
         {"permissions", doctor_permissions},
         {"daemon", doctor_daemon},
+        {"cluster", doctor_cluster},
         {"cgroups", doctor_cgroups},
         {"managers", doctor_managers},
     };

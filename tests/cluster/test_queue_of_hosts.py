@@ -189,3 +189,35 @@ def test_the_hook_hears_of_a_job_once(cluster):
     events = [json.loads(line) for line in heard.read_text().splitlines()]
     assert [(event["id"], event["state"], event["host"]) for event in events] == [
         (jobs[0], "done", "b"), (jobs[1], "failed", "b")]
+
+
+def test_the_queue_is_in_the_metrics_once(cluster):
+    a, b = (cluster.join(name, 1, config="metrics: {port: 9400}") for name in "ab")
+
+    def metrics(host):
+        page = host.space.shell("/usr/bin/python3 -c 'import urllib.request as r; print(r.urlopen("
+                                '"http://127.0.0.1:9400/metrics").read().decode())\'')
+        return [line for line in page.splitlines() if line.startswith(
+            ("gpulot_jobs_waiting", "gpulot_jobs_running", "gpulot_cluster"))]
+
+    occupy(a), occupy(a), enqueue(b)
+    own = ['gpulot_jobs_running{user="root"} 1', "gpulot_cluster_linked 1"]
+    until(lambda: set(metrics(a)) == {*own, 'gpulot_jobs_waiting{user="root"} 1'})
+    assert set(metrics(b)) == set(own)
+    cluster.postgres.stop()
+    until(lambda: set(metrics(a)) == {own[0], "gpulot_cluster_linked 0"})
+
+
+def test_the_doctor_looks_at_the_cluster(cluster):
+    a, b = cluster.join("a"), cluster.join("b")
+
+    def finding():
+        return next((found["level"], found["message"]) for found in
+                    a.json("doctor", status=None)["findings"] if found["check"] == "cluster")
+
+    assert finding()[0] == "ok"
+    b.call("daemon", "stop")
+    until(lambda: finding() == ("warning", "1 of the cluster's hosts cannot be heard"))
+    cluster.postgres.stop()
+    level, message = finding()
+    assert level == "error" and "database" in message

@@ -5,10 +5,12 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/prometheus.h"
+#include "daemon/desk/backlog.h"
 #include "daemon/desk/hook.h"
 #include "daemon/host/drift.h"
 #include "daemon/host/sampler.h"
 #include "daemon/host/shares.h"
+#include "daemon/member/member.h"
 #include "daemon/member/part.h"
 #include "daemon/users.h"
 
@@ -207,33 +209,27 @@ static void write_cards(const struct daemon *d, struct text *page)
                "version", d->node->driver_version, NULL);
 }
 
-struct stored_job {
-    char *name;
-    int64_t submitted_ms;
-};
-
-static int copy_row(const struct job_row *row, void *context, struct error *err)
+static int copy_name(const struct job_row *row, void *name, struct error *err)
 {
     (void)err;
-    *(struct stored_job *)context =
-        (struct stored_job){xstrdup(row->submission.name), row->submission.submitted_ms};
+    *(char **)name = xstrdup(row->submission.name);
     return 0;
 }
 
-/* The caller frees the name. */
-static struct stored_job stored_job(const struct daemon *d, struct job_id id)
+/* The caller frees it. */
+static char *job_name(const struct daemon *d, const struct job *job)
 {
-    struct stored_job stored = {.submitted_ms = UNKNOWN};
-    struct job_filter filter = job_filter_id(id);
-    filter.limit = 1;
-    IGNORE(store_each(d->store, &filter, copy_row, &stored, NULL));
-    return stored;
+    if (job->submission->part)
+        return part_name(job->submission->part);
+    char *name = NULL;
+    struct job_filter filter = job_filter_id(job->ticket.id);
+    IGNORE(store_each(d->store, &filter, copy_name, &name, NULL));
+    return name;
 }
 
 static void add_job_subjects(const struct daemon *d, const struct job *job, struct subjects *parts)
 {
-    const struct part *shared = job->submission->part;
-    AUTO_FREE char *name = shared ? part_name(shared) : stored_job(d, job->ticket.id).name;
+    AUTO_FREE char *name = job_name(d, job);
     for (size_t i = 0; i < job->ticket.grant.gpu_count; i++) {
         const struct grant_gpu *part = &job->ticket.grant.gpus[i];
         struct unit unit = unit_find(d->node, part->uuid);
@@ -280,60 +276,47 @@ static void write_drift(struct daemon *d, struct text *page)
     }
 }
 
-static int64_t running_jobs(const struct daemon *d, const struct user *user)
-{
-    int64_t count = 0;
-    const struct run *run;
-    TAILQ_FOREACH (run, &d->runs, link)
-        count += run->job->submission->owner == user;
-    return count;
-}
-
 static void write_users(struct daemon *d, struct text *page)
 {
     static const struct family families[] = {
         {"gpulot_jobs_running", "Jobs that hold a grant.", 1},
-        {"gpulot_jobs_waiting", "Jobs that are queued or held.", 1},
         {"gpulot_gpus_held", "Cards held, with a share counted as its part of one.", 1e-3},
     };
     AUTO(subjects_clear) struct subjects users = {0};
     for (size_t i = 0; i < d->queue->account_count; i++) {
         const struct account *account = d->queue->accounts[i];
         const struct user *user = user_get(d, account->owner);
-        int64_t running = running_jobs(d, user);
         struct subject *subject = ARRAY_PUSH(users.items, users.count);
-        *subject = (struct subject){
-            .values = {running, user->live_jobs - running, account->usage.held_milli}};
+        *subject = (struct subject){.values = {running_jobs(d, user), account->usage.held_milli}};
         metric_label(&subject->labels, "user", user->name.text);
     }
     write_families(page, families, ARRAY_LEN(families), &users);
 }
 
-/* The first of each lane is its oldest, so this does not grow with the length of a sweep. */
-static int64_t longest_wait_ms(const struct daemon *d)
+/* A cluster's is known only to the host that schedules, and so is counted once. */
+static void write_backlog(struct daemon *d, struct text *page)
 {
-    const struct ticket *oldest = NULL;
-    for (size_t i = 0; i < d->queue->account_count; i++) {
-        const struct heap *lanes = &d->queue->accounts[i]->lanes;
-        for (size_t j = 0; j < lanes->count; j++) {
-            const struct ticket *first = heap_first(&((struct lane *)lanes->items[j])->tickets);
-            if (first && (!oldest || first->id.number < oldest->id.number))
-                oldest = first;
-        }
-    }
-    if (!oldest)
-        return 0;
-    struct stored_job stored = stored_job(d, oldest->id);
-    free(stored.name);
-    return stored.submitted_ms == UNKNOWN ? UNKNOWN : MAX(clock_wall_ms() - stored.submitted_ms, 0);
+    const struct member *member = d->member;
+    AUTO_JSON json_t *backlog =
+        member->cluster_id ? json_incref(member->backlog) : backlog_to_json(d);
+    if (member->cluster_id)
+        metric_single(page, "gpulot_cluster_linked", "0 while its cluster cannot be reached.",
+                      member->epoch != 0);
+    if (!backlog)
+        return;
+    int64_t now_ms = clock_wall_ms();
+    int64_t wait_ms = MAX(now_ms - json_get_integer(backlog, "oldest_ms", now_ms), 0);
+    metric_single(page, "gpulot_queue_longest_wait_seconds",
+                  "The age of the oldest job that waits only for room.", (double)wait_ms / 1e3);
+    metric_begin(page, "gpulot_jobs_waiting", "Jobs that are queued or held.");
+    const char *user;
+    json_t *count;
+    json_object_foreach (json_object_get(backlog, "waiting"), user, count)
+        metric_add(page, "gpulot_jobs_waiting", json_number_value(count), "user", user, NULL);
 }
 
 static void write_queue(const struct daemon *d, struct text *page)
 {
-    int64_t wait_ms = longest_wait_ms(d);
-    if (wait_ms != UNKNOWN)
-        metric_single(page, "gpulot_queue_longest_wait_seconds",
-                      "The age of the oldest job that waits only for room.", (double)wait_ms / 1e3);
     metric_single(page, "gpulot_queue_paused", "1 if a fault keeps every job from starting.",
                   d->start_problem != NULL);
     metric_begin(page, "gpulot_jobs_ended_total", "Jobs that have ended, by their state.");
@@ -362,6 +345,7 @@ void metrics_write(struct daemon *d, struct text *page)
 {
     write_daemon(d, page);
     write_queue(d, page);
+    write_backlog(d, page);
     write_users(d, page);
     if (!d->node)
         return;

@@ -1,17 +1,14 @@
 #include "daemon/member/line.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "launch/helper.h"
 
 #define RETRY_MS 750
 #define SILENCE_MS 15000
@@ -86,22 +83,12 @@ static int start(struct line *line, struct error *err)
 {
     const struct daemon *d = line->daemon;
     line->started_ms = line->heard_ms = clock_steady_ms();
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
-        return error_errno(err, errno, "cannot start gpulot-cluster");
-    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
-    AUTO_FREE char *program = path_beside_program("gpulot-cluster");
-    char *argv[] = {program, "--link", d->site.system ? "system" : "private", d->identity, NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, theirs, STDIN_FILENO);
+    char *argv[] = {"gpulot-cluster", "--link", d->site.system ? "system" : "private", d->identity,
+                    NULL};
     pid_t pid = 0;
-    int errnum = posix_spawn(&pid, program, &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (errnum)
-        return error_errno(err, errnum, "cannot start %s", program);
+    if ((line->fd = helper_start(argv, SOCK_NONBLOCK, &pid, err)) < 0)
+        return -1;
     line->pid = pid;
-    line->fd = fd_take(&ours);
     line->readable = event_new(d->events, line->fd, EV_READ | EV_PERSIST, on_readable, line);
     line->writable = event_new(d->events, line->fd, EV_WRITE, on_writable, line);
     return event_add(line->readable, NULL);

@@ -36,6 +36,7 @@ static void go_away(struct member *member, const char *reason)
     if (member->epoch || !member->away_since_ms)
         member->away_since_ms = clock_steady_ms();
     member->epoch = 0;
+    json_decref(TAKE(member->backlog));
     member->welcomed = false;
     STRING_COPY(member->away, reason);
 }
@@ -149,6 +150,7 @@ static void read_letter(struct daemon *d, struct message *letter)
     if (letter_is(body, "linked")) {
         member->epoch = json_get_integer(body, "epoch", 0);
         member->welcomed = false;
+        json_decref(TAKE(member->backlog));
         free(member->address);
         member->address = json_get_bytes(body, "address");
         log_notice("linked to the cluster, which %s schedules",
@@ -156,6 +158,9 @@ static void read_letter(struct daemon *d, struct message *letter)
         say_hello(d);
     } else if (letter_is(body, "welcome")) {
         member->welcomed = true;
+    } else if (letter_is(body, "backlog")) {
+        json_decref(member->backlog);
+        member->backlog = json_incref(json_object_get(body, "backlog"));
     } else if (letter_is(body, "reply")) {
         relay_take_reply(d, letter);
     } else if (letter_is(body, "call") || letter_is(body, "hangup")) {

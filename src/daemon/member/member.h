@@ -16,7 +16,8 @@ struct member {
     bool hello_due;
     char away[1024]; /* why there is no link */
     int64_t away_since_ms, link_failures;
-    char *address; /* as the database sees us, or NULL */
+    char *address;   /* as the database sees us, or NULL */
+    json_t *backlog; /* the cluster's (desk/backlog.h), while this host schedules; or NULL */
     STAILQ_HEAD(, arrival) inbox;
 
     struct map reports; /* by token: the latest on each part, until the head says to forget it */

@@ -129,6 +129,7 @@ static int overview(struct call *call, struct error *err)
     if (result >= 0)
         return result;
     json_object_clear(call->reply.body);
+    json_object_set_new(call->reply.body, "cluster_problem", json_from_bytes(problem.text));
     call_notice(call, "only this host's own jobs are counted: %s", problem.text);
     return op_overview(call, err);
 }
