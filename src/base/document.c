@@ -1,45 +1,78 @@
 #include "base/document.h"
 
-#include <iconv.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 
+enum encoding { UTF_8, UTF_16_LITTLE, UTF_16_BIG };
+
 /* Without a mark, UTF-16 shows by the zero half of each of its first two characters. */
-static const char *utf16_encoding(const struct text *contents)
+static enum encoding guess_encoding(const struct text *contents)
 {
     const char *start = text_get(contents);
-    if (string_starts(start, "\xff\xfe") || string_starts(start, "\xfe\xff"))
-        return "UTF-16";
+    if (string_starts(start, "\xff\xfe"))
+        return UTF_16_LITTLE;
+    if (string_starts(start, "\xfe\xff"))
+        return UTF_16_BIG;
     if (contents->length < 4 || !start[0] != !start[2] || !start[1] != !start[3] ||
         !start[0] == !start[1])
-        return NULL;
-    return start[0] ? "UTF-16LE" : "UTF-16BE";
+        return UTF_8;
+    return start[0] ? UTF_16_LITTLE : UTF_16_BIG;
 }
 
-static int convert_utf16(struct text *contents, const char *encoding, struct error *err)
+static uint32_t utf16_unit(const char *at, enum encoding encoding)
 {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return error_set(err, ERROR_SYSTEM, "this system cannot read UTF-16; save it as UTF-8");
-    size_t in_left = contents->length, out_left = contents->length * 2;
-    AUTO_FREE char *converted = xcalloc(out_left, 1);
-    char *in = contents->data, *out = converted;
-    size_t result = iconv(converter, &in, &in_left, &out, &out_left);
-    iconv_close(converter);
-    if (result == (size_t)-1)
-        return error_set(err, ERROR_INVALID, "broken UTF-16 at byte %zu",
-                         contents->length - in_left);
+    uint32_t first = (unsigned char)at[0], second = (unsigned char)at[1];
+    return encoding == UTF_16_BIG ? first << 8 | second : second << 8 | first;
+}
+
+/* As utf8_decode, with `left` bytes to read. */
+static size_t utf16_decode(const char *at, size_t left, enum encoding encoding, uint32_t *character)
+{
+    if (left < 2)
+        return 0;
+    *character = utf16_unit(at, encoding);
+    if (*character < 0xd800 || *character > 0xdfff)
+        return 2;
+    uint32_t low = left < 4 ? 0 : utf16_unit(at + 2, encoding);
+    if (*character > 0xdbff || low < 0xdc00 || low > 0xdfff)
+        return 0;
+    *character = 0x10000 + ((*character & 0x3ff) << 10 | (low & 0x3ff));
+    return 4;
+}
+
+static void add_utf8(struct text *text, uint32_t character)
+{
+    static const unsigned char leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t length = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
+    unsigned char bytes[4];
+    for (size_t i = length - 1; i > 0; i--, character >>= 6)
+        bytes[i] = (unsigned char)(0x80 | (character & 0x3f));
+    bytes[0] = (unsigned char)(leads[length] | character);
+    text_add_bytes(text, bytes, length);
+}
+
+/* Not iconv, which loads modules that the static client cannot. A mark becomes UTF-8's. */
+static int convert_utf16(struct text *contents, enum encoding encoding, struct error *err)
+{
+    AUTO_TEXT struct text converted = {0};
+    for (size_t at = 0, length; at < contents->length; at += length) {
+        uint32_t character = 0;
+        length = utf16_decode(contents->data + at, contents->length - at, encoding, &character);
+        if (!length)
+            return error_set(err, ERROR_INVALID, "broken UTF-16 at byte %zu", at);
+        add_utf8(&converted, character);
+    }
     text_clear(contents);
-    text_add_bytes(contents, converted, (size_t)(out - converted));
+    text_add_bytes(contents, converted.data, converted.length);
     return 0;
 }
 
 int document_clean(struct text *contents, struct error *err)
 {
-    const char *encoding = utf16_encoding(contents);
-    if (encoding && convert_utf16(contents, encoding, err) < 0)
+    enum encoding encoding = guess_encoding(contents);
+    if (encoding != UTF_8 && convert_utf16(contents, encoding, err) < 0)
         return -1;
     text_add(contents, "");
 
