@@ -33,8 +33,10 @@ static const char *const migrations[STORE_FORMAT_VERSION] = {
 
 /* An exclusive lock spares WAL its shared memory, which NFS lacks. Commits do not sync: the daemon
  * calls store_sync once for all that it is about to acknowledge. The log is kept short so that it
- * is overwritten in place, which syncs faster than a file that grows. */
-static const char settings[] = "PRAGMA journal_mode = WAL;"
+ * is overwritten in place, which syncs faster than a file that grows. A commit logs whole
+ * pages, so those are the smallest that hold a job's row. */
+static const char settings[] = "PRAGMA page_size = 2048;"
+                               "PRAGMA journal_mode = WAL;"
                                "PRAGMA synchronous = NORMAL;"
                                "PRAGMA wal_autocheckpoint = 256;"
                                "PRAGMA journal_size_limit = 4194304;"
