@@ -1,4 +1,5 @@
 """The job managers that bench/speed.py compares, behind one interface."""
+import concurrent.futures
 import json
 import os
 import pathlib
@@ -35,21 +36,36 @@ class Manager:
             raise SystemExit(f"{argv} failed with wait status {status}")
         return (time.perf_counter() - began) * 1000
 
+    def call_many(self, commands: typing.Iterable[list[str]]) -> None:
+        with concurrent.futures.ThreadPoolExecutor(4) as loops:
+            list(loops.map(self.call, commands))
+
     def close(self) -> None:
         raise NotImplementedError
 
 
 class Gpulot(Manager):
     name = "gpulot"
+    prefix = BUILD
+
+    @classmethod
+    def install(cls, prefix: pathlib.Path) -> None:
+        """From now on it is timed as installed, which its rivals are."""
+        subprocess.run(["cmake", "--install", BUILD, "--prefix", prefix, "--component", "core"],
+                       check=True, stdout=subprocess.DEVNULL)
+        cls.prefix = prefix
 
     def __init__(self, folder: pathlib.Path, slots: int) -> None:
         super().__init__(folder)
         machine = json.loads((ROOT / "machines/eight-h100.json").read_text())
-        machine["gpus"] = machine["gpus"][:slots]
+        models = machine["gpus"]
+        machine["gpus"] = [
+            {**models[i % len(models)], "uuid": f"GPU-{i:08x}-1111-2222-3333-444444444444",
+             "minor": i, "pci_bus_id": f"00000000:{i + 1:02X}:00.0"} for i in range(slots)]
         (folder / "machine.json").write_text(json.dumps(machine))
         self.env.update(GPULOT_HOME=str(folder), GPULOT_SIMULATE=str(folder / "machine.json"),
                         GPULOT_CLAIMS=str(folder / "claims"))
-        self.program = str(BUILD / "bin/gpulot")
+        self.program = str(self.prefix / "bin/gpulot")
         self.run, self.submit = [self.program, "run", "--"], [self.program, "submit", "--"]
         self.call([self.program, "gpus"])
 

@@ -1,10 +1,11 @@
-"""Times gpulot beside other job managers, in turns, and prints the ratios."""
+"""Times gpulot beside other job managers, in turns, and fails if it misses a target."""
 import argparse
 import concurrent.futures
 import contextlib
 import functools
 import os
 import pathlib
+import random
 import statistics
 import tempfile
 import time
@@ -13,7 +14,10 @@ import typing
 from managers import BUILD, Gpulot, Manager, Slurm, TaskSpooler
 
 DRAIN_JOBS = 300
+SUBMIT_JOBS = 50
+SUBMIT_PAUSE_S = 0.001
 GAP_JOBS = 20
+GAP_JOB_S = 0.03
 # Notes its start, sleeps if it is given a time, and notes its end.
 JOB = """#!/bin/bash
 start=$EPOCHREALTIME
@@ -22,6 +26,17 @@ echo "$start $EPOCHREALTIME" >>"$1"
 """
 
 AnyManager = typing.TypeVar("AnyManager", Gpulot, TaskSpooler, Slurm)
+
+
+class Size(typing.NamedTuple):
+    cards: int
+    waiting: int
+    ended: int
+
+
+USUAL = Size(8, 100, 1000)
+# A host has at most 64 cards.
+TENFOLD = Size(64, 1000, 10000)
 
 
 def median_gap_ms(spans: list[tuple[float, float]]) -> float:
@@ -35,6 +50,9 @@ class Bench:
         self.job = folder / "job"
         self.job.write_text(JOB)
         self.job.chmod(0o755)
+        self.synced = folder / "synced"
+        self.synced.touch()
+        self.misses: list[str] = []
 
     def fresh(self) -> pathlib.Path:
         self.count += 1
@@ -71,102 +89,156 @@ class Bench:
         """On one slot, behind a job that lasts until all are queued."""
         file = self.fresh()
         for i in range(GAP_JOBS + 1):
-            manager.call([*manager.submit, str(self.job), str(file), "0.03" if i else "0.5"])
+            manager.call([*manager.submit, str(self.job), str(file),
+                          str(GAP_JOB_S if i else 0.5)])
         return median_gap_ms(self.spans(file, GAP_JOBS + 1))
 
-    def sync_ms(self) -> float:
-        with open(self.fresh(), "wb", buffering=0) as file:
+    def submit_ms(self, manager: Manager) -> float:
+        """Behind a job that lasts until all are queued, so that nothing starts meanwhile."""
+        file, hold = self.fresh(), self.fresh()
+        os.mkfifo(hold)
+        manager.call([*manager.submit, "cat", str(hold)])
+        with open(hold, "wb"):
+            times = [manager.call([*manager.submit, str(self.job), str(file)])
+                     for _ in range(SUBMIT_JOBS)]
+        self.spans(file, SUBMIT_JOBS)
+        return statistics.median(times)
+
+    def sync_ms(self, count: int, pause_s: float) -> float:
+        """Of one block, overwritten in place. A disk that has rested is slower, so the pause is
+        that between the syncs of what is being judged."""
+        with open(self.synced, "r+b", buffering=0) as file:
             def sync() -> float:
-                began = time.perf_counter()
+                time.sleep(pause_s)
                 os.pwrite(file.fileno(), os.urandom(4096), 0)
+                began = time.perf_counter()
                 os.fdatasync(file.fileno())
                 return (time.perf_counter() - began) * 1000
-            return statistics.median(sync() for _ in range(100))
+            return statistics.median(sync() for _ in range(count))
+
+    def judge(self, what: str, unit: str, ours: list[float], theirs: list[float],
+              syncs: typing.Optional[list[float]] = None) -> None:
+        """The target is task-spooler's time, plus the syncs' if there are any."""
+        report(what, unit, ours, TaskSpooler.name, theirs)
+        if syncs:
+            theirs = [sum(pair) for pair in zip(theirs, syncs)]
+            report("", unit, ours, f"+ sync {statistics.median(syncs):.2f}", theirs)
+        if statistics.median(ours) > statistics.median(theirs):
+            self.misses.append(what)
 
 
-def in_turns(rounds: int, *measures: typing.Callable[[], float]) -> list[float]:
-    """The median of each. They alternate, so that a change in load falls on all alike."""
-    samples = [[measure() for measure in measures] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*samples)]
+def in_turns(rounds: int, *measures: typing.Callable[[], float]) -> list[list[float]]:
+    """The samples of each. Every round takes one of each, in an order of its own, so that neither
+    a change in load nor what ran just before favours any."""
+    samples: list[list[float]] = [[] for _ in measures]
+    for _ in range(rounds):
+        for i in random.sample(range(len(measures)), len(measures)):
+            samples[i].append(measures[i]())
+    return samples
 
 
-def report(what: str, ours: float, theirs: float, unit: str, rival: str) -> None:
-    print(f"{what:<44}{ours:8.2f} {unit:<3}{rival:>14}{theirs:8.2f} {unit:<3}",
-          f"ratio {ours / theirs:.3f}", flush=True)
+def report(what: str, unit: str, ours: list[float], rival: str, theirs: list[float]) -> None:
+    """The medians and their ratio, and the quartiles of the rounds' own ratios."""
+    ratios = sorted(one / other for one, other in zip(ours, theirs))
+    our, their = statistics.median(ours), statistics.median(theirs)
+    print(f"{what:<34}{our:7.2f} {unit:<3}{rival:>14}{their:7.2f} {unit:<3}",
+          f"ratio {our / their:.3f}",
+          f"({ratios[len(ratios) // 4]:.2f} to {ratios[len(ratios) * 3 // 4]:.2f})",
+          f" load {os.getloadavg()[0]:.1f}", flush=True)
 
 
 def measure_run(bench: Bench) -> None:
     with bench.start(Gpulot, 8) as ours, bench.start(TaskSpooler, 8) as theirs:
-        medians = in_turns(500, lambda: ours.call([*ours.run, "true"]),
-                           lambda: theirs.call([*theirs.run, "true"]))
-        report("run -- true", medians[0], medians[1], "ms", theirs.name)
-        print(f"{'idle daemon and probe, resident':<44}{ours.resident_mib():8.2f} MiB")
+        bench.judge("run -- true", "ms", *in_turns(500, lambda: ours.call([*ours.run, "true"]),
+                                                   lambda: theirs.call([*theirs.run, "true"])))
+        print(f"{'idle daemon and probe, resident':<34}{ours.resident_mib():7.2f} MiB")
 
 
-def measure_drain(bench: Bench, with_slurm: bool) -> None:
-    with bench.start(Gpulot, 8) as ours, bench.start(TaskSpooler, 8) as theirs:
-        medians = in_turns(7, lambda: bench.drain_s(ours), lambda: bench.drain_s(theirs))
-    what = f"submit and drain {DRAIN_JOBS} on 8"
-    report(what, medians[0], medians[1], "s", theirs.name)
-    if with_slurm:
-        with bench.start(Slurm, 8) as slurm:
-            report(what, medians[0], bench.drain_s(slurm), "s", "Slurm sbatch")
-            report(what, medians[0], bench.drain_blocking_s(slurm), "s", "Slurm srun")
+def measure_submit(bench: Bench) -> None:
+    with bench.start(Gpulot, 1) as ours, bench.start(TaskSpooler, 1) as theirs:
+        bench.judge("submit", "ms", *in_turns(
+            9, lambda: bench.submit_ms(ours), lambda: bench.submit_ms(theirs),
+            lambda: bench.sync_ms(SUBMIT_JOBS, SUBMIT_PAUSE_S)))
 
 
 def measure_gap(bench: Bench) -> None:
     with bench.start(Gpulot, 1) as ours, bench.start(TaskSpooler, 1) as theirs:
-        medians = in_turns(5, lambda: bench.gap_ms(ours), lambda: bench.gap_ms(theirs))
-    report("hand-over", medians[0], medians[1], "ms", theirs.name)
+        bench.judge("hand-over", "ms", *in_turns(
+            7, lambda: bench.gap_ms(ours), lambda: bench.gap_ms(theirs),
+            lambda: bench.sync_ms(GAP_JOBS, GAP_JOB_S)))
 
 
-def measure_scale(bench: Bench, waiting: int) -> None:
-    """Every waiting job is a submission of its own, and there are 1,000 different requests."""
-    with bench.start(Gpulot, 1) as few, bench.start(Gpulot, 1) as many:
-        def submit(manager: Gpulot, i: int = 0) -> float:
-            limit = f"{600 + i % 1000}m"
-            return manager.call([manager.program, "submit", "--time", limit, "sleep", "1h"])
+def measure_drain(bench: Bench, with_slurm: bool) -> None:
+    what = f"submit and drain {DRAIN_JOBS} on 8"
+    with bench.start(Gpulot, 8) as ours, bench.start(TaskSpooler, 8) as theirs:
+        our_s, their_s = in_turns(7, lambda: bench.drain_s(ours), lambda: bench.drain_s(theirs))
+    report(what, "s", our_s, theirs.name, their_s)
+    if with_slurm:
+        with bench.start(Slurm, 8) as slurm:
+            report("", "s", our_s, "Slurm sbatch", [bench.drain_s(slurm)] * len(our_s))
+            report("", "s", our_s, "Slurm srun", [bench.drain_blocking_s(slurm)] * len(our_s))
 
-        def gap(manager: Gpulot) -> float:
-            # The jobs that are timed go first; then a waiting one starts, and holds the card again.
-            holder = manager.json("status")["gpus"][0]["jobs"][0]["id"]
-            file = bench.fresh()
-            for _ in range(GAP_JOBS + 1):
-                manager.call([manager.program, "submit", "--priority", "1",
-                              str(bench.job), str(file), "0.03"])
-            manager.call([manager.program, "cancel", holder])
-            return median_gap_ms(bench.spans(file, GAP_JOBS + 1))
 
-        for manager, count in ((few, 100), (many, waiting)):
-            with concurrent.futures.ThreadPoolExecutor(4) as loops:
-                list(loops.map(functools.partial(submit, manager), range(count + 1)))
-        gaps = in_turns(5, lambda: gap(many), lambda: gap(few))
-        report(f"hand-over with {waiting} waiting", gaps[0], gaps[1], "ms", "with 100")
-        submits = in_turns(50, lambda: submit(many), lambda: submit(few))
-        report(f"submit with {waiting} waiting", submits[0], submits[1], "ms", "with 100")
-        print(f"{'its daemon and helpers, at their peak':<44}{many.resident_mib('VmHWM'):8.2f} MiB")
+def sleeper(manager: Gpulot, i: int = 0) -> list[str]:
+    """Submits a long job for the first card. There are 1,000 different requests."""
+    return [manager.program, "submit", "--pin", "0", "--time", f"{600 + i % 1000}m", "sleep", "1h"]
+
+
+def gap_ahead_ms(bench: Bench, manager: Gpulot) -> float:
+    """The jobs that are timed go first; then a sleeper starts, and holds the card again."""
+    holder = manager.json("status")["gpus"][0]["jobs"][0]["id"]
+    file = bench.fresh()
+    for _ in range(GAP_JOBS + 1):
+        manager.call([manager.program, "submit", "--pin", "0", "--priority", "1",
+                      str(bench.job), str(file), str(GAP_JOB_S)])
+    manager.call([manager.program, "cancel", holder])
+    return median_gap_ms(bench.spans(file, GAP_JOBS + 1))
+
+
+def measure_size(bench: Bench, size: Size) -> None:
+    """Beside a daemon of the usual size. Every job is a submission of its own."""
+    print(f"with {size.cards} cards, {size.waiting} waiting and {size.ended} ended:")
+    with bench.start(Gpulot, size.cards) as large, bench.start(Gpulot, USUAL.cards) as usual:
+        for manager, (_, waiting, ended) in ((large, size), (usual, USUAL)):
+            manager.call_many([[*manager.run, "true"]] * ended)
+            manager.call_many(sleeper(manager, i) for i in range(waiting + 1))
+        measures: list[tuple[str, int, typing.Callable[[Gpulot], float]]] = [
+            ("run -- true", 200, lambda each: each.call([*each.run, "true"])),
+            ("status", 50, lambda each: each.call([each.program, "status"])),
+            ("hand-over", 5, functools.partial(gap_ahead_ms, bench)),
+            ("submit", 50, lambda each: each.call(sleeper(each))),
+        ]
+        for what, rounds, measure in measures:
+            large_ms, usual_ms = in_turns(rounds, functools.partial(measure, large),
+                                          functools.partial(measure, usual))
+            report(f"  {what}", "ms", large_ms, "usual", usual_ms)
+        print(f"{'  daemon and helpers, at peak':<34}{large.resident_mib('VmHWM'):7.2f} MiB"
+              f"{'usual':>14}{usual.resident_mib('VmHWM'):7.2f} MiB")
 
 
 def main() -> None:
-    parts = ["run", "drain", "gap", "scale"]
+    parts: dict[str, typing.Callable[[Bench], None]] = {
+        "run": measure_run,
+        "submit": measure_submit,
+        "gap": measure_gap,
+        "drain": lambda bench: measure_drain(bench, options.slurm),
+        "tenfold": lambda bench: measure_size(bench, TENFOLD),
+        "backlog": lambda bench: measure_size(bench, USUAL._replace(waiting=options.waiting)),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--slurm", action="store_true", help="also time Slurm; needs root")
-    parser.add_argument("--waiting", type=int, default=100000)
+    parser.add_argument("--waiting", type=int, default=100000, help="the size of the backlog")
     parser.add_argument("--folder", default=BUILD, help="where state is kept; use a real disk")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         os.chmod(folder, 0o755)
         bench = Bench(pathlib.Path(folder))
-        print(f"{'one disk sync':<44}{bench.sync_ms():8.2f} ms   load {os.getloadavg()[0]:.1f}")
-        if "run" in options.only:
-            measure_run(bench)
-        if "drain" in options.only:
-            measure_drain(bench, options.slurm)
-        if "gap" in options.only:
-            measure_gap(bench)
-        if "scale" in options.only:
-            measure_scale(bench, options.waiting)
+        Gpulot.install(bench.fresh())
+        for part in options.only:
+            parts[part](bench)
+    if bench.misses:
+        raise SystemExit(f"over the target: {', '.join(bench.misses)}")
 
 
 if __name__ == "__main__":
