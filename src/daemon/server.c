@@ -389,6 +389,11 @@ bool server_has_work(const struct server *server)
     return server->has_work;
 }
 
+bool server_has_unsent(const struct server *server)
+{
+    return !TAILQ_EMPTY(&server->flushing);
+}
+
 void server_flush(struct server *server)
 {
     for (struct connection *c; (c = TAILQ_FIRST(&server->flushing));) {

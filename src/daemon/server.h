@@ -64,6 +64,9 @@ void server_answer(struct server *server);
 
 /* Whether server_answer left some that it could have answered. */
 bool server_has_work(const struct server *server);
+
+/* Whether server_flush has anything to send. */
+bool server_has_unsent(const struct server *server);
 void server_flush(struct server *server);
 
 /* Drops connections that have stalled, and makes the socket again if it was removed. */

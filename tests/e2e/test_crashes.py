@@ -234,6 +234,41 @@ def test_an_id_is_printed_only_after_a_sync(host, lab):
     assert "sync(" in calls[said - 1] and calls[said - 2].startswith("pwrite64")
 
 
+def start_with_slow_syncs(host, *flags):
+    """A daemon under strace, whose every sync takes a third of a second."""
+    tracer = subprocess.Popen(
+        ["strace", *flags, "-y", "-e", "trace=pwrite64,fdatasync,execve",
+         "-e", "inject=fdatasync:delay_enter=300000", "gpulotd"],
+        env={**host.env, "ASAN_OPTIONS": "detect_leaks=0"}, stderr=subprocess.PIPE)
+    host.lab.children.append(tracer)
+    read_until(tracer.stderr, "is listening")
+    return tracer
+
+
+def test_a_job_begins_only_once_its_grant_is_synced(host, lab):
+    trace = lab.fresh("trace")
+    tracer = start_with_slow_syncs(host, "-f", "-o", trace)
+    first, second = occupy(host), host.submit("/bin/true")
+    first.open()
+    host.call("wait", second)
+    host.call("daemon", "stop")
+    tracer.wait()
+    calls = trace.read_text().partition('execve("/bin/true"')[0].splitlines()
+    granted = max(i for i, line in enumerate(calls) if "pwrite64(" in line and "-wal>" in line)
+    assert any("fdatasync" in line and "= 0" in line for line in calls[granted:])
+
+
+def test_a_job_that_is_ready_when_its_daemon_dies_runs_once(host, lab):
+    start_with_slow_syncs(host, "-o", lab.fresh("trace"))
+    first, second, daemon = occupy(host), enqueue(host), host.daemon_pid()
+    first.open()
+    until(lambda: list(host.home.glob(f"box/*/logs/{second.id}.log")))
+    os.kill(daemon, signal.SIGKILL)
+    second.started().open()
+    host.await_state(second.id, "done")
+    assert len(second.starts()) == 1
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_a_full_disk_refuses_new_work_and_harms_nothing(lab):
     host = lab.host(cards(1))

@@ -156,8 +156,9 @@ static int step(struct daemon *d, struct error *err)
         schedule_take_turns(d);
     begin_reading(d);
     /* After a failed sync nothing that we believe about the disk can be trusted. Nothing has been
-     * acknowledged or launched, and the next daemon starts from what is really there. */
-    if (d->sync_due && store_sync(d->store, err) < 0)
+     * acknowledged or begun, and the next daemon starts from what is really there. */
+    if (d->sync_due &&
+        (server_has_unsent(d->server) ? store_sync(d->store, err) : start_during_sync(d, err)) < 0)
         return -1;
     d->sync_due = false;
     server_flush(d->server);

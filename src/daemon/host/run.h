@@ -10,8 +10,7 @@
 #include "launch/tree.h"
 
 enum run_phase {
-    RUN_STARTING,  /* the grant is stored; it is launched once that is synced and its modes are set
-                    */
+    RUN_STARTING,  /* the grant is stored; it is launched once its modes are set */
     RUN_WATCHING,  /* a supervisor has it */
     RUN_SWEEPING,  /* the daemon is ending its processes itself */
     RUN_RESTORING, /* they have gone; modes are being put back, and the end stored */

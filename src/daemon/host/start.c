@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "daemon/desk/depend.h"
 #include "daemon/desk/detail.h"
 #include "daemon/desk/scene.h"
@@ -181,7 +183,17 @@ static int attach_descriptors(const struct daemon *d, const struct run *run, str
     return -1;
 }
 
-static int launch(struct daemon *d, const struct run *run, struct error *err)
+static int attach_gate(int gate, struct message *order, struct error *err)
+{
+    int fd = fcntl(gate, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return error_errno(err, errno, "cannot hand on a gate");
+    order->fds[order->fd_count++] = fd;
+    return json_object_set_new(order->body, "gated", json_true());
+}
+
+/* `gate` is -1 if the command need not wait. */
+static int launch(struct daemon *d, const struct run *run, int gate, struct error *err)
 {
     const struct job *job = run->job;
     AUTO_MESSAGE struct message order = {.body = order_body(d, job)};
@@ -194,7 +206,8 @@ static int launch(struct daemon *d, const struct run *run, struct error *err)
         call_push(job->submission->call, &order);
         return 0;
     }
-    if (fill_background_order(d, job, &order, err) < 0)
+    if (fill_background_order(d, job, &order, err) < 0 ||
+        (gate >= 0 && attach_gate(gate, &order, err) < 0))
         return -1;
     struct call *supervisor = server_take_standby(d->server);
     if (supervisor) {
@@ -215,32 +228,55 @@ static void after_mode_failure(struct daemon *d, struct run *run, const struct e
         run->failure = xstrdup(err->text);
 }
 
+static void start_if_ready(struct daemon *d, struct run *run, int gate)
+{
+    struct error err;
+    enum modes_state modes = modes_check(d, run->job, &err);
+    bool others_lag =
+        modes == MODES_SETTLED && run->job->submission->part && !part_may_start(d, run);
+    if (modes == MODES_PENDING || others_lag)
+        return;
+    if (modes == MODES_SETTLED && launch(d, run, gate, &err) == 0) {
+        run->phase = RUN_WATCHING;
+        run->launched_here = true;
+        depend_note_start(d, run->job);
+        return;
+    }
+    if (modes == MODES_FAILED) {
+        after_mode_failure(d, run, &err);
+    } else if (job_is_foreground(run->job) || err.kind == ERROR_INVALID) {
+        run->failure = xstrdup(err.text);
+    } else {
+        daemon_pause(d, err.text);
+    }
+    run->phase = RUN_RESTORING;
+    d->changes++;
+}
+
+int start_during_sync(struct daemon *d, struct error *err)
+{
+    int gate[2] = {-1, -1};
+    struct run *run;
+    TAILQ_FOREACH (run, &d->runs, link) {
+        if (run->phase == RUN_STARTING && !job_is_foreground(run->job) &&
+            !run->job->submission->part && (gate[0] >= 0 || pipe2(gate, O_CLOEXEC) == 0))
+            start_if_ready(d, run, gate[0]);
+    }
+    server_flush(d->server);
+    int result = store_sync(d->store, err);
+    /* If it stays shut the jobs never begin, and the next daemon queues them again. */
+    if (result == 0 && gate[1] >= 0)
+        IGNORE(write(gate[1], "", 1));
+    fd_close(&gate[0]);
+    fd_close(&gate[1]);
+    return result;
+}
+
 void start_ready_jobs(struct daemon *d)
 {
     struct run *run;
     TAILQ_FOREACH (run, &d->runs, link) {
-        if (run->phase != RUN_STARTING)
-            continue;
-        struct error err;
-        enum modes_state modes = modes_check(d, run->job, &err);
-        bool others_lag =
-            modes == MODES_SETTLED && run->job->submission->part && !part_may_start(d, run);
-        if (modes == MODES_PENDING || others_lag)
-            continue;
-        if (modes == MODES_SETTLED && launch(d, run, &err) == 0) {
-            run->phase = RUN_WATCHING;
-            run->launched_here = true;
-            depend_note_start(d, run->job);
-            continue;
-        }
-        if (modes == MODES_FAILED) {
-            after_mode_failure(d, run, &err);
-        } else if (job_is_foreground(run->job) || err.kind == ERROR_INVALID) {
-            run->failure = xstrdup(err.text);
-        } else {
-            daemon_pause(d, err.text);
-        }
-        run->phase = RUN_RESTORING;
-        d->changes++;
+        if (run->phase == RUN_STARTING)
+            start_if_ready(d, run, -1);
     }
 }
