@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -12,6 +11,7 @@
 #include "base/alloc.h"
 #include "base/environment.h"
 #include "base/file.h"
+#include "base/passwd.h"
 
 #define SYSTEM_UNIT_LINK "/etc/systemd/system/multi-user.target.wants/gpulotd.service"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
@@ -70,13 +70,11 @@ static void find_system(struct site *site)
 
 static char *xdg_folder(const char *name, const char *below_home)
 {
-    const char *base = variable(name), *home = variable("HOME");
+    const char *base = variable(name);
     if (base && *base == '/')
         return xasprintf("%s/gpulot", base);
-    const struct passwd *account = home ? NULL : getpwuid(geteuid());
-    if (!home && !account)
-        return NULL;
-    return xasprintf("%s/%s/gpulot", home ? home : account->pw_dir, below_home);
+    AUTO_FREE char *home = variable("HOME") ? xstrdup(variable("HOME")) : passwd_own(PASSWD_HOME);
+    return home ? xasprintf("%s/%s/gpulot", home, below_home) : NULL;
 }
 
 static int find_private(struct site *site, struct error *err)

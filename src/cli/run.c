@@ -1,5 +1,4 @@
 /* run and shell: a job in the foreground. */
-#include <pwd.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,6 +7,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/output.h"
+#include "base/passwd.h"
 #include "cli/job_options.h"
 #include "cli/verbs.h"
 #include "launch/command.h"
@@ -185,11 +185,9 @@ static int run(struct session *session, const struct arguments *arguments, struc
 
 static int shell(struct session *session, const struct arguments *arguments, struct error *err)
 {
-    char *program = getenv("SHELL");
-    const struct passwd *account = program && *program ? NULL : getpwuid(getuid());
-    if (!program || !*program)
-        program = account && *account->pw_shell ? account->pw_shell : "/bin/sh";
-    return run_command(session, arguments, (char *[]){program, NULL}, err);
+    const char *chosen = getenv("SHELL");
+    AUTO_FREE char *program = chosen && *chosen ? xstrdup(chosen) : passwd_own(PASSWD_SHELL);
+    return run_command(session, arguments, (char *[]){program ? program : "/bin/sh", NULL}, err);
 }
 
 const struct verb verb_run = {

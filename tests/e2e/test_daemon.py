@@ -1,6 +1,7 @@
 """The private daemon's life, its settings, and other managers on the host."""
 import json
 import os
+import pwd
 import shutil
 import signal
 import socket
@@ -95,7 +96,20 @@ def test_the_client_links_only_libc_and_jansson():
     dynamic = subprocess.check_output(["readelf", "-d", BUILD / "bin/gpulot"], text=True)
     needed = {line.split("[lib")[1].split(".")[0] for line in dynamic.splitlines()
               if "NEEDED" in line and "[lib" in line}
-    assert "c" in needed and needed <= {"c", "jansson", "asan", "ubsan"}
+    # A static one needs none, and a listing that named none for another reason would pass.
+    is_static = "INTERP" not in subprocess.check_output(["readelf", "-l", BUILD / "bin/gpulot"],
+                                                        text=True)
+    assert ("c" in needed) != is_static and needed <= {"c", "jansson", "asan", "ubsan"}
+
+
+def test_with_no_home_or_shell_in_the_environment_the_account_gives_them(lab):
+    account = pwd.getpwuid(os.geteuid())
+    host = lab.host("a100-40g")
+    said = host.call("shell", env={"SHELL": None}, input='echo "$0"').stdout
+    assert said.strip() == account.pw_shell
+    # The doctor names the settings' file, and makes nothing.
+    homeless = {"GPULOT_HOME": None, "HOME": None, "PATH": "/nowhere"}
+    assert f"{account.pw_dir}/." in host.call("doctor", env=homeless, status=None).stdout
 
 
 @pytest.fixture
