@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "claim/claim.h"
+#include "launch/spare_log.h"
 
 #define SIGNAL_CLIENT_DIED (SIGRTMIN + 3)
 
@@ -34,6 +35,12 @@ struct supervisor {
     int64_t limit_at_ms, kill_at_ms, grace_ms;
     bool client_stopped;
     int64_t got_at_ms[NSIG];
+};
+
+/* What a supervisor keeps from one background job to the next. Each is -1 if there is none. */
+struct kept {
+    int daemon; /* the connection on which it stood by */
+    int log;    /* see spare_log.h */
 };
 
 static bool await_signal(int64_t until_ms, siginfo_t *info)
@@ -162,13 +169,13 @@ static void clear_leftovers(struct supervisor *s)
     }
 }
 
-/* Sets *again if the daemon died before it answered. */
-static int report_once(const struct site *site, const struct message *order, bool available,
-                       bool *again)
+/* Takes `socket`, which may be -1. Sets *again if the daemon died before it answered. */
+static int report_once(const struct site *site, const struct message *order, int socket,
+                       bool available, bool *again)
 {
     struct error err;
     *again = false;
-    AUTO_CLOSE int daemon = client_connect(site, &err);
+    AUTO_CLOSE int daemon = socket >= 0 ? socket : client_connect(site, &err);
     if (daemon < 0 && !site->system && access(site->state_folder, F_OK) == 0 &&
         (err.kind == ERROR_CLOSED || json_get_bool(order->body, "report_always")))
         daemon = client_reach(site, &err);
@@ -187,20 +194,22 @@ static int report_once(const struct site *site, const struct message *order, boo
     return json_get_bool(reply.body, "stay") ? fd_take(&daemon) : -1;
 }
 
-/* If the supervisor is `available` and the daemon wants it, returns the socket on which another
- * order may come; otherwise -1. The record is what counts, so giving up loses nothing. */
-static int report(const struct site *site, const struct message *order, bool available)
+/* Takes `kept_socket`. If the supervisor is `available` and the daemon wants it, returns the socket
+ * on which another order may come; otherwise -1. The record is what counts, so giving up loses
+ * nothing. */
+static int report(const struct site *site, const struct message *order, int kept_socket,
+                  bool available)
 {
     bool again = true;
     int socket = -1;
     for (int i = 0; i < REPORT_ATTEMPTS && again; i++)
-        socket = report_once(site, order, available, &again);
+        socket = report_once(site, order, fd_take(&kept_socket), available, &again);
     return socket;
 }
 
 void supervisor_report(const struct site *site, const struct message *order)
 {
-    report(site, order, false);
+    report(site, order, -1, false);
 }
 
 bool supervisor_take_order(int socket, struct message *order)
@@ -258,7 +267,7 @@ static bool told_to_go(void)
 
 /* Returns what `report` does. */
 static int supervise_one(const struct site *site, struct message *order,
-                         const struct foreground *foreground)
+                         const struct foreground *foreground, struct kept *kept)
 {
     int64_t limit_s = json_get_integer(order->body, "time_limit_s", 0);
     struct supervisor s = {
@@ -274,12 +283,17 @@ static int supervise_one(const struct site *site, struct message *order,
         _exit(EXIT_REFUSED);
 
     struct error err;
+    spare_log_use(&kept->log, order);
     if (start_command(&s, site, order, &err) < 0) {
         record_problem(s.record_fd, err.text);
         _exit(EXIT_REFUSED);
     }
     if (foreground)
         supervisor_leave_streams();
+    if (json_get_bool(order->body, "more_to_come"))
+        kept->log = spare_log_make(order);
+    else
+        fd_close(&kept->daemon);
     watch_command(&s);
     bool had_leftovers = reap(&s);
     if (had_leftovers)
@@ -295,7 +309,7 @@ static int supervise_one(const struct site *site, struct message *order,
         for (size_t i = 1; i < order->fd_count; i++)
             claim_release(order->fds[i]);
     } else if (s.cause != END_INTERRUPTED) {
-        return report(site, order, !foreground && !had_leftovers);
+        return report(site, order, fd_take(&kept->daemon), !foreground && !had_leftovers);
     }
     return -1;
 }
@@ -304,12 +318,12 @@ _Noreturn void supervise(const struct site *site, struct message *order,
                          const struct foreground *foreground)
 {
     /* Taking the next job spares a busy queue an exit and a fork for each. */
-    for (;;) {
-        AUTO_CLOSE int daemon = supervise_one(site, order, foreground);
-        if (daemon < 0)
+    for (struct kept kept = {-1, -1};;) {
+        kept.daemon = supervise_one(site, order, foreground, &kept);
+        if (kept.daemon < 0)
             _exit(0);
         message_clear(order);
-        if (!supervisor_take_order(daemon, order))
+        if (!supervisor_take_order(kept.daemon, order))
             _exit(0);
     }
 }

@@ -20,6 +20,9 @@
 #include "launch/variables.h"
 #include "place/explain.h"
 
+/* A supervisor that expects more keeps its connection, and must not crowd out a client. */
+#define FEW_CONNECTIONS 64
+
 static int store_grant(struct daemon *d, struct run *run, const struct grant *grant,
                        struct error *err)
 {
@@ -149,6 +152,9 @@ static int fill_background_order(struct daemon *d, const struct job *job, struct
         return error_set(err, ERROR_INVALID, "%s has no stored user", job->ticket.name);
     AUTO_FREE char *log = host_log_path(d, job->ticket.id, NULL);
     json_object_set_new(order->body, "log", json_from_bytes(log));
+    json_object_set_new(order->body, "more_to_come",
+                        json_boolean(d->queue->waiting_count &&
+                                     server_connection_count(d->server) < FEW_CONNECTIONS));
     AUTO_STRINGS struct strings doors = {0};
     if (job->run->confined)
         cgroup_doors(d->cgroups, job_id_label(job->ticket.id).text, &doors);
