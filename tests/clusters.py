@@ -1,8 +1,8 @@
 """A real PostgreSQL and hosts around it. It needs root.
 
 The server is in a network namespace of its own, with a bridge. Each host has its own network, mount
-and UTS namespaces, and its own /home, /var/tmp, /dev/shm and /etc/passwd. Only the lab's folder,
-through which tests watch their jobs, is seen by all.
+and UTS namespaces, and its own /home, /var/tmp, /dev/shm, /run/lock and /etc/passwd. The lab's
+folder, through which tests watch their jobs, is seen by all.
 """
 import contextlib
 import copy
@@ -123,7 +123,9 @@ class Member(Host):
         self.space.shell(f"""
             hostname {name}
             ip link set lo up; ip address add {self.address}/24 dev eth0; ip link set eth0 up
-            for folder in /home /var/tmp /dev/shm; do mount -t tmpfs -o mode=1777 none $folder; done
+            for folder in /home /var/tmp /dev/shm /run/lock; do
+                [ ! -d $folder ] || mount -t tmpfs -o mode=1777 none $folder
+            done
             mount --bind {passwd} /etc/passwd
             mkdir -m 755 /home/site; chown {uid or 0} /home/site""")
         self.uid, self.home = uid, pathlib.Path("/home")
@@ -187,7 +189,7 @@ class Member(Host):
         boot = self.lab.fresh("boot")
         boot.write_text(f"{uuid.uuid4()}\n")
         boot.chmod(0o644)
-        self.space.shell(f"mount --bind {boot} /proc/sys/kernel/random/boot_id; rm -rf /dev/shm/*")
+        self.space.shell(f"mount --bind {boot} /proc/sys/kernel/random/boot_id")
         self.start_daemon()
 
     def cut_off(self):

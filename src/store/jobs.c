@@ -210,29 +210,43 @@ static struct job_row read_row(const struct query *query)
     };
 }
 
+/* PostgreSQL cannot end a scan at a bound on two columns, so one submission has its own spelling.
+ */
 #define IN_RANGE "(jobs.number, member) >= (?1, ?2) AND (jobs.number, member) <= (?3, ?4)"
-#define SELECT_JOBS(index, condition)                                                              \
+#define IN_SUBMISSION "jobs.number = ?1 AND ?3 = ?1 AND member BETWEEN ?2 AND ?4"
+
+#define SELECT_JOBS(tables, condition)                                                             \
     "SELECT jobs.number, member, owner, name, priority, foreground, request, terms, submitted_ms," \
-    " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as"               \
-    " FROM jobs " index " CROSS JOIN submissions"                                                  \
-    " WHERE submissions.number = jobs.number AND " condition IN_RANGE                              \
+    " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as FROM " tables  \
+    " WHERE submissions.number = jobs.number AND " condition                                       \
     " AND (?5 = 0 OR (ended_ms IS NOT NULL AND state <> 'done' AND retried_as IS NULL))"           \
     " AND (?6 IS NULL OR owner = ?6) AND (?7 IS NULL OR ended_ms >= ?7)"                           \
     " ORDER BY jobs.number, member LIMIT ?8"
-#define SELECT_BY_END(store, condition) \
-    in_dialect(store, SELECT_JOBS("INDEXED BY jobs_by_end", condition), SELECT_JOBS("", condition))
+
+/* Each engine's way of being made to walk `jobs`, and look the submissions up. */
+#define SELECT_IN_DIALECT(store, index, condition)                                               \
+    in_dialect(store, SELECT_JOBS("jobs " index " CROSS JOIN submissions", condition),           \
+               SELECT_JOBS("jobs, LATERAL (SELECT * FROM submissions WHERE number = jobs.number" \
+                           " OFFSET 0) AS submissions",                                          \
+                           condition))
+
+static const char *select_for(const struct store *store, const struct job_filter *filter)
+{
+    if (filter->live_only)
+        return SELECT_IN_DIALECT(store, "INDEXED BY jobs_by_end", "ended_ms IS NULL AND " IN_RANGE);
+    /* That index must be sorted whole, so a later page goes by id, from where the last stopped. */
+    if (filter->ended_from_ms != UNKNOWN && filter->first.number == 0)
+        return SELECT_IN_DIALECT(store, "INDEXED BY jobs_by_end", "ended_ms >= ?7 AND " IN_RANGE);
+    if (filter->first.number == filter->last.number)
+        return SELECT_IN_DIALECT(store, "", IN_SUBMISSION);
+    return SELECT_IN_DIALECT(store, "", IN_RANGE);
+}
 
 /* Visits up to `most` rows, and moves `filter->first` past them. Returns how many, or -1. */
 static int64_t visit_page(struct store *store, struct job_filter *filter, int64_t most,
                           job_visitor *visit, void *context, struct error *err)
 {
-    const char *sql = SELECT_JOBS("", "");
-    if (filter->live_only)
-        sql = SELECT_BY_END(store, "ended_ms IS NULL AND ");
-    /* That index must be sorted whole, so a later page goes by id, from where the last stopped. */
-    else if (filter->ended_from_ms != UNKNOWN && filter->first.number == 0)
-        sql = SELECT_BY_END(store, "ended_ms >= ?7 AND ");
-    AUTO_QUERY struct query query = query_begin(store, sql);
+    AUTO_QUERY struct query query = query_begin(store, select_for(store, filter));
     bind_range(&query, filter);
     query_integer(&query, filter->unsuccessful_only);
     query_known(&query, filter->owner);
@@ -271,8 +285,8 @@ int store_each(struct store *store, const struct job_filter *filter, job_visitor
 int store_tally(struct store *store, struct job_id id, int64_t in_state[JOB_STATE_COUNT],
                 struct error *err)
 {
-    AUTO_QUERY struct query query =
-        query_begin(store, "SELECT state, count(*) FROM jobs WHERE " IN_RANGE " GROUP BY state");
+    AUTO_QUERY struct query query = query_begin(
+        store, "SELECT state, count(*) FROM jobs WHERE " IN_SUBMISSION " GROUP BY state");
     struct job_filter filter = job_filter_id(id);
     bind_range(&query, &filter);
     memset(in_state, 0, JOB_STATE_COUNT * sizeof *in_state);
