@@ -25,6 +25,14 @@ static enum flag_kind option_kind(const struct syntax *syntax, const char *name)
     return FLAG_UNKNOWN;
 }
 
+bool syntax_takes(const struct syntax *syntax, const char *word)
+{
+    const char *name_start = long_name(word);
+    AUTO_FREE char *name = xstrndup(name_start, strcspn(name_start, "="));
+    return option_kind(syntax, name) != FLAG_UNKNOWN ||
+           (syntax->request_flags && request_flag_kind(name) != FLAG_UNKNOWN);
+}
+
 static void offer_flag(struct spelling *spelling, const char *name)
 {
     AUTO_FREE char *word = xasprintf("--%s", name);
@@ -34,6 +42,11 @@ static void offer_flag(struct spelling *spelling, const char *name)
 static int refuse_flag(const struct syntax *syntax, const char *word, struct error *err)
 {
     AUTO_FREE char *typed = xstrndup(word, strcspn(word, "="));
+    if (syntax->request_flags && string_starts(typed, "--mem"))
+        return error_set(err, ERROR_INVALID,
+                         "unknown flag %.80s; --vram is a card's size, --share a part of its "
+                         "memory, and --ram the host's",
+                         word);
     struct spelling spelling = {.typed = typed};
     for (size_t i = 0; syntax->request_flags && request_flag_at(i); i++)
         offer_flag(&spelling, request_flag_at(i)->name);
@@ -61,8 +74,10 @@ static int read_flag(struct arguments *arguments, const struct syntax *syntax, c
     bool is_option = kind != FLAG_UNKNOWN;
     if (!is_option && syntax->request_flags)
         kind = request_flag_kind(name);
-    if (kind == FLAG_UNKNOWN)
+    if (kind == FLAG_UNKNOWN) {
+        arguments->unknown_flag = word;
         return refuse_flag(syntax, word, err);
+    }
     if (kind == FLAG_SWITCH && equals)
         return error_set(err, ERROR_INVALID, "--%s takes no value", name);
     const char *value = equals ? equals + 1 : NULL;

@@ -17,7 +17,11 @@ struct arguments {
     char **operands; /* ended by NULL */
     size_t operand_count;
     bool help;
+    const char *unknown_flag; /* the word that was refused as one, if any */
 };
+
+/* Whether it takes the flag that `word` gives, as --name, --name=VALUE or a letter. */
+bool syntax_takes(const struct syntax *syntax, const char *word);
 
 /* Reads --flag VALUE and --flag=VALUE. Names are never abbreviated, so a new flag breaks no script.
  */

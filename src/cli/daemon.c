@@ -50,13 +50,14 @@ static int administer(struct session *session, const struct arguments *arguments
         error_set(err, ERROR_INVALID, "'%.80s' is not start, stop or status", action);
         return VERB_MISUSED;
     }
-    if (!daemon || (string_equal(action, "stop") && await_exit(daemon, err) < 0))
+    bool stops = string_equal(action, "stop") && json_get_integer(daemon, "pid", 0);
+    if (!daemon || (stops && await_exit(daemon, err) < 0))
         return -1;
     json_object_del(daemon, "jobs");
     if (option_given(arguments, "json"))
         print_json(daemon);
     else if (json_is_null(json_object_get(daemon, "pid")))
-        print_line("gpulotd is not running.");
+        print_line("gpulotd %s.", stops ? "has stopped" : "is not running");
     else
         print_line("gpulotd %s is running as pid %s, with its state in %s.",
                    cell_of(daemon, "version").text, cell_of(daemon, "pid").text,

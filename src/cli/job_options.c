@@ -1,5 +1,7 @@
 #include "cli/job_options.h"
 
+#include <stdio.h>
+
 #include "base/alloc.h"
 #include "base/output.h"
 #include "launch/order.h"
@@ -75,12 +77,47 @@ int job_body_add_command(json_t *body, const struct arguments *arguments, char *
     return 0;
 }
 
+static void cut(char *start, size_t length)
+{
+    memmove(start, start + length, strlen(start + length) + 1);
+}
+
+char *reason_above_verdicts(const json_t *reply)
+{
+    char *reason =
+        xstrdup(json_get_string(reply, "reason", NULL) ? cell_of(reply, "reason").text : "");
+    const json_t *cards = json_object_get(reply, "cards");
+    for (size_t i = 0; i < json_array_size(cards); i++) {
+        const json_t *card = json_array_get(cards, i);
+        AUTO_FREE char *clause =
+            xasprintf("; %s: %s", cell_of(card, "label").text, cell_of(card, "reason").text);
+        char *found = strstr(reason, clause);
+        size_t length = strlen(clause);
+        if (!found || (found[length] && found[length] != ';'))
+            continue;
+        int rest = 0;
+        sscanf(found + length, "; and %*[0-9] more%n", &rest);
+        cut(found, length + (size_t)rest);
+    }
+    return reason;
+}
+
 void print_verdicts(const json_t *cards)
 {
     for (size_t i = 0; i < json_array_size(cards); i++) {
         const json_t *card = json_array_get(cards, i);
         print_line("  %s: %s", cell_of(card, "label").text, cell_of(card, "reason").text);
     }
+}
+
+static bool has_several_hosts(const json_t *cards)
+{
+    const json_t *first = json_object_get(json_array_get(cards, 0), "host");
+    for (size_t i = 1; i < json_array_size(cards); i++) {
+        if (!json_equal(json_object_get(json_array_get(cards, i), "host"), first))
+            return true;
+    }
+    return false;
 }
 
 void print_dry_run(const json_t *reply, const struct arguments *arguments)
@@ -90,13 +127,15 @@ void print_dry_run(const json_t *reply, const struct arguments *arguments)
         return;
     }
     const json_t *gpus = json_object_get(reply, "gpus");
+    bool with_hosts = has_several_hosts(json_object_get(reply, "cards"));
+    AUTO_FREE char *reason = reason_above_verdicts(reply);
     print_line("%s: %s",
-               json_get_bool(reply, "starts_now") ? "It would start now" : "It would wait",
-               cell_of(reply, "reason").text);
+               json_get_bool(reply, "starts_now") ? "It would start now" : "It would wait", reason);
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         const json_t *gpu = json_array_get(gpus, i);
         bool shared = json_is_integer(json_object_get(gpu, "share_mib"));
-        print_line("  GPU %s  %s%s%s%s", cell_of(gpu, "index").text, cell_of(gpu, "uuid").text,
+        print_line("  %s%sGPU %s  %s%s%s%s", with_hosts ? cell_of(gpu, "host").text : "",
+                   with_hosts ? " " : "", cell_of(gpu, "index").text, cell_of(gpu, "uuid").text,
                    shared ? "  " : "", shared ? cell_of(gpu, "share_mib").text : "",
                    shared ? " MiB" : "");
     }

@@ -14,5 +14,8 @@ MUST_USE int job_body_add_command(json_t *body, const struct arguments *argument
 
 void print_dry_run(const json_t *reply, const struct arguments *arguments);
 
+/* The `reason` of a reply, less what it says of the `cards` that are to be printed under it. */
+char *reason_above_verdicts(const json_t *reply);
+
 /* Prints a list of cards with what stands for or against each. */
 void print_verdicts(const json_t *cards);

@@ -124,6 +124,18 @@ static void print_overruns(const json_t *job)
     }
 }
 
+static void print_members(const json_t *job)
+{
+    AUTO_TEXT struct text members = {0};
+    const char *state;
+    json_t *count;
+    json_object_foreach (json_object_get(job, "members"), state, count) {
+        text_separate(&members, ", ");
+        text_addf(&members, "%lld %s", json_integer_value(count), state);
+    }
+    print_field("Members", text_get(&members));
+}
+
 static void print_job(const json_t *job)
 {
     static const char *const plain[][2] = {{"Id", "id"},
@@ -143,20 +155,14 @@ static void print_job(const json_t *job)
         print_field(plain[i][0], cell_of(job, plain[i][1]).text);
 
     AUTO_STRINGS struct strings argv = {0};
-    AUTO_TEXT struct text command = {0}, members = {0};
+    AUTO_TEXT struct text command = {0};
     json_to_strings(json_object_get(job, "command"), &argv);
     for (size_t i = 0; i < argv.count; i++) {
         text_separate(&command, " ");
         text_add_shell_word(&command, argv.items[i]);
     }
     print_field("Command", text_get(&command));
-    const char *state;
-    json_t *count;
-    json_object_foreach (json_object_get(job, "members"), state, count) {
-        text_separate(&members, ", ");
-        text_addf(&members, "%lld %s", json_integer_value(count), state);
-    }
-    print_field("Members", text_get(&members));
+    print_members(job);
     AUTO_FREE char *cards = describe_cards(job, true);
     AUTO_STRINGS struct strings hosts = {0};
     json_to_strings(json_object_get(job, "hosts"), &hosts);
@@ -209,9 +215,13 @@ static int show(struct session *session, const struct arguments *arguments, stru
 
 static void print_why(const json_t *job)
 {
-    bool has_reason = json_get_string(job, "reason", NULL) != NULL;
-    print_line("Job %s is %s%s%s", cell_of(job, "id").text, cell_of(job, "state").text,
-               has_reason ? ": " : "", has_reason ? cell_of(job, "reason").text : "");
+    AUTO_FREE char *reason = reason_above_verdicts(job);
+    const char *state = json_get_string(job, "state", "");
+    if (string_starts(reason, state))
+        print_line("Job %s is %s", cell_of(job, "id").text, reason);
+    else
+        print_line("Job %s is %s%s%s", cell_of(job, "id").text, state, *reason ? ": " : "", reason);
+    print_members(job);
     print_verdicts(json_object_get(job, "cards"));
     int64_t ahead = json_get_integer(job, "jobs_ahead", UNKNOWN),
             start_ms = time_of(job, "earliest_start");
@@ -268,7 +278,7 @@ const struct verb verb_show = {
 const struct verb verb_why = {
     .name = "why",
     .synopsis = "[--json] ID",
-    .summary = "say what a job waits for, card by card, and what would start it sooner",
+    .summary = "say what a job waits for, card by card, and how to start it sooner",
     .examples = "  gpulot why 12\n",
     .syntax = {{json_option}, .min_operands = 1, 1, "a job id"},
     .perform = why,

@@ -74,6 +74,21 @@ static int refuse_verb(const char *name)
     return EXIT_USAGE;
 }
 
+/* Rewords the refusal of a flag that other verbs take. */
+static void name_verbs_of(const char *flag, struct error *err)
+{
+    AUTO_TEXT struct text names = {0};
+    for (size_t i = 0; i < ARRAY_LEN(verbs); i++) {
+        if (!syntax_takes(&verbs[i]->syntax, flag))
+            continue;
+        text_separate(&names, ", ");
+        text_add(&names, verbs[i]->name);
+    }
+    if (names.length)
+        error_set(err, ERROR_INVALID, "unknown flag %.80s here; it goes after: %s", flag,
+                  names.data);
+}
+
 static int perform(const struct verb *verb, char **argv)
 {
     struct error err;
@@ -89,6 +104,8 @@ static int perform(const struct verb *verb, char **argv)
     }
     if (status >= 0)
         return status;
+    if (arguments.unknown_flag)
+        name_verbs_of(arguments.unknown_flag, &err);
     log_notice("%s", err.text);
     if (status == VERB_MISUSED)
         fprintf(stderr, "Usage: gpulot %s %s  (--help says more)\n", verb->name, verb->synopsis);

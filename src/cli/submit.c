@@ -60,6 +60,8 @@ static int check_submit_usage(const struct arguments *arguments, struct error *e
         return error_set(err, ERROR_INVALID, "the command is missing");
     if (!each && !array && option_given(arguments, "max-running"))
         return error_set(err, ERROR_INVALID, "--max-running goes with --array or --each");
+    if (array && strchr(array, '%'))
+        return error_set(err, ERROR_INVALID, "--array takes no %%N; give --max-running N");
     size_t count = 0;
     AUTO_FREE int *members = array ? array_parse(array, &count, err) : NULL;
     return array && !members ? error_wrap(err, "--array") : 0;

@@ -247,7 +247,7 @@ static const struct flag_rule usage_options[] = {
 const struct verb verb_usage = {
     .name = "usage",
     .synopsis = "[--by user|job|model] [--since DURATION] [--mine] [--csv | --json]",
-    .summary = "add up GPU-hours held and busy, and peak memory against what was asked",
+    .summary = "add up GPU-hours held and busy, and memory used against memory asked",
     .details = "HELD counts a share as its part of a card. BUSY is the time that was sampled,\n"
                "weighted by the card's load. PEAK is the most memory that one job had on one\n"
                "card, and ASKED is what that job was given there. '-' was never measured.\n",

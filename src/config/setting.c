@@ -9,7 +9,12 @@
 static int refuse_key(const char *key, int line, const struct setting *table, struct error *err)
 {
     AUTO_TEXT struct text known = {0};
+    size_t head = strcspn(key, ".");
     for (; table->key; table++) {
+        if (key[head] && strlen(table->key) == head && strncasecmp(table->key, key, head) == 0)
+            return error_set(err, ERROR_INVALID,
+                             "line %d: unknown key '%.80s'; nest it, as in '%s: {%.80s: ...}'",
+                             line, key, table->key, key + head + 1);
         text_separate(&known, ", ");
         text_add(&known, table->key);
     }
@@ -41,6 +46,11 @@ int settings_read(const json_t *node, const struct setting *table, void *target,
         json_object_set(seen, setting->key, member);
         if (json_is_null(yaml_value(member)))
             continue;
+        const char *word = json_string_value(yaml_value(member));
+        if (setting->section && word && !strchr(word, ':'))
+            return error_set(err, ERROR_INVALID,
+                             "line %d: %s has keys of its own, as in '%s: {%s: ...}'",
+                             yaml_line(member), key, key, setting->section->key);
         void *place = (char *)target + setting->offset;
         if ((setting->section ? settings_read(member, setting->section, place, err)
                               : setting->read(member, place, err)) == 0)

@@ -1,19 +1,25 @@
 /* The checks of gpulot's own settings, folders and daemon. */
 #include <errno.h>
+#include <grp.h>
 #include <libgen.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/output.h"
+#include "base/units.h"
 #include "doctor/checks.h"
 
 const char *doctor_config(struct exam *exam)
 {
-    const char *path = exam->site.config_file;
+    const char *path = exam->site.config_file, *group = exam->config->admin_group;
     if (exam->config_problem.kind)
         exam_find(exam, LEVEL_ERROR, "mend the file; until then no new job is accepted", "%s",
                   exam->config_problem.text);
+    else if (group && integer_parse(group, 0, UINT32_MAX, &(int64_t){0}, NULL) < 0 &&
+             !getgrnam(group))
+        exam_find(exam, LEVEL_WARNING, "mend the name, or make the group",
+                  "admin_group is '%s', and this host has no such group", group);
     else
         exam_find(exam, LEVEL_OK, NULL,
                   access(path, F_OK) == 0 ? "%s is valid" : "there is no %s, and none is needed",

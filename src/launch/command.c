@@ -44,7 +44,11 @@ static _Noreturn void exec_command(const struct message *order, char **argv, cha
 
     struct error err;
     int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    if (status == EXIT_NOT_FOUND && !strchr(argv[0], '/'))
+    if (status == EXIT_NOT_FOUND && strpbrk(argv[0], " ="))
+        error_set(&err, ERROR_NOT_FOUND,
+                  "%.200s: command not found; no shell reads it, unless you write sh -c '...'",
+                  argv[0]);
+    else if (status == EXIT_NOT_FOUND && !strchr(argv[0], '/'))
         error_set(&err, ERROR_NOT_FOUND, "%s: command not found", argv[0]);
     else
         error_errno(&err, errno, "%s", argv[0]);

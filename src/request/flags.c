@@ -62,6 +62,10 @@ static int set_string(char **string, const char *value)
 
 static int set_gpus(const struct change *change)
 {
+    if (strpbrk(change->value, ",.%"))
+        return error_set(
+            change->err, ERROR_INVALID, "'%.80s' is not a whole number; %s", change->value,
+            strchr(change->value, ',') ? "--pin names cards" : "--share asks for part of a card");
     return set_count(change, 0, NODE_MAX_GPUS, &change->group->gpus);
 }
 

@@ -11,6 +11,7 @@ ON_B = ("--where", "host = b")
 
 def test_jobs_fill_every_host_and_the_rest_wait(cluster):
     a, b, front = cluster.join("a"), cluster.join("b"), cluster.join("front", "no-gpu")
+    assert "\n  b GPU 0  GPU-" in a.call("submit", "--dry-run", *ON_B).stdout
     gates = [occupy(front) for _ in range(4)]
     assert len({gate.uuids[0] for gate in gates}) == 4
     assert sorted(a.show(gate.id)["hosts"][0] for gate in gates) == ["a", "a", "b", "b"]
@@ -64,6 +65,8 @@ def test_every_verb_works_from_another_host(cluster):
     assert "HOME=/home" in b.call("show", "--env", held).stdout.splitlines()
     assert a.json("usage", "--by", "model")["usage"][0]["model"] == "NVIDIA RTX A5000"
     assert a.json("submit", "--dry-run")["gpus"][0]["host"] == "b"
+    assert b.json("run", "--dry-run")["gpus"][0]["host"] == "b"
+    assert "starts on this host" in a.call("run", "--dry-run", status=125).stderr
     busy = occupy(a)
     assert "no room" in a.call("submit", "--no-wait", "true", status=1).stderr
     b.call("cancel", "--all")

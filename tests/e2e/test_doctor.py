@@ -45,6 +45,12 @@ def test_each_fault_is_one_finding(lab, machine, card, check, level, words):
     assert found[:2] == (check, level) and words in found[2]
 
 
+@pytest.mark.parametrize("group, found", [("root", 0), ("54321", 0), ("gpulot-typo", 1)])
+def test_an_admin_group_that_does_not_exist(lab, group, found):
+    host = lab.host(cards(1), config=f"admin_group: {group}")
+    assert [trouble[:2] for trouble in troubles(host)] == [("config", "warning")] * found
+
+
 def test_a_hung_driver(lab):
     host = lab.host({**cards(1), "fault": "hang"}, config="probe_deadline: 1s")
     report = host.call("doctor", status=1).stdout

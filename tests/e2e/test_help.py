@@ -55,6 +55,20 @@ def test_a_mistyped_word_gets_a_hint_and_is_not_obeyed(lab, line, meant):
     assert host.daemon_pid() is None
 
 
+def test_ordinary_mistakes_are_told_the_way(lab):
+    host = lab.host(cards(1))
+    assert "it goes after: run, submit" in host.call("--gpus", 2, "true", status=2).stderr
+    assert "--max-running" in host.call("submit", "--array", "1-9%2", "true", status=2).stderr
+    for command in (["./fit --seed 1"], ["SEED=1", "true"]):
+        assert "sh -c" in host.call("run", "--", *command, status=127).stderr
+    assert host.call("daemon", "stop").stdout == "gpulotd has stopped.\n"
+    assert host.call("daemon", "stop").stdout == "gpulotd is not running.\n"
+
+
+def test_the_list_of_verbs_fits_a_terminal(lab):
+    assert max(map(len, lab.host(cards(1)).call("--help").stdout.splitlines())) <= 80
+
+
 def test_completion_offers_every_verb_and_flag(lab):
     host = lab.host(cards(1))
     verbs = listed(host.call("--help").stdout)

@@ -5,6 +5,29 @@ from harness import cards
 from workloads import enqueue, occupy
 
 
+def test_why_and_a_dry_run_say_each_thing_once(lab):
+    host = lab.host(cards(12))
+    holder = occupy(host, "--gpus", 12)
+    job = enqueue(host, "--gpus", 2)
+    assert "GPU 0" in host.show(job.id)["reason"] and "more" in host.show(job.id)["reason"]
+    for words in (["why", job.id], ["run", "--dry-run", "--gpus", 2, "--priority", 1]):
+        out = host.call(*words).stdout
+        assert out.splitlines()[0].endswith(": needs 2 cards, and none is free")
+        assert out.count(f"held by job {holder.id}") == 12
+    host.call("hold", job.id)
+    assert host.call("why", job.id).stdout.startswith(f"Job {job.id} is held; 'gpulot release")
+
+
+def test_a_sweep_is_summed_up_without_its_first_command(lab):
+    host = lab.host(cards(1))
+    sweep = host.submit("--each", "-", input="true\nfalse\n")
+    array = host.submit("--array", "1-2", "true")
+    host.call("wait", "--all", status=1)
+    assert [host.show(job)["command"] for job in (sweep, f"{sweep}.1", array)] == \
+        [None, ["/bin/sh", "-c", "true"], ["true"]]
+    assert "1 done, 1 failed" in host.call("why", sweep).stdout
+
+
 def test_priority_then_age(lab):
     host = lab.host(cards(1))
     holder = occupy(host)

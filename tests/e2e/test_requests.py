@@ -163,7 +163,10 @@ def test_units_on_a_full_card(lab):
     (["--time", "90"], "duration"),
     (["--compute-mode", "prohibited"], "exclusive_process"),
     (["--share", "1G", "--compute-mode", "exclusive_process"], "several processes"),
-    (["--array", "1-3"], "unknown flag --array"),
+    (["--array", "1-3"], "unknown flag --array here; it goes after: submit\n"),
+    (["--mem=4G"], "--vram is a card's size"),
+    (["--gpus", "0,1"], "--pin names cards"),
+    (["--gpus", "0.5"], "--share asks for part"),
 ])
 def test_bad_flags_name_their_cause_and_start_nothing(lab, flags, words):
     host = lab.host("two-models")

@@ -198,11 +198,14 @@ static int show(struct call *call, struct job_id id, struct error *err)
 {
     AUTO_JSON json_t *jobs = json_array();
     struct job_filter filter = job_filter_id(id);
-    if (report_jobs(call, &filter, 1, jobs, err) < 0)
+    if (report_jobs(call, &filter, 2, jobs, err) < 0)
         return -1;
     json_t *first = json_array_get(jobs, 0);
     if (!first)
         return no_such_job(id, err);
+    const json_t *next_command = json_object_get(json_array_get(jobs, 1), "command");
+    if (next_command && !json_equal(next_command, json_object_get(first, "command")))
+        json_object_set_new(first, "command", json_null()); /* a sweep has no one command */
     json_object_update(call->reply.body, first);
     bool is_array = !string_equal(json_get_string(first, "id", ""), job_id_label(id).text);
     return is_array ? summarise_array(call, id, call->reply.body, err) : 0;

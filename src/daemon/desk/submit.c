@@ -136,7 +136,7 @@ int op_run(struct call *call, struct error *err)
     struct daemon *d = call->daemon;
     const json_t *body = call->request.body;
     struct process client = call_process(call);
-    if (!client.pid || call->foreground)
+    if ((!client.pid && !json_get_bool(body, "dry_run")) || call->foreground)
         return error_set(err, ERROR_REFUSED, "gpulotd cannot follow this process");
     if (json_get_bool(body, "resent") && take_place_again(call, client))
         return CALL_PUSHED;

@@ -24,7 +24,7 @@ static int check_idle(const struct daemon *d, struct error *err)
     if (!count)
         return 0;
     return error_set(err, ERROR_BUSY,
-                     "%s has %" PRId64 " job%s that ha%s not ended; wait for them, or cancel them",
+                     "%s has %" PRId64 " job%s that ha%s not ended; wait, or cancel",
                      d->site.host.name, count, plural(count), count == 1 ? "s" : "ve");
 }
 
