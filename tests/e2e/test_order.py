@@ -131,3 +131,11 @@ def test_limits_on_cards_and_time(lab):
     first.open()
     pair.started()
     assert single.starts() == []
+
+
+def test_a_run_that_fits_does_not_wait_behind_many_kinds_that_do_not(lab):
+    host = lab.host(cards(2))
+    occupy(host, "--pin", 0)
+    for minutes in range(1, 71):
+        host.submit("--pin", 0, "--time", f"{minutes}m", "true")
+    assert "is waiting" not in host.call("run", "true").stderr

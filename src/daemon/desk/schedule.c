@@ -10,11 +10,23 @@
 #define QUICK_DEPTH 64
 #define DEEP_DEPTH 10000
 
+/* A client is told to wait only after a deep turn, or it might wait for a tick beside a free card.
+ */
+static bool has_new_client(const struct daemon *d)
+{
+    const struct submission *submission;
+    TAILQ_FOREACH (submission, &d->foreground, link) {
+        if (submission->call && !submission->told && job_is_waiting(&submission->jobs[0]))
+            return true;
+    }
+    return false;
+}
+
 static void take_turn(struct daemon *d, const struct job *parent)
 {
     AUTO_SCENE struct scene scene = {0};
     scene_open_for_turn(&scene, d, parent);
-    scene.turn.depth = d->deep_turn_due ? DEEP_DEPTH : QUICK_DEPTH;
+    scene.turn.depth = d->deep_turn_due || has_new_client(d) ? DEEP_DEPTH : QUICK_DEPTH;
     scene.turn.start = d->ground->start;
     scene.turn.context = d;
     bool knew_of_rivals = d->has_rivals;
