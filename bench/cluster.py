@@ -39,18 +39,18 @@ def measure_drain(bench: Bench, with_slurm: bool) -> None:
     with cluster_of(2, 4) as cluster:
         ours, = in_turns(5, lambda: bench.drain_s(Submitter(cluster)))
     what = f"{DRAIN_JOBS} jobs on 8 cards of two hosts"
-    print(f"{what:<44}{ours:8.2f} s", flush=True)
+    print(f"{what:<44}{statistics.median(ours):8.2f} s", flush=True)
     if with_slurm:
         with bench.start(Slurm, 8) as slurm:
-            report(what, ours, bench.drain_blocking_s(slurm), "s", "Slurm srun")
+            report(what, "s", ours, "Slurm srun", [bench.drain_blocking_s(slurm)] * len(ours))
 
 
 def measure_scale(bench: Bench) -> None:
     with cluster_of(10, 8) as few, cluster_of(100, 8) as many:
         large, small = in_turns(5, lambda: bench.drain_s(Submitter(many)),
                                 lambda: bench.drain_s(Submitter(few)))
-    report("a job, with 100 hosts", large / DRAIN_JOBS * 1000, small / DRAIN_JOBS * 1000, "ms",
-           "with 10")
+    report("a job, with 100 hosts", "ms", [s / DRAIN_JOBS * 1000 for s in large],
+           "with 10", [s / DRAIN_JOBS * 1000 for s in small])
 
 
 def measure_idle() -> None:
