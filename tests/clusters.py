@@ -4,6 +4,7 @@ The server is in a network namespace of its own, with a bridge. Each host has it
 and UTS namespaces, and its own /home, /var/tmp, /dev/shm, /run/lock and /etc/passwd. The lab's
 folder, through which tests watch their jobs, is seen by all.
 """
+import atexit
 import contextlib
 import copy
 import glob
@@ -14,6 +15,7 @@ import pwd
 import shutil
 import signal
 import subprocess
+import tempfile
 import uuid
 
 from harness import Host, alive, cards, machine, until
@@ -60,6 +62,8 @@ class Space:
 
 
 class Postgres:
+    pristine = None
+
     def __init__(self, lab, space, settings=()):
         self.lab, self.space, self.settings = lab, space, settings
         self.folder = lab.fresh("pg")
@@ -67,13 +71,23 @@ class Postgres:
         self.account = pwd.getpwnam("postgres")
         os.chown(self.folder, self.account.pw_uid, self.account.pw_gid)
         self.log = self.folder / "log"
-        self.run("initdb", "--no-sync", "--encoding=UTF8", "--locale=C", "--auth-local=trust",
-                 "--auth-host=scram-sha-256", self.folder / "data")
-        with open(self.folder / "data/pg_hba.conf", "a") as rules:
-            rules.write(f"host all all {NETWORK}.0/24 scram-sha-256\n")
+        if not Postgres.pristine:
+            Postgres.pristine = self.make_pristine()
+        subprocess.run(["cp", "-a", Postgres.pristine, self.folder / "data"], check=True)
         self.start()
-        self.sql(f"CREATE ROLE lab LOGIN PASSWORD '{PASSWORD}'", "postgres")
-        self.sql("CREATE DATABASE queue OWNER lab", "postgres")
+
+    def make_pristine(self):
+        """A data folder for every server of this process to copy, since initdb is slow."""
+        data = self.folder / "data"
+        self.run("initdb", "--no-sync", "--encoding=UTF8", "--locale=C", "--auth-local=trust",
+                 "--auth-host=scram-sha-256", "--wal-segsize=4", data)
+        with open(data / "pg_hba.conf", "a") as rules:
+            rules.write(f"host all all {NETWORK}.0/24 scram-sha-256\n")
+        self.run("postgres", "--single", "-F", "-D", data, "postgres", input=(
+            f"CREATE ROLE lab LOGIN PASSWORD '{PASSWORD}'\nCREATE DATABASE queue OWNER lab\n"))
+        kept = pathlib.Path(tempfile.mkdtemp(prefix="gpulot-test-"))
+        atexit.register(shutil.rmtree, kept)
+        return data.rename(kept / "data")
 
     def run(self, program, *args, input=None):
         done = subprocess.run(

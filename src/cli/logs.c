@@ -86,10 +86,15 @@ static int logs(struct session *session, const struct arguments *arguments, stru
     if (option_integer(arguments, "tail", 0, INT64_MAX, &lines, err) < 0)
         return VERB_MISUSED;
     AUTO_JOB_LOG struct job_log log = NO_JOB_LOG;
-    for (bool told = false;; clock_sleep_ms(POLL_MS)) {
+    for (bool told = false, told_away = false;; clock_sleep_ms(POLL_MS)) {
         job_log_close(&log);
-        if (job_log_open(session, id, option_value(arguments, "host"), &log, err) < 0)
+        int opened = job_log_open(session, id, option_value(arguments, "host"), &log, err);
+        if (opened < 0 && (!follows || err->kind != ERROR_BUSY))
             return -1;
+        if (opened < 0 && !told_away)
+            log_notice("%s; still waiting", err->text);
+        if ((told_away = opened < 0))
+            continue;
         if (!log.found && !told && (log.waiting || log.ended))
             log_notice("job %s %s", id, log.ended ? "has no log" : "has not started");
         told = told || log.waiting;

@@ -8,6 +8,7 @@
 #include "cluster/hosts.h"
 #include "cluster/mail.h"
 #include "cluster/people.h"
+#include "cluster/settings.h"
 #include "cluster/span.h"
 #include "daemon/desk/backlog.h"
 #include "daemon/desk/control.h"
@@ -67,9 +68,11 @@ static void on_letter(const struct text *sealed, void *context)
     letter_open(sealed, &letter);
     const json_t *body = letter.body;
     const char *from = json_get_string(body, "from", "");
-    if (json_get_integer(body, "epoch", 0) != head->epoch || !*from)
+    const struct host_entry *host = hosts_find(head, from);
+    int64_t line = json_get_integer(body, "line", 0);
+    if (json_get_integer(body, "epoch", 0) != head->epoch || !*from || (host && line < host->line))
         return;
-    if (letter_is(body, "hello") && hosts_greet(head, from, json_object_get(body, "offer"))) {
+    if (letter_is(body, "hello") && hosts_greet(head, from, line, json_object_get(body, "offer"))) {
         json_decref(TAKE(head->backlog));
         server_forget_host(head->daemon.server, from);
         spans_reconcile(head, from, json_object_get(body, "parts"));
@@ -99,7 +102,9 @@ static void look_at_clients(struct head *head)
         next = TAILQ_NEXT(s, link);
         const struct host_entry *host =
             hosts_find(head, job_request(s->jobs)->groups->hosts.items[0]);
-        if (s->call || !job_is_waiting(s->jobs) || (host && host_silence(host)))
+        if (!host && job_is_waiting(s->jobs))
+            control_client_gone(d, s);
+        else if (s->call || !job_is_waiting(s->jobs) || host_silence(host))
             s->alone_since_ms = 0;
         else if (!s->alone_since_ms)
             s->alone_since_ms = now_ms;
@@ -145,9 +150,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     (void)fd, (void)what;
     struct head *head = context;
     struct daemon *d = &head->daemon;
-    settings_refresh(d);
-    /* A broken file here must not stop new work everywhere. Each host checks its own. */
-    free(TAKE(d->config_problem));
+    head_settings_refresh(head);
     server_tick(d->server);
     defer_tick(d);
     hosts_tick(head);
@@ -175,7 +178,7 @@ static int step(struct head *head, struct error *err)
 {
     struct daemon *d = &head->daemon;
     int notified = postgres_notified(d->store, err);
-    if (notified < 0 || (notified && mail_take(d->store, TO_HEAD, on_letter, head, err) < 0))
+    if (notified < 0 || (notified && mail_take(d->store, TO_HEAD, 0, on_letter, head, err) < 0))
         return -1;
     /* There are no cards here to be read before a turn. */
     d->turn_due = d->turn_due || d->reading_wanted;
@@ -236,7 +239,8 @@ static int64_t take_over(struct head *head, struct error *err)
     if (mail_listen(d->store, TO_HEAD, err) < 0 ||
         (head->epoch = postgres_lead(d->store, d->site.host.name, err)) < 0)
         return -1;
-    if (announce(head, err) < 0 || people_recover(head, err) < 0 || hosts_recover(head, err) < 0 ||
+    if (announce(head, err) < 0 || head_settings_recover(head, err) < 0 ||
+        people_recover(head, err) < 0 || hosts_recover(head, err) < 0 ||
         standing_recover(d, err) < 0 || recover(d, err) < 0)
         return -1;
     head->readable =
@@ -249,9 +253,10 @@ static int64_t take_over(struct head *head, struct error *err)
 int head_run(struct site *site, struct error *err)
 {
     struct head head = {.to_forget = json_object()};
-    int64_t epoch = daemon_init(&head.daemon, &cluster_ground, site, on_tick, err) < 0
-                        ? -1
-                        : take_over(&head, err);
+    /* With an event loop, it can only be the settings that failed. */
+    bool made =
+        daemon_init(&head.daemon, &cluster_ground, site, on_tick, err) == 0 || head.daemon.tick;
+    int64_t epoch = made ? take_over(&head, err) : -1;
     int result = epoch > 0 ? serve(&head, err) : (int)epoch;
     if (head.readable)
         event_free(head.readable);

@@ -135,20 +135,27 @@ static struct host_entry *store_offer(struct head *head, const char *name, json_
     return host;
 }
 
-bool hosts_greet(struct head *head, const char *name, json_t *offer)
+bool hosts_greet(struct head *head, const char *name, int64_t line, json_t *offer)
 {
     struct host_entry *host = store_offer(head, name, offer);
     if (!host)
         return false;
     host->greeted = host->beating = true;
+    host->line = line;
+    if (host->kept_drain)
+        head_post(
+            &head->daemon, name,
+            json_pack("{ss so}", "kind", "drain", "reason", json_from_bytes(host->kept_drain)),
+            NULL);
     changed(head, host);
     return true;
 }
 
 void hosts_take_offer(struct head *head, const char *name, json_t *offer)
 {
-    if (hosts_find(head, name))
-        store_offer(head, name, offer);
+    struct host_entry *host = hosts_find(head, name) ? store_offer(head, name, offer) : NULL;
+    if (host && host->kept_drain && json_is_string(json_object_get(offer, "drain")))
+        IGNORE(hosts_keep_drain(head, host, NULL, &head->failure));
 }
 
 void hosts_take_farewell(struct head *head, const char *name)

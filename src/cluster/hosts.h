@@ -8,9 +8,10 @@ struct host_entry {
     json_t *offer;
     struct node *node; /* as placement sees it */
     bool greeted;      /* it has said hello to this head, and not goodbye */
+    int64_t line;      /* of that hello */
     bool beating;
     char *balked;     /* why it has given a job back since the last tick, or NULL */
-    char *kept_drain; /* of one that was drained while it was silent, or NULL */
+    char *kept_drain; /* of one that was drained while silent, until it has heard; or NULL */
     char *closed;     /* why it is given no job, or NULL */
 };
 
@@ -23,7 +24,7 @@ struct host_entry *hosts_find(const struct head *head, const char *name);
 const char *host_silence(const struct host_entry *host);
 
 /* False if the offer cannot be read. */
-bool hosts_greet(struct head *head, const char *name, json_t *offer);
+bool hosts_greet(struct head *head, const char *name, int64_t line, json_t *offer);
 void hosts_take_offer(struct head *head, const char *name, json_t *offer);
 void hosts_take_farewell(struct head *head, const char *name);
 

@@ -26,7 +26,7 @@ struct link_state {
     const struct site *site;
     struct store *store;
     int64_t line, told_epoch;
-    int64_t beat_at_ms;
+    int64_t beat_at_ms, heard_ms; /* the second from the daemon */
     struct frame in, out;
     bool daemon_gone;
     pid_t head; /* or 0 */
@@ -53,7 +53,7 @@ static void on_letter(const struct text *sealed, void *context)
 
 static int take_mail(struct link_state *link, struct error *err)
 {
-    return mail_take(link->store, link->site->host.name, on_letter, link, err);
+    return mail_take(link->store, link->site->host.name, link->line, on_letter, link, err);
 }
 
 static void start_head(struct link_state *link)
@@ -114,8 +114,8 @@ static int beat(struct link_state *link, struct error *err)
     link->told_epoch = presence.epoch;
     AUTO_FREE char *address = postgres_own_address(link->store);
     AUTO_JSON json_t *letter =
-        json_pack("{ss sI ss ss?}", "kind", "linked", "epoch", (json_int_t)presence.epoch, "leader",
-                  presence.leader, "address", address);
+        json_pack("{ss sI sI ss ss?}", "kind", "linked", "line", (json_int_t)link->line, "epoch",
+                  (json_int_t)presence.epoch, "leader", presence.leader, "address", address);
     AUTO_TEXT struct text sealed = {0};
     letter_seal(letter, NULL, &sealed);
     tell_daemon(link, json_object(), &sealed);
@@ -130,8 +130,9 @@ static int post_mail(struct link_state *link, struct error *err)
         link->daemon_gone = received < 0;
         if (received <= 0)
             break;
-        if (mail_send(link->store, json_get_string(frame.body, "to", ""), &frame.attachment, err) <
-            0)
+        link->heard_ms = clock_steady_ms();
+        if (frame.attachment.length && mail_send(link->store, json_get_string(frame.body, "to", ""),
+                                                 &frame.attachment, err) < 0)
             return -1;
     }
     return store_sync(link->store, err);
@@ -141,7 +142,8 @@ static int say_goodbye(struct link_state *link, struct error *err)
 {
     const char *name = link->site->host.name;
     AUTO_JSON json_t *letter =
-        json_pack("{ss ss sI}", "kind", "bye", "from", name, "epoch", (json_int_t)link->told_epoch);
+        json_pack("{ss sI ss sI}", "kind", "bye", "line", (json_int_t)link->line, "from", name,
+                  "epoch", (json_int_t)link->told_epoch);
     AUTO_TEXT struct text sealed = {0};
     letter_seal(letter, NULL, &sealed);
     if (presence_end(link->store, name, link->line, err) < 0 ||
@@ -152,7 +154,7 @@ static int say_goodbye(struct link_state *link, struct error *err)
 
 static int serve(struct link_state *link, struct error *err)
 {
-    while (!link->daemon_gone) {
+    for (link->heard_ms = clock_steady_ms(); !link->daemon_gone;) {
         reap_head(link);
         if (clock_steady_ms() >= link->beat_at_ms && beat(link, err) < 0)
             return -1;
@@ -171,6 +173,9 @@ static int serve(struct link_state *link, struct error *err)
              more ? 0 : (int)MAX(link->beat_at_ms - clock_steady_ms(), 0));
         if (watched[0].revents && post_mail(link, err) < 0)
             return -1;
+        /* Our beats must not vouch for a daemon that hangs. */
+        if (clock_steady_ms() - link->heard_ms > SILENT_AFTER_S * 1000L)
+            break;
     }
     return say_goodbye(link, err);
 }

@@ -36,7 +36,7 @@ static int run_for(struct store *store, const char *sql, const char *name, struc
     return query_run(&query, err);
 }
 
-static int discard(struct store *store, const char *recipient, struct error *err)
+int mail_discard(struct store *store, const char *recipient, struct error *err)
 {
     return run_for(store, "DELETE FROM mail WHERE recipient = ?", recipient, err);
 }
@@ -45,7 +45,7 @@ int mail_listen(struct store *store, const char *recipient, struct error *err)
 {
     AUTO_FREE char *channel = channel_of(recipient);
     AUTO_FREE char *sql = xasprintf("LISTEN %s", channel);
-    if (postgres_script(store, sql, err) < 0 || discard(store, recipient, err) < 0)
+    if (postgres_script(store, sql, err) < 0 || mail_discard(store, recipient, err) < 0)
         return -1;
     return store_sync(store, err);
 }
@@ -62,7 +62,7 @@ int mail_send(struct store *store, const char *recipient, const struct text *sea
     return query_run(&query, err);
 }
 
-int mail_take(struct store *store, const char *recipient,
+int mail_take(struct store *store, const char *recipient, int64_t line,
               void (*visit)(const struct text *sealed, void *context), void *context,
               struct error *err)
 {
@@ -70,9 +70,11 @@ int mail_take(struct store *store, const char *recipient,
         AUTO_QUERY struct query query = query_begin(
             store, "WITH taken AS (DELETE FROM mail WHERE recipient = ?1 AND id = ANY (ARRAY("
                    "SELECT id FROM mail WHERE recipient = ?1 ORDER BY id LIMIT ?2))"
+                   " AND NOT EXISTS (SELECT FROM hosts WHERE name = ?1 AND line > ?3)"
                    " RETURNING id, letter) SELECT letter FROM taken ORDER BY id");
         query_string(&query, recipient);
         query_integer(&query, TAKE_AT_ONCE);
+        query_integer(&query, line);
         int found;
         for (count = 0; (found = query_row(&query, err)) > 0; count++) {
             AUTO_TEXT struct text sealed = {0};

@@ -18,12 +18,15 @@ struct store *mail_connect(const struct site *site, const char *role, struct err
  * there. */
 MUST_USE int mail_listen(struct store *store, const char *recipient, struct error *err);
 
+MUST_USE int mail_discard(struct store *store, const char *recipient, struct error *err);
+
 /* It arrives, and `sealed` is no longer needed, once the store is synced. */
 MUST_USE int mail_send(struct store *store, const char *recipient, const struct text *sealed,
                        struct error *err);
 
-/* Removes the recipient's letters, and visits them oldest first. */
-MUST_USE int mail_take(struct store *store, const char *recipient,
+/* Removes the recipient's letters, and visits them oldest first. Takes none if a link later than
+ * `line` has claimed its name. */
+MUST_USE int mail_take(struct store *store, const char *recipient, int64_t line,
                        void (*visit)(const struct text *sealed, void *context), void *context,
                        struct error *err);
 

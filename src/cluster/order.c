@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "daemon/desk/depend.h"
 #include "daemon/desk/detail.h"
-#include "daemon/users.h"
 #include "request/grant_json.h"
 
 struct filling {
@@ -16,11 +15,11 @@ static int fill_from_row(const struct job_row *row, void *context, struct error 
 {
     const struct filling *filling = context;
     const struct job *job = filling->job;
-    const struct user *owner = job->submission->owner;
     AUTO_JSON json_t *terms = json_loads(row->submission.terms, 0, NULL);
-    json_t *who = json_pack(
-        "{sI so sO* sO*}", "uid", (json_int_t)owner->uid, "name", json_from_bytes(owner->name.text),
-        "from", json_object_get(terms, "origin"), "user", json_object_get(terms, "user"));
+    json_t *who =
+        json_pack("{sI sO* sO* sO*}", "uid", (json_int_t)row->submission.owner, "name",
+                  json_object_get(terms, "origin_name"), "from", json_object_get(terms, "origin"),
+                  "user", json_object_get(terms, "user"));
     json_object_update_new(filling->order,
                            json_pack("{so so ss ss so}", "who", who, "job_name",
                                      json_from_bytes(row->submission.name), "request",

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "cluster/hosts.h"
 #include "daemon/desk/scene.h"
+#include "launch/command.h"
 #include "place/explain.h"
 #include "request/request_json.h"
 
@@ -77,13 +78,15 @@ char *outcome_note_end(struct head *head, struct run *run, const char *host, jso
                         json_integer(MAX(ended_ms, json_get_integer(run->span, "ended_ms", 0))));
     if (json_get_bool(report, "refused"))
         bar_host(head, job, host, reason ? reason : "");
-    else if (state == JOB_QUEUED && !began)
+    else if (state == JOB_QUEUED && !began && !run->stop_reason)
         hosts_note_balk(head, host, reason ? reason : "it could not be started");
 
     bool decides = state != JOB_DONE || (is_first && job->submission->tagged);
     if (json_get_bool(run->span, "decided") || (!decides && !is_first))
         return NULL;
-    char *words = several && reason && !json_object_get(run->span, "cancelled")
+    int64_t status = json_get_integer(report, "exit_code", 0);
+    bool never_ran = status >= EXIT_REFUSED && status <= EXIT_NOT_FOUND;
+    char *words = (several || never_ran) && reason && !json_object_get(run->span, "cancelled")
                       ? xasprintf("on %s: %s", host, reason)
                       : xstrdup(reason);
     json_t *end =
@@ -154,12 +157,31 @@ static void fail_if_hopeless(struct head *head, int64_t number)
     IGNORE(jobs_move(d, jobs, waiting, JOB_FAILED, line, &head->failure));
 }
 
+static void refuse_to_wait(struct job *job, struct text *reason)
+{
+    struct error err;
+    error_set(&err, ERROR_BUSY, "no room: %s", text_get(reason));
+    text_clear(reason);
+    text_add(reason, err.text);
+    struct call *call = TAKE(job->submission->call);
+    AUTO_MESSAGE struct message failure = {.body = error_to_json(&err)};
+    if (!call)
+        return;
+    call_push(call, &failure);
+    call->foreground = NULL;
+}
+
 void outcome_finish(struct head *head, struct run *run)
 {
     struct daemon *d = &head->daemon;
     struct job *job = run->job;
     AUTO_TEXT struct text reason = {0};
     enum job_state state = judge(run, &reason);
+    if (state == JOB_QUEUED && json_get_bool(run->span, "no_wait") &&
+        !json_get_bool(run->span, "began")) {
+        refuse_to_wait(job, &reason);
+        state = JOB_CANCELLED;
+    }
     const char *words = reason.length ? reason.data : NULL;
     store_end(head, run, state, words);
     bool began = json_get_bool(run->span, "began");

@@ -9,11 +9,13 @@
 #include "daemon/desk/control.h"
 #include "daemon/desk/overview.h"
 #include "daemon/desk/report.h"
+#include "daemon/desk/scene.h"
 #include "daemon/desk/submit.h"
 #include "daemon/desk/wait.h"
 #include "daemon/host/drain.h"
 #include "daemon/member/offer.h"
 #include "daemon/users.h"
+#include "place/explain.h"
 
 static const char *caller_host(const struct call *call)
 {
@@ -97,7 +99,14 @@ static struct host_entry *host_of_target(const struct call *call, const char *wo
         if (node_find(head->hosts[i]->node, word, NULL))
             return head->hosts[i];
     }
-    return own;
+    bool may_be_card = !word[strspn(word, "0123456789")];
+    for (size_t i = 0; own && i < own->node->gpu_count; i++)
+        may_be_card = may_be_card || strcasestr(own->node->gpus[i].uuid, word);
+    if (!own || may_be_card || node_find(own->node, word, NULL))
+        return own;
+    error_set(err, ERROR_NOT_FOUND, "'%.100s' names no host of the cluster, and no card of %s",
+              word, own->name);
+    return NULL;
 }
 
 /* Puts the targets into the reply as their one host knows them. Sets *whole if it is one of them.
@@ -144,7 +153,31 @@ static int op_change_service(struct call *call, struct error *err)
     AUTO_FREE char *reason = NULL;
     if (drains && kept_here && !(reason = drain_reason(call, err)))
         return -1;
-    return whole ? hosts_keep_drain(head_of(call->daemon), host, reason, err) : 0;
+    return whole && (kept_here || !drains)
+               ? hosts_keep_drain(head_of(call->daemon), host, reason, err)
+               : 0;
+}
+
+static int remove_host(struct call *call, struct host_entry *host, struct error *err)
+{
+    struct daemon *d = call->daemon;
+    if (hosts_remove(head_of(d), host, err) < 0)
+        return -1;
+    AUTO_SCENE struct scene scene = {0};
+    scene_open_bare(&scene, d, NULL);
+    AUTO_FREE void **lanes = map_values(&d->queue->lanes);
+    int64_t stranded = 0;
+    for (size_t i = 0; i < d->queue->lanes.count; i++) {
+        const struct lane *lane = lanes[i];
+        const struct ticket *first = heap_first(&lane->tickets);
+        if (first && !place_could_ever(scene.turn.pool, first->request, NULL))
+            stranded += (int64_t)lane->tickets.count;
+    }
+    if (stranded)
+        call_notice(call,
+                    "%lld waiting job%s can run on no host that is left, and will wait for one",
+                    (long long)stranded, plural(stranded));
+    return 0;
 }
 
 static int op_leave_cluster(struct call *call, struct error *err)
@@ -154,7 +187,7 @@ static int op_leave_cluster(struct call *call, struct error *err)
     if (host && spans_count_on(head, host->name))
         return error_set(err, ERROR_BUSY, "%s has just been given a job; drain it first",
                          host->name);
-    return host ? hosts_remove(head, host, err) : 0;
+    return host ? remove_host(call, host, err) : 0;
 }
 
 static int op_gone(struct call *call, struct error *err)
@@ -181,7 +214,7 @@ static int op_gone(struct call *call, struct error *err)
     AUTO_FREE char *reason = xasprintf("%s said that %s is gone",
                                        user_get(call->daemon, call->peer.uid)->name.text, name);
     spans_lose_host(head, name, reason);
-    return hosts_remove(head, host, err);
+    return mail_discard(head->daemon.store, name, err) < 0 ? -1 : remove_host(call, host, err);
 }
 
 const struct operation head_operations[] = {

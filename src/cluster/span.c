@@ -6,6 +6,8 @@
 #include "cluster/order.h"
 #include "cluster/outcome.h"
 
+#define SIGNALS_KEPT 32
+
 static json_t *parts_of(const struct run *run)
 {
     return json_object_get(run->span, "parts");
@@ -46,21 +48,24 @@ static json_t *about(const char *kind, const char *token)
     return json_pack("{ss ss}", "kind", kind, "token", token);
 }
 
-/* Takes over `letter`. Returns whether any host that it was sent to can be heard. */
-static bool tell_parts(struct daemon *d, const struct run *run, json_t *letter)
+/* Takes over `letter`. A host that has yet to say hello is told then. */
+static void tell_parts(struct daemon *d, const struct run *run, json_t *letter)
 {
     AUTO_JSON json_t *owned = letter;
-    bool heard = false;
     const char *name;
     json_t *part;
     json_object_foreach (parts_of(run), name, part) {
         const struct host_entry *host = hosts_find(head_of(d), name);
-        if (json_get_bool(part, "ended") || !host || !host->greeted)
-            continue;
-        head_post(d, name, json_incref(owned), NULL);
-        heard = heard || !host_silence(host);
+        if (!json_get_bool(part, "ended") && host && host->greeted)
+            head_post(d, name, json_incref(owned), NULL);
     }
-    return heard;
+}
+
+static json_t *signal_letter(const struct run *run)
+{
+    json_t *letter = about("signal", run->token);
+    json_object_set(letter, "signals", json_object_get(run->span, "signals"));
+    return letter;
 }
 
 static json_t *go_letter(const struct run *run)
@@ -77,6 +82,13 @@ static json_t *stop_letter(const char *token, const char *reason)
     return letter;
 }
 
+static json_t *stop_letter_of(const struct run *run)
+{
+    json_t *letter = stop_letter(run->token, run->stop_reason);
+    json_object_set_new(letter, "unbegun", json_boolean(!json_get_bool(run->span, "going")));
+    return letter;
+}
+
 bool span_start(struct ticket *ticket, const struct grant *grant, void *context)
 {
     struct daemon *d = context;
@@ -86,6 +98,9 @@ bool span_start(struct ticket *ticket, const struct grant *grant, void *context)
     for (size_t i = 0; i < grant->task_count; i++)
         json_object_set_new(parts, grant->tasks[i].host, json_object());
     run->span = json_pack("{sb so}", "going", json_object_size(parts) == 1, "parts", parts);
+    if (job->submission->impatient)
+        json_object_set_new(run->span, "no_wait", json_true());
+    job->submission->impatient = false;
     job->state = JOB_RUNNING;
     ticket->started_ms = clock_wall_ms();
     TAILQ_INSERT_TAIL(&d->runs, run, link);
@@ -115,7 +130,7 @@ void spans_send_orders(struct head *head)
         run->phase = RUN_WATCHING;
         order_send(head, run, NULL);
         if (run->stop_reason)
-            tell_parts(&head->daemon, run, stop_letter(run->token, run->stop_reason));
+            tell_parts(&head->daemon, run, stop_letter_of(run));
     }
 }
 
@@ -125,7 +140,7 @@ static void stop(struct daemon *d, struct run *run, const char *reason)
         return;
     run->stop_reason = xstrdup(reason);
     run->job->state = JOB_CLEARING;
-    tell_parts(d, run, stop_letter(run->token, reason));
+    tell_parts(d, run, stop_letter_of(run));
     d->changes++;
 }
 
@@ -139,9 +154,19 @@ void span_cancel(struct daemon *d, struct run *run, const char *reason)
 
 bool span_signal(struct daemon *d, struct run *run, int signal)
 {
-    json_t *letter = about("signal", run->token);
-    json_object_set_new(letter, "signal", json_integer(signal));
-    return tell_parts(d, run, letter);
+    if (!json_get_bool(run->span, "going"))
+        return false;
+    if (!json_object_get(run->span, "signals"))
+        json_object_set_new(run->span, "signals", json_array());
+    json_t *signals = json_object_get(run->span, "signals");
+    const json_t *last = json_array_get(signals, json_array_size(signals) - 1);
+    json_int_t number = json_integer_value(json_array_get(last, 0)) + 1;
+    json_array_append_new(signals, json_pack("[Ii]", number, signal));
+    if (json_array_size(signals) > SIGNALS_KEPT)
+        json_array_remove(signals, 0);
+    tell_parts(d, run, signal_letter(run));
+    save(d, run, &run->job->ticket.grant);
+    return true;
 }
 
 /* It may free `run`. */
@@ -217,14 +242,17 @@ void spans_reconcile(struct head *head, const char *host, const json_t *reports)
         bool has_it = json_object_get(known, run->token);
         if (!live_part(run, host) || run->phase == RUN_STARTING)
             continue;
-        if (run->stop_reason && has_it) {
-            head_post(d, host, stop_letter(run->token, run->stop_reason), NULL);
-        } else if (run->stop_reason) {
-            end_unheard(head, run, host, JOB_CANCELLED, run->stop_reason, false);
-        } else if (!has_it) {
+        if (!has_it && !run->stop_reason) {
             json_object_del(live_part(run, host), "ready");
             order_send(head, run, host);
-        } else if (json_get_bool(run->span, "going")) {
+        }
+        if (json_object_get(run->span, "signals"))
+            head_post(d, host, signal_letter(run), NULL);
+        if (run->stop_reason && has_it) {
+            head_post(d, host, stop_letter_of(run), NULL);
+        } else if (run->stop_reason) {
+            end_unheard(head, run, host, JOB_CANCELLED, run->stop_reason, false);
+        } else if (has_it && json_get_bool(run->span, "going")) {
             head_post(d, host, go_letter(run), NULL);
         }
     }

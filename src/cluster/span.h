@@ -8,6 +8,8 @@
  * A run's `span` is stored with it:
  *   parts       by host, in order of rank: {"ready", "ended"}
  *   going       they have been told to go; "rendezvous" is where
+ *   signals     the last few that it was sent, each as [its place among them all, its number]
+ *   no_wait     if a host gives it back, it is cancelled
  *   cancelled   why, if someone has cancelled it
  *   end, decided, began, ended_ms   as outcome.c keeps them */
 #pragma once

@@ -5,7 +5,8 @@
  * replaced, and after either the host says `hello` and repeats all that still holds. Keys and kinds
  * may be added, and are passed over where they are not known.
  *
- * From a host to the head, each with the "epoch" of the head that it is meant for:
+ * From a host to the head, with the "epoch" of the head that it is meant for, and the "line" of its
+ * link, which is greater for each later one:
  *   hello    "offer", and "parts": a report on each part that it has not been told to forget
  *   offer    "offer": its cards, and what is in a job's way there (member/offer.h)
  *   report   "part": the state of its part of one job (member/part.h)
@@ -15,10 +16,11 @@
  * From the head to a host, most about the part with this "token":
  *   welcome  its hello has been read
  *   backlog  "backlog": for the metrics of the head's own host (desk/backlog.h)
+ *   drain    it was drained while it was silent, for this "reason"
  *   order    take these cards and set their modes; start at once if it says "go"
  *   go       every host is ready; "rendezvous" is where the first listens
- *   stop     end it, for this "reason"
- *   signal   send it this "signal"
+ *   stop     end it, for this "reason"; if it is "unbegun" everywhere, just give it back
+ *   signal   send it those of these "signals" (cluster/span.h) that it has not had
  *   forget   the ends of the parts with these "tokens" are stored
  *
  * Between any two:

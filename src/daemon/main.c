@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -36,10 +35,7 @@ static const char usage[] =
 /* Whoever first needed a daemon must not find it holding their pipes. */
 static void leave_caller(void)
 {
-    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) < 0) {
-        for (int fd = STDERR_FILENO + 1; fd < MIN(sysconf(_SC_OPEN_MAX), 65536); fd++)
-            close(fd);
-    }
+    process_close_others();
     int nothing = open("/dev/null", O_RDWR);
     dup2(nothing, STDIN_FILENO);
     dup2(nothing, STDOUT_FILENO);

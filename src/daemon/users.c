@@ -25,7 +25,11 @@ struct user *user_get(struct daemon *d, uid_t uid)
     if (user)
         return user;
     user = xcalloc(1, sizeof *user);
-    *user = (struct user){uid, .name = account_label(uid)};
+    user->uid = uid;
+    if (d->names_are_given)
+        STRING_COPY(user->name.text, key);
+    else
+        user->name = account_label(uid);
     apply_limits(d, user);
     map_put(&d->users, key, user);
     return user;
@@ -66,12 +70,8 @@ void settings_label_node(struct daemon *d)
     strings_add_all(&d->node->labels, &own);
 }
 
-int settings_load(struct daemon *d, struct error *err)
+void settings_adopt(struct daemon *d, struct config *config)
 {
-    d->config_status = status_of(d->site.config_file);
-    struct config *config = config_read(d->site.config_file, err);
-    if (!config)
-        return -1;
     config_free(d->config);
     d->config = config;
     d->queue->half_life_s = config->fair_share_half_life_s;
@@ -79,20 +79,30 @@ int settings_load(struct daemon *d, struct error *err)
     settings_label_node(d);
     for (size_t i = 0; i < d->queue->account_count; i++)
         apply_limits(d, user_get(d, d->queue->accounts[i]->owner));
+}
+
+int settings_load(struct daemon *d, struct error *err)
+{
+    d->config_status = status_of(d->site.config_file);
+    struct config *config = config_read(d->site.config_file, err);
+    if (!config)
+        return -1;
+    settings_adopt(d, config);
     return 0;
 }
 
-void settings_refresh(struct daemon *d)
+bool settings_refresh(struct daemon *d)
 {
     struct stat now = status_of(d->site.config_file), *then = &d->config_status;
     if (now.st_ino == then->st_ino && now.st_size == then->st_size &&
         now.st_ctim.tv_sec == then->st_ctim.tv_sec && now.st_ctim.tv_nsec == then->st_ctim.tv_nsec)
-        return;
+        return false;
     struct error err;
     free(TAKE(d->config_problem));
     if (settings_load(d, &err) < 0)
         d->config_problem = xstrdup(err.text);
     log_notice("%s", d->config_problem ? d->config_problem : "the settings have been read again");
+    return true;
 }
 
 void settings_free(struct daemon *d)

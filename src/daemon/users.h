@@ -21,9 +21,11 @@ void user_rename(struct daemon *d, uid_t uid, const char *name);
 /* Gives d->node, if there is one, its labels: the configured ones and Kubernetes's. */
 void settings_label_node(struct daemon *d);
 
+/* Takes over `config`. */
+void settings_adopt(struct daemon *d, struct config *config);
 MUST_USE int settings_load(struct daemon *d, struct error *err);
 
 /* Takes up an edit of gpulot.yaml. A broken one leaves the settings as they were, and sets
- * `config_problem`. */
-void settings_refresh(struct daemon *d);
+ * `config_problem`. Returns whether there was one. */
+bool settings_refresh(struct daemon *d);
 void settings_free(struct daemon *d);

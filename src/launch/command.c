@@ -107,7 +107,7 @@ static int open_log(const json_t *body, struct error *err)
     return 0;
 }
 
-static int become_user(const json_t *user, struct error *err)
+int command_become_user(const json_t *user, struct error *err)
 {
     if (!user)
         return 0;
@@ -170,7 +170,7 @@ static void prepare_background(const struct message *order, int gate)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (become_user(json_object_get(order->body, "user"), &err) < 0 ||
+    if (command_become_user(json_object_get(order->body, "user"), &err) < 0 ||
         hand_over_manifest(json_object_get(order->body, "manifest"), &err) < 0 ||
         caller_restore(json_object_get(order->body, "caller"), &err) < 0 ||
         redirect(order->body, "output", STDOUT_FILENO, STDERR_FILENO, &err) < 0 ||

@@ -28,3 +28,6 @@ struct foreground {
  * its own, from the order. What goes wrong in the child is written in the record. */
 pid_t command_start(const struct site *site, struct message *order,
                     const struct foreground *foreground);
+
+/* Gives this process, for good, the "uid", "gid" and "groups" of `user`, unless that is NULL. */
+MUST_USE int command_become_user(const json_t *user, struct error *err);

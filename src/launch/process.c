@@ -146,3 +146,11 @@ void process_set_prompt(bool prompt)
     attributes.runtime_ns = prompt ? PROMPT_TURN_NS : 0;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
+
+void process_close_others(void)
+{
+    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) < 0) {
+        for (int fd = STDERR_FILENO + 1; fd < MIN(sysconf(_SC_OPEN_MAX), 65536); fd++)
+            close(fd);
+    }
+}

@@ -53,3 +53,6 @@ struct process_status *process_list(size_t *count);
  * Linux 6.12 and later then let it run as soon as it wakes, even among busy jobs; its share of the
  * CPU is the same. */
 void process_set_prompt(bool prompt);
+
+/* Closes all of this process's descriptors but the three standard streams. */
+void process_close_others(void);

@@ -15,7 +15,6 @@ struct reservation {
 bool reservation_make(struct reservation *reservation, const struct queue *queue,
                       const struct pool *pool, const struct ticket *ticket, int64_t now_ms);
 void reservation_clear(struct reservation *reservation);
-#define AUTO_RESERVATION AUTO(reservation_clear)
 
 /* The pool in which a later job may be placed without delaying the reserved one: all of `pool` if
  * its time limit ends it in time, else the spare part. */

@@ -215,18 +215,25 @@ static struct job_row read_row(const struct query *query)
 #define IN_RANGE "(jobs.number, member) >= (?1, ?2) AND (jobs.number, member) <= (?3, ?4)"
 #define IN_SUBMISSION "jobs.number = ?1 AND ?3 = ?1 AND member BETWEEN ?2 AND ?4"
 
-#define SELECT_JOBS(tables, condition)                                                             \
-    "SELECT jobs.number, member, owner, name, priority, foreground, request, terms, submitted_ms," \
-    " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as FROM " tables  \
-    " WHERE submissions.number = jobs.number AND " condition                                       \
-    " AND (?5 = 0 OR (ended_ms IS NOT NULL AND state <> 'done' AND retried_as IS NULL))"           \
-    " AND (?6 IS NULL OR owner = ?6) AND (?7 IS NULL OR ended_ms >= ?7)"                           \
+#define SELECT_JOBS(terms, tables, condition)                                                     \
+    "SELECT jobs.number, member, owner, name, priority, foreground, request, " terms              \
+    ", submitted_ms,"                                                                             \
+    " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as FROM " tables \
+    " WHERE submissions.number = jobs.number AND " condition                                      \
+    " AND (?5 = 0 OR (ended_ms IS NOT NULL AND state <> 'done' AND retried_as IS NULL))"          \
+    " AND (?6 IS NULL OR owner = ?6) AND (?7 IS NULL OR ended_ms >= ?7)"                          \
     " ORDER BY jobs.number, member LIMIT ?8"
+
+/* A long command need not cross the network again for each member of its array. */
+#define TERMS_ONCE                                                                           \
+    "CASE WHEN lag(jobs.number) OVER (ORDER BY jobs.number, member) = jobs.number THEN NULL" \
+    " ELSE terms END"
 
 /* Each engine's way of being made to walk `jobs`, and look the submissions up. */
 #define SELECT_IN_DIALECT(store, index, condition)                                               \
-    in_dialect(store, SELECT_JOBS("jobs " index " CROSS JOIN submissions", condition),           \
-               SELECT_JOBS("jobs, LATERAL (SELECT * FROM submissions WHERE number = jobs.number" \
+    in_dialect(store, SELECT_JOBS("terms", "jobs " index " CROSS JOIN submissions", condition),  \
+               SELECT_JOBS(TERMS_ONCE,                                                           \
+                           "jobs, LATERAL (SELECT * FROM submissions WHERE number = jobs.number" \
                            " OFFSET 0) AS submissions",                                          \
                            condition))
 
@@ -252,10 +259,17 @@ static int64_t visit_page(struct store *store, struct job_filter *filter, int64_
     query_known(&query, filter->owner);
     query_known(&query, filter->ended_from_ms);
     query_integer(&query, most);
+    AUTO_FREE char *last_terms = NULL;
     int64_t count = 0;
     int found;
     for (; (found = query_row(&query, err)) > 0; count++) {
         struct job_row row = read_row(&query);
+        if (!row.submission.terms) {
+            row.submission.terms = last_terms;
+        } else if (store->engine->dialect == DIALECT_POSTGRES && row.id.member != NO_MEMBER) {
+            free(last_terms);
+            last_terms = xstrdup(row.submission.terms);
+        }
         if (row.progress.state == JOB_STATE_COUNT)
             return error_set(err, ERROR_INVALID, "%s: job %s has an unknown state", store->name,
                              job_id_label(row.id).text);

@@ -5,7 +5,7 @@ import stat
 
 from clusters import PASSWORD
 from harness import ORDINARY_UID, until
-from workloads import enqueue, occupy
+from workloads import enqueue, occupy, read_until
 
 USERS = {"one": 2001, "two": 2002}
 
@@ -178,3 +178,39 @@ def test_private_daemons_need_no_root_and_run_only_their_users_jobs(cluster):
     assert a.call("logs", job).stdout == f"{ORDINARY_UID}\n"
     said = a.call("wait", a.submit("--where", "host = c", "true"), status=1).stderr
     assert f"the gpulotd there is private to {ORDINARY_UID + 1}" in said
+
+
+def test_a_log_is_not_read_through_another_users_process(cluster):
+    a = cluster.join("a", 0, system=True, accounts=USERS)
+    b = cluster.join("b", 0, system=True, accounts=USERS)
+    b.space.shell("mkdir -m 700 /home/two; mkdir -m 755 /home/two/work\n"
+                  "echo private > /home/two/work/f; chown -R 2002 /home/two")
+    on_b = ("--gpus", 0, "--where", "host = b")
+    theirs = occupy(b.as_user(USERS["two"]), *on_b, before="cd /home/two/work")
+    one = a.as_user(USERS["one"])
+    job = one.submit(*on_b, "--output", f"/proc/{theirs.pid}/cwd/f", "true")
+    assert "on b: cannot write" in one.call("wait", job, status=1).stderr
+    assert "Permission denied" in one.call("logs", job, status=1).stderr
+
+
+def test_a_uid_with_no_account_runs_only_on_its_own_host(cluster):
+    cluster.join("b", 1, system=True, accounts=USERS)
+    nameless = cluster.join("a", 1, system=True).as_user(USERS["one"])
+    assert nameless.call("run", "id", "-u").stdout == "2001\n"
+    job = nameless.submit("--where", "host = b", "id")
+    assert "the user 2001 is unknown there" in nameless.call("wait", job, status=1).stderr
+
+
+def test_those_who_wait_for_a_host_hear_that_it_has_left(cluster):
+    a, b, c = cluster.join("a", 0), cluster.join("b", 1), cluster.join("c", 1)
+    runs = []
+    for host in (b, c):
+        a.call("drain", host.name)
+        runs.append(host.start("run", "true"))
+        job = read_until(runs[-1].stderr, " is waiting").split()[-3]
+    assert "1 waiting job can run on no host that is left" in b.call("cluster", "leave").stderr
+    assert runs[0].wait() == 125
+    c.power_off()
+    a.await_node("c", "silent")
+    a.call("cluster", "gone", "c")
+    a.await_state(job, "cancelled")

@@ -54,8 +54,8 @@ def test_a_head_whose_epoch_has_passed_cannot_write(cluster):
         cluster.postgres.sql("""
             UPDATE gpulot.cluster SET epoch = epoch + 1;
             INSERT INTO gpulot.mail (recipient, letter) VALUES ('', '{"kind": "call", "from": "a",
-              "epoch": 1, "ticket": "t", "uid": 0, "request": {"api": 1, "op": "submit",
-              "name": "stale", "argv": ["true"],
+              "epoch": 1, "line": 99, "ticket": "t", "uid": 0, "request": {"api": 1,
+              "op": "submit", "name": "stale", "argv": ["true"],
               "request": {"groups": [{"count": 1, "arrangement": "anywhere"}]}}}');
             NOTIFY gpulot_cbf29ce484222325""")
         until(lambda: not alive(head))
@@ -155,3 +155,74 @@ def test_no_job_is_lost_or_repeated_in_a_storm(cluster):
     report = storms.run(cluster, jobs=500, seed=1)
     assert report.faults == []
     assert all(report.blows.values()) and report.takeovers_s
+
+
+def test_a_job_that_ended_before_a_forced_leave_does_not_run_again(cluster):
+    a, b = cluster.join("a", 0), cluster.join("b", 1)
+    gate = occupy(a)
+    cluster.postgres.stop()
+    gate.open()
+    until(lambda: b.call("cluster", "leave", "--force", status=None).returncode == 0)
+    cluster.postgres.start()
+    b.call("cluster", "join", cluster.url)
+    a.call("wait", gate.id)
+    assert len(gate.starts()) == 1
+
+
+def test_an_old_links_goodbye_does_not_silence_its_host(cluster):
+    a, b = cluster.join("a", 0), cluster.join("b", 1)
+    gate = occupy(a)
+    link, = b.processes("--link")
+    with frozen(link):
+        b.kill_daemon()
+        b.start_daemon()
+        b.nodes()
+    until(lambda: not alive(link))
+    a.call("cancel", gate.id)
+    a.await_state(gate.id, "cancelled")
+
+
+def test_a_hung_daemon_falls_silent_and_comes_back(cluster):
+    a, b = cluster.join("a", 1), cluster.join("b", 1)
+    with frozen(b.daemon_pid()):
+        wide = enqueue(a, "--nodes", 2)
+        a.await_node("b", "silent")
+        a.await_state(wide.id, "queued")
+    wide.started(2).open(2)
+    a.call("wait", wide.id)
+    assert len(wide.starts()) == 2
+
+
+def test_a_signal_outlasts_a_link_and_arrives_once(cluster):
+    a, b = cluster.join("a", 0), cluster.join("b", 1)
+    gate = occupy(a, before="trap 'echo one' USR1; trap 'echo two' USR2")
+    qsig = a.call("pbs", "path").stdout.strip() + "/qsig"
+    for name, log in (("USR1", "one\n"), ("USR2", "one\ntwo\n")):
+        link, = b.processes("--link")
+        with frozen(link):
+            a.call("-s", name, gate.id, program=qsig)
+            os.kill(link, signal.SIGKILL)
+        until(lambda: b.call("logs", gate.id).stdout == log)
+
+
+def test_broken_settings_do_not_keep_a_head_from_starting(cluster):
+    a = cluster.join("a", 1, config="limits: {time: 1h}")
+    b = cluster.join("b", 0)
+    a.configure("limits: [")
+    with frozen(b.processes("--link")[0]):
+        os.kill(a.processes("--head")[0], signal.SIGKILL)
+        assert a.json("cluster", "status")["cluster"]["epoch"] > 1
+    assert "gpulot.yaml" in a.call("submit", "true", status=1).stderr
+    assert "the limit for root is 1h" in b.call("submit", "--time", "2h", "true", status=1).stderr
+
+
+def test_following_a_job_that_has_not_started_outlasts_the_database(cluster):
+    a = cluster.join("a", 1)
+    a.call("drain")
+    job = a.submit("echo", "late")
+    cluster.postgres.stop()
+    follower = a.start("logs", "-f", job)
+    read_until(follower.stderr, "still waiting")
+    a.call("resume")
+    cluster.postgres.start()
+    assert follower.communicate()[0] == "late\n"

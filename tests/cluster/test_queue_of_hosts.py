@@ -167,7 +167,10 @@ def test_any_host_drains_any_other(cluster):
     until(lambda: a.nodes()["b"]["state"] == "silent")
     a.call("drain", "--reason", "while off", "b")
     b.start_daemon()
-    until(lambda: a.nodes()["b"]["state"] == "drained")
+    until(lambda: b.json("status")["drain_reason"] == "while off (root)")
+    a.call("drain", "b")
+    assert a.state(a.submit("--gpus", 0, *ON_B, "true")) == "queued"
+    assert "no host of the cluster" in a.call("drain", "zz", status=1).stderr
     a.call("resume", "b")
     a.call("wait", a.submit("true"))
 
@@ -176,6 +179,7 @@ def test_an_outsider_that_the_head_has_not_heard_of_keeps_its_card(cluster):
     a, b = cluster.join("a", 0), cluster.join("b", 1)
     outsider = {"pid": os.getpid(), "name": "python", "memory_mib": 9000}
     b.edit(lambda machine: machine["gpus"][0].update(processes=[outsider]))
+    assert "no room" in b.call("run", "--no-wait", "true", status=75).stderr
     gate = enqueue(a)
     until(lambda: "9000 MiB" in (a.show(gate.id)["reason"] or ""))
     assert not gate.starts()

@@ -141,3 +141,13 @@ def test_a_reboot_of_one_host_requeues_the_whole_job(cluster):
     b.reboot()
     a.call("cancel", gate.id)
     a.await_state(gate.id, "cancelled")
+
+
+def test_a_run_tries_other_hosts_when_one_refuses_it(cluster):
+    known = {"one": 2001}
+    a = cluster.join("a", 1, system=True, accounts=known)
+    cluster.join("b", 1, system=True)
+    cluster.join("c", 1, system=True, accounts=known)
+    said = a.as_user(2001).call("run", "--nodes", 2, "--prefer", "host = b", "sh", "-c",
+                                "echo $GPULOT_NODES")
+    assert said.stdout == "a,c\n"

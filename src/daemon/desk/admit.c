@@ -231,6 +231,7 @@ int admit(struct call *call, struct proposal *proposal, struct error *err)
     struct submission *submission = store_proposal(call, proposal, err);
     if (!submission)
         return -1;
+    submission->impatient = no_wait;
     enqueue(call, submission, proposal);
     return no_wait ? start_or_withdraw(call, submission->number, err) : 0;
 }

@@ -30,6 +30,7 @@ struct submission {
     struct shape *shape;
     struct gate gate;
     bool requeue, tagged;
+    bool impatient;        /* it has just come, with --no-wait */
     int64_t grace_s;       /* from TERM to KILL, or UNKNOWN for the setting */
     int64_t not_before_ms; /* 0 once that time has come */
     struct job *jobs;      /* by rising member; some may have ended */

@@ -63,6 +63,7 @@ static int read_new_job(struct call *call, struct proposal *proposal, struct err
                          JOB_ENVIRONMENT_MAX_BYTES >> 20);
     proposal->terms = json_object();
     json_object_set(proposal->terms, "origin", json_object_get(call->envelope, "from"));
+    json_object_set(proposal->terms, "origin_name", json_object_get(call->envelope, "name"));
     json_object_set(proposal->terms, "argv", json_object_get(body, "argv"));
     json_object_set(proposal->terms, "caller", json_object_get(body, "caller"));
     proposal->request = request_from_json(json_object_get(body, "request"), err);
@@ -152,7 +153,7 @@ int op_run(struct call *call, struct error *err)
     json_object_update_new(proposal.terms,
                            json_pack("{si sI ss}", "client_pid", client.pid, "client_ticks",
                                      (json_int_t)client.start_ticks, "boot", d->boot));
-    if (request_may_span(proposal.request))
+    if (call->envelope)
         json_object_set_new(proposal.terms, "user", call_user(call));
     proposal.parent = job_around(call);
     if (proposal.parent) {

@@ -228,10 +228,14 @@ static void after_mode_failure(struct daemon *d, struct run *run, const struct e
 {
     AUTO_SCENE struct scene scene = {0};
     scene_open_bare(&scene, d, run->job->submission->parent);
-    if (run->job->submission->part)
-        STRING_COPY(run->job->submission->part->obstacle, err->text);
-    else if (!place_could_ever(scene.turn.pool, job_request(run->job), NULL))
+    bool hopeless = !place_could_ever(scene.turn.pool, job_request(run->job), NULL);
+    struct part *part = run->job->submission->part;
+    if (part) {
+        STRING_COPY(part->obstacle, err->text);
+        json_object_set_new(part->report, "refused", json_boolean(hopeless));
+    } else if (hopeless) {
         run->failure = xstrdup(err->text);
+    }
 }
 
 static void start_if_ready(struct daemon *d, struct run *run, int gate)

@@ -1,11 +1,14 @@
 #include "daemon/member/account.h"
 
+#include <errno.h>
 #include <pwd.h>
 #include <unistd.h>
 
 #include "base/account.h"
 #include "base/alloc.h"
 #include "daemon/users.h"
+
+#define ENTRY_MAX_BYTES 65536
 
 int account_here(const struct daemon *d, const json_t *who, json_t **user, struct error *err)
 {
@@ -25,7 +28,11 @@ int account_here(const struct daemon *d, const json_t *who, json_t **user, struc
         *user = json_incref(json_object_get(who, "user"));
         return 0;
     }
-    const struct passwd *account = getpwnam(name);
+    struct passwd entry, *account = NULL;
+    AUTO_FREE char *buffer = xcalloc(ENTRY_MAX_BYTES, 1);
+    int errnum = getpwnam_r(name, &entry, buffer, ENTRY_MAX_BYTES, &account);
+    if (errnum && errnum != ENOENT && errnum != ESRCH)
+        return error_set(err, ERROR_BUSY, "cannot look up the user %s: %s", name, strerror(errnum));
     if (!account)
         return error_set(err, ERROR_DENIED, "the user %s is unknown there", name);
     if (account->pw_uid != uid)

@@ -130,6 +130,7 @@ static int take_on(struct daemon *d, struct message *order, struct error *err)
         "{sO sO sO? sO? ss so}", "token", json_object_get(body, "token"), "id",
         json_object_get(body, "id"), "job_name", json_object_get(body, "job_name"), "uid",
         json_object_get(who, "uid"), "request", request_text, "terms", terms_here(d, body, terms));
+    json_object_set(report, "hosts", json_object_get(body, "hosts"));
     struct job *job = part_job_new(d, report, err);
     if (!job)
         return -1;
@@ -156,6 +157,7 @@ void part_arrive(struct daemon *d, struct message *order)
                   job_state_name(err.kind == ERROR_CLOSED ? JOB_CANCELLED : JOB_QUEUED), "reason",
                   json_from_bytes(err.text), "refused",
                   err.kind == ERROR_DENIED || err.kind == ERROR_INVALID);
+    d->member->offered_ms = INT64_MIN / 2; /* so that even a trifle is told */
     offer_again(d);
     part_tell(d, report);
     part_remember(d, report);

@@ -93,7 +93,10 @@ int op_leave(struct call *call, struct error *err)
     struct daemon *d = call->daemon;
     if (check_caller(call, err) < 0 || check_idle(d, err) < 0)
         return -1;
-    int told = json_get_bool(call->request.body, "force") ? 0 : relay_ask(call, TO_HEAD, err);
+    /* The reports stay: if the host joins again, they keep their jobs from running twice. */
+    if (json_get_bool(call->request.body, "force"))
+        return adopt(d, NULL, err);
+    int told = relay_ask(call, TO_HEAD, err);
     if (told != 0)
         return told;
     parts_forget_all(d);

@@ -11,6 +11,7 @@
 #include "launch/helper.h"
 
 #define RETRY_MS 750
+#define PULSE_MS 2000
 #define SILENCE_MS 15000
 #define FAREWELL_MS 1000
 #define FRAMES_AT_ONCE 256
@@ -23,7 +24,7 @@ struct line {
     int fd;
     struct event *readable, *writable;
     struct frame in, out;
-    int64_t started_ms, heard_ms;
+    int64_t started_ms, heard_ms, pulsed_ms;
 };
 
 /* A link that sees its socket close tells the cluster that we have gone, given the time. */
@@ -136,6 +137,11 @@ void line_tick(struct line *line)
     int64_t now_ms = clock_steady_ms();
     if (line->pid && now_ms - line->heard_ms > SILENCE_MS)
         lose(line, "the database does not answer");
+    if (line->pid && now_ms - line->pulsed_ms >= PULSE_MS) {
+        AUTO_MESSAGE struct message pulse = {.body = json_object()};
+        IGNORE(frame_pack(&line->out, &pulse, NULL));
+        line->pulsed_ms = now_ms;
+    }
     if (!line->pid && now_ms - line->started_ms >= RETRY_MS)
         line->started_ms = 0;
 }

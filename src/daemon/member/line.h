@@ -1,7 +1,8 @@
 /* line.h - the daemon's end of its link: `gpulot-cluster --link`, which is started again whenever
  * it fails or falls silent.
  *
- * A frame to the link is {"to": HOST} with a sealed letter attached. One from it has a sealed
+ * A frame to the link is {"to": HOST} with a sealed letter attached, or is empty to show that the
+ * daemon lives. One from it has a sealed
  * letter attached, or says why it is about to exit as {"failure"}, or is empty to show that it
  * lives. The link writes one letter of its own, `linked`, with the "epoch", the "leader" and our
  * "address". */

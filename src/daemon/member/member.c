@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "daemon/host/care.h"
 #include "daemon/member/credential.h"
 #include "daemon/member/line.h"
 #include "daemon/member/logs.h"
@@ -114,7 +115,7 @@ void member_close(struct daemon *d)
     free(member->cluster_id);
     free(member->log_folder);
     free(member->address);
-    free(member->offered);
+    json_decref(member->offered);
     free(member);
 }
 
@@ -123,8 +124,9 @@ void member_post(struct daemon *d, const char *host, json_t *letter, const struc
     AUTO_JSON json_t *owned = letter;
     if (!d->member->epoch)
         return;
-    json_object_update_new(owned, json_pack("{ss sI}", "from", d->site.host.name, "epoch",
-                                            (json_int_t)d->member->epoch));
+    json_object_update_new(owned, json_pack("{ss sI sI}", "from", d->site.host.name, "epoch",
+                                            (json_int_t)d->member->epoch, "line",
+                                            (json_int_t)d->member->line_number));
     line_send(d->member->line, host, owned, attachment);
 }
 
@@ -135,12 +137,23 @@ static void say_hello(struct daemon *d)
     AUTO_FREE void **reports = map_values(&member->reports);
     for (size_t i = 0; i < member->reports.count; i++)
         json_array_append(parts, reports[i]);
-    free(TAKE(member->offered));
+    json_decref(TAKE(member->offered));
     member_post(d, TO_HEAD,
                 json_pack("{ss so so}", "kind", "hello", "offer", offer_if_new(d), "parts", parts),
                 NULL);
     relay_send_all_again(d);
     member->hello_due = false;
+}
+
+/* If this fails, the head goes on keeping the drain itself. */
+static void take_drain(struct daemon *d, const json_t *letter)
+{
+    AUTO_FREE char *reason = json_get_bytes(letter, "reason");
+    AUTO_LEDGER struct ledger draft;
+    ledger_copy(&draft, &d->care->ledger);
+    ledger_drain(&draft, NULL, reason ? reason : "no reason given");
+    IGNORE(care_adopt(d, &draft, NULL));
+    offer_again(d);
 }
 
 static void read_letter(struct daemon *d, struct message *letter)
@@ -149,6 +162,7 @@ static void read_letter(struct daemon *d, struct message *letter)
     const json_t *body = letter->body;
     if (letter_is(body, "linked")) {
         member->epoch = json_get_integer(body, "epoch", 0);
+        member->line_number = json_get_integer(body, "line", 0);
         member->welcomed = false;
         json_decref(TAKE(member->backlog));
         free(member->address);
@@ -161,6 +175,8 @@ static void read_letter(struct daemon *d, struct message *letter)
     } else if (letter_is(body, "backlog")) {
         json_decref(member->backlog);
         member->backlog = json_incref(json_object_get(body, "backlog"));
+    } else if (letter_is(body, "drain")) {
+        take_drain(d, body);
     } else if (letter_is(body, "reply")) {
         relay_take_reply(d, letter);
     } else if (letter_is(body, "call") || letter_is(body, "hangup")) {
@@ -193,10 +209,11 @@ void member_flush(struct daemon *d)
 void member_tick(struct daemon *d)
 {
     struct member *member = d->member;
+    relay_tick(d);
     if (!member->cluster_id)
         return;
     line_tick(member->line);
-    relay_tick(d);
+    parts_deliver_signals(d);
     logs_prune(d);
     if (clock_steady_ms() - member->read_at_ms >= READ_EVERY_MS) {
         member->read_at_ms = clock_steady_ms();

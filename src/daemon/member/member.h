@@ -11,8 +11,9 @@ struct member {
     char *cluster_id; /* NULL unless the host has joined one; so is the next */
     char *log_folder;
     struct line *line;
-    int64_t epoch; /* of the head that we write to, or 0 while there is no link to one */
-    bool welcomed; /* by that head */
+    int64_t epoch;       /* of the head that we write to, or 0 while there is no link to one */
+    int64_t line_number; /* which the database gave our link */
+    bool welcomed;       /* by that head */
     bool hello_due;
     char away[1024]; /* why there is no link */
     int64_t away_since_ms, link_failures;
@@ -23,8 +24,8 @@ struct member {
     struct map reports; /* by token: the latest on each part, until the head says to forget it */
     struct map errands; /* by ticket */
     uint64_t ticket_base, ticket_count;
-    char *offered; /* as last sent */
-    int64_t read_at_ms, prune_at_ms;
+    json_t *offered; /* as last sent */
+    int64_t offered_ms, read_at_ms, prune_at_ms;
     TAILQ_HEAD(, question) questions;
 };
 

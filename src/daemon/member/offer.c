@@ -1,12 +1,16 @@
 #include "daemon/member/offer.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "daemon/desk/scene.h"
 #include "daemon/host/care.h"
 #include "daemon/host/modes.h"
 #include "daemon/host/status.h"
 #include "daemon/member/member.h"
 #include "inventory/node_json.h"
+
+#define SLIGHT_MIB 1024
+#define SLIGHT_CHANGE_WAITS_MS 60000
 
 static void add_marks(const struct unit_marks *marks, void *list)
 {
@@ -32,14 +36,42 @@ static json_t *make_offer(struct daemon *d)
                      json_from_bytes(d->member->log_folder), "version", GPULOT_VERSION);
 }
 
+/* An outsider's age and size change all the time, and seldom by enough to matter. */
+static bool marks_alike(const json_t *a, const json_t *b)
+{
+    static const char *const keys[] = {"uuid", "withheld", "mode_lock"};
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        if (!json_equal(json_object_get(a, keys[i]), json_object_get(b, keys[i])))
+            return false;
+    }
+    int64_t change_mib =
+        json_get_integer(a, "outside_mib", 0) - json_get_integer(b, "outside_mib", 0);
+    return !json_get_string(a, "blocker", NULL) == !json_get_string(b, "blocker", NULL) &&
+           llabs(change_mib) < SLIGHT_MIB;
+}
+
+static bool offers_alike(json_t *a, json_t *b)
+{
+    const json_t *a_marks = json_object_get(a, "marks"), *b_marks = json_object_get(b, "marks");
+    bool alike = json_array_size(a_marks) == json_array_size(b_marks);
+    for (size_t i = 0; alike && i < json_array_size(a_marks); i++)
+        alike = marks_alike(json_array_get(a_marks, i), json_array_get(b_marks, i));
+    AUTO_JSON json_t *rest = json_copy(a);
+    json_object_set(rest, "marks", json_object_get(b, "marks"));
+    return alike && json_equal(rest, b);
+}
+
 json_t *offer_if_new(struct daemon *d)
 {
+    struct member *member = d->member;
     AUTO_JSON json_t *offer = make_offer(d);
-    AUTO_FREE char *text = json_compact(offer);
-    if (d->member->offered && string_equal(d->member->offered, text))
+    bool recent = clock_steady_ms() - member->offered_ms < SLIGHT_CHANGE_WAITS_MS;
+    if (member->offered &&
+        (recent ? offers_alike(offer, member->offered) : json_equal(offer, member->offered)))
         return NULL;
-    free(d->member->offered);
-    d->member->offered = TAKE(text);
+    json_decref(member->offered);
+    member->offered = json_incref(offer);
+    member->offered_ms = clock_steady_ms();
     return TAKE(offer);
 }
 

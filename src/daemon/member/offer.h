@@ -8,7 +8,8 @@
 #pragma once
 #include "daemon/server.h"
 
-/* NULL if it is as it was last time. There must have been a reading. */
+/* NULL if it is as it was last time, or lately so but for trifles. There must have been a reading.
+ */
 json_t *offer_if_new(struct daemon *d);
 
 /* Posts it if it is new. */

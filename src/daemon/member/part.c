@@ -14,6 +14,7 @@ void part_free(struct part *part)
     if (!part)
         return;
     json_decref(part->report);
+    json_decref(part->signals);
     message_clear(&part->order);
     free(part);
 }
@@ -21,6 +22,13 @@ void part_free(struct part *part)
 char *part_name(const struct part *part)
 {
     return json_get_bytes(part->report, "job_name");
+}
+
+bool part_spans(const struct part *part, const char *host)
+{
+    AUTO_STRINGS struct strings hosts = {0};
+    json_to_strings(json_object_get(part->report, "hosts"), &hosts);
+    return strings_contain(&hosts, host);
 }
 
 void part_remember(struct daemon *d, json_t *report)
@@ -177,11 +185,41 @@ void part_take_letter(struct daemon *d, struct message *letter)
         forget_ended(d, json_object_get(body, "tokens"));
     } else if (letter_is(body, "go") && run) {
         go(d, run, body);
+    } else if (letter_is(body, "stop") && run && json_get_bool(body, "unbegun") &&
+               run->phase == RUN_STARTING) {
+        run->phase = RUN_RESTORING;
     } else if (letter_is(body, "stop") && run) {
         run_cancel(d, run, reason ? reason : "cancelled");
     } else if (letter_is(body, "signal") && run) {
+        struct part *part = run->job->submission->part;
+        json_decref(part->signals);
+        part->signals = json_incref(json_object_get(body, "signals"));
         d->ground->refresh(d);
-        if ((run = run_of_tokens(d, token)))
-            run_signal(d, run, (int)json_get_integer(body, "signal", 0));
+        parts_deliver_signals(d);
+    }
+}
+
+/* Returns false if the job has no process yet. */
+static bool deliver_signals(struct daemon *d, struct run *run, struct part *part)
+{
+    for (size_t i = 0; i < json_array_size(part->signals); i++) {
+        json_t *pair = json_array_get(part->signals, i), *place = json_array_get(pair, 0);
+        if (json_integer_value(place) <= json_get_integer(part->report, "signalled", 0))
+            continue;
+        if (!run_signal(d, run, (int)json_integer_value(json_array_get(pair, 1))))
+            return false;
+        json_object_set(part->report, "signalled", place);
+        IGNORE(run_store_again(d, run, NULL));
+    }
+    return true;
+}
+
+void parts_deliver_signals(struct daemon *d)
+{
+    struct run *run;
+    TAILQ_FOREACH (run, &d->runs, link) {
+        struct part *part = run->job->submission->part;
+        if (part && deliver_signals(d, run, part))
+            json_decref(TAKE(part->signals));
     }
 }

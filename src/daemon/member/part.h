@@ -17,6 +17,7 @@
 struct part {
     json_t *report;       /* all that does not change */
     struct message order; /* empty if an earlier daemon took it */
+    json_t *signals;      /* as the head last sent them, until all are delivered; or NULL */
     bool go, ready;
     char obstacle[256]; /* what kept it from starting, or "" */
 };
@@ -26,12 +27,18 @@ void part_free(struct part *part);
 /* The job's name, for the caller to free. */
 char *part_name(const struct part *part);
 
+/* Whether its job has a part on that host too. */
+bool part_spans(const struct part *part, const char *host);
+
 /* Takes up the stored reports, and the parts that had not ended. */
 MUST_USE int parts_recover(struct daemon *d, struct error *err);
 
 /* Acts on an order, go, stop, signal or forget. */
 void part_take_letter(struct daemon *d, struct message *letter);
 void parts_forget_all(struct daemon *d);
+
+/* Of those that came before their job had a process. */
+void parts_deliver_signals(struct daemon *d);
 
 /* Stores a report, and posts it. */
 MUST_USE int part_store(struct daemon *d, const struct run *run,

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "daemon/desk/jobs.h"
+#include "daemon/member/part.h"
 #include "daemon/member/relay.h"
 #include "daemon/operations.h"
 #include "daemon/users.h"
@@ -62,6 +63,9 @@ int op_ask(struct call *call, struct error *err)
     struct question *question = question_of(call);
     if (!question && !call->errand && find_part(call, &id, err) < 0)
         return -1;
+    if (!question && !call->errand && !part_spans(job_find(d, id)->submission->part, host))
+        return error_set(err, ERROR_NOT_FOUND, "job %s is not running on %s", job_id_label(id).text,
+                         host);
     if (!call->envelope && !string_equal(host, d->site.host.name))
         return relay_ask(call, host, err);
     if (!question) {

@@ -101,8 +101,11 @@ static int check_deadline(const struct daemon *d, const struct errand *errand, s
         return error_set(err, ERROR_REFUSED, "%s has left the cluster", d->site.host.name);
     if (errand->patient)
         return 0;
-    bool is_work = json_object_get(json_object_get(errand->letter, "request"), "nonce");
-    if (!errand->sent && !member->epoch && now_ms - member->away_since_ms > AWAY_WAIT_MS)
+    const json_t *request = json_object_get(errand->letter, "request");
+    bool is_work = json_object_get(request, "nonce");
+    /* An earlier daemon may have got it through. */
+    bool in_doubt = errand->sent || (is_work && json_get_bool(request, "resent"));
+    if (!in_doubt && !member->epoch && now_ms - member->away_since_ms > AWAY_WAIT_MS)
         return error_set(err, ERROR_BUSY, "%sthe cluster's database cannot be reached: %s",
                          is_work ? "the job was not accepted: " : "", member->away);
     if (now_ms - errand->began_ms <= (*errand->host ? HOST_WAIT_MS : ANSWER_WAIT_MS))

@@ -206,6 +206,7 @@ static int step_through(const struct job_row *row, void *context, struct error *
 {
     struct walk *walk = context;
     assert_int_equal(row->id.member, walk->next++);
+    assert_string_equal(row->submission.terms, "{}");
     AUTO_FREE char *script = NULL;
     OK(store_script(store, row->id.number, &script, &err));
     return walk->next == walk->stop_at ? error_set(failure, ERROR_BUSY, "enough") : 0;
