@@ -18,7 +18,7 @@ import subprocess
 import tempfile
 import uuid
 
-from harness import Host, alive, cards, machine, until
+from harness import Host, alive, cards, machine, remove_cgroups, until
 
 NETWORK = "10.231.0"
 PASSWORD = "s3cret pass/word"
@@ -150,6 +150,8 @@ class Member(Host):
         self.env.update({"PATH": f"{self.build}/bin:/usr/bin:/bin", "HOME": "/home",
                          "GPULOT_SYSTEM_DIR" if system else "GPULOT_HOME": "/home/site"})
         if system:
+            state = self.json("daemon", "status")["state_folder"]
+            lab.undo.append(lambda: remove_cgroups(state))
             self.start_daemon()
 
     def path(self, inside):

@@ -12,6 +12,7 @@ import uuid
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 BUILD = pathlib.Path(os.environ.get("GPULOT_BUILD", ROOT / "build")).resolve()
 DEADLINE_S = 60
+CGROUPS = pathlib.Path("/sys/fs/cgroup")
 ENDED = {"done", "failed", "cancelled", "timeout", "lost"}
 # A user with no account, for tests that must not be root.
 ORDINARY_UID = 54321
@@ -32,6 +33,16 @@ def alive(pid):
     except OSError:
         return False
     return stat.rpartition(")")[2].split()[0] not in "ZX"
+
+
+def remove_cgroups(state_folder):
+    key = 0xcbf29ce484222325
+    for byte in state_folder.encode():
+        key = (key ^ byte) * 0x100000001b3 % 2 ** 64
+    name = f"gpulot-{key:016x}"
+    for root in {path.resolve() for path in [*CGROUPS.glob(name), *CGROUPS.glob(f"*/{name}")]}:
+        for folder in [*(path for path in root.iterdir() if path.is_dir()), root]:
+            until(lambda: subprocess.run(["rmdir", folder], capture_output=True).returncode == 0)
 
 
 def machine(name):

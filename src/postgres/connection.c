@@ -44,11 +44,22 @@ static json_t *options_to_json(PQconninfoOption *options)
     return json;
 }
 
+/* A bare / or @ ends a password early. Its rest would be taken for one of these, and be quoted. */
+static bool has_spilt_password(const json_t *credential)
+{
+    const char *port = json_get_string(credential, "port", "");
+    const char *at = strchr(json_get_string(credential, "host", ""), '@');
+    return port[strspn(port, "0123456789,")] ||
+           strchr(json_get_string(credential, "dbname", ""), '@') ||
+           (at && at != json_get_string(credential, "host", ""));
+}
+
 json_t *postgres_parse(const char *url, struct error *err)
 {
     PQconninfoOption *options = *url ? PQconninfoParse(url, NULL) : NULL;
-    if (options)
-        return options_to_json(options);
+    AUTO_JSON json_t *credential = options ? options_to_json(options) : NULL;
+    if (credential && !has_spilt_password(credential))
+        return TAKE(credential);
     error_set(err, ERROR_INVALID,
               "that is not a PostgreSQL URL, such as postgresql://USER:PASSWORD@HOST/DATABASE; a "
               "mark in the password must be written as %%XX");

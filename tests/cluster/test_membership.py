@@ -61,6 +61,8 @@ def test_a_bad_url_is_refused_with_the_cause_and_without_the_password(cluster):
         (cluster.url.replace("/queue", "/absent"), '"absent" does not exist'),
         (cluster.url.replace("/queue", ":1/queue"), "Connection refused"),
         ("postgresql://lab:s3cret%zz@db/queue", "not a PostgreSQL URL"),
+        (cluster.url.replace("%2F", "/"), "not a PostgreSQL URL"),
+        (cluster.url.replace("s3cret", "x@s3cret"), "not a PostgreSQL URL"),
         ("", "not a PostgreSQL URL"),
     ]:
         said = a.call("cluster", "join", url, status=1).stderr

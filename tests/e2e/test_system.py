@@ -16,12 +16,11 @@ import pytest
 from amd import Tree
 from capped import driver_env, python
 from drivers import build_cuda
-from harness import ROOT, alive, cards, until
+from harness import CGROUPS, ROOT, alive, cards, remove_cgroups, until
 from workloads import Gate, enqueue, occupy, read_until, stubborn_child
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
-CGROUPS = pathlib.Path("/sys/fs/cgroup")
 # Harmless devices that stand in for cards: zero, full and random.
 STAND_INS = {1: 5, 4: 7, 5: 8}
 
@@ -75,16 +74,6 @@ class Machine:
         finally:
             os.seteuid(0)
         return client
-
-
-def remove_cgroups(state_folder):
-    key = 0xcbf29ce484222325
-    for byte in state_folder.encode():
-        key = (key ^ byte) * 0x100000001b3 % 2 ** 64
-    name = f"gpulot-{key:016x}"
-    for root in {path.resolve() for path in [*CGROUPS.glob(name), *CGROUPS.glob(f"*/{name}")]}:
-        for folder in [*(path for path in root.iterdir() if path.is_dir()), root]:
-            until(lambda: subprocess.run(["rmdir", folder], capture_output=True).returncode == 0)
 
 
 def frame(**body):
