@@ -102,13 +102,10 @@ static void look_at_clients(struct head *head)
         next = TAILQ_NEXT(s, link);
         const struct host_entry *host =
             hosts_find(head, job_request(s->jobs)->groups->hosts.items[0]);
-        if (!host && job_is_waiting(s->jobs))
-            control_client_gone(d, s);
-        else if (s->call || !job_is_waiting(s->jobs) || host_silence(host))
-            s->alone_since_ms = 0;
-        else if (!s->alone_since_ms)
-            s->alone_since_ms = now_ms;
-        else if (now_ms - s->alone_since_ms > ALONE_MS)
+        bool alone = !s->call && job_is_waiting(s->jobs) && host && !host_silence(host);
+        if (!alone || !s->alone_since_ms)
+            s->alone_since_ms = alone ? now_ms : 0;
+        if (alone ? now_ms - s->alone_since_ms > ALONE_MS : !host && job_is_waiting(s->jobs))
             control_client_gone(d, s);
     }
 }

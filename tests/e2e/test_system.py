@@ -16,7 +16,7 @@ import pytest
 from amd import Tree
 from capped import driver_env, python
 from drivers import build_cuda
-from harness import CGROUPS, ROOT, alive, cards, remove_cgroups, until
+from harness import CGROUPS, ROOT, alive, cards, remove_cgroups
 from workloads import Gate, enqueue, occupy, read_until, stubborn_child
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
