@@ -248,7 +248,7 @@ struct node *node_from_offer(const json_t *json)
     struct node *node = node_new(name, json_array_size(gpus));
     node->simulated = json_get_bool(json, "simulated");
     node->may_set_modes = json_get_bool(json, "may_set_modes");
-    if (json_is_number(cpus))
+    if (json_number_value(cpus) > 0 && json_number_value(cpus) < INT32_MAX)
         node->cpu_milli = (int64_t)(json_number_value(cpus) * 1000 + 0.5);
     node->ram_mib = json_get_integer(json, "ram_mib", UNKNOWN);
     json_to_strings(json_object_get(json, "labels"), &node->labels);

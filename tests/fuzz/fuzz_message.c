@@ -119,6 +119,18 @@ static void try_roster(const json_t *json)
 }
 
 /* A job's owner can write in its record, and the daemon signals the pids that it finds there. */
+static void try_offer(const json_t *json)
+{
+    struct node *node = node_from_offer(json);
+    if (!node)
+        return;
+    AUTO_JSON json_t *written = node_to_offer(node);
+    struct node *again = node_from_offer(written);
+    CHECK(again && again->gpu_count == node->gpu_count);
+    node_free(again);
+    node_free(node);
+}
+
 static void try_record(const uint8_t *bytes, size_t length)
 {
     AUTO_FILE struct fuzz_file file = fuzz_file_make(bytes, length);
@@ -140,6 +152,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
         try_ledger(json, &err);
         try_layout(json, &err);
         try_roster(json);
+        try_offer(json);
     }
     return 0;
 }

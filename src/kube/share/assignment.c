@@ -26,7 +26,7 @@ static int parse_share(const char *record, const struct kube_ask *ask, struct ku
 {
     AUTO_STRINGS struct strings fields = {0};
     strings_split(&fields, record, ',');
-    if (fields.count != 4 || strlen(fields.items[0]) >= GPU_UUID_SIZE ||
+    if (fields.count != 4 || !*fields.items[0] || strlen(fields.items[0]) >= GPU_UUID_SIZE ||
         integer_parse(fields.items[2], 1, SIZE_MAX_MIB, &share->memory_mib, NULL) < 0 ||
         integer_parse(fields.items[3], 0, 100, &share->cores, NULL) < 0)
         return error_set(err, ERROR_INVALID, "'%.120s' is not UUID,NVIDIA,MIB,CORES", record);
