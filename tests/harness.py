@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import re
 import shutil
 import signal
 import subprocess
@@ -131,7 +132,10 @@ class Lab:
                 child.kill()
         for undo in reversed(self.undo):
             undo()
-        reports = [report.read_text() for report in self.path.glob("sanitizer.*")]
+        # The leak check writes this line, and no finding, if its process is killed meanwhile.
+        killed = re.compile(r"==\d+==Unable to get registers from thread \d+\.\n")
+        reports = [text for report in self.path.glob("sanitizer.*")
+                   if (text := killed.sub("", report.read_text()))]
         shutil.rmtree(self.path)
         assert not reports, "\n".join(reports)
 
