@@ -22,7 +22,8 @@ LOCAL_KEYS = {"log", "user"}
 def fill(host):
     """Gives it a job of each kind. The last is left running."""
     def submit(*words, **options):
-        return host.submit(*words, cwd="/", env={"WORD": "caf\udce9"}, **options)
+        env = {"WORD": "caf\udce9", "PATH": "/usr/bin:/bin"}
+        return host.submit(*words, cwd="/", env=env, **options)
 
     host.call("run", "--name", "ran", "true", cwd="/")
     submit("--name", "failed", "--share", "10G", "--where", "memory >= 16G", "false")

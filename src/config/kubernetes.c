@@ -124,6 +124,8 @@ int kube_config_finish(struct kube_config *config, struct error *err)
             return error_set(err, ERROR_INVALID, "kubernetes: resources: %.80s is named twice",
                              all.items[i]);
     }
+    if (config->scheduler_name && !*config->scheduler_name)
+        return error_set(err, ERROR_INVALID, "kubernetes.scheduler_name is empty");
     if (!config->scheduler_name)
         config->scheduler_name = xstrdup("gpulot");
     return 0;

@@ -1,0 +1,2 @@
+kubernetes:
+  scheduler_name: ""
