@@ -41,7 +41,7 @@ void pool_set_outsiders(struct pool *pool, const char *host, const char *uuid, i
 void pool_withhold(struct pool *pool, const char *host, const char *uuid, const char *reason);
 
 /* Keeps every request off a host for now: "is drained: a new disk". The text is borrowed. */
-void pool_close(struct pool *pool, const char *host, const char *reason);
+void pool_close(struct pool *pool, const char *name, const char *reason);
 
 /* Says that this card's compute mode cannot be changed, and why. The text is copied. */
 void pool_lock_mode(struct pool *pool, const char *host, const char *uuid, const char *reason);

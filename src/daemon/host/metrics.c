@@ -299,9 +299,9 @@ static void write_backlog(struct daemon *d, struct text *page)
     const struct member *member = d->member;
     AUTO_JSON json_t *backlog =
         member->cluster_id ? json_incref(member->backlog) : backlog_to_json(d);
+    metric_begin(page, "gpulot_cluster_linked", "0 while its cluster cannot be reached.");
     if (member->cluster_id)
-        metric_single(page, "gpulot_cluster_linked", "0 while its cluster cannot be reached.",
-                      member->epoch != 0);
+        metric_add(page, "gpulot_cluster_linked", member->epoch != 0, NULL);
     if (!backlog)
         return;
     int64_t now_ms = clock_wall_ms();
