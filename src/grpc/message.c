@@ -1,6 +1,7 @@
 #include "grpc/message.h"
 
 #include <arpa/inet.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -43,6 +44,16 @@ ssize_t grpc_message_size(struct evbuffer *in, struct grpc_status *status)
     return PREFIX_BYTES + (ssize_t)length;
 }
 
+/* No field has that number, but protobuf-c lets one through if its tag is padded. */
+static bool has_field_zero(const ProtobufCMessage *message)
+{
+    for (unsigned i = 0; i < message->n_unknown_fields; i++) {
+        if (message->unknown_fields[i].tag == 0)
+            return true;
+    }
+    return false;
+}
+
 int grpc_message_read(struct evbuffer *in, const ProtobufCMessageDescriptor *type,
                       ProtobufCMessage **message, struct grpc_status *status)
 {
@@ -56,6 +67,8 @@ int grpc_message_read(struct evbuffer *in, const ProtobufCMessageDescriptor *typ
         *message = protobuf_c_message_unpack(type, NULL, (size_t)size - PREFIX_BYTES,
                                              evbuffer_pullup(in, size) + PREFIX_BYTES);
     evbuffer_drain(in, (size_t)size);
+    if (*message && has_field_zero(*message))
+        grpc_message_clear(message);
     if (type && !*message)
         return grpc_status_set(status, GRPC_INTERNAL, "the message is not a valid %s",
                                type->short_name);
