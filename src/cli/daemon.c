@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/output.h"
+#include "base/process.h"
 #include "cli/verbs.h"
-#include "launch/process.h"
 
 #define STOP_WAIT_MS 30000
 

@@ -54,6 +54,11 @@ static void on_signal(evutil_socket_t signal, short what, void *context)
     ((struct daemon *)context)->stopping = true;
 }
 
+static void on_user_db_change(void *context)
+{
+    ((struct daemon *)context)->changes++;
+}
+
 int daemon_init(struct daemon *d, const struct ground *ground, struct site *site,
                 event_callback_fn on_tick, struct error *err)
 {
@@ -69,6 +74,7 @@ int daemon_init(struct daemon *d, const struct ground *ground, struct site *site
     d->events = event_base_new();
     if (!d->events)
         return error_set(err, ERROR_SYSTEM, "cannot make an event loop");
+    d->user_db = user_db_new(d->events, on_user_db_change, d);
     d->tick = event_new(d->events, -1, EV_PERSIST, on_tick, d);
     evtimer_add(d->tick, &(struct timeval){.tv_usec = TICK_MS * 1000L});
     for (size_t i = 0; i < ARRAY_LEN(stop_signals); i++) {
@@ -88,6 +94,7 @@ void daemon_clear(struct daemon *d)
     queue_free(d->queue);
     mix_free(d->mix);
     settings_free(d);
+    user_db_free(d->user_db);
     store_close(d->store);
     struct event *events[] = {d->tick, d->signals[0], d->signals[1]};
     for (size_t i = 0; i < ARRAY_LEN(events); i++) {

@@ -12,6 +12,7 @@
 #include "probe/probe.h"
 #include "queue/queue.h"
 #include "store/store.h"
+#include "worker/user_db.h"
 
 struct daemon {
     const struct ground *ground;
@@ -26,6 +27,7 @@ struct daemon {
     struct stat config_status;
     char *config_problem; /* why the file as it now stands was not taken, or NULL */
     struct map users;
+    struct user_db *user_db;
     bool names_are_given; /* by user_rename; the user database, which can hang, is not asked */
     struct hooks *hooks;
     int64_t ended_counts[JOB_STATE_COUNT]; /* since this daemon began */

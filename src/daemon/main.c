@@ -13,8 +13,8 @@
 #include "base/file.h"
 #include "base/help.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "daemon/host/loop.h"
-#include "launch/process.h"
 
 #define OWN_LOG_MAX_BYTES (4 << 20)
 

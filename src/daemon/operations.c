@@ -64,15 +64,39 @@ static gid_t *call_groups(const struct call *call, size_t *count)
     return groups;
 }
 
+static bool needs_account(const char *op)
+{
+    return string_equal(op, "submit") || string_equal(op, "run") || string_equal(op, "retry");
+}
+
+bool call_is_identified(const struct call *call, const struct operation *operation)
+{
+    struct daemon *d = call->daemon;
+    int64_t gid = 0;
+    if (call->envelope)
+        return true;
+    if (d->site.system && needs_account(operation->name) &&
+        !user_db_account(d->user_db, call->peer.uid, call->arrived_ms))
+        return false;
+    bool named = user_db_has_tried_name(d->user_db, call->peer.uid, call->arrived_ms);
+    bool grouped = !d->config->admin_group ||
+                   user_db_group(d->user_db, d->config->admin_group, call->arrived_ms, &gid);
+    return (named && grouped) || user_db_is_slow(d->user_db);
+}
+
 json_t *call_user(const struct call *call)
 {
     if (call->envelope)
         return json_incref(json_object_get(call->envelope, "user"));
     if (!call->daemon->site.system)
         return NULL;
-    size_t held_count = 0, listed_count = 0;
+    const struct user_account *account =
+        needs_account(json_get_string(call->request.body, "op", ""))
+            ? user_db_account(call->daemon->user_db, call->peer.uid, call->arrived_ms)
+            : NULL;
+    size_t held_count = 0, listed_count = account ? account->group_count : 0;
     AUTO_FREE gid_t *held = call_groups(call, &held_count);
-    AUTO_FREE gid_t *listed = user_groups(call->peer.uid, &listed_count);
+    const gid_t *listed = account ? account->groups : NULL;
     json_t *groups = json_array();
     for (size_t i = 0; i < held_count; i++)
         json_array_append_new(groups, json_integer(held[i]));
@@ -102,10 +126,8 @@ bool call_is_admin(const struct call *call)
         return true;
     const char *name = call->daemon->config->admin_group;
     int64_t gid = UNKNOWN;
-    if (name && integer_parse(name, 0, UINT32_MAX, &gid, NULL) < 0) {
-        const struct group *group = getgrnam(name);
-        gid = group ? (int64_t)group->gr_gid : UNKNOWN;
-    }
+    if (name && integer_parse(name, 0, UINT32_MAX, &gid, NULL) < 0)
+        user_db_group(call->daemon->user_db, name, call->arrived_ms, &gid);
     size_t count = 0;
     AUTO_FREE gid_t *groups = call_groups(call, &count);
     bool member = call->peer.gid == gid;

@@ -1,7 +1,7 @@
 /* operations.h - what a client can ask of the daemon, and who may. */
 #pragma once
+#include "base/process.h"
 #include "daemon/server.h"
-#include "launch/process.h"
 
 /* How recently the cards must have been read before an operation is performed. */
 enum reading_need {
@@ -33,6 +33,9 @@ MUST_USE int operation_perform(const struct operation *operation, struct call *c
 /* {"uid", "gid", "groups"}, with the groups of the calling process and any more that the user
  * database gives. NULL unless it called a system daemon. */
 json_t *call_user(const struct call *call);
+
+/* Whether the look-ups that the request needs have ended. */
+bool call_is_identified(const struct call *call, const struct operation *operation);
 
 /* On the host that it called from. */
 struct process call_process(const struct call *call);

@@ -197,6 +197,7 @@ static int take_request(struct connection *c, struct message *request, struct er
     c->call.reply.body = json_object();
     c->after_reading = operation_reading(c->operation, &c->call);
     c->after_changes = UNKNOWN;
+    c->call.arrived_ms = clock_steady_ms();
     c->stalls_at_ms = 0;
     TAILQ_INSERT_TAIL(&c->server->asking, c, asking);
     return 0;
@@ -364,7 +365,8 @@ void server_answer(struct server *server)
     server->has_work = false;
     for (struct connection *c = TAILQ_FIRST(&server->asking), *next; c; c = next) {
         next = TAILQ_NEXT(c, asking);
-        if (d->readings_done < c->after_reading || d->changes == c->after_changes)
+        if (d->readings_done < c->after_reading || d->changes == c->after_changes ||
+            !call_is_identified(&c->call, c->operation))
             continue;
         /* Asking again whether jobs have ended costs next to nothing, and is not counted. */
         struct guest *guest = c->guest;

@@ -19,6 +19,7 @@ struct call {
     /* For an operation that returns CALL_AGAIN to keep its place. Zero at first. */
     size_t cursor;
     int64_t began_ms;
+    int64_t arrived_ms;
 };
 
 /* An operation fills call->reply.body and returns 0, fails with -1, or returns one of these. */

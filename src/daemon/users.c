@@ -22,16 +22,15 @@ struct user *user_get(struct daemon *d, uid_t uid)
     char key[16];
     snprintf(key, sizeof key, "%u", uid);
     struct user *user = map_get(&d->users, key);
-    if (user)
-        return user;
-    user = xcalloc(1, sizeof *user);
-    user->uid = uid;
-    if (d->names_are_given)
+    if (!user) {
+        user = xcalloc(1, sizeof *user);
+        user->uid = uid;
         STRING_COPY(user->name.text, key);
-    else
-        user->name = account_label(uid);
+        map_put(&d->users, key, user);
+    }
+    if (!d->names_are_given)
+        user_db_name(d->user_db, uid, &user->name);
     apply_limits(d, user);
-    map_put(&d->users, key, user);
     return user;
 }
 

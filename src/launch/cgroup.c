@@ -11,7 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "launch/process.h"
+#include "base/process.h"
 
 #define CPU_PERIOD_US INT64_C(100000)
 #define CPU_LEAST_US 1000

@@ -6,7 +6,7 @@
  * supervisor. It is lines of text that every release can read. */
 #pragma once
 #include "base/error.h"
-#include "launch/process.h"
+#include "base/process.h"
 
 enum end_cause {
     END_NONE,    /* not yet */

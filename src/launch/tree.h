@@ -1,7 +1,7 @@
 /* tree.h - finding all of a job's processes, and ending them. */
 #pragma once
+#include "base/process.h"
 #include "base/units.h"
-#include "launch/process.h"
 
 /* Holds the tokens of a job and of the jobs that it runs inside, split by commas. */
 #define TOKEN_VARIABLE "GPULOT_JOB_TOKEN"

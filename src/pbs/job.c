@@ -10,6 +10,19 @@
  * through an upgrade. */
 #define OURS "pbs"
 
+/* An administrator can write a job's tags, so no other option may come from there. */
+static json_t *scheduling_options(const json_t *options)
+{
+    json_t *kept = json_array();
+    for (size_t i = 0; i < json_array_size(options); i++) {
+        json_t *pair = json_array_get(options, i);
+        const char *name = json_string_value(json_array_get(pair, 0));
+        if (name && pbs_option_schedules(name))
+            json_array_append(kept, pair);
+    }
+    return kept;
+}
+
 void pbs_job_read(struct pbs_job *job, const json_t *object)
 {
     const json_t *notes = json_object_get(json_object_get(object, "notes"), OURS);
@@ -29,6 +42,8 @@ void pbs_job_read(struct pbs_job *job, const json_t *object)
         free(TAKE(job->directory));
     IGNORE(job_id_parse(json_get_string(object, "id", ""), &job->id, NULL));
     pbs_options_from_json(&job->options, json_object_get(notes, "options"));
+    AUTO_JSON json_t *altered = scheduling_options(json_object_get(job->tags, "altered"));
+    pbs_options_from_json(&job->options, notes ? altered : NULL);
     json_to_strings(json_object_get(notes, "mail_command"), &job->mail_command);
 }
 
@@ -88,6 +103,15 @@ void pbs_job_write(json_t *body, const struct pbs_job *origin, const struct pbs_
         json_object_set_new(body, "not_before_ms", json_integer(plan->not_before_s * 1000));
     if (plan->grace_s != UNKNOWN)
         json_object_set_new(body, "grace_s", json_integer(plan->grace_s));
+}
+
+void pbs_job_keep_execution(json_t *body)
+{
+    const json_t *notes = json_object_get(json_object_get(body, "notes"), OURS);
+    json_object_set_new(json_object_get(json_object_get(body, "tags"), OURS), "altered",
+                        scheduling_options(json_object_get(notes, "options")));
+    json_object_del(body, "notes");
+    json_object_del(body, "name");
 }
 
 char *pbs_job_name(const struct pbs_job *job)

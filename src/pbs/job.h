@@ -24,6 +24,9 @@ void pbs_job_clear(struct pbs_job *job);
 void pbs_job_write(json_t *body, const struct pbs_job *origin, const struct pbs_plan *plan,
                    const struct request *request);
 
+/* Makes such a request one that changes only when and where the job runs. */
+void pbs_job_keep_execution(json_t *body);
+
 /* The job's name, with a member's index. The caller frees it. */
 char *pbs_job_name(const struct pbs_job *job);
 

@@ -256,6 +256,13 @@ void pbs_options_parse(struct pbs_options *options, char *const *words, int line
     }
 }
 
+bool pbs_option_schedules(const char *name)
+{
+    if (string_starts(name, "l."))
+        return !string_equal(name, "l.wd");
+    return string_equal(name, "W.depend") || (*name && !name[1] && strchr("aAcKnpPqr", *name));
+}
+
 json_t *pbs_options_to_json(const struct pbs_options *options)
 {
     json_t *json = json_array();

@@ -36,6 +36,9 @@ void pbs_options_merge(struct pbs_options *options, const struct pbs_options *la
 const struct pbs_option *pbs_option_find(const struct pbs_options *options, const char *name);
 const char *pbs_option_value(const struct pbs_options *options, const char *name);
 
+/* Whether the option says only when or where a job runs, so that an administrator may change it. */
+bool pbs_option_schedules(const char *name);
+
 /* To keep with a job. Variables are left out, since they are in its environment. */
 json_t *pbs_options_to_json(const struct pbs_options *options);
 void pbs_options_from_json(struct pbs_options *options, const json_t *json);

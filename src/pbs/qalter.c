@@ -7,6 +7,24 @@
 /* The rest have gone into the job's environment, its members or its state. */
 #define ALTERABLE_LETTERS "aAceFjkKlmMnNopPqrS"
 
+/* An array's members that have ended keep the options that they had. */
+static const json_t *last_to_wait(const json_t *jobs)
+{
+    size_t place = json_array_size(jobs) - 1;
+    while (place > 0 && json_is_string(json_object_get(json_array_get(jobs, place), "ended_at")))
+        place--;
+    return json_array_get(jobs, place);
+}
+
+static bool only_reschedules(const struct pbs_options *changes)
+{
+    for (size_t i = 0; i < changes->count; i++) {
+        if (!pbs_option_schedules(changes->items[i].name))
+            return false;
+    }
+    return true;
+}
+
 static int alter(struct pbs_door *door, const char *operand, const struct pbs_options *changes,
                  struct error *err)
 {
@@ -17,7 +35,7 @@ static int alter(struct pbs_door *door, const char *operand, const struct pbs_op
     if (!jobs)
         return -1;
     AUTO_JOB struct pbs_job job;
-    pbs_job_read(&job, json_array_get(jobs, 0));
+    pbs_job_read(&job, last_to_wait(jobs));
     if (!job.tags)
         return error_set(err, ERROR_REFUSED, "job %s did not come from qsub", operand);
     if (!job.directory)
@@ -37,6 +55,8 @@ static int alter(struct pbs_door *door, const char *operand, const struct pbs_op
         return error_set(err, ERROR_INVALID, "job %s is unchanged", operand);
     json_t *body = json_pack("{ss ss}", "op", "alter", "id", job_id_label(id).text);
     pbs_job_write(body, &job, &plan, request);
+    if (only_reschedules(changes))
+        pbs_job_keep_execution(body);
     AUTO_JSON json_t *reply = session_ask(&door->session, body, err);
     return reply ? 0 : -1;
 }

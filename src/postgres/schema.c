@@ -36,6 +36,14 @@ static const char *const migrations[CLUSTER_FORMAT_VERSION] = {
     "CREATE INDEX jobs_live ON jobs (number, member) WHERE ended_ms IS NULL;"
     "CREATE TABLE notes (topic text, key text, value text NOT NULL, PRIMARY KEY (topic, key));"
     "INSERT INTO notes VALUES ('store', 'last_number', '1000000');",
+
+    "ALTER TABLE jobs ADD held_by bigint, ADD revision bigint;"
+    "CREATE TABLE revisions (number bigint, revision bigint, name text NOT NULL,"
+    " priority bigint NOT NULL, request text NOT NULL, terms text NOT NULL,"
+    " PRIMARY KEY (number, revision));"
+    "CREATE TABLE attempts (number bigint, member bigint, attempt bigint, state text NOT NULL,"
+    " started_ms bigint, ended_ms bigint, exit_code bigint, signal bigint, reason text, run text,"
+    " PRIMARY KEY (number, member, attempt));",
 };
 _Static_assert(CLUSTER_FIRST_NUMBER == 1000001, "the first migration has this number");
 
@@ -62,18 +70,26 @@ static int64_t read_format(struct store *store, struct error *err)
     return format;
 }
 
-int schema_make(struct store *store, struct error *err)
+/* Returns the format that it found. Unless `creates`, a database with no cluster is left so. */
+static int64_t migrate(struct store *store, bool creates, struct error *err)
 {
     if (postgres_script(store, "BEGIN; SELECT pg_advisory_xact_lock(" MAKER_LOCK ")", err) < 0)
         return -1;
     int64_t format = read_format(store, err);
-    for (int64_t step = format; step >= 0 && step < CLUSTER_FORMAT_VERSION; step++) {
+    for (int64_t step = format; step >= (creates ? 0 : 1) && step < CLUSTER_FORMAT_VERSION;
+         step++) {
         AUTO_FREE char *script =
             xasprintf("%s UPDATE cluster SET format = %d", migrations[step], (int)step + 1);
         if (postgres_script(store, script, err) < 0)
             return -1;
     }
-    return format < 0 || postgres_script(store, "COMMIT", err) < 0 ? -1 : format == 0;
+    return format < 0 || postgres_script(store, "COMMIT", err) < 0 ? -1 : format;
+}
+
+int schema_make(struct store *store, struct error *err)
+{
+    int64_t format = migrate(store, true, err);
+    return format < 0 ? -1 : format == 0;
 }
 
 char *schema_cluster_id(struct store *store, struct error *err)
@@ -103,6 +119,8 @@ int postgres_try_lock(struct store *store, struct error *err)
 
 int64_t postgres_lead(struct store *store, const char *host, struct error *err)
 {
+    if (migrate(store, false, err) < 0)
+        return -1;
     AUTO_QUERY struct query query =
         query_begin(store, "UPDATE cluster SET epoch = epoch + 1, leader = ? RETURNING epoch");
     query_string(&query, host);

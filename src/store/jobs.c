@@ -128,7 +128,7 @@ int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t
 
 #define UPDATE_JOB(more)                                                                     \
     "UPDATE jobs SET state = ?1, started_ms = ?2, exit_code = ?4, signal = ?5, reason = ?6," \
-    " run = ?7" more " WHERE number = ?8 AND member = ?9"
+    " run = ?7, held_by = ?10" more " WHERE number = ?8 AND member = ?9"
 
 static int update(struct store *store, struct job_id id, const struct progress_row *progress,
                   struct error *err)
@@ -145,6 +145,7 @@ static int update(struct store *store, struct job_id id, const struct progress_r
     query_string(&query, progress->run);
     query_integer(&query, id.number);
     query_integer(&query, id.member);
+    query_known(&query, progress->held_by);
     return query_run(&query, err);
 }
 
@@ -207,6 +208,7 @@ static struct job_row read_row(const struct query *query)
         .progress.reason = column_string(query, 15),
         .progress.run = column_string(query, 16),
         .retried_as = column_known(query, 17),
+        .progress.held_by = column_known(query, 18),
     };
 }
 
@@ -215,13 +217,13 @@ static struct job_row read_row(const struct query *query)
 #define IN_RANGE "(jobs.number, member) >= (?1, ?2) AND (jobs.number, member) <= (?3, ?4)"
 #define IN_SUBMISSION "jobs.number = ?1 AND ?3 = ?1 AND member BETWEEN ?2 AND ?4"
 
-#define SELECT_JOBS(terms, tables, condition)                                                     \
-    "SELECT jobs.number, member, owner, name, priority, foreground, request, " terms              \
-    ", submitted_ms,"                                                                             \
-    " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as FROM " tables \
-    " WHERE submissions.number = jobs.number AND " condition                                      \
-    " AND (?5 = 0 OR (ended_ms IS NOT NULL AND state <> 'done' AND retried_as IS NULL))"          \
-    " AND (?6 IS NULL OR owner = ?6) AND (?7 IS NULL OR ended_ms >= ?7)"                          \
+#define SELECT_JOBS(terms, tables, condition)                                                  \
+    "SELECT jobs.number, member, owner, name, priority, foreground, request, " terms           \
+    ", submitted_ms,"                                                                          \
+    " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as, held_by," \
+    " revision FROM " tables " WHERE submissions.number = jobs.number AND " condition          \
+    " AND (?5 = 0 OR (ended_ms IS NOT NULL AND state <> 'done' AND retried_as IS NULL))"       \
+    " AND (?6 IS NULL OR owner = ?6) AND (?7 IS NULL OR ended_ms >= ?7)"                       \
     " ORDER BY jobs.number, member LIMIT ?8"
 
 /* A long command need not cross the network again for each member of its array. */
@@ -249,6 +251,48 @@ static const char *select_for(const struct store *store, const struct job_filter
     return SELECT_IN_DIALECT(store, "", IN_RANGE);
 }
 
+/* What a submission was before a change, for those of its jobs that had ended by then. */
+struct revision {
+    int64_t number, revision;
+    int priority;
+    char *name, *request, *terms;
+};
+
+static void revision_clear(struct revision *revision)
+{
+    free(revision->name);
+    free(revision->request);
+    free(revision->terms);
+}
+
+/* `last` is the revision that was read last, which the next row probably has too. */
+static int apply_revision(struct store *store, int64_t revision, struct revision *last,
+                          struct job_row *row, struct error *err)
+{
+    if (last->number != row->id.number || last->revision != revision) {
+        AUTO_QUERY struct query query =
+            query_begin(store, "SELECT priority, name, request, terms FROM revisions"
+                               " WHERE number = ? AND revision = ?");
+        query_integer(&query, row->id.number);
+        query_integer(&query, revision);
+        int found = query_row(&query, err);
+        if (found <= 0)
+            return found;
+        revision_clear(last);
+        *last = (struct revision){row->id.number,
+                                  revision,
+                                  (int)column_known(&query, 0),
+                                  xstrdup(column_string(&query, 1)),
+                                  xstrdup(column_string(&query, 2)),
+                                  xstrdup(column_string(&query, 3))};
+    }
+    row->submission.priority = last->priority;
+    row->submission.name = last->name;
+    row->submission.request = last->request;
+    row->submission.terms = last->terms;
+    return 0;
+}
+
 /* Visits up to `most` rows, and moves `filter->first` past them. Returns how many, or -1. */
 static int64_t visit_page(struct store *store, struct job_filter *filter, int64_t most,
                           job_visitor *visit, void *context, struct error *err)
@@ -260,6 +304,7 @@ static int64_t visit_page(struct store *store, struct job_filter *filter, int64_
     query_known(&query, filter->ended_from_ms);
     query_integer(&query, most);
     AUTO_FREE char *last_terms = NULL;
+    AUTO(revision_clear) struct revision last_revision = {0};
     int64_t count = 0;
     int found;
     for (; (found = query_row(&query, err)) > 0; count++) {
@@ -273,7 +318,10 @@ static int64_t visit_page(struct store *store, struct job_filter *filter, int64_
         if (row.progress.state == JOB_STATE_COUNT)
             return error_set(err, ERROR_INVALID, "%s: job %s has an unknown state", store->name,
                              job_id_label(row.id).text);
-        if (visit(&row, context, err) < 0)
+        int64_t revision = column_known(&query, 19);
+        if ((revision != UNKNOWN &&
+             apply_revision(store, revision, &last_revision, &row, err) < 0) ||
+            visit(&row, context, err) < 0)
             return -1;
         filter->first = row.id.member == INT32_MAX
                             ? (struct job_id){row.id.number + 1, NO_MEMBER}
@@ -339,8 +387,24 @@ int store_script(struct store *store, int64_t number, char **script, struct erro
     return MIN(found, 0);
 }
 
-int store_amend(struct store *store, int64_t number, const struct submission_row *row,
-                struct error *err)
+#define ENDED_AND_UNREVISED "number = ?1 AND ended_ms IS NOT NULL AND revision IS NULL"
+#define LAST_REVISION "(SELECT coalesce(max(revision), 0) FROM revisions WHERE number = ?1)"
+
+static int keep_revision(struct store *store, int64_t number, struct error *err)
+{
+    AUTO_QUERY struct query copy = query_begin(
+        store, "INSERT INTO revisions SELECT number, " LAST_REVISION " + 1, name, priority,"
+               " request, terms FROM submissions WHERE number = ?1"
+               " AND EXISTS (SELECT 1 FROM jobs WHERE " ENDED_AND_UNREVISED ")");
+    AUTO_QUERY struct query mark = query_begin(store, "UPDATE jobs SET revision = " LAST_REVISION
+                                                      " WHERE " ENDED_AND_UNREVISED);
+    query_integer(&copy, number);
+    query_integer(&mark, number);
+    return query_run(&copy, err) < 0 ? -1 : query_run(&mark, err);
+}
+
+static int amend(struct store *store, int64_t number, const struct submission_row *row,
+                 struct error *err)
 {
     AUTO_QUERY struct query query = query_begin(
         store,
@@ -351,4 +415,13 @@ int store_amend(struct store *store, int64_t number, const struct submission_row
     query_string(&query, row->terms);
     query_integer(&query, number);
     return query_run(&query, err);
+}
+
+int store_amend(struct store *store, int64_t number, const struct submission_row *row,
+                struct error *err)
+{
+    if (transaction_begin(store, err) < 0)
+        return -1;
+    int result = keep_revision(store, number, err) < 0 ? -1 : amend(store, number, row, err);
+    return transaction_end(store, result, err);
 }

@@ -76,6 +76,8 @@ int64_t store_prune(struct store *store, int64_t before_ms, int64_t keep, int64_
     for (size_t i = 0; i < count && removed < most && result == 0; i++) {
         int64_t members = announce(store, numbers[i], forget, context, err);
         if (members < 0 || run(store, "DELETE FROM jobs WHERE number = ?", numbers[i], err) < 0 ||
+            run(store, "DELETE FROM attempts WHERE number = ?", numbers[i], err) < 0 ||
+            run(store, "DELETE FROM revisions WHERE number = ?", numbers[i], err) < 0 ||
             run(store, "DELETE FROM submissions WHERE number = ?", numbers[i], err) < 0)
             result = -1;
         removed += members;

@@ -29,6 +29,16 @@ static const char *const migrations[STORE_FORMAT_VERSION] = {
     "CREATE INDEX jobs_by_end ON jobs (ended_ms);"
     "CREATE TABLE notes (topic TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL,"
     " PRIMARY KEY (topic, key)) WITHOUT ROWID;",
+
+    "ALTER TABLE jobs ADD held_by INTEGER;"
+    "ALTER TABLE jobs ADD revision INTEGER;"
+    "CREATE TABLE revisions (number INTEGER NOT NULL, revision INTEGER NOT NULL,"
+    " name TEXT NOT NULL, priority INTEGER NOT NULL, request TEXT NOT NULL, terms TEXT NOT NULL,"
+    " PRIMARY KEY (number, revision));"
+    "CREATE TABLE attempts (number INTEGER NOT NULL, member INTEGER NOT NULL,"
+    " attempt INTEGER NOT NULL, state TEXT NOT NULL, started_ms INTEGER, ended_ms INTEGER,"
+    " exit_code INTEGER, signal INTEGER, reason TEXT, run TEXT,"
+    " PRIMARY KEY (number, member, attempt)) WITHOUT ROWID;",
 };
 
 /* An exclusive lock spares WAL its shared memory, which NFS lacks. Commits do not sync: the daemon

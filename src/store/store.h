@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "request/job_id.h"
 
-#define STORE_FORMAT_VERSION 1
+#define STORE_FORMAT_VERSION 2
 
 struct store;
 
@@ -35,6 +35,7 @@ struct progress_row {
     int exit_code, signal;
     const char *reason;
     const char *run; /* JSON: the grant, and what finds its processes again */
+    int64_t held_by; /* the uid of whoever placed the hold; UNKNOWN also for one in format 1 */
 };
 
 struct job_row {
@@ -68,7 +69,8 @@ int64_t store_last_number(const struct store *store);
 MUST_USE int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t *number,
                               struct error *err);
 
-/* Replaces a submission's name, priority, request and terms. */
+/* Replaces a submission's name, priority, request and terms. Its jobs that have ended keep theirs.
+ */
 MUST_USE int store_amend(struct store *store, int64_t number, const struct submission_row *row,
                          struct error *err);
 

@@ -2,7 +2,7 @@
 is given odd values in turn, and the daemon must answer every time."""
 import pytest
 
-from messages import exchange
+from messages import connection, exchange
 
 REQUEST = {"groups": [{"count": 1, "arrangement": "anywhere"}]}
 TERMS = {"name": "a", "priority": 0, "max_running": 1, "grace_s": 1, "not_before_ms": 0,
@@ -60,3 +60,21 @@ def test_the_daemon_answers_and_goes_on(lab, op):
     jobs = host.json("jobs", "--all")
     host.call("daemon", "stop")
     assert host.json("jobs", "--all") == jobs
+
+
+@pytest.mark.parametrize("second", [
+    {"op": "submit", "held": True, "no_wait": True},
+    {"op": "submit", "not_before_ms": 2 ** 50, "no_wait": True},
+    {"op": "run", "no_wait": True},
+    {"op": "run", "resent": True},
+])
+def test_a_waiting_run_ends_with_its_connection_whatever_else_was_asked_there(lab, second):
+    host = lab.host("a100-40g")
+    host.call("run", "true")
+    job = {"name": "a", "request": REQUEST, "argv": ["true"]}
+    with connection(host) as ask:
+        assert "held" in ask({"op": "run", "held": True, **job})["waiting"]
+        assert "error" in ask({**job, **second})
+        assert host.state("2") == "held"
+    assert host.await_state("2", "cancelled")["reason"] == "its 'gpulot run' went away"
+    assert host.json("jobs")["jobs"] == []

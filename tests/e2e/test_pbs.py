@@ -9,6 +9,7 @@ import time
 import pytest
 
 from harness import alive, cards, machine, until
+from system_daemon import Machine
 from torque import MARKS, Torque, own_name
 from workloads import read_until
 
@@ -423,7 +424,6 @@ def test_a_node_that_is_offline_starts_nothing(pbs):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_users_of_the_systems_daemon_keep_to_their_own_jobs(lab):
-    from test_system import Machine
     system = Machine(lab, "left-exclusive-a")
     root, one, two = (Torque(host) for host in (system.root, system.one, system.two))
     gate = one.gate("-l", "procs=4,gpus=1:shared", "-N", "own", before="id -un").started()
@@ -443,3 +443,31 @@ def test_users_of_the_systems_daemon_keep_to_their_own_jobs(lab):
     output = one.home / "own.o1"
     assert output.read_text() == "daemon\n" and output.stat().st_uid == system.one.uid
     assert modes(system.root) == ["exclusive_process"] * 4
+
+
+def test_qalter_refuses_a_cycle_of_dependencies(pbs):
+    first = pbs.qsub("true", "-h")
+    second = pbs.qsub("true", "-t", "1-2", "-W", f"depend=afterok:{first}")
+    third = pbs.qsub("true", "-W", f"depend=afterany:{second.replace('[]', '[2]')}")
+    for later in (second, third):
+        said = pbs.call("qalter", "-W", f"depend=afterany:{later}", first, status=1).stderr
+        assert "cannot wait for itself" in said
+    pbs.call("qalter", "-W", f"depend=afterok:{first}", third)
+    pbs.call("qrls", first)
+    assert pbs.finish(third) == 0
+
+
+def test_qalter_leaves_members_that_have_ended_as_they_were(pbs):
+    array = pbs.qsub("true", "-h", "-t", "1-3", "-N", "first", "-l", "nodes=1:gpus=1")
+    ended = {}
+    for index, change in ((1, ["-N", "second", "-l", "nodes=1:gpus=2"]), (2, ["-p", "4"])):
+        pbs.host.call("release", f"1.{index}")
+        pbs.host.call("wait", f"1.{index}")
+        ended[f"1.{index}"] = pbs.host.show(f"1.{index}")
+        pbs.call("qalter", *change, array)
+    pbs.host.kill_daemon()
+    assert {job: pbs.host.show(job) for job in ended} == ended
+    assert [(job["name"], job["priority"], "--gpus 2" in job["request"])
+            for job in pbs.host.json("jobs", "--all")["jobs"]] == [
+        ("first", 0, False), ("second", 0, True), ("second", 4, True)]
+    assert pbs.host.show(pbs.host.call("retry", "1.1").stdout.strip())["name"] == "first"

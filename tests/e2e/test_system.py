@@ -1,13 +1,8 @@
 """gpulotd --system: one queue for real Unix users, each kept to their own jobs and cards."""
 import grp
-import json
 import os
 import pathlib
-import pwd
 import shutil
-import socket
-import stat
-import struct
 import subprocess
 import threading
 
@@ -16,69 +11,11 @@ import pytest
 from amd import Tree
 from capped import driver_env, python
 from drivers import build_cuda
-from harness import CGROUPS, ROOT, alive, cards, remove_cgroups
-from workloads import Gate, enqueue, occupy, read_until, stubborn_child
+from harness import CGROUPS, ROOT, alive, cards
+from system_daemon import STAND_INS, Machine, frame
+from workloads import Gate, enqueue, occupy, stubborn_child
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-
-# Harmless devices that stand in for cards: zero, full and random.
-STAND_INS = {1: 5, 4: 7, 5: 8}
-
-
-class Machine:
-    """A system daemon, and two users that every Debian has."""
-
-    def __init__(self, lab, description, config="", hide=None, public=False):
-        self.lab, self.hide = lab, hide
-        self.folder = lab.fresh("system")
-        self.folder.mkdir(0o755)
-        self.devices = lab.fresh("dev")
-        self.devices.mkdir(0o755)
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "dev", "tmpfs", self.devices], check=True)
-        lab.undo.append(lambda: subprocess.run(["umount", "-l", self.devices], check=True))
-        for minor, stand_in in STAND_INS.items():
-            os.mknod(self.devices / f"nvidia{minor}", stat.S_IFCHR, os.makedev(1, stand_in))
-            (self.devices / f"nvidia{minor}").chmod(0o666)
-        (self.folder / "gpulot.yaml").write_text(
-            f"device_folder: {self.devices}\nkill_grace: 1s\n{config}")
-        self.root = self.use(lab.host(description))
-        self.one, self.two = (self.use(lab.host(self.root.file, uid=pwd.getpwnam(name).pw_uid))
-                              for name in ("daemon", "bin"))
-        if public:
-            self.root.env["PATH"] = self.one.env["PATH"]
-        self.start()
-        state = self.root.json("daemon", "status")["state_folder"]
-        lab.undo.append(lambda: remove_cgroups(state))
-
-    def use(self, host):
-        del host.env["GPULOT_HOME"]
-        host.env["GPULOT_SYSTEM_DIR"] = str(self.folder)
-        return host
-
-    def start(self):
-        hide = f"umount {self.hide} 2>/dev/null;" if self.hide else ""
-        self.daemon = subprocess.Popen(
-            ["unshare", "-m", "sh", "-c", f"{hide} exec gpulotd --system"],
-            env=self.root.env, stderr=subprocess.PIPE)
-        self.lab.children.append(self.daemon)
-        assert "not be confined" not in read_until(self.daemon.stderr, "is listening")
-
-    def connect(self, host):
-        """A socket that the kernel says is that user's."""
-        client = socket.socket(socket.AF_UNIX)
-        self.lab.undo.append(client.close)
-        path = str(next(self.folder.glob("*.sock")))
-        os.seteuid(host.uid)
-        try:
-            client.connect(path)
-        finally:
-            os.seteuid(0)
-        return client
-
-
-def frame(**body):
-    text = json.dumps({"api": 1, **body}).encode()
-    return struct.pack("II", len(text), 0) + text
 
 
 def test_it_needs_root_and_clients_never_start_their_own(lab):

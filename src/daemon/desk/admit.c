@@ -182,8 +182,8 @@ static int start_or_withdraw(struct call *call, int64_t number, struct error *er
         return 0;
     error_set(err, ERROR_BUSY, "no room: %s",
               d->start_problem ? d->start_problem : "another job took the cards first");
-    call->foreground = NULL;
-    jobs[0]->submission->call = NULL;
+    if (TAKE(jobs[0]->submission->call))
+        call->foreground = NULL;
     job_requeue(d, jobs[0]);
     bool foreground = job_is_foreground(jobs[0]);
     if (jobs_move(d, jobs, count, JOB_CANCELLED, err->text, NULL) == 0 || foreground)
@@ -224,6 +224,8 @@ int admit(struct call *call, struct proposal *proposal, struct error *err)
     bool no_wait = json_get_bool(call->request.body, "no_wait");
     if (no_wait && proposal->count > 1)
         return error_set(err, ERROR_INVALID, "--no-wait is for one job; an array's members queue");
+    if (no_wait && proposal->held)
+        return error_set(err, ERROR_INVALID, "a job that is held cannot start at once");
     if (examine(call, proposal, dry_run || no_wait, err) < 0)
         return -1;
     if (dry_run)

@@ -33,6 +33,9 @@ void proposal_clear(struct proposal *proposal);
 MUST_USE int proposal_read_options(const json_t *body, struct proposal *proposal,
                                    struct error *err);
 
+MUST_USE int proposal_check_rights(const struct call *call, const struct proposal *proposal,
+                                   struct error *err);
+
 /* Applies the caller's masks and the owner's limits, and refuses what could never run. Then answers
  * a dry run, or stores the submission and puts its "id" in the reply. A foreground one becomes the
  * call's own. */

@@ -37,14 +37,27 @@ static int copy_row(const struct job_row *row, void *context, struct error *err)
     return proposal->terms ? 0 : error_set(err, ERROR_INVALID, "its stored terms are damaged");
 }
 
-static int check_not_circular(const struct submission *submission, const json_t *after,
-                              struct error *err)
+static int check_not_circular(const struct daemon *d, const struct submission *submission,
+                              const json_t *after, struct error *err)
 {
+    AUTO_FREE int64_t *numbers = NULL;
+    size_t count = 0;
+    struct job_id id;
     for (size_t i = 0; i < json_array_size(after); i++) {
-        struct job_id id;
-        if (id_from_json(json_array_get(json_array_get(after, i), 1), &id, NULL) == 0 &&
-            id.number == submission->number)
-            return error_set(err, ERROR_INVALID, "a job cannot wait for itself");
+        if (id_from_json(json_array_get(json_array_get(after, i), 1), &id, NULL) == 0)
+            *ARRAY_PUSH(numbers, count) = id.number;
+    }
+    AUTO_JSON json_t *seen = json_object();
+    for (size_t i = 0; i < count; i++) {
+        if (numbers[i] == submission->number)
+            return error_set(err, ERROR_INVALID,
+                             "a job cannot wait for itself, even through others");
+        struct label key = job_id_label((struct job_id){numbers[i], NO_MEMBER});
+        const struct submission *other =
+            json_object_get(seen, key.text) ? NULL : submission_find(d, numbers[i]);
+        json_object_set_new(seen, key.text, json_true());
+        for (size_t j = 0; other && j < other->unmet_count; j++)
+            *ARRAY_PUSH(numbers, count) = other->unmet[j].on.number;
     }
     return 0;
 }
@@ -55,8 +68,9 @@ static int propose(struct call *call, const struct submission *submission,
     const json_t *body = call->request.body;
     struct job_filter filter = job_filter_id((struct job_id){submission->number, NO_MEMBER});
     filter.limit = 1;
+    filter.live_only = true;
     if (store_each(call->daemon->store, &filter, copy_row, proposal, err) < 0 ||
-        check_not_circular(submission, json_object_get(body, "after"), err) < 0)
+        check_not_circular(call->daemon, submission, json_object_get(body, "after"), err) < 0)
         return -1;
     proposal->parent = submission->parent;
     proposal->request = request_from_json(json_object_get(body, "request"), err);
@@ -71,7 +85,8 @@ static int propose(struct call *call, const struct submission *submission,
     /* Dependencies that stay are not checked again: their jobs may have been pruned. */
     AUTO_JSON json_t *after = json_incref(json_object_get(proposal->terms, "after"));
     json_object_del(proposal->terms, "after");
-    if (proposal_read_options(body, proposal, err) < 0 || admit_change(call, proposal, err) < 0)
+    if (proposal_check_rights(call, proposal, err) < 0 ||
+        proposal_read_options(body, proposal, err) < 0 || admit_change(call, proposal, err) < 0)
         return -1;
     if (!json_object_get(body, "after"))
         json_object_set(proposal->terms, "after", after);

@@ -101,7 +101,15 @@ static int move_waiting(struct call *call, const char *deed, enum job_state stat
                          job_id_label(selection.id).text);
     if (waiting < selection.count && state == JOB_HELD)
         call_notice(call, "%zu of its members had started, and go on", selection.count - waiting);
-    return jobs_move(call->daemon, selection.jobs, waiting, state, NULL, err);
+    for (size_t i = 0; i < waiting && !call_is_admin(call); i++) {
+        const struct job *job = selection.jobs[i];
+        if (job->state == JOB_HELD && job->held_by != UNKNOWN && job->held_by != call->peer.uid)
+            return error_set(
+                err, ERROR_DENIED, "%s was held by %s; only an administrator may release it",
+                job->ticket.name, user_get(call->daemon, (uid_t)job->held_by)->name.text);
+    }
+    return state == JOB_HELD ? jobs_hold(call->daemon, selection.jobs, waiting, call->peer.uid, err)
+                             : jobs_move(call->daemon, selection.jobs, waiting, state, NULL, err);
 }
 
 int op_hold(struct call *call, struct error *err)

@@ -113,6 +113,7 @@ struct job *submission_add_job(struct daemon *d, struct submission *submission, 
         .ticket.gate = submission->gate.limit ? &submission->gate : NULL,
         .submission = submission,
         .state = state,
+        .held_by = UNKNOWN,
     };
     snprintf(job->ticket.name, sizeof job->ticket.name, "job %.27s",
              job_id_label(job->ticket.id).text);
@@ -222,6 +223,7 @@ struct progress_row progress_of(enum job_state state, const char *reason)
         .exit_code = UNKNOWN,
         .signal = UNKNOWN,
         .reason = reason,
+        .held_by = UNKNOWN,
     };
 }
 
@@ -283,6 +285,23 @@ int jobs_move(struct daemon *d, struct job **jobs, size_t count, enum job_state 
     d->sync_due = true;
     for (size_t i = 0; i < count; i++)
         job_moved(d, jobs[i], state, reason);
+    return 0;
+}
+
+int jobs_hold(struct daemon *d, struct job **jobs, size_t count, uid_t by, struct error *err)
+{
+    AUTO_FREE struct job_id *ids = xcalloc(count, sizeof *ids);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = jobs[i]->ticket.id;
+    struct progress_row progress = progress_of(JOB_HELD, NULL);
+    progress.held_by = by;
+    if (store_update(d->store, ids, count, &progress, err) < 0)
+        return -1;
+    d->sync_due = true;
+    for (size_t i = 0; i < count; i++) {
+        jobs[i]->held_by = by;
+        job_moved(d, jobs[i], JOB_HELD, NULL);
+    }
     return 0;
 }
 

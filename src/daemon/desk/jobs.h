@@ -4,14 +4,15 @@
  * state is stored first, so a failure leaves both as they were. */
 #pragma once
 #include "base/json.h"
+#include "base/process.h"
 #include "daemon/ground.h"
-#include "launch/process.h"
 #include "queue/dependency.h"
 
 struct job {
     struct ticket ticket; /* first, so that a ticket is its job */
     struct submission *submission;
     enum job_state state;
+    int64_t held_by;
     struct run *run; /* while it holds a grant */
 };
 
@@ -112,6 +113,8 @@ struct progress_row progress_of(enum job_state state, const char *reason);
 MUST_USE int jobs_move(struct daemon *d, struct job **jobs, size_t count, enum job_state state,
                        const char *reason, struct error *err);
 
+MUST_USE int jobs_hold(struct daemon *d, struct job **jobs, size_t count, uid_t by,
+                       struct error *err);
 /* As jobs_move, for a change that has been stored. */
 void job_moved(struct daemon *d, struct job *job, enum job_state state, const char *reason);
 

@@ -34,7 +34,8 @@ static int load_job(const struct job_row *row, void *context, struct error *err)
         if (!loader->last)
             return -1;
     }
-    submission_add_job(loader->daemon, loader->last, row->id.member, row->progress.state);
+    submission_add_job(loader->daemon, loader->last, row->id.member, row->progress.state)->held_by =
+        row->progress.held_by;
     return 0;
 }
 

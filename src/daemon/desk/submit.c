@@ -33,6 +33,18 @@ int proposal_read_options(const json_t *body, struct proposal *proposal, struct 
     return 0;
 }
 
+int proposal_check_rights(const struct call *call, const struct proposal *proposal,
+                          struct error *err)
+{
+    const json_t *body = call->request.body;
+    bool renames = json_object_get(proposal->terms, "tags") && json_object_get(body, "name");
+    if (call->peer.uid == 0 || call->peer.uid == proposal->owner ||
+        !(renames || json_object_get(body, "notes") || json_object_get(body, "output") ||
+          json_object_get(body, "error")))
+        return 0;
+    return error_set(err, ERROR_DENIED, "only its owner or root may change what a job executes");
+}
+
 static int read_members(const json_t *body, struct proposal *proposal, struct error *err)
 {
     const char *array = json_get_string(body, "array", NULL);
@@ -248,7 +260,25 @@ int op_retry(struct call *call, struct error *err)
         call_notice(call, "job %s has no failure left to retry", job_id_label(id).text);
         return 0;
     }
-    if (proposal_read_options(body, &proposal, err) < 0 ||
+    json_t *user = json_object_get(proposal.terms, "user");
+    if (user && call->peer.uid == proposal.owner) {
+        json_object_set_new(proposal.terms, "user", call_user(call));
+    } else if (user && call->envelope) {
+        json_object_del(proposal.terms, "user");
+    } else if (user) {
+        const struct user_account *account =
+            user_db_account(call->daemon->user_db, proposal.owner, call->arrived_ms);
+        if (!account)
+            return CALL_AGAIN;
+        json_t *groups = json_array();
+        for (size_t i = 0; i < account->group_count; i++)
+            json_array_append_new(groups, json_integer(account->groups[i]));
+        json_object_set_new(user, "groups", groups);
+        if (!account->failure.kind)
+            json_object_set_new(user, "gid", json_integer(account->gid));
+    }
+    if (proposal_check_rights(call, &proposal, err) < 0 ||
+        proposal_read_options(body, &proposal, err) < 0 ||
         change_request(json_object_get(body, "flags"), proposal.request, err) < 0)
         return -1;
     return admit(call, &proposal, err);

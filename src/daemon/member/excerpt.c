@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "launch/command.h"
-#include "launch/process.h"
 
 #define PATIENCE_MS 1000
 #define DEATH_MS 100

@@ -191,7 +191,9 @@ void member_read_letters(struct daemon *d)
 {
     struct member *member = d->member;
     for (struct arrival *first; (first = STAILQ_FIRST(&member->inbox));) {
-        if (first->after_reading > d->readings_done)
+        int64_t uid = json_get_integer(json_object_get(first->letter.body, "who"), "uid", UNKNOWN);
+        if (first->after_reading > d->readings_done ||
+            (uid != UNKNOWN && !user_db_has_tried_name(d->user_db, (uid_t)uid, 1)))
             return;
         read_letter(d, &first->letter);
         drop_first_arrival(member);

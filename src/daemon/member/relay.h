@@ -2,8 +2,8 @@
  *
  * An errand is sent again to each new head, marked "resent", as a client would to a new daemon. */
 #pragma once
+#include "base/process.h"
 #include "daemon/member/member.h"
-#include "launch/process.h"
 
 /* For an operation to return, and call again until it is 0 and call->reply is filled. It gives up,
  * as ERROR_BUSY, when the cluster has been away for a few seconds. */

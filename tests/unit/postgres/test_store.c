@@ -89,7 +89,7 @@ static struct job_id add_array(size_t count)
 
 static void finish(struct job_id id, enum job_state state, int64_t ended_ms)
 {
-    struct progress_row progress = {state, 1, ended_ms, UNKNOWN, UNKNOWN, NULL, NULL};
+    struct progress_row progress = {state, 1, ended_ms, UNKNOWN, UNKNOWN, NULL, NULL, UNKNOWN};
     OK(store_update(store, &id, 1, &progress, &err));
 }
 
@@ -149,7 +149,8 @@ static void test_all_that_is_stored_comes_back(void **state)
     jobs.lines = (char *[]){(char *)awkward};
     struct job_id id = add(jobs), bare = add(plain_jobs());
     OK(store_update(store, &id, 1,
-                    &(struct progress_row){JOB_FAILED, 5, 6, 0, UNKNOWN, awkward, awkward}, &err));
+                    &(struct progress_row){JOB_FAILED, 5, 6, 0, UNKNOWN, awkward, awkward, UNKNOWN},
+                    &err));
     reopen();
 
     int seen = 0;

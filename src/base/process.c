@@ -1,4 +1,4 @@
-#include "launch/process.h"
+#include "base/process.h"
 
 #include <dirent.h>
 #include <errno.h>

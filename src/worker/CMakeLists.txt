@@ -1,0 +1,1 @@
+gpulot_component(worker USES base PkgConfig::EVENT)
