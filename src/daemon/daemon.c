@@ -16,8 +16,6 @@
 
 int64_t daemon_want_reading(struct daemon *d)
 {
-    if (d->reading_just_begun)
-        return d->readings_begun;
     d->reading_wanted = true;
     return d->readings_begun + 1;
 }

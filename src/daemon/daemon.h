@@ -49,7 +49,7 @@ struct daemon {
     bool paused;
     int64_t busy_at_ms, prune_at_ms, submitted_at_ms;
     int64_t readings_begun, readings_done;
-    bool reading_wanted, reading_just_begun;
+    bool reading_wanted;
 
     /* The rest is a host's, and is zero in a head. */
     int lock_fd;

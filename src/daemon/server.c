@@ -42,8 +42,8 @@ struct connection {
     int64_t stalls_at_ms;              /* while it owes us a request, else 0 */
     const struct operation *operation; /* while a request is unanswered */
     int64_t after_reading, after_changes;
-    bool unflushed, standing_by;
-    TAILQ_ENTRY(connection) all, asking, flushing, standby;
+    bool unflushed;
+    TAILQ_ENTRY(connection) all, asking, flushing;
 };
 
 struct server {
@@ -51,7 +51,7 @@ struct server {
     int fd;
     ino_t socket_inode;
     struct event *listening;
-    struct connections all, asking, flushing, standby;
+    struct connections all, asking, flushing;
     size_t count;
     struct map guests, far; /* by uid, and by ticket */
     int64_t step;
@@ -81,8 +81,6 @@ static void connection_free(struct connection *c)
     end_request(c);
     if (c->unflushed)
         TAILQ_REMOVE(&server->flushing, c, flushing);
-    if (c->standing_by)
-        TAILQ_REMOVE(&server->standby, c, standby);
     TAILQ_REMOVE(&server->all, c, all);
     server->count--;
     c->guest->connections--;
@@ -137,24 +135,6 @@ void call_push(struct call *call, struct message *message)
         IGNORE(frame_pack(&c->out, &failure, NULL));
     }
     want_flush(c);
-}
-
-void call_stand_by(struct call *call)
-{
-    struct connection *c = (struct connection *)call;
-    if (!c->standing_by)
-        TAILQ_INSERT_HEAD(&c->server->standby, c, standby);
-    c->standing_by = true;
-}
-
-struct call *server_take_standby(struct server *server)
-{
-    struct connection *c = TAILQ_FIRST(&server->standby);
-    if (!c)
-        return NULL;
-    TAILQ_REMOVE(&server->standby, c, standby);
-    c->standing_by = false;
-    return &c->call;
 }
 
 bool call_is_backed_up(const struct call *call)
@@ -391,11 +371,6 @@ bool server_has_work(const struct server *server)
     return server->has_work;
 }
 
-bool server_has_unsent(const struct server *server)
-{
-    return !TAILQ_EMPTY(&server->flushing);
-}
-
 void server_flush(struct server *server)
 {
     for (struct connection *c; (c = TAILQ_FIRST(&server->flushing));) {
@@ -448,7 +423,7 @@ void server_tick(struct server *server)
     int64_t now_ms = clock_steady_ms();
     for (struct connection *c = TAILQ_FIRST(&server->all), *next; c; c = next) {
         next = TAILQ_NEXT(c, all);
-        if (c->standing_by || is_far_and_done(c) || (c->stalls_at_ms && now_ms > c->stalls_at_ms))
+        if (is_far_and_done(c) || (c->stalls_at_ms && now_ms > c->stalls_at_ms))
             drop(c);
     }
     if (server->listening &&
@@ -474,7 +449,6 @@ struct server *server_new(struct daemon *d)
     TAILQ_INIT(&server->all);
     TAILQ_INIT(&server->asking);
     TAILQ_INIT(&server->flushing);
-    TAILQ_INIT(&server->standby);
     return server;
 }
 

@@ -32,12 +32,6 @@ typedef int operation_fn(struct call *call, struct error *err);
 /* Sends a message at the end of this step, and takes its descriptors. */
 void call_push(struct call *call, struct message *message);
 
-/* Keeps a supervisor that has finished its job on hand, until it is taken or the next tick. */
-void call_stand_by(struct call *call);
-
-/* One that stands by, or NULL. */
-struct call *server_take_standby(struct server *server);
-
 /* Whether earlier messages have yet to leave. */
 bool call_is_backed_up(const struct call *call);
 
@@ -66,8 +60,6 @@ void server_answer(struct server *server);
 /* Whether server_answer left some that it could have answered. */
 bool server_has_work(const struct server *server);
 
-/* Whether server_flush has anything to send. */
-bool server_has_unsent(const struct server *server);
 void server_flush(struct server *server);
 
 /* Drops connections that have stalled, and makes the socket again if it was removed. */

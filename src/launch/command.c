@@ -148,22 +148,13 @@ static int hand_over_manifest(const json_t *manifest, struct error *err)
     return 0;
 }
 
-/* Other jobs wait at the same gate, so its byte is left unread. */
-static bool gate_opens(int gate)
-{
-    struct pollfd waiting = {gate, .events = POLLIN};
-    return TEMP_FAILURE_RETRY(poll(&waiting, 1, -1)) > 0 && (waiting.revents & POLLIN);
-}
-
-static void prepare_background(const struct message *order, int gate)
+static void prepare_background(const struct message *order)
 {
     struct error err;
     setsid();
     /* Up to record_command a failure is the host's, and the job goes back to the queue. */
     if (join_cgroups(order->body, &err) < 0 || open_log(order->body, &err) < 0)
         give_up(order, &err, EXIT_REFUSED);
-    if (gate >= 0 && !gate_opens(gate))
-        _exit(EXIT_REFUSED);
     if (record_command(order_record_fd(order), &err) < 0)
         give_up(order, &err, EXIT_REFUSED);
 
@@ -178,45 +169,20 @@ static void prepare_background(const struct message *order, int gate)
         give_up(order, &err, EXIT_REFUSED);
 }
 
-static _Noreturn void become_command(const struct site *site, const struct message *order,
-                                     const struct foreground *foreground, int gate, char **argv,
-                                     char **environment)
-{
-    if (foreground)
-        prepare_foreground(site, order, foreground);
-    else
-        prepare_background(order, gate);
-    exec_command(order, argv, environment);
-}
-
-/* vfork saves a tenth of the time of a whole `gpulot run`. The child may use the heap, since we
- * have one thread and it is suspended; but it must not share our memory as another user, or while
- * it asks the daemon. */
-static __attribute__((noinline)) pid_t spawn(const struct site *site, const struct message *order,
-                                             const struct foreground *foreground, int gate,
-                                             char **argv, char **environment)
-{
-    bool apart = json_object_get(order->body, "user") || json_get_bool(order->body, "join");
-    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-    pid_t child = apart ? fork() : vfork();
-    if (child == 0)
-        become_command(site, order, foreground, gate, argv, environment);
-    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-    return child;
-}
-
 pid_t command_start(const struct site *site, struct message *order,
                     const struct foreground *foreground)
 {
-    AUTO_STRINGS struct strings changes = {0}, argv = {0};
+    pid_t child = fork();
+    if (child != 0)
+        return child;
+    struct strings changes = {0}, argv = {0};
     json_to_strings(json_object_get(order->body, "variables"), &changes);
     json_to_strings(json_object_get(order->body, "argv"), &argv);
     variables_apply(&order->attachment, &changes);
-    AUTO_FREE char **environment = environment_vector(&order->attachment);
-    char **own_environment = environ;
-    AUTO_CLOSE int gate = json_get_bool(order->body, "gated") ? order->fds[--order->fd_count] : -1;
-    pid_t child = spawn(site, order, foreground, gate, foreground ? foreground->argv : argv.items,
-                        environment);
-    environ = own_environment;
-    return child;
+    if (foreground)
+        prepare_foreground(site, order, foreground);
+    else
+        prepare_background(order);
+    exec_command(order, foreground ? foreground->argv : argv.items,
+                 environment_vector(&order->attachment));
 }

@@ -7,11 +7,7 @@
  *   report_always   the daemon must hear of the end even if it has to be started for that
  *   join            (foreground) the command must ask the daemon to put it in the job's cgroup
  *   manifest        of a job with tags; a background command reads it, as JSON, on standard input
- *   more_to_come    (background) jobs are waiting, so it pays to be ready for the next
- *   gated           (background) a last descriptor follows the claims: the gate. The command is
- * made ready, and begins once that can be read; if it is closed instead, never argv, caller
- * (background) the command, and what caller_capture recorded log, output, error, cgroups, user
- * (background) where it writes, and how it is confined */
+ */
 #pragma once
 #include "api/message.h"
 

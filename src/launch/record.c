@@ -14,53 +14,19 @@
 #include "base/file.h"
 
 #define RECORD_BYTES 2048
-#define SPARES 16
 
 static const char *const cause_names[] = {
     [END_NATURAL] = "natural",     [END_TIME_LIMIT] = "time_limit",   [END_STOPPED] = "stopped",
     [END_ABANDONED] = "abandoned", [END_INTERRUPTED] = "interrupted", [END_UNWATCHED] = "unwatched",
 };
 
-static bool take_lock(int fd)
+int record_create(const char *path, struct error *err)
 {
-    return fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
-}
-
-/* Blanks the file but for its name, and leaves the descriptor where the next line goes. */
-static int start_afresh(int fd, const char *path)
-{
-    char blank[RECORD_BYTES] = "";
-    int length = snprintf(blank, sizeof blank, "name %.100s\n", basename(path));
-    return pwrite(fd, blank, sizeof blank, 0) == sizeof blank && lseek(fd, length, SEEK_SET) >= 0
-               ? 0
-               : -1;
-}
-
-/* Making and deleting a file for each job costs more than all else that the daemon does for it. So
- * a record is, where it can be, a second name for one of a few files that nobody has open any more.
- */
-static int reuse_spare(const char *path)
-{
-    for (int i = 0; i < SPARES; i++) {
-        AUTO_FREE char *spare = xasprintf("%.*s.spare%d", (int)(basename(path) - path), path, i);
-        AUTO_CLOSE int fd = open(spare, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-        struct stat status;
-        if (fd < 0 || fstat(fd, &status) < 0)
-            return -1;
-        if (status.st_nlink == 1 && take_lock(fd))
-            return start_afresh(fd, path) == 0 && link(spare, path) == 0 ? fd_take(&fd) : -1;
-    }
-    return -1;
-}
-
-int record_create(const char *path, bool for_another_user, struct error *err)
-{
-    /* Another user could drop the lock, keep the descriptor, and write in a later job's record. */
-    AUTO_CLOSE int fd = for_another_user ? -1 : reuse_spare(path);
-    if (fd >= 0)
-        return fd_take(&fd);
-    fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || !take_lock(fd) || start_afresh(fd, path) < 0)
+    /* The blank reserves room, so that a disk that fills later cannot lose the job's end. */
+    static const char blank[RECORD_BYTES];
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0 ||
+        fd_write_all(fd, blank, sizeof blank, NULL) < 0 || lseek(fd, 0, SEEK_SET) < 0)
         return error_errno(err, errno, "%s", path);
     return fd_take(&fd);
 }
@@ -119,7 +85,7 @@ int record_read(const char *path, struct record *record, struct error *err)
     if (fcntl(fd, F_OFD_GETLK, &lock) < 0)
         return error_errno(err, errno, "%s", path);
     record_read_fd(fd, record);
-    /* After a power cut the name may be on disk, and the contents still an earlier job's. */
+    /* Release 0.1.0 reused files, so after a power cut one may hold an earlier job's lines. */
     if (*record->name && !string_equal(record->name, basename(path)))
         *record = (struct record){0};
     record->supervised = lock.l_type != F_UNLCK;

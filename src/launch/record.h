@@ -19,7 +19,7 @@ enum end_cause {
 };
 
 struct record {
-    char name[64]; /* of the file, as it was made */
+    char name[64]; /* only in a file of release 0.1.0: the name that it was made under */
     bool supervised;
     struct process supervisor;
     struct process command; /* written before it can run anything: none means that it never began */
@@ -32,7 +32,7 @@ struct record {
 };
 
 /* Returns a locked descriptor for the supervisor. */
-MUST_USE int record_create(const char *path, bool for_another_user, struct error *err);
+MUST_USE int record_create(const char *path, struct error *err);
 
 /* An absent file reads as an empty record with no supervisor. */
 MUST_USE int record_read(const char *path, struct record *record, struct error *err);

@@ -12,7 +12,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "claim/claim.h"
-#include "launch/spare_log.h"
 
 #define SIGNAL_CLIENT_DIED (SIGRTMIN + 3)
 
@@ -22,7 +21,7 @@
 /* A signal sent to the whole process group reaches us and the client within this. */
 #define SAME_SIGNAL_MS 1000
 #define REPORT_WAIT_S 10
-#define REPORT_ATTEMPTS 5
+#define REPORT_TRIES 5
 #define NEVER INT64_MAX
 
 struct supervisor {
@@ -35,12 +34,6 @@ struct supervisor {
     int64_t limit_at_ms, kill_at_ms, grace_ms;
     bool client_stopped;
     int64_t got_at_ms[NSIG];
-};
-
-/* What a supervisor keeps from one background job to the next. Each is -1 if there is none. */
-struct kept {
-    int daemon; /* the connection on which it stood by */
-    int log;    /* see spare_log.h */
 };
 
 static bool await_signal(int64_t until_ms, siginfo_t *info)
@@ -169,63 +162,31 @@ static void clear_leftovers(struct supervisor *s)
     }
 }
 
-/* Takes `socket`, which may be -1. Sets *again if the daemon died before it answered. */
-static int report_once(const struct site *site, const struct message *order, int socket,
-                       bool available, bool *again)
+/* Returns false if the daemon died before it answered. */
+static bool report_once(const struct site *site, const struct message *order)
 {
     struct error err;
-    *again = false;
-    AUTO_CLOSE int daemon = socket >= 0 ? socket : client_connect(site, &err);
+    AUTO_CLOSE int daemon = client_connect(site, &err);
     if (daemon < 0 && !site->system && access(site->state_folder, F_OK) == 0 &&
         (err.kind == ERROR_CLOSED || json_get_bool(order->body, "report_always")))
         daemon = client_reach(site, &err);
     if (daemon < 0)
-        return -1;
+        return true;
     setsockopt(daemon, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = REPORT_WAIT_S},
                sizeof(struct timeval));
     const char *id = json_get_string(order->body, "id", "");
     AUTO_MESSAGE struct message reply = {0},
-                                request = {.body = json_pack("{ss ss sb}", "op", "ended", "id", id,
-                                                             "available", available)};
-    if (client_send(daemon, &request, &err) < 0 || client_receive(daemon, &reply, &err) < 0) {
-        *again = err.kind == ERROR_CLOSED;
-        return -1;
-    }
-    return json_get_bool(reply.body, "stay") ? fd_take(&daemon) : -1;
+                                request = {.body = json_pack("{ss ss}", "op", "ended", "id", id)};
+    return (client_send(daemon, &request, &err) == 0 &&
+            client_receive(daemon, &reply, &err) == 0) ||
+           err.kind != ERROR_CLOSED;
 }
 
-/* Takes `kept_socket`. If the supervisor is `available` and the daemon wants it, returns the socket
- * on which another order may come; otherwise -1. The record is what counts, so giving up loses
- * nothing. */
-static int report(const struct site *site, const struct message *order, int kept_socket,
-                  bool available)
-{
-    bool again = true;
-    int socket = -1;
-    for (int i = 0; i < REPORT_ATTEMPTS && again; i++)
-        socket = report_once(site, order, fd_take(&kept_socket), available, &again);
-    return socket;
-}
-
+/* The daemon also reads the status file by itself, so giving up loses nothing. */
 void supervisor_report(const struct site *site, const struct message *order)
 {
-    report(site, order, -1, false);
-}
-
-bool supervisor_take_order(int socket, struct message *order)
-{
-    /* While it has no job, any signal may end it. One that was meant for the last job must not. */
-    sigset_t signals;
-    sigfillset(&signals);
-    sigdelset(&signals, SIGTERM);
-    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
+    for (int i = 0; i < REPORT_TRIES && !report_once(site, order); i++)
         ;
-    sigemptyset(&signals);
-    sigprocmask(SIG_SETMASK, &signals, NULL);
-    bool taken = message_receive(socket, order, NULL) == 0 && order->fd_count;
-    sigfillset(&signals);
-    sigprocmask(SIG_SETMASK, &signals, NULL);
-    return taken;
 }
 
 void supervisor_leave_streams(void)
@@ -240,13 +201,11 @@ static int start_command(struct supervisor *s, const struct site *site, struct m
 {
     s->tree = (struct tree){
         .reaper = getpid(), .owner = UNKNOWN, .since_ticks = ticks_now(), .manager = site->key};
-    /* A background command can hang before it is executed, opening its files, and the daemon must
-     * then find us. In the foreground the command need not wait for this. */
-    if (!s->foreground && record_supervisor(s->record_fd, err) < 0)
+    /* The command can hang before it is executed, opening its files, and the daemon must then be
+     * able to find its supervisor. */
+    if (record_supervisor(s->record_fd, err) < 0)
         return -1;
     s->command = command_start(site, order, s->foreground);
-    if (s->foreground && s->command > 0)
-        IGNORE(record_supervisor(s->record_fd, NULL));
     return s->command < 0 ? error_errno(err, errno, "cannot start a process") : 0;
 }
 
@@ -265,9 +224,8 @@ static bool told_to_go(void)
     return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
 }
 
-/* Returns what `report` does. */
-static int supervise_one(const struct site *site, struct message *order,
-                         const struct foreground *foreground, struct kept *kept)
+_Noreturn void supervise(const struct site *site, struct message *order,
+                         const struct foreground *foreground)
 {
     int64_t limit_s = json_get_integer(order->body, "time_limit_s", 0);
     struct supervisor s = {
@@ -283,20 +241,14 @@ static int supervise_one(const struct site *site, struct message *order,
         _exit(EXIT_REFUSED);
 
     struct error err;
-    spare_log_use(&kept->log, order);
     if (start_command(&s, site, order, &err) < 0) {
         record_problem(s.record_fd, err.text);
         _exit(EXIT_REFUSED);
     }
     if (foreground)
         supervisor_leave_streams();
-    if (json_get_bool(order->body, "more_to_come"))
-        kept->log = spare_log_make(order);
-    else
-        fd_close(&kept->daemon);
     watch_command(&s);
-    bool had_leftovers = reap(&s);
-    if (had_leftovers)
+    if (reap(&s))
         clear_leftovers(&s);
     tree_clear(&s.tree);
     /* At a shutdown the command may get its TERM a moment before we get ours. */
@@ -309,21 +261,7 @@ static int supervise_one(const struct site *site, struct message *order,
         for (size_t i = 1; i < order->fd_count; i++)
             claim_release(order->fds[i]);
     } else if (s.cause != END_INTERRUPTED) {
-        return report(site, order, fd_take(&kept->daemon), !foreground && !had_leftovers);
+        supervisor_report(site, order);
     }
-    return -1;
-}
-
-_Noreturn void supervise(const struct site *site, struct message *order,
-                         const struct foreground *foreground)
-{
-    /* Taking the next job spares a busy queue an exit and a fork for each. */
-    for (struct kept kept = {-1, -1};;) {
-        kept.daemon = supervise_one(site, order, foreground, &kept);
-        if (kept.daemon < 0)
-            _exit(0);
-        message_clear(order);
-        if (!supervisor_take_order(kept.daemon, order))
-            _exit(0);
-    }
+    _exit(0);
 }

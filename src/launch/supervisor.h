@@ -21,9 +21,6 @@
 _Noreturn void supervise(const struct site *site, struct message *order,
                          const struct foreground *foreground);
 
-/* Waits for a background job's order, and returns with every signal blocked. */
-bool supervisor_take_order(int socket, struct message *order);
-
 /* Ends every process of a tree whose reaper is the caller: TERM, and KILL after `grace_ms`. */
 void supervisor_clear_tree(struct tree *tree, int64_t grace_ms);
 

@@ -35,8 +35,11 @@ static _Noreturn void become_supervisor(const struct site *site, int taken)
     setpgid(0, 0);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     struct message order = {0};
-    if (!supervisor_take_order(STDIN_FILENO, &order))
+    if (message_receive(STDIN_FILENO, &order, NULL) < 0 || !order.fd_count)
         _exit(0);
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
     IGNORE(write(taken, "", 1));
     close(taken);
     supervisor_leave_streams();

@@ -24,7 +24,7 @@ MESSAGES = {
     "drain": {"targets": ["0"], "reason": "a"},
     "resume": {"targets": ["0"]},
     "labels": {"mig_strategy": "none"},
-    "ended": {"id": "2", "available": False},
+    "ended": {"id": "2"},
     **{op: {"id": "2"} for op in ("show", "why", "log", "environment", "join", "hold", "cancel")},
 }
 

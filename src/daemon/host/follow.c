@@ -249,16 +249,7 @@ int op_ended(struct call *call, struct error *err)
         return -1;
     struct run *run = job->run;
     run->suspect = call->cursor++ == 0;
-    if (run->suspect && d->queue->waiting_count)
-        daemon_read_now(d);
-    /* Only our own is given another job: an earlier daemon's may be of another release. */
-    bool stays = json_get_bool(call->request.body, "available") && run->launched_here &&
-                 call->peer.uid == geteuid();
-    if (follow(d, run))
-        return run->phase > RUN_WATCHING && !d->paused ? CALL_AGAIN : 0;
-    if (stays)
-        call_stand_by(call);
-    return json_object_set_new(call->reply.body, "stay", json_boolean(stays));
+    return follow(d, run) && run->phase > RUN_WATCHING && !d->paused ? CALL_AGAIN : 0;
 }
 
 int op_join(struct call *call, struct error *err)

@@ -46,13 +46,6 @@ static void begin_reading(struct daemon *d)
     probe_read(d->probe);
 }
 
-void daemon_read_now(struct daemon *d)
-{
-    int64_t wanted = daemon_want_reading(d);
-    begin_reading(d);
-    d->reading_just_begun = d->readings_begun == wanted;
-}
-
 void daemon_look_again(struct daemon *d)
 {
     struct timeval soon = {.tv_usec = LOOK_AGAIN_MS * 1000L};
@@ -148,7 +141,6 @@ static int step(struct daemon *d, struct error *err)
     runs_follow(d);
     member_read_letters(d);
     server_answer(d->server);
-    d->reading_just_begun = false;
     depend_settle(d);
     if (d->turn_due && d->deep_turn_due)
         look_at_clients(d);
@@ -157,8 +149,7 @@ static int step(struct daemon *d, struct error *err)
     begin_reading(d);
     /* After a failed sync nothing that we believe about the disk can be trusted. Nothing has been
      * acknowledged or begun, and the next daemon starts from what is really there. */
-    if (d->sync_due &&
-        (server_has_unsent(d->server) ? store_sync(d->store, err) : start_during_sync(d, err)) < 0)
+    if (d->sync_due && store_sync(d->store, err) < 0)
         return -1;
     d->sync_due = false;
     server_flush(d->server);

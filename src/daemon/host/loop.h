@@ -14,9 +14,5 @@ MUST_USE int daemon_open(struct daemon *d, struct site *site, struct error *err)
 MUST_USE int daemon_serve(struct daemon *d, struct error *err);
 void daemon_close(struct daemon *d);
 
-/* From an operation: begins the wanted reading at once, so that the probe works while we do. It
- * then serves for all the requests of this step. */
-void daemon_read_now(struct daemon *d);
-
 /* Has the running jobs looked at again soon, without waiting for the tick. */
 void daemon_look_again(struct daemon *d);

@@ -20,9 +20,6 @@
 #include "launch/variables.h"
 #include "place/explain.h"
 
-/* A supervisor that expects more keeps its connection, and must not crowd out a client. */
-#define FEW_CONNECTIONS 64
-
 static int store_grant(struct daemon *d, struct run *run, const struct grant *grant,
                        struct error *err)
 {
@@ -152,9 +149,6 @@ static int fill_background_order(struct daemon *d, const struct job *job, struct
         return error_set(err, ERROR_INVALID, "%s has no stored user", job->ticket.name);
     AUTO_FREE char *log = host_log_path(d, job->ticket.id, NULL);
     json_object_set_new(order->body, "log", json_from_bytes(log));
-    json_object_set_new(order->body, "more_to_come",
-                        json_boolean(d->queue->waiting_count &&
-                                     server_connection_count(d->server) < FEW_CONNECTIONS));
     AUTO_STRINGS struct strings doors = {0};
     if (job->run->confined)
         cgroup_doors(d->cgroups, job_id_label(job->ticket.id).text, &doors);
@@ -178,7 +172,7 @@ static int attach_descriptors(const struct daemon *d, const struct run *run, str
                               struct error *err)
 {
     AUTO_FREE char *path = run_record_path(d, run);
-    int fd = record_create(path, d->site.system && job_is_foreground(run->job), err);
+    int fd = record_create(path, err);
     for (size_t i = 0; fd >= 0; i++) {
         order->fds[order->fd_count++] = fd;
         if (i == run->claim_count)
@@ -189,17 +183,7 @@ static int attach_descriptors(const struct daemon *d, const struct run *run, str
     return -1;
 }
 
-static int attach_gate(int gate, struct message *order, struct error *err)
-{
-    int fd = fcntl(gate, F_DUPFD_CLOEXEC, 0);
-    if (fd < 0)
-        return error_errno(err, errno, "cannot hand on a gate");
-    order->fds[order->fd_count++] = fd;
-    return json_object_set_new(order->body, "gated", json_true());
-}
-
-/* `gate` is -1 if the command need not wait. */
-static int launch(struct daemon *d, const struct run *run, int gate, struct error *err)
+static int launch(struct daemon *d, const struct run *run, struct error *err)
 {
     const struct job *job = run->job;
     AUTO_MESSAGE struct message order = {.body = order_body(d, job)};
@@ -212,14 +196,8 @@ static int launch(struct daemon *d, const struct run *run, int gate, struct erro
         call_push(job->submission->call, &order);
         return 0;
     }
-    if (fill_background_order(d, job, &order, err) < 0 ||
-        (gate >= 0 && attach_gate(gate, &order, err) < 0))
+    if (fill_background_order(d, job, &order, err) < 0)
         return -1;
-    struct call *supervisor = server_take_standby(d->server);
-    if (supervisor) {
-        call_push(supervisor, &order);
-        return 0;
-    }
     return launcher_send(&d->launcher, &d->site, d->cgroups, &order, err);
 }
 
@@ -238,7 +216,7 @@ static void after_mode_failure(struct daemon *d, struct run *run, const struct e
     }
 }
 
-static void start_if_ready(struct daemon *d, struct run *run, int gate)
+static void start_if_ready(struct daemon *d, struct run *run)
 {
     struct error err;
     enum modes_state modes = modes_check(d, run->job, &err);
@@ -246,7 +224,7 @@ static void start_if_ready(struct daemon *d, struct run *run, int gate)
         modes == MODES_SETTLED && run->job->submission->part && !part_may_start(d, run);
     if (modes == MODES_PENDING || others_lag)
         return;
-    if (modes == MODES_SETTLED && launch(d, run, gate, &err) == 0) {
+    if (modes == MODES_SETTLED && launch(d, run, &err) == 0) {
         run->phase = RUN_WATCHING;
         run->launched_here = true;
         depend_note_start(d, run->job);
@@ -263,30 +241,11 @@ static void start_if_ready(struct daemon *d, struct run *run, int gate)
     d->changes++;
 }
 
-int start_during_sync(struct daemon *d, struct error *err)
-{
-    int gate[2] = {-1, -1};
-    struct run *run;
-    TAILQ_FOREACH (run, &d->runs, link) {
-        if (run->phase == RUN_STARTING && !job_is_foreground(run->job) &&
-            !run->job->submission->part && (gate[0] >= 0 || pipe2(gate, O_CLOEXEC) == 0))
-            start_if_ready(d, run, gate[0]);
-    }
-    server_flush(d->server);
-    int result = store_sync(d->store, err);
-    /* If it stays shut the jobs never begin, and the next daemon queues them again. */
-    if (result == 0 && gate[1] >= 0)
-        IGNORE(write(gate[1], "", 1));
-    fd_close(&gate[0]);
-    fd_close(&gate[1]);
-    return result;
-}
-
 void start_ready_jobs(struct daemon *d)
 {
     struct run *run;
     TAILQ_FOREACH (run, &d->runs, link) {
         if (run->phase == RUN_STARTING)
-            start_if_ready(d, run, -1);
+            start_if_ready(d, run);
     }
 }

@@ -5,10 +5,6 @@
 /* A turn's `start`, with the daemon as its context: claims the cards and stores the grant. */
 bool start_grant(struct ticket *ticket, const struct grant *grant, void *context);
 
-/* Syncs the store. Meanwhile supervisors make ready the background jobs that need nothing else, and
- * those begin only if it succeeds. This flushes the server, so nothing may be waiting there. */
-MUST_USE int start_during_sync(struct daemon *d, struct error *err);
-
 /* Launches each granted job whose modes are set. The store must have been synced. */
 void start_ready_jobs(struct daemon *d);
 
