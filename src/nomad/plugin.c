@@ -72,22 +72,22 @@ static void answer_reserve(const struct plugin *plugin, struct pending_reserve *
     if (reservation.slice_count > 1)
         journal_write("WARN", "a task has %zu MIG slices; one process may be able to use only one",
                       reservation.slice_count);
-    AUTO_DRAFT struct draft draft = {0};
-    grpc_call_reply(pending->call, reply_reservation(&draft, &reservation));
+    AUTO_ARENA struct arena arena = {0};
+    grpc_call_reply(pending->call, reply_reservation(&arena, &reservation));
 }
 
 static void publish(struct plugin *plugin, const struct offer *offer)
 {
-    AUTO_DRAFT struct draft draft = {0};
+    AUTO_ARENA struct arena arena = {0};
     AUTO_JSON json_t *fingerprint = offer_to_json(offer);
     if (!json_equal(fingerprint, plugin->fingerprint)) {
-        grpc_server_update(plugin->server, FINGERPRINT, reply_fingerprint(&draft, offer));
+        grpc_server_update(plugin->server, FINGERPRINT, reply_fingerprint(&arena, offer));
         json_decref(plugin->fingerprint);
         plugin->fingerprint = TAKE(fingerprint);
     }
     if (plugin->stats_interval_ms &&
         !grpc_server_update(plugin->server, STATS,
-                            statistics_make(&draft, offer, plugin->node, clock_wall_ms())))
+                            statistics_make(&arena, offer, plugin->node, clock_wall_ms())))
         plugin->stats_interval_ms = 0;
 }
 
@@ -149,15 +149,15 @@ static bool start_reading(struct plugin *plugin, struct grpc_call *call)
 static void serve_info(struct grpc_call *call, const void *request, void *context)
 {
     (void)request, (void)context;
-    AUTO_DRAFT struct draft draft = {0};
-    grpc_call_reply(call, reply_info(&draft));
+    AUTO_ARENA struct arena arena = {0};
+    grpc_call_reply(call, reply_info(&arena));
 }
 
 static void serve_schema(struct grpc_call *call, const void *request, void *context)
 {
     (void)request, (void)context;
-    AUTO_DRAFT struct draft draft = {0};
-    grpc_call_reply(call, reply_schema(&draft));
+    AUTO_ARENA struct arena arena = {0};
+    grpc_call_reply(call, reply_schema(&arena));
 }
 
 /* A config that would regroup is refused here, where the error stops the agent and is seen. */

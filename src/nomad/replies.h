@@ -1,10 +1,10 @@
-/* replies.h - our answers as Nomad's messages. Each belongs to `draft`. */
+/* replies.h - our answers as Nomad's messages. Each belongs to `arena`. */
 #pragma once
-#include "grpc/draft.h"
+#include "grpc/arena.h"
 #include "nomad/reserve.h"
 
-const ProtobufCMessage *reply_info(struct draft *draft);
-const ProtobufCMessage *reply_schema(struct draft *draft);
-const ProtobufCMessage *reply_fingerprint(struct draft *draft, const struct offer *offer);
-const ProtobufCMessage *reply_reservation(struct draft *draft,
+const ProtobufCMessage *reply_info(struct arena *arena);
+const ProtobufCMessage *reply_schema(struct arena *arena);
+const ProtobufCMessage *reply_fingerprint(struct arena *arena, const struct offer *offer);
+const ProtobufCMessage *reply_reservation(struct arena *arena,
                                           const struct reservation *reservation);

@@ -7,34 +7,34 @@ struct row {
     int64_t value, out_of; /* `out_of` is 0 for a plain number */
 };
 
-static Nomad__Statistic__Integer *integer_message(struct draft *draft, int64_t value)
+static Nomad__Statistic__Integer *integer_message(struct arena *arena, int64_t value)
 {
     Nomad__Statistic__Integer *message =
-        draft_message(draft, &nomad__statistic__integer__descriptor);
+        arena_message(arena, &nomad__statistic__integer__descriptor);
     message->value = value;
     return message;
 }
 
-static void add_row(struct draft *draft, Nomad__DeviceStats__Table *table, const struct row *row)
+static void add_row(struct arena *arena, Nomad__DeviceStats__Table *table, const struct row *row)
 {
-    Nomad__Statistic *statistic = draft_message(draft, &nomad__statistic__descriptor);
-    statistic->unit = draft_string(draft, row->unit);
-    statistic->description = draft_string(draft, row->description);
+    Nomad__Statistic *statistic = arena_message(arena, &nomad__statistic__descriptor);
+    statistic->unit = arena_string(arena, row->unit);
+    statistic->description = arena_string(arena, row->description);
     if (row->value == UNKNOWN) {
-        statistic->text = draft_message(draft, &nomad__statistic__text__descriptor);
+        statistic->text = arena_message(arena, &nomad__statistic__text__descriptor);
         statistic->text->value = "N/A";
     } else {
-        statistic->numerator = integer_message(draft, row->value);
-        statistic->denominator = row->out_of > 0 ? integer_message(draft, row->out_of) : NULL;
+        statistic->numerator = integer_message(arena, row->value);
+        statistic->denominator = row->out_of > 0 ? integer_message(arena, row->out_of) : NULL;
     }
     Nomad__DeviceStats__Table__RowsEntry *entry =
-        draft_message(draft, &nomad__device_stats__table__rows_entry__descriptor);
-    entry->key = draft_string(draft, row->name);
+        arena_message(arena, &nomad__device_stats__table__rows_entry__descriptor);
+    entry->key = arena_string(arena, row->name);
     entry->value = statistic;
-    DRAFT_APPEND(draft, table, rows, entry);
+    ARENA_APPEND(arena, table, rows, entry);
 }
 
-static Nomad__DeviceStats *member_stats(struct draft *draft, const struct member *member,
+static Nomad__DeviceStats *member_stats(struct arena *arena, const struct member *member,
                                         const struct node *node, int64_t now_ms)
 {
     /* A sick card's last figures would pass for present ones. */
@@ -64,43 +64,43 @@ static Nomad__DeviceStats *member_stats(struct draft *draft, const struct member
         {"ECC L2 errors", "#", "Errors corrected in the L2 cache", meters->l2_corrections, 0},
         {"ECC memory errors", "#", "Errors corrected in memory", meters->memory_corrections, 0},
     };
-    Nomad__DeviceStats *stats = draft_message(draft, &nomad__device_stats__descriptor);
-    stats->table = draft_message(draft, &nomad__device_stats__table__descriptor);
+    Nomad__DeviceStats *stats = arena_message(arena, &nomad__device_stats__descriptor);
+    stats->table = arena_message(arena, &nomad__device_stats__table__descriptor);
     for (size_t i = 0; i < ARRAY_LEN(rows); i++)
-        add_row(draft, stats->table, &rows[i]);
+        add_row(arena, stats->table, &rows[i]);
     stats->summary = stats->table->rows[0]->value;
-    stats->taken = draft_message(draft, &nomad__time__descriptor);
+    stats->taken = arena_message(arena, &nomad__time__descriptor);
     stats->taken->seconds = now_ms / 1000;
     stats->taken->nanos = (int32_t)(now_ms % 1000 * 1000000);
     return stats;
 }
 
-static Nomad__GroupStats *group_stats(struct draft *draft, const struct group *group,
+static Nomad__GroupStats *group_stats(struct arena *arena, const struct group *group,
                                       const struct node *node, int64_t now_ms)
 {
-    Nomad__GroupStats *message = draft_message(draft, &nomad__group_stats__descriptor);
+    Nomad__GroupStats *message = arena_message(arena, &nomad__group_stats__descriptor);
     message->vendor = OFFER_VENDOR;
-    message->type = draft_string(draft, group->type);
-    message->name = draft_string(draft, group->name);
+    message->type = arena_string(arena, group->type);
+    message->name = arena_string(arena, group->name);
     Nomad__DeviceStats *stats = NULL;
     for (size_t i = 0; i < group->device_count; i++) {
         const struct device *device = &group->devices[i];
         if (i == 0 || device->member != device[-1].member)
-            stats = member_stats(draft, device->member, node, now_ms);
+            stats = member_stats(arena, device->member, node, now_ms);
         Nomad__GroupStats__DevicesEntry *entry =
-            draft_message(draft, &nomad__group_stats__devices_entry__descriptor);
-        entry->key = draft_string(draft, device->id);
+            arena_message(arena, &nomad__group_stats__devices_entry__descriptor);
+        entry->key = arena_string(arena, device->id);
         entry->value = stats;
-        DRAFT_APPEND(draft, message, devices, entry);
+        ARENA_APPEND(arena, message, devices, entry);
     }
     return message;
 }
 
-const ProtobufCMessage *statistics_make(struct draft *draft, const struct offer *offer,
+const ProtobufCMessage *statistics_make(struct arena *arena, const struct offer *offer,
                                         const struct node *node, int64_t now_ms)
 {
-    Nomad__Stats *stats = draft_message(draft, &nomad__stats__descriptor);
+    Nomad__Stats *stats = arena_message(arena, &nomad__stats__descriptor);
     for (size_t i = 0; i < offer->group_count; i++)
-        DRAFT_APPEND(draft, stats, groups, group_stats(draft, &offer->groups[i], node, now_ms));
+        ARENA_APPEND(arena, stats, groups, group_stats(arena, &offer->groups[i], node, now_ms));
     return &stats->base;
 }

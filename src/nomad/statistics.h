@@ -1,9 +1,9 @@
 /* statistics.h - what each device is doing, under nomad-device-nvidia's names and units. */
 #pragma once
-#include "grpc/draft.h"
+#include "grpc/arena.h"
 #include "nomad/offer.h"
 
 /* A share has its whole card's figures, and a MIG slice its own memory and its card's other
- * figures. What is not known is the string "N/A". The message belongs to `draft`. */
-const ProtobufCMessage *statistics_make(struct draft *draft, const struct offer *offer,
+ * figures. What is not known is the string "N/A". The message belongs to `arena`. */
+const ProtobufCMessage *statistics_make(struct arena *arena, const struct offer *offer,
                                         const struct node *node, int64_t now_ms);

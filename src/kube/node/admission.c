@@ -81,10 +81,10 @@ static void on_listed(void *context)
         refuse(errand, &err);
         return;
     }
-    AUTO_DRAFT struct draft draft = {0};
-    Kubelet__Deliveries *reply = draft_message(&draft, &kubelet__deliveries__descriptor);
-    DRAFT_APPEND(&draft, reply, containers,
-                 kube_deliver_shares(&draft, stock->program, &stock->offer, &shares));
+    AUTO_ARENA struct arena arena = {0};
+    Kubelet__Deliveries *reply = arena_message(&arena, &kubelet__deliveries__descriptor);
+    ARENA_APPEND(&arena, reply, containers,
+                 kube_deliver_shares(&arena, stock->program, &stock->offer, &shares));
     errand->plugin->tally.allocations++;
     grpc_call_reply(errand->call, &reply->base);
     errand_free(errand);

@@ -12,15 +12,15 @@
 /* NVIDIA's runtime takes the names in this folder for the container's cards. */
 #define MOUNT_FOLDER "/var/run/nvidia-container-devices"
 
-static Kubelet__Pair *pair_new(struct draft *draft, const char *key, const char *value)
+static Kubelet__Pair *pair_new(struct arena *arena, const char *key, const char *value)
 {
-    Kubelet__Pair *pair = draft_message(draft, &kubelet__pair__descriptor);
-    pair->key = draft_string(draft, key);
-    pair->value = draft_string(draft, value);
+    Kubelet__Pair *pair = arena_message(arena, &kubelet__pair__descriptor);
+    pair->key = arena_string(arena, key);
+    pair->value = arena_string(arena, value);
     return pair;
 }
 
-static PRINTF(3, 4) void add_variable(struct draft *draft, Kubelet__Delivery *delivery,
+static PRINTF(3, 4) void add_variable(struct arena *arena, Kubelet__Delivery *delivery,
                                       const char *format, ...)
 {
     AUTO_TEXT struct text text = {0};
@@ -29,53 +29,53 @@ static PRINTF(3, 4) void add_variable(struct draft *draft, Kubelet__Delivery *de
     text_addv(&text, format, arguments);
     va_end(arguments);
     char *value = text.data, *name = strsep(&value, "=");
-    DRAFT_APPEND(draft, delivery, variables, pair_new(draft, name, value));
+    ARENA_APPEND(arena, delivery, variables, pair_new(arena, name, value));
 }
 
-static void add_device_node(struct draft *draft, Kubelet__Delivery *delivery, const char *root,
+static void add_device_node(struct arena *arena, Kubelet__Delivery *delivery, const char *root,
                             const char *path)
 {
     AUTO_FREE char *host_path = xasprintf("%s%s", string_equal(root, "/") ? "" : root, path);
-    Kubelet__DeviceNode *node = draft_message(draft, &kubelet__device_node__descriptor);
-    node->container_path = draft_string(draft, path);
-    node->host_path = draft_string(draft, host_path);
+    Kubelet__DeviceNode *node = arena_message(arena, &kubelet__device_node__descriptor);
+    node->container_path = arena_string(arena, path);
+    node->host_path = arena_string(arena, host_path);
     node->permissions = "rw";
-    DRAFT_APPEND(draft, delivery, device_nodes, node);
+    ARENA_APPEND(arena, delivery, device_nodes, node);
 }
 
-static void add_device_nodes(struct draft *draft, Kubelet__Delivery *delivery,
+static void add_device_nodes(struct arena *arena, Kubelet__Delivery *delivery,
                              const struct kube_options *options, const struct kube_offer *offer,
                              const struct strings *uuids)
 {
     /* These exist only once their modules are loaded, and naming an absent one fails the pod. */
     static const char *const optional[] = {"/dev/nvidia-uvm", "/dev/nvidia-uvm-tools",
                                            "/dev/nvidia-modeset"};
-    add_device_node(draft, delivery, options->device_root, "/dev/nvidiactl");
+    add_device_node(arena, delivery, options->device_root, "/dev/nvidiactl");
     for (size_t i = 0; i < ARRAY_LEN(optional); i++) {
         AUTO_FREE char *mounted = xasprintf("%s%s", options->container_driver_root, optional[i]);
         if (access(mounted, F_OK) == 0 || access(optional[i], F_OK) == 0)
-            add_device_node(draft, delivery, options->device_root, optional[i]);
+            add_device_node(arena, delivery, options->device_root, optional[i]);
     }
     for (size_t i = 0; i < uuids->count; i++) {
         const struct kube_unit *unit = kube_offer_unit(offer, uuids->items[i]);
         AUTO_FREE char *path = xasprintf("/dev/nvidia%d", unit->minor);
-        add_device_node(draft, delivery, options->device_root, path);
+        add_device_node(arena, delivery, options->device_root, path);
     }
 }
 
-static void add_mounts(struct draft *draft, Kubelet__Delivery *delivery,
+static void add_mounts(struct arena *arena, Kubelet__Delivery *delivery,
                        const struct strings *names)
 {
     for (size_t i = 0; i < names->count; i++) {
         AUTO_FREE char *path = xasprintf(MOUNT_FOLDER "/%s", names->items[i]);
-        Kubelet__Mount *mount = draft_message(draft, &kubelet__mount__descriptor);
-        mount->container_path = draft_string(draft, path);
+        Kubelet__Mount *mount = arena_message(arena, &kubelet__mount__descriptor);
+        mount->container_path = arena_string(arena, path);
         mount->host_path = "/dev/null";
-        DRAFT_APPEND(draft, delivery, mounts, mount);
+        ARENA_APPEND(arena, delivery, mounts, mount);
     }
 }
 
-static void add_cdi(struct draft *draft, Kubelet__Delivery *delivery,
+static void add_cdi(struct arena *arena, Kubelet__Delivery *delivery,
                     const struct kube_options *options, const struct strings *names)
 {
     AUTO_TEXT struct text all = {0};
@@ -83,22 +83,22 @@ static void add_cdi(struct draft *draft, Kubelet__Delivery *delivery,
         AUTO_FREE char *name = xasprintf("%s=%s", options->cdi_kind, names->items[i]);
         text_separate(&all, ",");
         text_add(&all, name);
-        Kubelet__CdiDevice *device = draft_message(draft, &kubelet__cdi_device__descriptor);
-        device->name = draft_string(draft, name);
+        Kubelet__CdiDevice *device = arena_message(arena, &kubelet__cdi_device__descriptor);
+        device->name = arena_string(arena, name);
         if (options->listings & KUBE_LIST_CDI_CRI)
-            DRAFT_APPEND(draft, delivery, cdi_devices, device);
+            ARENA_APPEND(arena, delivery, cdi_devices, device);
     }
     /* The kubelet keeps one value for a key, and a container may have two of our resources. */
     AUTO_FREE char *key = xasprintf("%sgpulot_%016" PRIx64, options->cdi_annotation_prefix,
                                     bytes_hash(text_get(&all), all.length));
     if (options->listings & KUBE_LIST_CDI_ANNOTATIONS)
-        DRAFT_APPEND(draft, delivery, annotations, pair_new(draft, key, text_get(&all)));
+        ARENA_APPEND(arena, delivery, annotations, pair_new(arena, key, text_get(&all)));
 }
 
-static Kubelet__Delivery *deliver(struct draft *draft, const struct kube_options *options,
+static Kubelet__Delivery *deliver(struct arena *arena, const struct kube_options *options,
                                   const struct kube_offer *offer, const struct strings *uuids)
 {
-    Kubelet__Delivery *delivery = draft_message(draft, &kubelet__delivery__descriptor);
+    Kubelet__Delivery *delivery = arena_message(arena, &kubelet__delivery__descriptor);
     AUTO_STRINGS struct strings names = {0};
     for (size_t i = 0; i < uuids->count; i++) {
         const struct kube_unit *unit = kube_offer_unit(offer, uuids->items[i]);
@@ -110,13 +110,13 @@ static Kubelet__Delivery *deliver(struct draft *draft, const struct kube_options
     const char *visible = options->listings & KUBE_LIST_ENVVAR ? all_names : "void";
     if (options->listings & KUBE_LIST_VOLUME_MOUNTS) {
         visible = MOUNT_FOLDER;
-        add_mounts(draft, delivery, &names);
+        add_mounts(arena, delivery, &names);
     }
-    add_variable(draft, delivery, "NVIDIA_VISIBLE_DEVICES=%s", visible);
-    add_variable(draft, delivery, "GPULOT_GPUS=%s", all_uuids);
-    add_cdi(draft, delivery, options, &names);
+    add_variable(arena, delivery, "NVIDIA_VISIBLE_DEVICES=%s", visible);
+    add_variable(arena, delivery, "GPULOT_GPUS=%s", all_uuids);
+    add_cdi(arena, delivery, options, &names);
     if (options->pass_device_specs)
-        add_device_nodes(draft, delivery, options, offer, uuids);
+        add_device_nodes(arena, delivery, options, offer, uuids);
     return delivery;
 }
 
@@ -141,27 +141,27 @@ static int gather(const struct kube_options *options, const struct kube_offer *o
     return uuids->count ? 0 : error_set(err, ERROR_INVALID, "no device was named");
 }
 
-Kubelet__Delivery *kube_deliver_devices(struct draft *draft, const struct kube_options *options,
+Kubelet__Delivery *kube_deliver_devices(struct arena *arena, const struct kube_options *options,
                                         const struct kube_offer *offer, const char *resource,
                                         const Kubelet__Ids *ids, struct error *err)
 {
     AUTO_STRINGS struct strings uuids = {0};
     if (gather(options, offer, resource, ids, &uuids, err) < 0)
         return NULL;
-    return deliver(draft, options, offer, &uuids);
+    return deliver(arena, options, offer, &uuids);
 }
 
-static void add_cap(struct draft *draft, Kubelet__Delivery *delivery,
+static void add_cap(struct arena *arena, Kubelet__Delivery *delivery,
                     const struct kube_program *program, const struct kube_assignment *shares)
 {
     static const char *const files[] = {KUBE_CAP_LIBRARY, KUBE_CAP_LIST};
     for (size_t i = 0; i < ARRAY_LEN(files); i++) {
         AUTO_FREE char *host_path = kube_cap_host_path(program, files[i]);
-        Kubelet__Mount *mount = draft_message(draft, &kubelet__mount__descriptor);
-        mount->container_path = draft_string(draft, files[i]);
-        mount->host_path = draft_string(draft, host_path);
+        Kubelet__Mount *mount = arena_message(arena, &kubelet__mount__descriptor);
+        mount->container_path = arena_string(arena, files[i]);
+        mount->host_path = arena_string(arena, host_path);
         mount->read_only = true;
-        DRAFT_APPEND(draft, delivery, mounts, mount);
+        ARENA_APPEND(arena, delivery, mounts, mount);
     }
     /* A pod's containers have one /dev/shm, and each its own share. */
     uint64_t name;
@@ -173,35 +173,35 @@ static void add_cap(struct draft *draft, Kubelet__Delivery *delivery,
         text_addf(&terms, "%s:%" PRId64 ":" CAP_SHARED_PREFIX "%016" PRIx64 "-%zu",
                   shares->shares[i].uuid, shares->shares[i].memory_mib, name, i);
     }
-    add_variable(draft, delivery, CAP_VARIABLE "=%s", text_get(&terms));
+    add_variable(arena, delivery, CAP_VARIABLE "=%s", text_get(&terms));
 }
 
-Kubelet__Delivery *kube_deliver_shares(struct draft *draft, const struct kube_program *program,
+Kubelet__Delivery *kube_deliver_shares(struct arena *arena, const struct kube_program *program,
                                        const struct kube_offer *offer,
                                        const struct kube_assignment *shares)
 {
     AUTO_STRINGS struct strings uuids = {0};
     for (size_t i = 0; i < shares->count; i++)
         strings_add(&uuids, shares->shares[i].uuid);
-    Kubelet__Delivery *delivery = deliver(draft, program->options, offer, &uuids);
+    Kubelet__Delivery *delivery = deliver(arena, program->options, offer, &uuids);
 
     int64_t least_mib = SIZE_MAX_MIB, least_milli = WHOLE_MILLI;
     for (size_t i = 0; i < shares->count; i++) {
         int64_t share_mib = shares->shares[i].memory_mib;
         int64_t card_mib = kube_offer_unit(offer, uuids.items[i])->memory_mib;
-        add_variable(draft, delivery, "CUDA_DEVICE_MEMORY_LIMIT_%zu=%" PRId64 "m", i, share_mib);
+        add_variable(arena, delivery, "CUDA_DEVICE_MEMORY_LIMIT_%zu=%" PRId64 "m", i, share_mib);
         least_mib = MIN(least_mib, share_mib);
         least_milli = MIN(least_milli, MAX(share_mib * WHOLE_MILLI / card_mib, 1));
     }
-    add_variable(draft, delivery, "CUDA_DEVICE_SM_LIMIT=%" PRId64, shares->shares->cores);
-    add_variable(draft, delivery, "GPULOT_SHARE_MIB=%" PRId64, least_mib);
-    add_variable(draft, delivery, "GPULOT_SHARE_FRACTION=%s", milli_label(least_milli).text);
+    add_variable(arena, delivery, "CUDA_DEVICE_SM_LIMIT=%" PRId64, shares->shares->cores);
+    add_variable(arena, delivery, "GPULOT_SHARE_MIB=%" PRId64, least_mib);
+    add_variable(arena, delivery, "GPULOT_SHARE_FRACTION=%s", milli_label(least_milli).text);
     if (shares->shares->cores > 0 && shares->shares->cores < 100)
-        add_variable(draft, delivery, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=%" PRId64,
+        add_variable(arena, delivery, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=%" PRId64,
                      shares->shares->cores);
     bool capped = program->config->shares.level == SHARE_CAP;
-    add_variable(draft, delivery, "GPULOT_SHARE_ENFORCE=%s", capped ? "cap" : "none");
+    add_variable(arena, delivery, "GPULOT_SHARE_ENFORCE=%s", capped ? "cap" : "none");
     if (capped)
-        add_cap(draft, delivery, program, shares);
+        add_cap(arena, delivery, program, shares);
     return delivery;
 }

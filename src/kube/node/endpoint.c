@@ -30,42 +30,42 @@ struct kube_endpoint {
     char *fault;
 };
 
-static Kubelet__Options *options_message(struct draft *draft, const struct kube_endpoint *endpoint)
+static Kubelet__Options *options_message(struct arena *arena, const struct kube_endpoint *endpoint)
 {
-    Kubelet__Options *options = draft_message(draft, &kubelet__options__descriptor);
+    Kubelet__Options *options = arena_message(arena, &kubelet__options__descriptor);
     options->wants_pre_start = endpoint->shares;
     options->has_preferences = !endpoint->shares;
     return options;
 }
 
-static Kubelet__Device *device_message(struct draft *draft, const struct kube_unit *unit,
+static Kubelet__Device *device_message(struct arena *arena, const struct kube_unit *unit,
                                        int64_t copy)
 {
     AUTO_FREE char *id = kube_unit_id(unit, copy);
-    Kubelet__Device *device = draft_message(draft, &kubelet__device__descriptor);
-    device->id = draft_string(draft, id);
+    Kubelet__Device *device = arena_message(arena, &kubelet__device__descriptor);
+    device->id = arena_string(arena, id);
     device->health = *unit->fault ? "Unhealthy" : "Healthy";
     /* A slot says nothing of the card that its pod will get. */
     if (unit->numa_node != UNKNOWN && unit->use != KUBE_USE_SHARED) {
-        Kubelet__NumaNode *numa = draft_message(draft, &kubelet__numa_node__descriptor);
+        Kubelet__NumaNode *numa = arena_message(arena, &kubelet__numa_node__descriptor);
         numa->id = unit->numa_node;
-        device->topology = draft_message(draft, &kubelet__topology__descriptor);
-        DRAFT_APPEND(draft, device->topology, nodes, numa);
+        device->topology = arena_message(arena, &kubelet__topology__descriptor);
+        ARENA_APPEND(arena, device->topology, nodes, numa);
     }
     return device;
 }
 
-static const ProtobufCMessage *devices_message(struct draft *draft,
+static const ProtobufCMessage *devices_message(struct arena *arena,
                                                const struct kube_endpoint *endpoint)
 {
     const struct kube_offer *offer = &endpoint->plugin->stock.offer;
-    Kubelet__Devices *list = draft_message(draft, &kubelet__devices__descriptor);
+    Kubelet__Devices *list = arena_message(arena, &kubelet__devices__descriptor);
     for (size_t i = 0; i < offer->count; i++) {
         const struct kube_unit *unit = &offer->units[i];
         if (!kube_unit_is_in(offer, unit, endpoint->resource))
             continue;
         for (int64_t copy = 0; copy < unit->copies; copy++)
-            DRAFT_APPEND(draft, list, devices, device_message(draft, unit, copy));
+            ARENA_APPEND(arena, list, devices, device_message(arena, unit, copy));
     }
     return &list->base;
 }
@@ -73,8 +73,8 @@ static const ProtobufCMessage *devices_message(struct draft *draft,
 static void serve_options(struct grpc_call *call, const void *request, void *endpoint)
 {
     (void)request;
-    AUTO_DRAFT struct draft draft = {0};
-    grpc_call_reply(call, &options_message(&draft, endpoint)->base);
+    AUTO_ARENA struct arena arena = {0};
+    grpc_call_reply(call, &options_message(&arena, endpoint)->base);
 }
 
 static void on_listener_gone(const struct grpc_status *why, void *context)
@@ -91,14 +91,14 @@ static void serve_devices(struct grpc_call *call, const void *request, void *con
 {
     (void)request;
     struct kube_endpoint *endpoint = context;
-    AUTO_DRAFT struct draft draft = {0};
+    AUTO_ARENA struct arena arena = {0};
     endpoint->listeners++;
     grpc_call_on_cancel(call, on_listener_gone, endpoint);
-    grpc_call_update(call, devices_message(&draft, endpoint));
+    grpc_call_update(call, devices_message(&arena, endpoint));
     endpoint->plugin->on_standing(endpoint->plugin->context);
 }
 
-static Kubelet__Ids *preference_message(struct draft *draft, const struct kube_endpoint *endpoint,
+static Kubelet__Ids *preference_message(struct arena *arena, const struct kube_endpoint *endpoint,
                                         const Kubelet__Choice *asked)
 {
     const struct kube_stock *stock = &endpoint->plugin->stock;
@@ -115,20 +115,20 @@ static Kubelet__Ids *preference_message(struct draft *draft, const struct kube_e
     strings_clear(&choice.available);
     strings_clear(&choice.required);
 
-    Kubelet__Ids *ids = draft_message(draft, &kubelet__ids__descriptor);
+    Kubelet__Ids *ids = arena_message(arena, &kubelet__ids__descriptor);
     for (size_t i = 0; i < chosen.count; i++)
-        DRAFT_APPEND(draft, ids, ids, draft_string(draft, chosen.items[i]));
+        ARENA_APPEND(arena, ids, ids, arena_string(arena, chosen.items[i]));
     return ids;
 }
 
 static void serve_preference(struct grpc_call *call, const void *request, void *endpoint)
 {
     const Kubelet__Choices *asked = request;
-    AUTO_DRAFT struct draft draft = {0};
-    Kubelet__IdsByContainer *reply = draft_message(&draft, &kubelet__ids_by_container__descriptor);
+    AUTO_ARENA struct arena arena = {0};
+    Kubelet__IdsByContainer *reply = arena_message(&arena, &kubelet__ids_by_container__descriptor);
     for (size_t i = 0; i < asked->n_containers; i++)
-        DRAFT_APPEND(&draft, reply, containers,
-                     preference_message(&draft, endpoint, asked->containers[i]));
+        ARENA_APPEND(&arena, reply, containers,
+                     preference_message(&arena, endpoint, asked->containers[i]));
     grpc_call_reply(call, &reply->base);
 }
 
@@ -136,18 +136,18 @@ static void allocate_devices(struct kube_endpoint *endpoint, struct grpc_call *c
                              const Kubelet__IdsByContainer *asked)
 {
     struct kube_plugin *plugin = endpoint->plugin;
-    AUTO_DRAFT struct draft draft = {0};
-    Kubelet__Deliveries *reply = draft_message(&draft, &kubelet__deliveries__descriptor);
+    AUTO_ARENA struct arena arena = {0};
+    Kubelet__Deliveries *reply = arena_message(&arena, &kubelet__deliveries__descriptor);
     for (size_t i = 0; i < asked->n_containers; i++) {
         struct error err = {0};
         Kubelet__Delivery *delivery =
-            kube_deliver_devices(&draft, plugin->stock.program->options, &plugin->stock.offer,
+            kube_deliver_devices(&arena, plugin->stock.program->options, &plugin->stock.offer,
                                  endpoint->resource, asked->containers[i], &err);
         if (!delivery) {
             kube_refuse(plugin, call, &err);
             return;
         }
-        DRAFT_APPEND(&draft, reply, containers, delivery);
+        ARENA_APPEND(&arena, reply, containers, delivery);
     }
     plugin->tally.allocations += (int64_t)asked->n_containers;
     grpc_call_reply(call, &reply->base);
@@ -229,12 +229,12 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
         kube_timer_set(endpoint->timer, LISTENER_WAIT_MS);
         return;
     }
-    AUTO_DRAFT struct draft draft = {0};
-    Kubelet__Registration *request = draft_message(&draft, &kubelet__registration__descriptor);
+    AUTO_ARENA struct arena arena = {0};
+    Kubelet__Registration *request = arena_message(&arena, &kubelet__registration__descriptor);
     request->version = "v1beta1";
     request->socket_name = endpoint->socket_name;
     request->resource = endpoint->resource;
-    request->options = options_message(&draft, endpoint);
+    request->options = options_message(&arena, endpoint);
     AUTO_FREE char *kubelet =
         xasprintf("%s/device-plugins/kubelet.sock", program->options->kubelet_folder);
     struct grpc_plan plan = {.socket_path = kubelet,
@@ -293,9 +293,9 @@ void kube_endpoint_publish(struct kube_endpoint *endpoint)
         return;
     free(endpoint->published);
     endpoint->published = xstrdup(text_get(&state));
-    AUTO_DRAFT struct draft draft = {0};
+    AUTO_ARENA struct arena arena = {0};
     if (endpoint->server)
-        grpc_server_update(endpoint->server, LIST_AND_WATCH, devices_message(&draft, endpoint));
+        grpc_server_update(endpoint->server, LIST_AND_WATCH, devices_message(&arena, endpoint));
 }
 
 bool kube_endpoint_serves(const struct kube_endpoint *endpoint)
