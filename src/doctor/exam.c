@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "doctor/checks.h"
-#include "health/ledger.h"
+#include "health/fault_log.h"
 #include "probe/probe.h"
 
 /* Beyond the probe's own deadline, for which a daemon may have to wait. */
@@ -57,9 +57,9 @@ static int read_cards(struct exam *exam, struct error *err)
     probe_free(probe);
     event_base_free(base);
 
-    AUTO_LEDGER struct ledger ledger = {0};
-    struct ledger_rules rules = {"gpulot", config->ignored_xids, config->ignored_xid_count};
-    ledger_review(&ledger, &rules, exam->node, clock_wall_ms());
+    AUTO_FAULT_LOG struct fault_log ledger = {0};
+    struct fault_log_rules rules = {"gpulot", config->ignored_xids, config->ignored_xid_count};
+    fault_log_review(&ledger, &rules, exam->node, clock_wall_ms());
     return 0;
 }
 

@@ -6,7 +6,7 @@
 #include "base/environment.h"
 #include "base/file.h"
 #include "fuzz.h"
-#include "health/ledger.h"
+#include "health/fault_log.h"
 #include "inventory/node_json.h"
 #include "inventory/roster.h"
 #include "launch/record.h"
@@ -85,14 +85,14 @@ static void try_grant(const json_t *json, struct error *err)
     check_same_json(TAKE(stored), grant_to_json(&again));
 }
 
-static void try_ledger(const json_t *json, struct error *err)
+static void try_fault_log(const json_t *json, struct error *err)
 {
-    AUTO_LEDGER struct ledger ledger = {0}, again = {0};
-    if (!accepted(ledger_from_json(&ledger, json, "boot", err) == 0, err))
+    AUTO_FAULT_LOG struct fault_log log = {0}, again = {0};
+    if (!accepted(fault_log_from_json(&log, json, "boot", err) == 0, err))
         return;
-    AUTO_JSON json_t *stored = ledger_to_json(&ledger, "boot");
-    CHECK(ledger_from_json(&again, stored, "boot", err) == 0);
-    check_same_json(TAKE(stored), ledger_to_json(&again, "boot"));
+    AUTO_JSON json_t *stored = fault_log_to_json(&log, "boot");
+    CHECK(fault_log_from_json(&again, stored, "boot", err) == 0);
+    check_same_json(TAKE(stored), fault_log_to_json(&again, "boot"));
 }
 
 static void try_layout(json_t *json, struct error *err)
@@ -149,7 +149,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     if (json) {
         try_request(json, &err);
         try_grant(json, &err);
-        try_ledger(json, &err);
+        try_fault_log(json, &err);
         try_layout(json, &err);
         try_roster(json);
         try_offer(json);

@@ -25,7 +25,7 @@ int care_open(struct daemon *d, struct error *err)
     if (store_each_note(d->store, TOPIC, take_note, notes, err) < 0)
         return -1;
     const json_t *ledger = json_object_get(notes, LEDGER_KEY);
-    if (ledger && ledger_from_json(&d->care->ledger, ledger, d->boot, err) < 0)
+    if (ledger && fault_log_from_json(&d->care->ledger, ledger, d->boot, err) < 0)
         return error_wrap(err, "the store in %s", d->site.state_folder);
 
     const json_t *roster = json_object_get(notes, ROSTER_KEY);
@@ -42,7 +42,7 @@ int care_open(struct daemon *d, struct error *err)
 void care_close(struct daemon *d)
 {
     if (d->care)
-        ledger_clear(&d->care->ledger);
+        fault_log_clear(&d->care->ledger);
     free(d->care);
 }
 
@@ -52,11 +52,11 @@ static int put_json(struct daemon *d, const char *key, const json_t *json, struc
     return store_put_note(d->store, TOPIC, key, text, err);
 }
 
-static int save_ledger(struct daemon *d, struct ledger *ledger, struct error *err)
+static int save_ledger(struct daemon *d, struct fault_log *ledger, struct error *err)
 {
     if (!ledger->unsaved)
         return 0;
-    AUTO_JSON json_t *json = ledger_to_json(ledger, d->boot);
+    AUTO_JSON json_t *json = fault_log_to_json(ledger, d->boot);
     if (put_json(d, LEDGER_KEY, json, err) < 0)
         return -1;
     ledger->unsaved = false;
@@ -78,8 +78,9 @@ static void save_roster(struct daemon *d)
 /* A failure to store is no reason to hand out a bad card. The tick tries again. */
 static void judge_cards(struct daemon *d)
 {
-    struct ledger_rules rules = {"gpulot", d->config->ignored_xids, d->config->ignored_xid_count};
-    ledger_review(&d->care->ledger, &rules, d->node, clock_wall_ms());
+    struct fault_log_rules rules = {"gpulot", d->config->ignored_xids,
+                                    d->config->ignored_xid_count};
+    fault_log_review(&d->care->ledger, &rules, d->node, clock_wall_ms());
     IGNORE(save_ledger(d, &d->care->ledger, NULL));
 }
 
@@ -92,7 +93,7 @@ static bool has_failed(const struct daemon *d, const struct gpu *gpu)
 /* A hang may pass, and a memory error that was contained harms one process at most. */
 static bool cannot_compute(const struct daemon *d, const struct gpu *gpu)
 {
-    const struct ledger_entry *entry = ledger_find(&d->care->ledger, gpu->uuid);
+    const struct fault_log_entry *entry = fault_log_find(&d->care->ledger, gpu->uuid);
     return gpu->health == HEALTH_LOST || (entry && entry->xid);
 }
 
@@ -110,7 +111,7 @@ static char *blame_card(struct daemon *d, const struct run *run, bool fatal_only
         char *reason = xasprintf("hardware failure: %s is %s: %s", uuid, health_name(gpu->health),
                                  gpu->health_reason);
         log_notice("%s: %s", ticket->name, reason);
-        ledger_note_job(&d->care->ledger, uuid, job_id_label(ticket->id).text);
+        fault_log_add_job(&d->care->ledger, uuid, job_id_label(ticket->id).text);
         judge_cards(d);
         return reason;
     }
@@ -142,11 +143,11 @@ void care_review(struct daemon *d)
     }
 }
 
-int care_adopt(struct daemon *d, struct ledger *ledger, struct error *err)
+int care_adopt(struct daemon *d, struct fault_log *ledger, struct error *err)
 {
     if (save_ledger(d, ledger, err) < 0)
         return -1;
-    struct ledger old = d->care->ledger;
+    struct fault_log old = d->care->ledger;
     d->care->ledger = *ledger;
     *ledger = old;
     judge_cards(d);

@@ -2,10 +2,10 @@
  */
 #pragma once
 #include "daemon/host/run.h"
-#include "health/ledger.h"
+#include "health/fault_log.h"
 
 struct care {
-    struct ledger ledger;
+    struct fault_log ledger;
     uint64_t roster_digest; /* of the roster that is stored */
     int64_t read_at_ms;     /* by clock_steady_ms */
 };
@@ -19,7 +19,7 @@ void care_close(struct daemon *d);
 void care_review(struct daemon *d);
 
 /* Stores `ledger`, and only then makes it the daemon's and leaves the old one in its place. */
-MUST_USE int care_adopt(struct daemon *d, struct ledger *ledger, struct error *err);
+MUST_USE int care_adopt(struct daemon *d, struct fault_log *ledger, struct error *err);
 
 /* Asks for the readings that watching the cards takes. */
 void care_tick(struct daemon *d);

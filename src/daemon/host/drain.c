@@ -116,13 +116,13 @@ int op_drain(struct call *call, struct error *err)
     if (!reason)
         return -1;
 
-    AUTO_LEDGER struct ledger draft;
-    ledger_copy(&draft, &d->care->ledger);
+    AUTO_FAULT_LOG struct fault_log draft;
+    fault_log_copy(&draft, &d->care->ledger);
     if (targets.node)
-        ledger_drain(&draft, NULL, reason);
+        fault_log_drain(&draft, NULL, reason);
     for (size_t i = 0; i < d->node->gpu_count; i++) {
         if (targets.cards[i])
-            ledger_drain(&draft, d->node->gpus[i].uuid, reason);
+            fault_log_drain(&draft, d->node->gpus[i].uuid, reason);
     }
     if (care_adopt(d, &draft, err) < 0)
         return error_wrap(err, "nothing was drained");
@@ -136,13 +136,13 @@ int op_resume(struct call *call, struct error *err)
     struct targets targets = {0};
     if (read_targets(call, "resume", &targets, err) < 0)
         return -1;
-    AUTO_LEDGER struct ledger draft;
-    ledger_copy(&draft, &d->care->ledger);
+    AUTO_FAULT_LOG struct fault_log draft;
+    fault_log_copy(&draft, &d->care->ledger);
     if (targets.node)
-        ledger_resume(&draft, NULL);
+        fault_log_resume(&draft, NULL);
     for (size_t i = 0; i < d->node->gpu_count; i++) {
         if (targets.cards[i])
-            ledger_resume(&draft, d->node->gpus[i].uuid);
+            fault_log_resume(&draft, d->node->gpus[i].uuid);
     }
     if (care_adopt(d, &draft, err) < 0)
         return error_wrap(err, "nothing was resumed");

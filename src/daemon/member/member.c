@@ -149,9 +149,9 @@ static void say_hello(struct daemon *d)
 static void take_drain(struct daemon *d, const json_t *letter)
 {
     AUTO_FREE char *reason = json_get_bytes(letter, "reason");
-    AUTO_LEDGER struct ledger draft;
-    ledger_copy(&draft, &d->care->ledger);
-    ledger_drain(&draft, NULL, reason ? reason : "no reason given");
+    AUTO_FAULT_LOG struct fault_log draft;
+    fault_log_copy(&draft, &d->care->ledger);
+    fault_log_drain(&draft, NULL, reason ? reason : "no reason given");
     IGNORE(care_adopt(d, &draft, NULL));
     offer_again(d);
 }

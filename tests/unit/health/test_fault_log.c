@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "health/ledger.h"
+#include "health/fault_log.h"
 #include "unit.h"
 
 #define UUID "GPU-a"
@@ -37,14 +37,14 @@ static const struct {
      {{DRAIN, 0, HEALTH_DRAINED}, {XID, 48, SICK}, {REBOOT, 0, HEALTH_DRAINED}, {RESUME, 0, WELL}}},
 };
 
-static void restart(struct ledger *ledger, const char *boot)
+static void restart(struct fault_log *log, const char *boot)
 {
-    AUTO_JSON json_t *stored = ledger_to_json(ledger, "first");
-    ledger_clear(ledger);
-    assert_int_equal(ledger_from_json(ledger, stored, boot, NULL), 0);
+    AUTO_JSON json_t *stored = fault_log_to_json(log, "first");
+    fault_log_clear(log);
+    assert_int_equal(fault_log_from_json(log, stored, boot, NULL), 0);
 }
 
-static void take_step(const struct step *step, struct ledger *ledger, struct node *node)
+static void take_step(const struct step *step, struct fault_log *log, struct node *node)
 {
     static int64_t stamp;
     struct gpu *gpu = &node->gpus[0];
@@ -62,27 +62,27 @@ static void take_step(const struct step *step, struct ledger *ledger, struct nod
         gpu->health = step->value == DRIVER_OK ? WELL : SICK;
     }
     if (step->what == DRAIN)
-        ledger_drain(ledger, UUID, "asked");
+        fault_log_drain(log, UUID, "asked");
     if (step->what == RESUME)
-        assert_true(ledger_resume(ledger, UUID));
+        assert_true(fault_log_resume(log, UUID));
     if (step->what == RESTART || step->what == REBOOT) {
         gpu->faults.xid_count = 0;
-        restart(ledger, step->what == REBOOT ? "second" : "first");
+        restart(log, step->what == REBOOT ? "second" : "first");
     }
 }
 
 static void test_stories(void **state)
 {
     (void)state;
-    const struct ledger_rules rules = {.program = "gpulot"};
+    const struct fault_log_rules rules = {.program = "gpulot"};
     for (size_t i = 0; i < ARRAY_LEN(stories); i++) {
-        AUTO_LEDGER struct ledger ledger = {0};
+        AUTO_FAULT_LOG struct fault_log log = {0};
         struct node *node = node_new("box", 1);
         STRING_COPY(node->gpus[0].uuid, UUID);
         for (const struct step *step = stories[i].steps; step->what != END; step++) {
-            take_step(step, &ledger, node);
+            take_step(step, &log, node);
             for (int repeat = 0; repeat < 2; repeat++) {
-                ledger_review(&ledger, &rules, node, 1000);
+                fault_log_review(&log, &rules, node, 1000);
                 if (node->gpus[0].health != step->health)
                     fail_msg("%s: %s after step %td", stories[i].name,
                              health_name(node->gpus[0].health), step - stories[i].steps);
@@ -95,10 +95,10 @@ static void test_stories(void **state)
 static void test_a_later_format_is_refused(void **state)
 {
     (void)state;
-    AUTO_LEDGER struct ledger ledger = {0};
+    AUTO_FAULT_LOG struct fault_log log = {0};
     AUTO_JSON json_t *later = json_pack("{si s[]}", "version", 2, "cards");
-    assert_int_equal(ledger_from_json(&ledger, later, "", NULL), -1);
-    assert_int_equal(ledger_from_json(&ledger, NULL, "", NULL), -1);
+    assert_int_equal(fault_log_from_json(&log, later, "", NULL), -1);
+    assert_int_equal(fault_log_from_json(&log, NULL, "", NULL), -1);
 }
 
 int main(void)

@@ -1,4 +1,4 @@
-#include "health/ledger.h"
+#include "health/fault_log.h"
 
 #include <inttypes.h>
 
@@ -6,47 +6,47 @@
 #include "base/text.h"
 #include "health/xid.h"
 
-void ledger_copy(struct ledger *copy, const struct ledger *ledger)
+void fault_log_copy(struct fault_log *copy, const struct fault_log *log)
 {
-    *copy = *ledger;
+    *copy = *log;
     copy->entries = NULL;
     copy->count = 0;
-    for (size_t i = 0; i < ledger->count; i++)
-        *ARRAY_PUSH(copy->entries, copy->count) = ledger->entries[i];
+    for (size_t i = 0; i < log->count; i++)
+        *ARRAY_PUSH(copy->entries, copy->count) = log->entries[i];
 }
 
-void ledger_clear(struct ledger *ledger)
+void fault_log_clear(struct fault_log *log)
 {
-    free(ledger->entries);
-    *ledger = (struct ledger){0};
+    free(log->entries);
+    *log = (struct fault_log){0};
 }
 
-const struct ledger_entry *ledger_find(const struct ledger *ledger, const char *uuid)
+const struct fault_log_entry *fault_log_find(const struct fault_log *log, const char *uuid)
 {
-    for (size_t i = 0; i < ledger->count; i++) {
-        if (string_equal(ledger->entries[i].uuid, uuid))
-            return &ledger->entries[i];
+    for (size_t i = 0; i < log->count; i++) {
+        if (string_equal(log->entries[i].uuid, uuid))
+            return &log->entries[i];
     }
     return NULL;
 }
 
-static struct ledger_entry *entry_for(struct ledger *ledger, const char *uuid)
+static struct fault_log_entry *entry_for(struct fault_log *log, const char *uuid)
 {
-    const struct ledger_entry *found = ledger_find(ledger, uuid);
+    const struct fault_log_entry *found = fault_log_find(log, uuid);
     if (found)
-        return &ledger->entries[found - ledger->entries];
-    struct ledger_entry *entry = ARRAY_PUSH(ledger->entries, ledger->count);
+        return &log->entries[found - log->entries];
+    struct fault_log_entry *entry = ARRAY_PUSH(log->entries, log->count);
     STRING_COPY(entry->uuid, uuid);
     return entry;
 }
 
-bool ledger_quarantines(const struct ledger_entry *entry)
+bool fault_log_quarantines(const struct fault_log_entry *entry)
 {
     return entry && (entry->xid || entry->ecc_errors > entry->ecc_excused ||
                      (entry->remap_failed && !entry->remap_excused));
 }
 
-static bool counts_against(const struct ledger_rules *rules, int64_t xid)
+static bool counts_against(const struct fault_log_rules *rules, int64_t xid)
 {
     for (size_t i = 0; i < rules->ignored_xid_count; i++) {
         if (rules->ignored_xids[i] == xid)
@@ -55,7 +55,7 @@ static bool counts_against(const struct ledger_rules *rules, int64_t xid)
     return xid_blames_card(xid);
 }
 
-static void take_evidence(struct ledger_entry *entry, const struct ledger_rules *rules,
+static void take_evidence(struct fault_log_entry *entry, const struct fault_log_rules *rules,
                           const struct gpu *gpu)
 {
     const struct faults *faults = &gpu->faults;
@@ -80,8 +80,8 @@ static void take_evidence(struct ledger_entry *entry, const struct ledger_rules 
     }
 }
 
-static void describe_quarantine(const struct ledger_entry *entry, const struct ledger_rules *rules,
-                                struct gpu *gpu)
+static void describe_quarantine(const struct fault_log_entry *entry,
+                                const struct fault_log_rules *rules, struct gpu *gpu)
 {
     AUTO_TEXT struct text reason = {0};
     if (entry->xid)
@@ -96,11 +96,11 @@ static void describe_quarantine(const struct ledger_entry *entry, const struct l
 }
 
 /* Of a card that answers. */
-static void set_aside(const struct ledger *ledger, const struct ledger_entry *entry,
-                      const struct ledger_rules *rules, struct gpu *gpu)
+static void set_aside(const struct fault_log *log, const struct fault_log_entry *entry,
+                      const struct fault_log_rules *rules, struct gpu *gpu)
 {
-    const char *drain = *entry->drain ? entry->drain : ledger->node_drain;
-    if (ledger_quarantines(entry)) {
+    const char *drain = *entry->drain ? entry->drain : log->node_drain;
+    if (fault_log_quarantines(entry)) {
         gpu->health = HEALTH_UNHEALTHY;
         describe_quarantine(entry, rules, gpu);
     } else if (*drain) {
@@ -115,7 +115,7 @@ static bool is_failure(enum health health)
     return health == HEALTH_UNHEALTHY || health == HEALTH_LOST;
 }
 
-static void note_verdict(struct ledger_entry *entry, enum health health, int64_t now_ms)
+static void record_verdict(struct fault_log_entry *entry, enum health health, int64_t now_ms)
 {
     /* A card that has an Xid and is then lost has failed once. */
     if (health != entry->health && !(is_failure(health) && is_failure(entry->health))) {
@@ -125,26 +125,26 @@ static void note_verdict(struct ledger_entry *entry, enum health health, int64_t
     entry->health = health;
 }
 
-static bool stores_alike(const struct ledger_entry *a, const struct ledger_entry *b)
+static bool stores_alike(const struct fault_log_entry *a, const struct fault_log_entry *b)
 {
     return a->health == b->health && a->xid == b->xid && a->ecc_errors == b->ecc_errors &&
            a->remap_failed == b->remap_failed;
 }
 
-void ledger_review(struct ledger *ledger, const struct ledger_rules *rules, struct node *node,
-                   int64_t now_ms)
+void fault_log_review(struct fault_log *log, const struct fault_log_rules *rules, struct node *node,
+                      int64_t now_ms)
 {
     for (struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
         gpu_put_back(gpu);
         /* A driver that is down says nothing of its cards. */
         if (!*gpu->uuid || (node->driver_state != DRIVER_OK && gpu->health == HEALTH_UNHEALTHY))
             continue;
-        struct ledger_entry *entry = entry_for(ledger, gpu->uuid), before = *entry;
+        struct fault_log_entry *entry = entry_for(log, gpu->uuid), before = *entry;
         take_evidence(entry, rules, gpu);
         if (gpu->health == HEALTH_HEALTHY)
-            set_aside(ledger, entry, rules, gpu);
-        note_verdict(entry, gpu->health, now_ms);
-        ledger->unsaved = ledger->unsaved || !stores_alike(entry, &before);
+            set_aside(log, entry, rules, gpu);
+        record_verdict(entry, gpu->health, now_ms);
+        log->unsaved = log->unsaved || !stores_alike(entry, &before);
         if (gpu->health != HEALTH_HEALTHY) {
             gpu->health_since_ms = entry->since_ms;
             STRING_COPY(gpu->health_jobs, entry->jobs);
@@ -152,18 +152,17 @@ void ledger_review(struct ledger *ledger, const struct ledger_rules *rules, stru
     }
 }
 
-void ledger_drain(struct ledger *ledger, const char *uuid, const char *reason)
+void fault_log_drain(struct fault_log *log, const char *uuid, const char *reason)
 {
-    string_copy(uuid ? entry_for(ledger, uuid)->drain : ledger->node_drain, DRAIN_REASON_SIZE,
-                reason);
-    ledger->unsaved = true;
+    string_copy(uuid ? entry_for(log, uuid)->drain : log->node_drain, DRAIN_REASON_SIZE, reason);
+    log->unsaved = true;
 }
 
-bool ledger_resume(struct ledger *ledger, const char *uuid)
+bool fault_log_resume(struct fault_log *log, const char *uuid)
 {
-    struct ledger_entry *entry = uuid ? entry_for(ledger, uuid) : NULL;
-    char *drain = entry ? entry->drain : ledger->node_drain;
-    if (!*drain && !ledger_quarantines(entry))
+    struct fault_log_entry *entry = uuid ? entry_for(log, uuid) : NULL;
+    char *drain = entry ? entry->drain : log->node_drain;
+    if (!*drain && !fault_log_quarantines(entry))
         return false;
     *drain = '\0';
     if (entry) {
@@ -171,18 +170,18 @@ bool ledger_resume(struct ledger *ledger, const char *uuid)
         entry->ecc_excused = entry->ecc_errors;
         entry->remap_excused = entry->remap_failed;
     }
-    ledger->unsaved = true;
+    log->unsaved = true;
     return true;
 }
 
-void ledger_note_job(struct ledger *ledger, const char *uuid, const char *job)
+void fault_log_add_job(struct fault_log *log, const char *uuid, const char *job)
 {
-    struct ledger_entry *entry = entry_for(ledger, uuid);
+    struct fault_log_entry *entry = entry_for(log, uuid);
     AUTO_STRINGS struct strings noted = {0};
     strings_split(&noted, entry->jobs, ',');
     AUTO_FREE char *longer = xasprintf("%s%s%s", entry->jobs, *entry->jobs ? "," : "", job);
     if (strings_contain(&noted, job) || strlen(longer) >= sizeof entry->jobs)
         return;
     STRING_COPY(entry->jobs, longer);
-    ledger->unsaved = true;
+    log->unsaved = true;
 }

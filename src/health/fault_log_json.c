@@ -1,11 +1,11 @@
 /* The ledger as it is stored. Keys may be added within a version. */
 #include "base/alloc.h"
 #include "base/text.h"
-#include "health/ledger.h"
+#include "health/fault_log.h"
 
-#define LEDGER_VERSION 1
+#define FAULT_LOG_VERSION 1
 
-static json_t *entry_to_json(const struct ledger_entry *entry)
+static json_t *entry_to_json(const struct fault_log_entry *entry)
 {
     return json_pack("{so ss sI ss so sI sI sI sb sb}", "uuid", json_from_bytes(entry->uuid),
                      "health", health_name(entry->health), "since_ms", (json_int_t)entry->since_ms,
@@ -15,20 +15,20 @@ static json_t *entry_to_json(const struct ledger_entry *entry)
                      entry->remap_failed, "remap_excused", entry->remap_excused);
 }
 
-json_t *ledger_to_json(const struct ledger *ledger, const char *boot)
+json_t *fault_log_to_json(const struct fault_log *log, const char *boot)
 {
     json_t *cards = json_array();
-    for (size_t i = 0; i < ledger->count; i++) {
-        const struct ledger_entry *entry = &ledger->entries[i];
+    for (size_t i = 0; i < log->count; i++) {
+        const struct fault_log_entry *entry = &log->entries[i];
         if (entry->health != HEALTH_HEALTHY || *entry->drain || entry->ecc_errors ||
             entry->remap_failed)
             json_array_append_new(cards, entry_to_json(entry));
     }
-    return json_pack("{si ss so so}", "version", LEDGER_VERSION, "boot", boot, "drain",
-                     json_nonempty(ledger->node_drain), "cards", cards);
+    return json_pack("{si ss so so}", "version", FAULT_LOG_VERSION, "boot", boot, "drain",
+                     json_nonempty(log->node_drain), "cards", cards);
 }
 
-static void entry_from_json(struct ledger_entry *entry, const json_t *json, bool same_boot)
+static void entry_from_json(struct fault_log_entry *entry, const json_t *json, bool same_boot)
 {
     JSON_COPY_BYTES(entry->uuid, json, "uuid");
     JSON_COPY_BYTES(entry->drain, json, "drain");
@@ -47,15 +47,15 @@ static void entry_from_json(struct ledger_entry *entry, const json_t *json, bool
     entry->ecc_excused = json_get_integer(json, "ecc_excused", 0);
 }
 
-int ledger_from_json(struct ledger *ledger, const json_t *json, const char *boot, struct error *err)
+int fault_log_from_json(struct fault_log *log, const json_t *json, const char *boot,
+                        struct error *err)
 {
     const json_t *cards = json_object_get(json, "cards");
-    if (json_get_integer(json, "version", 0) != LEDGER_VERSION || !json_is_array(cards))
+    if (json_get_integer(json, "version", 0) != FAULT_LOG_VERSION || !json_is_array(cards))
         return error_set(err, ERROR_INVALID, "not a record of health that this release can read");
     bool same_boot = string_equal(json_get_string(json, "boot", ""), boot);
-    JSON_COPY_BYTES(ledger->node_drain, json, "drain");
+    JSON_COPY_BYTES(log->node_drain, json, "drain");
     for (size_t i = 0; i < json_array_size(cards); i++)
-        entry_from_json(ARRAY_PUSH(ledger->entries, ledger->count), json_array_get(cards, i),
-                        same_boot);
+        entry_from_json(ARRAY_PUSH(log->entries, log->count), json_array_get(cards, i), same_boot);
     return 0;
 }
