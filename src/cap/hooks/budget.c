@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cap/account.h"
-#include "cap/hooks/books.h"
+#include "cap/hooks/lock.h"
 
 #define DEVICES_REMEMBERED 64
 
@@ -21,7 +21,7 @@ static struct {
 bool budgets_exist(void)
 {
     if (!limits_known) {
-        HOLD_BOOKS;
+        HOLD_LOCK;
         if (!limits_known)
             limits_read(&limits, environ, geteuid());
         limits_known = true;

@@ -1,13 +1,13 @@
 /* The end of a context frees its linear memory and arrays, as cudaDeviceReset does. */
-#include "cap/hooks/holding.h"
+#include "cap/hooks/allocation.h"
 
 static int destroy(enum call call, struct cuda_context *context)
 {
     __typeof__(cuCtxDestroy) *real = driver_function(call);
-    uint64_t mark = holdings_mark();
+    uint64_t mark = allocations_mark();
     int status = real ? real(context) : driver_absent_status(call);
     if (!status)
-        holdings_end_context(context, mark);
+        allocations_end_context(context, mark);
     return status;
 }
 
@@ -42,11 +42,11 @@ static struct cuda_context *primary_context(int device)
 static int let_go(enum call call, int device, bool resets)
 {
     __typeof__(cuDevicePrimaryCtxReset) *real = driver_function(call);
-    uint64_t mark = holdings_mark();
+    uint64_t mark = allocations_mark();
     struct cuda_context *context = mark ? primary_context(device) : NULL;
     int status = real ? real(device) : driver_absent_status(call);
     if (!status && context && (resets || !is_active(device)))
-        holdings_end_context(context, mark);
+        allocations_end_context(context, mark);
     return status;
 }
 

@@ -1,81 +1,81 @@
 /* Plain, pitched and managed memory. The forms with no _v2 are those of CUDA before 3.2. */
 #include "cap/array_size.h"
-#include "cap/hooks/holding.h"
+#include "cap/hooks/allocation.h"
 
 /* What drivers round a row up to. The charge is put right once the pitch is known. */
 #define LIKELY_PITCH_BYTES 512
 
 int cuMemAlloc(unsigned *address, unsigned bytes)
 {
-    struct holding *holding;
-    int status = holding_begin_here(HOLDING_ADDRESS, bytes, &holding);
+    struct allocation *allocation;
+    int status = allocation_begin_here(ALLOCATION_ADDRESS, bytes, &allocation);
     if (!status)
         status = REAL(cuMemAlloc, address, bytes);
-    return holding_settle(holding, status, status ? 0 : *address);
+    return allocation_settle(allocation, status, status ? 0 : *address);
 }
 
 int cuMemAlloc_v2(uint64_t *address, size_t bytes)
 {
-    struct holding *holding;
-    int status = holding_begin_here(HOLDING_ADDRESS, bytes, &holding);
+    struct allocation *allocation;
+    int status = allocation_begin_here(ALLOCATION_ADDRESS, bytes, &allocation);
     if (!status)
         status = REAL(cuMemAlloc_v2, address, bytes);
-    return holding_settle(holding, status, status ? 0 : *address);
+    return allocation_settle(allocation, status, status ? 0 : *address);
 }
 
 /* It may lie on the host for now, but can all move to the card with no call that we would see. */
 int cuMemAllocManaged(uint64_t *address, size_t bytes, unsigned flags)
 {
-    struct holding *holding;
-    int status = holding_begin_here(HOLDING_ADDRESS, bytes, &holding);
+    struct allocation *allocation;
+    int status = allocation_begin_here(ALLOCATION_ADDRESS, bytes, &allocation);
     if (!status)
         status = REAL(cuMemAllocManaged, address, bytes, flags);
-    return holding_settle(holding, status, status ? 0 : *address);
+    return allocation_settle(allocation, status, status ? 0 : *address);
 }
 
-static int begin_pitched(uint64_t width, uint64_t height, struct holding **holding)
+static int begin_pitched(uint64_t width, uint64_t height, struct allocation **allocation)
 {
     uint64_t steps = width / LIKELY_PITCH_BYTES + (width % LIKELY_PITCH_BYTES != 0);
     uint64_t bytes = bytes_times(bytes_times(steps, LIKELY_PITCH_BYTES), height);
-    return holding_begin_here(HOLDING_ADDRESS, bytes, holding);
+    return allocation_begin_here(ALLOCATION_ADDRESS, bytes, allocation);
 }
 
 int cuMemAllocPitch(unsigned *address, unsigned *pitch, unsigned width, unsigned height,
                     unsigned element)
 {
-    struct holding *holding;
-    int status = begin_pitched(width, height, &holding);
+    struct allocation *allocation;
+    int status = begin_pitched(width, height, &allocation);
     if (!status)
         status = REAL(cuMemAllocPitch, address, pitch, width, height, element);
-    if (!status && !holding_resize(holding, bytes_times(*pitch, height))) {
+    if (!status && !allocation_resize(allocation, bytes_times(*pitch, height))) {
         REAL(cuMemFree, *address);
         status = CUDA_ERROR_OUT_OF_MEMORY;
     }
-    return holding_settle(holding, status, status ? 0 : *address);
+    return allocation_settle(allocation, status, status ? 0 : *address);
 }
 
 int cuMemAllocPitch_v2(uint64_t *address, size_t *pitch, size_t width, size_t height,
                        unsigned element)
 {
-    struct holding *holding;
-    int status = begin_pitched(width, height, &holding);
+    struct allocation *allocation;
+    int status = begin_pitched(width, height, &allocation);
     if (!status)
         status = REAL(cuMemAllocPitch_v2, address, pitch, width, height, element);
-    if (!status && !holding_resize(holding, bytes_times(*pitch, height))) {
+    if (!status && !allocation_resize(allocation, bytes_times(*pitch, height))) {
         REAL(cuMemFree_v2, *address);
         status = CUDA_ERROR_OUT_OF_MEMORY;
     }
-    return holding_settle(holding, status, status ? 0 : *address);
+    return allocation_settle(allocation, status, status ? 0 : *address);
 }
 
 int cuMemFree(unsigned address)
 {
-    struct holding *holding = holding_take(HOLDING_ADDRESS, address);
-    return holding_end(holding, REAL(cuMemFree, address));
+    struct allocation *allocation = allocation_take(ALLOCATION_ADDRESS, address);
+    return allocation_end(allocation, REAL(cuMemFree, address));
 }
 
 int cuMemFree_v2(uint64_t address)
 {
-    struct holding *holding = holding_take(HOLDING_ADDRESS, address);
-    return holding_end(holding, REAL(cuMemFree_v2, address));
+    struct allocation *allocation = allocation_take(ALLOCATION_ADDRESS, address);
+    return allocation_end(allocation, REAL(cuMemFree_v2, address));
 }

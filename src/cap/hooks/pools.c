@@ -1,10 +1,10 @@
 /* Memory pools. The driver does not say which card a pool is on, so that is noted wherever a
  * program comes by one. */
-#include "cap/hooks/books.h"
+#include "cap/hooks/lock.h"
 #include "cap/hooks/reserve.h"
 
 /* A managed pool that names no card is left unknown, and so charged to each stream's. */
-static void note(struct cuda_pool *pool, struct cuda_location location, int type)
+static void track_pool(struct cuda_pool *pool, struct cuda_location location, int type)
 {
     struct budget budget;
     bool anywhere =
@@ -13,28 +13,28 @@ static void note(struct cuda_pool *pool, struct cuda_location location, int type
         reserve_open(pool, budget);
 }
 
-static int note_on_device(int status, struct cuda_pool *const *pool, int device)
+static int track_device_pool(int status, struct cuda_pool *const *pool, int device)
 {
     if (!status)
-        note(*pool, (struct cuda_location){CU_MEM_LOCATION_TYPE_DEVICE, device}, 0);
+        track_pool(*pool, (struct cuda_location){CU_MEM_LOCATION_TYPE_DEVICE, device}, 0);
     return status;
 }
 
 int cuDeviceGetMemPool(struct cuda_pool **pool, int device)
 {
-    return note_on_device(REAL(cuDeviceGetMemPool, pool, device), pool, device);
+    return track_device_pool(REAL(cuDeviceGetMemPool, pool, device), pool, device);
 }
 
 int cuDeviceGetDefaultMemPool(struct cuda_pool **pool, int device)
 {
-    return note_on_device(REAL(cuDeviceGetDefaultMemPool, pool, device), pool, device);
+    return track_device_pool(REAL(cuDeviceGetDefaultMemPool, pool, device), pool, device);
 }
 
 int cuMemGetMemPool(struct cuda_pool **pool, struct cuda_location *location, int type)
 {
     int status = REAL(cuMemGetMemPool, pool, location, type);
     if (!status && location)
-        note(*pool, *location, type);
+        track_pool(*pool, *location, type);
     return status;
 }
 
@@ -42,7 +42,7 @@ int cuMemGetDefaultMemPool(struct cuda_pool **pool, struct cuda_location *locati
 {
     int status = REAL(cuMemGetDefaultMemPool, pool, location, type);
     if (!status && location)
-        note(*pool, *location, type);
+        track_pool(*pool, *location, type);
     return status;
 }
 
@@ -50,7 +50,7 @@ int cuMemPoolCreate(struct cuda_pool **pool, const struct cuda_properties *prope
 {
     int status = REAL(cuMemPoolCreate, pool, properties);
     if (!status)
-        note(*pool, properties->location, properties->type);
+        track_pool(*pool, properties->location, properties->type);
     return status;
 }
 
@@ -60,7 +60,7 @@ int cuMemPoolDestroy(struct cuda_pool *pool)
     struct reserve *reserve = reserve_find(pool);
     int status = REAL(cuMemPoolDestroy, pool);
     if (!status && reserve) {
-        HOLD_BOOKS;
+        HOLD_LOCK;
         reserve_set_threshold(reserve, 0);
         reserve->pool = NULL;
     }
@@ -72,7 +72,7 @@ int cuMemPoolSetAttribute(struct cuda_pool *pool, int attribute, void *value)
     struct reserve *reserve = reserve_find(pool);
     int status = REAL(cuMemPoolSetAttribute, pool, attribute, value);
     if (!status && reserve && attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) {
-        HOLD_BOOKS;
+        HOLD_LOCK;
         reserve_set_threshold(reserve, *(const uint64_t *)value);
     }
     return status;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "cap/hooks/books.h"
+#include "cap/hooks/lock.h"
 
 /* None is ever freed or unlinked, so a pointer to one is good without the lock. */
 static struct reserve *_Atomic first;
@@ -17,13 +17,13 @@ static struct reserve *find(const struct cuda_pool *pool)
 
 struct reserve *reserve_find(const struct cuda_pool *pool)
 {
-    HOLD_BOOKS;
+    HOLD_LOCK;
     return pool ? find(pool) : NULL;
 }
 
 struct reserve *reserve_open(struct cuda_pool *pool, struct budget budget)
 {
-    HOLD_BOOKS;
+    HOLD_LOCK;
     struct reserve *reserve = find(pool);
     if (reserve)
         return reserve;
@@ -50,7 +50,7 @@ static void shrink_to(struct reserve *reserve, uint64_t total_bytes)
 /* NULL unless it keeps something that is charged to one of these accounts. */
 static struct cuda_pool *pool_if_keeping(const struct reserve *reserve, uint64_t accounts)
 {
-    HOLD_BOOKS;
+    HOLD_LOCK;
     return reserve->kept_bytes && (reserve->budget.accounts & accounts) ? reserve->pool : NULL;
 }
 
@@ -60,7 +60,7 @@ void reserve_recount(struct reserve *reserve)
     uint64_t bytes = 0;
     if (!pool || REAL(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes))
         return;
-    HOLD_BOOKS;
+    HOLD_LOCK;
     shrink_to(reserve, bytes);
 }
 

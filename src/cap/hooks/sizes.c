@@ -1,7 +1,7 @@
 /* Reports the share as the card's size, so that a framework sizes itself to it. What is free is
  * never more than the card itself has free. */
-#include "cap/hooks/books.h"
 #include "cap/hooks/budget.h"
+#include "cap/hooks/lock.h"
 
 struct size {
     uint64_t total_bytes, free_bytes;
@@ -9,7 +9,7 @@ struct size {
 
 static struct size narrow(struct budget budget, uint64_t total_bytes, uint64_t free_bytes)
 {
-    HOLD_BOOKS;
+    HOLD_LOCK;
     budget_narrow(budget, &total_bytes, free_bytes ? &free_bytes : NULL);
     return (struct size){total_bytes, free_bytes};
 }

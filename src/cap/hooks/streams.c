@@ -1,5 +1,5 @@
 /* Stream-ordered allocations. They belong to a pool and not to a context. */
-#include "cap/hooks/holding.h"
+#include "cap/hooks/allocation.h"
 
 /* A stream need not be of the current context, nor of its card. */
 static int device_of(struct cuda_stream *stream, int *device)
@@ -22,13 +22,13 @@ static bool is_capturing(struct cuda_stream *stream)
 /* With a NULL `pool`, from the current one of the stream's card. What is captured into a graph is
  * from no pool. */
 static int begin(size_t bytes, struct cuda_pool *pool, struct cuda_stream *stream,
-                 struct holding **holding)
+                 struct allocation **allocation)
 {
-    *holding = NULL;
+    *allocation = NULL;
     if (!budgets_exist())
         return CUDA_SUCCESS;
     bool capturing = is_capturing(stream);
-    struct holding plan = {.kind = HOLDING_ADDRESS, .bytes = bytes};
+    struct allocation plan = {.kind = ALLOCATION_ADDRESS, .bytes = bytes};
     struct reserve *reserve = reserve_find(pool);
     if (reserve) {
         plan.budget = reserve->budget;
@@ -40,12 +40,12 @@ static int begin(size_t bytes, struct cuda_pool *pool, struct cuda_stream *strea
             reserve = reserve_open(pool, plan.budget);
     }
     plan.reserve = capturing ? NULL : reserve;
-    return holding_begin(plan, holding);
+    return allocation_begin(plan, allocation);
 }
 
-static int settle(struct holding *holding, int status, const uint64_t *address)
+static int settle(struct allocation *allocation, int status, const uint64_t *address)
 {
-    return holding_settle(holding, status, status ? 0 : *address);
+    return allocation_settle(allocation, status, status ? 0 : *address);
 }
 
 static struct cuda_stream *per_thread(struct cuda_stream *stream)
@@ -55,50 +55,50 @@ static struct cuda_stream *per_thread(struct cuda_stream *stream)
 
 int cuMemAllocAsync(uint64_t *address, size_t bytes, struct cuda_stream *stream)
 {
-    struct holding *holding;
-    int status = begin(bytes, NULL, stream, &holding);
+    struct allocation *allocation;
+    int status = begin(bytes, NULL, stream, &allocation);
     if (!status)
         status = REAL(cuMemAllocAsync, address, bytes, stream);
-    return settle(holding, status, address);
+    return settle(allocation, status, address);
 }
 
 int cuMemAllocAsync_ptsz(uint64_t *address, size_t bytes, struct cuda_stream *stream)
 {
-    struct holding *holding;
-    int status = begin(bytes, NULL, per_thread(stream), &holding);
+    struct allocation *allocation;
+    int status = begin(bytes, NULL, per_thread(stream), &allocation);
     if (!status)
         status = REAL(cuMemAllocAsync_ptsz, address, bytes, stream);
-    return settle(holding, status, address);
+    return settle(allocation, status, address);
 }
 
 int cuMemAllocFromPoolAsync(uint64_t *address, size_t bytes, struct cuda_pool *pool,
                             struct cuda_stream *stream)
 {
-    struct holding *holding;
-    int status = begin(bytes, pool, stream, &holding);
+    struct allocation *allocation;
+    int status = begin(bytes, pool, stream, &allocation);
     if (!status)
         status = REAL(cuMemAllocFromPoolAsync, address, bytes, pool, stream);
-    return settle(holding, status, address);
+    return settle(allocation, status, address);
 }
 
 int cuMemAllocFromPoolAsync_ptsz(uint64_t *address, size_t bytes, struct cuda_pool *pool,
                                  struct cuda_stream *stream)
 {
-    struct holding *holding;
-    int status = begin(bytes, pool, per_thread(stream), &holding);
+    struct allocation *allocation;
+    int status = begin(bytes, pool, per_thread(stream), &allocation);
     if (!status)
         status = REAL(cuMemAllocFromPoolAsync_ptsz, address, bytes, pool, stream);
-    return settle(holding, status, address);
+    return settle(allocation, status, address);
 }
 
 int cuMemFreeAsync(uint64_t address, struct cuda_stream *stream)
 {
-    struct holding *holding = holding_take(HOLDING_ADDRESS, address);
-    return holding_end(holding, REAL(cuMemFreeAsync, address, stream));
+    struct allocation *allocation = allocation_take(ALLOCATION_ADDRESS, address);
+    return allocation_end(allocation, REAL(cuMemFreeAsync, address, stream));
 }
 
 int cuMemFreeAsync_ptsz(uint64_t address, struct cuda_stream *stream)
 {
-    struct holding *holding = holding_take(HOLDING_ADDRESS, address);
-    return holding_end(holding, REAL(cuMemFreeAsync_ptsz, address, stream));
+    struct allocation *allocation = allocation_take(ALLOCATION_ADDRESS, address);
+    return allocation_end(allocation, REAL(cuMemFreeAsync_ptsz, address, stream));
 }

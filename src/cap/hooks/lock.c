@@ -1,17 +1,17 @@
-#include "cap/hooks/books.h"
+#include "cap/hooks/lock.h"
 
 #include <pthread.h>
 
-#include "cap/hooks/holding.h"
+#include "cap/hooks/allocation.h"
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-int books_lock(void)
+int lock_acquire(void)
 {
     return pthread_mutex_lock(&mutex);
 }
 
-void books_unlock(const int *held)
+void lock_release(const int *held)
 {
     (void)held;
     pthread_mutex_unlock(&mutex);
@@ -19,20 +19,20 @@ void books_unlock(const int *held)
 
 static void before_fork(void)
 {
-    books_lock();
+    lock_acquire();
 }
 
 static void in_parent(void)
 {
-    books_unlock(NULL);
+    lock_release(NULL);
 }
 
 static void in_child(void)
 {
-    holdings_forget();
+    allocations_forget();
     reserves_forget();
     budgets_forget();
-    books_unlock(NULL);
+    lock_release(NULL);
 }
 
 /* The limits are read now, before the program can clear or write over its environment. */

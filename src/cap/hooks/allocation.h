@@ -1,4 +1,4 @@
-/* holding.h - this process's allocations, each with what was charged for it.
+/* allocation.h - this process's allocations, each with what was charged for it.
  *
  * One is charged before the driver is asked, and credited after the driver has freed it, so the
  * account is never below the truth. It is out of the table while it is being freed, since another
@@ -9,56 +9,57 @@
 #include "base/macros.h"
 #include "cap/hooks/reserve.h"
 
-enum holding_kind {
-    HOLDING_ADDRESS,
-    HOLDING_ARRAY,
-    HOLDING_HANDLE,  /* of virtual memory */
-    HOLDING_MAPPING, /* of such a handle; it is charged nothing */
+enum allocation_kind {
+    ALLOCATION_ADDRESS,
+    ALLOCATION_ARRAY,
+    ALLOCATION_HANDLE,  /* of virtual memory */
+    ALLOCATION_MAPPING, /* of such a handle; it is charged nothing */
 };
 
-struct holding {
-    enum holding_kind kind;
+struct allocation {
+    enum allocation_kind kind;
     uint64_t key, bytes;
     struct budget budget;
     struct cuda_context *context; /* whose end frees it, or NULL */
     struct reserve *reserve;      /* that it is from, or NULL */
     uint64_t charged_bytes;       /* at first, beyond what that reserve kept */
-    struct holding *backing;      /* a mapping's handle, or NULL */
+    struct allocation *backing;   /* a mapping's handle, or NULL */
     size_t references;            /* of a handle: one for each mapping and each release to come */
     uint64_t serial;
-    struct holding *next;
+    struct allocation *next;
 };
 
 /* Charges for `plan`, which has its kind, bytes, budget, and any context or reserve. Returns
  * CUDA's out-of-memory status if there is no room. */
-MUST_USE int holding_begin(struct holding plan, struct holding **holding);
+MUST_USE int allocation_begin(struct allocation plan, struct allocation **allocation);
 
 /* The same, for memory of the current context. */
-MUST_USE int holding_begin_here(enum holding_kind kind, uint64_t bytes, struct holding **holding);
+MUST_USE int allocation_begin_here(enum allocation_kind kind, uint64_t bytes,
+                                   struct allocation **allocation);
 
 /* For one that turns out to be of another size. False, with nothing changed, if there is no room.
  */
-bool holding_resize(struct holding *holding, uint64_t bytes);
+bool allocation_resize(struct allocation *allocation, uint64_t bytes);
 
 /* Files it under `key` if `status` is success, and otherwise takes the charge back. Returns
  * `status`. */
-int holding_settle(struct holding *holding, int status, uint64_t key);
+int allocation_settle(struct allocation *allocation, int status, uint64_t key);
 
 /* Takes it out of the table, before the driver is asked to free it. */
-struct holding *holding_take(enum holding_kind kind, uint64_t key);
+struct allocation *allocation_take(enum allocation_kind kind, uint64_t key);
 
 /* Credits it if `status` is success, and otherwise puts it back. Returns `status`. */
-int holding_end(struct holding *holding, int status);
+int allocation_end(struct allocation *allocation, int status);
 
 /* Adds a reference to a handle, which stays in the table until its last has been dropped. */
-struct holding *holding_refer(uint64_t handle);
-void holding_drop(struct holding *handle, size_t references);
+struct allocation *allocation_refer(uint64_t handle);
+void allocation_drop(struct allocation *handle, size_t references);
 
-/* A mark in time for holdings_end_context. */
-uint64_t holdings_mark(void);
+/* A mark in time for allocations_end_context. */
+uint64_t allocations_mark(void);
 
 /* Credits what a context had before `mark`. A newer one may already have the same address. */
-void holdings_end_context(const struct cuda_context *context, uint64_t mark);
+void allocations_end_context(const struct cuda_context *context, uint64_t mark);
 
 /* With the books held. */
-void holdings_forget(void);
+void allocations_forget(void);
