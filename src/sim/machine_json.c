@@ -5,9 +5,9 @@
 
 #include "base/alloc.h"
 #include "nvml/notation.h"
+#include "sim/fields.h"
 #include "sim/formats.h"
 #include "sim/json_text.h"
-#include "sim/members.h"
 
 #define MAX_MEMORY_MIB (INT64_C(1) << 30)
 #define MAX_INSTANCE_ID 255
@@ -72,7 +72,7 @@ static bool is_display_server(const char *command)
 
 static int read_process(void *card, const json_t *value, struct error *err)
 {
-    static const struct member members[] = {
+    static const struct field fields[] = {
         {"pid", INTEGER_AT(struct sim_process, pid, INT_MAX), .required = true},
         {"name", STRING_AT(struct sim_process, name)},
         {"memory_mib", INTEGER_AT(struct sim_process, memory_mib, MAX_MEMORY_MIB)},
@@ -81,7 +81,7 @@ static int read_process(void *card, const json_t *value, struct error *err)
         {"compute_instance_id", INTEGER_AT(struct sim_process, compute_instance, MAX_INSTANCE_ID)},
     };
     struct sim_process *process = card_add_process(card, err);
-    if (!process || members_read(value, members, ARRAY_LEN(members), process, err) < 0)
+    if (!process || fields_read(value, fields, ARRAY_LEN(fields), process, err) < 0)
         return -1;
     if (!process->contexts)
         process->contexts = is_display_server(process->name) ? CONTEXT_GRAPHICS : CONTEXT_COMPUTE;
@@ -95,31 +95,31 @@ static int read_processes(void *card, const json_t *value, struct error *err)
     return read_list(card, value, "process", read_process, err);
 }
 
-struct slice_draft {
+struct slice_input {
     struct sim_slice slice;
     int64_t memory_mib, multiprocessors;
 };
 
-static int read_slice_draft(struct slice_draft *draft, const json_t *value, struct error *err)
+static int read_slice_input(struct slice_input *input, const json_t *value, struct error *err)
 {
-    static const struct member members[] = {
-        {"profile", STRING_AT(struct slice_draft, slice.profile), .required = true},
-        {"uuid", STRING_AT(struct slice_draft, slice.uuid)},
-        {"memory_mib", INTEGER_AT(struct slice_draft, memory_mib, MAX_MEMORY_MIB)},
-        {"multiprocessors", INTEGER_AT(struct slice_draft, multiprocessors, 4096)},
-        {"index", INTEGER_AT(struct slice_draft, slice.index, CARD_MAX_SLICES - 1)},
-        {"gpu_instance_id", INTEGER_AT(struct slice_draft, slice.gpu_instance, MAX_INSTANCE_ID)},
-        {"gpu_instance", INTEGER_AT(struct slice_draft, slice.gpu_instance, MAX_INSTANCE_ID)},
-        {"gi", INTEGER_AT(struct slice_draft, slice.gpu_instance, MAX_INSTANCE_ID)},
+    static const struct field fields[] = {
+        {"profile", STRING_AT(struct slice_input, slice.profile), .required = true},
+        {"uuid", STRING_AT(struct slice_input, slice.uuid)},
+        {"memory_mib", INTEGER_AT(struct slice_input, memory_mib, MAX_MEMORY_MIB)},
+        {"multiprocessors", INTEGER_AT(struct slice_input, multiprocessors, 4096)},
+        {"index", INTEGER_AT(struct slice_input, slice.index, CARD_MAX_SLICES - 1)},
+        {"gpu_instance_id", INTEGER_AT(struct slice_input, slice.gpu_instance, MAX_INSTANCE_ID)},
+        {"gpu_instance", INTEGER_AT(struct slice_input, slice.gpu_instance, MAX_INSTANCE_ID)},
+        {"gi", INTEGER_AT(struct slice_input, slice.gpu_instance, MAX_INSTANCE_ID)},
         {"compute_instance_id",
-         INTEGER_AT(struct slice_draft, slice.compute_instance, MAX_INSTANCE_ID)},
+         INTEGER_AT(struct slice_input, slice.compute_instance, MAX_INSTANCE_ID)},
         {"compute_instance",
-         INTEGER_AT(struct slice_draft, slice.compute_instance, MAX_INSTANCE_ID)},
-        {"ci", INTEGER_AT(struct slice_draft, slice.compute_instance, MAX_INSTANCE_ID)},
+         INTEGER_AT(struct slice_input, slice.compute_instance, MAX_INSTANCE_ID)},
+        {"ci", INTEGER_AT(struct slice_input, slice.compute_instance, MAX_INSTANCE_ID)},
     };
     if (!json_is_string(value))
-        return members_read(value, members, ARRAY_LEN(members), draft, err);
-    STRING_COPY(draft->slice.profile, json_string_value(value));
+        return fields_read(value, fields, ARRAY_LEN(fields), input, err);
+    STRING_COPY(input->slice.profile, json_string_value(value));
     return 0;
 }
 
@@ -129,27 +129,27 @@ static int read_slice(void *target, const json_t *value, struct error *err)
     struct sim_slice *slice = card_add_slice(card, err);
     if (!slice)
         return -1;
-    struct slice_draft draft = {*slice, .memory_mib = UNKNOWN, .multiprocessors = UNKNOWN};
-    if (read_slice_draft(&draft, value, err) < 0 || check_uuid(draft.slice.uuid, err) < 0)
+    struct slice_input input = {*slice, .memory_mib = UNKNOWN, .multiprocessors = UNKNOWN};
+    if (read_slice_input(&input, value, err) < 0 || check_uuid(input.slice.uuid, err) < 0)
         return -1;
     struct mig_profile profile;
-    if (!mig_profile_parse(draft.slice.profile, &profile))
+    if (!mig_profile_parse(input.slice.profile, &profile))
         return error_set(err, ERROR_INVALID, "'%s' is not a profile such as 1g.10gb or 1c.3g.40gb",
-                         draft.slice.profile);
-    if (draft.memory_mib == UNKNOWN)
-        draft.memory_mib = MIN(profile.memory_gb * INT64_C(1024),
+                         input.slice.profile);
+    if (input.memory_mib == UNKNOWN)
+        input.memory_mib = MIN(profile.memory_gb * INT64_C(1024),
                                card->memory_mib > 0 ? card->memory_mib : MAX_MEMORY_MIB);
-    if (draft.multiprocessors == UNKNOWN)
-        draft.multiprocessors = profile.compute_slices * MULTIPROCESSORS_PER_SLICE;
-    if (draft.slice.index == UNKNOWN)
-        draft.slice.index = slice->index;
-    *slice = draft.slice;
+    if (input.multiprocessors == UNKNOWN)
+        input.multiprocessors = profile.compute_slices * MULTIPROCESSORS_PER_SLICE;
+    if (input.slice.index == UNKNOWN)
+        input.slice.index = slice->index;
+    *slice = input.slice;
     slice->attributes = (struct nvml_attributes){
-        .multiprocessors = (uint32_t)draft.multiprocessors,
+        .multiprocessors = (uint32_t)input.multiprocessors,
         .copy_engines = profile.gpu_slices,
         .gpu_slices = profile.gpu_slices,
         .compute_slices = profile.compute_slices,
-        .memory_mib = (uint64_t)draft.memory_mib,
+        .memory_mib = (uint64_t)input.memory_mib,
     };
     return 0;
 }
@@ -168,7 +168,7 @@ static int read_mig_enabled(void *target, const json_t *value, struct error *err
 
 static int read_mig(void *target, const json_t *value, struct error *err)
 {
-    static const struct member members[] = {
+    static const struct field fields[] = {
         {"enabled", READ_BY(read_mig_enabled)},
         {"slices", READ_BY(read_slices)},
         {"devices", READ_BY(read_slices)},
@@ -179,7 +179,7 @@ static int read_mig(void *target, const json_t *value, struct error *err)
         return read_mig_enabled(card, value, err);
     if (!json_is_object(value))
         return read_slices(card, value, err);
-    if (members_read(value, members, ARRAY_LEN(members), card, err) < 0)
+    if (fields_read(value, fields, ARRAY_LEN(fields), card, err) < 0)
         return -1;
     if (card->mig == SIM_MIG_OFF && card->slice_count)
         return error_set(err, ERROR_INVALID, "there are slices, but \"enabled\" is false");
@@ -330,7 +330,7 @@ static int read_persistence(void *target, const json_t *value, struct error *err
 
 static int read_card(void *machine, const json_t *value, struct error *err)
 {
-    static const struct member members[] = {
+    static const struct field fields[] = {
         {"uuid", STRING_AT(struct sim_card, uuid), .required = true},
         {"name", STRING_AT(struct sim_card, name), .required = true},
         {"minor", INTEGER_AT(struct sim_card, minor, 255)},
@@ -362,7 +362,7 @@ static int read_card(void *machine, const json_t *value, struct error *err)
     if (!card)
         return -1;
     card->file_mode = NVML_COMPUTEMODE_DEFAULT;
-    if (members_read(value, members, ARRAY_LEN(members), card, err) < 0 ||
+    if (fields_read(value, fields, ARRAY_LEN(fields), card, err) < 0 ||
         check_uuid(card->uuid, err) < 0)
         return -1;
     return card_complete(card, err);
@@ -444,7 +444,7 @@ static int read_driver_fault(void *target, const json_t *value, struct error *er
 int machine_read_json(struct machine *machine, const char *text, size_t first_line,
                       struct error *err)
 {
-    static const struct member members[] = {
+    static const struct field fields[] = {
         {"driver_version", STRING_AT(struct machine, driver_version)},
         {"cuda_version", READ_BY(read_cuda_version)},
         {"cpus", INTEGER_AT(struct machine, cpus, 1 << 20)},
@@ -455,5 +455,5 @@ int machine_read_json(struct machine *machine, const char *text, size_t first_li
         {"gpus", READ_BY(read_cards), .required = true},
     };
     AUTO_JSON json_t *root = json_text_read(text, first_line, err);
-    return root ? members_read(root, members, ARRAY_LEN(members), machine, err) : -1;
+    return root ? fields_read(root, fields, ARRAY_LEN(fields), machine, err) : -1;
 }

@@ -20,7 +20,7 @@
 #define MAX_MEMORY_MIB (INT64_C(1) << 30)
 
 /* What one <gpu> says beyond its card's own fields. */
-struct card_notes {
+struct card_extras {
     char architecture[32];
     int64_t base_class, sub_class;
     bool fabric_completed, fabric_succeeded;
@@ -33,7 +33,7 @@ struct reader {
     struct sim_card *card; /* each of these three is the last that was opened */
     struct sim_slice *slice;
     struct sim_process *process;
-    struct card_notes notes;
+    struct card_extras extras;
     size_t first_line;
     bool stopped, failed;
     struct error *err;
@@ -186,9 +186,9 @@ static void read_fabric_element(struct reader *reader, const char *path, const c
     struct nvml_fabric *fabric = &reader->card->fabric;
     int64_t clique = 0;
     if (string_equal(path, "state"))
-        reader->notes.fabric_completed = string_equal(value, "Completed");
+        reader->extras.fabric_completed = string_equal(value, "Completed");
     else if (string_equal(path, "status"))
-        reader->notes.fabric_succeeded = string_equal(value, "Success");
+        reader->extras.fabric_succeeded = string_equal(value, "Success");
     else if (string_equal(path, "clusterUuid") && !uuid_parse(value, fabric->cluster_uuid))
         memset(fabric->cluster_uuid, 0, sizeof fabric->cluster_uuid);
     else if (string_equal(path, "cliqueId") &&
@@ -225,13 +225,13 @@ static int read_card_element(struct reader *reader, const char *path, const char
     else if (string_equal(path, "product_name"))
         STRING_COPY(card->name, value);
     else if (string_equal(path, "product_architecture"))
-        STRING_COPY(reader->notes.architecture, value);
+        STRING_COPY(reader->extras.architecture, value);
     else if (string_equal(path, "pci/pci_bus_id"))
         bus_id_parse(value, &card->pci);
     else if (string_equal(path, "pci/pci_base_class"))
-        reader->notes.base_class = read_class(value);
+        reader->extras.base_class = read_class(value);
     else if (string_equal(path, "pci/pci_sub_class"))
-        reader->notes.sub_class = read_class(value);
+        reader->extras.sub_class = read_class(value);
     else if (string_equal(path, "display_mode"))
         card->display_mode = read_switch(value);
     else if (string_equal(path, "persistence_mode"))
@@ -254,18 +254,18 @@ static int read_card_element(struct reader *reader, const char *path, const char
 static int close_card(struct reader *reader)
 {
     struct sim_card *card = reader->card;
-    const struct card_notes *notes = &reader->notes;
+    const struct card_extras *extras = &reader->extras;
     if (!*card->uuid && !card->fault)
         return error_set(reader->err, ERROR_INVALID, "card %zu has no <uuid>",
                          reader->machine->card_count - 1);
-    card->capability = capability_infer(notes->architecture, card->name);
-    if (notes->base_class != UNKNOWN && notes->sub_class != UNKNOWN)
-        card->pci_class = notes->base_class << 16 | notes->sub_class << 8;
-    if (notes->fabric_completed) {
+    card->capability = capability_infer(extras->architecture, card->name);
+    if (extras->base_class != UNKNOWN && extras->sub_class != UNKNOWN)
+        card->pci_class = extras->base_class << 16 | extras->sub_class << 8;
+    if (extras->fabric_completed) {
         card->fabric.state = NVML_GPU_FABRIC_STATE_COMPLETED;
-        card->fabric.status = notes->fabric_succeeded ? NVML_SUCCESS : NVML_ERROR_UNKNOWN;
+        card->fabric.status = extras->fabric_succeeded ? NVML_SUCCESS : NVML_ERROR_UNKNOWN;
     }
-    if (notes->fabric_completed && notes->fabric_succeeded)
+    if (extras->fabric_completed && extras->fabric_succeeded)
         card_join_switch(card);
     if (card->slice_count)
         card->mig = SIM_MIG_ON;
@@ -317,7 +317,7 @@ static int open_element(struct reader *reader, const char *path, const char **at
     }
     if (!string_equal(path, CARD))
         return 0;
-    reader->notes = (struct card_notes){.base_class = UNKNOWN, .sub_class = UNKNOWN};
+    reader->extras = (struct card_extras){.base_class = UNKNOWN, .sub_class = UNKNOWN};
     reader->card = machine_add_card(reader->machine, reader->err);
     if (!reader->card)
         return -1;

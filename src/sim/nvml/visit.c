@@ -23,8 +23,8 @@ static struct {
     struct source source;
     struct overlay overlay;
     struct nvml_device *handles;
-    unsigned users; /* inits less shutdowns */
-    bool snapshots; /* the caller says when to look at the file */
+    unsigned users;      /* inits less shutdowns */
+    bool manual_refresh; /* the caller says when to look at the file */
 } library;
 
 static void refresh(void)
@@ -79,7 +79,7 @@ struct visit visit_machine(bool arguments_valid)
         return (struct visit){.status = NVML_ERROR_UNINITIALIZED};
     if (!arguments_valid)
         return (struct visit){.status = NVML_ERROR_INVALID_ARGUMENT};
-    if (!library.snapshots)
+    if (!library.manual_refresh)
         refresh();
     return reach_driver();
 }
@@ -219,7 +219,7 @@ int nvmlShutdown(void)
 void gpulot_simulator_snapshot_v1(struct simulated_host *host)
 {
     pthread_mutex_lock(&lock);
-    library.snapshots = true;
+    library.manual_refresh = true;
     refresh();
     const struct machine *machine = library.source.machine;
     *host = (struct simulated_host){

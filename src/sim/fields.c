@@ -1,4 +1,4 @@
-#include "sim/members.h"
+#include "sim/fields.h"
 
 #include <inttypes.h>
 
@@ -37,32 +37,32 @@ static int read_string(const json_t *value, char *string, size_t size, struct er
     return 0;
 }
 
-static int read_member(const struct member *member, const json_t *value, void *target,
-                       struct error *err)
+static int read_field(const struct field *field, const json_t *value, void *target,
+                      struct error *err)
 {
-    void *field = (char *)target + member->offset;
-    switch (member->type) {
-    case MEMBER_INTEGER:
-        *(int64_t *)field = UNKNOWN;
-        return json_is_null(value) ? 0 : value_to_integer(value, member->limit, field, err);
-    case MEMBER_STRING:
-        return read_string(value, field, (size_t)member->limit, err);
-    case MEMBER_BOOL:
-        *(bool *)field = json_is_true(value);
+    void *name = (char *)target + field->offset;
+    switch (field->type) {
+    case FIELD_INTEGER:
+        *(int64_t *)name = UNKNOWN;
+        return json_is_null(value) ? 0 : value_to_integer(value, field->limit, name, err);
+    case FIELD_STRING:
+        return read_string(value, name, (size_t)field->limit, err);
+    case FIELD_BOOL:
+        *(bool *)name = json_is_true(value);
         return json_is_boolean(value) ? 0 : value_reject(value, "true or false", err);
     default:
-        return member->read(target, value, err);
+        return field->read(target, value, err);
     }
 }
 
-static int check_key(const char *key, const struct member *members, size_t count, struct error *err)
+static int check_key(const char *key, const struct field *fields, size_t count, struct error *err)
 {
     AUTO_TEXT struct text known = {0};
     for (size_t i = 0; i < count; i++) {
-        if (string_equal(key, members[i].key))
+        if (string_equal(key, fields[i].key))
             return 0;
         text_separate(&known, ", ");
-        text_add(&known, members[i].key);
+        text_add(&known, fields[i].key);
     }
     if (string_equal(key, "description"))
         return 0;
@@ -75,23 +75,23 @@ static bool is_blank(const json_t *value)
     return !value || json_is_null(value) || (json_is_string(value) && !json_string_length(value));
 }
 
-int members_read(const json_t *object, const struct member *members, size_t count, void *target,
-                 struct error *err)
+int fields_read(const json_t *object, const struct field *fields, size_t count, void *target,
+                struct error *err)
 {
     if (!json_is_object(object))
         return value_reject(object, "an object", err);
     const char *key = NULL;
     const json_t *value = NULL;
     json_object_foreach ((json_t *)object, key, value) {
-        if (check_key(key, members, count, err) < 0)
+        if (check_key(key, fields, count, err) < 0)
             return -1;
     }
-    for (const struct member *member = members; member < members + count; member++) {
-        value = json_object_get(object, member->key);
-        if (member->required && is_blank(value))
-            return error_set(err, ERROR_INVALID, "\"%s\" is missing", member->key);
-        if (value && read_member(member, value, target, err) < 0)
-            return error_wrap(err, "%s", member->key);
+    for (const struct field *field = fields; field < fields + count; field++) {
+        value = json_object_get(object, field->key);
+        if (field->required && is_blank(value))
+            return error_set(err, ERROR_INVALID, "\"%s\" is missing", field->key);
+        if (value && read_field(field, value, target, err) < 0)
+            return error_wrap(err, "%s", field->key);
     }
     return 0;
 }
