@@ -100,7 +100,7 @@ static void schedule_reading(struct plugin *plugin)
     event_add(plugin->timer, &(struct timeval){delay_ms / 1000, delay_ms % 1000 * 1000});
 }
 
-static void on_reading(struct node *node, void *context)
+static void on_scan(struct node *node, void *context)
 {
     struct plugin *plugin = context;
     if (node) {
@@ -139,7 +139,7 @@ static bool start_reading(struct plugin *plugin, struct grpc_call *call)
         if (plugin->host->machine_file)
             journal_write("WARN", "simulating the cards of %s", plugin->host->machine_file);
         plugin->probe = probe_new(plugin->base, plugin->host,
-                                  plugin->settings->probe_deadline_s * 1000, on_reading, plugin);
+                                  plugin->settings->probe_deadline_s * 1000, on_scan, plugin);
         probe_ask_for_meters(plugin->probe);
     }
     probe_read(plugin->probe);

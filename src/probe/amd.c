@@ -24,13 +24,13 @@ static bool may_open(const char *path, struct gpu *gpu)
 
 /* ROCm passes over a card whose render node it cannot open, and numbers the rest. A copy of another
  * host's sysfs comes with no device nodes to try. */
-static void number_cards(struct node *node, const struct subject *subject)
+static void number_cards(struct node *node, const struct probe_target *target)
 {
-    AUTO_FREE char *kfd = xasprintf("%s/kfd", subject->device_folder);
-    bool has_devices = string_equal(subject->sysfs_root, SYSFS_ROOT) || access(kfd, F_OK) == 0;
+    AUTO_FREE char *kfd = xasprintf("%s/kfd", target->device_folder);
+    bool has_devices = string_equal(target->sysfs_root, SYSFS_ROOT) || access(kfd, F_OK) == 0;
     int next = 0;
     for (struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
-        AUTO_FREE char *render = xasprintf("%s/dri/renderD%d", subject->device_folder, gpu->minor);
+        AUTO_FREE char *render = xasprintf("%s/dri/renderD%d", target->device_folder, gpu->minor);
         if (!has_devices || (may_open(kfd, gpu) && may_open(render, gpu)))
             gpu->amd.ordinal = next++;
     }
@@ -116,32 +116,32 @@ static void recount_errors(const struct kfd_place *place, struct node *known, si
     gpu->faults.ecc_uncorrected = error_count(text, "ue:");
 }
 
-struct node *amd_read(struct amd_survey *survey, const struct order *order)
+struct node *amd_read(struct amd_enumerator *amd, const struct probe_request *request)
 {
-    const char *root = order->subject.sysfs_root;
-    progress_mark(survey->progress, STEP_DRIVER);
-    kfd_refresh(&survey->topology, root);
-    struct node *known = survey->topology.node, *node = node_copy(known);
-    number_cards(node, &order->subject);
+    const char *root = request->target.sysfs_root;
+    progress_mark(amd->progress, STEP_DRIVER);
+    kfd_refresh(&amd->topology, root);
+    struct node *known = amd->topology.node, *node = node_copy(known);
+    number_cards(node, &request->target);
     AUTO_FREE char *processes = xasprintf("%s/class/kfd/kfd/proc", root);
     AUTO_NUMBERS struct numbers pids = sysfs_list_numbers(processes);
-    bool recounts = clock_steady_ms() >= survey->recount_at_ms;
+    bool recounts = clock_steady_ms() >= amd->recount_at_ms;
     if (recounts)
-        survey->recount_at_ms = clock_steady_ms() + ERRORS_RECOUNT_MS;
+        amd->recount_at_ms = clock_steady_ms() + ERRORS_RECOUNT_MS;
 
     for (size_t i = 0; i < node->gpu_count; i++) {
         struct gpu *gpu = &node->gpus[i];
-        const struct kfd_place *place = &survey->topology.places[i];
-        if (order->skipped >> i & 1 || gpu->health != HEALTH_HEALTHY)
+        const struct kfd_place *place = &amd->topology.places[i];
+        if (request->skipped >> i & 1 || gpu->health != HEALTH_HEALTHY)
             continue;
-        progress_mark(survey->progress, (int)i);
+        progress_mark(amd->progress, (int)i);
         if (recounts)
             recount_errors(place, known, i);
         gpu->faults = known->gpus[i].faults;
         gpu->memory_used_mib = used_mib(place, gpu);
         free(TAKE(gpu->processes)); /* ARRAY_PUSH must make the list itself */
         read_processes(processes, &pids, string_equal(root, SYSFS_ROOT), place, gpu);
-        if (order->metered)
+        if (request->metered)
             read_load(place, gpu);
     }
     return node;

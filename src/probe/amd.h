@@ -5,7 +5,7 @@
 #include "probe/wire.h"
 
 /* Start with `progress` set, and the rest zero. */
-struct amd_survey {
+struct amd_enumerator {
     struct progress *progress;
     struct kfd_topology topology;
     int64_t recount_at_ms;
@@ -13,4 +13,4 @@ struct amd_survey {
 
 /* Always gives a node, with nothing of the host in it. A skipped card has only its lasting facts.
  */
-struct node *amd_read(struct amd_survey *survey, const struct order *order);
+struct node *amd_read(struct amd_enumerator *amd, const struct probe_request *request);

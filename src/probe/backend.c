@@ -9,7 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "probe/history.h"
+#include "probe/merge.h"
 #include "probe/sysfs.h"
 #include "probe/timer.h"
 #include "probe/worker.h"
@@ -20,15 +20,15 @@
 /* For each further card once one has stalled, so that many hung cards do not add up to minutes. */
 #define HURRIED_STEP_MS 1000
 
-#define SCOUT_PAUSE_MS 500
+#define TESTER_PAUSE_MS 500
 #define LONGEST_CRASH_PAUSE_MS 30000
-#define SCOUT_PATIENCE 2 /* times the reader's */
+#define TESTER_TIMEOUT_FACTOR 2 /* times the reader's */
 
 /* NVML sees a card that was reset, or newly permitted, only when it starts afresh. */
 #define RENEWAL_INTERVAL_MS 60000
 
 struct task {
-    struct order order;
+    struct probe_request request;
     probe_mode_fn *done;
     void *context;
     bool saw_stall, saw_death;
@@ -36,30 +36,30 @@ struct task {
 };
 
 struct suspect {
-    bool accused;
+    bool failed;
     bool metered;            /* it failed in a reading with meters, so its trials have them */
     enum driver_state state; /* if it is the driver */
     char reason[160];
-    int64_t accused_ms, next_trial_ms; /* by clock_steady_ms */
-    struct worker *scout;
+    int64_t failed_ms, next_test_ms; /* by clock_steady_ms */
+    struct worker *tester;
     pid_t last_pid; /* no scout starts while this one is stuck in the kernel */
 };
 
 struct backend {
     struct event_base *base;
     const struct host_identity *host;
-    struct subject subject;
+    struct probe_target target;
     struct host_facts facts; /* of a real host */
-    struct patience patience;
-    probe_reading_fn *on_reading;
+    struct timeouts timeouts;
+    probe_scan_fn *on_scan;
     void *context;
 
     STAILQ_HEAD(, task) tasks; /* the first is under way */
-    bool reading_asked;
+    bool scan_asked;
     struct worker *reader;
     int64_t renewed_ms;
     struct suspect suspects[1 + NODE_MAX_GPUS]; /* the driver, then each card */
-    struct event *answer_timer, *scout_timer;
+    struct event *answer_timer, *tester_timer;
     struct reaper *reaper;
 
     struct node *last;
@@ -79,20 +79,20 @@ static struct suspect *driver_suspect(struct backend *backend)
 }
 
 /* The cards that are accused, but for the one that is being tried. */
-static uint64_t cards_to_skip(struct backend *backend, const struct suspect *on_trial)
+static uint64_t cards_to_skip(struct backend *backend, const struct suspect *tested)
 {
     uint64_t skipped = 0;
     for (int i = 0; i < NODE_MAX_GPUS; i++) {
-        if (suspect_at(backend, i)->accused && suspect_at(backend, i) != on_trial)
+        if (suspect_at(backend, i)->failed && suspect_at(backend, i) != tested)
             skipped |= UINT64_C(1) << i;
     }
     return skipped;
 }
 
-static struct patience scout_patience(const struct backend *backend)
+static struct timeouts tester_timeouts(const struct backend *backend)
 {
-    return (struct patience){backend->patience.start_ms * SCOUT_PATIENCE,
-                             backend->patience.step_ms * SCOUT_PATIENCE};
+    return (struct timeouts){backend->timeouts.start_ms * TESTER_TIMEOUT_FACTOR,
+                             backend->timeouts.step_ms * TESTER_TIMEOUT_FACTOR};
 }
 
 static struct worker *start_worker(struct backend *backend, struct error *err)
@@ -101,55 +101,55 @@ static struct worker *start_worker(struct backend *backend, struct error *err)
                       backend, err);
 }
 
-static void plan_scouting(struct backend *backend)
+static void schedule_tests(struct backend *backend)
 {
-    if (!evtimer_pending(backend->scout_timer, NULL))
-        timer_set(backend->scout_timer, SCOUT_PAUSE_MS);
+    if (!evtimer_pending(backend->tester_timer, NULL))
+        timer_set(backend->tester_timer, TESTER_PAUSE_MS);
 }
 
-static void send_scout(struct backend *backend, struct suspect *suspect)
+static void start_tester(struct backend *backend, struct suspect *suspect)
 {
-    if (suspect->scout)
+    if (suspect->tester)
         return;
     if (!reaper_awaits(backend->reaper, suspect->last_pid) &&
-        clock_steady_ms() >= suspect->next_trial_ms)
-        suspect->scout = start_worker(backend, NULL);
-    struct order order = {.skipped = cards_to_skip(backend, suspect),
-                          .metered = suspect->metered,
-                          .subject = backend->subject};
-    if (suspect->scout)
-        worker_ask(suspect->scout, &order, scout_patience(backend));
+        clock_steady_ms() >= suspect->next_test_ms)
+        suspect->tester = start_worker(backend, NULL);
+    struct probe_request request = {.skipped = cards_to_skip(backend, suspect),
+                                    .metered = suspect->metered,
+                                    .target = backend->target};
+    if (suspect->tester)
+        worker_ask(suspect->tester, &request, tester_timeouts(backend));
     else
-        plan_scouting(backend);
+        schedule_tests(backend);
 }
 
-static void dismiss_scout(struct suspect *suspect)
+static void stop_tester(struct suspect *suspect)
 {
-    if (suspect->scout)
-        suspect->last_pid = worker_pid(suspect->scout);
-    worker_free(TAKE(suspect->scout));
+    if (suspect->tester)
+        suspect->last_pid = worker_pid(suspect->tester);
+    worker_free(TAKE(suspect->tester));
 }
 
-static void on_scout_timer(evutil_socket_t fd, short events, void *context)
+static void on_tester_timer(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
     struct backend *backend = context;
     for (size_t i = 0; i < ARRAY_LEN(backend->suspects); i++) {
-        if (backend->suspects[i].accused)
-            send_scout(backend, &backend->suspects[i]);
+        if (backend->suspects[i].failed)
+            start_tester(backend, &backend->suspects[i]);
     }
 }
 
-static void accuse(struct backend *backend, struct suspect *suspect, enum driver_state state,
-                   const char *reason)
+static void mark_failed(struct backend *backend, struct suspect *suspect, enum driver_state state,
+                        const char *reason)
 {
-    suspect->accused = true;
-    suspect->accused_ms = suspect->next_trial_ms = clock_steady_ms();
+    suspect->failed = true;
+    suspect->failed_ms = suspect->next_test_ms = clock_steady_ms();
     suspect->state = state;
     suspect->metered =
-        !STAILQ_EMPTY(&backend->tasks) && STAILQ_FIRST(&backend->tasks)->order.metered;
+        !STAILQ_EMPTY(&backend->tasks) && STAILQ_FIRST(&backend->tasks)->request.metered;
     STRING_COPY(suspect->reason, reason);
-    plan_scouting(backend);
+    schedule_tests(backend);
 }
 
 static void start_task(struct backend *backend)
@@ -158,23 +158,23 @@ static void start_task(struct backend *backend)
     struct suspect *driver = driver_suspect(backend);
     if (!task)
         return;
-    if (!backend->reader && !driver->accused) {
+    if (!backend->reader && !driver->failed) {
         struct error err;
         backend->reader = start_worker(backend, &err);
         backend->renewed_ms = clock_steady_ms();
         if (!backend->reader)
-            accuse(backend, driver, DRIVER_FAILED, err.text);
+            mark_failed(backend, driver, DRIVER_FAILED, err.text);
     }
     if (!backend->reader) {
         timer_set(backend->answer_timer, 0);
         return;
     }
-    struct patience patience = backend->patience;
+    struct timeouts timeouts = backend->timeouts;
     if (task->saw_stall)
-        patience.step_ms = MIN(patience.step_ms, HURRIED_STEP_MS);
-    task->order.subject = backend->subject;
-    task->order.skipped = cards_to_skip(backend, NULL);
-    worker_ask(backend->reader, &task->order, patience);
+        timeouts.step_ms = MIN(timeouts.step_ms, HURRIED_STEP_MS);
+    task->request.target = backend->target;
+    task->request.skipped = cards_to_skip(backend, NULL);
+    worker_ask(backend->reader, &task->request, timeouts);
 }
 
 /* Adds what only the parent knows. */
@@ -203,7 +203,7 @@ static void complete_node(struct backend *backend, struct node *node, uint64_t s
      */
     bool removed = node->driver_state == DRIVER_ABSENT && !node->simulated && !unserved &&
                    !backend->last_packed.length;
-    history_apply(node, removed ? NULL : backend->last);
+    merge_previous_scan(node, removed ? NULL : backend->last);
 }
 
 /* Takes `node`, and gives a copy of it, or NULL if it is the same as the last. */
@@ -227,7 +227,7 @@ static void renew_if_due(struct backend *backend, const struct node *node)
     for (size_t i = 0; i < node->gpu_count; i++) {
         if (node->gpus[i].health != HEALTH_HEALTHY) {
             backend->renewed_ms = clock_steady_ms();
-            send_scout(backend, driver_suspect(backend));
+            start_tester(backend, driver_suspect(backend));
             return;
         }
     }
@@ -239,16 +239,16 @@ static void finish_task(struct backend *backend, struct node *node, const char *
     AUTO_FREE struct task *task = STAILQ_FIRST(&backend->tasks);
     STAILQ_REMOVE_HEAD(&backend->tasks, queue);
     start_task(backend);
-    if (task->order.sets_mode) {
+    if (task->request.sets_mode) {
         node_free(node);
-        task->done(task->order.uuid, task->order.mode, *mode_failure ? mode_failure : NULL,
+        task->done(task->request.uuid, task->request.mode, *mode_failure ? mode_failure : NULL,
                    task->context);
         return;
     }
-    backend->reading_asked = false;
-    complete_node(backend, node, task->order.skipped);
+    backend->scan_asked = false;
+    complete_node(backend, node, task->request.skipped);
     renew_if_due(backend, node);
-    backend->on_reading(keep_if_new(backend, node), backend->context);
+    backend->on_scan(keep_if_new(backend, node), backend->context);
 }
 
 /* Answers for a driver that is accused, which takes no worker. */
@@ -257,7 +257,7 @@ static void on_answer_timer(evutil_socket_t fd, short events, void *context)
     (void)fd, (void)events;
     struct backend *backend = context;
     struct suspect driver = *driver_suspect(backend);
-    if (!driver.accused) {
+    if (!driver.failed) {
         start_task(backend);
         return;
     }
@@ -270,7 +270,7 @@ static void on_answer_timer(evutil_socket_t fd, short events, void *context)
 
 static const char *driver_name(const struct backend *backend)
 {
-    return backend->subject.vendor == VENDOR_AMD ? "the AMD driver" : "the NVIDIA driver";
+    return backend->target.vendor == VENDOR_AMD ? "the AMD driver" : "the NVIDIA driver";
 }
 
 static void on_reader_stalled(struct backend *backend, struct task *task,
@@ -280,17 +280,17 @@ static void on_reader_stalled(struct backend *backend, struct task *task,
     AUTO_FREE char *reason = xasprintf("%s hangs: no answer within %s s",
                                        report->step < 0 ? driver_name(backend) : "the card",
                                        milli_label(report->waited_ms).text);
-    accuse(backend, suspect, DRIVER_HUNG, reason);
+    mark_failed(backend, suspect, DRIVER_HUNG, reason);
     task->saw_stall = true;
 
     /* The reader may only be slow, so it stays on as the scout. But if it has a mode to set, it
      * must not do so after its caller has been told that it could not. */
-    dismiss_scout(suspect);
-    suspect->scout = TAKE(backend->reader);
-    if (task->order.sets_mode)
-        dismiss_scout(suspect);
+    stop_tester(suspect);
+    suspect->tester = TAKE(backend->reader);
+    if (task->request.sets_mode)
+        stop_tester(suspect);
     else
-        worker_wait(suspect->scout, scout_patience(backend));
+        worker_wait(suspect->tester, tester_timeouts(backend));
 }
 
 static void on_reader_died(struct backend *backend, struct task *task, const struct report *report)
@@ -300,46 +300,47 @@ static void on_reader_died(struct backend *backend, struct task *task, const str
         return;
     /* One death proves nothing: somebody may have killed it. */
     if (task->saw_death)
-        accuse(backend, suspect_at(backend, report->step), DRIVER_FAILED,
-               report->step < 0 ? "the probe crashes inside the driver's library"
-                                : "the probe crashes whenever it reads this card");
+        mark_failed(backend, suspect_at(backend, report->step), DRIVER_FAILED,
+                    report->step < 0 ? "the probe crashes inside the driver's library"
+                                     : "the probe crashes whenever it reads this card");
     task->saw_death = true;
 }
 
-static void on_scout_report(struct backend *backend, struct suspect *suspect, struct report *report)
+static void on_tester_report(struct backend *backend, struct suspect *suspect,
+                             struct report *report)
 {
     bool answered = report->outcome == OUTCOME_ANSWERED;
     if (answered || suspect_at(backend, report->step) > suspect)
-        suspect->accused = false;
+        suspect->failed = false;
     node_free(report->node);
 
     /* It has paid for NVML's start, and has the newest view of the cards. */
-    if (answered && !report->answer.spent && STAILQ_EMPTY(&backend->tasks)) {
+    if (answered && !report->answer.needs_restart && STAILQ_EMPTY(&backend->tasks)) {
         worker_free(backend->reader);
-        backend->reader = TAKE(suspect->scout);
+        backend->reader = TAKE(suspect->tester);
     }
-    dismiss_scout(suspect);
-    if (!suspect->accused)
+    stop_tester(suspect);
+    if (!suspect->failed)
         return;
     /* A hang paces its own trials. A crash would repeat twice a second for ever. */
     int64_t now_ms = clock_steady_ms();
     if (report->outcome == OUTCOME_DIED)
-        suspect->next_trial_ms = now_ms + MIN(now_ms - suspect->accused_ms, LONGEST_CRASH_PAUSE_MS);
-    plan_scouting(backend);
+        suspect->next_test_ms = now_ms + MIN(now_ms - suspect->failed_ms, LONGEST_CRASH_PAUSE_MS);
+    schedule_tests(backend);
 }
 
 static void on_report(struct worker *worker, struct report *report, void *context)
 {
     struct backend *backend = context;
     for (size_t i = 0; worker != backend->reader && i < ARRAY_LEN(backend->suspects); i++) {
-        if (backend->suspects[i].scout == worker) {
-            on_scout_report(backend, &backend->suspects[i], report);
+        if (backend->suspects[i].tester == worker) {
+            on_tester_report(backend, &backend->suspects[i], report);
             return;
         }
     }
     struct task *task = STAILQ_FIRST(&backend->tasks);
     if (report->outcome == OUTCOME_ANSWERED) {
-        if (report->answer.spent)
+        if (report->answer.needs_restart)
             worker_free(TAKE(backend->reader));
         finish_task(backend, report->node, report->answer.mode_failure);
         return;
@@ -352,22 +353,22 @@ static void on_report(struct worker *worker, struct report *report, void *contex
 }
 
 struct backend *backend_new(struct event_base *base, const struct host_identity *host,
-                            const struct subject *subject, int64_t deadline_ms,
-                            probe_reading_fn *on_reading, void *context)
+                            const struct probe_target *target, int64_t deadline_ms,
+                            probe_scan_fn *on_scan, void *context)
 {
     struct backend *backend = xcalloc(1, sizeof *backend);
     backend->base = base;
     backend->host = host;
-    backend->on_reading = on_reading;
+    backend->on_scan = on_scan;
     backend->context = context;
-    backend->subject = *subject;
-    if (!host->machine_file && subject->vendor == VENDOR_NVIDIA)
+    backend->target = *target;
+    if (!host->machine_file && target->vendor == VENDOR_NVIDIA)
         sysfs_read_host("", &backend->facts);
-    backend->patience.step_ms = deadline_ms;
-    backend->patience.start_ms = deadline_ms + backend->facts.nvidia_pci_count * START_MS_PER_CARD;
+    backend->timeouts.step_ms = deadline_ms;
+    backend->timeouts.start_ms = deadline_ms + backend->facts.nvidia_pci_count * START_MS_PER_CARD;
     STAILQ_INIT(&backend->tasks);
     backend->answer_timer = evtimer_new(base, on_answer_timer, backend);
-    backend->scout_timer = evtimer_new(base, on_scout_timer, backend);
+    backend->tester_timer = evtimer_new(base, on_tester_timer, backend);
     backend->reaper = reaper_new(base);
     return backend;
 }
@@ -382,10 +383,10 @@ void backend_free(struct backend *backend)
     }
     worker_free(backend->reader);
     for (size_t i = 0; i < ARRAY_LEN(backend->suspects); i++)
-        worker_free(backend->suspects[i].scout);
+        worker_free(backend->suspects[i].tester);
     reaper_free(backend->reaper);
     event_free(backend->answer_timer);
-    event_free(backend->scout_timer);
+    event_free(backend->tester_timer);
     node_free(backend->last);
     text_clear(&backend->last_packed);
     free(backend);
@@ -408,10 +409,10 @@ void backend_remember(struct backend *backend, const struct node *node)
 
 void backend_read(struct backend *backend, bool metered)
 {
-    if (backend->reading_asked)
+    if (backend->scan_asked)
         return;
-    backend->reading_asked = true;
-    add_task(backend, &(struct task){.order.metered = metered});
+    backend->scan_asked = true;
+    add_task(backend, &(struct task){.request.metered = metered});
 }
 
 bool backend_sees_nvidia(const struct backend *backend)
@@ -423,6 +424,6 @@ void backend_set_mode(struct backend *backend, const char *uuid, enum compute_mo
                       probe_mode_fn *done, void *context)
 {
     struct task task = {{.sets_mode = true, .mode = mode}, .done = done, .context = context};
-    STRING_COPY(task.order.uuid, uuid);
+    STRING_COPY(task.request.uuid, uuid);
     add_task(backend, &task);
 }

@@ -7,8 +7,8 @@
 struct backend;
 
 struct backend *backend_new(struct event_base *base, const struct host_identity *host,
-                            const struct subject *subject, int64_t deadline_ms,
-                            probe_reading_fn *on_reading, void *context);
+                            const struct probe_target *target, int64_t deadline_ms,
+                            probe_scan_fn *on_scan, void *context);
 void backend_free(struct backend *backend);
 
 void backend_remember(struct backend *backend, const struct node *node);

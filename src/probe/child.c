@@ -11,8 +11,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "probe/amd.h"
+#include "probe/enumerate.h"
 #include "probe/probe.h"
-#include "probe/survey.h"
 
 /* A claim or a client's socket that was left open here would last as long as a hang does. */
 static void close_inherited(void)
@@ -39,14 +39,17 @@ static bool tie_to_parent(void)
            maker.pid == getppid();
 }
 
-static int obey(struct survey *survey, struct amd_survey *amd, const struct order *order)
+static int obey(struct enumerator *nvml, struct amd_enumerator *amd,
+                const struct probe_request *request)
 {
-    survey->metered = order->metered;
-    struct node *node = order->subject.vendor == VENDOR_AMD ? amd_read(amd, order)
-                                                            : survey_read(survey, order->skipped);
-    struct answer answer = {.spent = survey->spent};
+    nvml->metered = request->metered;
+    struct node *node = request->target.vendor == VENDOR_AMD
+                            ? amd_read(amd, request)
+                            : enumerator_scan(nvml, request->skipped);
+    struct answer answer = {.needs_restart = nvml->needs_restart};
     struct error err;
-    if (order->sets_mode && survey_set_mode(survey, node, order->uuid, order->mode, &err) < 0)
+    if (request->sets_mode &&
+        enumerator_set_mode(nvml, node, request->uuid, request->mode, &err) < 0)
         STRING_COPY(answer.mode_failure, err.text);
 
     AUTO_TEXT struct text bytes = {0};
@@ -72,15 +75,15 @@ void probe_child_enter(int argc, char **argv)
     close_inherited();
 
     const char *machine_file = getenv("GPULOT_SIMULATE");
-    struct survey survey = {.simulated = machine_file && *machine_file, .progress = progress};
-    struct amd_survey amd = {.progress = progress};
-    struct order order;
-    while (TEMP_FAILURE_RETRY(recv(CHILD_SOCKET_FD, &order, sizeof order, MSG_WAITALL)) ==
-           sizeof order) {
-        if (obey(&survey, &amd, &order) < 0)
+    struct enumerator nvml = {.simulated = machine_file && *machine_file, .progress = progress};
+    struct amd_enumerator amd = {.progress = progress};
+    struct probe_request request;
+    while (TEMP_FAILURE_RETRY(recv(CHILD_SOCKET_FD, &request, sizeof request, MSG_WAITALL)) ==
+           sizeof request) {
+        if (obey(&nvml, &amd, &request) < 0)
             break;
     }
-    survey_clear(&survey);
+    enumerator_clear(&nvml);
     kfd_clear(&amd.topology);
     exit(0);
 }

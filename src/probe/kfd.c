@@ -16,15 +16,15 @@
 #define FUNCTION_BITS 3
 
 /* One entry of the topology: a processor, a card or a partition. */
-struct agent {
+struct kfd_node {
     int64_t number;
     char *folder, *properties;
     bool is_gpu;
     size_t place; /* among the cards; NODE_MAX_GPUS if it is not one */
 };
 
-struct agents {
-    struct agent *items;
+struct kfd_nodes {
+    struct kfd_node *items;
     size_t count, gpu_count;
 };
 
@@ -51,34 +51,34 @@ static uint64_t property(const char *text, const char *key)
 }
 
 /* A card that a cgroup denies us has unreadable properties, and ROCm does not count it either. */
-static struct agents read_agents(const char *nodes, const struct numbers *numbers)
+static struct kfd_nodes read_kfd_nodes(const char *nodes, const struct numbers *numbers)
 {
-    struct agents agents = {0};
+    struct kfd_nodes all = {0};
     for (size_t i = 0; i < numbers->count; i++) {
-        struct agent *agent = ARRAY_PUSH(agents.items, agents.count);
-        agent->number = numbers->items[i];
-        agent->folder = xasprintf("%s/%" PRId64, nodes, agent->number);
-        agent->properties = sysfs_text(agent->folder, "properties");
-        agent->is_gpu = property(agent->properties, "simd_count") > 0;
-        agent->place = agent->is_gpu ? MIN(agents.gpu_count, NODE_MAX_GPUS) : NODE_MAX_GPUS;
-        agents.gpu_count += agent->is_gpu;
+        struct kfd_node *entry = ARRAY_PUSH(all.items, all.count);
+        entry->number = numbers->items[i];
+        entry->folder = xasprintf("%s/%" PRId64, nodes, entry->number);
+        entry->properties = sysfs_text(entry->folder, "properties");
+        entry->is_gpu = property(entry->properties, "simd_count") > 0;
+        entry->place = entry->is_gpu ? MIN(all.gpu_count, NODE_MAX_GPUS) : NODE_MAX_GPUS;
+        all.gpu_count += entry->is_gpu;
     }
-    return agents;
+    return all;
 }
 
-static void agents_clear(struct agents *agents)
+static void kfd_nodes_clear(struct kfd_nodes *all)
 {
-    for (size_t i = 0; i < agents->count; i++) {
-        free(agents->items[i].folder);
-        free(agents->items[i].properties);
+    for (size_t i = 0; i < all->count; i++) {
+        free(all->items[i].folder);
+        free(all->items[i].properties);
     }
-    free(agents->items);
+    free(all->items);
 }
 
 /* Adds the `properties` of each numbered entry of the agent's `list`. */
-static void read_list(const struct agent *agent, const char *list, struct strings *entries)
+static void read_list(const struct kfd_node *entry, const char *list, struct strings *entries)
 {
-    AUTO_FREE char *folder = xasprintf("%s/%s", agent->folder, list);
+    AUTO_FREE char *folder = xasprintf("%s/%s", entry->folder, list);
     AUTO_NUMBERS struct numbers numbers = sysfs_list_numbers(folder);
     for (size_t i = 0; i < numbers.count; i++) {
         AUTO_FREE char *name = xasprintf("%" PRId64 "/properties", numbers.items[i]);
@@ -88,10 +88,10 @@ static void read_list(const struct agent *agent, const char *list, struct string
     }
 }
 
-static int64_t vram_mib(const struct agent *agent)
+static int64_t vram_mib(const struct kfd_node *entry)
 {
     AUTO_STRINGS struct strings banks = {0};
-    read_list(agent, "mem_banks", &banks);
+    read_list(entry, "mem_banks", &banks);
     int64_t mib = 0;
     for (size_t i = 0; i < banks.count; i++) {
         uint64_t heap = property(banks.items[i], "heap_type");
@@ -102,22 +102,22 @@ static int64_t vram_mib(const struct agent *agent)
     return mib ? mib : UNKNOWN;
 }
 
-static uint64_t slot_of(const struct agent *agent)
+static uint64_t slot_of(const struct kfd_node *entry)
 {
-    return property(agent->properties, "domain") << 16 |
-           property(agent->properties, "location_id") >> FUNCTION_BITS;
+    return property(entry->properties, "domain") << 16 |
+           property(entry->properties, "location_id") >> FUNCTION_BITS;
 }
 
 /* Where a PCI function would stand, a partition has its number. */
-static bool is_partition(const struct agents *agents, const struct agent *agent, const char *board)
+static bool is_partition(const struct kfd_nodes *all, const struct kfd_node *entry,
+                         const char *board)
 {
     AUTO_FREE char *mode = sysfs_text(board, "current_compute_partition");
     if (mode && strstr(mode, "PX"))
         return !string_equal(mode, "SPX");
-    uint64_t id = property(agent->properties, "unique_id");
-    for (const struct agent *other = agents->items; other < agents->items + agents->count;
-         other++) {
-        if (other != agent && other->is_gpu && slot_of(other) == slot_of(agent) && id &&
+    uint64_t id = property(entry->properties, "unique_id");
+    for (const struct kfd_node *other = all->items; other < all->items + all->count; other++) {
+        if (other != entry && other->is_gpu && slot_of(other) == slot_of(entry) && id &&
             property(other->properties, "unique_id") == id)
             return true;
     }
@@ -125,17 +125,17 @@ static bool is_partition(const struct agents *agents, const struct agent *agent,
 }
 
 /* Sets the bus id and the partition, and gives the PCI device's folder. */
-static char *locate(const struct agents *agents, const struct agent *agent, const char *root,
+static char *locate(const struct kfd_nodes *all, const struct kfd_node *entry, const char *root,
                     struct gpu *gpu)
 {
-    unsigned domain = (unsigned)property(agent->properties, "domain");
-    unsigned location = (unsigned)property(agent->properties, "location_id");
+    unsigned domain = (unsigned)property(entry->properties, "domain");
+    unsigned location = (unsigned)property(entry->properties, "location_id");
     unsigned bus = location >> 8 & 0xff, device = location >> FUNCTION_BITS & 0x1f;
     unsigned function = location & ((1U << FUNCTION_BITS) - 1);
     AUTO_FREE char *slot =
         xasprintf("%s/bus/pci/devices/%04x:%02x:%02x", root, domain, bus, device);
     AUTO_FREE char *board = xasprintf("%s.0", slot);
-    if (is_partition(agents, agent, board)) {
+    if (is_partition(all, entry, board)) {
         gpu->amd.partition = (int)function;
         function = 0;
     }
@@ -144,15 +144,15 @@ static char *locate(const struct agents *agents, const struct agent *agent, cons
     return xasprintf("%s.%u", slot, function);
 }
 
-static void identify(const struct agent *agent, struct gpu *gpu)
+static void identify(const struct kfd_node *entry, struct gpu *gpu)
 {
     AUTO_TEXT struct text uuid = {0};
-    uint64_t id = property(agent->properties, "unique_id");
+    uint64_t id = property(entry->properties, "unique_id");
     if (id)
         text_addf(&uuid, "GPU-%016" PRIx64, id);
     else
-        text_addf(&uuid, "GPU-pci-%04" PRIx64 "-%04" PRIx64, property(agent->properties, "domain"),
-                  property(agent->properties, "location_id"));
+        text_addf(&uuid, "GPU-pci-%04" PRIx64 "-%04" PRIx64, property(entry->properties, "domain"),
+                  property(entry->properties, "location_id"));
     if (gpu->amd.partition != UNKNOWN)
         text_addf(&uuid, "-p%d", gpu->amd.partition);
     STRING_COPY(gpu->uuid, text_get(&uuid));
@@ -160,11 +160,11 @@ static void identify(const struct agent *agent, struct gpu *gpu)
 }
 
 /* 90010 is gfx90a. */
-static void read_target(const struct agent *agent, struct gpu *gpu)
+static void read_target(const struct kfd_node *entry, struct gpu *gpu)
 {
     static const uint64_t integrated[] = {80001,  80100,  90002,  90009,  90012,  100303, 100305,
                                           100306, 100307, 110003, 110500, 110501, 110502, 110503};
-    uint64_t version = property(agent->properties, "gfx_target_version");
+    uint64_t version = property(entry->properties, "gfx_target_version");
     if (version)
         snprintf(gpu->amd.target, sizeof gpu->amd.target, "gfx%u%x%x",
                  (unsigned)(version / 10000 % 100), (unsigned)(version / 100 % 100),
@@ -174,7 +174,7 @@ static void read_target(const struct agent *agent, struct gpu *gpu)
 }
 
 /* The kernel has a product's name only for some server boards, and then it may be a part number. */
-static void read_name(const struct agent *agent, const char *pci_folder, struct gpu *gpu)
+static void read_name(const struct kfd_node *entry, const char *pci_folder, struct gpu *gpu)
 {
     static const struct {
         uint64_t device_id;
@@ -184,7 +184,7 @@ static void read_name(const struct agent *agent, const char *pci_folder, struct 
         {0x740c, "MI250X/MI250"}, {0x74a0, "MI300A"}, {0x74a1, "MI300X"},
         {0x74a2, "MI308X"},       {0x74a5, "MI325X"}, {0x75a0, "MI350X"},
     };
-    uint64_t device_id = property(agent->properties, "device_id");
+    uint64_t device_id = property(entry->properties, "device_id");
     for (size_t i = 0; i < ARRAY_LEN(instincts); i++) {
         if (instincts[i].device_id == device_id) {
             snprintf(gpu->name, sizeof gpu->name, "AMD Instinct %s", instincts[i].model);
@@ -199,52 +199,53 @@ static void read_name(const struct agent *agent, const char *pci_folder, struct 
                  *gpu->amd.target ? gpu->amd.target : "GPU", device_id);
 }
 
-static void describe_card(struct kfd_topology *topology, const struct agents *agents,
-                          const struct agent *agent, const char *root)
+static void describe_card(struct kfd_topology *topology, const struct kfd_nodes *all,
+                          const struct kfd_node *entry, const char *root)
 {
-    struct gpu *gpu = &topology->node->gpus[agent->place];
-    struct kfd_place *place = &topology->places[agent->place];
+    struct gpu *gpu = &topology->node->gpus[entry->place];
+    struct kfd_place *place = &topology->places[entry->place];
     gpu->vendor = VENDOR_AMD;
-    place->node_folder = xstrdup(agent->folder);
-    place->pci_folder = locate(agents, agent, root, gpu);
-    place->gpu_id = sysfs_number(agent->folder, "gpu_id");
-    identify(agent, gpu);
-    read_target(agent, gpu);
-    read_name(agent, place->pci_folder, gpu);
-    uint64_t minor = property(agent->properties, "drm_render_minor");
+    place->node_folder = xstrdup(entry->folder);
+    place->pci_folder = locate(all, entry, root, gpu);
+    place->gpu_id = sysfs_number(entry->folder, "gpu_id");
+    identify(entry, gpu);
+    read_target(entry, gpu);
+    read_name(entry, place->pci_folder, gpu);
+    uint64_t minor = property(entry->properties, "drm_render_minor");
     gpu->minor = minor && minor <= INT32_MAX ? (int)minor : UNKNOWN;
     gpu->numa_node = (int)sysfs_number(place->pci_folder, "numa_node");
     gpu->pci_class = (int)sysfs_number(place->pci_folder, "class");
-    gpu->memory_mib = vram_mib(agent);
+    gpu->memory_mib = vram_mib(entry);
     if (gpu->memory_mib == UNKNOWN && gpu->amd.partition == UNKNOWN) {
         int64_t mib = sysfs_mib(place->pci_folder, "mem_info_vram_total");
         gpu->memory_mib = mib > 0 ? MIN(mib, SIZE_MAX_MIB) : UNKNOWN;
     }
 }
 
-static const struct agent *find_agent(const struct agents *agents, uint64_t number)
+static const struct kfd_node *find_kfd_node(const struct kfd_nodes *all, uint64_t number)
 {
-    for (size_t i = 0; i < agents->count; i++) {
-        if ((uint64_t)agents->items[i].number == number)
-            return &agents->items[i];
+    for (size_t i = 0; i < all->count; i++) {
+        if ((uint64_t)all->items[i].number == number)
+            return &all->items[i];
     }
     return NULL;
 }
 
 /* Processors come first in the topology, one for each NUMA node and in their order. */
-static void follow_links(struct node *node, const struct agents *agents, const struct agent *agent)
+static void follow_links(struct node *node, const struct kfd_nodes *all,
+                         const struct kfd_node *entry)
 {
-    struct gpu *gpu = &node->gpus[agent->place];
+    struct gpu *gpu = &node->gpus[entry->place];
     AUTO_STRINGS struct strings links = {0};
-    read_list(agent, "io_links", &links);
+    read_list(entry, "io_links", &links);
     for (size_t i = 0; i < links.count; i++) {
         uint64_t to = 0;
-        const struct agent *peer =
-            kfd_property(links.items[i], "node_to", &to) ? find_agent(agents, to) : NULL;
-        if (!peer || peer == agent)
+        const struct kfd_node *peer =
+            kfd_property(links.items[i], "node_to", &to) ? find_kfd_node(all, to) : NULL;
+        if (!peer || peer == entry)
             continue;
         if (peer->place < NODE_MAX_GPUS && property(links.items[i], "type") == LINK_XGMI)
-            node_set_link(node, agent->place, peer->place, (struct link){.nvlinks = 1});
+            node_set_link(node, entry->place, peer->place, (struct link){.nvlinks = 1});
         else if (gpu->numa_node == UNKNOWN && property(peer->properties, "cpu_cores_count"))
             gpu->numa_node = (int)peer->number;
     }
@@ -287,18 +288,18 @@ void kfd_refresh(struct kfd_topology *topology, const char *root)
     kfd_clear(topology);
     topology->edition = TAKE(edition);
 
-    AUTO(agents_clear) struct agents agents = read_agents(nodes, &numbers);
-    struct node *node = topology->node = node_new("", MIN(agents.gpu_count, NODE_MAX_GPUS));
+    AUTO(kfd_nodes_clear) struct kfd_nodes all = read_kfd_nodes(nodes, &numbers);
+    struct node *node = topology->node = node_new("", MIN(all.gpu_count, NODE_MAX_GPUS));
     if (!numbers.count)
         explain_absence(node, root, nodes);
-    else if (agents.gpu_count > NODE_MAX_GPUS)
+    else if (all.gpu_count > NODE_MAX_GPUS)
         snprintf(node->driver_problem, sizeof node->driver_problem,
-                 "only the first %d of %zu cards are used", NODE_MAX_GPUS, agents.gpu_count);
-    for (size_t i = 0; i < agents.count; i++) {
-        if (agents.items[i].place == NODE_MAX_GPUS)
+                 "only the first %d of %zu cards are used", NODE_MAX_GPUS, all.gpu_count);
+    for (size_t i = 0; i < all.count; i++) {
+        if (all.items[i].place == NODE_MAX_GPUS)
             continue;
-        describe_card(topology, &agents, &agents.items[i], root);
-        follow_links(node, &agents, &agents.items[i]);
+        describe_card(topology, &all, &all.items[i], root);
+        follow_links(node, &all, &all.items[i]);
     }
     add_pcie_paths(node);
 }

@@ -158,7 +158,7 @@ int library_load(struct library *library, bool simulated, struct error *err)
         return error_set(err, ERROR_SYSTEM, "%s lacks %s", NVML_LIBRARY, missing);
     }
     if (simulated) {
-        found.snapshot = dlsym(handle, SIMULATOR_MARK);
+        found.refresh = dlsym(handle, SIMULATOR_MARK);
         found.slot = dlsym(handle, "gpulot_simulator_slot_v1");
     }
     *library = found;

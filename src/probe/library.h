@@ -72,7 +72,7 @@ struct library {
     __typeof__(nvmlDeviceGetRemappedRows) *remapped_rows;
 
     /* Both are set if this is the simulator, and neither if not. */
-    __typeof__(gpulot_simulator_snapshot_v1) *snapshot;
+    __typeof__(gpulot_simulator_snapshot_v1) *refresh;
     __typeof__(gpulot_simulator_slot_v1) *slot;
 };
 

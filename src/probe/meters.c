@@ -34,10 +34,10 @@ static int64_t read_corrections(struct nvml_device *device, const struct library
 
 static int64_t read_temperature(struct nvml_device *device, const struct library *library)
 {
-    struct nvml_temperature reading = {.version = NVML_VERSION_OF(struct nvml_temperature, 1),
-                                       .sensor = NVML_TEMPERATURE_GPU};
-    if (LIBRARY_CALL(library->temperature, device, &reading) == NVML_SUCCESS)
-        return reading.celsius;
+    struct nvml_temperature temperature = {.version = NVML_VERSION_OF(struct nvml_temperature, 1),
+                                           .sensor = NVML_TEMPERATURE_GPU};
+    if (LIBRARY_CALL(library->temperature, device, &temperature) == NVML_SUCCESS)
+        return temperature.celsius;
     unsigned celsius = 0;
     int status = LIBRARY_CALL(library->temperature_v1, device, NVML_TEMPERATURE_GPU, &celsius);
     return status == NVML_SUCCESS ? (int64_t)celsius : UNKNOWN;

@@ -12,7 +12,7 @@
 /* At boot the amdgpu module may be loaded after we have started. */
 #define AMD_LOOK_AGAIN_MS 5000
 
-struct part {
+struct vendor_source {
     struct probe *probe;
     struct backend *backend;
     struct node *node; /* its latest, kept only once AMD's cards have been asked for */
@@ -23,26 +23,26 @@ struct probe {
     struct event_base *base;
     const struct host_identity *host;
     int64_t deadline_ms;
-    probe_reading_fn *on_reading;
+    probe_scan_fn *on_scan;
     void *context;
     bool metered, metered_once;
 
-    struct part nvidia, amd;
+    struct vendor_source nvidia, amd;
     bool changed;
-    struct subject amd_subject; /* its `sysfs_root` is "" if AMD's cards are not wanted */
+    struct probe_target amd_target; /* its `sysfs_root` is "" if AMD's cards are not wanted */
     bool amd_expected;
     int64_t amd_look_at_ms;
 };
 
 /* The caller's function comes last, since it may ask for more or free the probe. */
-static void on_part_read(struct node *node, void *context)
+static void on_source_read(struct node *node, void *context)
 {
-    struct part *part = context;
-    struct probe *probe = part->probe;
-    part->awaited = false;
-    if (node && *probe->amd_subject.sysfs_root) {
-        node_free(part->node);
-        part->node = TAKE(node);
+    struct vendor_source *source = context;
+    struct probe *probe = source->probe;
+    source->awaited = false;
+    if (node && *probe->amd_target.sysfs_root) {
+        node_free(source->node);
+        source->node = TAKE(node);
         probe->changed = true;
     }
     if (probe->nvidia.awaited || probe->amd.awaited)
@@ -53,22 +53,23 @@ static void on_part_read(struct node *node, void *context)
     else if (probe->changed)
         node = node_copy(probe->nvidia.node);
     probe->changed = false;
-    probe->on_reading(node, probe->context);
+    probe->on_scan(node, probe->context);
 }
 
-static void start_part(struct probe *probe, struct part *part, const struct subject *subject)
+static void start_source(struct probe *probe, struct vendor_source *source,
+                         const struct probe_target *target)
 {
-    part->probe = probe;
-    part->backend =
-        backend_new(probe->base, probe->host, subject, probe->deadline_ms, on_part_read, part);
+    source->probe = probe;
+    source->backend =
+        backend_new(probe->base, probe->host, target, probe->deadline_ms, on_source_read, source);
 }
 
 struct probe *probe_new(struct event_base *base, const struct host_identity *host,
-                        int64_t deadline_ms, probe_reading_fn *on_reading, void *context)
+                        int64_t deadline_ms, probe_scan_fn *on_scan, void *context)
 {
     struct probe *probe = xcalloc(1, sizeof *probe);
-    *probe = (struct probe){base, host, deadline_ms, on_reading, .context = context};
-    start_part(probe, &probe->nvidia, &(struct subject){.vendor = VENDOR_NVIDIA});
+    *probe = (struct probe){base, host, deadline_ms, on_scan, .context = context};
+    start_source(probe, &probe->nvidia, &(struct probe_target){.vendor = VENDOR_NVIDIA});
     return probe;
 }
 
@@ -85,31 +86,32 @@ void probe_free(struct probe *probe)
 
 static void look_for_amd(struct probe *probe)
 {
-    if (probe->amd.backend || !*probe->amd_subject.sysfs_root ||
+    if (probe->amd.backend || !*probe->amd_target.sysfs_root ||
         clock_steady_ms() < probe->amd_look_at_ms)
         return;
     probe->amd_look_at_ms = clock_steady_ms() + AMD_LOOK_AGAIN_MS;
-    AUTO_FREE char *nodes = xasprintf("%s" KFD_NODES, probe->amd_subject.sysfs_root);
+    AUTO_FREE char *nodes = xasprintf("%s" KFD_NODES, probe->amd_target.sysfs_root);
     if (probe->amd_expected || access(nodes, F_OK) == 0)
-        start_part(probe, &probe->amd, &probe->amd_subject);
+        start_source(probe, &probe->amd, &probe->amd_target);
 }
 
 void probe_include_amd(struct probe *probe, const char *sysfs_root, const char *device_folder)
 {
     if (!sysfs_root && probe->host->machine_file)
         return;
-    probe->amd_subject.vendor = VENDOR_AMD;
-    STRING_COPY(probe->amd_subject.sysfs_root, sysfs_root ? sysfs_root : SYSFS_ROOT);
-    STRING_COPY(probe->amd_subject.device_folder, device_folder);
+    probe->amd_target.vendor = VENDOR_AMD;
+    STRING_COPY(probe->amd_target.sysfs_root, sysfs_root ? sysfs_root : SYSFS_ROOT);
+    STRING_COPY(probe->amd_target.device_folder, device_folder);
     probe->amd_expected = sysfs_root != NULL;
     look_for_amd(probe);
 }
 
-static void remember_vendor(const struct part *part, const struct node *node, enum vendor vendor)
+static void remember_vendor(const struct vendor_source *source, const struct node *node,
+                            enum vendor vendor)
 {
     struct node *own = vendors_select(node, vendor);
-    if (part->backend)
-        backend_remember(part->backend, own);
+    if (source->backend)
+        backend_remember(source->backend, own);
     node_free(own);
 }
 
@@ -124,10 +126,10 @@ void probe_read(struct probe *probe)
     if (probe->nvidia.awaited || probe->amd.awaited)
         return;
     look_for_amd(probe);
-    struct part *parts[] = {&probe->nvidia, &probe->amd};
-    for (size_t i = 0; i < ARRAY_LEN(parts) && parts[i]->backend; i++) {
-        parts[i]->awaited = true;
-        backend_read(parts[i]->backend, probe->metered || probe->metered_once);
+    struct vendor_source *sources[] = {&probe->nvidia, &probe->amd};
+    for (size_t i = 0; i < ARRAY_LEN(sources) && sources[i]->backend; i++) {
+        sources[i]->awaited = true;
+        backend_read(sources[i]->backend, probe->metered || probe->metered_once);
     }
     probe->metered_once = false;
 }

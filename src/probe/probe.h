@@ -17,11 +17,11 @@ void probe_child_enter(int argc, char **argv);
  *
  * There is always a reading: a driver that is absent, broken or hung is a `driver_state`, and one
  * card's failure is that card's `health`. What was learnt of a card is kept when it fails. */
-typedef void probe_reading_fn(struct node *node, void *context);
+typedef void probe_scan_fn(struct node *node, void *context);
 
 /* `deadline_ms` bounds each step, such as one card's queries. `host` is borrowed. */
 struct probe *probe_new(struct event_base *base, const struct host_identity *host,
-                        int64_t deadline_ms, probe_reading_fn *on_reading, void *context);
+                        int64_t deadline_ms, probe_scan_fn *on_scan, void *context);
 void probe_free(struct probe *probe);
 
 /* Call first of all to have AMD's cards read too. With a NULL `sysfs_root` they are this host's
@@ -32,7 +32,7 @@ void probe_include_amd(struct probe *probe, const char *sysfs_root, const char *
  * listed even if they, or their driver, never answer this one. */
 void probe_remember(struct probe *probe, const struct node *node);
 
-/* Starts a reading unless one is under way; exactly one call of `on_reading` follows each start. A
+/* Starts a reading unless one is under way; exactly one call of `on_scan` follows each start. A
  * driver or card that is known to hang does not delay it: such a one is tried again on the side. */
 void probe_read(struct probe *probe);
 

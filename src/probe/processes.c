@@ -7,7 +7,7 @@
 
 #define USUAL_PROCESSES 16
 #define MOST_PROCESSES 65536
-#define ATTEMPTS 4
+#define MAX_TRIES 4
 
 /* Some drivers write entries of this size, whatever the call promises. */
 #define WIDEST_ENTRY_BYTES 32
@@ -34,7 +34,7 @@ static void read_name(const struct library *library, struct gpu_process *process
     if (LIBRARY_CALL(library->process_name, (unsigned)process->pid, command, sizeof command - 1) ==
         NVML_SUCCESS) {
         program_name_copy(process->name, sizeof process->name, command);
-    } else if (!library->snapshot) {
+    } else if (!library->refresh) {
         AUTO_FREE char *path = xasprintf("/proc/%d/comm", process->pid);
         AUTO_FREE char *name = file_read_value(path);
         STRING_COPY(process->name, name ? name : "");
@@ -68,7 +68,7 @@ static int fetch(const struct process_list *list, struct nvml_device *device, vo
                  unsigned *count)
 {
     unsigned room = USUAL_PROCESSES;
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+    for (int tries = 0; tries < MAX_TRIES; tries++) {
         *entries = xreallocarray(*entries, room, WIDEST_ENTRY_BYTES);
         *count = room;
         int status = list->read ? list->read(device, count, *entries)

@@ -26,13 +26,13 @@ struct progress {
 void progress_mark(struct progress *progress, int step);
 
 /* Whose cards are read. */
-struct subject {
+struct probe_target {
     enum vendor vendor;
     char sysfs_root[256], device_folder[256]; /* for AMD's */
 };
 
-struct order {
-    struct subject subject;
+struct probe_request {
+    struct probe_target target;
     uint64_t skipped; /* bit N: do not touch the card with index N */
     bool metered;     /* read each card's meters too */
     bool sets_mode;   /* after the reading, give the card `uuid` this `mode` */
@@ -43,7 +43,7 @@ struct order {
 /* The packed node follows. */
 struct answer {
     size_t node_bytes;
-    bool spent;             /* NVML failed, and only a new process gives it a fair retry */
+    bool needs_restart;     /* NVML failed, and only a new process gives it a fair retry */
     char mode_failure[256]; /* "" if the mode was set */
 };
 

@@ -19,7 +19,7 @@ struct worker {
     int socket;
     struct progress *progress;
     struct event *readable, *timer;
-    struct patience patience;
+    struct timeouts timeouts;
     struct text inbox;
     bool has_answered;
     struct reaper *reaper;
@@ -74,11 +74,11 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     (void)fd, (void)events;
     struct worker *worker = context;
     int step = worker->progress->step;
-    int64_t allowed_ms = step == STEP_START ? worker->patience.start_ms : worker->patience.step_ms;
+    int64_t allowed_ms = step == STEP_START ? worker->timeouts.start_ms : worker->timeouts.step_ms;
     int64_t left_ms = worker->progress->began_ms + allowed_ms - clock_steady_ms();
     if (left_ms > 0) {
         /* The next step may be due before this one's time is up. */
-        timer_set(worker->timer, MIN(left_ms, worker->patience.step_ms));
+        timer_set(worker->timer, MIN(left_ms, worker->timeouts.step_ms));
         return;
     }
     struct report report = {OUTCOME_STALLED, step, .waited_ms = allowed_ms};
@@ -183,18 +183,19 @@ void worker_free(struct worker *worker)
     free(worker);
 }
 
-void worker_ask(struct worker *worker, const struct order *order, struct patience patience)
+void worker_ask(struct worker *worker, const struct probe_request *request,
+                struct timeouts timeouts)
 {
     progress_mark(worker->progress, worker->has_answered ? STEP_DRIVER : STEP_START);
-    worker->patience = patience;
-    timer_set(worker->timer, patience.step_ms);
+    worker->timeouts = timeouts;
+    timer_set(worker->timer, timeouts.step_ms);
     /* The socket is empty, so this fails only if the child is dead, which the loop will report. */
-    send(worker->socket, order, sizeof *order, MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(worker->socket, request, sizeof *request, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-void worker_wait(struct worker *worker, struct patience patience)
+void worker_wait(struct worker *worker, struct timeouts timeouts)
 {
-    worker->patience = patience;
+    worker->timeouts = timeouts;
     timer_set(worker->timer, 0);
 }
 

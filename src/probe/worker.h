@@ -7,7 +7,7 @@
 struct worker;
 
 /* How long one step may take. */
-struct patience {
+struct timeouts {
     int64_t start_ms, step_ms;
 };
 
@@ -33,9 +33,10 @@ struct worker *worker_new(struct event_base *base, struct reaper *reaper, const 
 void worker_free(struct worker *worker);
 
 /* One order at a time. */
-void worker_ask(struct worker *worker, const struct order *order, struct patience patience);
+void worker_ask(struct worker *worker, const struct probe_request *request,
+                struct timeouts timeouts);
 
 /* Gives a worker that has stalled more time, counted from the start of its step. */
-void worker_wait(struct worker *worker, struct patience patience);
+void worker_wait(struct worker *worker, struct timeouts timeouts);
 
 pid_t worker_pid(const struct worker *worker);

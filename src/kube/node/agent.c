@@ -86,7 +86,7 @@ static void on_holdings(const struct grpc_status *status, const void *reply, voi
     kube_timer_set(agent->timer, agent->program->options->health_interval_ms);
 }
 
-static void on_reading(struct node *node, void *context)
+static void on_scan(struct node *node, void *context)
 {
     struct agent *agent = context;
     struct kube_stock *stock = &agent->plugin.stock;
@@ -202,7 +202,7 @@ int kube_agent_run(struct kube_program *program, struct error *err)
     if (agent_open(&agent, err) < 0)
         return -1;
     agent.probe = probe_new(program->base, program->host, program->config->probe_deadline_s * 1000,
-                            on_reading, &agent);
+                            on_scan, &agent);
     probe_read(agent.probe);
     return kube_program_run(program, err);
 }

@@ -159,7 +159,7 @@ struct command {
     struct node *node;
 };
 
-static void on_reading(struct node *node, void *context)
+static void on_scan(struct node *node, void *context)
 {
     struct command *command = context;
     const struct kube_options *options = command->program->options;
@@ -193,7 +193,7 @@ int kube_labeller_run(struct kube_program *program, struct error *err)
     struct command command = {.program = program, .labeller = kube_labeller_new(program, api)};
     command.timer = evtimer_new(program->base, on_timer, &command);
     command.probe = probe_new(program->base, program->host,
-                              program->config->probe_deadline_s * 1000, on_reading, &command);
+                              program->config->probe_deadline_s * 1000, on_scan, &command);
     probe_read(command.probe);
     int result = kube_program_run(program, err);
     probe_free(command.probe);

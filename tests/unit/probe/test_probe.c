@@ -22,14 +22,14 @@ static struct {
     struct host_identity host;
     struct probe *probe;
     struct node *node; /* the latest */
-    int readings, changes, modes_done;
+    int scans, changes, modes_done;
     char mode_failure[256];
 } rig;
 
-static void on_reading(struct node *node, void *context)
+static void on_scan(struct node *node, void *context)
 {
     (void)context;
-    rig.readings++;
+    rig.scans++;
     if (node) {
         rig.changes++;
         node_free(rig.node);
@@ -49,7 +49,7 @@ static void start(const char *machine, int64_t deadline_ms)
     sandbox_write(FILE_NAME, machine);
     rig.base = event_base_new();
     rig.host = (struct host_identity){"box", path_absolute(FILE_NAME), ""};
-    rig.probe = probe_new(rig.base, &rig.host, deadline_ms, on_reading, NULL);
+    rig.probe = probe_new(rig.base, &rig.host, deadline_ms, on_scan, NULL);
 }
 
 static int stop(void **state)
@@ -70,10 +70,10 @@ static void await_count(const int *count, int wanted)
 
 static const struct node *read_node(void)
 {
-    int before = rig.readings;
+    int before = rig.scans;
     probe_read(rig.probe);
-    assert_int_equal(rig.readings, before);
-    await_count(&rig.readings, before + 1);
+    assert_int_equal(rig.scans, before);
+    await_count(&rig.scans, before + 1);
     return rig.node;
 }
 
@@ -133,7 +133,7 @@ static void test_an_unchanged_machine_gives_no_node(void **state)
     probe_read(rig.probe);
     for (int i = 0; i < 20; i++)
         read_node();
-    assert_int_equal(rig.readings, 20);
+    assert_int_equal(rig.scans, 20);
     assert_int_equal(rig.changes, 1);
     assert_string_equal(rig.node->name, "box");
     assert_true(rig.node->simulated && rig.node->may_set_modes);
@@ -206,7 +206,7 @@ static void test_a_failed_driver_is_named_and_recovers(void **state)
     assert_int_equal(rig.node->gpus[0].compute_mode, COMPUTE_MODE_DEFAULT);
 }
 
-static void test_known_hangs_do_not_delay_readings(void **state)
+static void test_known_hangs_do_not_delay_scans(void **state)
 {
     (void)state;
     start(MACHINE("", CARD("a", FAULT("hang")) "," CARD("b", FAULT("hang")) "," CARD("c", "")),
@@ -252,7 +252,7 @@ static void test_one_uuid_is_one_card(void **state)
     }
 }
 
-static void test_modes_and_readings_keep_their_order(void **state)
+static void test_modes_and_scans_keep_their_order(void **state)
 {
     (void)state;
     start(MACHINE("", THREE(", 'mig': []")), TEST_DEADLINE_MS);
@@ -328,10 +328,10 @@ int main(int argc, char **argv)
         rigged_test(test_every_edit_shows_at_once),
         rigged_test(test_a_failed_card_is_remembered_and_recovers),
         rigged_test(test_a_failed_driver_is_named_and_recovers),
-        rigged_test(test_known_hangs_do_not_delay_readings),
+        rigged_test(test_known_hangs_do_not_delay_scans),
         rigged_test(test_a_lost_card_stays_listed_until_replaced),
         rigged_test(test_one_uuid_is_one_card),
-        rigged_test(test_modes_and_readings_keep_their_order),
+        rigged_test(test_modes_and_scans_keep_their_order),
         rigged_test(test_a_mode_that_failed_is_not_set_later),
         rigged_test(test_a_killed_child_is_replaced_unnoticed),
         rigged_test(test_a_stopped_child_is_left_behind),

@@ -1,4 +1,4 @@
-/* history.h - makes a reading whole from the one before it. A card that has failed often cannot
+/* merge.h - makes a reading whole from the one before it. A card that has failed often cannot
  * even say which it is, yet jobs and people still know it by its UUID. */
 #pragma once
 #include "inventory/node.h"
@@ -8,4 +8,4 @@
  * - a failed card has the identity and the slices that were last read at its index;
  * - a lost card that the driver has stopped counting is still listed, with no index;
  * - no two cards or slices have one UUID: the later card is unhealthy and has none. */
-void history_apply(struct node *node, const struct node *previous);
+void merge_previous_scan(struct node *node, const struct node *previous);

@@ -1,4 +1,4 @@
-#include "probe/survey.h"
+#include "probe/enumerate.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -8,13 +8,13 @@
 #include "probe/links.h"
 #include "probe/meters.h"
 
-static void forget_cards(struct survey *survey, size_t count)
+static void forget_cards(struct enumerator *nvml, size_t count)
 {
-    free(survey->cards);
-    free(survey->links);
-    survey->cards = xcalloc(count, sizeof *survey->cards);
-    survey->links = xcalloc(count * count, sizeof *survey->links);
-    survey->card_count = count;
+    free(nvml->cards);
+    free(nvml->links);
+    nvml->cards = xcalloc(count, sizeof *nvml->cards);
+    nvml->links = xcalloc(count * count, sizeof *nvml->links);
+    nvml->card_count = count;
 }
 
 static enum driver_state explain_status(int status, struct error *err)
@@ -37,28 +37,28 @@ static enum driver_state explain_status(int status, struct error *err)
 }
 
 /* Loads and starts whatever has not been yet, and counts the cards. */
-static enum driver_state reach_driver(struct survey *survey, struct simulated_host *host,
+static enum driver_state reach_driver(struct enumerator *nvml, struct simulated_host *host,
                                       unsigned *count, struct error *err)
 {
-    struct library *library = &survey->library;
-    progress_mark(survey->progress, survey->started ? STEP_DRIVER : STEP_START);
-    if (!library->init && library_load(library, survey->simulated, err) < 0)
+    struct library *library = &nvml->library;
+    progress_mark(nvml->progress, nvml->started ? STEP_DRIVER : STEP_START);
+    if (!library->init && library_load(library, nvml->simulated, err) < 0)
         return err->kind == ERROR_NOT_FOUND ? DRIVER_ABSENT : DRIVER_FAILED;
-    if (library->snapshot)
-        library->snapshot(host);
+    if (library->refresh)
+        library->refresh(host);
     if (*host->problem) {
         error_set(err, ERROR_INVALID, "%s", host->problem);
         return DRIVER_FAILED;
     }
 
-    int status = survey->started ? NVML_SUCCESS : library->init();
-    survey->started = status == NVML_SUCCESS;
+    int status = nvml->started ? NVML_SUCCESS : library->init();
+    nvml->started = status == NVML_SUCCESS;
     if (status == NVML_SUCCESS)
         status = library->count(count);
     if (status == NVML_SUCCESS)
         return DRIVER_OK;
     *count = 0;
-    survey->spent = true;
+    nvml->needs_restart = true;
     return status == NVML_ERROR_GPU_NOT_FOUND ? DRIVER_OK : explain_status(status, err);
 }
 
@@ -74,27 +74,27 @@ static void read_versions(const struct library *library, struct node *node)
     }
 }
 
-static void read_links(struct survey *survey, struct node *node, size_t index)
+static void read_links(struct enumerator *nvml, struct node *node, size_t index)
 {
-    const struct card *card = &survey->cards[index];
+    const struct card *card = &nvml->cards[index];
     for (size_t i = 0; card->described && i < index; i++) {
-        const struct card *other = &survey->cards[i];
+        const struct card *other = &nvml->cards[i];
         if (!other->described)
             continue;
-        struct link *link = &survey->links[index * survey->card_count + i];
+        struct link *link = &nvml->links[index * nvml->card_count + i];
         if (card->redescribed || other->redescribed)
-            *link = links_read_pair(card, other, &survey->library);
+            *link = links_read_pair(card, other, &nvml->library);
         if (link->nvlinks || link->pcie)
             node_set_link(node, index, i, *link);
     }
 }
 
-struct node *survey_read(struct survey *survey, uint64_t skipped)
+struct node *enumerator_scan(struct enumerator *nvml, uint64_t skipped)
 {
     struct simulated_host host = {.cpus = UNKNOWN, .ram_mib = UNKNOWN};
     struct error problem = {0};
     unsigned count = 0;
-    enum driver_state state = reach_driver(survey, &host, &count, &problem);
+    enum driver_state state = reach_driver(nvml, &host, &count, &problem);
     if (count > NODE_MAX_GPUS)
         error_set(&problem, ERROR_REFUSED, "only the first %d of %u cards are used", NODE_MAX_GPUS,
                   count);
@@ -107,34 +107,34 @@ struct node *survey_read(struct survey *survey, uint64_t skipped)
     STRING_COPY(node->machine_type, host.machine_type);
     node->may_set_modes = geteuid() == 0 || host.anyone_sets_modes;
 
-    if (node->gpu_count != survey->card_count || host.edition != survey->edition)
-        forget_cards(survey, node->gpu_count);
-    survey->edition = host.edition;
+    if (node->gpu_count != nvml->card_count || host.edition != nvml->edition)
+        forget_cards(nvml, node->gpu_count);
+    nvml->edition = host.edition;
     if (state == DRIVER_OK)
-        read_versions(&survey->library, node);
+        read_versions(&nvml->library, node);
     for (size_t i = 0; i < node->gpu_count; i++) {
         if (skipped >> i & 1) {
-            survey->cards[i].described = false;
+            nvml->cards[i].described = false;
             continue;
         }
-        progress_mark(survey->progress, (int)i);
-        card_read(&survey->cards[i], &survey->library, &node->gpus[i]);
-        read_links(survey, node, i);
+        progress_mark(nvml->progress, (int)i);
+        card_read(&nvml->cards[i], &nvml->library, &node->gpus[i]);
+        read_links(nvml, node, i);
         if (node->gpus[i].health != HEALTH_HEALTHY)
             continue;
-        sentry_watch(&survey->sentry, &survey->library, &survey->cards[i]);
-        if (survey->metered)
-            node->gpus[i].meters = meters_read(survey->cards[i].device, &survey->library);
+        event_monitor_watch(&nvml->monitor, &nvml->library, &nvml->cards[i]);
+        if (nvml->metered)
+            node->gpus[i].meters = meters_read(nvml->cards[i].device, &nvml->library);
     }
     if (node->gpu_count) {
-        progress_mark(survey->progress, STEP_DRIVER);
-        sentry_report(&survey->sentry, &survey->library, node);
+        progress_mark(nvml->progress, STEP_DRIVER);
+        event_monitor_report(&nvml->monitor, &nvml->library, node);
     }
     return node;
 }
 
-int survey_set_mode(struct survey *survey, const struct node *node, const char *uuid,
-                    enum compute_mode mode, struct error *err)
+int enumerator_set_mode(struct enumerator *nvml, const struct node *node, const char *uuid,
+                        enum compute_mode mode, struct error *err)
 {
     if (node->driver_state != DRIVER_OK)
         return error_set(err, ERROR_SYSTEM, "%s", node->driver_problem);
@@ -144,16 +144,16 @@ int survey_set_mode(struct survey *survey, const struct node *node, const char *
         return error_set(err, ERROR_NOT_FOUND, "no card with that UUID answers");
     if (gpu->health != HEALTH_HEALTHY)
         return error_set(err, ERROR_SYSTEM, "%s", gpu->health_reason);
-    progress_mark(survey->progress, gpu->index);
-    return card_set_mode(&survey->cards[gpu->index], &survey->library, mode, err);
+    progress_mark(nvml->progress, gpu->index);
+    return card_set_mode(&nvml->cards[gpu->index], &nvml->library, mode, err);
 }
 
-void survey_clear(struct survey *survey)
+void enumerator_clear(struct enumerator *nvml)
 {
-    sentry_clear(&survey->sentry, &survey->library);
-    if (survey->started)
-        survey->library.shutdown();
-    free(survey->cards);
-    free(survey->links);
-    *survey = (struct survey){0};
+    event_monitor_clear(&nvml->monitor, &nvml->library);
+    if (nvml->started)
+        nvml->library.shutdown();
+    free(nvml->cards);
+    free(nvml->links);
+    *nvml = (struct enumerator){0};
 }

@@ -1,4 +1,4 @@
-#include "probe/history.h"
+#include "probe/merge.h"
 
 #include <stdio.h>
 
@@ -117,7 +117,7 @@ static void disown_repeats(struct node *node)
     }
 }
 
-void history_apply(struct node *node, const struct node *previous)
+void merge_previous_scan(struct node *node, const struct node *previous)
 {
     if (node->driver_state == DRIVER_OK) {
         disown_repeats(node);
