@@ -66,7 +66,7 @@ int daemon_init(struct daemon *d, const struct ground *ground, struct site *site
     TAILQ_INIT(&d->foreground);
     TAILQ_INIT(&d->runs);
     d->queue = queue_new(1);
-    d->mix = mix_new();
+    d->mix = workload_new();
     d->hooks = hooks_new();
     d->server = server_new(d);
     d->events = event_base_new();
@@ -90,7 +90,7 @@ void daemon_clear(struct daemon *d)
     jobs_free(d);
     depend_free(d);
     queue_free(d->queue);
-    mix_free(d->mix);
+    workload_free(d->mix);
     settings_free(d);
     user_db_free(d->user_db);
     store_close(d->store);

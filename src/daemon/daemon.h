@@ -33,7 +33,7 @@ struct daemon {
     int64_t ended_counts[JOB_STATE_COUNT]; /* since this daemon began */
 
     struct queue *queue;
-    struct mix *mix;
+    struct workload *mix;
     struct map submissions, shapes; /* of jobs that have not ended */
     TAILQ_HEAD(, submission) foreground;
     TAILQ_HEAD(, run) runs;

@@ -2,13 +2,13 @@
 
 #define CELLS_PER_CARD 32
 
-void budget_read(struct budget *budget, const struct appetite appetites[MIX_APPETITES],
+void budget_read(struct budget *budget, const struct appetite appetites[WORKLOAD_APPETITES],
                  double churn)
 {
-    const struct appetite *seen[MIX_APPETITES];
+    const struct appetite *seen[WORKLOAD_APPETITES];
     size_t count = 0;
     double amount = 0, demand = 0;
-    for (size_t i = 0; i < MIX_APPETITES; i++) {
+    for (size_t i = 0; i < WORKLOAD_APPETITES; i++) {
         if (appetites[i].tasks > 0)
             seen[count++] = &appetites[i];
         amount += appetites[i].amount;
@@ -21,7 +21,7 @@ void budget_read(struct budget *budget, const struct appetite appetites[MIX_APPE
     budget->per_card = amount / demand;
     budget->cells_per_unit = CELLS_PER_CARD / budget->per_card;
 
-    int cells[MIX_APPETITES];
+    int cells[WORKLOAD_APPETITES];
     for (size_t i = 0; i < count; i++) {
         double size = seen[i]->amount / seen[i]->tasks * budget->cells_per_unit;
         cells[i] = (int)MIN(MAX(size + 0.5, 1), BUDGET_CELLS);

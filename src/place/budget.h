@@ -2,8 +2,8 @@
 #pragma once
 #include <math.h>
 
-#include "place/mix.h"
 #include "place/weights.h"
+#include "place/workload.h"
 
 #define BUDGET_CELLS 256
 
@@ -17,8 +17,8 @@ struct budget {
     float stretch[BUDGET_CELLS];
 };
 
-/* `churn` is as for gaps_settle. */
-void budget_read(struct budget *budget, const struct appetite appetites[MIX_APPETITES],
+/* `churn` is as for fragmentation_settle. */
+void budget_read(struct budget *budget, const struct appetite appetites[WORKLOAD_APPETITES],
                  double churn);
 
 /* The part of a host's cards that `left` will leave unused, if filling them should take `need`.
@@ -31,6 +31,7 @@ static inline double budget_shortfall(const struct budget *budget, double need, 
     size += budget->stretch[(int)MIN(size * budget->cells_per_unit, BUDGET_CELLS - 1)];
     /* The need is only a mean, so the corner where it meets what is left is rounded. */
     double lack = budget->enough * need - size;
-    double part = (lack + sqrt(lack * lack + WEIGHT_DOUBT * need * budget->per_card)) / (2 * need);
-    return MIN(part, 1);
+    double fraction =
+        (lack + sqrt(lack * lack + WEIGHT_DOUBT * need * budget->per_card)) / (2 * need);
+    return MIN(fraction, 1);
 }

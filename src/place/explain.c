@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "place/draft.h"
+#include "place/partial.h"
 #include "place/pins.h"
 #include "place/place.h"
-#include "place/words.h"
+#include "place/reason_text.h"
 
 #define REFUSAL_MAX_CARDS 16
 #define WAIT_MAX_CARDS 8
@@ -21,7 +21,7 @@ struct finding {
 };
 
 /* How the hosts that one group may use stand towards it. */
-struct survey {
+struct analysis {
     struct ask ask;
     struct finding *findings;
     size_t count;
@@ -80,37 +80,37 @@ static void add_hosts_in_way(const struct ask *ask, const char *separator, struc
         text_addf(reason, "%sand %zu more hosts", separator, listed - MAX_HOSTS);
 }
 
-static struct survey survey_make(const struct pool *pool, const struct request *request,
-                                 const struct task_group *group)
+static struct analysis analysis_make(const struct pool *pool, const struct request *request,
+                                     const struct task_group *group)
 {
-    struct survey survey = {.ask = ask_make(pool, request, group),
-                            .findings = xcalloc(pool->unit_count, sizeof *survey.findings)};
+    struct analysis analysis = {.ask = ask_make(pool, request, group),
+                                .findings = xcalloc(pool->unit_count, sizeof *analysis.findings)};
     for (size_t i = 0; i < pool->host_count; i++) {
         const struct host *host = pool->hosts[i];
-        if (host->closed || !fit_host_suits(&survey.ask, host))
+        if (host->closed || !fit_host_suits(&analysis.ask, host))
             continue;
-        survey.host_count++;
-        examine(&survey.ask, host, &survey.findings[survey.count]);
+        analysis.host_count++;
+        examine(&analysis.ask, host, &analysis.findings[analysis.count]);
         int fitting = 0;
         for (size_t j = 0; j < host->unit_count; j++)
-            fitting += survey.findings[survey.count++].obstacle == OBSTACLE_NONE;
-        if (!survey.best || fitting > survey.fitting) {
-            survey.best = host;
-            survey.fitting = fitting;
+            fitting += analysis.findings[analysis.count++].obstacle == OBSTACLE_NONE;
+        if (!analysis.best || fitting > analysis.fitting) {
+            analysis.best = host;
+            analysis.fitting = fitting;
         }
-        if (!survey.most_cpu || host->free_cpu_milli > survey.most_cpu->free_cpu_milli)
-            survey.most_cpu = host;
-        if (!survey.most_ram || host->free_ram_mib > survey.most_ram->free_ram_mib)
-            survey.most_ram = host;
+        if (!analysis.most_cpu || host->free_cpu_milli > analysis.most_cpu->free_cpu_milli)
+            analysis.most_cpu = host;
+        if (!analysis.most_ram || host->free_ram_mib > analysis.most_ram->free_ram_mib)
+            analysis.most_ram = host;
     }
-    return survey;
+    return analysis;
 }
 
-static void survey_clear(struct survey *survey)
+static void analysis_clear(struct analysis *analysis)
 {
-    free(survey->findings);
+    free(analysis->findings);
 }
-#define AUTO_SURVEY AUTO(survey_clear)
+#define AUTO_ANALYSIS AUTO(analysis_clear)
 
 /* The first group that does not fit even alone, or NULL. */
 static const struct task_group *failing_group(const struct pool *pool,
@@ -126,33 +126,34 @@ static const struct task_group *failing_group(const struct pool *pool,
     return NULL;
 }
 
-static bool one_task_fits(const struct survey *survey)
+static bool one_task_fits(const struct analysis *analysis)
 {
-    struct task_group task = *survey->ask.group;
-    struct request alone = *survey->ask.request;
+    struct task_group task = *analysis->ask.group;
+    struct request alone = *analysis->ask.request;
     task.count = 1;
     alone.groups = &task;
     alone.group_count = 1;
-    return place_fits(survey->ask.pool, &alone);
+    return place_fits(analysis->ask.pool, &alone);
 }
 
 /* Each add_..._shortage says what the group lacks, and is false if that is not the trouble. `state`
  * is " free" in a wait, and "" in a refusal. */
-static bool add_host_shortage(const struct survey *survey, const char *state, struct text *reason)
+static bool add_host_shortage(const struct analysis *analysis, const char *state,
+                              struct text *reason)
 {
-    const struct task_group *group = survey->ask.group;
-    if (!survey->best) {
-        if (group->hosts.count == 1 && !pool_host(survey->ask.pool, group->hosts.items[0]))
+    const struct task_group *group = analysis->ask.group;
+    if (!analysis->best) {
+        if (group->hosts.count == 1 && !pool_host(analysis->ask.pool, group->hosts.items[0]))
             text_addf(reason, "there is no host named '%.80s' to run on", group->hosts.items[0]);
         else
             text_add(reason, "there is no host to run on");
         return true;
     }
-    bool together = survey->host_count == 1 ? group->arrangement != TASKS_ON_DISTINCT_HOSTS
-                                            : group->arrangement == TASKS_ON_ONE_HOST;
+    bool together = analysis->host_count == 1 ? group->arrangement != TASKS_ON_DISTINCT_HOSTS
+                                              : group->arrangement == TASKS_ON_ONE_HOST;
     int64_t tasks = together ? group->count : 1;
-    const char *most = survey->host_count > 1 ? ", the most of any host" : "";
-    const struct host *host = survey->most_cpu;
+    const char *most = analysis->host_count > 1 ? ", the most of any host" : "";
+    const struct host *host = analysis->most_cpu;
     if (group->cpu_milli && group->cpu_milli > host->free_cpu_milli / tasks) {
         text_addf(reason, "needs %s CPU%s, and %s has %s%s%s",
                   milli_label(group->cpu_milli * tasks).text,
@@ -160,7 +161,7 @@ static bool add_host_shortage(const struct survey *survey, const char *state, st
                   milli_label(MAX(host->free_cpu_milli, 0)).text, state, most);
         return true;
     }
-    host = survey->most_ram;
+    host = analysis->most_ram;
     if (group->ram_mib && group->ram_mib > host->free_ram_mib / tasks) {
         text_addf(reason, "needs %" PRId64 " MiB of RAM, and %s has %" PRId64 " MiB%s%s",
                   group->ram_mib * tasks, host->node->name, MAX(host->free_ram_mib, 0), state,
@@ -170,19 +171,19 @@ static bool add_host_shortage(const struct survey *survey, const char *state, st
     return false;
 }
 
-static bool add_task_shortage(struct survey *survey, const char *state, struct text *reason)
+static bool add_task_shortage(struct analysis *analysis, const char *state, struct text *reason)
 {
-    const struct task_group *group = survey->ask.group;
-    if (group->count == 1 || !one_task_fits(survey))
+    const struct task_group *group = analysis->ask.group;
+    if (group->count == 1 || !one_task_fits(analysis))
         return false;
-    AUTO_DRAFT struct draft draft;
-    draft_begin(&draft, survey->ask.pool, survey->ask.request);
-    int64_t room = draft_room(&draft, &survey->ask);
+    AUTO_PARTIAL struct partial partial;
+    partial_begin(&partial, analysis->ask.pool, analysis->ask.request);
+    int64_t room = partial_room(&partial, &analysis->ask);
     bool distinct = group->arrangement == TASKS_ON_DISTINCT_HOSTS;
     text_addf(reason, "needs %d %s", group->count, distinct ? "hosts" : "tasks");
     if (group->gpus) {
         text_add(reason, ", each with ");
-        words_need(group, reason);
+        reason_add_need(group, reason);
     }
     if (group->arrangement == TASKS_ON_ONE_HOST)
         text_add(reason, ", on one host");
@@ -197,11 +198,11 @@ static bool add_task_shortage(struct survey *survey, const char *state, struct t
 }
 
 /* Why cards that each fit do not make a set. */
-static const char *set_trouble(const struct survey *survey)
+static const char *set_trouble(const struct analysis *analysis)
 {
-    const struct card_needs *cards = &survey->ask.group->cards;
-    struct ask ask = survey->ask;
-    if (!fit_host(&ask, survey->best))
+    const struct card_needs *cards = &analysis->ask.group->cards;
+    struct ask ask = analysis->ask;
+    if (!fit_host(&ask, analysis->best))
         return "it lacks the CPUs or the RAM";
     if (cards->nvlink && cards->same_model)
         return "too few of one model are linked (--same-model, --nvlink)";
@@ -209,28 +210,28 @@ static const char *set_trouble(const struct survey *survey)
         return "too few of them are linked (--nvlink)";
     if (cards->same_model)
         return "they are of different models (--same-model)";
-    for (size_t i = 0; i < survey->best->unit_count; i++) {
-        if (survey->best->units[i].gpu->vendor != survey->best->units[0].gpu->vendor)
+    for (size_t i = 0; i < analysis->best->unit_count; i++) {
+        if (analysis->best->units[i].gpu->vendor != analysis->best->units[0].gpu->vendor)
             return "a job's cards on a host must be of one vendor";
     }
     return "some are compute instances that share one GPU instance's memory";
 }
 
-static void add_card_shortage(const struct survey *survey, bool waiting, struct text *reason)
+static void add_card_shortage(const struct analysis *analysis, bool waiting, struct text *reason)
 {
-    const struct task_group *group = survey->ask.group;
-    const struct host *host = survey->best;
-    int fitting = survey->fitting;
+    const struct task_group *group = analysis->ask.group;
+    const struct host *host = analysis->best;
+    int fitting = analysis->fitting;
     text_add(reason, "needs ");
-    words_need(group, reason);
-    if (fitting == 0 && (waiting || survey->host_count > 1))
-        text_add(reason, !waiting            ? ", and no card suits"
-                         : survey->ask.share ? ", and none has room"
-                                             : ", and none is free");
+    reason_add_need(group, reason);
+    if (fitting == 0 && (waiting || analysis->host_count > 1))
+        text_add(reason, !waiting              ? ", and no card suits"
+                         : analysis->ask.share ? ", and none has room"
+                                               : ", and none is free");
     else if (waiting)
         text_addf(reason, ", and %d %s free%s%s", fitting, fitting == 1 ? "is" : "are",
-                  survey->host_count > 1 ? " on " : "",
-                  survey->host_count > 1 ? host->node->name : "");
+                  analysis->host_count > 1 ? " on " : "",
+                  analysis->host_count > 1 ? host->node->name : "");
     else if ((size_t)fitting == host->unit_count)
         text_addf(reason, ", and %s has %s%d", host->node->name,
                   fitting < group->gpus ? "only " : "", fitting);
@@ -240,19 +241,19 @@ static void add_card_shortage(const struct survey *survey, bool waiting, struct 
         text_addf(reason, ", and %d of the %zu on %s suit%s", fitting, host->unit_count,
                   host->node->name, fitting == 1 ? "s" : "");
     if (fitting >= group->gpus)
-        text_addf(reason, ", but %s", set_trouble(survey));
-    else if (fitting > 0 && survey->host_count > 1)
+        text_addf(reason, ", but %s", set_trouble(analysis));
+    else if (fitting > 0 && analysis->host_count > 1)
         text_add(reason, ", the most of any host");
 }
 
-static bool add_no_cards(const struct survey *survey, struct text *reason)
+static bool add_no_cards(const struct analysis *analysis, struct text *reason)
 {
-    if (!survey->best || survey->count > 0 || survey->ask.group->gpus == 0)
+    if (!analysis->best || analysis->count > 0 || analysis->ask.group->gpus == 0)
         return false;
-    const struct node *node = survey->best->node;
+    const struct node *node = analysis->best->node;
     text_add(reason, "needs ");
-    words_need(survey->ask.group, reason);
-    if (survey->host_count > 1)
+    reason_add_need(analysis->ask.group, reason);
+    if (analysis->host_count > 1)
         text_add(reason, ", and no host has a GPU");
     else
         text_addf(reason, ", and %s has no GPU", node->name);
@@ -262,48 +263,49 @@ static bool add_no_cards(const struct survey *survey, struct text *reason)
 }
 
 /* Pins are at fault if no host makes sense of them. A host that knows them says best why. */
-static bool add_bad_pin(const struct survey *survey, struct text *reason)
+static bool add_bad_pin(const struct analysis *analysis, struct text *reason)
 {
-    const struct pool *pool = survey->ask.pool;
-    struct error told = {0};
+    const struct pool *pool = analysis->ask.pool;
+    struct error shown = {0};
     for (size_t i = 0; i < pool->host_count; i++) {
         int pin_of[HOST_MAX_UNITS];
         struct error err = {0};
-        if (pool->hosts[i]->closed || !fit_host_suits(&survey->ask, pool->hosts[i]))
+        if (pool->hosts[i]->closed || !fit_host_suits(&analysis->ask, pool->hosts[i]))
             continue;
-        if (pins_resolve(pool->hosts[i], &survey->ask.group->cards, pin_of, &err) == 0)
+        if (pins_resolve(pool->hosts[i], &analysis->ask.group->cards, pin_of, &err) == 0)
             return false;
-        if (told.kind != ERROR_INVALID)
-            told = err;
+        if (shown.kind != ERROR_INVALID)
+            shown = err;
     }
-    text_add(reason, told.text);
+    text_add(reason, shown.text);
     return true;
 }
 
-static void add_finding(const struct survey *survey, const struct finding *finding,
+static void add_finding(const struct analysis *analysis, const struct finding *finding,
                         struct text *reason)
 {
-    words_label(survey->ask.pool, finding->host, finding->unit, reason);
+    reason_add_label(analysis->ask.pool, finding->host, finding->unit, reason);
     text_add(reason, ": ");
-    words_obstacle(&survey->ask, finding->host, finding->unit, finding->obstacle, &finding->take,
-                   reason);
+    reason_add_obstacle(&analysis->ask, finding->host, finding->unit, finding->obstacle,
+                        &finding->take, reason);
 }
 
-static void add_refused_cards(const struct survey *survey, struct text *reason)
+static void add_refused_cards(const struct analysis *analysis, struct text *reason)
 {
     /* When each card suits and no set does, the user needs to see them all. */
-    bool no_set = survey->fitting >= survey->ask.group->gpus && !one_task_fits(survey);
+    bool no_set = analysis->fitting >= analysis->ask.group->gpus && !one_task_fits(analysis);
     size_t listed = 0;
-    for (const struct finding *it = survey->findings; it < survey->findings + survey->count; it++) {
+    for (const struct finding *it = analysis->findings; it < analysis->findings + analysis->count;
+         it++) {
         if (it->obstacle == OBSTACLE_NOT_PINNED || (it->obstacle == OBSTACLE_NONE && !no_set) ||
             listed++ >= REFUSAL_MAX_CARDS)
             continue;
         text_add(reason, "\n  ");
         if (it->obstacle != OBSTACLE_NONE) {
-            add_finding(survey, it, reason);
+            add_finding(analysis, it, reason);
             continue;
         }
-        words_label(survey->ask.pool, it->host, it->unit, reason);
+        reason_add_label(analysis->ask.pool, it->host, it->unit, reason);
         text_add(reason, ": suits by itself");
     }
     if (listed > REFUSAL_MAX_CARDS)
@@ -319,14 +321,14 @@ static void add_groups_clash(const struct request *request, const char *state, s
 }
 
 /* Returns whether single cards are to blame. */
-static bool add_shortage(struct survey *survey, bool waiting, struct text *reason)
+static bool add_shortage(struct analysis *analysis, bool waiting, struct text *reason)
 {
     const char *state = waiting ? " free" : "";
-    if (add_host_shortage(survey, state, reason) || add_no_cards(survey, reason) ||
-        add_bad_pin(survey, reason))
+    if (add_host_shortage(analysis, state, reason) || add_no_cards(analysis, reason) ||
+        add_bad_pin(analysis, reason))
         return false;
-    if (!add_task_shortage(survey, state, reason))
-        add_card_shortage(survey, waiting, reason);
+    if (!add_task_shortage(analysis, state, reason))
+        add_card_shortage(analysis, waiting, reason);
     return true;
 }
 
@@ -342,31 +344,31 @@ bool place_could_ever(const struct pool *pool, const struct request *request, st
         add_groups_clash(request, "", reason);
         return false;
     }
-    AUTO_SURVEY struct survey survey = survey_make(empty, request, group);
-    if (add_shortage(&survey, false, reason) && group->gpus > 0)
-        add_refused_cards(&survey, reason);
-    add_hosts_in_way(&survey.ask, "\n  ", reason);
+    AUTO_ANALYSIS struct analysis analysis = analysis_make(empty, request, group);
+    if (add_shortage(&analysis, false, reason) && group->gpus > 0)
+        add_refused_cards(&analysis, reason);
+    add_hosts_in_way(&analysis.ask, "\n  ", reason);
     return false;
 }
 
-static bool outsiders_in_way(const struct survey *survey, const struct finding *finding)
+static bool outsiders_in_way(const struct analysis *analysis, const struct finding *finding)
 {
     return finding->obstacle == OBSTACLE_OUTSIDER ||
            (finding->obstacle == OBSTACLE_MEMORY_TAKEN &&
             finding->take.memory_mib <= finding->unit->free_mib &&
-            fit_outsiders(&survey->ask, finding->host, finding->unit).outside_mib > 0);
+            fit_outsiders(&analysis->ask, finding->host, finding->unit).outside_mib > 0);
 }
 
-static void add_busy_cards(const struct survey *survey, struct text *reason)
+static void add_busy_cards(const struct analysis *analysis, struct text *reason)
 {
     size_t listed = 0;
     bool outsiders = false;
     const struct host *driver_named = NULL;
     /* Outsiders come first: jobs end in their turn, but nobody may know of those. */
     for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < survey->count; i++) {
-            const struct finding *finding = &survey->findings[i];
-            bool outsider = outsiders_in_way(survey, finding);
+        for (size_t i = 0; i < analysis->count; i++) {
+            const struct finding *finding = &analysis->findings[i];
+            bool outsider = outsiders_in_way(analysis, finding);
             if (!obstacle_passes(finding->obstacle) || outsider != (pass == 0) ||
                 finding->host == driver_named)
                 continue;
@@ -376,7 +378,7 @@ static void add_busy_cards(const struct survey *survey, struct text *reason)
             if (listed++ >= WAIT_MAX_CARDS)
                 continue;
             text_add(reason, "; ");
-            add_finding(survey, finding, reason);
+            add_finding(analysis, finding, reason);
         }
     }
     if (listed > WAIT_MAX_CARDS)
@@ -396,12 +398,12 @@ void place_explain_wait(const struct pool *pool, const struct request *request, 
         add_groups_clash(request, " free", reason);
         return;
     }
-    AUTO_SURVEY struct survey survey = survey_make(pool, request, group);
+    AUTO_ANALYSIS struct analysis analysis = analysis_make(pool, request, group);
     AUTO_TEXT struct text hosts = {0};
-    add_hosts_in_way(&survey.ask, "; ", &hosts);
-    bool hosts_say_all = hosts.length && !survey.best;
-    if (!hosts_say_all && add_shortage(&survey, true, reason) && group->gpus > 0)
-        add_busy_cards(&survey, reason);
+    add_hosts_in_way(&analysis.ask, "; ", &hosts);
+    bool hosts_say_all = hosts.length && !analysis.best;
+    if (!hosts_say_all && add_shortage(&analysis, true, reason) && group->gpus > 0)
+        add_busy_cards(&analysis, reason);
     text_addf(reason, "%s%s", hosts.length && !hosts_say_all ? "; " : "", text_get(&hosts));
 }
 
@@ -413,8 +415,8 @@ static void fill_verdict(const struct ask *ask, const struct finding *finding,
                                                              : UNIT_UNSUITED;
     AUTO_TEXT struct text label = {0}, words = {0};
     if (fit_host_suits(ask, finding->host) || finding->host->excluded) {
-        words_obstacle(ask, finding->host, finding->unit, finding->obstacle, &finding->take,
-                       &words);
+        reason_add_obstacle(ask, finding->host, finding->unit, finding->obstacle, &finding->take,
+                            &words);
     } else {
         fit = UNIT_UNSUITED;
         add_host_unsuited(ask, finding->host, &words);
@@ -425,7 +427,7 @@ static void fill_verdict(const struct ask *ask, const struct finding *finding,
                                 .gpu = finding->unit->gpu,
                                 .slice = finding->unit->slice,
                                 .fit = fit};
-    words_label(ask->pool, finding->host, finding->unit, &label);
+    reason_add_label(ask->pool, finding->host, finding->unit, &label);
     STRING_COPY(verdict->label, text_get(&label));
     STRING_COPY(verdict->words, text_get(&words));
 }

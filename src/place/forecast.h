@@ -1,12 +1,12 @@
 /* forecast.h - one reading of the mix against a pool: what will come, and what will be scarce. */
 #pragma once
 #include "place/budget.h"
-#include "place/gaps.h"
+#include "place/fragmentation.h"
 #include "place/pool_state.h"
 
 /* What is foreseen for one kind of unit. */
-struct stock {
-    struct gaps *gaps; /* kinds of one size share it */
+struct supply {
+    struct fragmentation *gaps; /* kinds of one size share it */
     size_t first_of_size;
     struct prospect idle;
     double free_cards;
@@ -21,17 +21,18 @@ struct spare {
 
 /* Zero is the forecast that has not been read. */
 struct forecast {
-    struct stock *stocks; /* by kind */
-    size_t stock_count;
+    struct supply *supplies; /* by kind */
+    size_t supply_count;
     struct budget cpu, ram;
-    struct gang gangs[MIX_MAX_GANGS + 1];
-    double gang_prices[MIX_MAX_GANGS + 1]; /* of room for one */
+    struct gang gangs[WORKLOAD_MAX_GANGS + 1];
+    double gang_prices[WORKLOAD_MAX_GANGS + 1]; /* of room for one */
     size_t gang_count;
     double opening_price; /* of putting the first share on a card */
 };
 
 /* Replaces the last reading. It keeps no pointer to the mix or the pool. */
-void forecast_read(struct forecast *forecast, const struct mix *mix, const struct pool *pool);
+void forecast_read(struct forecast *forecast, const struct workload *workload,
+                   const struct pool *pool);
 void forecast_clear(struct forecast *forecast);
 
 static inline struct spare spare_of(const struct host *host)

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "place/offer.h"
-#include "place/twins.h"
+#include "place/equivalence.h"
+#include "place/host_candidate.h"
 
 /* When either limit is reached every shape is forgotten, and the common ones soon return. */
 #define MAX_SHAPES 2048
@@ -22,7 +22,7 @@
 #define NO_HOST UINT32_MAX
 
 /* What the index reads of a host before it touches the host itself. */
-struct glance {
+struct host_summary {
     uint64_t changed_at;
     uint32_t newer, older; /* the hosts in the order of their last change */
     int32_t free_cpu_milli, free_ram_mib;
@@ -50,15 +50,15 @@ struct shape {
 
 struct index {
     const struct pool *pool;
-    struct twins *twins;
-    struct glance *glances;
+    struct equivalence *equiv;
+    struct host_summary *summaries;
     uint32_t newest;
     uint64_t clock; /* counts changes */
     struct shape slots[SLOT_COUNT];
     size_t shape_count, entry_capacity;
     size_t kept;
     struct text key;
-    uint32_t *errands; /* the places of the hosts to ask next */
+    uint32_t *lookups; /* the places of the hosts to ask next */
 };
 
 /* One task's visit to the index. */
@@ -66,7 +66,7 @@ struct query {
     struct index *index;
     struct ask *ask;
     const struct scorer *scorer;
-    struct glance least; /* that a host which fits has */
+    struct host_summary least; /* that a host which fits has */
 };
 
 static int32_t narrow(int64_t amount)
@@ -76,23 +76,23 @@ static int32_t narrow(int64_t amount)
 
 static void look_at(struct index *index, const struct host *host)
 {
-    struct glance *glance = &index->glances[host->place];
-    glance->changed_at = ++index->clock;
-    glance->free_cpu_milli = narrow(host->free_cpu_milli);
-    glance->free_ram_mib = narrow(host->free_ram_mib);
-    glance->idle_units = (int16_t)host->idle_units;
-    glance->widest_milli = (int16_t)host->widest_milli;
-    glance->hidden = twins_hidden(index->twins, host);
+    struct host_summary *summary = &index->summaries[host->place];
+    summary->changed_at = ++index->clock;
+    summary->free_cpu_milli = narrow(host->free_cpu_milli);
+    summary->free_ram_mib = narrow(host->free_ram_mib);
+    summary->idle_units = (int16_t)host->idle_units;
+    summary->widest_milli = (int16_t)host->widest_milli;
+    summary->hidden = equivalence_hides(index->equiv, host);
     if (index->newest == host->place)
         return;
-    if (glance->newer != NO_HOST)
-        index->glances[glance->newer].older = glance->older;
-    if (glance->older != NO_HOST)
-        index->glances[glance->older].newer = glance->newer;
+    if (summary->newer != NO_HOST)
+        index->summaries[summary->newer].older = summary->older;
+    if (summary->older != NO_HOST)
+        index->summaries[summary->older].newer = summary->newer;
     if (index->newest != NO_HOST)
-        index->glances[index->newest].newer = (uint32_t)host->place;
-    glance->newer = NO_HOST;
-    glance->older = index->newest;
+        index->summaries[index->newest].newer = (uint32_t)host->place;
+    summary->newer = NO_HOST;
+    summary->older = index->newest;
     index->newest = (uint32_t)host->place;
 }
 
@@ -100,13 +100,13 @@ struct index *index_new(const struct pool *pool)
 {
     struct index *index = xcalloc(1, sizeof *index);
     index->pool = pool;
-    index->twins = twins_new(pool);
-    index->glances = xcalloc(pool->host_count, sizeof *index->glances);
-    index->errands = xcalloc(pool->host_count, sizeof *index->errands);
+    index->equiv = equivalence_new(pool);
+    index->summaries = xcalloc(pool->host_count, sizeof *index->summaries);
+    index->lookups = xcalloc(pool->host_count, sizeof *index->lookups);
     index->kept = MAX(pool->host_count / HOSTS_PER_KEPT, LEAST_KEPT);
     index->newest = NO_HOST;
     for (size_t i = 0; i < pool->host_count; i++) {
-        index->glances[i].newer = index->glances[i].older = NO_HOST;
+        index->summaries[i].newer = index->summaries[i].older = NO_HOST;
         look_at(index, pool->hosts[i]);
     }
     return index;
@@ -127,22 +127,22 @@ void index_free(struct index *index)
     if (!index)
         return;
     forget_shapes(index);
-    twins_free(index->twins);
-    free(index->glances);
-    free(index->errands);
+    equivalence_free(index->equiv);
+    free(index->summaries);
+    free(index->lookups);
     text_clear(&index->key);
     free(index);
 }
 
-void index_note(struct index *index, const struct host *host)
+void index_update(struct index *index, const struct host *host)
 {
-    struct twins_change change = twins_note(index->twins, host);
+    struct equivalence_change change = equivalence_update(index->equiv, host);
     look_at(index, host);
     if (change.revealed)
         look_at(index, change.revealed);
     /* Its offers stay good, and only lose the tie. */
     if (change.hidden)
-        index->glances[change.hidden->place].hidden = true;
+        index->summaries[change.hidden->place].hidden = true;
 }
 
 bool index_serves(const struct ask *ask, const struct scorer *scorer)
@@ -232,7 +232,8 @@ static void heap_pop(struct shape *shape)
 
 static void drop_stale(const struct index *index, struct shape *shape)
 {
-    while (shape->count && shape->heap->changed_at != index->glances[shape->heap->place].changed_at)
+    while (shape->count &&
+           shape->heap->changed_at != index->summaries[shape->heap->place].changed_at)
         heap_pop(shape);
 }
 
@@ -254,55 +255,55 @@ static void trim(const struct index *index, struct shape *shape)
 }
 
 /* Without branches, which the processor could not foresee. */
-static inline bool may_fit(const struct glance *glance, const struct glance *least)
+static inline bool may_fit(const struct host_summary *summary, const struct host_summary *least)
 {
-    return !glance->hidden & (glance->idle_units >= least->idle_units) &
-           (glance->widest_milli >= least->widest_milli) &
-           (glance->free_cpu_milli >= least->free_cpu_milli) &
-           (glance->free_ram_mib >= least->free_ram_mib);
+    return !summary->hidden & (summary->idle_units >= least->idle_units) &
+           (summary->widest_milli >= least->widest_milli) &
+           (summary->free_cpu_milli >= least->free_cpu_milli) &
+           (summary->free_ram_mib >= least->free_ram_mib);
 }
 
-/* Lists in `errands` the hosts that may fit and have changed after `since`. Gives their number. */
-static size_t list_errands(const struct query *query, uint64_t since)
+/* Lists in `lookups` the hosts that may fit and have changed after `since`. Gives their number. */
+static size_t list_lookups(const struct query *query, uint64_t since)
 {
     const struct index *index = query->index;
-    const struct glance *glances = index->glances, least = query->least;
+    const struct host_summary *summaries = index->summaries, least = query->least;
     size_t count = 0, host_count = index->pool->host_count;
     for (uint32_t place = 0; since == 0 && place < host_count; place++) {
-        index->errands[count] = place;
-        count += may_fit(&glances[place], &least);
+        index->lookups[count] = place;
+        count += may_fit(&summaries[place], &least);
     }
     for (uint32_t place = index->newest;
-         since && place != NO_HOST && glances[place].changed_at > since;
-         place = glances[place].older) {
-        index->errands[count] = place;
-        count += may_fit(&glances[place], &least);
+         since && place != NO_HOST && summaries[place].changed_at > since;
+         place = summaries[place].older) {
+        index->lookups[count] = place;
+        count += may_fit(&summaries[place], &least);
     }
     return count;
 }
 
-static bool run_errand(const struct query *query, size_t errand, size_t count, struct entry *entry)
+static bool run_lookup(const struct query *query, size_t lookup, size_t count, struct entry *entry)
 {
     const struct index *index = query->index;
     struct host *const *hosts = index->pool->hosts;
-    if (errand + FETCH_AHEAD < count) {
-        const struct host *later = hosts[index->errands[errand + FETCH_AHEAD]];
+    if (lookup + FETCH_AHEAD < count) {
+        const struct host *later = hosts[index->lookups[lookup + FETCH_AHEAD]];
         __builtin_prefetch(later);
         __builtin_prefetch(later->units);
     }
-    uint32_t place = index->errands[errand];
-    struct offer offer;
-    if (!offer_make(query->ask, query->scorer, hosts[place], &offer))
+    uint32_t place = index->lookups[lookup];
+    struct host_candidate result;
+    if (!host_candidate_make(query->ask, query->scorer, hosts[place], &result))
         return false;
-    *entry = (struct entry){offer.rank, index->glances[place].changed_at, place};
+    *entry = (struct entry){result.rank, index->summaries[place].changed_at, place};
     return true;
 }
 
 static const struct host *best_by_asking_all(const struct query *query)
 {
     struct entry best = {.place = NO_HOST}, entry;
-    for (size_t i = 0, count = list_errands(query, 0); i < count; i++) {
-        if (run_errand(query, i, count, &entry) && (best.place == NO_HOST || before(&entry, &best)))
+    for (size_t i = 0, count = list_lookups(query, 0); i < count; i++) {
+        if (run_lookup(query, i, count, &entry) && (best.place == NO_HOST || before(&entry, &best)))
             best = entry;
     }
     return best.place == NO_HOST ? NULL : query->index->pool->hosts[best.place];
@@ -316,9 +317,9 @@ static void catch_up(const struct query *query, struct shape *shape, uint64_t si
         shape->count = 0;
         shape->trimmed = false;
     }
-    for (size_t i = 0, count = list_errands(query, since); i < count; i++) {
+    for (size_t i = 0, count = list_lookups(query, since); i < count; i++) {
         struct entry entry;
-        if (!run_errand(query, i, count, &entry) ||
+        if (!run_lookup(query, i, count, &entry) ||
             (shape->trimmed && !before(&entry, &shape->cutoff)))
             continue;
         heap_push(index, shape, &entry);

@@ -10,7 +10,7 @@ struct index *index_new(const struct pool *pool);
 void index_free(struct index *index);
 
 /* Call after each change to a host. */
-void index_note(struct index *index, const struct host *host);
+void index_update(struct index *index, const struct host *host);
 
 /* Whether index_best can answer for these. */
 bool index_serves(const struct ask *ask, const struct scorer *scorer);

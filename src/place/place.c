@@ -1,24 +1,24 @@
 #include "place/place.h"
 
+#include "place/host_candidate.h"
 #include "place/index.h"
-#include "place/offer.h"
 #include "place/tasks.h"
 
 /* An index repays its making only in a pool that is large, and is used again and again. */
 #define INDEX_MIN_HOSTS 16
-#define INDEX_AFTER_SCANS 4
+#define INDEX_AFTER_PASSES 4
 
-static const struct host *scan(struct ask *ask, const struct scorer *scorer)
+static const struct host *score_every_host(struct ask *ask, const struct scorer *scorer)
 {
     const struct host *best = NULL;
     struct rank best_rank = {0};
-    struct offer offer;
+    struct host_candidate result;
     for (size_t i = 0; i < ask->pool->host_count; i++) {
         const struct host *host = ask->pool->hosts[i];
-        if (offer_make(ask, scorer, host, &offer) &&
-            (!best || rank_compare(&offer.rank, &best_rank) < 0)) {
+        if (host_candidate_make(ask, scorer, host, &result) &&
+            (!best || rank_compare(&result.rank, &best_rank) < 0)) {
             best = host;
-            best_rank = offer.rank;
+            best_rank = result.rank;
         }
     }
     return best;
@@ -30,9 +30,10 @@ static const struct host *best_host(struct pool *pool, struct ask *ask, const st
     if (pool->host_count == 1)
         return pool->hosts[0];
     if (!may_index || !index_serves(ask, scorer))
-        return scan(ask, scorer);
-    if (!pool->index && (pool->host_count < INDEX_MIN_HOSTS || pool->scans++ < INDEX_AFTER_SCANS))
-        return scan(ask, scorer);
+        return score_every_host(ask, scorer);
+    if (!pool->index &&
+        (pool->host_count < INDEX_MIN_HOSTS || pool->full_passes++ < INDEX_AFTER_PASSES))
+        return score_every_host(ask, scorer);
     if (!pool->index)
         pool->index = index_new(pool);
     return index_best(pool->index, ask, scorer);
@@ -45,17 +46,17 @@ bool place_with(struct pool *pool, const struct scorer *scorer, bool may_index,
         return tasks_place(pool, request, scorer, grant);
     struct ask ask = ask_make(pool, request, request->groups);
     const struct host *host = best_host(pool, &ask, scorer, may_index);
-    struct offer offer;
-    if (!host || !offer_make(&ask, scorer, host, &offer))
+    struct host_candidate result;
+    if (!host || !host_candidate_make(&ask, scorer, host, &result))
         return false;
-    offer_record(&ask, host, offer.cards, grant);
+    host_candidate_record(&ask, host, result.cards, grant);
     return true;
 }
 
-bool place(struct pool *pool, const struct mix *mix, const struct request *request,
+bool place(struct pool *pool, const struct workload *workload, const struct request *request,
            struct grant *grant)
 {
-    struct scorer scorer = scorer_for(pool, mix, request);
+    struct scorer scorer = scorer_for(pool, workload, request);
     return place_with(pool, &scorer, true, request, grant);
 }
 
@@ -67,9 +68,9 @@ bool place_fits(const struct pool *pool, const struct request *request)
         return tasks_place(pool, request, &scorer, &grant);
     }
     struct ask ask = ask_make(pool, request, request->groups);
-    struct offer offer;
+    struct host_candidate result;
     for (size_t i = 0; i < pool->host_count; i++) {
-        if (offer_make(&ask, &scorer, pool->hosts[i], &offer))
+        if (host_candidate_make(&ask, &scorer, pool->hosts[i], &result))
             return true;
     }
     return false;

@@ -3,17 +3,17 @@
 #include "place/pool.h"
 
 /* What the `auto` policy has learnt of the requests that come. It outlives any one pool. */
-struct mix;
+struct workload;
 
-struct mix *mix_new(void);
-void mix_free(struct mix *mix);
+struct workload *workload_new(void);
+void workload_free(struct workload *workload);
 
 /* Call once for each request as it arrives, however often it is then tried. */
-void mix_observe(struct mix *mix, const struct request *request);
+void workload_observe(struct workload *workload, const struct request *request);
 
 /* Fills the empty `grant` with the best choice under the request's policy, or returns false if
- * nothing fits now. It charges nothing. `mix` may be NULL. */
-bool place(struct pool *pool, const struct mix *mix, const struct request *request,
+ * nothing fits now. It charges nothing. `workload` may be NULL. */
+bool place(struct pool *pool, const struct workload *workload, const struct request *request,
            struct grant *grant);
 
 /* Whether place would succeed. */

@@ -102,7 +102,7 @@ static void changed(struct pool *pool, struct host *host)
 {
     host_refresh(host);
     if (pool->index)
-        index_note(pool->index, host);
+        index_update(pool->index, host);
 }
 
 /* What a grant has of a unit. The card's size may have been learnt or lost since it was made. */
@@ -128,7 +128,7 @@ static void drop_hold(struct unit *unit, const char *holder)
 }
 
 /* Charges the grant if `sign` is 1, and releases it if -1. */
-static void book(struct pool *pool, const struct grant *grant, const char *holder, int sign)
+static void apply_grant(struct pool *pool, const struct grant *grant, const char *holder, int sign)
 {
     for (size_t i = 0; i < grant->gpu_count; i++) {
         const struct grant_gpu *gpu = &grant->gpus[i];
@@ -152,12 +152,12 @@ static void book(struct pool *pool, const struct grant *grant, const char *holde
 
 void pool_charge(struct pool *pool, const struct grant *grant, const char *holder)
 {
-    book(pool, grant, holder, 1);
+    apply_grant(pool, grant, holder, 1);
 }
 
 void pool_release(struct pool *pool, const struct grant *grant, const char *holder)
 {
-    book(pool, grant, holder, -1);
+    apply_grant(pool, grant, holder, -1);
 }
 
 static void replace(char **text, const char *with)

@@ -24,7 +24,7 @@ struct pool {
     /* Made when first of use, and dropped when a node is added. A copy has neither. */
     struct index *index;
     struct valuer *valuer;
-    size_t scans; /* of every host, for want of an index */
+    size_t full_passes; /* of every host, for want of an index */
 };
 
 /* NULL if the pool lacks it. */

@@ -59,11 +59,12 @@ static bool policy_matters(const struct pool *pool, const struct request *reques
     return pool->host_count > 1;
 }
 
-struct scorer scorer_for(struct pool *pool, const struct mix *mix, const struct request *request)
+struct scorer scorer_for(struct pool *pool, const struct workload *workload,
+                         const struct request *request)
 {
     if (request->policy == POLICY_SPREAD)
         return scorer_spread();
-    if (request->policy == POLICY_BINPACK || !mix || !policy_matters(pool, request))
+    if (request->policy == POLICY_BINPACK || !workload || !policy_matters(pool, request))
         return scorer_binpack();
-    return scorer_auto(pool, mix);
+    return scorer_auto(pool, workload);
 }

@@ -27,7 +27,8 @@ struct scorer {
 struct scorer scorer_binpack(void);
 
 /* The built-in policy that the request names. It lasts until the pool's next placement. */
-struct scorer scorer_for(struct pool *pool, const struct mix *mix, const struct request *request);
+struct scorer scorer_for(struct pool *pool, const struct workload *workload,
+                         const struct request *request);
 
 /* As place, but under any policy. If not `may_index` it scores every host, with the same result. */
 bool place_with(struct pool *pool, const struct scorer *scorer, bool may_index,

@@ -8,13 +8,13 @@ struct pair {
     bool compatible, unlike;
 };
 
-struct hunt {
+struct set_search {
     const struct ask *ask;
     const struct host *host;
     const struct candidate *candidates;
     const struct rank *own;
     size_t count, wanted;
-    size_t members[HOST_MAX_UNITS]; /* the set in the making */
+    size_t picked[HOST_MAX_UNITS]; /* the set in the making */
 
     /* For trying every set, which meets each pair many times. */
     struct pair pairs[SETS_EXACT_CANDIDATES][SETS_EXACT_CANDIDATES];
@@ -49,16 +49,16 @@ bool sets_connected(const struct host *host, const struct candidate *cards, size
     return reached >= count;
 }
 
-static struct pair pair_of(const struct hunt *hunt, size_t i, size_t j)
+static struct pair pair_of(const struct set_search *search, size_t i, size_t j)
 {
-    const struct unit *a = hunt->candidates[i].unit, *b = hunt->candidates[j].unit;
-    int64_t strength = hunt->host->has_topology ? host_link_strength(hunt->host, a, b) : 0;
+    const struct unit *a = search->candidates[i].unit, *b = search->candidates[j].unit;
+    int64_t strength = search->host->has_topology ? host_link_strength(search->host, a, b) : 0;
     return (struct pair){
         .distance = -strength,
         /* Each counted the link to the other as severed. */
         .severed = -strength * (unit_idle(a) && unit_spare(b)) -
                    strength * (unit_idle(b) && unit_spare(a)),
-        .compatible = sets_compatible(hunt->ask, &hunt->candidates[i], &hunt->candidates[j]),
+        .compatible = sets_compatible(search->ask, &search->candidates[i], &search->candidates[j]),
         .unlike = a->model != b->model,
     };
 }
@@ -71,70 +71,71 @@ static bool add_pair(struct rank *rank, struct pair pair)
     return pair.compatible;
 }
 
-static bool beats_best(const struct hunt *hunt, const struct rank *rank)
+static bool beats_best(const struct set_search *search, const struct rank *rank)
 {
-    return !hunt->found || rank_compare(rank, &hunt->best_rank) < 0;
+    return !search->found || rank_compare(rank, &search->best_rank) < 0;
 }
 
-static void keep(struct hunt *hunt, const struct rank *rank)
+static void keep(struct set_search *search, const struct rank *rank)
 {
-    hunt->found = true;
-    hunt->best_rank = *rank;
-    memset(hunt->best, 0, hunt->count * sizeof *hunt->best);
-    for (size_t i = 0; i < hunt->wanted; i++)
-        hunt->best[hunt->members[i]] = true;
+    search->found = true;
+    search->best_rank = *rank;
+    memset(search->best, 0, search->count * sizeof *search->best);
+    for (size_t i = 0; i < search->wanted; i++)
+        search->best[search->picked[i]] = true;
 }
 
-static bool members_connected(const struct hunt *hunt)
+static bool picked_connected(const struct set_search *search)
 {
     struct candidate cards[SETS_EXACT_CANDIDATES];
-    for (size_t i = 0; i < hunt->wanted; i++)
-        cards[i] = hunt->candidates[hunt->members[i]];
-    return sets_connected(hunt->host, cards, hunt->wanted);
+    for (size_t i = 0; i < search->wanted; i++)
+        cards[i] = search->candidates[search->picked[i]];
+    return sets_connected(search->host, cards, search->wanted);
 }
 
 /* Tries every way to complete the first `size` members from the candidates at `from` and after. */
-static void try_all(struct hunt *hunt, size_t size, size_t from, const struct rank *rank)
+static void try_all(struct set_search *search, size_t size, size_t from, const struct rank *rank)
 {
-    if (size == hunt->wanted) {
-        if (beats_best(hunt, rank) && (!hunt->ask->group->cards.nvlink || members_connected(hunt)))
-            keep(hunt, rank);
+    if (size == search->wanted) {
+        if (beats_best(search, rank) &&
+            (!search->ask->group->cards.nvlink || picked_connected(search)))
+            keep(search, rank);
         return;
     }
-    for (size_t next = from; next + hunt->wanted - size <= hunt->count; next++) {
+    for (size_t next = from; next + search->wanted - size <= search->count; next++) {
         struct rank with = *rank;
-        rank_add(&with, &hunt->own[next]);
+        rank_add(&with, &search->own[next]);
         bool compatible = true;
         for (size_t i = 0; i < size; i++)
-            compatible &= add_pair(&with, hunt->pairs[next][hunt->members[i]]);
-        hunt->members[size] = next;
+            compatible &= add_pair(&with, search->pairs[next][search->picked[i]]);
+        search->picked[size] = next;
         if (compatible)
-            try_all(hunt, size + 1, next + 1, &with);
+            try_all(search, size + 1, next + 1, &with);
     }
 }
 
 /* Starts from `seed`, and each time adds the candidate that adds least to the rank. */
-static void grow(struct hunt *hunt, size_t seed)
+static void grow(struct set_search *search, size_t seed)
 {
     struct rank adds[HOST_MAX_UNITS], rank = {0};
     bool barred[HOST_MAX_UNITS] = {0};
-    memcpy(adds, hunt->own, hunt->count * sizeof *adds);
-    for (size_t size = 0, last = seed; last < hunt->count;) {
+    memcpy(adds, search->own, search->count * sizeof *adds);
+    for (size_t size = 0, last = seed; last < search->count;) {
         rank_add(&rank, &adds[last]);
-        hunt->members[size++] = last;
-        if (size == hunt->wanted) {
-            if (beats_best(hunt, &rank))
-                keep(hunt, &rank);
+        search->picked[size++] = last;
+        if (size == search->wanted) {
+            if (beats_best(search, &rank))
+                keep(search, &rank);
             return;
         }
-        size_t next = hunt->count;
-        for (size_t i = 0; i < hunt->count; i++) {
-            barred[i] = barred[i] || !add_pair(&adds[i], pair_of(hunt, last, i));
+        size_t next = search->count;
+        for (size_t i = 0; i < search->count; i++) {
+            barred[i] = barred[i] || !add_pair(&adds[i], pair_of(search, last, i));
             if (barred[i])
                 continue;
-            if (hunt->ask->group->cards.nvlink && adds[i].distance > -NVLINK_STRENGTH)
+            if (search->ask->group->cards.nvlink && adds[i].distance > -NVLINK_STRENGTH)
                 continue;
-            if (next == hunt->count || rank_compare(&adds[i], &adds[next]) < 0)
+            if (next == search->count || rank_compare(&adds[i], &adds[next]) < 0)
                 next = i;
         }
         last = next;
@@ -142,68 +143,68 @@ static void grow(struct hunt *hunt, size_t seed)
 }
 
 /* Slices have no links, so one that is like an earlier one would grow into as good a set. */
-static bool worth_growing(const struct hunt *hunt, size_t seed)
+static bool worth_growing(const struct set_search *search, size_t seed)
 {
-    const struct unit *unit = hunt->candidates[seed].unit;
+    const struct unit *unit = search->candidates[seed].unit;
     for (size_t i = 0; unit->slice && i < seed; i++) {
-        if (hunt->candidates[i].unit->kind == unit->kind &&
-            rank_compare(&hunt->own[i], &hunt->own[seed]) <= 0)
+        if (search->candidates[i].unit->kind == unit->kind &&
+            rank_compare(&search->own[i], &search->own[seed]) <= 0)
             return false;
     }
     return true;
 }
 
 /* Where no pair differs from another, the best set is the best candidates. */
-static void take_best_singles(struct hunt *hunt)
+static void take_best_singles(struct set_search *search)
 {
-    memset(hunt->best, 0, hunt->count * sizeof *hunt->best);
-    for (size_t size = 0; size < hunt->wanted; size++) {
-        size_t next = hunt->count;
-        for (size_t i = 0; i < hunt->count; i++) {
-            if (!hunt->best[i] &&
-                (next == hunt->count || rank_compare(&hunt->own[i], &hunt->own[next]) < 0))
+    memset(search->best, 0, search->count * sizeof *search->best);
+    for (size_t size = 0; size < search->wanted; size++) {
+        size_t next = search->count;
+        for (size_t i = 0; i < search->count; i++) {
+            if (!search->best[i] &&
+                (next == search->count || rank_compare(&search->own[i], &search->own[next]) < 0))
                 next = i;
         }
-        hunt->best[next] = true;
-        rank_add(&hunt->best_rank, &hunt->own[next]);
+        search->best[next] = true;
+        rank_add(&search->best_rank, &search->own[next]);
     }
-    hunt->found = true;
+    search->found = true;
 }
 
 bool sets_choose(const struct ask *ask, const struct host *host, struct candidate *candidates,
                  const struct rank *own, size_t count, struct rank *rank)
 {
     /* Its arrays are large, and are written before they are read. */
-    struct hunt hunt;
-    hunt.ask = ask;
-    hunt.host = host;
-    hunt.candidates = candidates;
-    hunt.own = own;
-    hunt.count = count;
-    hunt.wanted = (size_t)ask->group->gpus;
-    hunt.found = false;
-    hunt.best_rank = (struct rank){0};
-    if (count < hunt.wanted)
+    struct set_search search;
+    search.ask = ask;
+    search.host = host;
+    search.candidates = candidates;
+    search.own = own;
+    search.count = count;
+    search.wanted = (size_t)ask->group->gpus;
+    search.found = false;
+    search.best_rank = (struct rank){0};
+    if (count < search.wanted)
         return false;
 
     if (host->uniform && !host->has_topology && !ask->group->cards.nvlink) {
-        take_best_singles(&hunt);
+        take_best_singles(&search);
     } else if (count <= SETS_EXACT_CANDIDATES) {
         for (size_t i = 0; i < count; i++) {
             for (size_t j = 0; j < i; j++)
-                hunt.pairs[i][j] = pair_of(&hunt, i, j);
+                search.pairs[i][j] = pair_of(&search, i, j);
         }
-        try_all(&hunt, 0, 0, &(struct rank){0});
+        try_all(&search, 0, 0, &(struct rank){0});
     } else {
         for (size_t seed = 0; seed < count; seed++) {
-            if (worth_growing(&hunt, seed))
-                grow(&hunt, seed);
+            if (worth_growing(&search, seed))
+                grow(&search, seed);
         }
     }
-    for (size_t i = 0, size = 0; hunt.found && i < count; i++) {
-        if (hunt.best[i])
+    for (size_t i = 0, size = 0; search.found && i < count; i++) {
+        if (search.best[i])
             candidates[size++] = candidates[i];
     }
-    *rank = hunt.best_rank;
-    return hunt.found;
+    *rank = search.best_rank;
+    return search.found;
 }

@@ -1,7 +1,7 @@
 #include "place/tasks.h"
 
 #include "base/alloc.h"
-#include "place/draft.h"
+#include "place/partial.h"
 
 /* What each host offers the group's next task. Only the host that took the last one changes. */
 struct bid {
@@ -9,24 +9,24 @@ struct bid {
     bool fits;
 };
 
-static struct bid bid_of(const struct draft *draft, struct ask *ask, const struct scorer *scorer,
-                         size_t place)
+static struct bid bid_of(const struct partial *partial, struct ask *ask,
+                         const struct scorer *scorer, size_t place)
 {
-    const struct host *host = draft_host(draft, ask->group, place);
-    struct offer offer;
-    if (!host || !offer_make(ask, scorer, host, &offer))
+    const struct host *host = partial_host(partial, ask->group, place);
+    struct host_candidate result;
+    if (!host || !host_candidate_make(ask, scorer, host, &result))
         return (struct bid){0};
-    return (struct bid){offer.rank, true};
+    return (struct bid){result.rank, true};
 }
 
-static void collect_bids(const struct draft *draft, struct ask *ask, const struct scorer *scorer,
-                         struct bid *bids)
+static void collect_bids(const struct partial *partial, struct ask *ask,
+                         const struct scorer *scorer, struct bid *bids)
 {
     const struct task_group *group = ask->group;
-    for (size_t i = 0; i < draft->pool->host_count; i++) {
-        bids[i] = bid_of(draft, ask, scorer, i);
+    for (size_t i = 0; i < partial->pool->host_count; i++) {
+        bids[i] = bid_of(partial, ask, scorer, i);
         if (bids[i].fits && group->arrangement == TASKS_ON_ONE_HOST)
-            bids[i].fits = draft_host_room(ask, draft_host(draft, group, i)) >= group->count;
+            bids[i].fits = partial_host_room(ask, partial_host(partial, group, i)) >= group->count;
     }
 }
 
@@ -41,17 +41,17 @@ static const struct bid *best_bid(const struct bid *bids, size_t count)
 }
 
 /* Of the models that have room for the whole group, the one with the best first offer. */
-static int choose_model(const struct draft *draft, struct ask ask, const struct scorer *scorer,
+static int choose_model(const struct partial *partial, struct ask ask, const struct scorer *scorer,
                         struct bid *bids)
 {
     int chosen = UNKNOWN;
     struct rank chosen_rank = {0};
-    for (ask.model = 0; ask.model < (int)draft->pool->kind_count; ask.model++) {
-        if (draft->pool->kinds[ask.model].model != ask.model ||
-            draft_room(draft, &ask) < ask.group->count)
+    for (ask.model = 0; ask.model < (int)partial->pool->kind_count; ask.model++) {
+        if (partial->pool->kinds[ask.model].model != ask.model ||
+            partial_room(partial, &ask) < ask.group->count)
             continue;
-        collect_bids(draft, &ask, scorer, bids);
-        const struct bid *best = best_bid(bids, draft->pool->host_count);
+        collect_bids(partial, &ask, scorer, bids);
+        const struct bid *best = best_bid(bids, partial->pool->host_count);
         if (best && (chosen == UNKNOWN || rank_compare(&best->rank, &chosen_rank) < 0)) {
             chosen = ask.model;
             chosen_rank = best->rank;
@@ -60,18 +60,18 @@ static int choose_model(const struct draft *draft, struct ask ask, const struct 
     return chosen;
 }
 
-static bool place_group(struct draft *draft, const struct task_group *group,
+static bool place_group(struct partial *partial, const struct task_group *group,
                         const struct scorer *scorer)
 {
-    size_t host_count = draft->pool->host_count;
-    struct ask ask = ask_make(draft->pool, draft->request, group);
+    size_t host_count = partial->pool->host_count;
+    struct ask ask = ask_make(partial->pool, partial->request, group);
     AUTO_FREE struct bid *bids = xcalloc(host_count, sizeof *bids);
     if (group->cards.same_model && group->count > 1) {
-        ask.model = choose_model(draft, ask, scorer, bids);
+        ask.model = choose_model(partial, ask, scorer, bids);
         if (ask.model == UNKNOWN)
             return false;
     }
-    collect_bids(draft, &ask, scorer, bids);
+    collect_bids(partial, &ask, scorer, bids);
 
     const struct bid *best = NULL;
     for (int task = 0; task < group->count; task++) {
@@ -80,12 +80,12 @@ static bool place_group(struct draft *draft, const struct task_group *group,
         if (!best)
             return false;
         size_t place = (size_t)(best - bids);
-        const struct host *host = draft_host(draft, group, place);
-        struct offer offer;
-        if (!offer_make(&ask, scorer, host, &offer))
+        const struct host *host = partial_host(partial, group, place);
+        struct host_candidate result;
+        if (!host_candidate_make(&ask, scorer, host, &result))
             return false;
-        host_free(draft_add(draft, &ask, host, offer.cards));
-        bids[place] = bid_of(draft, &ask, scorer, place);
+        host_free(partial_add(partial, &ask, host, result.cards));
+        bids[place] = bid_of(partial, &ask, scorer, place);
     }
     return true;
 }
@@ -93,23 +93,23 @@ static bool place_group(struct draft *draft, const struct task_group *group,
 static bool place_in_turn(const struct pool *pool, const struct request *request,
                           const struct scorer *scorer, struct grant *grant)
 {
-    AUTO_DRAFT struct draft draft;
-    draft_begin(&draft, pool, request);
+    AUTO_PARTIAL struct partial partial;
+    partial_begin(&partial, pool, request);
     for (size_t i = 0; i < request->group_count; i++) {
-        if (!place_group(&draft, &request->groups[draft.order[i]], scorer))
+        if (!place_group(&partial, &request->groups[partial.order[i]], scorer))
             return false;
     }
-    draft_finish(&draft, grant);
+    partial_finish(&partial, grant);
     return true;
 }
 
-static bool group_has_room(const struct draft *draft, const struct task_group *group)
+static bool group_has_room(const struct partial *partial, const struct task_group *group)
 {
-    struct ask ask = ask_make(draft->pool, draft->request, group);
+    struct ask ask = ask_make(partial->pool, partial->request, group);
     if (!group->cards.same_model)
-        return draft_room(draft, &ask) >= group->count;
-    for (ask.model = 0; ask.model < (int)draft->pool->kind_count; ask.model++) {
-        if (draft_room(draft, &ask) >= group->count)
+        return partial_room(partial, &ask) >= group->count;
+    for (ask.model = 0; ask.model < (int)partial->pool->kind_count; ask.model++) {
+        if (partial_room(partial, &ask) >= group->count)
             return true;
     }
     return false;
@@ -118,12 +118,12 @@ static bool group_has_room(const struct draft *draft, const struct task_group *g
 /* Counts that rule out most jobs that must wait, so that those cost no search. */
 static bool may_fit(const struct pool *pool, const struct request *request)
 {
-    AUTO_DRAFT struct draft draft;
-    draft_begin(&draft, pool, request);
+    AUTO_PARTIAL struct partial partial;
+    partial_begin(&partial, pool, request);
     double cpu_milli = 0, ram_mib = 0, hosts = 0, whole_cards = 0;
     for (size_t i = 0; i < request->group_count; i++) {
         const struct task_group *group = &request->groups[i];
-        if (!group_has_room(&draft, group))
+        if (!group_has_room(&partial, group))
             return false;
         double count = group->count;
         cpu_milli += count * (double)group->cpu_milli;

@@ -7,8 +7,8 @@
 
 /* Each reading makes every remembered cost stale, so readings thin out as the mix settles: one each
  * time that it has grown so many times, and later a few for each poolful of requests. */
-#define GROWTH_PER_READING 4
-#define READINGS_PER_POOL 6
+#define GROWTH_PER_FORECAST 4
+#define FORECASTS_PER_POOL 6
 
 /* A host's prospects summed, and what it has left to meet them with. */
 struct outlook {
@@ -24,8 +24,8 @@ struct appraisal {
 
 struct valuer {
     const struct pool *pool;
-    const struct mix *mix;      /* only to tell it from another */
-    uint64_t read_at, stale_at; /* in requests seen */
+    const struct workload *workload; /* only to tell it from another */
+    uint64_t read_at, stale_at;      /* in requests seen */
     uint64_t edition;
     struct forecast forecast;
     struct appraisal *appraisals; /* by place in the pool */
@@ -53,12 +53,12 @@ static inline void add_prospect(struct outlook *outlook, struct prospect prospec
 
 static inline struct prospect prospect_of(const struct forecast *forecast, const struct unit *unit)
 {
-    const struct stock *stock = &forecast->stocks[unit->kind];
+    const struct supply *supply = &forecast->supplies[unit->kind];
     if (unit_idle(unit))
-        return stock->idle;
+        return supply->idle;
     if (unit->held_whole)
         return (struct prospect){0};
-    return gaps_started(stock->gaps, unit->free_milli, unit->free_compute_milli);
+    return fragmentation_started(supply->gaps, unit->free_milli, unit->free_compute_milli);
 }
 
 static void appraise(const struct forecast *forecast, const struct host *host,
@@ -77,16 +77,16 @@ static inline double take_card(const struct forecast *forecast, const struct can
                                struct outlook *outlook)
 {
     const struct unit *unit = card->unit;
-    const struct stock *stock = &forecast->stocks[unit->kind];
+    const struct supply *supply = &forecast->supplies[unit->kind];
     add_prospect(outlook, prospect_of(forecast, unit), -1);
     outlook->spare.idle_units -= unit_idle(unit);
     if (card->take.whole)
-        return stock->niche_price * unit->free_milli / WHOLE_MILLI;
+        return supply->niche_price * unit->free_milli / WHOLE_MILLI;
 
     int left_milli = (int)((unit->free_mib - card->take.memory_mib) * WHOLE_MILLI / unit->size_mib);
     int compute_left_milli = unit->free_compute_milli - card->take.compute_milli;
-    add_prospect(outlook, gaps_started(stock->gaps, left_milli, compute_left_milli), 1);
-    return stock->niche_price * (unit->free_milli - left_milli) / WHOLE_MILLI +
+    add_prospect(outlook, fragmentation_started(supply->gaps, left_milli, compute_left_milli), 1);
+    return supply->niche_price * (unit->free_milli - left_milli) / WHOLE_MILLI +
            (unit_idle(unit) ? forecast->opening_price : 0);
 }
 
@@ -97,9 +97,9 @@ static double auto_cost(void *context, const struct choice *choice)
     const struct host *host = choice->host;
     /* A draft's copy of a host must not be mistaken later for the host itself. */
     struct appraisal passing;
-    bool drafted = host != valuer->pool->hosts[host->place];
-    struct appraisal *before = drafted ? &passing : &valuer->appraisals[host->place];
-    if (drafted || before->revision != host->revision)
+    bool copied = host != valuer->pool->hosts[host->place];
+    struct appraisal *before = copied ? &passing : &valuer->appraisals[host->place];
+    if (copied || before->revision != host->revision)
         appraise(forecast, host, before);
 
     struct outlook after = before->outlook;
@@ -113,20 +113,20 @@ static double auto_cost(void *context, const struct choice *choice)
     return before->value - value_of(forecast, &after) + prices;
 }
 
-static void read_mix(struct valuer *valuer, const struct mix *mix)
+static void read_workload(struct valuer *valuer, const struct workload *workload)
 {
     const struct pool *pool = valuer->pool;
-    forecast_read(&valuer->forecast, mix, pool);
+    forecast_read(&valuer->forecast, workload, pool);
     memset(valuer->appraisals, 0, pool->host_count * sizeof *valuer->appraisals);
-    valuer->mix = mix;
+    valuer->workload = workload;
     valuer->edition++;
-    valuer->read_at = mix->seen;
-    uint64_t due =
-        MIN(mix->seen * GROWTH_PER_READING, mix->seen + pool->unit_count / READINGS_PER_POOL);
-    valuer->stale_at = MAX(due, mix->seen + 1);
+    valuer->read_at = workload->seen;
+    uint64_t due = MIN(workload->seen * GROWTH_PER_FORECAST,
+                       workload->seen + pool->unit_count / FORECASTS_PER_POOL);
+    valuer->stale_at = MAX(due, workload->seen + 1);
 }
 
-struct scorer scorer_auto(struct pool *pool, const struct mix *mix)
+struct scorer scorer_auto(struct pool *pool, const struct workload *workload)
 {
     struct valuer *valuer = pool->valuer;
     if (!valuer) {
@@ -134,8 +134,9 @@ struct scorer scorer_auto(struct pool *pool, const struct mix *mix)
         valuer->pool = pool;
         valuer->appraisals = xcalloc(pool->host_count, sizeof *valuer->appraisals);
     }
-    if (valuer->mix != mix || mix->seen < valuer->read_at || mix->seen >= valuer->stale_at)
-        read_mix(valuer, mix);
+    if (valuer->workload != workload || workload->seen < valuer->read_at ||
+        workload->seen >= valuer->stale_at)
+        read_workload(valuer, workload);
     return (struct scorer){.cost = auto_cost, .context = valuer, .edition = valuer->edition};
 }
 

@@ -9,6 +9,6 @@
 struct valuer;
 
 /* Reads the mix anew, unless the pool's last reading is recent enough. */
-struct scorer scorer_auto(struct pool *pool, const struct mix *mix);
+struct scorer scorer_auto(struct pool *pool, const struct workload *workload);
 
 void valuer_free(struct valuer *valuer);

@@ -5,7 +5,7 @@
 struct turn {
     struct queue *queue;
     struct pool *pool; /* with the running tickets charged; those that start are charged too */
-    const struct mix *mix;
+    const struct workload *mix;
     int64_t now_ms;
     size_t depth; /* it gives up after this many lanes that cannot start */
 

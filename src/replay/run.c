@@ -20,7 +20,7 @@ struct player {
     struct run *run;
     const struct scenario *scenario;
     struct pool *pool;
-    struct mix *mix;
+    struct workload *mix;
     struct fgd *fgd;
     struct dice dice;
     struct stay **stays; /* by arrival; NULL without departures */
@@ -48,7 +48,7 @@ static struct scorer scorer_of(struct player *player, const struct request *requ
     case CONTENDER_FGD:
         return scorer_fgd(player->fgd);
     default:
-        mix_observe(player->mix, request);
+        workload_observe(player->mix, request);
         return scorer_for(player->pool, player->mix, request);
     }
 }
@@ -126,7 +126,7 @@ static void player_begin(struct player *player)
     const struct scenario *scenario = player->scenario;
     struct run *run = player->run;
     player->pool = pool_new();
-    player->mix = mix_new();
+    player->mix = workload_new();
     player->dice.state = ~(uint64_t)scenario->settings.seed;
     for (size_t i = 0; i < scenario->member_count; i++)
         pool_add_node(player->pool, scenario->members[i].node);
@@ -160,7 +160,7 @@ static void player_end(struct player *player)
     free(player->stays);
     free(player->samples);
     fgd_free(player->fgd);
-    mix_free(player->mix);
+    workload_free(player->mix);
     pool_free(player->pool);
 }
 

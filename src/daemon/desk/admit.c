@@ -141,7 +141,7 @@ static struct submission *store_proposal(struct call *call, struct proposal *pro
         return NULL;
     }
     d->sync_due = d->sync_due || !proposal->foreground;
-    mix_observe(d->mix, proposal->request);
+    workload_observe(d->mix, proposal->request);
     return submission_new(d, (struct job_id){number, NO_MEMBER}, &jobs.submission, proposal->terms,
                           TAKE(proposal->request), err);
 }

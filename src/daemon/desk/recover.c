@@ -76,7 +76,7 @@ static void resume_submission(struct daemon *d, struct submission *submission, c
         started = started || !job_is_waiting(&submission->jobs[i]);
     if (!started)
         depend_watch(d, submission, json_object_get(terms, "after"));
-    mix_observe(d->mix, job_request(&submission->jobs[0]));
+    workload_observe(d->mix, job_request(&submission->jobs[0]));
 }
 
 static int resume_job(const struct job_row *row, void *context, struct error *err)

@@ -37,7 +37,7 @@ struct kube_extender {
     struct kube_api *api;
     struct kube_counts *counts;
     struct kube_ledger *ledger;
-    struct mix *mix;
+    struct workload *workload;
     struct kube_watch *nodes, *pods;
     bool nodes_listed, pods_listed;
     struct event *sweeper;
@@ -110,7 +110,7 @@ static struct visit *visit_begin(struct kube_extender *extender, const json_t *p
     for (size_t i = 0; !again && i < visit->demand.ask_count; i++) {
         AUTO_REQUEST struct request *request =
             kube_ask_request(&visit->demand.asks[i], visit->demand.policy);
-        mix_observe(extender->mix, request);
+        workload_observe(extender->workload, request);
     }
     return visit;
 }
@@ -130,7 +130,7 @@ static struct kube_tenant *reserve(struct kube_extender *extender, const struct 
                                    struct kube_site *site, struct kube_assignment *assignment,
                                    struct text *reason)
 {
-    AUTO_TRIAL struct kube_trial trial = kube_trial_make(&visit->demand, extender->mix);
+    AUTO_TRIAL struct kube_trial trial = kube_trial_make(&visit->demand, extender->workload);
     if (!kube_seat(&trial, site, assignment, reason))
         return NULL;
     struct kube_tenant *tenant = kube_ledger_charge(extender->ledger, site, visit->uid, visit->name,
@@ -188,7 +188,7 @@ json_t *kube_extender_filter(struct kube_extender *extender, const json_t *argum
     if (!visit->demand.ask_count)
         return filter_reply(json_incref(names), json_object());
 
-    AUTO_TRIAL struct kube_trial trial = kube_trial_make(&visit->demand, extender->mix);
+    AUTO_TRIAL struct kube_trial trial = kube_trial_make(&visit->demand, extender->workload);
     AUTO_JSON json_t *passed = json_array();
     int64_t now_ms = clock_steady_ms();
     size_t i;
@@ -224,7 +224,7 @@ json_t *kube_extender_prioritize(struct kube_extender *extender, const json_t *a
         sites[count] = site_of(extender, name);
         count += !kube_site_obstacle(sites[count], now_ms);
     }
-    AUTO_TRIAL struct kube_trial trial = kube_trial_make(&visit->demand, extender->mix);
+    AUTO_TRIAL struct kube_trial trial = kube_trial_make(&visit->demand, extender->workload);
     struct kube_site *best[KUBE_TOP_SCORE];
     size_t ranked = kube_seat_rank(&trial, sites, count, best);
     for (i = 0; i < ranked; i++) {
@@ -407,7 +407,7 @@ struct kube_extender *kube_extender_new(struct kube_program *program, struct kub
         .api = api,
         .counts = counts,
         .ledger = kube_ledger_new(&program->config->kubernetes.names),
-        .mix = mix_new(),
+        .workload = workload_new(),
         .nodes = kube_watch_new(program->base, api, &nodes),
         .pods = kube_watch_new(program->base, api, &pods),
         .sweeper = evtimer_new(program->base, on_sweep, extender),
@@ -431,7 +431,7 @@ void kube_extender_free(struct kube_extender *extender)
     event_free(extender->sweeper);
     kube_watch_free(extender->nodes);
     kube_watch_free(extender->pods);
-    mix_free(extender->mix);
+    workload_free(extender->workload);
     kube_ledger_free(extender->ledger);
     free(extender);
 }

@@ -7,13 +7,13 @@
 /* The engine chooses among this many nodes, so that its cost does not grow with the cluster. */
 #define SHORTLIST 24
 
-struct kube_trial kube_trial_make(const struct kube_demand *demand, const struct mix *mix)
+struct kube_trial kube_trial_make(const struct kube_demand *demand, const struct workload *workload)
 {
     bool picky = demand->use_models.count || demand->avoid_models.count ||
                  demand->use_uuids.count || demand->avoid_uuids.count;
     return (struct kube_trial){
         .demand = demand,
-        .mix = mix,
+        .workload = workload,
         .first = kube_ask_request(demand->asks, demand->policy),
         .plain = demand->ask_count == 1 && !picky && demand->asks->cores < 100,
     };
@@ -110,7 +110,7 @@ struct seating {
 static bool choose_cards(const struct seating *seating, const struct kube_ask *ask,
                          const struct kube_load *loads, struct grant *grant)
 {
-    const struct mix *mix = seating->trial->mix;
+    const struct workload *workload = seating->trial->workload;
     AUTO_POOL struct pool *pool = pool_new();
     add_site(pool, seating->trial, ask, seating->site, loads);
     AUTO_REQUEST struct request *request = kube_ask_request(ask, seating->policy);
@@ -119,11 +119,11 @@ static bool choose_cards(const struct seating *seating, const struct kube_ask *a
         request->masked = true;
         for (size_t i = 0; i < seating->assignment->count; i++)
             strings_add(&request->mask, seating->assignment->shares[i].uuid);
-        if (place(pool, mix, request, grant))
+        if (place(pool, workload, request, grant))
             return true;
         request->masked = false;
     }
-    if (place(pool, mix, request, grant))
+    if (place(pool, workload, request, grant))
         return true;
     if (seating->reason) {
         text_addf(seating->reason, "container %s ", ask->container);
@@ -242,7 +242,7 @@ size_t kube_seat_rank(struct kube_trial *trial, struct kube_site *const *sites, 
     for (size_t i = 0; i < size; i++)
         add_site(pool, trial, trial->demand->asks, list[i].site, list[i].site->used);
     AUTO_GRANT struct grant grant = {0};
-    if (!place(pool, trial->mix, trial->first, &grant))
+    if (!place(pool, trial->workload, trial->first, &grant))
         return 0;
 
     /* The rest matter only if kube-scheduler's own scores overrule the engine's choice. */

@@ -9,13 +9,14 @@
 /* One pod, which asks for at least one share, to be tried on many sites. */
 struct kube_trial {
     const struct kube_demand *demand;
-    const struct mix *mix;
+    const struct workload *workload;
     struct request *first; /* its first ask */
     bool plain;            /* it has one ask, which any card with room will serve */
     struct map models;     /* what it thinks of each that it has met */
 };
 
-struct kube_trial kube_trial_make(const struct kube_demand *demand, const struct mix *mix);
+struct kube_trial kube_trial_make(const struct kube_demand *demand,
+                                  const struct workload *workload);
 void kube_trial_clear(struct kube_trial *trial);
 #define AUTO_TRIAL AUTO(kube_trial_clear)
 

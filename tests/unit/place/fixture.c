@@ -63,7 +63,7 @@ struct request *wish_request(struct wish wish)
 void rig_clear(struct rig *rig)
 {
     pool_free(rig->pool);
-    mix_free(rig->mix);
+    workload_free(rig->workload);
     for (size_t i = 0; i < rig->node_count; i++)
         node_free(rig->nodes[i]);
     free(rig->nodes);
@@ -120,7 +120,7 @@ struct pool *rig_pool(struct rig *rig)
 {
     if (!rig->pool) {
         rig->pool = pool_new();
-        rig->mix = mix_new();
+        rig->workload = workload_new();
         for (size_t i = 0; i < rig->node_count; i++)
             pool_add_node(rig->pool, rig->nodes[i]);
     }
@@ -151,8 +151,8 @@ const char *rig_submit(struct rig *rig, const struct request *request)
     struct pool *pool = rig_pool(rig);
     text_clear(&rig->answer);
     grant_clear(&rig->grant);
-    mix_observe(rig->mix, request);
-    bool placed = place(pool, rig->mix, request, &rig->grant);
+    workload_observe(rig->workload, request);
+    bool placed = place(pool, rig->workload, request, &rig->grant);
     assert_int_equal(placed, place_fits(pool, request));
     if (placed) {
         strings_addf(&rig->holders, "job %zu", rig->holders.count + 1);

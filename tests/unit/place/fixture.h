@@ -35,7 +35,7 @@ struct rig {
     struct node **nodes;
     size_t node_count;
     struct pool *pool;
-    struct mix *mix;
+    struct workload *workload;
     struct grant grant; /* the last that was made */
     struct strings holders;
     struct text answer;

@@ -7,7 +7,7 @@ static void teach(struct rig *rig, int times, struct wish wish)
     AUTO_REQUEST struct request *request = wish_request(wish);
     rig_pool(rig);
     while (times-- > 0)
-        mix_observe(rig->mix, request);
+        workload_observe(rig->workload, request);
 }
 
 static void assert_choices(struct rig *rig, struct wish wish, const char *by_binpack,

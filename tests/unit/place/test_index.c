@@ -59,8 +59,8 @@ static void play(uint64_t seed, size_t shape_count, size_t most_live, size_t arr
         AUTO_REQUEST struct request *request =
             chance_request(&(struct dice){seed << 32 | shape}, true);
         request->groups->ram_mib += (int64_t)shape / 2;
-        mix_observe(rig.mix, request);
-        struct scorer scorer = scorer_for(pool, rig.mix, request);
+        workload_observe(rig.workload, request);
+        struct scorer scorer = scorer_for(pool, rig.workload, request);
         AUTO_GRANT struct grant scanned = {0};
         placed += place_with(pool, &scorer, false, request, &scanned);
         place_with(pool, &scorer, true, request, &job->grant);

@@ -1,4 +1,4 @@
-#include "place/mix.h"
+#include "place/workload.h"
 
 #include <math.h>
 
@@ -13,18 +13,18 @@
 /* The mix knows no pool, so it weighs a share that is given as a size against a card of this. */
 #define USUAL_CARD_MIB 40960.0
 
-struct mix *mix_new(void)
+struct workload *workload_new(void)
 {
-    return xcalloc(1, sizeof(struct mix));
+    return xcalloc(1, sizeof(struct workload));
 }
 
-void mix_free(struct mix *mix)
+void workload_free(struct workload *workload)
 {
-    if (!mix)
+    if (!workload)
         return;
-    for (size_t i = 0; i < mix->niche_count; i++)
-        card_needs_clear(&mix->niches[i].needs);
-    free(mix);
+    for (size_t i = 0; i < workload->niche_count; i++)
+        card_needs_clear(&workload->niches[i].needs);
+    free(workload);
 }
 
 static double portion_size(const struct portion *portion)
@@ -47,18 +47,19 @@ static double portion_distance(const struct portion *a, const struct portion *b)
 static void portion_merge(struct portion *into, const struct portion *from)
 {
     into->cards += from->cards;
-    double part = from->cards / into->cards;
-    into->cpu_milli += part * (from->cpu_milli - into->cpu_milli);
-    into->ram_mib += part * (from->ram_mib - into->ram_mib);
+    double fraction = from->cards / into->cards;
+    into->cpu_milli += fraction * (from->cpu_milli - into->cpu_milli);
+    into->ram_mib += fraction * (from->ram_mib - into->ram_mib);
 }
 
 /* Once the table is full, a new size counts as the nearest. A class keeps the size that most of its
  * requests have (Boyer and Moore's vote), since a mean would blur the sizes that fit exactly. */
-static void observe_share(struct mix *mix, const struct portion *share)
+static void observe_share(struct workload *workload, const struct portion *share)
 {
-    struct portion *nearest = mix->shares, *faded = NULL;
+    struct portion *nearest = workload->shares, *faded = NULL;
     double least = INFINITY;
-    for (struct portion *it = mix->shares; least > 0 && it < mix->shares + mix->share_count; it++) {
+    for (struct portion *it = workload->shares;
+         least > 0 && it < workload->shares + workload->share_count; it++) {
         double distance = portion_distance(it, share);
         if (distance < least) {
             least = distance;
@@ -66,8 +67,8 @@ static void observe_share(struct mix *mix, const struct portion *share)
         }
         faded = it->cards < 1 ? it : faded;
     }
-    if (least > 0 && (faded || mix->share_count < MIX_MAX_PORTIONS)) {
-        *(faded ? faded : &mix->shares[mix->share_count++]) = *share;
+    if (least > 0 && (faded || workload->share_count < WORKLOAD_MAX_PORTIONS)) {
+        *(faded ? faded : &workload->shares[workload->share_count++]) = *share;
         return;
     }
     portion_merge(nearest, share);
@@ -85,11 +86,11 @@ static double ratio_distance(int64_t a, int64_t b)
     return a == b ? 0 : (double)llabs(a - b) / (double)MAX(a, b);
 }
 
-static void observe_gang(struct mix *mix, const struct gang *gang)
+static void observe_gang(struct workload *workload, const struct gang *gang)
 {
     struct gang *nearest = NULL, *faintest = NULL;
     double least = INFINITY;
-    for (struct gang *it = mix->gangs; it < mix->gangs + mix->gang_count; it++) {
+    for (struct gang *it = workload->gangs; it < workload->gangs + workload->gang_count; it++) {
         double distance = ratio_distance(it->cpu_milli, gang->cpu_milli) +
                           ratio_distance(it->ram_mib, gang->ram_mib);
         if (it->gpus == gang->gpus && distance < least) {
@@ -99,8 +100,8 @@ static void observe_gang(struct mix *mix, const struct gang *gang)
         if (!faintest || it->cards < faintest->cards)
             faintest = it;
     }
-    if (least > GANGS_ALIKE && mix->gang_count < MIX_MAX_GANGS)
-        mix->gangs[mix->gang_count++] = *gang;
+    if (least > GANGS_ALIKE && workload->gang_count < WORKLOAD_MAX_GANGS)
+        workload->gangs[workload->gang_count++] = *gang;
     else if (nearest)
         nearest->cards += gang->cards;
     else if (faintest)
@@ -139,7 +140,7 @@ static struct size least_card(const struct card_needs *cards)
                                                              : cards->vram;
 }
 
-static void observe_niche(struct mix *mix, const struct card_needs *cards, double demand)
+static void observe_niche(struct workload *workload, const struct card_needs *cards, double demand)
 {
     const struct card_needs needs = {
         .vram = least_card(cards),
@@ -151,16 +152,16 @@ static void observe_niche(struct mix *mix, const struct card_needs *cards, doubl
     };
     if (same_niche(&needs, &(struct card_needs){0}))
         return;
-    struct niche *slot = mix->niches;
-    for (struct niche *it = mix->niches; it < mix->niches + mix->niche_count; it++) {
+    struct niche *slot = workload->niches;
+    for (struct niche *it = workload->niches; it < workload->niches + workload->niche_count; it++) {
         if (same_niche(&it->needs, &needs)) {
             it->demand += demand;
             return;
         }
         slot = it->demand < slot->demand ? it : slot;
     }
-    if (mix->niche_count < MIX_MAX_NICHES)
-        slot = &mix->niches[mix->niche_count++];
+    if (workload->niche_count < WORKLOAD_MAX_NICHES)
+        slot = &workload->niches[workload->niche_count++];
     else
         card_needs_clear(&slot->needs);
     slot->demand = demand;
@@ -171,13 +172,13 @@ static void observe_niche(struct mix *mix, const struct card_needs *cards, doubl
 static void observe_appetite(struct appetite *classes, int tasks, int64_t amount, double demand)
 {
     size_t place = (size_t)(8 * log2(MAX((double)amount / 1000, 1)));
-    struct appetite *appetite = &classes[MIN(place, MIX_APPETITES - 1)];
+    struct appetite *appetite = &classes[MIN(place, WORKLOAD_APPETITES - 1)];
     appetite->tasks += tasks;
     appetite->amount += tasks * (double)amount;
     appetite->demand += demand;
 }
 
-static void observe_group(struct mix *mix, const struct task_group *group)
+static void observe_group(struct workload *workload, const struct task_group *group)
 {
     const struct card_needs *cards = &group->cards;
     int milli =
@@ -191,18 +192,18 @@ static void observe_group(struct mix *mix, const struct task_group *group)
         .ram_mib = (double)group->ram_mib / group->gpus,
     };
     double demand = portion.cards * portion_size(&portion);
-    mix->demand += demand;
-    mix->seen_demand += demand;
+    workload->demand += demand;
+    workload->seen_demand += demand;
     if (portion.memory_milli == WHOLE_MILLI)
-        portion_merge(&mix->whole, &portion);
+        portion_merge(&workload->whole, &portion);
     else
-        observe_share(mix, &portion);
+        observe_share(workload, &portion);
     if (portion.memory_milli == WHOLE_MILLI && group->gpus > 1)
-        observe_gang(mix,
+        observe_gang(workload,
                      &(struct gang){portion.cards, group->gpus, group->cpu_milli, group->ram_mib});
-    observe_niche(mix, cards, demand);
-    observe_appetite(mix->cpu, group->count, group->cpu_milli, demand);
-    observe_appetite(mix->ram, group->count, group->ram_mib, demand);
+    observe_niche(workload, cards, demand);
+    observe_appetite(workload->cpu, group->count, group->cpu_milli, demand);
+    observe_appetite(workload->ram, group->count, group->ram_mib, demand);
 }
 
 static void fade_appetite(struct appetite *appetite)
@@ -210,30 +211,30 @@ static void fade_appetite(struct appetite *appetite)
     *appetite = (struct appetite){appetite->tasks / 2, appetite->amount / 2, appetite->demand / 2};
 }
 
-static void fade(struct mix *mix)
+static void fade(struct workload *workload)
 {
-    mix->demand /= 2;
-    mix->whole.cards /= 2;
-    for (size_t i = 0; i < MIX_APPETITES; i++) {
-        fade_appetite(&mix->cpu[i]);
-        fade_appetite(&mix->ram[i]);
+    workload->demand /= 2;
+    workload->whole.cards /= 2;
+    for (size_t i = 0; i < WORKLOAD_APPETITES; i++) {
+        fade_appetite(&workload->cpu[i]);
+        fade_appetite(&workload->ram[i]);
     }
-    for (size_t i = 0; i < mix->share_count; i++) {
-        mix->shares[i].cards /= 2;
-        mix->shares[i].lead /= 2;
+    for (size_t i = 0; i < workload->share_count; i++) {
+        workload->shares[i].cards /= 2;
+        workload->shares[i].lead /= 2;
     }
-    for (size_t i = 0; i < mix->gang_count; i++)
-        mix->gangs[i].cards /= 2;
-    for (size_t i = 0; i < mix->niche_count; i++)
-        mix->niches[i].demand /= 2;
+    for (size_t i = 0; i < workload->gang_count; i++)
+        workload->gangs[i].cards /= 2;
+    for (size_t i = 0; i < workload->niche_count; i++)
+        workload->niches[i].demand /= 2;
 }
 
-void mix_observe(struct mix *mix, const struct request *request)
+void workload_observe(struct workload *workload, const struct request *request)
 {
-    if (++mix->seen % HALF_LIFE_REQUESTS == 0)
-        fade(mix);
+    if (++workload->seen % HALF_LIFE_REQUESTS == 0)
+        fade(workload);
     for (size_t i = 0; i < request->group_count; i++) {
         if (request->groups[i].gpus > 0)
-            observe_group(mix, &request->groups[i]);
+            observe_group(workload, &request->groups[i]);
     }
 }

@@ -1,11 +1,11 @@
-/* mix.h - what `auto` remembers of the requests so far, in a fixed amount of memory. */
+/* workload.h - what `auto` remembers of the requests so far, in a fixed amount of memory. */
 #pragma once
 #include "place/place.h"
 
-#define MIX_MAX_PORTIONS 40
-#define MIX_MAX_GANGS 12
-#define MIX_MAX_NICHES 32
-#define MIX_APPETITES 96
+#define WORKLOAD_MAX_PORTIONS 40
+#define WORKLOAD_MAX_GANGS 12
+#define WORKLOAD_MAX_NICHES 32
+#define WORKLOAD_APPETITES 96
 
 /* Requests for about the same part of a card. */
 struct portion {
@@ -37,13 +37,13 @@ struct appetite {
 };
 
 /* Counts fade, so that the mix follows a workload that changes. */
-struct mix {
+struct workload {
     uint64_t seen;      /* requests */
     double seen_demand; /* in cards; these two alone do not fade */
     double demand;      /* in cards */
-    struct portion whole, shares[MIX_MAX_PORTIONS];
-    struct gang gangs[MIX_MAX_GANGS];
-    struct niche niches[MIX_MAX_NICHES];
-    struct appetite cpu[MIX_APPETITES], ram[MIX_APPETITES]; /* smallest first */
+    struct portion whole, shares[WORKLOAD_MAX_PORTIONS];
+    struct gang gangs[WORKLOAD_MAX_GANGS];
+    struct niche niches[WORKLOAD_MAX_NICHES];
+    struct appetite cpu[WORKLOAD_APPETITES], ram[WORKLOAD_APPETITES]; /* smallest first */
     size_t share_count, gang_count, niche_count;
 };

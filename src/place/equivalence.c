@@ -1,21 +1,21 @@
-#include "place/twins.h"
+#include "place/equivalence.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
 
 /* Hosts that are twins now. */
-struct litter {
+struct host_class {
     char *key;
     size_t *places; /* in the pool, last first, since hosts mostly leave from the front */
     size_t count;
 };
 
-struct twins {
+struct equivalence {
     const struct pool *pool;
-    struct map litters; /* by key */
+    struct map classes; /* by key */
     struct {
         size_t build; /* the place of a host that is built like it */
-        struct litter *litter;
+        struct host_class *class;
     } * of; /* by place in the pool */
     struct text key;
 };
@@ -69,18 +69,18 @@ static const char *state_key(const struct host *host, size_t build, struct text 
     return text_get(key);
 }
 
-static const struct host *leader(const struct twins *twins, const struct litter *litter)
+static const struct host *leader(const struct equivalence *equiv, const struct host_class *class)
 {
-    return litter->count ? twins->pool->hosts[litter->places[litter->count - 1]] : NULL;
+    return class->count ? equiv->pool->hosts[class->places[class->count - 1]] : NULL;
 }
 
 /* Where `place` is, or belongs. */
-static size_t seek(const struct litter *litter, size_t place)
+static size_t seek(const struct host_class *class, size_t place)
 {
-    size_t low = 0, high = litter->count;
+    size_t low = 0, high = class->count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (litter->places[middle] > place)
+        if (class->places[middle] > place)
             low = middle + 1;
         else
             high = middle;
@@ -88,81 +88,81 @@ static size_t seek(const struct litter *litter, size_t place)
     return low;
 }
 
-static void litter_free(void *pointer)
+static void class_free(void *pointer)
 {
-    struct litter *litter = pointer;
-    free(litter->key);
-    free(litter->places);
-    free(litter);
+    struct host_class *class = pointer;
+    free(class->key);
+    free(class->places);
+    free(class);
 }
 
 /* Gives the host that it now stands for, or NULL. */
-static const struct host *join(struct twins *twins, const struct host *host)
+static const struct host *join(struct equivalence *equiv, const struct host *host)
 {
-    const char *key = state_key(host, twins->of[host->place].build, &twins->key);
-    struct litter *litter = map_get(&twins->litters, key);
-    if (!litter) {
-        litter = xcalloc(1, sizeof *litter);
-        litter->key = xstrdup(key);
-        map_put(&twins->litters, key, litter);
+    const char *key = state_key(host, equiv->of[host->place].build, &equiv->key);
+    struct host_class *class = map_get(&equiv->classes, key);
+    if (!class) {
+        class = xcalloc(1, sizeof *class);
+        class->key = xstrdup(key);
+        map_put(&equiv->classes, key, class);
     }
-    twins->of[host->place].litter = litter;
-    size_t at = seek(litter, host->place), after = litter->count - at;
-    const struct host *displaced = after == 0 ? leader(twins, litter) : NULL;
-    *ARRAY_PUSH(litter->places, litter->count) = 0;
-    memmove(&litter->places[at + 1], &litter->places[at], after * sizeof *litter->places);
-    litter->places[at] = host->place;
+    equiv->of[host->place].class = class;
+    size_t at = seek(class, host->place), after = class->count - at;
+    const struct host *displaced = after == 0 ? leader(equiv, class) : NULL;
+    *ARRAY_PUSH(class->places, class->count) = 0;
+    memmove(&class->places[at + 1], &class->places[at], after * sizeof *class->places);
+    class->places[at] = host->place;
     return displaced;
 }
 
 /* Gives the host that it stood for, or NULL. */
-static const struct host *leave(struct twins *twins, const struct host *host)
+static const struct host *leave(struct equivalence *equiv, const struct host *host)
 {
-    struct litter *litter = twins->of[host->place].litter;
-    size_t at = seek(litter, host->place), after = --litter->count - at;
-    memmove(&litter->places[at], &litter->places[at + 1], after * sizeof *litter->places);
-    if (litter->count > 0)
-        return after == 0 ? leader(twins, litter) : NULL;
-    map_remove(&twins->litters, litter->key);
-    litter_free(litter);
+    struct host_class *class = equiv->of[host->place].class;
+    size_t at = seek(class, host->place), after = --class->count - at;
+    memmove(&class->places[at], &class->places[at + 1], after * sizeof *class->places);
+    if (class->count > 0)
+        return after == 0 ? leader(equiv, class) : NULL;
+    map_remove(&equiv->classes, class->key);
+    class_free(class);
     return NULL;
 }
 
-struct twins *twins_new(const struct pool *pool)
+struct equivalence *equivalence_new(const struct pool *pool)
 {
-    struct twins *twins = xcalloc(1, sizeof *twins);
-    twins->pool = pool;
-    twins->of = xcalloc(pool->host_count, sizeof *twins->of);
+    struct equivalence *equiv = xcalloc(1, sizeof *equiv);
+    equiv->pool = pool;
+    equiv->of = xcalloc(pool->host_count, sizeof *equiv->of);
     struct map builds = {0};
     for (size_t i = pool->host_count; i-- > 0;) {
-        const char *key = build_key(pool->hosts[i], &twins->key);
+        const char *key = build_key(pool->hosts[i], &equiv->key);
         const struct host *like = map_get(&builds, key);
         if (!like)
             map_put(&builds, key, pool->hosts[i]);
-        twins->of[i].build = like ? like->place : i;
-        join(twins, pool->hosts[i]);
+        equiv->of[i].build = like ? like->place : i;
+        join(equiv, pool->hosts[i]);
     }
     map_clear(&builds, NULL);
-    return twins;
+    return equiv;
 }
 
-void twins_free(struct twins *twins)
+void equivalence_free(struct equivalence *equiv)
 {
-    if (!twins)
+    if (!equiv)
         return;
-    map_clear(&twins->litters, litter_free);
-    free(twins->of);
-    text_clear(&twins->key);
-    free(twins);
+    map_clear(&equiv->classes, class_free);
+    free(equiv->of);
+    text_clear(&equiv->key);
+    free(equiv);
 }
 
-bool twins_hidden(const struct twins *twins, const struct host *host)
+bool equivalence_hides(const struct equivalence *equiv, const struct host *host)
 {
-    return leader(twins, twins->of[host->place].litter) != host;
+    return leader(equiv, equiv->of[host->place].class) != host;
 }
 
-struct twins_change twins_note(struct twins *twins, const struct host *host)
+struct equivalence_change equivalence_update(struct equivalence *equiv, const struct host *host)
 {
-    const struct host *revealed = leave(twins, host);
-    return (struct twins_change){revealed, join(twins, host)};
+    const struct host *revealed = leave(equiv, host);
+    return (struct equivalence_change){revealed, join(equiv, host)};
 }

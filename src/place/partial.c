@@ -1,4 +1,4 @@
-#include "place/draft.h"
+#include "place/partial.h"
 
 #include "base/alloc.h"
 
@@ -13,53 +13,53 @@ static bool harder(const struct task_group *a, int64_t a_spare, const struct tas
     return a_spare < b_spare;
 }
 
-void draft_begin(struct draft *draft, const struct pool *pool, const struct request *request)
+void partial_begin(struct partial *partial, const struct pool *pool, const struct request *request)
 {
-    *draft = (struct draft){
+    *partial = (struct partial){
         .pool = pool,
         .request = request,
-        .copies = xcalloc(pool->host_count, sizeof *draft->copies),
-        .claimed = xcalloc(pool->host_count, sizeof *draft->claimed),
+        .copies = xcalloc(pool->host_count, sizeof *partial->copies),
+        .claimed = xcalloc(pool->host_count, sizeof *partial->claimed),
     };
     const struct task_group *groups = request->groups;
     int64_t spare[REQUEST_MAX_GROUPS] = {0};
     for (size_t i = 0; request->group_count > 1 && i < request->group_count; i++) {
         struct ask ask = ask_make(pool, request, &groups[i]);
-        spare[i] = draft_room(draft, &ask) - groups[i].count;
+        spare[i] = partial_room(partial, &ask) - groups[i].count;
         size_t at = i;
         for (; at > 0; at--) {
-            size_t before = draft->order[at - 1];
+            size_t before = partial->order[at - 1];
             if (!harder(&groups[i], spare[i], &groups[before], spare[before]))
                 break;
-            draft->order[at] = before;
+            partial->order[at] = before;
         }
-        draft->order[at] = i;
+        partial->order[at] = i;
     }
 }
 
-void draft_clear(struct draft *draft)
+void partial_clear(struct partial *partial)
 {
-    for (size_t i = 0; draft->copies && i < draft->pool->host_count; i++)
-        host_free(draft->copies[i]);
-    free(draft->copies);
-    free(draft->claimed);
-    grant_clear(&draft->grant);
-    *draft = (struct draft){0};
+    for (size_t i = 0; partial->copies && i < partial->pool->host_count; i++)
+        host_free(partial->copies[i]);
+    free(partial->copies);
+    free(partial->claimed);
+    grant_clear(&partial->grant);
+    *partial = (struct partial){0};
 }
 
-const struct host *draft_host(const struct draft *draft, const struct task_group *group,
-                              size_t place)
+const struct host *partial_host(const struct partial *partial, const struct task_group *group,
+                                size_t place)
 {
-    if (group->arrangement == TASKS_ON_DISTINCT_HOSTS && draft->claimed[place])
+    if (group->arrangement == TASKS_ON_DISTINCT_HOSTS && partial->claimed[place])
         return NULL;
-    return draft->copies[place] ? draft->copies[place] : draft->pool->hosts[place];
+    return partial->copies[place] ? partial->copies[place] : partial->pool->hosts[place];
 }
 
-struct host *draft_add(struct draft *draft, const struct ask *ask, const struct host *host,
-                       const struct candidate *cards)
+struct host *partial_add(struct partial *partial, const struct ask *ask, const struct host *host,
+                         const struct candidate *cards)
 {
     const struct task_group *group = ask->group;
-    offer_record(ask, host, cards, &draft->grant);
+    host_candidate_record(ask, host, cards, &partial->grant);
     struct host *copy = host_copy(host);
     copy->used_cpu_milli += group->cpu_milli;
     copy->used_ram_mib += group->ram_mib;
@@ -71,28 +71,28 @@ struct host *draft_add(struct draft *draft, const struct ask *ask, const struct 
             copy->units[j].in_job |= copy->units[j].bank == unit->bank;
     }
     host_refresh(copy);
-    draft->claimed[host->place] |= group->arrangement == TASKS_ON_DISTINCT_HOSTS;
-    struct host *replaced = draft->copies[host->place];
-    draft->copies[host->place] = copy;
+    partial->claimed[host->place] |= group->arrangement == TASKS_ON_DISTINCT_HOSTS;
+    struct host *replaced = partial->copies[host->place];
+    partial->copies[host->place] = copy;
     return replaced;
 }
 
-void draft_undo(struct draft *draft, const struct task_group *group, size_t place,
-                struct host *replaced)
+void partial_undo(struct partial *partial, const struct task_group *group, size_t place,
+                  struct host *replaced)
 {
-    host_free(draft->copies[place]);
-    draft->copies[place] = replaced;
+    host_free(partial->copies[place]);
+    partial->copies[place] = replaced;
     if (group->arrangement == TASKS_ON_DISTINCT_HOSTS)
-        draft->claimed[place] = false;
-    draft->grant.task_count--;
-    draft->grant.gpu_count -= (size_t)group->gpus;
+        partial->claimed[place] = false;
+    partial->grant.task_count--;
+    partial->grant.gpu_count -= (size_t)group->gpus;
 }
 
-void draft_finish(const struct draft *draft, struct grant *grant)
+void partial_finish(const struct partial *partial, struct grant *grant)
 {
-    const struct grant *from = &draft->grant;
+    const struct grant *from = &partial->grant;
     grant->max_tenants = from->max_tenants;
-    for (int group = 0; group < (int)draft->request->group_count; group++) {
+    for (int group = 0; group < (int)partial->request->group_count; group++) {
         for (size_t task = 0, gpu = 0; task < from->task_count; task++) {
             bool ours = from->tasks[task].group == group;
             for (; gpu < from->gpu_count && from->gpus[gpu].task == (int)task; gpu++) {
@@ -123,12 +123,12 @@ static int64_t most_cards(struct ask *ask, const struct host *host)
     return MAX(by_vendor[VENDOR_NVIDIA], by_vendor[VENDOR_AMD]);
 }
 
-int64_t draft_host_room(struct ask *ask, const struct host *host)
+int64_t partial_host_room(struct ask *ask, const struct host *host)
 {
     const struct task_group *group = ask->group;
     struct scorer scorer = scorer_binpack();
-    struct offer offer;
-    if (!offer_make(ask, &scorer, host, &offer))
+    struct host_candidate result;
+    if (!host_candidate_make(ask, &scorer, host, &result))
         return 0;
     int64_t room = group->gpus ? most_cards(ask, host) / group->gpus : REQUEST_MAX_TASKS;
     if (group->cpu_milli)
@@ -138,13 +138,13 @@ int64_t draft_host_room(struct ask *ask, const struct host *host)
     return room;
 }
 
-int64_t draft_room(const struct draft *draft, struct ask *ask)
+int64_t partial_room(const struct partial *partial, struct ask *ask)
 {
     enum arrangement arrangement = ask->group->arrangement;
     int64_t total = 0;
-    for (size_t i = 0; i < draft->pool->host_count; i++) {
-        const struct host *host = draft_host(draft, ask->group, i);
-        int64_t room = host ? draft_host_room(ask, host) : 0;
+    for (size_t i = 0; i < partial->pool->host_count; i++) {
+        const struct host *host = partial_host(partial, ask->group, i);
+        int64_t room = host ? partial_host_room(ask, host) : 0;
         if (arrangement == TASKS_ON_ONE_HOST)
             total = MAX(total, room);
         else

@@ -1,4 +1,4 @@
-#include "place/gaps.h"
+#include "place/fragmentation.h"
 
 #include "base/alloc.h"
 #include "place/weights.h"
@@ -23,27 +23,27 @@ struct memo {
     struct prospect prospect;
 };
 
-struct gaps {
-    struct piece pieces[MIX_MAX_PORTIONS];
+struct fragmentation {
+    struct piece pieces[WORKLOAD_MAX_PORTIONS];
     size_t piece_count;
     float share_weight;
     struct piece whole;
     bool compute_binds; /* if not, memory always runs out first and compute is left out */
     float memory_worth, compute_worth; /* of a thousandth */
-    float next_part;                   /* of a fill, that looks no further than the next request */
+    float next_fraction;               /* of a fill, that looks no further than the next request */
     float choosiness;                  /* one over the waste that halves a share's chance */
     int step_milli, columns;
     struct memo exact[MEMO_SLOTS];
     struct memo grid[];
 };
 
-static float worth_of(const struct gaps *gaps, int memory_milli, int compute_milli)
+static float worth_of(const struct fragmentation *gaps, int memory_milli, int compute_milli)
 {
     return gaps->memory_worth * (float)memory_milli + gaps->compute_worth * (float)compute_milli;
 }
 
 /* The most that a gap could come to. */
-static float size_of(const struct gaps *gaps, int memory_milli, int compute_milli)
+static float size_of(const struct fragmentation *gaps, int memory_milli, int compute_milli)
 {
     return worth_of(gaps, memory_milli, gaps->compute_binds ? compute_milli : memory_milli);
 }
@@ -57,7 +57,7 @@ static int memory_milli_of(const struct portion *portion, int64_t size_mib)
     return (int)MAX(portion->share_mib * WHOLE_MILLI / size_mib, 1);
 }
 
-static void add_piece(struct gaps *gaps, const struct portion *portion, int memory_milli)
+static void add_piece(struct fragmentation *gaps, const struct portion *portion, int memory_milli)
 {
     /* Shares smaller than the grid's step come in bundles, so that each moves along it. */
     int compute_milli = gaps->compute_binds ? portion->compute_milli : 0;
@@ -74,12 +74,13 @@ static void add_piece(struct gaps *gaps, const struct portion *portion, int memo
     gaps->share_weight += piece->weight;
 }
 
-struct gaps *gaps_new(const struct mix *mix, int64_t size_mib, double relative_size, bool thorough)
+struct fragmentation *fragmentation_new(const struct workload *workload, int64_t size_mib,
+                                        double relative_size, bool thorough)
 {
     bool compute_binds = false;
     double cards = 0, with_compute = 0;
-    const struct portion *end = mix->shares + mix->share_count;
-    for (const struct portion *share = mix->shares; share < end; share++) {
+    const struct portion *end = workload->shares + workload->share_count;
+    for (const struct portion *share = workload->shares; share < end; share++) {
         int memory_milli = memory_milli_of(share, size_mib);
         compute_binds |= memory_milli != UNKNOWN && share->compute_milli > memory_milli;
         cards += share->cards;
@@ -87,26 +88,27 @@ struct gaps *gaps_new(const struct mix *mix, int64_t size_mib, double relative_s
     }
     int step_milli = grid_steps[thorough][compute_binds], columns = WHOLE_MILLI / step_milli + 1;
     size_t cells = (size_t)columns * (size_t)(compute_binds ? columns : 1);
-    struct gaps *gaps = xcalloc(1, sizeof *gaps + cells * sizeof *gaps->grid);
+    struct fragmentation *gaps = xcalloc(1, sizeof *gaps + cells * sizeof *gaps->grid);
     gaps->compute_binds = compute_binds;
     gaps->step_milli = step_milli;
     gaps->columns = columns;
     /* Compute is worth as much as memory, so far as shares ask for it at all. */
-    double compute_part = cards > 0 ? with_compute / cards / 2 : 0;
-    gaps->compute_worth = (float)(compute_part / WHOLE_MILLI);
-    gaps->memory_worth = (float)((1 - compute_part) * relative_size / WHOLE_MILLI);
-    for (const struct portion *share = mix->shares; share < end; share++) {
+    double compute_fraction = cards > 0 ? with_compute / cards / 2 : 0;
+    gaps->compute_worth = (float)(compute_fraction / WHOLE_MILLI);
+    gaps->memory_worth = (float)((1 - compute_fraction) * relative_size / WHOLE_MILLI);
+    for (const struct portion *share = workload->shares; share < end; share++) {
         int memory_milli = memory_milli_of(share, size_mib);
         if (memory_milli != UNKNOWN)
             add_piece(gaps, share, memory_milli);
     }
-    gaps->whole.chance = (float)mix->whole.cards;
-    gaps->whole.gain = (struct prospect){worth_of(gaps, WHOLE_MILLI, WHOLE_MILLI),
-                                         (float)mix->whole.cpu_milli, (float)mix->whole.ram_mib};
+    gaps->whole.chance = (float)workload->whole.cards;
+    gaps->whole.gain =
+        (struct prospect){worth_of(gaps, WHOLE_MILLI, WHOLE_MILLI),
+                          (float)workload->whole.cpu_milli, (float)workload->whole.ram_mib};
     return gaps;
 }
 
-void gaps_free(struct gaps *gaps)
+void fragmentation_free(struct fragmentation *gaps)
 {
     free(gaps);
 }
@@ -116,7 +118,7 @@ static bool piece_fits(const struct piece *piece, int memory_milli, int compute_
     return piece->memory_milli <= memory_milli && piece->compute_milli <= MAX(compute_milli, 0);
 }
 
-static float fitting_weight(const struct gaps *gaps, int memory_milli, int compute_milli)
+static float fitting_weight(const struct fragmentation *gaps, int memory_milli, int compute_milli)
 {
     float weight = 0;
     for (const struct piece *it = gaps->pieces; it < gaps->pieces + gaps->piece_count; it++)
@@ -125,7 +127,7 @@ static float fitting_weight(const struct gaps *gaps, int memory_milli, int compu
 }
 
 /* A gap claims one share, divided among the pieces that fit it by their weights. */
-void gaps_add_rival(struct gaps *gaps, int memory_milli, int compute_milli)
+void fragmentation_add_rival(struct fragmentation *gaps, int memory_milli, int compute_milli)
 {
     struct piece *end = gaps->pieces + gaps->piece_count;
     float fitting = fitting_weight(gaps, memory_milli, compute_milli);
@@ -133,19 +135,19 @@ void gaps_add_rival(struct gaps *gaps, int memory_milli, int compute_milli)
         it->claims += piece_fits(it, memory_milli, compute_milli) ? 1 / fitting : 0;
 }
 
-void gaps_settle(struct gaps *gaps, double future, double churn)
+void fragmentation_settle(struct fragmentation *gaps, double future, double churn)
 {
-    gaps->next_part = (float)(churn * WEIGHT_CHURN_NEXT);
+    gaps->next_fraction = (float)(churn * WEIGHT_CHURN_NEXT);
     gaps->choosiness = (float)((1 - churn) / WEIGHT_TOLERATED_WASTE / gaps->whole.gain.fill);
     for (struct piece *it = gaps->pieces; it < gaps->pieces + gaps->piece_count; it++)
         it->chance = (float)(it->weight / (1 + WEIGHT_RIVALRY * it->claims / future));
 }
 
-static struct prospect on_grid(struct gaps *gaps, int memory_milli, int compute_milli);
+static struct prospect on_grid(struct fragmentation *gaps, int memory_milli, int compute_milli);
 
 /* The mean, over the shares that fit, of the share and of what follows it in what is left. `other`
  * is one more thing that may happen instead, after which nothing follows. */
-static struct prospect expect(struct gaps *gaps, int memory_milli, int compute_milli,
+static struct prospect expect(struct fragmentation *gaps, int memory_milli, int compute_milli,
                               const struct piece *other)
 {
     float size = size_of(gaps, memory_milli, compute_milli), total = other->chance;
@@ -169,13 +171,14 @@ static struct prospect expect(struct gaps *gaps, int memory_milli, int compute_m
                              sum.ram_mib / total};
 }
 
-static struct prospect expect_shares(struct gaps *gaps, int memory_milli, int compute_milli)
+static struct prospect expect_shares(struct fragmentation *gaps, int memory_milli,
+                                     int compute_milli)
 {
     const struct piece nothing = {.chance = (float)WEIGHT_NO_MORE_SHARES * gaps->share_weight};
     return expect(gaps, memory_milli, compute_milli, &nothing);
 }
 
-static struct prospect on_grid(struct gaps *gaps, int memory_milli, int compute_milli)
+static struct prospect on_grid(struct fragmentation *gaps, int memory_milli, int compute_milli)
 {
     int step = gaps->step_milli;
     int column = (memory_milli + step / 2) / step, row = (compute_milli + step / 2) / step;
@@ -188,13 +191,14 @@ static struct prospect on_grid(struct gaps *gaps, int memory_milli, int compute_
 }
 
 /* The chance that the next request for a card fits the gap. */
-static float next_fits(const struct gaps *gaps, int memory_milli, int compute_milli)
+static float next_fits(const struct fragmentation *gaps, int memory_milli, int compute_milli)
 {
     float fitting = fitting_weight(gaps, memory_milli, compute_milli);
     return fitting > 0 ? fitting / (gaps->share_weight + gaps->whole.chance) : 0;
 }
 
-struct prospect gaps_started(struct gaps *gaps, int memory_milli, int compute_milli)
+struct prospect fragmentation_started(struct fragmentation *gaps, int memory_milli,
+                                      int compute_milli)
 {
     compute_milli = gaps->compute_binds ? MAX(compute_milli, 0) : 0;
     int key = 1 + memory_milli + compute_milli * (WHOLE_MILLI + 1);
@@ -204,14 +208,14 @@ struct prospect gaps_started(struct gaps *gaps, int memory_milli, int compute_mi
         float size = size_of(gaps, memory_milli, compute_milli);
         float next = size * next_fits(gaps, memory_milli, compute_milli);
         float tight = size * size / gaps->whole.gain.fill;
-        prospect.fill += gaps->next_part * (next - prospect.fill) +
+        prospect.fill += gaps->next_fraction * (next - prospect.fill) +
                          (float)WEIGHT_TIGHT_FIT * (tight - prospect.fill);
         *memo = (struct memo){key, prospect};
     }
     return memo->prospect;
 }
 
-struct prospect gaps_idle(struct gaps *gaps)
+struct prospect fragmentation_idle(struct fragmentation *gaps)
 {
     struct prospect prospect =
         expect(gaps, WHOLE_MILLI, gaps->compute_binds ? WHOLE_MILLI : 0, &gaps->whole);

@@ -1,11 +1,11 @@
-#include "place/words.h"
+#include "place/reason_text.h"
 
 #include <inttypes.h>
 
 #define HOLDERS_NAMED 4
 
-void words_label(const struct pool *pool, const struct host *host, const struct unit *unit,
-                 struct text *text)
+void reason_add_label(const struct pool *pool, const struct host *host, const struct unit *unit,
+                      struct text *text)
 {
     if (pool->host_count > 1)
         text_addf(text, "%s ", host->node->name);
@@ -23,7 +23,7 @@ static struct label percent_label(int milli)
     return milli_label((int64_t)MAX(milli, 0) * 100);
 }
 
-void words_need(const struct task_group *group, struct text *text)
+void reason_add_need(const struct task_group *group, struct text *text)
 {
     const struct card_needs *cards = &group->cards;
     if (cards->share.mib)
@@ -192,8 +192,8 @@ static void add_beyond_grant(const struct unit *unit, const struct take *take, s
     text_add(text, " asked for");
 }
 
-void words_obstacle(const struct ask *ask, const struct host *host, const struct unit *unit,
-                    enum obstacle obstacle, const struct take *take, struct text *text)
+void reason_add_obstacle(const struct ask *ask, const struct host *host, const struct unit *unit,
+                         enum obstacle obstacle, const struct take *take, struct text *text)
 {
     static const char *const plain[] = {
         [OBSTACLE_NOT_GRANTED] = "is not one of the enclosing job's cards",

@@ -1,4 +1,4 @@
-#include "place/offer.h"
+#include "place/host_candidate.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -53,17 +53,17 @@ static void add_cost(const struct ask *ask, const struct scorer *scorer, const s
 
 /* The policy chooses among the cards that hold shares, and the least valuable of the others. */
 static void choose_one(const struct ask *ask, const struct scorer *scorer, const struct host *host,
-                       size_t count, struct offer *offer)
+                       size_t count, struct host_candidate *result)
 {
     const struct candidate *best = NULL, *fresh = NULL;
     struct rank fresh_rank = {0};
-    for (const struct candidate *next = offer->cards; next < offer->cards + count; next++) {
+    for (const struct candidate *next = result->cards; next < result->cards + count; next++) {
         struct rank rank = own_rank(ask, host, next);
         if (!next->take.whole && !unit_idle(next->unit)) {
             add_cost(ask, scorer, host, next, &rank);
-            if (!best || rank_compare(&rank, &offer->rank) < 0) {
+            if (!best || rank_compare(&rank, &result->rank) < 0) {
                 best = next;
-                offer->rank = rank;
+                result->rank = rank;
             }
         } else if (!fresh || rank_compare(&rank, &fresh_rank) < 0) {
             fresh = next;
@@ -72,28 +72,28 @@ static void choose_one(const struct ask *ask, const struct scorer *scorer, const
     }
     if (fresh)
         add_cost(ask, scorer, host, fresh, &fresh_rank);
-    if (fresh && (!best || rank_compare(&fresh_rank, &offer->rank) < 0)) {
+    if (fresh && (!best || rank_compare(&fresh_rank, &result->rank) < 0)) {
         best = fresh;
-        offer->rank = fresh_rank;
+        result->rank = fresh_rank;
     }
     if (best)
-        offer->cards[0] = *best;
+        result->cards[0] = *best;
 }
 
 static bool choose_several(const struct ask *ask, const struct scorer *scorer,
-                           const struct host *host, size_t count, struct offer *offer)
+                           const struct host *host, size_t count, struct host_candidate *result)
 {
     struct rank own[HOST_MAX_UNITS];
     for (size_t i = 0; i < count; i++) {
-        const struct unit *unit = offer->cards[i].unit;
-        own[i] = own_rank(ask, host, &offer->cards[i]);
+        const struct unit *unit = result->cards[i].unit;
+        own[i] = own_rank(ask, host, &result->cards[i]);
         own[i].slices = unit->slice != NULL;
         if (ask->share)
             own[i].cost = unit_milli(unit, unit->free_mib) * (scorer->spreads ? -1 : 1);
     }
-    if (!sets_choose(ask, host, offer->cards, own, count, &offer->rank))
+    if (!sets_choose(ask, host, result->cards, own, count, &result->rank))
         return false;
-    add_cost(ask, scorer, host, offer->cards, &offer->rank);
+    add_cost(ask, scorer, host, result->cards, &result->rank);
     return true;
 }
 
@@ -105,23 +105,23 @@ static bool plainly_full(const struct ask *ask, const struct host *host)
     return host->idle_units < ask->group->gpus && ask->request->max_tenants <= 1;
 }
 
-bool offer_make(struct ask *ask, const struct scorer *scorer, const struct host *host,
-                struct offer *offer)
+bool host_candidate_make(struct ask *ask, const struct scorer *scorer, const struct host *host,
+                         struct host_candidate *result)
 {
     size_t wanted = (size_t)ask->group->gpus;
     if (plainly_full(ask, host) || !fit_host(ask, host))
         return false;
     if (wanted == 0) {
-        offer->rank = (struct rank){0};
-        add_cost(ask, scorer, host, NULL, &offer->rank);
+        result->rank = (struct rank){0};
+        add_cost(ask, scorer, host, NULL, &result->rank);
         return true;
     }
-    size_t count = fit_candidates(ask, host, offer->cards);
+    size_t count = fit_candidates(ask, host, result->cards);
     if (count < wanted)
         return false;
     if (wanted > 1)
-        return choose_several(ask, scorer, host, count, offer);
-    choose_one(ask, scorer, host, count, offer);
+        return choose_several(ask, scorer, host, count, result);
+    choose_one(ask, scorer, host, count, result);
     return true;
 }
 
@@ -142,8 +142,8 @@ static void record_card(const struct card_needs *cards, const struct candidate *
         gpu->compute_milli = 0;
 }
 
-void offer_record(const struct ask *ask, const struct host *host, const struct candidate *cards,
-                  struct grant *grant)
+void host_candidate_record(const struct ask *ask, const struct host *host,
+                           const struct candidate *cards, struct grant *grant)
 {
     const struct task_group *group = ask->group;
     int number = (int)grant->task_count;
