@@ -9,50 +9,50 @@
 #include "pbs/commands.h"
 #include "pbs/directives.h"
 
-static void examine(const struct pbs_door *door, const char *path, struct pbs_plan *plan,
-                    struct pbs_findings *findings)
+static void examine(const struct pbs_client *client, const char *path, struct pbs_plan *plan,
+                    struct pbs_diagnostics *diags)
 {
     AUTO_TEXT struct text script = {0};
     struct error err;
     if (document_read(path, PBS_SCRIPT_MAX_BYTES, &script, &err) < 0) {
-        pbs_refuse(findings, PBS_COMMAND_LINE, "%s", err.text);
+        pbs_refuse(diags, PBS_COMMAND_LINE, "%s", err.text);
         return;
     }
     if (!script.data[strspn(script.data, " \t\n")])
-        pbs_refuse(findings, PBS_COMMAND_LINE, "the script is empty");
+        pbs_refuse(diags, PBS_COMMAND_LINE, "the script is empty");
     AUTO_OPTIONS struct pbs_options options = {0};
-    pbs_directives_read(script.data, pbs_directive_prefix(NULL), &options, findings);
-    struct pbs_context context = pbs_door_context(door);
+    pbs_directives_read(script.data, pbs_directive_prefix(NULL), &options, diags);
+    struct pbs_context context = pbs_client_context(client);
     context.user = NULL; /* the scripts are other people's */
-    pbs_plan_make(plan, &options, &context, findings);
-    if (plan->demand_known)
-        pbs_properties_check(context.config, &plan->demand, findings);
+    pbs_plan_make(plan, &options, &context, diags);
+    if (plan->resources_known)
+        pbs_properties_check(context.config, &plan->resources, diags);
 }
 
-static json_t *report_on(const struct pbs_door *door, const char *path)
+static json_t *report_on(const struct pbs_client *client, const char *path)
 {
     AUTO_PLAN struct pbs_plan plan = {0};
-    AUTO_FINDINGS struct pbs_findings findings = {0};
-    examine(door, path, &plan, &findings);
-    const struct pbs_demand *demand = &plan.demand;
-    struct pbs_totals totals = pbs_demand_totals(demand);
-    bool known = plan.demand_known;
+    AUTO_DIAGNOSTICS struct pbs_diagnostics diags = {0};
+    examine(client, path, &plan, &diags);
+    const struct pbs_resources *resources = &plan.resources;
+    struct pbs_totals totals = pbs_resources_totals(resources);
+    bool known = plan.resources_known;
     return json_pack("{so so so so ss? so so so}", "path", json_from_bytes(path), "hosts",
-                     json_known(known ? demand->hosts : UNKNOWN), "gpus_total",
+                     json_known(known ? resources->hosts : UNKNOWN), "gpus_total",
                      json_known(known ? totals.gpus : UNKNOWN), "cpus_total",
                      json_known(known ? totals.cpus : UNKNOWN), "mode",
-                     known ? pbs_mode_name(demand->mode) : NULL, "walltime_s",
-                     json_known(demand->walltime_s ? demand->walltime_s : UNKNOWN), "warnings",
-                     json_from_strings(&findings.warnings), "errors",
-                     json_from_strings(&findings.errors));
+                     known ? pbs_mode_name(resources->mode) : NULL, "walltime_s",
+                     json_known(resources->walltime_s ? resources->walltime_s : UNKNOWN),
+                     "warnings", json_from_strings(&diags.warnings), "errors",
+                     json_from_strings(&diags.errors));
 }
 
-static void print_findings(const json_t *report, const char *key, const char *label)
+static void print_diagnostics(const json_t *report, const char *key, const char *label)
 {
-    AUTO_STRINGS struct strings findings = {0};
-    json_to_strings(json_object_get(report, key), &findings);
-    for (size_t i = 0; i < findings.count; i++)
-        print_line("  %s: %s", label, findings.items[i]);
+    AUTO_STRINGS struct strings diags = {0};
+    json_to_strings(json_object_get(report, key), &diags);
+    for (size_t i = 0; i < diags.count; i++)
+        print_line("  %s: %s", label, diags.items[i]);
 }
 
 static void print_report(const json_t *report)
@@ -75,11 +75,11 @@ static void print_report(const json_t *report)
             text_addf(&summary, ", for up to %s", duration_label(walltime_s).text);
     }
     print_line("%s:%s", cell_of(report, "path").text, text_get(&summary));
-    print_findings(report, "warnings", "warning");
-    print_findings(report, "errors", "error");
+    print_diagnostics(report, "warnings", "warning");
+    print_diagnostics(report, "errors", "error");
 }
 
-int pbs_check(struct pbs_door *door, int argc, char **argv)
+int pbs_check(struct pbs_client *client, int argc, char **argv)
 {
     AUTO_STRINGS struct strings paths = {0};
     bool json = false, flags_ended = false, failed = false;
@@ -99,7 +99,7 @@ int pbs_check(struct pbs_door *door, int argc, char **argv)
         return PBS_MISUSED;
     AUTO_JSON json_t *document = json_pack("{s[]}", "scripts");
     for (size_t i = 0; i < paths.count; i++) {
-        json_t *report = report_on(door, paths.items[i]);
+        json_t *report = report_on(client, paths.items[i]);
         failed = failed || json_array_size(json_object_get(report, "errors"));
         if (!json)
             print_report(report);

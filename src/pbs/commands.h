@@ -1,9 +1,9 @@
 /* commands.h - the programs that gpulot-pbs is. Each returns its exit status, and says for itself
  * what went wrong. After PBS_MISUSED the caller shows how it is used. */
 #pragma once
-#include "pbs/door.h"
+#include "pbs/client.h"
 
-typedef int pbs_command(struct pbs_door *door, int argc, char **argv);
+typedef int pbs_command(struct pbs_client *client, int argc, char **argv);
 
 pbs_command pbs_qsub, pbs_qalter, pbs_qstat, pbs_qdel, pbs_qhold, pbs_qrls, pbs_qsig;
 pbs_command pbs_pbsnodes, pbs_check;

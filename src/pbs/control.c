@@ -7,42 +7,43 @@
 #include "pbs/commands.h"
 #include "pbs/notation.h"
 
-struct deed {
+struct action {
     const char *op;
     int signal;
-    int *members; /* of -t */
-    size_t member_count;
+    int *indexes; /* of -t */
+    size_t index_count;
 };
 
-static void deed_clear(struct deed *deed)
+static void action_clear(struct action *action)
 {
-    free(deed->members);
+    free(action->indexes);
 }
 
-static int ask(struct pbs_door *door, const struct deed *deed, struct job_id id, struct error *err)
+static int ask(struct pbs_client *client, const struct action *action, struct job_id id,
+               struct error *err)
 {
-    json_t *body = json_pack("{ss ss}", "op", deed->op, "id", job_id_label(id).text);
-    if (deed->signal)
-        json_object_set_new(body, "signal", json_integer(deed->signal));
-    AUTO_JSON json_t *reply = session_ask(&door->session, body, err);
+    json_t *body = json_pack("{ss ss}", "op", action->op, "id", job_id_label(id).text);
+    if (action->signal)
+        json_object_set_new(body, "signal", json_integer(action->signal));
+    AUTO_JSON json_t *reply = session_ask(&client->session, body, err);
     return reply ? 0 : -1;
 }
 
-static int perform_on(struct pbs_door *door, const struct deed *deed, const char *operand)
+static int perform_on(struct pbs_client *client, const struct action *action, const char *operand)
 {
     struct error err;
-    if (string_equal(deed->op, "cancel") && strcasecmp(operand, "all") == 0) {
-        AUTO_JSON json_t *reply =
-            session_ask(&door->session, json_pack("{ss sb}", "op", deed->op, "all", true), &err);
+    if (string_equal(action->op, "cancel") && strcasecmp(operand, "all") == 0) {
+        AUTO_JSON json_t *reply = session_ask(
+            &client->session, json_pack("{ss sb}", "op", action->op, "all", true), &err);
         return reply ? 0 : pbs_complain_of_job(operand, &err);
     }
     struct job_id id;
-    if (pbs_door_id(door, operand, &id, &err) < 0)
+    if (pbs_client_id(client, operand, &id, &err) < 0)
         return pbs_complain_of_job(operand, &err);
     int status = 0;
-    for (size_t i = 0; i < MAX(deed->member_count, 1); i++) {
-        id.member = deed->members ? deed->members[i] : id.member;
-        if (ask(door, deed, id, &err) < 0)
+    for (size_t i = 0; i < MAX(action->index_count, 1); i++) {
+        id.member = action->indexes ? action->indexes[i] : id.member;
+        if (ask(client, action, id, &err) < 0)
             status = pbs_complain_of_job(operand, &err);
     }
     return status;
@@ -71,15 +72,15 @@ static int read_signal(const char *text, int *number, struct error *err)
     return 0;
 }
 
-static int read_option(struct deed *deed, int letter, struct error *err)
+static int read_option(struct action *action, int letter, struct error *err)
 {
     switch (letter) {
     case 's':
-        return read_signal(optarg, &deed->signal, err);
+        return read_signal(optarg, &action->signal, err);
     case 't':
-        free(deed->members);
-        deed->members = array_parse(optarg, &deed->member_count, err);
-        return deed->members ? 0 : -1;
+        free(action->indexes);
+        action->indexes = array_parse(optarg, &action->index_count, err);
+        return action->indexes ? 0 : -1;
     case 'h':
         return *optarg && !optarg[strspn(optarg, "uos")]
                    ? 0
@@ -96,43 +97,43 @@ static int read_option(struct deed *deed, int letter, struct error *err)
     }
 }
 
-static int perform(struct pbs_door *door, const char *op, const char *letters, int argc,
+static int perform(struct pbs_client *client, const char *op, const char *letters, int argc,
                    char **argv)
 {
-    AUTO(deed_clear) struct deed deed = {op, .signal = strchr(letters, 's') ? SIGTERM : 0};
+    AUTO(action_clear) struct action action = {op, .signal = strchr(letters, 's') ? SIGTERM : 0};
     for (int letter; (letter = getopt(argc, argv, letters)) != -1;) {
         struct error err;
         if (letter == '?')
             return PBS_MISUSED;
-        if (read_option(&deed, letter, &err) < 0) {
+        if (read_option(&action, letter, &err) < 0) {
             log_notice("-%c: %s", letter, err.text);
             return PBS_MISUSED;
         }
     }
     int status = optind == argc ? PBS_MISUSED : 0;
     for (int i = optind; i < argc; i++) {
-        int own = perform_on(door, &deed, argv[i]);
+        int own = perform_on(client, &action, argv[i]);
         status = own ? own : status;
     }
     return status;
 }
 
-int pbs_qdel(struct pbs_door *door, int argc, char **argv)
+int pbs_qdel(struct pbs_client *client, int argc, char **argv)
 {
-    return perform(door, "cancel", "ab:m:pt:W:", argc, argv);
+    return perform(client, "cancel", "ab:m:pt:W:", argc, argv);
 }
 
-int pbs_qhold(struct pbs_door *door, int argc, char **argv)
+int pbs_qhold(struct pbs_client *client, int argc, char **argv)
 {
-    return perform(door, "hold", "h:t:", argc, argv);
+    return perform(client, "hold", "h:t:", argc, argv);
 }
 
-int pbs_qrls(struct pbs_door *door, int argc, char **argv)
+int pbs_qrls(struct pbs_client *client, int argc, char **argv)
 {
-    return perform(door, "release", "h:t:", argc, argv);
+    return perform(client, "release", "h:t:", argc, argv);
 }
 
-int pbs_qsig(struct pbs_door *door, int argc, char **argv)
+int pbs_qsig(struct pbs_client *client, int argc, char **argv)
 {
-    return perform(door, "signal", "s:", argc, argv);
+    return perform(client, "signal", "s:", argc, argv);
 }

@@ -60,27 +60,27 @@ static bool has_option(const char *comment)
 }
 
 static void read_directive(const char *text, int line, struct pbs_options *options,
-                           struct pbs_findings *findings)
+                           struct pbs_diagnostics *diags)
 {
     static const char *const curly_quotes[] = {"\u2018", "\u2019", "\u201c", "\u201d"};
     AUTO_STRINGS struct strings words = {0};
     const char *comment = NULL;
     if (!pbs_words_split(text, &words, &comment)) {
-        pbs_refuse(findings, line, "a quote is not closed");
+        pbs_refuse(diags, line, "a quote is not closed");
         return;
     }
     if (comment && has_option(comment))
-        pbs_warn(findings, line,
+        pbs_warn(diags, line,
                  "'%.80s' is taken as a comment, although Torque would read the option in it",
                  comment);
     for (size_t i = 0; i < ARRAY_LEN(curly_quotes); i++) {
         const char *found = strstr(text, curly_quotes[i]);
         if (found && (!comment || found < comment)) {
-            pbs_warn(findings, line, "a curly quote quotes nothing, and stays in the value");
+            pbs_warn(diags, line, "a curly quote quotes nothing, and stays in the value");
             break;
         }
     }
-    pbs_options_parse(options, words.items, line, NULL, findings);
+    pbs_options_parse(options, words.items, line, NULL, diags);
 }
 
 /* Joins lines while they end with a backslash. `rest` and `line` move past those that it takes. */
@@ -103,7 +103,7 @@ static bool is_miscased(const char *text, const char *prefix)
 }
 
 void pbs_directives_read(const char *script, const char *prefix, struct pbs_options *options,
-                         struct pbs_findings *findings)
+                         struct pbs_diagnostics *diags)
 {
     AUTO_FREE char *copy = xstrdup(script);
     int line = 0, command_line = 0;
@@ -116,12 +116,12 @@ void pbs_directives_read(const char *script, const char *prefix, struct pbs_opti
             if (!command_line && *text && *text != '#' && *text != ':')
                 command_line = line;
             if (!command_line && is_miscased(text, prefix))
-                pbs_warn(findings, line,
+                pbs_warn(diags, line,
                          "'%.80s' is a comment, as in Torque: a directive begins with %.20s", text,
                          prefix);
         } else if (command_line) {
             pbs_warn(
-                findings, line,
+                diags, line,
                 "'%.80s' is ignored, as in Torque: it comes after the first command, on line %d",
                 text, command_line);
         } else {
@@ -130,11 +130,11 @@ void pbs_directives_read(const char *script, const char *prefix, struct pbs_opti
             join_lines(text + strlen(prefix), &rest, &line, &joined);
             bytes += joined.length;
             if (bytes > PBS_DIRECTIVES_MAX_BYTES) {
-                pbs_refuse(findings, first_line, "the directives are longer than %d KiB in all",
+                pbs_refuse(diags, first_line, "the directives are longer than %d KiB in all",
                            PBS_DIRECTIVES_MAX_BYTES >> 10);
                 return;
             }
-            read_directive(text_get(&joined), first_line, options, findings);
+            read_directive(text_get(&joined), first_line, options, diags);
         }
     }
 }

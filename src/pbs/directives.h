@@ -8,7 +8,7 @@
 /* Adds the options on the lines that begin with `prefix`, up to the first command, and warns of any
  * such line after it. `script` has been through document_clean. An empty prefix reads nothing. */
 void pbs_directives_read(const char *script, const char *prefix, struct pbs_options *options,
-                         struct pbs_findings *findings);
+                         struct pbs_diagnostics *diags);
 
 /* Splits `text` as a shell would, but expands nothing. Unless `comment` is NULL, a word that begins
  * with '#' ends the text, and *comment is set to it. False if a quote is left open. */

@@ -164,8 +164,8 @@ static struct trial try_host(const struct pbs_hosts *hosts, size_t place,
 
 /* In terms of the host that came nearest. */
 static int refuse_chunk(const struct pbs_hosts *hosts, size_t nearest,
-                        const struct pbs_demand *demand, const struct pbs_chunk *chunk,
-                        struct pbs_findings *findings)
+                        const struct pbs_resources *resources, const struct pbs_chunk *chunk,
+                        struct pbs_diagnostics *diags)
 {
     AUTO(trial_clear) struct trial trial = try_host(hosts, nearest, &chunk->properties);
     AUTO_STRINGS struct strings known = {0};
@@ -174,7 +174,7 @@ static int refuse_chunk(const struct pbs_hosts *hosts, size_t nearest,
     const char *proviso = trial.held && hosts->count > 1 ? " as well as the rest" : "";
     if (trial.models.count < trial.host->models.count)
         proviso = " on the same cards as the rest";
-    return pbs_refuse(findings, pbs_property_line(demand, chunk, trial.held),
+    return pbs_refuse(diags, pbs_property_line(resources, chunk, trial.held),
                       "no node is named '%.80s' or has that property%s; %s has %s%s. An "
                       "administrator can add one under pbs.properties in gpulot.yaml",
                       chunk->properties.items[trial.held], proviso, trial.host->name,
@@ -182,9 +182,9 @@ static int refuse_chunk(const struct pbs_hosts *hosts, size_t nearest,
                       hosts->count > 1 ? ", and pbsnodes lists the others'" : "");
 }
 
-static int match_chunk(const struct pbs_hosts *hosts, const struct pbs_demand *demand,
+static int match_chunk(const struct pbs_hosts *hosts, const struct pbs_resources *resources,
                        const struct pbs_chunk *chunk, struct task_group *group,
-                       struct pbs_findings *findings)
+                       struct pbs_diagnostics *diags)
 {
     AUTO_STRINGS struct strings suitable = {0}, models = {0};
     bool named = false, narrowed = false;
@@ -204,7 +204,7 @@ static int match_chunk(const struct pbs_hosts *hosts, const struct pbs_demand *d
         }
     }
     if (!suitable.count)
-        return refuse_chunk(hosts, nearest, demand, chunk, findings);
+        return refuse_chunk(hosts, nearest, resources, chunk, diags);
     if (named || hosts->clustered)
         strings_add_all(&group->hosts, &suitable);
     if (group->gpus && narrowed)
@@ -212,14 +212,14 @@ static int match_chunk(const struct pbs_hosts *hosts, const struct pbs_demand *d
     return 0;
 }
 
-int pbs_hosts_match(const struct pbs_hosts *hosts, const struct pbs_demand *demand,
-                    struct request *request, struct pbs_findings *findings)
+int pbs_hosts_match(const struct pbs_hosts *hosts, const struct pbs_resources *resources,
+                    struct request *request, struct pbs_diagnostics *diags)
 {
     if (!hosts->count)
-        return pbs_refuse(findings, PBS_COMMAND_LINE, "the cluster has no host");
-    for (size_t i = 0; i < demand->chunk_count; i++) {
-        if (demand->chunks[i].properties.count &&
-            match_chunk(hosts, demand, &demand->chunks[i], &request->groups[i], findings) < 0)
+        return pbs_refuse(diags, PBS_COMMAND_LINE, "the cluster has no host");
+    for (size_t i = 0; i < resources->chunk_count; i++) {
+        if (resources->chunks[i].properties.count &&
+            match_chunk(hosts, resources, &resources->chunks[i], &request->groups[i], diags) < 0)
             return -1;
     }
     return 0;
@@ -235,18 +235,18 @@ static bool is_configured(const struct pbs_config *config, const char *property)
     return means_any_card(property);
 }
 
-void pbs_properties_check(const struct pbs_config *config, const struct pbs_demand *demand,
-                          struct pbs_findings *findings)
+void pbs_properties_check(const struct pbs_config *config, const struct pbs_resources *resources,
+                          struct pbs_diagnostics *diags)
 {
     AUTO_STRINGS struct strings seen = {0};
-    for (size_t i = 0; i < demand->chunk_count; i++) {
-        const struct strings *properties = &demand->chunks[i].properties;
-        for (size_t j = 0; j < properties->count && seen.count <= PBS_FINDINGS_MOST; j++) {
+    for (size_t i = 0; i < resources->chunk_count; i++) {
+        const struct strings *properties = &resources->chunks[i].properties;
+        for (size_t j = 0; j < properties->count && seen.count <= PBS_DIAGNOSTICS_MOST; j++) {
             const char *property = properties->items[j];
             if (is_configured(config, property) || strings_contain(&seen, property))
                 continue;
             strings_add(&seen, property);
-            pbs_warn(findings, pbs_property_line(demand, &demand->chunks[i], j),
+            pbs_warn(diags, pbs_property_line(resources, &resources->chunks[i], j),
                      "'%.80s' is not under pbs.properties in gpulot.yaml, so qsub will refuse it "
                      "unless it names a host, a label or a card's model",
                      property);

@@ -2,7 +2,7 @@
  */
 #pragma once
 #include "config/pbs.h"
-#include "pbs/demand.h"
+#include "pbs/resources.h"
 
 struct pbs_host {
     const json_t *node; /* borrowed */
@@ -31,11 +31,11 @@ bool pbs_model_matches(const char *model, const char *property);
 /* Adds the configured properties, and each model as one word. */
 void pbs_host_properties(const struct pbs_host *host, struct strings *properties);
 
-/* Narrows `request`, which pbs_demand_request made, to the hosts and the cards that have the
+/* Narrows `request`, which pbs_resources_request made, to the hosts and the cards that have the
  * demand's properties, and refuses a chunk whose properties no host has. */
-MUST_USE int pbs_hosts_match(const struct pbs_hosts *hosts, const struct pbs_demand *demand,
-                             struct request *request, struct pbs_findings *findings);
+MUST_USE int pbs_hosts_match(const struct pbs_hosts *hosts, const struct pbs_resources *resources,
+                             struct request *request, struct pbs_diagnostics *diags);
 
 /* With no host to look at: warns of each property that gpulot.yaml does not account for. */
-void pbs_properties_check(const struct pbs_config *config, const struct pbs_demand *demand,
-                          struct pbs_findings *findings);
+void pbs_properties_check(const struct pbs_config *config, const struct pbs_resources *resources,
+                          struct pbs_diagnostics *diags);

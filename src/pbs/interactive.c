@@ -13,8 +13,8 @@
 #include "pbs/mail.h"
 #include "pbs/notation.h"
 #include "pbs/runner.h"
-#include "pbs/sister.h"
-#include "pbs/stage.h"
+#include "pbs/spool.h"
+#include "pbs/task_server.h"
 
 static void announce(const char *before, const json_t *reply, const char *server, const char *after)
 {
@@ -23,18 +23,18 @@ static void announce(const char *before, const json_t *reply, const char *server
 }
 
 /* If we are killed meanwhile, the daemon sees the connection close and withdraws the job. */
-static int await_turn(struct pbs_door *door, struct message *request, struct message *order,
+static int await_turn(struct pbs_client *client, struct message *request, struct message *reply,
                       struct error *err)
 {
-    if (session_send(&door->session, request, err) < 0)
+    if (session_send(&client->session, request, err) < 0)
         return -1;
-    while (session_receive(&door->session, request, order, err) == 0) {
+    while (session_receive(&client->session, request, reply, err) == 0) {
         if (!json_object_get(request->body, "id"))
-            announce("waiting for ", order->body, door->server, "to start");
-        if (order->fd_count)
+            announce("waiting for ", reply->body, client->server, "to start");
+        if (reply->fd_count)
             return 0;
-        json_object_set(request->body, "id", json_object_get(order->body, "id"));
-        AUTO_FREE char *reason = json_get_bytes(order->body, "waiting");
+        json_object_set(request->body, "id", json_object_get(reply->body, "id"));
+        AUTO_FREE char *reason = json_get_bytes(reply->body, "waiting");
         if (reason)
             log_notice("%s", reason);
     }
@@ -53,7 +53,7 @@ static void replace_environment(const struct text *environment)
     }
 }
 
-static int run_shell(struct pbs_door *door, const struct pbs_job *job, struct message *order,
+static int run_shell(struct pbs_client *client, const struct pbs_job *job, struct message *reply,
                      char *command, struct error *err)
 {
     AUTO_FREE char *directory = pbs_job_start_directory(job);
@@ -63,52 +63,52 @@ static int run_shell(struct pbs_door *door, const struct pbs_job *job, struct me
     AUTO_FREE char *shell = pbs_login_shell(&job->options);
     char *verb = pbs_job_spans(job) ? "lead" : "login";
     char *argv[] = {self, verb, shell, shell, command ? "-c" : NULL, command, NULL};
-    announce("", order->body, door->server, "ready\n");
+    announce("", reply->body, client->server, "ready\n");
     pbs_mail(job, PBS_BEGUN, 0);
-    site_environment(&door->session.site, &order->attachment);
+    site_environment(&client->session.site, &reply->attachment);
     struct record record;
     bool interrupted = false;
-    if (foreground_run(&door->session.site, door->session.socket, order, argv, &record,
+    if (foreground_run(&client->session.site, client->session.socket, reply, argv, &record,
                        &interrupted, err) < 0)
         return -1;
     if (record.cause != END_NATURAL)
         pbs_mail(job, PBS_ABORTED, 0);
     pbs_mail(job, PBS_ENDED, pbs_exit_status(record.wait_status));
-    log_notice("job %s.%s %s", job_id_label(job->id).text, door->server,
+    log_notice("job %s.%s %s", job_id_label(job->id).text, client->server,
                record.cause == END_NATURAL      ? "completed"
                : record.cause == END_TIME_LIMIT ? "reached its walltime"
                                                 : "was ended");
     return record.cause == END_UNWATCHED ? 1 : record_exit_code(&record);
 }
 
-int pbs_interact(struct pbs_door *door, struct message *request, const char *command,
+int pbs_interact(struct pbs_client *client, struct message *request, const char *command,
                  struct error *err)
 {
     AUTO_TEXT struct text environment = request->attachment;
     request->attachment = (struct text){0};
     /* On any other host the job is started as a submitted one is. */
-    if (door->clustered)
+    if (client->clustered)
         text_add_bytes(&request->attachment, environment.data, environment.length);
-    AUTO_MESSAGE struct message order = {0};
-    if (await_turn(door, request, &order, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    if (await_turn(client, request, &reply, err) < 0)
         return -1;
-    const json_t *manifest = json_object_get(order.body, "manifest");
+    const json_t *manifest = json_object_get(reply.body, "manifest");
     AUTO_JOB struct pbs_job job;
     pbs_job_read(&job, manifest);
     if (!job.directory)
         return error_set(err, ERROR_SYSTEM, "gpulotd sent no manifest for the job");
     replace_environment(&environment);
-    AUTO_STAGE struct pbs_stage stage = PBS_NO_STAGE;
+    AUTO_SPOOL struct pbs_spool spool = PBS_NO_SPOOL;
     AUTO_FREE char *words = xstrdup(command);
-    return pbs_stage_set(&stage, &job, manifest, err) < 0
+    return pbs_spool_create(&spool, &job, manifest, err) < 0
                ? -1
-               : run_shell(door, &job, &order, words, err);
+               : run_shell(client, &job, &reply, words, err);
 }
 
 int pbs_lead(const char *shell, char *const *command)
 {
     struct error err;
-    if (pbs_sister_detach(&err) == 0)
+    if (pbs_task_server_detach(&err) == 0)
         return pbs_login(shell, command);
     log_notice("%s", err.text);
     return EXIT_REFUSED;

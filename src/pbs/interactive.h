@@ -1,10 +1,10 @@
 /* interactive.h - qsub -I: a job in the foreground, on the caller's terminal. */
 #pragma once
-#include "pbs/door.h"
+#include "pbs/client.h"
 
 /* Sends the `run` request, whose attachment is the job's environment, and runs a login shell when
  * its turn comes; or `command` in one, unless that is NULL. Returns the job's exit code. */
-MUST_USE int pbs_interact(struct pbs_door *door, struct message *request, const char *command,
+MUST_USE int pbs_interact(struct pbs_client *client, struct message *request, const char *command,
                           struct error *err);
 
 /* As pbs_login, for a job with other hosts, whose tasks must be able to reach this one. */

@@ -60,25 +60,25 @@ void pbs_job_clear(struct pbs_job *job)
 
 static json_t *tags_of(const struct pbs_job *origin, const struct pbs_plan *plan)
 {
-    const struct pbs_demand *demand = &plan->demand;
-    json_t *resources = json_object(), *chunks = json_array();
+    const struct pbs_resources *resources = &plan->resources;
+    json_t *resource_list = json_object(), *chunks = json_array();
     for (size_t i = 0; i < plan->options.count; i++) {
         const struct pbs_option *option = &plan->options.items[i];
         if (string_starts(option->name, "l."))
-            json_object_set_new(resources, option->name + 2, json_from_bytes(option->value));
+            json_object_set_new(resource_list, option->name + 2, json_from_bytes(option->value));
     }
-    if (demand->mode)
-        json_object_set_new(resources, "gpu_mode", json_string(pbs_mode_name(demand->mode)));
-    for (size_t i = 0; i < demand->chunk_count; i++) {
-        const struct pbs_chunk *chunk = &demand->chunks[i];
+    if (resources->mode)
+        json_object_set_new(resource_list, "gpu_mode", json_string(pbs_mode_name(resources->mode)));
+    for (size_t i = 0; i < resources->chunk_count; i++) {
+        const struct pbs_chunk *chunk = &resources->chunks[i];
         json_array_append_new(chunks, json_pack("{so so so}", "slots", json_known(chunk->slots),
                                                 "cpus", json_known(chunk->cpus), "threads",
                                                 json_known(chunk->threads)));
     }
-    struct pbs_totals totals = pbs_demand_totals(demand);
-    return json_pack("{ss so so so so so so}", "queue", plan->queue, "resources", resources,
-                     "hosts", json_known(demand->hosts), "cpus", json_known(totals.cpus), "ram_mib",
-                     json_known(totals.ram_mib), "chunks", chunks, "from",
+    struct pbs_totals totals = pbs_resources_totals(resources);
+    return json_pack("{ss so so so so so so}", "queue", plan->queue, "resources", resource_list,
+                     "hosts", json_known(resources->hosts), "cpus", json_known(totals.cpus),
+                     "ram_mib", json_known(totals.ram_mib), "chunks", chunks, "from",
                      json_from_bytes(origin->submit_host));
 }
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 /* A host, and what has been dealt to it. */
-struct seat {
+struct bin {
     const struct pbs_host *host;
     bool first;
     int tasks[REQUEST_MAX_GROUPS]; /* by group */
@@ -17,37 +17,37 @@ struct seat {
 struct table {
     const struct request *request;
     bool whole_hosts;
-    struct seat *seats; /* the best first */
+    struct bin *bins; /* the best first */
     size_t count;
 };
 
-static bool packs_several(const struct pbs_demand *demand)
+static bool packs_several(const struct pbs_resources *resources)
 {
-    return demand->arrangement == TASKS_ON_ONE_HOST && demand->chunk_count > 1;
+    return resources->arrangement == TASKS_ON_ONE_HOST && resources->chunk_count > 1;
 }
 
-bool pbs_needs_layout(const struct pbs_demand *demand)
+bool pbs_needs_layout(const struct pbs_resources *resources)
 {
-    return demand->whole_hosts || packs_several(demand);
+    return resources->whole_hosts || packs_several(resources);
 }
 
 /* Hosts in service come first, then idle ones, then small ones. */
-static int compare_seats(const void *a, const void *b)
+static int compare_bins(const void *a, const void *b)
 {
-    const struct seat *seats[] = {a, b};
+    const struct bin *bins[] = {a, b};
     int64_t keys[2][4];
     for (size_t i = 0; i < 2; i++) {
-        const json_t *node = seats[i]->host->node;
-        keys[i][0] = !seats[i]->first;
+        const json_t *node = bins[i]->host->node;
+        keys[i][0] = !bins[i]->first;
         keys[i][1] = !string_equal(json_get_string(node, "state", ""), "up");
         keys[i][2] = json_get_integer(node, "running", 0);
-        keys[i][3] = seats[i]->host->cpu_milli;
+        keys[i][3] = bins[i]->host->cpu_milli;
     }
     for (size_t i = 0; i < ARRAY_LEN(keys[0]); i++) {
         if (keys[0][i] != keys[1][i])
             return keys[0][i] < keys[1][i] ? -1 : 1;
     }
-    return strcmp(seats[0]->host->name, seats[1]->host->name);
+    return strcmp(bins[0]->host->name, bins[1]->host->name);
 }
 
 static bool allows(const struct task_group *group, const struct pbs_host *host)
@@ -72,16 +72,16 @@ static int64_t times_in(int64_t total, int64_t used, int64_t each)
 }
 
 /* How many more of the group's tasks the host has room for, when it is empty of other jobs. */
-static int room_for(const struct seat *seat, const struct task_group *group)
+static int room_for(const struct bin *bin, const struct task_group *group)
 {
     bool distinct = group->arrangement == TASKS_ON_DISTINCT_HOSTS;
-    if (!allows(group, seat->host) || (distinct && seat->claimed))
+    if (!allows(group, bin->host) || (distinct && bin->claimed))
         return 0;
-    const json_t *node = seat->host->node, *gpus = json_object_get(node, "gpus");
+    const json_t *node = bin->host->node, *gpus = json_object_get(node, "gpus");
     const int64_t bounds[] = {
-        times_in(seat->host->cpu_milli, seat->cpu_milli, group->cpu_milli),
-        times_in(json_get_integer(node, "ram_mib", UNKNOWN), seat->ram_mib, group->ram_mib),
-        times_in((int64_t)json_array_size(gpus), seat->gpus, group->gpus),
+        times_in(bin->host->cpu_milli, bin->cpu_milli, group->cpu_milli),
+        times_in(json_get_integer(node, "ram_mib", UNKNOWN), bin->ram_mib, group->ram_mib),
+        times_in((int64_t)json_array_size(gpus), bin->gpus, group->gpus),
         times_in(cards_for(group, gpus), 0, group->gpus),
     };
     int64_t room = distinct ? 1 : group->count;
@@ -90,35 +90,34 @@ static int room_for(const struct seat *seat, const struct task_group *group)
     return group->arrangement == TASKS_ON_ONE_HOST && room < group->count ? 0 : (int)room;
 }
 
-static bool deal_group(const struct request *request, size_t place, struct seat *seats,
-                       size_t count)
+static bool deal_group(const struct request *request, size_t place, struct bin *bins, size_t count)
 {
     const struct task_group *group = &request->groups[place];
     int left = group->count;
-    for (struct seat *seat = seats; seat < seats + count && left; seat++) {
-        int room = room_for(seat, group), tasks = MIN(room, left);
-        seat->tasks[place] = tasks;
-        seat->groups += tasks > 0;
-        seat->cpu_milli += tasks * group->cpu_milli;
-        seat->ram_mib += tasks * group->ram_mib;
-        seat->gpus += (int64_t)tasks * group->gpus;
-        seat->claimed = seat->claimed || (tasks && group->arrangement == TASKS_ON_DISTINCT_HOSTS);
+    for (struct bin *bin = bins; bin < bins + count && left; bin++) {
+        int room = room_for(bin, group), tasks = MIN(room, left);
+        bin->tasks[place] = tasks;
+        bin->groups += tasks > 0;
+        bin->cpu_milli += tasks * group->cpu_milli;
+        bin->ram_mib += tasks * group->ram_mib;
+        bin->gpus += (int64_t)tasks * group->gpus;
+        bin->claimed = bin->claimed || (tasks && group->arrangement == TASKS_ON_DISTINCT_HOSTS);
         left -= tasks;
     }
     return !left;
 }
 
 /* The group with the fewest hosts to choose from goes first. */
-static bool deal(const struct request *request, struct seat *seats, size_t count)
+static bool deal(const struct request *request, struct bin *bins, size_t count)
 {
     size_t choices[REQUEST_MAX_GROUPS] = {0};
     for (size_t i = 0; i < request->group_count; i++) {
         for (size_t j = 0; j < count; j++)
-            choices[i] += room_for(&seats[j], &request->groups[i]) > 0;
+            choices[i] += room_for(&bins[j], &request->groups[i]) > 0;
     }
     for (size_t fewest = 0; fewest <= count; fewest++) {
         for (size_t i = 0; i < request->group_count; i++) {
-            if (choices[i] == fewest && !deal_group(request, i, seats, count))
+            if (choices[i] == fewest && !deal_group(request, i, bins, count))
                 return false;
         }
     }
@@ -128,9 +127,9 @@ static bool deal(const struct request *request, struct seat *seats, size_t count
 static bool deal_to_one(struct table *table)
 {
     for (size_t i = 0; i < table->count; i++) {
-        struct seat seat = table->seats[i];
-        if (deal(table->request, &seat, 1)) {
-            table->seats[i] = seat;
+        struct bin bin = table->bins[i];
+        if (deal(table->request, &bin, 1)) {
+            table->bins[i] = bin;
             return true;
         }
     }
@@ -138,24 +137,24 @@ static bool deal_to_one(struct table *table)
 }
 
 /* A lot that fills a host alone can have any of that size. Lots that share one must name it. */
-static void name_hosts(const struct table *table, const struct seat *seat,
+static void name_hosts(const struct table *table, const struct bin *bin,
                        const struct task_group *group, struct strings *hosts)
 {
-    for (const struct seat *other = table->seats; other < table->seats + table->count; other++) {
-        if (other == seat || (seat->groups == 1 && allows(group, other->host) &&
-                              other->host->cpu_milli == seat->host->cpu_milli))
+    for (const struct bin *other = table->bins; other < table->bins + table->count; other++) {
+        if (other == bin || (bin->groups == 1 && allows(group, other->host) &&
+                             other->host->cpu_milli == bin->host->cpu_milli))
             strings_add(hosts, other->host->name);
     }
 }
 
 /* Adds the tasks that the group has on the seat's host. `last` is the seat of its last lot. */
-static void add_lot(const struct table *table, size_t place, struct seat *seat,
-                    const struct seat *last, struct request *laid)
+static void add_lot(const struct table *table, size_t place, struct bin *bin,
+                    const struct bin *last, struct request *laid)
 {
     const struct task_group *group = &table->request->groups[place];
-    int tasks = seat->tasks[place];
-    if (last && tasks == 1 && last->tasks[place] == 1 && seat->groups == 1 && last->groups == 1 &&
-        last->host->cpu_milli == seat->host->cpu_milli) {
+    int tasks = bin->tasks[place];
+    if (last && tasks == 1 && last->tasks[place] == 1 && bin->groups == 1 && last->groups == 1 &&
+        last->host->cpu_milli == bin->host->cpu_milli) {
         laid->groups[laid->group_count - 1].count++;
         return;
     }
@@ -169,10 +168,10 @@ static void add_lot(const struct table *table, size_t place, struct seat *seat,
         .ram_mib = group->ram_mib,
     };
     card_needs_copy(&lot->cards, &group->cards);
-    name_hosts(table, seat, group, &lot->hosts);
-    if (table->whole_hosts && !seat->filled)
-        lot->cpu_milli += MAX(seat->host->cpu_milli - seat->cpu_milli, 0) / tasks;
-    seat->filled = true;
+    name_hosts(table, bin, group, &lot->hosts);
+    if (table->whole_hosts && !bin->filled)
+        lot->cpu_milli += MAX(bin->host->cpu_milli - bin->cpu_milli, 0) / tasks;
+    bin->filled = true;
 }
 
 static struct request *request_of(const struct table *table)
@@ -183,44 +182,45 @@ static struct request *request_of(const struct table *table)
                              .max_tenants = request->max_tenants,
                              .time_limit_s = request->time_limit_s};
     for (size_t i = 0; i < request->group_count; i++) {
-        const struct seat *last = NULL;
-        for (struct seat *seat = table->seats; seat < table->seats + table->count; seat++) {
-            if (!seat->tasks[i])
+        const struct bin *last = NULL;
+        for (struct bin *bin = table->bins; bin < table->bins + table->count; bin++) {
+            if (!bin->tasks[i])
                 continue;
-            add_lot(table, i, seat, last, laid);
-            last = seat;
+            add_lot(table, i, bin, last, laid);
+            last = bin;
         }
     }
     return laid;
 }
 
 /* With no choice to make, the daemon is left to say why a job does not fit. */
-static struct request *lay_out_on_one(const struct pbs_host *host, const struct pbs_demand *demand,
+static struct request *lay_out_on_one(const struct pbs_host *host,
+                                      const struct pbs_resources *resources,
                                       const struct request *request)
 {
     struct request *laid = request_copy(request);
-    int64_t spare_milli = host->cpu_milli - pbs_demand_totals(demand).cpus * 1000;
-    if (demand->whole_hosts && spare_milli > 0)
+    int64_t spare_milli = host->cpu_milli - pbs_resources_totals(resources).cpus * 1000;
+    if (resources->whole_hosts && spare_milli > 0)
         laid->groups[0].cpu_milli += spare_milli / laid->groups[0].count;
     return laid;
 }
 
-struct request *pbs_lay_out(const struct pbs_hosts *hosts, const struct pbs_demand *demand,
+struct request *pbs_lay_out(const struct pbs_hosts *hosts, const struct pbs_resources *resources,
                             const struct request *request, bool begins_here,
-                            struct pbs_findings *findings)
+                            struct pbs_diagnostics *diags)
 {
     if (!hosts->clustered)
-        return lay_out_on_one(hosts->items, demand, request);
-    AUTO_FREE struct seat *seats = xcalloc(hosts->count, sizeof *seats);
+        return lay_out_on_one(hosts->items, resources, request);
+    AUTO_FREE struct bin *bins = xcalloc(hosts->count, sizeof *bins);
     for (size_t i = 0; i < hosts->count; i++) {
-        seats[i].host = &hosts->items[i];
-        seats[i].first = begins_here && string_equal(hosts->items[i].name, hosts->own);
+        bins[i].host = &hosts->items[i];
+        bins[i].first = begins_here && string_equal(hosts->items[i].name, hosts->own);
     }
-    qsort(seats, hosts->count, sizeof *seats, compare_seats);
-    struct table table = {request, demand->whole_hosts, seats, hosts->count};
-    bool packs = demand->arrangement == TASKS_ON_ONE_HOST;
-    if (!(packs ? deal_to_one(&table) : deal(request, seats, hosts->count))) {
-        pbs_refuse(findings, demand->line,
+    qsort(bins, hosts->count, sizeof *bins, compare_bins);
+    struct table table = {request, resources->whole_hosts, bins, hosts->count};
+    bool packs = resources->arrangement == TASKS_ON_ONE_HOST;
+    if (!(packs ? deal_to_one(&table) : deal(request, bins, hosts->count))) {
+        pbs_refuse(diags, resources->line,
                    "%s the CPUs, memory and cards for all of this job's tasks; see pbsnodes",
                    packs ? "no one host has" : "the hosts do not have");
         return NULL;
@@ -228,7 +228,7 @@ struct request *pbs_lay_out(const struct pbs_hosts *hosts, const struct pbs_dema
     AUTO_REQUEST struct request *laid = request_of(&table);
     if (laid->group_count <= REQUEST_MAX_GROUPS)
         return TAKE(laid);
-    pbs_refuse(findings, demand->line,
+    pbs_refuse(diags, resources->line,
                "whole hosts would split the job into more than %d parts; ask for them with nodes=",
                REQUEST_MAX_GROUPS);
     return NULL;

@@ -7,10 +7,10 @@
 #pragma once
 #include "pbs/host.h"
 
-bool pbs_needs_layout(const struct pbs_demand *demand);
+bool pbs_needs_layout(const struct pbs_resources *resources);
 
 /* A new request in place of `request`, which has been through pbs_hosts_match. NULL, with a
  * finding, if the hosts cannot take it. With `begins_here` the submitter's host comes first. */
-struct request *pbs_lay_out(const struct pbs_hosts *hosts, const struct pbs_demand *demand,
+struct request *pbs_lay_out(const struct pbs_hosts *hosts, const struct pbs_resources *resources,
                             const struct request *request, bool begins_here,
-                            struct pbs_findings *findings);
+                            struct pbs_diagnostics *diags);

@@ -123,17 +123,17 @@ static void find_queues(const struct pbs_config *config, json_t *records, struct
     }
 }
 
-void pbs_list_queues(const struct pbs_door *door, json_t *records, const struct strings *names,
+void pbs_list_queues(const struct pbs_client *client, json_t *records, const struct strings *names,
                      bool with_limits)
 {
     AUTO_STRINGS struct strings all = {0};
     if (!names->count)
-        find_queues(&door->config->pbs, records, &all);
+        find_queues(&client->config->pbs, records, &all);
     strings_add_all(&all, names);
     if (with_limits)
         printf("\nserver: %s\n\nQueue            Memory CPU Time Walltime Node  Run Que Lm  State\n"
                "---------------- ------ -------- -------- ----  --- --- --  -----\n",
-               door->server);
+               client->server);
     else
         puts("Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   "
              "Cpt\n"
@@ -142,7 +142,7 @@ void pbs_list_queues(const struct pbs_door *door, json_t *records, const struct 
     for (size_t i = 0; i < all.count; i++) {
         const char *name = all.items[i];
         if (with_limits)
-            list_queue_limits(&door->config->pbs, records, name);
+            list_queue_limits(&client->config->pbs, records, name);
         else
             print_line("%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d E %5d", name, 0,
                        count(records, name, "QRHWEC"), "yes", "yes", count(records, name, "Q"),

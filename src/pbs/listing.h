@@ -1,13 +1,13 @@
 /* listing.h - qstat's tables, in Torque's columns. `records` are jobs' attributes by id. */
 #pragma once
-#include "pbs/door.h"
+#include "pbs/client.h"
 
 /* These two print nothing if there is no job. An id is never cut. */
 void pbs_list_briefly(json_t *records);
 void pbs_list_widely(json_t *records, const char *server, bool with_hosts, bool one_line);
 
 /* -Q and -q. With no `names`, the configured queues and those that a job is in. */
-void pbs_list_queues(const struct pbs_door *door, json_t *records, const struct strings *names,
+void pbs_list_queues(const struct pbs_client *client, json_t *records, const struct strings *names,
                      bool with_limits);
 
 /* -B */

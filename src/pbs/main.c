@@ -80,10 +80,10 @@ static const struct command own = {
 static int open_and_perform(const struct command *command, int argc, char **argv)
 {
     struct error err;
-    AUTO(pbs_door_close) struct pbs_door door;
+    AUTO(pbs_client_close) struct pbs_client client;
     bool plans = command->perform == pbs_qsub || command->perform == pbs_qalter || command == &own;
-    if (pbs_door_open(&door, plans, &err) == 0)
-        return command->perform(&door, argc, argv);
+    if (pbs_client_open(&client, plans, &err) == 0)
+        return command->perform(&client, argc, argv);
     log_notice("%s", err.text);
     return 1;
 }

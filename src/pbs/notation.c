@@ -76,29 +76,29 @@ static int two_digits(const char *text)
 }
 
 /* mktime would turn 30 February into a day in March. */
-static time_t exact_time(struct tm parts)
+static time_t exact_time(struct tm fields)
 {
-    struct tm normal = parts;
+    struct tm normal = fields;
     normal.tm_isdst = -1;
     time_t when = mktime(&normal);
-    return normal.tm_mday == parts.tm_mday && normal.tm_mon == parts.tm_mon ? when : -1;
+    return normal.tm_mday == fields.tm_mday && normal.tm_mon == fields.tm_mon ? when : -1;
 }
 
 /* The first time after `now` that has the `pairs` fields that were given. */
-static time_t next_time(struct tm parts, size_t pairs, time_t now)
+static time_t next_time(struct tm fields, size_t pairs, time_t now)
 {
     /* Enough steps to reach a 29 February. */
     for (int step = 0; step <= 8; step++) {
-        time_t when = exact_time(parts);
+        time_t when = exact_time(fields);
         if (when > now || pairs > 4)
             return when;
         if (pairs == 2) {
-            parts.tm_mday++;
-            parts.tm_isdst = -1;
-            return mktime(&parts);
+            fields.tm_mday++;
+            fields.tm_isdst = -1;
+            return mktime(&fields);
         }
-        parts.tm_mon = (parts.tm_mon + (pairs == 3)) % 12;
-        parts.tm_year += pairs == 4 || parts.tm_mon == 0;
+        fields.tm_mon = (fields.tm_mon + (pairs == 3)) % 12;
+        fields.tm_year += pairs == 4 || fields.tm_mon == 0;
     }
     return -1;
 }
@@ -109,21 +109,22 @@ int pbs_date_parse(const char *text, time_t now, time_t *when, struct error *err
     const char *end = text + length;
     bool has_seconds = *end == '.' && strlen(end) == 3 && all_digits(end + 1);
     time_t found = -1;
-    struct tm parts;
+    struct tm fields;
     if (length % 2 == 0 && pairs >= 2 && pairs <= 6 && (!*end || has_seconds) &&
-        localtime_r(&now, &parts)) {
-        parts.tm_sec = has_seconds ? two_digits(end + 1) : 0;
-        parts.tm_min = two_digits(end - 2);
-        parts.tm_hour = two_digits(end - 4);
+        localtime_r(&now, &fields)) {
+        fields.tm_sec = has_seconds ? two_digits(end + 1) : 0;
+        fields.tm_min = two_digits(end - 2);
+        fields.tm_hour = two_digits(end - 4);
         if (pairs > 2)
-            parts.tm_mday = two_digits(end - 6);
+            fields.tm_mday = two_digits(end - 6);
         if (pairs > 3)
-            parts.tm_mon = two_digits(end - 8) - 1;
+            fields.tm_mon = two_digits(end - 8) - 1;
         if (pairs > 4)
-            parts.tm_year = (pairs > 5 ? two_digits(text) : 20) * 100 + two_digits(end - 10) - 1900;
-        if (parts.tm_sec < 60 && parts.tm_min < 60 && parts.tm_hour < 24 && parts.tm_mon >= 0 &&
-            parts.tm_mon < 12)
-            found = next_time(parts, pairs, now);
+            fields.tm_year =
+                (pairs > 5 ? two_digits(text) : 20) * 100 + two_digits(end - 10) - 1900;
+        if (fields.tm_sec < 60 && fields.tm_min < 60 && fields.tm_hour < 24 && fields.tm_mon >= 0 &&
+            fields.tm_mon < 12)
+            found = next_time(fields, pairs, now);
     }
     if (found < 0)
         return error_set(err, ERROR_INVALID, "'%.80s' is not a date as [[[[CC]YY]MM]DD]hhmm[.SS]",

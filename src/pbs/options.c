@@ -31,31 +31,31 @@ static bool is_shape(const char *name)
 }
 
 static void warn_of_replacement(const struct pbs_option *old, const char *name, const char *value,
-                                int line, struct pbs_findings *findings)
+                                int line, struct pbs_diagnostics *diags)
 {
     if (!string_equal(old->name, name))
-        pbs_warn(findings, old->line, "%s= is replaced by the later %s=", old->name + 2, name + 2);
+        pbs_warn(diags, old->line, "%s= is replaced by the later %s=", old->name + 2, name + 2);
     else if (line > 0 && old->value && value && !string_equal(old->value, value))
-        pbs_warn(findings, old->line, "-%c%s%s '%.80s' is replaced by '%.80s' on line %d", *name,
+        pbs_warn(diags, old->line, "-%c%s%s '%.80s' is replaced by '%.80s' on line %d", *name,
                  name[1] ? " " : "", name[1] ? name + 2 : "", old->value, value, line);
 }
 
 void pbs_options_set(struct pbs_options *options, const char *name, const char *value, int line,
-                     struct pbs_findings *findings)
+                     struct pbs_diagnostics *diags)
 {
     size_t kept = 0;
     bool shape = is_shape(name);
     for (struct pbs_option *old = options->items; kept < options->count; old++, kept++) {
         if (!string_equal(old->name, name) && !(shape && is_shape(old->name)))
             continue;
-        warn_of_replacement(old, name, value, line, findings);
+        warn_of_replacement(old, name, value, line, diags);
         free(old->name);
         free(old->value);
         memmove(old, old + 1, (--options->count - kept) * sizeof *old);
         break;
     }
     if (options->count == PBS_OPTIONS_MOST) {
-        pbs_refuse(findings, line, "more than %d options", PBS_OPTIONS_MOST);
+        pbs_refuse(diags, line, "more than %d options", PBS_OPTIONS_MOST);
         return;
     }
     options->items = xreallocarray(options->items, options->count + 1, sizeof *options->items);
@@ -63,18 +63,18 @@ void pbs_options_set(struct pbs_options *options, const char *name, const char *
 }
 
 void pbs_options_merge(struct pbs_options *options, const struct pbs_options *later,
-                       struct pbs_findings *findings)
+                       struct pbs_diagnostics *diags)
 {
     for (size_t i = 0; i < later->count; i++)
         pbs_options_set(options, later->items[i].name, later->items[i].value, later->items[i].line,
-                        findings);
+                        diags);
 }
 
 /* One option's list on its way in. */
 struct list {
     struct pbs_options *options;
     int line;
-    struct pbs_findings *findings;
+    struct pbs_diagnostics *diags;
 };
 
 /* `item` is KEY, one of `separators`, and VALUE. */
@@ -89,11 +89,11 @@ static void set_keyed(const struct list *list, char letter, const char *item,
         *c = (char)tolower((unsigned char)*c);
     /* `-l wd` is one site's way to start in the submit directory, and widely copied. */
     if (!pbs_name_is_plain(key) || (!*string_trim(value) && !string_equal(key, "wd"))) {
-        pbs_refuse(list->findings, list->line, "-%c: '%.80s' is not NAME=VALUE", letter, item);
+        pbs_refuse(list->diags, list->line, "-%c: '%.80s' is not NAME=VALUE", letter, item);
         return;
     }
     AUTO_FREE char *name = xasprintf("%c.%s", letter, key);
-    pbs_options_set(list->options, name, string_trim(value), list->line, list->findings);
+    pbs_options_set(list->options, name, string_trim(value), list->line, list->diags);
 }
 
 static void add_resources(const struct list *list, const char *text)
@@ -105,7 +105,7 @@ static void add_resources(const struct list *list, const char *text)
         nodes = nodes || strncasecmp(items.items[i], "nodes=", strlen("nodes=")) == 0;
         procs = procs || strncasecmp(items.items[i], "procs=", strlen("procs=")) == 0;
         if (nodes && procs) {
-            pbs_refuse(list->findings, list->line, "nodes= and procs= cannot be in one -l");
+            pbs_refuse(list->diags, list->line, "nodes= and procs= cannot be in one -l");
             return;
         }
         if (*items.items[i] || items.count == 1)
@@ -168,7 +168,7 @@ static void add_variables(const struct list *list, const char *text)
         bool valued = text[length] == '=';
         const char *rest = valued ? read_variable_value(text + length + 1, &value) : text + length;
         if (!rest || !length || isdigit((unsigned char)*text) || (*rest && *rest != ',')) {
-            pbs_refuse(list->findings, list->line,
+            pbs_refuse(list->diags, list->line,
                        "-v: '%.80s' is not NAME or NAME=VALUE; write a value with commas as "
                        "\"NAME='a,b'\"",
                        text);
@@ -176,7 +176,7 @@ static void add_variables(const struct list *list, const char *text)
         }
         AUTO_FREE char *name = xasprintf("v.%.*s", (int)length, text);
         pbs_options_set(list->options, name, valued ? text_get(&value) : NULL, list->line,
-                        list->findings);
+                        list->diags);
         text = rest;
     }
 }
@@ -190,7 +190,7 @@ static void add_option(const struct list *list, char letter, const char *value)
     else if (letter == 'v')
         add_variables(list, value);
     else
-        pbs_options_set(list->options, (char[]){letter, '\0'}, value, list->line, list->findings);
+        pbs_options_set(list->options, (char[]){letter, '\0'}, value, list->line, list->diags);
 }
 
 /* The length of the dash that `word` begins with: ours, or one that a word processor made of it. */
@@ -210,7 +210,7 @@ static size_t take_options(const struct list *list, char *const *words)
 {
     const char *letter = words[0] + dash_length(words[0]);
     if (*words[0] != '-')
-        pbs_warn(list->findings, list->line,
+        pbs_warn(list->diags, list->line,
                  "'%.80s' has an en dash or the like for '-'; Torque skips it, and here it counts",
                  words[0]);
     for (; *letter && strchr(SWITCH_LETTERS, *letter); letter++)
@@ -218,11 +218,11 @@ static size_t take_options(const struct list *list, char *const *words)
     if (!*letter)
         return 1;
     if (!strchr(VALUED_LETTERS, *letter)) {
-        pbs_refuse(list->findings, list->line, "unknown option '%.80s'", words[0]);
+        pbs_refuse(list->diags, list->line, "unknown option '%.80s'", words[0]);
         return 1;
     }
     if (!letter[1] && !words[1]) {
-        pbs_refuse(list->findings, list->line, "-%c needs a value", *letter);
+        pbs_refuse(list->diags, list->line, "-%c needs a value", *letter);
         return 1;
     }
     /* PSI/J writes -N=NAME. */
@@ -238,9 +238,9 @@ static size_t take_options(const struct list *list, char *const *words)
 }
 
 void pbs_options_parse(struct pbs_options *options, char *const *words, int line,
-                       struct strings *operands, struct pbs_findings *findings)
+                       struct strings *operands, struct pbs_diagnostics *diags)
 {
-    const struct list list = {options, line, findings};
+    const struct list list = {options, line, diags};
     bool options_ended = false;
     while (words && *words) {
         if (operands && !options_ended && string_equal(*words, "--")) {
@@ -251,7 +251,7 @@ void pbs_options_parse(struct pbs_options *options, char *const *words, int line
         } else if (operands) {
             strings_add(operands, *words++);
         } else {
-            pbs_warn(findings, line, "'%.80s' is not an option, and is skipped", *words++);
+            pbs_warn(diags, line, "'%.80s' is not an option, and is skipped", *words++);
         }
     }
 }
@@ -277,7 +277,7 @@ json_t *pbs_options_to_json(const struct pbs_options *options)
 
 void pbs_options_from_json(struct pbs_options *options, const json_t *json)
 {
-    AUTO_FINDINGS struct pbs_findings unheard = {0};
+    AUTO_DIAGNOSTICS struct pbs_diagnostics unheard = {0};
     for (size_t i = 0; i < json_array_size(json); i++) {
         const json_t *pair = json_array_get(json, i);
         const char *name = json_string_value(json_array_get(pair, 0));

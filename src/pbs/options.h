@@ -1,7 +1,7 @@
 /* options.h - qsub's options, from a command line or a directive, as one list of settings. */
 #pragma once
 #include "base/json.h"
-#include "pbs/findings.h"
+#include "pbs/diagnostics.h"
 
 #define PBS_OPTIONS_MOST 2000
 
@@ -22,15 +22,15 @@ struct pbs_options {
 /* Adds the options among `words`, which ends with NULL. Other words go to `operands`, or if that
  * is NULL are warned about. */
 void pbs_options_parse(struct pbs_options *options, char *const *words, int line,
-                       struct strings *operands, struct pbs_findings *findings);
+                       struct strings *operands, struct pbs_diagnostics *diags);
 
 /* Replaces any earlier value. Of nodes, procs and select only the last is kept. */
 void pbs_options_set(struct pbs_options *options, const char *name, const char *value, int line,
-                     struct pbs_findings *findings);
+                     struct pbs_diagnostics *diags);
 
 /* Sets each of `later`. */
 void pbs_options_merge(struct pbs_options *options, const struct pbs_options *later,
-                       struct pbs_findings *findings);
+                       struct pbs_diagnostics *diags);
 
 /* NULL if it was not given. */
 const struct pbs_option *pbs_option_find(const struct pbs_options *options, const char *name);

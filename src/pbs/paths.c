@@ -111,45 +111,45 @@ static bool job_will_have(const struct pbs_options *options, const char *name)
 }
 
 static void check_path(const struct pbs_options *options, const struct pbs_option *option,
-                       const char *host_name, struct pbs_findings *findings)
+                       const char *host_name, struct pbs_diagnostics *diags)
 {
     const char *path = skip_host(option->value);
     AUTO_FREE char *host = xstrndup(option->value, strcspn(option->value, ":"));
     bool is_ours = host_name && (pbs_same_host(host, host_name) || string_equal(host, "localhost"));
     if (path != option->value && !is_ours)
-        pbs_warn(findings, option->line,
+        pbs_warn(diags, option->line,
                  "-%s: the file is written where the job runs, and is not copied to %.80s",
                  option->name, host);
     if (strstr(path, "$(") || strchr(path, '`'))
-        pbs_warn(findings, option->line, "-%s: a command in a path is not run", option->name);
+        pbs_warn(diags, option->line, "-%s: a command in a path is not run", option->name);
     while (*path) {
         AUTO_FREE char *name = take_variable(&path);
         path += !name;
         if (name && !job_will_have(options, name))
-            pbs_warn(findings, option->line, "-%s: PBS does not set $%.80s, so it is empty%s",
+            pbs_warn(diags, option->line, "-%s: PBS does not set $%.80s, so it is empty%s",
                      option->name, name,
                      pbs_option_find(options, "V") ? " unless -V brings it" : "");
     }
 }
 
 void pbs_paths_check(const struct pbs_options *options, const char *host_name,
-                     struct pbs_findings *findings)
+                     struct pbs_diagnostics *diags)
 {
     const struct pbs_option *join = pbs_option_find(options, "j");
     const struct pbs_option *keep = pbs_option_find(options, "k");
     if (join && !string_equal(join->value, "oe") && !string_equal(join->value, "eo") &&
         !string_equal(join->value, "n"))
-        pbs_refuse(findings, join->line, "-j: '%.80s' is not oe, eo or n", join->value);
+        pbs_refuse(diags, join->line, "-j: '%.80s' is not oe, eo or n", join->value);
     if (keep && !string_equal(keep->value, "n") &&
         (!*keep->value || keep->value[strspn(keep->value, "oed")]))
-        pbs_refuse(findings, keep->line, "-k: '%.80s' is not o, e, oe or n", keep->value);
+        pbs_refuse(diags, keep->line, "-k: '%.80s' is not o, e, oe or n", keep->value);
     for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT; stream++) {
         const struct pbs_option *option = pbs_option_find(options, letters[stream]);
         if (option && is_kept(options, stream))
-            pbs_warn(findings, option->line,
+            pbs_warn(diags, option->line,
                      "-%s is overridden by -k, as in Torque: the file goes in your home folder",
                      option->name);
         else if (option)
-            check_path(options, option, host_name, findings);
+            check_path(options, option, host_name, diags);
     }
 }

@@ -21,4 +21,4 @@ char *pbs_path_of(const struct pbs_path_facts *facts, enum pbs_stream stream);
 /* Refuses bad values of the four options, and warns of a host other than `host_name` (which may be
  * NULL), of a variable that the job will not have, and of a path that -k overrides. */
 void pbs_paths_check(const struct pbs_options *options, const char *host_name,
-                     struct pbs_findings *findings);
+                     struct pbs_diagnostics *diags);

@@ -13,15 +13,15 @@
 #include "launch/command.h"
 #include "launch/tree.h"
 #include "pbs/commands.h"
-#include "pbs/envoy.h"
 #include "pbs/notation.h"
 #include "pbs/runner.h"
 #include "pbs/task.h"
+#include "pbs/task_client.h"
 
 #define NODE_FILE_MAX_BYTES ((size_t)REQUEST_MAX_CPUS * HOST_NAME_SIZE)
 
 /* How long we stay, once signalled, to see our tasks end. */
-#define FAREWELL_MS 5000
+#define EXIT_WAIT_MS 5000
 
 /* A task on this host, or the envoy for all of ours on another. */
 struct child {
@@ -109,7 +109,7 @@ static pid_t add_child(struct spawn *spawn, int64_t slot, struct error *err)
     return pid;
 }
 
-static _Noreturn void become_envoy(struct spawn *spawn, const char *host, json_t *slots)
+static _Noreturn void become_task_client(struct spawn *spawn, const char *host, json_t *slots)
 {
     /* So that it outlives a KILL for our process group, and can end the tasks. */
     setsid();
@@ -119,7 +119,7 @@ static _Noreturn void become_envoy(struct spawn *spawn, const char *host, json_t
     sigprocmask(SIG_BLOCK, &broken, NULL);
     struct error err;
     int *statuses = xcalloc(json_array_size(slots), sizeof *statuses);
-    int result = pbs_envoy_run(host, spawn->command, slots, statuses, &err);
+    int result = pbs_task_client_run(host, spawn->command, slots, statuses, &err);
     if (result < 0)
         log_notice("%s: %s", host, err.text);
     for (size_t i = 0; result == 0 && i < json_array_size(slots); i++)
@@ -147,10 +147,10 @@ static int start_tasks(struct spawn *spawn, const int64_t *slots, size_t count, 
     const char *host;
     json_t *its_slots;
     json_object_foreach (elsewhere, host, its_slots) {
-        pid_t envoy = add_child(spawn, UNKNOWN, err);
-        if (envoy == 0)
-            become_envoy(spawn, host, its_slots);
-        if (envoy < 0)
+        pid_t client = add_child(spawn, UNKNOWN, err);
+        if (client == 0)
+            become_task_client(spawn, host, its_slots);
+        if (client < 0)
             return -1;
     }
     return 0;
@@ -176,7 +176,7 @@ static void pass_on(struct spawn *spawn, const siginfo_t *info)
 {
     if (!spawn->signal) {
         spawn->signal = info->si_signo;
-        spawn->leave_at_ms = clock_steady_ms() + FAREWELL_MS;
+        spawn->leave_at_ms = clock_steady_ms() + EXIT_WAIT_MS;
     }
     if (info->si_code != SI_KERNEL) {
         AUTO_TREE struct tree tree = {.reaper = getpid(), .owner = UNKNOWN, .manager = ""};

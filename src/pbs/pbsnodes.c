@@ -80,7 +80,7 @@ static json_t *gpu_status_of(const json_t *node, const json_t *jobs)
 }
 
 /* Adds SLOT/ID for each of the host's CPUs that is counted, and returns how many are. */
-static int64_t list_jobs(const struct pbs_door *door, const json_t *jobs, const char *host,
+static int64_t list_jobs(const struct pbs_client *client, const json_t *jobs, const char *host,
                          struct text *list)
 {
     int64_t slot = 0;
@@ -95,7 +95,7 @@ static int64_t list_jobs(const struct pbs_door *door, const json_t *jobs, const 
         struct job_id id;
         if (!cpu_milli || job_id_parse(json_get_string(report, "id", ""), &id, NULL) < 0)
             continue;
-        AUTO_FREE char *text = pbs_id_text(id, false, pbs_door_server(door, id));
+        AUTO_FREE char *text = pbs_id_text(id, false, pbs_client_server(client, id));
         for (; cpu_milli > 0; cpu_milli -= 1000)
             text_addf(list, "%s%" PRId64 "/%s", list->length ? "," : "", slot++, text);
     }
@@ -115,7 +115,7 @@ static json_t *state_of(const json_t *node, bool full)
     return json_string(state.length ? state.data : "free");
 }
 
-static json_t *attributes_of(const struct pbs_door *door, const struct pbs_host *host,
+static json_t *attributes_of(const struct pbs_client *client, const struct pbs_host *host,
                              const json_t *jobs)
 {
     const json_t *node = host->node;
@@ -124,7 +124,7 @@ static json_t *attributes_of(const struct pbs_door *door, const struct pbs_host 
     pbs_host_properties(host, &properties);
     AUTO_FREE char *joined = strings_join(&properties, ",");
     int64_t cpus = host->cpu_milli == UNKNOWN ? UNKNOWN : host->cpu_milli / 1000;
-    bool full = list_jobs(door, jobs, host->name, &list) >= cpus && cpus != UNKNOWN;
+    bool full = list_jobs(client, jobs, host->name, &list) >= cpus && cpus != UNKNOWN;
     const char *note = json_get_string(node, "drain_reason", NULL);
     json_t *attributes = json_pack("{so}", "state", state_of(node, full));
     if (cpus != UNKNOWN)
@@ -150,7 +150,7 @@ static json_t *attributes_of(const struct pbs_door *door, const struct pbs_host 
     return attributes;
 }
 
-struct wish {
+struct flags {
     bool given[128]; /* by letter */
     const char *note;
     const char *state; /* that -l lists */
@@ -168,68 +168,69 @@ static bool is_listed(const char *state, const char *wanted)
            (string_equal(wanted, "up") && !out);
 }
 
-static bool is_wanted(const struct wish *wish, const struct pbs_host *host)
+static bool is_wanted(const struct flags *flags, const struct pbs_host *host)
 {
-    for (char **name = wish->names; *name; name++) {
+    for (char **name = flags->names; *name; name++) {
         if (pbs_same_host(*name, host->name))
             return true;
     }
-    return !*wish->names;
+    return !*flags->names;
 }
 
-static void print_node(const struct wish *wish, const char *name, json_t *attributes)
+static void print_node(const struct flags *flags, const char *name, json_t *attributes)
 {
     const char *state = json_get_string(attributes, "state", "");
-    if (!wish->given['l']) {
+    if (!flags->given['l']) {
         print_line("%s", name);
         pbs_attributes_print(attributes, 5, false);
-    } else if (is_listed(state, wish->state)) {
-        const char *note = wish->given['n'] ? json_get_string(attributes, "note", "") : "";
+    } else if (is_listed(state, flags->state)) {
+        const char *note = flags->given['n'] ? json_get_string(attributes, "note", "") : "";
         print_line("%-20s %s%s%s", name, state, *note ? "  " : "", note);
     }
 }
 
-static int print_nodes(struct pbs_door *door, const struct wish *wish,
+static int print_nodes(struct pbs_client *client, const struct flags *flags,
                        const struct pbs_hosts *hosts, struct error *err)
 {
-    AUTO_JSON json_t *jobs = session_jobs(&door->session, json_pack("{sb}", "detail", true), err);
+    AUTO_JSON json_t *jobs = session_jobs(&client->session, json_pack("{sb}", "detail", true), err);
     if (!jobs)
         return -1;
     AUTO_JSON json_t *records = json_object();
     for (const struct pbs_host *host = hosts->items; host < hosts->items + hosts->count; host++) {
-        if (!is_wanted(wish, host))
+        if (!is_wanted(flags, host))
             continue;
-        json_t *attributes = attributes_of(door, host, jobs);
-        if (!wish->given['x'])
-            print_node(wish, host->name, attributes);
+        json_t *attributes = attributes_of(client, host, jobs);
+        if (!flags->given['x'])
+            print_node(flags, host->name, attributes);
         json_object_set_new(records, host->name, attributes);
     }
-    if (wish->given['x'])
+    if (flags->given['x'])
         pbs_attributes_print_xml(records, "Node", "name");
     return 0;
 }
 
-static int change_node(struct pbs_door *door, const struct wish *wish, const json_t *node,
+static int change_node(struct pbs_client *client, const struct flags *flags, const json_t *node,
                        struct error *err)
 {
     bool offline = json_get_string(node, "drain_reason", NULL);
-    bool back = wish->given['c'] || wish->given['r'];
-    if (wish->note && *wish->note && (back || !(offline || wish->given['o'])))
+    bool back = flags->given['c'] || flags->given['r'];
+    if (flags->note && *flags->note && (back || !(offline || flags->given['o'])))
         return error_set(err, ERROR_REFUSED, "only a node that is offline has a note");
-    if (!back && (offline ? !wish->note : !wish->given['o']))
+    if (!back && (offline ? !flags->note : !flags->given['o']))
         return 0;
-    AUTO_JSON json_t *reply =
-        session_ask(&door->session,
-                    json_pack("{ss s[O] so}", "op", back ? "resume" : "drain", "targets",
-                              json_object_get(node, "host"), "reason", json_from_bytes(wish->note)),
-                    err);
+    AUTO_JSON json_t *reply = session_ask(&client->session,
+                                          json_pack("{ss s[O] so}", "op", back ? "resume" : "drain",
+                                                    "targets", json_object_get(node, "host"),
+                                                    "reason", json_from_bytes(flags->note)),
+                                          err);
     return reply ? 0 : -1;
 }
 
 /* This host's cards can be read now, with the memory in use on them. */
-static int refresh_own(struct pbs_door *door, json_t *nodes, struct error *err)
+static int refresh_own(struct pbs_client *client, json_t *nodes, struct error *err)
 {
-    AUTO_JSON json_t *status = session_ask(&door->session, json_pack("{ss}", "op", "status"), err);
+    AUTO_JSON json_t *status =
+        session_ask(&client->session, json_pack("{ss}", "op", "status"), err);
     for (size_t i = 0; status && i < json_array_size(nodes); i++) {
         json_t *node = json_array_get(nodes, i);
         if (json_equal(json_object_get(node, "host"), json_object_get(status, "host")))
@@ -251,45 +252,48 @@ static int check_name(const struct pbs_hosts *hosts, const char *name, struct er
                      hosts->items[0].name);
 }
 
-static int serve(struct pbs_door *door, const struct wish *wish, bool changes, struct error *err)
+static int serve(struct pbs_client *client, const struct flags *flags, bool changes,
+                 struct error *err)
 {
-    AUTO_JSON json_t *nodes = pbs_door_nodes(door, err);
-    if (!nodes || (!changes && refresh_own(door, nodes, err) < 0))
+    AUTO_JSON json_t *nodes = pbs_client_nodes(client, err);
+    if (!nodes || (!changes && refresh_own(client, nodes, err) < 0))
         return -1;
     AUTO_HOSTS struct pbs_hosts hosts = {0};
-    pbs_hosts_read(&hosts, nodes, &door->config->pbs);
-    for (char **name = wish->names; *name; name++) {
+    pbs_hosts_read(&hosts, nodes, &client->config->pbs);
+    for (char **name = flags->names; *name; name++) {
         if (check_name(&hosts, *name, err) < 0)
             return -1;
     }
     if (!changes)
-        return print_nodes(door, wish, &hosts, err);
+        return print_nodes(client, flags, &hosts, err);
     for (const struct pbs_host *host = hosts.items; host < hosts.items + hosts.count; host++) {
-        if (is_wanted(wish, host) && change_node(door, wish, host->node, err) < 0)
+        if (is_wanted(flags, host) && change_node(client, flags, host->node, err) < 0)
             return hosts.count > 1 ? error_wrap(err, "%s", host->name) : -1;
     }
     return 0;
 }
 
-int pbs_pbsnodes(struct pbs_door *door, int argc, char **argv)
+int pbs_pbsnodes(struct pbs_client *client, int argc, char **argv)
 {
     static const char *const states[] = {"active",        "all",     "busy",    "down", "free",
                                          "job-exclusive", "offline", "unknown", "up"};
-    struct wish wish = {0};
+    struct flags flags = {0};
     for (int letter; (letter = getopt(argc, argv, "aclnN:orx")) != -1;) {
         if (letter == '?')
             return PBS_MISUSED;
-        wish.given[letter] = true;
-        wish.note = letter == 'N' ? optarg : wish.note;
+        flags.given[letter] = true;
+        flags.note = letter == 'N' ? optarg : flags.note;
     }
-    wish.names = argv + optind;
-    if (wish.given['l'] && *wish.names && string_index(states, ARRAY_LEN(states), *wish.names) >= 0)
-        wish.state = *wish.names++;
-    bool back = wish.given['c'] || wish.given['r'], changes = back || wish.given['o'] || wish.note;
-    if ((changes && !*wish.names) || (back && wish.given['o']))
+    flags.names = argv + optind;
+    if (flags.given['l'] && *flags.names &&
+        string_index(states, ARRAY_LEN(states), *flags.names) >= 0)
+        flags.state = *flags.names++;
+    bool back = flags.given['c'] || flags.given['r'],
+         changes = back || flags.given['o'] || flags.note;
+    if ((changes && !*flags.names) || (back && flags.given['o']))
         return PBS_MISUSED;
     struct error err;
-    if (serve(door, &wish, changes, &err) == 0)
+    if (serve(client, &flags, changes, &err) == 0)
         return 0;
     log_notice("%s", err.text);
     return 1;

@@ -16,7 +16,7 @@ struct step {
     struct pbs_plan *plan;
     const struct pbs_context *context;
     const struct pbs_option *option;
-    struct pbs_findings *findings;
+    struct pbs_diagnostics *diags;
 };
 
 typedef int option_reader(const struct step *step, const char *value, struct error *err);
@@ -31,7 +31,7 @@ static int read_name(const struct step *step, const char *value, struct error *e
                              value);
     }
     if (strchr(value, '$'))
-        pbs_warn(step->findings, step->option->line, "-N: a variable in a name is not expanded");
+        pbs_warn(step->diags, step->option->line, "-N: a variable in a name is not expanded");
     return 0;
 }
 
@@ -43,8 +43,8 @@ static int read_array(const struct step *step, const char *value, struct error *
     const char *cap = strchr(value, '%');
     plan->array = xstrndup(value, strcspn(value, "%"));
     size_t count = 0;
-    AUTO_FREE int *members = array_parse(plan->array, &count, err);
-    if (!members)
+    AUTO_FREE int *indexes = array_parse(plan->array, &count, err);
+    if (!indexes)
         return -1;
     return cap ? integer_parse(cap + 1, 1, ARRAY_MAX_MEMBERS, &plan->max_running, err) : 0;
 }
@@ -139,7 +139,7 @@ static int read_mail_events(const struct step *step, const char *value, struct e
     if (!*value || value[strspn(value, "abefnp,")])
         return error_set(err, ERROR_INVALID, "'%.80s' is not n, or letters of abef", value);
     if (strpbrk(value, "abef") && !step->context->config->mail_command.count)
-        pbs_warn(step->findings, step->option->line,
+        pbs_warn(step->diags, step->option->line,
                  "-m: no mail is sent, since gpulot.yaml has no pbs.mail_command");
     return 0;
 }
@@ -157,11 +157,10 @@ static int read_addresses(const struct step *step, const char *value, struct err
         if (!good && step->context->config->mail_command.count)
             return error_set(err, ERROR_INVALID, "'%.80s' is not a mail address", address);
         if (!good)
-            pbs_warn(step->findings, step->option->line, "-M: '%.80s' is not a mail address",
-                     address);
+            pbs_warn(step->diags, step->option->line, "-M: '%.80s' is not a mail address", address);
     }
     if (!step->context->config->mail_command.count && !pbs_option_find(&step->plan->options, "m"))
-        pbs_warn(step->findings, step->option->line,
+        pbs_warn(step->diags, step->option->line,
                  "-M: no mail is sent, since gpulot.yaml has no pbs.mail_command");
     return 0;
 }
@@ -180,7 +179,7 @@ static int read_user(const struct step *step, const char *value, struct error *e
     const char *user = step->context->user;
     AUTO_FREE char *name = xstrndup(value, strcspn(value, "@"));
     if (!user)
-        pbs_warn(step->findings, step->option->line, "-u: only %.80s can submit this job", name);
+        pbs_warn(step->diags, step->option->line, "-u: only %.80s can submit this job", name);
     if (user && !string_equal(name, user))
         return error_set(err, ERROR_REFUSED, "a job runs as the user who submits it, here %s",
                          user);
@@ -191,14 +190,14 @@ static int read_checkpoint(const struct step *step, const char *value, struct er
 {
     (void)err;
     if (!string_equal(value, "n") && !string_equal(value, "none"))
-        pbs_warn(step->findings, step->option->line, "-c is ignored: jobs are not checkpointed");
+        pbs_warn(step->diags, step->option->line, "-c is ignored: jobs are not checkpointed");
     return 0;
 }
 
 static int read_path(const struct step *step, const char *value, struct error *err)
 {
     if (strchr(value, '$'))
-        pbs_warn(step->findings, step->option->line, "-%s: a variable here is not expanded",
+        pbs_warn(step->diags, step->option->line, "-%s: a variable here is not expanded",
                  step->option->name);
     return *value ? 0 : error_set(err, ERROR_INVALID, "the path is empty");
 }
@@ -250,17 +249,17 @@ static void read_option(const struct step *step)
         if (!string_equal(rules[i].name, option->name))
             continue;
         if (rules[i].warning)
-            pbs_warn(step->findings, option->line, "%s %s", label, rules[i].warning);
+            pbs_warn(step->diags, option->line, "%s %s", label, rules[i].warning);
         else if (rules[i].refusal || rules[i].read(step, option->value, &err) < 0)
-            pbs_refuse(step->findings, option->line, "%s: %s", label,
+            pbs_refuse(step->diags, option->line, "%s: %s", label,
                        rules[i].refusal ? rules[i].refusal : err.text);
         return;
     }
     if (*option->name == 'W')
-        pbs_warn(step->findings, option->line, "%s is not known here, and is ignored", label);
+        pbs_warn(step->diags, option->line, "%s is not known here, and is ignored", label);
 }
 
-static void check_interactive(const struct pbs_options *options, struct pbs_findings *findings)
+static void check_interactive(const struct pbs_options *options, struct pbs_diagnostics *diags)
 {
     static const char *const batch_only[] = {"t", "J", "o", "e", "j", "k", "F"};
     static const char *const interactive_only[] = {"x", "X"};
@@ -268,36 +267,36 @@ static void check_interactive(const struct pbs_options *options, struct pbs_find
     for (size_t i = 0; i < ARRAY_LEN(batch_only); i++) {
         const struct pbs_option *option = pbs_option_find(options, batch_only[i]);
         if (option && interactive && strchr("tJ", *option->name))
-            pbs_refuse(findings, option->line, "an interactive job cannot be an array");
+            pbs_refuse(diags, option->line, "an interactive job cannot be an array");
         else if (option && interactive)
-            pbs_warn(findings, option->line, "-%s does nothing with -I", option->name);
+            pbs_warn(diags, option->line, "-%s does nothing with -I", option->name);
     }
     for (size_t i = 0; i < ARRAY_LEN(interactive_only); i++) {
         const struct pbs_option *option = pbs_option_find(options, interactive_only[i]);
         if (option && !interactive)
-            pbs_warn(findings, option->line, "-%s does nothing without -I", option->name);
+            pbs_warn(diags, option->line, "-%s does nothing without -I", option->name);
     }
 }
 
 void pbs_plan_make(struct pbs_plan *plan, const struct pbs_options *options,
-                   const struct pbs_context *context, struct pbs_findings *findings)
+                   const struct pbs_context *context, struct pbs_diagnostics *diags)
 {
     *plan = (struct pbs_plan){
         .not_before_s = UNKNOWN, .grace_s = UNKNOWN, .umask = UNKNOWN, .rerunnable = true};
-    pbs_plan_resources(plan, options, context, findings);
+    pbs_plan_resources(plan, options, context, diags);
     for (size_t i = 0; i < options->count; i++)
-        read_option(&(struct step){plan, context, &options->items[i], findings});
-    pbs_paths_check(options, context->host_name, findings);
-    check_interactive(options, findings);
+        read_option(&(struct step){plan, context, &options->items[i], diags});
+    pbs_paths_check(options, context->host_name, diags);
+    check_interactive(options, diags);
     const struct pbs_option *prefix = pbs_option_find(options, "C");
     if (prefix && prefix->line > 0)
-        pbs_warn(findings, prefix->line, "-C does nothing inside a script");
+        pbs_warn(diags, prefix->line, "-C does nothing inside a script");
 }
 
 void pbs_plan_clear(struct pbs_plan *plan)
 {
     pbs_options_clear(&plan->options);
-    pbs_demand_clear(&plan->demand);
+    pbs_resources_clear(&plan->resources);
     free(plan->queue);
     free(plan->array);
     json_decref(plan->after);

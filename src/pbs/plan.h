@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "config/pbs.h"
-#include "pbs/demand.h"
+#include "pbs/resources.h"
 
 /* What a plan depends on besides the options. */
 struct pbs_context {
@@ -16,8 +16,8 @@ struct pbs_context {
 /* Zero is an empty one. */
 struct pbs_plan {
     struct pbs_options options; /* with the queue's defaults */
-    struct pbs_demand demand;
-    bool demand_known; /* false if the resources have an error */
+    struct pbs_resources resources;
+    bool resources_known; /* false if the resources have an error */
     char *queue;
     char *array;                          /* as array_parse reads it, or NULL */
     json_t *after;                        /* the daemon's list of dependencies, or NULL */
@@ -26,12 +26,12 @@ struct pbs_plan {
     bool rerunnable;
 };
 
-/* The plan holds only if `findings` then has no error. */
+/* The plan holds only if `diags` then has no error. */
 void pbs_plan_make(struct pbs_plan *plan, const struct pbs_options *options,
-                   const struct pbs_context *context, struct pbs_findings *findings);
+                   const struct pbs_context *context, struct pbs_diagnostics *diags);
 void pbs_plan_clear(struct pbs_plan *plan);
 #define AUTO_PLAN AUTO(pbs_plan_clear)
 
 /* In queues.c: sets the plan's queue, options and demand. */
 void pbs_plan_resources(struct pbs_plan *plan, const struct pbs_options *options,
-                        const struct pbs_context *context, struct pbs_findings *findings);
+                        const struct pbs_context *context, struct pbs_diagnostics *diags);

@@ -25,13 +25,13 @@ static bool only_reschedules(const struct pbs_options *changes)
     return true;
 }
 
-static int alter(struct pbs_door *door, const char *operand, const struct pbs_options *changes,
+static int alter(struct pbs_client *client, const char *operand, const struct pbs_options *changes,
                  struct error *err)
 {
     struct job_id id;
-    if (pbs_door_id(door, operand, &id, err) < 0)
+    if (pbs_client_id(client, operand, &id, err) < 0)
         return -1;
-    AUTO_JSON json_t *jobs = pbs_door_jobs(door, id, err);
+    AUTO_JSON json_t *jobs = pbs_client_jobs(client, id, err);
     if (!jobs)
         return -1;
     AUTO_JOB struct pbs_job job;
@@ -43,45 +43,45 @@ static int alter(struct pbs_door *door, const char *operand, const struct pbs_op
                          "job %s belongs to %s; only they or an administrator may alter it",
                          operand, json_get_string(json_array_get(jobs, 0), "user", ""));
 
-    AUTO_FINDINGS struct pbs_findings findings = {0};
+    AUTO_DIAGNOSTICS struct pbs_diagnostics diags = {0};
     AUTO_PLAN struct pbs_plan plan;
-    struct pbs_context context = pbs_door_context(door);
+    struct pbs_context context = pbs_client_context(client);
     context.user = NULL; /* an administrator may be the one who alters it */
-    pbs_options_merge(&job.options, changes, &findings);
-    pbs_plan_make(&plan, &job.options, &context, &findings);
+    pbs_options_merge(&job.options, changes, &diags);
+    pbs_plan_make(&plan, &job.options, &context, &diags);
     AUTO_REQUEST struct request *request =
-        findings.errors.count ? NULL : pbs_door_request(door, &plan, job.submit_host, &findings);
-    if (pbs_findings_show(&findings) < 0)
+        diags.errors.count ? NULL : pbs_client_request(client, &plan, job.submit_host, &diags);
+    if (pbs_diagnostics_show(&diags) < 0)
         return error_set(err, ERROR_INVALID, "job %s is unchanged", operand);
     json_t *body = json_pack("{ss ss}", "op", "alter", "id", job_id_label(id).text);
     pbs_job_write(body, &job, &plan, request);
     if (only_reschedules(changes))
         pbs_job_keep_execution(body);
-    AUTO_JSON json_t *reply = session_ask(&door->session, body, err);
+    AUTO_JSON json_t *reply = session_ask(&client->session, body, err);
     return reply ? 0 : -1;
 }
 
-int pbs_qalter(struct pbs_door *door, int argc, char **argv)
+int pbs_qalter(struct pbs_client *client, int argc, char **argv)
 {
     (void)argc;
     AUTO_OPTIONS struct pbs_options changes = {0};
     AUTO_STRINGS struct strings operands = {0};
-    AUTO_FINDINGS struct pbs_findings findings = {0};
-    pbs_options_parse(&changes, argv + 1, PBS_COMMAND_LINE, &operands, &findings);
+    AUTO_DIAGNOSTICS struct pbs_diagnostics diags = {0};
+    pbs_options_parse(&changes, argv + 1, PBS_COMMAND_LINE, &operands, &diags);
     for (size_t i = 0; i < changes.count; i++) {
         const char *name = changes.items[i].name;
         if ((!strchr(ALTERABLE_LETTERS, *name) && !string_equal(name, "W.depend")) ||
             string_equal(name, "l.wd"))
-            pbs_refuse(&findings, PBS_COMMAND_LINE, "-%c%s%s cannot be altered%s", *name,
+            pbs_refuse(&diags, PBS_COMMAND_LINE, "-%c%s%s cannot be altered%s", *name,
                        name[1] ? " " : "", name[1] ? name + 2 : "",
                        *name == 'h' ? "; use qhold or qrls" : "");
     }
-    if (pbs_findings_show(&findings) < 0 || !changes.count || !operands.count)
+    if (pbs_diagnostics_show(&diags) < 0 || !changes.count || !operands.count)
         return PBS_MISUSED;
     int status = 0;
     for (size_t i = 0; i < operands.count; i++) {
         struct error err;
-        if (alter(door, operands.items[i], &changes, &err) < 0)
+        if (alter(client, operands.items[i], &changes, &err) < 0)
             status = pbs_complain_of_job(operands.items[i], &err);
     }
     return status;

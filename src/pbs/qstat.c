@@ -8,12 +8,12 @@
 #include "base/output.h"
 #include "pbs/attributes.h"
 #include "pbs/commands.h"
+#include "pbs/job_attributes.h"
 #include "pbs/listing.h"
 #include "pbs/notation.h"
-#include "pbs/view.h"
 
 struct query {
-    struct pbs_door *door;
+    struct pbs_client *client;
     bool given[128]; /* by letter */
     struct strings users, queues;
     json_t *records;
@@ -61,11 +61,13 @@ static bool is_chosen(const struct query *query, const json_t *job, const char *
            (!query->given['c'] || !strpbrk(state, "CF"));
 }
 
-static void add_jobs(struct query *query, const json_t *jobs, bool members, const char *queue)
+static void add_jobs(struct query *query, const json_t *jobs, bool expand_arrays, const char *queue)
 {
     AUTO_JSON json_t *records = json_object();
-    pbs_view_add(&(struct pbs_view){query->door, members || query->given['t'], query->given['F']},
-                 jobs, records);
+    pbs_job_attributes_add(&(struct pbs_job_format){query->client,
+                                                    expand_arrays || query->given['t'],
+                                                    query->given['F']},
+                           jobs, records);
     const char *id;
     json_t *job;
     json_object_foreach (records, id, job) {
@@ -77,17 +79,17 @@ static void add_jobs(struct query *query, const json_t *jobs, bool members, cons
 /* `destination` is QUEUE, @SERVER or both; "" is every queue. */
 static int add_destination(struct query *query, const char *destination, struct error *err)
 {
-    const struct pbs_config *config = &query->door->config->pbs;
+    const struct pbs_config *config = &query->client->config->pbs;
     const char *server = strchr(destination, '@');
     AUTO_FREE char *queue = xstrndup(destination, strcspn(destination, "@"));
-    if (server && !pbs_same_host(server + 1, query->door->server))
+    if (server && !pbs_same_host(server + 1, query->client->server))
         return error_set(err, ERROR_INVALID, "Unknown server %.80s; this one is %s", server + 1,
-                         query->door->server);
+                         query->client->server);
     if (*queue && config->queue_count && !pbs_config_queue(config, queue))
         return error_set(err, ERROR_INVALID, "Unknown queue destination %.80s", queue);
     if (*queue)
         strings_add(&query->queues, queue);
-    AUTO_JSON json_t *jobs = pbs_view_fetch(query->door, err);
+    AUTO_JSON json_t *jobs = pbs_jobs_fetch(query->client, err);
     add_jobs(query, jobs, false, queue);
     return jobs ? 0 : -1;
 }
@@ -101,9 +103,9 @@ static int add_operand(struct query *query, const char *operand, struct error *e
     if (!isdigit((unsigned char)*operand) || query->given['Q'] || query->given['q'])
         return add_destination(query, operand, err);
     struct job_id id;
-    if (pbs_door_id(query->door, operand, &id, err) < 0)
+    if (pbs_client_id(query->client, operand, &id, err) < 0)
         return -1;
-    AUTO_JSON json_t *jobs = pbs_door_jobs(query->door, id, err);
+    AUTO_JSON json_t *jobs = pbs_client_jobs(query->client, id, err);
     add_jobs(query, jobs, id.member != NO_MEMBER, "");
     return jobs ? 0 : -1;
 }
@@ -111,7 +113,7 @@ static int add_operand(struct query *query, const char *operand, struct error *e
 static void print_jobs(const struct query *query)
 {
     const bool *given = query->given;
-    const char *id, *server = query->door->server;
+    const char *id, *server = query->client->server;
     json_t *job;
     if (given['F']) {
         AUTO_JSON json_t *document =
@@ -133,9 +135,9 @@ static void print_jobs(const struct query *query)
     }
 }
 
-int pbs_qstat(struct pbs_door *door, int argc, char **argv)
+int pbs_qstat(struct pbs_client *client, int argc, char **argv)
 {
-    AUTO(query_clear) struct query query = {door, .records = json_object()};
+    AUTO(query_clear) struct query query = {client, .records = json_object()};
     if (read_options(&query, argc, argv) < 0)
         return PBS_MISUSED;
     int status = 0;
@@ -151,9 +153,9 @@ int pbs_qstat(struct pbs_door *door, int argc, char **argv)
     if (!answered)
         return status;
     if (query.given['B'])
-        pbs_list_server(query.records, door->server);
+        pbs_list_server(query.records, client->server);
     else if (query.given['Q'] || query.given['q'])
-        pbs_list_queues(door, query.records, &query.queues, query.given['q']);
+        pbs_list_queues(client, query.records, &query.queues, query.given['q']);
     else
         print_jobs(&query);
     return status;

@@ -19,7 +19,7 @@
 struct submission {
     struct pbs_job job;
     struct pbs_plan plan;
-    struct pbs_findings findings;
+    struct pbs_diagnostics diags;
     struct strings operands;
     struct text script;
     bool interactive, has_command;
@@ -29,7 +29,7 @@ static void submission_clear(struct submission *submission)
 {
     pbs_job_clear(&submission->job);
     pbs_plan_clear(&submission->plan);
-    pbs_findings_clear(&submission->findings);
+    pbs_diagnostics_clear(&submission->diags);
     strings_clear(&submission->operands);
     text_clear(&submission->script);
 }
@@ -53,18 +53,18 @@ static int read_script(struct submission *s, const struct pbs_options *given, st
     if (!s->script.data[strspn(s->script.data, " \t\n")] && !interactive)
         return error_set(err, ERROR_INVALID, "the script is empty");
     pbs_directives_read(s->script.data, pbs_directive_prefix(pbs_option_value(given, "C")),
-                        &s->job.options, &s->findings);
+                        &s->job.options, &s->diags);
     return 0;
 }
 
-static int note_origin(const struct pbs_door *door, struct pbs_job *job, struct error *err)
+static int note_origin(const struct pbs_client *client, struct pbs_job *job, struct error *err)
 {
     const char *home = getenv("HOME");
     const struct passwd *account = home && *home == '/' ? NULL : getpwuid(geteuid());
     job->home = xstrdup(account ? account->pw_dir : home && *home == '/' ? home : "/");
-    job->server = xstrdup(door->server);
-    job->submit_host = xstrdup(door->session.site.host.name);
-    strings_add_all(&job->mail_command, &door->config->pbs.mail_command);
+    job->server = xstrdup(client->server);
+    job->submit_host = xstrdup(client->session.site.host.name);
+    strings_add_all(&job->mail_command, &client->config->pbs.mail_command);
     /* As the shell names it, links and all. */
     job->directory = get_current_dir_name();
     return job->directory ? 0 : error_errno(err, errno, "cannot name the current directory");
@@ -82,39 +82,38 @@ static void check_output_folder(struct submission *s, enum pbs_stream stream)
     if (strpbrk(path, "$^") || access(path, W_OK | X_OK) == 0)
         return;
     /* Both streams usually go to one folder. */
-    for (size_t i = 0; i < s->findings.warnings.count; i++) {
-        if (strstr(s->findings.warnings.items[i], path))
+    for (size_t i = 0; i < s->diags.warnings.count; i++) {
+        if (strstr(s->diags.warnings.items[i], path))
             return;
     }
-    pbs_warn(&s->findings, option ? option->line : PBS_COMMAND_LINE,
+    pbs_warn(&s->diags, option ? option->line : PBS_COMMAND_LINE,
              "cannot write in %s: %s; if that is still so at the job's end, its output is in "
              "'gpulot logs'",
              path, strerror(errno));
 }
 
 /* What would make the job fail at its start is better refused now. */
-static void check_files(const struct pbs_door *door, struct submission *s)
+static void check_files(const struct pbs_client *client, struct submission *s)
 {
     const struct pbs_option *start = pbs_option_find(&s->job.options, "d");
     const struct pbs_option *shell = pbs_option_find(&s->job.options, "S");
     AUTO_FREE char *directory = pbs_job_start_directory(&s->job);
     AUTO_FREE char *inside = xasprintf("%s/.", directory);
     /* In a cluster, the job's host may have what this one lacks. */
-    bool elsewhere = door->clustered && !s->interactive;
+    bool elsewhere = client->clustered && !s->interactive;
     int line = start ? start->line : PBS_COMMAND_LINE;
     bool enters = access(inside, X_OK) == 0;
     if (!enters && elsewhere)
-        pbs_warn(&s->findings, line, "the job could not start in %s on this host: %s", directory,
+        pbs_warn(&s->diags, line, "the job could not start in %s on this host: %s", directory,
                  strerror(errno));
     else if (!enters)
-        pbs_refuse(&s->findings, line, "the job cannot start in %s: %s", directory,
-                   strerror(errno));
+        pbs_refuse(&s->diags, line, "the job cannot start in %s: %s", directory, strerror(errno));
     AUTO_FREE char *program = shell ? xstrndup(shell->value, strcspn(shell->value, "@,")) : NULL;
     bool runs = !program || *program != '/' || access(program, X_OK) == 0;
     if (!runs && elsewhere)
-        pbs_warn(&s->findings, shell->line, "-S: %s on this host: %s", program, strerror(errno));
+        pbs_warn(&s->diags, shell->line, "-S: %s on this host: %s", program, strerror(errno));
     else if (!runs)
-        pbs_refuse(&s->findings, shell->line, "-S: %s: %s", program, strerror(errno));
+        pbs_refuse(&s->diags, shell->line, "-S: %s: %s", program, strerror(errno));
     for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT && !s->interactive; stream++)
         check_output_folder(s, stream);
 }
@@ -143,60 +142,59 @@ static json_t *body_of(const struct submission *s, const struct request *asked, 
     return body;
 }
 
-static int send_job(struct pbs_door *door, const struct submission *s, struct message *request,
+static int send_job(struct pbs_client *client, const struct submission *s, struct message *request,
                     struct error *err)
 {
     if (s->interactive) {
         AUTO_FREE char *command = s->has_command ? strings_join(&s->operands, " ") : NULL;
         if (s->plan.umask != UNKNOWN)
             umask((mode_t)s->plan.umask);
-        return pbs_interact(door, request, command, err);
+        return pbs_interact(client, request, command, err);
     }
     AUTO_MESSAGE struct message reply = {0};
     struct job_id id;
-    if (session_exchange(&door->session, request, &reply, err) < 0 ||
+    if (session_exchange(&client->session, request, &reply, err) < 0 ||
         job_id_parse(json_get_string(reply.body, "id", ""), &id, err) < 0)
         return error_wrap(err, "submit error");
-    AUTO_FREE char *text = pbs_id_text(id, s->plan.array, door->server);
+    AUTO_FREE char *text = pbs_id_text(id, s->plan.array, client->server);
     if (!pbs_option_find(&s->job.options, "z"))
         print_line("%s", text);
     return 0;
 }
 
-static int submit(struct pbs_door *door, struct submission *s, const struct pbs_options *given,
+static int submit(struct pbs_client *client, struct submission *s, const struct pbs_options *given,
                   struct error *err)
 {
-    if (read_script(s, given, err) < 0 || note_origin(door, &s->job, err) < 0)
+    if (read_script(s, given, err) < 0 || note_origin(client, &s->job, err) < 0)
         return -1;
-    pbs_options_merge(&s->job.options, given, &s->findings);
+    pbs_options_merge(&s->job.options, given, &s->diags);
     s->interactive = pbs_option_find(&s->job.options, "I");
-    struct pbs_context context = pbs_door_context(door);
-    pbs_plan_make(&s->plan, &s->job.options, &context, &s->findings);
-    check_files(door, s);
+    struct pbs_context context = pbs_client_context(client);
+    pbs_plan_make(&s->plan, &s->job.options, &context, &s->diags);
+    check_files(client, s);
     AUTO_MESSAGE struct message request = {0};
-    pbs_variables_at_submission(&s->job, s->plan.queue, &door->session.site, &request.attachment,
-                                &s->findings);
+    pbs_variables_at_submission(&s->job, s->plan.queue, &client->session.site, &request.attachment,
+                                &s->diags);
     AUTO_REQUEST struct request *asked =
-        s->findings.errors.count ? NULL : pbs_door_request(door, &s->plan, NULL, &s->findings);
-    if (pbs_findings_show(&s->findings) < 0)
+        s->diags.errors.count ? NULL : pbs_client_request(client, &s->plan, NULL, &s->diags);
+    if (pbs_diagnostics_show(&s->diags) < 0)
         return 1;
     request.body = body_of(s, asked, err);
-    return request.body ? send_job(door, s, &request, err) : -1;
+    return request.body ? send_job(client, s, &request, err) : -1;
 }
 
-int pbs_qsub(struct pbs_door *door, int argc, char **argv)
+int pbs_qsub(struct pbs_client *client, int argc, char **argv)
 {
     (void)argc;
     AUTO(submission_clear) struct submission submission = {0};
     AUTO_OPTIONS struct pbs_options given = {0};
-    pbs_options_parse(&given, argv + 1, PBS_COMMAND_LINE, &submission.operands,
-                      &submission.findings);
-    if (submission.findings.errors.count) {
-        pbs_findings_show(&submission.findings);
+    pbs_options_parse(&given, argv + 1, PBS_COMMAND_LINE, &submission.operands, &submission.diags);
+    if (submission.diags.errors.count) {
+        pbs_diagnostics_show(&submission.diags);
         return PBS_MISUSED;
     }
     struct error err;
-    int status = submit(door, &submission, &given, &err);
+    int status = submit(client, &submission, &given, &err);
     if (status < 0)
         log_notice("%s", err.text);
     return status < 0 ? 1 : status;

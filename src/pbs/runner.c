@@ -18,15 +18,15 @@
 #include "pbs/directives.h"
 #include "pbs/login.h"
 #include "pbs/mail.h"
-#include "pbs/sister.h"
-#include "pbs/stage.h"
+#include "pbs/spool.h"
+#include "pbs/task_server.h"
 
 /* One output file. Torque copies it into place only at the end, so scripts count on making its
  * folder themselves. Until a file can be opened, what is meant for it is spooled. */
-struct outlet {
+struct output_file {
     char *path;
     int fd;
-    bool spooled;
+    bool is_temporary;
 };
 
 static int open_output(const char *path)
@@ -35,67 +35,67 @@ static int open_output(const char *path)
 }
 
 /* If even a spool cannot be had, the stream goes to the job's log. */
-static void outlet_open(struct outlet *outlet)
+static void output_open(struct output_file *file)
 {
-    outlet->fd = open_output(outlet->path);
-    if (outlet->fd >= 0)
+    file->fd = open_output(file->path);
+    if (file->fd >= 0)
         return;
-    log_notice("cannot write to %s yet: %s", outlet->path, strerror(errno));
-    char spool[] = "/var/tmp/gpulot-pbs-XXXXXX";
-    outlet->fd = mkostemp(spool, O_APPEND | O_CLOEXEC);
-    outlet->spooled = outlet->fd >= 0 && unlink(spool) == 0;
+    log_notice("cannot write to %s yet: %s", file->path, strerror(errno));
+    char temporary[] = "/var/tmp/gpulot-pbs-XXXXXX";
+    file->fd = mkostemp(temporary, O_APPEND | O_CLOEXEC);
+    file->is_temporary = file->fd >= 0 && unlink(temporary) == 0;
 }
 
-static int copy_spool(int spool, int target, struct error *err)
+static int copy_temporary(int temporary, int target, struct error *err)
 {
     char buffer[1 << 16];
     ssize_t length;
-    for (off_t at = 0; (length = pread(spool, buffer, sizeof buffer, at)) > 0; at += length) {
+    for (off_t at = 0; (length = pread(temporary, buffer, sizeof buffer, at)) > 0; at += length) {
         if (fd_write_all(target, buffer, (size_t)length, err) < 0)
             return -1;
     }
     return length < 0 ? error_errno(err, errno, "the spool") : 0;
 }
 
-static void outlet_close(struct outlet *outlet)
+static void output_close(struct output_file *file)
 {
     struct error err;
-    AUTO_CLOSE int target = outlet->spooled ? open_output(outlet->path) : -1;
-    if (outlet->spooled && (target < 0 ? error_errno(&err, errno, "%s", outlet->path)
-                                       : copy_spool(outlet->fd, target, &err)) < 0) {
+    AUTO_CLOSE int target = file->is_temporary ? open_output(file->path) : -1;
+    if (file->is_temporary && (target < 0 ? error_errno(&err, errno, "%s", file->path)
+                                          : copy_temporary(file->fd, target, &err)) < 0) {
         log_notice("%s; here is what was meant for it:", err.text);
-        IGNORE(copy_spool(outlet->fd, STDERR_FILENO, NULL));
+        IGNORE(copy_temporary(file->fd, STDERR_FILENO, NULL));
     }
-    fd_close(&outlet->fd);
-    free(outlet->path);
+    fd_close(&file->fd);
+    free(file->path);
 }
 
-static void open_outlets(const struct pbs_job *job, struct outlet outlets[PBS_STREAM_COUNT])
+static void open_outputs(const struct pbs_job *job, struct output_file files[PBS_STREAM_COUNT])
 {
     AUTO_TEXT struct text environment = {0};
     environment_capture(&environment);
     for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT; stream++) {
-        outlets[stream] = (struct outlet){pbs_job_path(job, stream, &environment), .fd = -1};
-        if (stream == PBS_ERRORS && string_equal(outlets[stream].path, outlets[PBS_OUTPUT].path))
-            outlets[stream].fd = fcntl(outlets[PBS_OUTPUT].fd, F_DUPFD_CLOEXEC, 0);
+        files[stream] = (struct output_file){pbs_job_path(job, stream, &environment), .fd = -1};
+        if (stream == PBS_ERRORS && string_equal(files[stream].path, files[PBS_OUTPUT].path))
+            files[stream].fd = fcntl(files[PBS_OUTPUT].fd, F_DUPFD_CLOEXEC, 0);
         else
-            outlet_open(&outlets[stream]);
+            output_open(&files[stream]);
     }
 }
 
 static _Noreturn void become_script(const struct pbs_job *job, const json_t *manifest,
-                                    const struct pbs_stage *stage, const struct outlet *outlets)
+                                    const struct pbs_spool *spool, const struct output_file *files)
 {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    dup2(outlets[PBS_OUTPUT].fd, STDOUT_FILENO);
-    dup2(outlets[PBS_ERRORS].fd, STDERR_FILENO);
+    dup2(files[PBS_OUTPUT].fd, STDOUT_FILENO);
+    dup2(files[PBS_ERRORS].fd, STDERR_FILENO);
     AUTO_FREE char *shell = pbs_login_shell(&job->options);
     AUTO_FREE char *script = json_get_bytes(manifest, "script");
     AUTO_STRINGS struct strings command = {0};
-    pbs_script_command(script, stage->script, shell, &command);
+    pbs_script_command(script, spool->script, shell, &command);
     const char *arguments = pbs_option_value(&job->options, "F");
     IGNORE(pbs_words_split(arguments ? arguments : "", &command, NULL));
     _exit(pbs_login(shell, command.items));
@@ -141,35 +141,35 @@ int pbs_exit_status(int wait_status)
 /* Returns the script's wait status. */
 static int run_script(const struct pbs_job *job, const json_t *manifest, struct error *err)
 {
-    AUTO_STAGE struct pbs_stage stage = PBS_NO_STAGE;
-    if (pbs_stage_set(&stage, job, manifest, err) < 0 ||
-        (pbs_job_spans(job) && pbs_sister_detach(err) < 0))
+    AUTO_SPOOL struct pbs_spool spool = PBS_NO_SPOOL;
+    if (pbs_spool_create(&spool, job, manifest, err) < 0 ||
+        (pbs_job_spans(job) && pbs_task_server_detach(err) < 0))
         return -1;
-    struct outlet outlets[PBS_STREAM_COUNT];
-    open_outlets(job, outlets);
+    struct output_file files[PBS_STREAM_COUNT];
+    open_outputs(job, files);
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     pid_t script = fork();
     if (script == 0)
-        become_script(job, manifest, &stage, outlets);
+        become_script(job, manifest, &spool, files);
     int status = script < 0 ? error_errno(err, errno, "cannot start a process") : 0;
     if (script > 0) {
         pbs_mail(job, PBS_BEGUN, 0);
-        status = await_script(job, manifest, script, outlets[PBS_ERRORS].fd);
+        status = await_script(job, manifest, script, files[PBS_ERRORS].fd);
     }
     for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT; stream++)
-        outlet_close(&outlets[stream]);
+        output_close(&files[stream]);
     if (script > 0)
         pbs_mail(job, PBS_ENDED, pbs_exit_status(status));
     return status;
 }
 
 /* Returns 0, as a wait status. */
-static int run_sister(const struct pbs_job *job, const json_t *manifest, struct error *err)
+static int run_task_server(const struct pbs_job *job, const json_t *manifest, struct error *err)
 {
-    AUTO_STAGE struct pbs_stage stage = PBS_NO_STAGE;
-    return pbs_stage_set(&stage, job, manifest, err) < 0 ? -1 : pbs_sister_serve(err);
+    AUTO_SPOOL struct pbs_spool spool = PBS_NO_SPOOL;
+    return pbs_spool_create(&spool, job, manifest, err) < 0 ? -1 : pbs_task_server_serve(err);
 }
 
 void pbs_die_of(int number)
@@ -194,7 +194,7 @@ int pbs_run_job(void)
         return EXIT_REFUSED;
     }
     struct error err;
-    int status = (leads ? run_script : run_sister)(&job, manifest, &err);
+    int status = (leads ? run_script : run_task_server)(&job, manifest, &err);
     if (status < 0) {
         log_notice("%s", err.text);
         return EXIT_REFUSED;

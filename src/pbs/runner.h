@@ -2,7 +2,7 @@
  *
  * It runs as the job's owner, with the job's manifest on standard input, and needs no daemon. On
  * the job's first host it opens the output files, runs the script, sends mail, and ends as the
- * script did. On any other, even of an interactive job, it is only a sister (sister.h). */
+ * script did. On any other, even of an interactive job, it is only a sister (task_server.h). */
 #pragma once
 
 /* Torque's exit_status for a process that a signal killed is this plus the signal. */

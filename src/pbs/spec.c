@@ -3,8 +3,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "pbs/demand.h"
 #include "pbs/notation.h"
+#include "pbs/resources.h"
 
 static const char *const mode_names[] = {NULL, "shared", "exclusive_process", "exclusive_thread"};
 
@@ -20,17 +20,17 @@ const char *pbs_mode_name(enum pbs_mode mode)
     return mode_names[mode];
 }
 
-int pbs_reading_fail(const struct pbs_reading *reading, const struct error *err)
+int pbs_resource_fail(const struct pbs_resource_parser *parser, const struct error *err)
 {
-    const struct pbs_option *option = reading->option;
-    return pbs_refuse(reading->findings, option->line, "%s=%.200s: %s%s", option->name + 2,
+    const struct pbs_option *option = parser->option;
+    return pbs_refuse(parser->diags, option->line, "%s=%.200s: %s%s", option->name + 2,
                       option->value, err->text,
                       strchr(option->value, '$') ? " (qsub expands no variables)" : "");
 }
 
-struct pbs_chunk *pbs_chunk_add(struct pbs_demand *demand, int64_t count)
+struct pbs_chunk *pbs_chunk_add(struct pbs_resources *resources, int64_t count)
 {
-    struct pbs_chunk *chunk = ARRAY_PUSH(demand->chunks, demand->chunk_count);
+    struct pbs_chunk *chunk = ARRAY_PUSH(resources->chunks, resources->chunk_count);
     *chunk = (struct pbs_chunk){count, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, .threads = UNKNOWN};
     return chunk;
 }
@@ -41,41 +41,41 @@ static bool is_mode_word(const char *word)
            strcasecmp(word, "reseterr") == 0;
 }
 
-int pbs_mode_read(const struct pbs_reading *reading, const char *word)
+int pbs_mode_read(const struct pbs_resource_parser *parser, const char *word)
 {
-    int line = reading->option->line;
-    enum pbs_mode mode = pbs_mode_from_word(word), earlier = reading->demand->mode;
+    int line = parser->option->line;
+    enum pbs_mode mode = pbs_mode_from_word(word), earlier = parser->resources->mode;
     if (strcasecmp(word, "reseterr") == 0) {
-        pbs_warn(reading->findings, line, "reseterr is ignored: ECC counts are never cleared");
+        pbs_warn(parser->diags, line, "reseterr is ignored: ECC counts are never cleared");
         return 0;
     }
     if (!mode)
-        return pbs_refuse(reading->findings, line,
+        return pbs_refuse(parser->diags, line,
                           "a job cannot ask for the GPU mode '%.80s'; the modes are shared and "
                           "exclusive_process",
                           word);
     if (mode == PBS_MODE_THREAD && earlier != mode)
-        pbs_warn(reading->findings, line,
+        pbs_warn(parser->diags, line,
                  "drivers no longer have exclusive_thread, so the job gets exclusive_process");
     if (earlier && earlier != mode)
-        pbs_warn(reading->findings, line, "a job has one GPU mode, so %s replaces the earlier %s",
+        pbs_warn(parser->diags, line, "a job has one GPU mode, so %s replaces the earlier %s",
                  mode_names[mode], mode_names[earlier]);
-    reading->demand->mode = mode;
+    parser->resources->mode = mode;
     return 0;
 }
 
-static int read_word(const struct pbs_reading *reading, const char *word, bool after_gpus,
+static int read_word(const struct pbs_resource_parser *parser, const char *word, bool after_gpus,
                      struct strings *properties)
 {
     if (!*word || strpbrk(word, "=$ \t")) {
         struct error err;
         error_set(&err, ERROR_INVALID, "'%.80s' is not a property or a mode", word);
-        return pbs_reading_fail(reading, &err);
+        return pbs_resource_fail(parser, &err);
     }
     if (is_mode_word(word) && after_gpus)
-        return pbs_mode_read(reading, word);
+        return pbs_mode_read(parser, word);
     if (is_mode_word(word))
-        pbs_warn(reading->findings, reading->option->line,
+        pbs_warn(parser->diags, parser->option->line,
                  "'%s' is a node property here, as in Torque; for the GPU mode put it after gpus=, "
                  "or use -l gpu_mode=%s",
                  word, word);
@@ -83,16 +83,16 @@ static int read_word(const struct pbs_reading *reading, const char *word, bool a
     return 0;
 }
 
-int pbs_gpus_read(const struct pbs_reading *reading, const char *text, int64_t *gpus,
+int pbs_gpus_read(const struct pbs_resource_parser *parser, const char *text, int64_t *gpus,
                   struct strings *properties)
 {
     AUTO_STRINGS struct strings fields = {0};
     strings_split(&fields, text, ':');
     struct error err;
     if (integer_parse(fields.items[0], 0, REQUEST_MAX_TASKS, gpus, &err) < 0)
-        return pbs_reading_fail(reading, &err);
+        return pbs_resource_fail(parser, &err);
     for (size_t i = 1; i < fields.count; i++) {
-        if (read_word(reading, fields.items[i], true, properties) < 0)
+        if (read_word(parser, fields.items[i], true, properties) < 0)
             return -1;
     }
     return 0;
@@ -116,7 +116,7 @@ static int read_node_key(struct pbs_chunk *chunk, const char *key, const char *v
                      "a node takes ppn=, gpus= and mem=; other resources follow a comma");
 }
 
-static int read_select_key(const struct pbs_reading *reading, struct pbs_chunk *chunk,
+static int read_select_key(const struct pbs_resource_parser *parser, struct pbs_chunk *chunk,
                            const char *key, const char *value, struct error *err)
 {
     static const char *const properties[] = {"host", "vnode", "gputype", "gpu_type", "gpu_model"};
@@ -135,59 +135,60 @@ static int read_select_key(const struct pbs_reading *reading, struct pbs_chunk *
     if (string_index(properties, ARRAY_LEN(properties), key) >= 0)
         strings_add(&chunk->properties, value);
     else
-        pbs_warn(reading->findings, reading->option->line,
+        pbs_warn(parser->diags, parser->option->line,
                  "%.80s=%.80s in select= is not known here, and is ignored", key, value);
     return 0;
 }
 
-static int read_field(const struct pbs_reading *reading, struct pbs_chunk *chunk, char *field)
+static int read_field(const struct pbs_resource_parser *parser, struct pbs_chunk *chunk,
+                      char *field)
 {
     char *value = field;
     const char *key = strsep(&value, "=");
     if (!value)
-        return read_word(reading, key, chunk->gpus != UNKNOWN, &chunk->properties);
+        return read_word(parser, key, chunk->gpus != UNKNOWN, &chunk->properties);
     if (strcasecmp(key, "gpu_mode") == 0)
-        return pbs_mode_read(reading, value);
+        return pbs_mode_read(parser, value);
     struct error err;
-    if ((string_equal(reading->option->name, "l.select")
-             ? read_select_key(reading, chunk, key, value, &err)
+    if ((string_equal(parser->option->name, "l.select")
+             ? read_select_key(parser, chunk, key, value, &err)
              : read_node_key(chunk, key, value, &err)) == 0)
         return 0;
     error_wrap(&err, "%.80s", key);
-    return pbs_reading_fail(reading, &err);
+    return pbs_resource_fail(parser, &err);
 }
 
-static int read_spec(const struct pbs_reading *reading, const char *spec)
+static int read_spec(const struct pbs_resource_parser *parser, const char *spec)
 {
     AUTO_STRINGS struct strings fields = {0};
     strings_split(&fields, spec, ':');
-    struct pbs_chunk *chunk = pbs_chunk_add(reading->demand, 1);
+    struct pbs_chunk *chunk = pbs_chunk_add(parser->resources, 1);
     /* A host's name may begin with a digit, but has a letter somewhere. */
     bool counted = true;
     for (const char *c = fields.items[0]; *c; c++)
         counted = counted && !isalpha((unsigned char)*c);
     struct error err;
     if (counted && integer_parse(fields.items[0], 1, REQUEST_MAX_TASKS, &chunk->count, &err) < 0)
-        return pbs_reading_fail(reading, &err);
+        return pbs_resource_fail(parser, &err);
     chunk->named = !counted && !strchr(fields.items[0], '=');
     for (size_t i = counted; i < fields.count; i++) {
-        if (read_field(reading, chunk, fields.items[i]) < 0)
+        if (read_field(parser, chunk, fields.items[i]) < 0)
             return -1;
     }
     return 0;
 }
 
-int pbs_specs_read(const struct pbs_reading *reading)
+int pbs_specs_read(const struct pbs_resource_parser *parser)
 {
     AUTO_STRINGS struct strings specs = {0};
-    strings_split(&specs, reading->option->value, '+');
+    strings_split(&specs, parser->option->value, '+');
     if (specs.count > REQUEST_MAX_GROUPS) {
         struct error err;
         error_set(&err, ERROR_INVALID, "more than %d parts joined by '+'", REQUEST_MAX_GROUPS);
-        return pbs_reading_fail(reading, &err);
+        return pbs_resource_fail(parser, &err);
     }
     for (size_t i = 0; i < specs.count; i++) {
-        if (read_spec(reading, specs.items[i]) < 0)
+        if (read_spec(parser, specs.items[i]) < 0)
             return -1;
     }
     return 0;

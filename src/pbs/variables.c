@@ -63,7 +63,7 @@ static void add_account(const struct pbs_job *job, struct strings *changes)
 }
 
 static void add_named(const struct pbs_options *options, struct strings *changes,
-                      struct pbs_findings *findings)
+                      struct pbs_diagnostics *diags)
 {
     for (size_t i = 0; i < options->count; i++) {
         const struct pbs_option *option = &options->items[i];
@@ -73,8 +73,7 @@ static void add_named(const struct pbs_options *options, struct strings *changes
         if (value)
             strings_addf(changes, "%s=%s", name, value);
         else
-            pbs_warn(findings, option->line, "-v: %.80s is not set, so the job does not get it",
-                     name);
+            pbs_warn(diags, option->line, "-v: %.80s is not set, so the job does not get it", name);
     }
 }
 
@@ -99,7 +98,7 @@ static void add_origin(const struct pbs_job *job, const char *queue, const struc
 
 void pbs_variables_at_submission(const struct pbs_job *job, const char *queue,
                                  const struct site *site, struct text *environment,
-                                 struct pbs_findings *findings)
+                                 struct pbs_diagnostics *diags)
 {
     static const char *const to_site[] = {"GPULOT_NODE", "XDG_CONFIG_HOME", "XDG_STATE_HOME"};
     AUTO_STRINGS struct strings changes = {0};
@@ -115,7 +114,7 @@ void pbs_variables_at_submission(const struct pbs_job *job, const char *queue,
         pass_on(&changes, "", "XAUTHORITY");
     }
     apply(environment, &changes);
-    add_named(&job->options, &changes, findings);
+    add_named(&job->options, &changes, diags);
     apply(environment, &changes);
 
     AUTO_FREE char *commands = pbs_commands_folder();

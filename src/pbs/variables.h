@@ -13,7 +13,7 @@ void pbs_commands_reach(void);
  * PBS_O_* and what leads back to `site`. */
 void pbs_variables_at_submission(const struct pbs_job *job, const char *queue,
                                  const struct site *site, struct text *environment,
-                                 struct pbs_findings *findings);
+                                 struct pbs_diagnostics *diags);
 
 /* Adds NAME=VALUE for the job's identity and its allocation, but for the two files. */
 void pbs_variables_at_start(const struct pbs_job *job, const json_t *manifest,

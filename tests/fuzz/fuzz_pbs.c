@@ -18,8 +18,8 @@ static const char settings[] =
 
 static json_t *request_of(const struct pbs_plan *plan, const struct pbs_config *config)
 {
-    AUTO_REQUEST struct request *request = pbs_demand_request(&plan->demand, 4);
-    CHECK(request_gpus(request) == pbs_demand_totals(&plan->demand).gpus);
+    AUTO_REQUEST struct request *request = pbs_resources_request(&plan->resources, 4);
+    CHECK(request_gpus(request) == pbs_resources_totals(&plan->resources).gpus);
     AUTO_JSON json_t *json = request_to_json(request);
     AUTO_REQUEST struct request *read = request_from_json(json, NULL);
     CHECK(read);
@@ -28,16 +28,16 @@ static json_t *request_of(const struct pbs_plan *plan, const struct pbs_config *
         json_pack("[{ss si s[{ss}{ss}]} {ss si}]", "host", "box", "cpus", 32, "gpus", "name",
                   "NVIDIA A100", "name", "GeForce GTX 1080 Ti", "host", "other", "cpus", 8);
     AUTO_HOSTS struct pbs_hosts hosts = {.own = "box", .clustered = true};
-    AUTO_FINDINGS struct pbs_findings findings = {0};
+    AUTO_DIAGNOSTICS struct pbs_diagnostics diags = {0};
     pbs_hosts_read(&hosts, nodes, config);
-    CHECK((pbs_hosts_match(&hosts, &plan->demand, request, &findings) < 0) ==
-          (findings.error_count > 0));
+    CHECK((pbs_hosts_match(&hosts, &plan->resources, request, &diags) < 0) ==
+          (diags.error_count > 0));
     AUTO_REQUEST struct request *laid =
-        !findings.error_count && pbs_needs_layout(&plan->demand)
-            ? pbs_lay_out(&hosts, &plan->demand, request, false, &findings)
+        !diags.error_count && pbs_needs_layout(&plan->resources)
+            ? pbs_lay_out(&hosts, &plan->resources, request, false, &diags)
             : NULL;
     CHECK(!laid || (request_gpus(laid) == request_gpus(request) && request_check(laid, NULL) == 0));
-    pbs_properties_check(config, &plan->demand, &findings);
+    pbs_properties_check(config, &plan->resources, &diags);
     return TAKE(json);
 }
 
@@ -48,9 +48,9 @@ static void check_stored(const struct pbs_plan *plan, const struct pbs_options *
     AUTO_OPTIONS struct pbs_options read = {0};
     pbs_options_from_json(&read, stored);
     AUTO_PLAN struct pbs_plan again = {0};
-    AUTO_FINDINGS struct pbs_findings findings = {0};
-    pbs_plan_make(&again, &read, context, &findings);
-    CHECK(findings.error_count == 0);
+    AUTO_DIAGNOSTICS struct pbs_diagnostics diags = {0};
+    pbs_plan_make(&again, &read, context, &diags);
+    CHECK(diags.error_count == 0);
     check_same_json(request_of(plan, context->config), request_of(&again, context->config));
 }
 
@@ -82,16 +82,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
         return 0;
 
     AUTO_OPTIONS struct pbs_options options = {0};
-    AUTO_FINDINGS struct pbs_findings findings = {0};
+    AUTO_DIAGNOSTICS struct pbs_diagnostics diags = {0};
     AUTO_PLAN struct pbs_plan plan = {0};
     struct pbs_context context = {&config->pbs, "box", "box", "guest", 1800000000};
-    pbs_directives_read(script.data, "#PBS", &options, &findings);
-    pbs_plan_make(&plan, &options, &context, &findings);
-    CHECK(findings.warnings.count <= PBS_FINDINGS_MOST + 1);
-    CHECK(findings.errors.count <= PBS_FINDINGS_MOST + 1);
-    if (findings.error_count)
+    pbs_directives_read(script.data, "#PBS", &options, &diags);
+    pbs_plan_make(&plan, &options, &context, &diags);
+    CHECK(diags.warnings.count <= PBS_DIAGNOSTICS_MOST + 1);
+    CHECK(diags.errors.count <= PBS_DIAGNOSTICS_MOST + 1);
+    if (diags.error_count)
         return 0;
-    CHECK(plan.demand_known);
+    CHECK(plan.resources_known);
     check_stored(&plan, &options, &context);
     check_paths(&options);
     return 0;

@@ -6,7 +6,7 @@
 struct trial {
     struct config *config;
     struct pbs_plan plan;
-    struct pbs_findings findings;
+    struct pbs_diagnostics diags;
     char *warnings, *errors; /* one a line */
 };
 

@@ -38,11 +38,11 @@ static void test_values(void **state)
     }
 }
 
-struct finding {
+struct diagnostic {
     const char *directive, *words;
 };
 
-static void expect_findings(const struct finding *cases, size_t count, bool refused)
+static void expect_diagnostics(const struct diagnostic *cases, size_t count, bool refused)
 {
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *script = xasprintf("#!/bin/sh\n#PBS %s\n", cases[i].directive);
@@ -58,7 +58,7 @@ static void expect_findings(const struct finding *cases, size_t count, bool refu
 static void test_warnings(void **state)
 {
     (void)state;
-    static const struct finding cases[] = {
+    static const struct diagnostic cases[] = {
         {"\u2014l gpus=1", "en dash"},
         {"-l nodes=1 walltime=5", "'walltime=5' is not an option"},
         {"-q a # or -q b", "taken as a comment"},
@@ -87,13 +87,13 @@ static void test_warnings(void **state)
         {"-X", "without -I"},
         {"-c enabled", "not checkpointed"},
     };
-    expect_findings(cases, ARRAY_LEN(cases), false);
+    expect_diagnostics(cases, ARRAY_LEN(cases), false);
 }
 
 static void test_refusals(void **state)
 {
     (void)state;
-    static const struct finding cases[] = {
+    static const struct diagnostic cases[] = {
         {"-l", "needs a value"},
         {"-l walltime", "NAME=VALUE"},
         {"-l nodes=", "NAME=VALUE"},
@@ -128,20 +128,20 @@ static void test_refusals(void **state)
         {"-L tasks=1", "NUMA"},
         {"--mem=1", "unknown option"},
     };
-    expect_findings(cases, ARRAY_LEN(cases), true);
+    expect_diagnostics(cases, ARRAY_LEN(cases), true);
 }
 
-static void test_findings_are_bounded(void **state)
+static void test_diagnostics_are_bounded(void **state)
 {
     (void)state;
     AUTO_TEXT struct text script = {0};
-    for (int i = 0; i <= PBS_FINDINGS_MOST + 5; i++)
+    for (int i = 0; i <= PBS_DIAGNOSTICS_MOST + 5; i++)
         text_add(&script, i ? "#PBS -N late\n" : "true\n");
     AUTO_TRIAL struct trial trial;
     trial_run(&trial, "", script.data, "");
     assert_null(pbs_option_find(&trial.plan.options, "N"));
-    assert_int_equal(trial.findings.warnings.count, PBS_FINDINGS_MOST + 1);
-    assert_string_equal(trial.findings.warnings.items[PBS_FINDINGS_MOST], "and 5 more");
+    assert_int_equal(trial.diags.warnings.count, PBS_DIAGNOSTICS_MOST + 1);
+    assert_string_equal(trial.diags.warnings.items[PBS_DIAGNOSTICS_MOST], "and 5 more");
 }
 
 static void test_paths(void **state)
@@ -181,7 +181,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_values),   cmocka_unit_test(test_warnings),
-        cmocka_unit_test(test_refusals), cmocka_unit_test(test_findings_are_bounded),
+        cmocka_unit_test(test_refusals), cmocka_unit_test(test_diagnostics_are_bounded),
         cmocka_unit_test(test_paths),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -43,15 +43,15 @@ static void test_totals(void **state)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_TRIAL struct trial trial;
         trial_run(&trial, "", "", cases[i].options);
-        struct pbs_totals got = pbs_demand_totals(&trial.plan.demand);
-        AUTO_REQUEST struct request *request = pbs_demand_request(&trial.plan.demand, 4);
+        struct pbs_totals got = pbs_resources_totals(&trial.plan.resources);
+        AUTO_REQUEST struct request *request = pbs_resources_request(&trial.plan.resources, 4);
         if (*trial.errors || *trial.warnings || request_check(request, NULL) < 0 ||
-            request_gpus(request) != cases[i].gpus || trial.plan.demand.hosts != cases[i].hosts ||
-            got.cpus != cases[i].cpus || got.slots != cases[i].slots ||
-            got.ram_mib != cases[i].ram_mib)
+            request_gpus(request) != cases[i].gpus ||
+            trial.plan.resources.hosts != cases[i].hosts || got.cpus != cases[i].cpus ||
+            got.slots != cases[i].slots || got.ram_mib != cases[i].ram_mib)
             fail_msg("%s: %" PRId64 " hosts, %" PRId64 " GPUs, %" PRId64 " CPUs, %" PRId64
                      " slots, %" PRId64 " MiB; %s%s",
-                     cases[i].options, trial.plan.demand.hosts, got.gpus, got.cpus, got.slots,
+                     cases[i].options, trial.plan.resources.hosts, got.gpus, got.cpus, got.slots,
                      got.ram_mib, trial.errors, trial.warnings);
     }
 }
@@ -87,7 +87,7 @@ static void test_every_word_in_every_spelling(void **state)
             xasprintf("%s%s", spellings[i / ARRAY_LEN(words)], words[word].word);
         AUTO_TRIAL struct trial trial;
         trial_run(&trial, "pbs: {gpu_mode: exclusive_process}", "", options);
-        AUTO_REQUEST struct request *request = pbs_demand_request(&trial.plan.demand, 7);
+        AUTO_REQUEST struct request *request = pbs_resources_request(&trial.plan.resources, 7);
         bool warned = strstr(trial.warnings, "no longer have exclusive_thread");
         if (*trial.errors || request->mode != words[word].mode ||
             request->max_tenants != words[word].max_tenants || warned != (word > 2))
@@ -115,10 +115,10 @@ static void test_queue_defaults_yield_to_any_dialect(void **state)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_TRIAL struct trial trial;
         trial_run(&trial, yaml, "", cases[i].options);
-        struct pbs_totals got = pbs_demand_totals(&trial.plan.demand);
+        struct pbs_totals got = pbs_resources_totals(&trial.plan.resources);
         if (*trial.errors || *trial.warnings || got.gpus != cases[i].gpus ||
             got.cpus != cases[i].cpus || got.ram_mib != cases[i].ram_mib ||
-            trial.plan.demand.mode != cases[i].mode)
+            trial.plan.resources.mode != cases[i].mode)
             fail_msg("'%s': %s%s", cases[i].options, trial.errors, trial.warnings);
     }
 }
@@ -154,8 +154,8 @@ static void test_properties(void **state)
         assert_string_equal(trial.errors, "");
         AUTO_HOSTS struct pbs_hosts hosts = {.own = "box"};
         pbs_hosts_read(&hosts, nodes, &trial.config->pbs);
-        AUTO_REQUEST struct request *request = pbs_demand_request(&trial.plan.demand, 1);
-        int result = pbs_hosts_match(&hosts, &trial.plan.demand, request, &trial.findings);
+        AUTO_REQUEST struct request *request = pbs_resources_request(&trial.plan.resources, 1);
+        int result = pbs_hosts_match(&hosts, &trial.plan.resources, request, &trial.diags);
         AUTO_FREE char *models = strings_join(&request->groups[0].cards.models, ",");
         if (cases[i].models ? result < 0 || !string_equal(models, cases[i].models) ||
                                   cases[i].pinned != (request->groups[0].hosts.count != 0)
@@ -191,7 +191,7 @@ static void test_random_directives(void **state)
         if (*trial.errors)
             continue;
         accepted++;
-        AUTO_REQUEST struct request *request = pbs_demand_request(&trial.plan.demand, 2);
+        AUTO_REQUEST struct request *request = pbs_resources_request(&trial.plan.resources, 2);
         AUTO_JSON json_t *json = request_to_json(request);
         struct error err;
         AUTO_REQUEST struct request *again = request_from_json(json, &err);

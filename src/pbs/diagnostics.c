@@ -1,4 +1,4 @@
-#include "pbs/findings.h"
+#include "pbs/diagnostics.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -6,11 +6,11 @@
 static PRINTF(4, 0) void add(struct strings *list, size_t count, int line, const char *format,
                              va_list arguments)
 {
-    if (count > PBS_FINDINGS_MOST) {
-        if (list->count == PBS_FINDINGS_MOST)
+    if (count > PBS_DIAGNOSTICS_MOST) {
+        if (list->count == PBS_DIAGNOSTICS_MOST)
             strings_add(list, "");
-        free(list->items[PBS_FINDINGS_MOST]);
-        list->items[PBS_FINDINGS_MOST] = xasprintf("and %zu more", count - PBS_FINDINGS_MOST);
+        free(list->items[PBS_DIAGNOSTICS_MOST]);
+        list->items[PBS_DIAGNOSTICS_MOST] = xasprintf("and %zu more", count - PBS_DIAGNOSTICS_MOST);
         return;
     }
     AUTO_TEXT struct text text = {0};
@@ -22,28 +22,28 @@ static PRINTF(4, 0) void add(struct strings *list, size_t count, int line, const
     strings_add(list, text_get(&text));
 }
 
-void pbs_warn(struct pbs_findings *findings, int line, const char *format, ...)
+void pbs_warn(struct pbs_diagnostics *diags, int line, const char *format, ...)
 {
     if (line == PBS_STORED)
         return;
     va_list arguments;
     va_start(arguments, format);
-    add(&findings->warnings, ++findings->warning_count, line, format, arguments);
+    add(&diags->warnings, ++diags->warning_count, line, format, arguments);
     va_end(arguments);
 }
 
-int pbs_refuse(struct pbs_findings *findings, int line, const char *format, ...)
+int pbs_refuse(struct pbs_diagnostics *diags, int line, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    add(&findings->errors, ++findings->error_count, line, format, arguments);
+    add(&diags->errors, ++diags->error_count, line, format, arguments);
     va_end(arguments);
     return -1;
 }
 
-void pbs_findings_clear(struct pbs_findings *findings)
+void pbs_diagnostics_clear(struct pbs_diagnostics *diags)
 {
-    strings_clear(&findings->warnings);
-    strings_clear(&findings->errors);
-    *findings = (struct pbs_findings){0};
+    strings_clear(&diags->warnings);
+    strings_clear(&diags->errors);
+    *diags = (struct pbs_diagnostics){0};
 }

@@ -1,4 +1,4 @@
-#include "pbs/stage.h"
+#include "pbs/spool.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -40,7 +40,7 @@ static void remove_if_unused(const char *folder)
 }
 
 /* Beside the user's private socket: local, short and closed to others, whichever daemon runs it. */
-static int make_folder(struct pbs_stage *stage, struct error *err)
+static int make_folder(struct pbs_spool *spool, struct error *err)
 {
     AUTO_SITE struct site site = {0};
     if (site_find(&site, SITE_PRIVATE, err) < 0 || site_make_socket_folder(&site, err) < 0)
@@ -54,10 +54,10 @@ static int make_folder(struct pbs_stage *stage, struct error *err)
         return error_errno(err, errno, "%s", parent);
     each_entry(parent, remove_if_unused);
     AUTO_FREE char *folder = xasprintf("%s/XXXXXX", parent);
-    if (!mkdtemp(folder) || (stage->lock = open(folder, FOLDER_FLAGS)) < 0 ||
-        flock(stage->lock, LOCK_EX) < 0)
+    if (!mkdtemp(folder) || (spool->lock = open(folder, FOLDER_FLAGS)) < 0 ||
+        flock(spool->lock, LOCK_EX) < 0)
         return error_errno(err, errno, "%s", folder);
-    stage->folder = TAKE(folder);
+    spool->folder = TAKE(folder);
     return 0;
 }
 
@@ -84,22 +84,22 @@ static void list_allocation(const struct pbs_job *job, struct text *nodes, struc
     }
 }
 
-int pbs_stage_set(struct pbs_stage *stage, const struct pbs_job *job, const json_t *manifest,
-                  struct error *err)
+int pbs_spool_create(struct pbs_spool *spool, const struct pbs_job *job, const json_t *manifest,
+                     struct error *err)
 {
-    if (make_folder(stage, err) < 0)
+    if (make_folder(spool, err) < 0)
         return -1;
     /* No brackets, as a member's id has: scripts leave these paths unquoted. */
     AUTO_FREE char *node_file =
-        xasprintf("%s/%s.%s", stage->folder, job_id_label(job->id).text, job->server);
+        xasprintf("%s/%s.%s", spool->folder, job_id_label(job->id).text, job->server);
     AUTO_FREE char *gpu_file = xasprintf("%sgpu", node_file);
     AUTO_FREE char *script = json_get_bytes(manifest, "script");
-    stage->script = xasprintf("%s.SC", node_file);
+    spool->script = xasprintf("%s.SC", node_file);
     AUTO_TEXT struct text nodes = {0}, gpus = {0};
     list_allocation(job, &nodes, &gpus);
     if (write_file(node_file, text_get(&nodes), err) < 0 ||
         (gpus.length && write_file(gpu_file, gpus.data, err) < 0) ||
-        (script && write_file(stage->script, script, err) < 0))
+        (script && write_file(spool->script, script, err) < 0))
         return -1;
 
     AUTO_STRINGS struct strings variables = {0};
@@ -115,13 +115,13 @@ int pbs_stage_set(struct pbs_stage *stage, const struct pbs_job *job, const json
     return 0;
 }
 
-void pbs_stage_strike(struct pbs_stage *stage)
+void pbs_spool_remove(struct pbs_spool *spool)
 {
-    if (stage->folder) {
-        each_entry(stage->folder, remove_file);
-        rmdir(stage->folder);
+    if (spool->folder) {
+        each_entry(spool->folder, remove_file);
+        rmdir(spool->folder);
     }
-    fd_close(&stage->lock);
-    free(TAKE(stage->folder));
-    free(TAKE(stage->script));
+    fd_close(&spool->lock);
+    free(TAKE(spool->folder));
+    free(TAKE(spool->script));
 }

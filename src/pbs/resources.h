@@ -1,4 +1,4 @@
-/* demand.h - what a job's resources come to, whichever of PBS's dialects spelled them. */
+/* resources.h - what a job's resources come to, whichever of PBS's dialects spelled them. */
 #pragma once
 #include "pbs/options.h"
 #include "request/request.h"
@@ -16,7 +16,7 @@ struct pbs_chunk {
 };
 
 /* Zero is an empty one. */
-struct pbs_demand {
+struct pbs_resources {
     struct pbs_chunk *chunks;
     size_t chunk_count;
     int line;            /* of what gave the chunks */
@@ -34,22 +34,23 @@ struct pbs_totals {
 };
 
 /* Reads every "l." option. On success each chunk's cpus, gpus, ram_mib and slots are known. */
-MUST_USE int pbs_demand_read(struct pbs_demand *demand, const struct pbs_options *options,
-                             struct pbs_findings *findings);
-void pbs_demand_clear(struct pbs_demand *demand);
-#define AUTO_DEMAND AUTO(pbs_demand_clear)
+MUST_USE int pbs_resources_read(struct pbs_resources *resources, const struct pbs_options *options,
+                                struct pbs_diagnostics *diags);
+void pbs_resources_clear(struct pbs_resources *resources);
+#define AUTO_RESOURCES AUTO(pbs_resources_clear)
 
-struct pbs_totals pbs_demand_totals(const struct pbs_demand *demand);
+struct pbs_totals pbs_resources_totals(const struct pbs_resources *resources);
 
-static inline int pbs_property_line(const struct pbs_demand *demand, const struct pbs_chunk *chunk,
-                                    size_t place)
+static inline int pbs_property_line(const struct pbs_resources *resources,
+                                    const struct pbs_chunk *chunk, size_t place)
 {
-    return place + demand->common_count < chunk->properties.count ? demand->line
-                                                                  : demand->common_line;
+    return place + resources->common_count < chunk->properties.count ? resources->line
+                                                                     : resources->common_line;
 }
 
 /* One group for each chunk, in order. Properties are left to pbs_hosts_match. */
-struct request *pbs_demand_request(const struct pbs_demand *demand, int shared_jobs_per_gpu);
+struct request *pbs_resources_request(const struct pbs_resources *resources,
+                                      int shared_jobs_per_gpu);
 
 /* The rest is in spec.c. */
 
@@ -60,24 +61,24 @@ enum pbs_mode pbs_mode_from_word(const char *word);
 const char *pbs_mode_name(enum pbs_mode mode);
 
 /* One resource that is being read into a demand. */
-struct pbs_reading {
-    struct pbs_demand *demand;
+struct pbs_resource_parser {
+    struct pbs_resources *resources;
     const struct pbs_option *option;
-    struct pbs_findings *findings;
+    struct pbs_diagnostics *diags;
 };
 
 /* Refuses the resource, for the reason in `err`. */
-int pbs_reading_fail(const struct pbs_reading *reading, const struct error *err);
+int pbs_resource_fail(const struct pbs_resource_parser *parser, const struct error *err);
 
 /* Adds a chunk of `count` tasks, of which nothing else is known. */
-struct pbs_chunk *pbs_chunk_add(struct pbs_demand *demand, int64_t count);
+struct pbs_chunk *pbs_chunk_add(struct pbs_resources *resources, int64_t count);
 
 /* Adds a chunk for each spec of nodes= or select=. */
-MUST_USE int pbs_specs_read(const struct pbs_reading *reading);
+MUST_USE int pbs_specs_read(const struct pbs_resource_parser *parser);
 
 /* Reads COUNT[:MODE][:PROPERTY], as gpus= has it outside a spec. */
-MUST_USE int pbs_gpus_read(const struct pbs_reading *reading, const char *text, int64_t *gpus,
-                           struct strings *properties);
+MUST_USE int pbs_gpus_read(const struct pbs_resource_parser *parser, const char *text,
+                           int64_t *gpus, struct strings *properties);
 
 /* Makes the mode that `word` names the job's. */
-MUST_USE int pbs_mode_read(const struct pbs_reading *reading, const char *word);
+MUST_USE int pbs_mode_read(const struct pbs_resource_parser *parser, const char *word);

@@ -1,4 +1,4 @@
-#include "pbs/view.h"
+#include "pbs/job_attributes.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -80,9 +80,9 @@ static void put_time(json_t *attributes, const char *key, int64_t time_ms)
 {
     char text[64];
     time_t seconds = time_ms / 1000;
-    struct tm parts;
-    if (time_ms != UNKNOWN && localtime_r(&seconds, &parts) &&
-        strftime(text, sizeof text, "%a %b %e %T %Y", &parts))
+    struct tm fields;
+    if (time_ms != UNKNOWN && localtime_r(&seconds, &fields) &&
+        strftime(text, sizeof text, "%a %b %e %T %Y", &fields))
         put(attributes, key, text);
 }
 
@@ -166,13 +166,14 @@ static void put_progress(json_t *attributes, const json_t *report, bool pro)
         json_object_set(attributes, "comment", json_object_get(report, "reason"));
 }
 
-static json_t *attributes_of(const struct pbs_view *view, const json_t *report, bool whole_array)
+static json_t *attributes_of(const struct pbs_job_format *format, const json_t *report,
+                             bool whole_array)
 {
-    const struct pbs_door *door = view->door;
+    const struct pbs_client *client = format->client;
     AUTO_JOB struct pbs_job job;
     pbs_job_read(&job, report);
-    const char *server = pbs_door_server(door, job.id);
-    const char *host = door->clustered ? server : door->session.site.host.name;
+    const char *server = pbs_client_server(client, job.id);
+    const char *host = client->clustered ? server : client->session.site.host.name;
     host = job.submit_host ? job.submit_host : host;
     job.id.member = whole_array ? NO_MEMBER : job.id.member;
     json_t *attributes = json_object();
@@ -181,9 +182,10 @@ static json_t *attributes_of(const struct pbs_view *view, const json_t *report, 
     char letter = letter_of(report);
     put(attributes, "Job_Name", name);
     put(attributes, "Job_Owner", owner);
-    put(attributes, "job_state", (char[]){(char)(letter == 'C' && view->pro ? 'F' : letter), '\0'});
+    put(attributes, "job_state",
+        (char[]){(char)(letter == 'C' && format->pro ? 'F' : letter), '\0'});
     put(attributes, "queue",
-        json_get_string(job.tags, "queue", pbs_config_default_queue(&door->config->pbs)));
+        json_get_string(job.tags, "queue", pbs_config_default_queue(&client->config->pbs)));
     put(attributes, "server", server);
     put(attributes, "Hold_Types", state_of(report) == JOB_HELD ? "u" : letter == 'H' ? "s" : "n");
     json_object_set(attributes, "Priority", json_object_get(report, "priority"));
@@ -198,7 +200,7 @@ static json_t *attributes_of(const struct pbs_view *view, const json_t *report, 
     if (!whole_array)
         put_allocation(attributes, &job);
     if (!whole_array || letter == 'C')
-        put_progress(attributes, report, view->pro);
+        put_progress(attributes, report, format->pro);
     return attributes;
 }
 
@@ -209,17 +211,18 @@ static int activity_of(const json_t *report)
     return (int)(strchr(rising, letter_of(report)) - rising) + (state_of(report) != JOB_DONE);
 }
 
-void pbs_view_add(const struct pbs_view *view, const json_t *jobs, json_t *records)
+void pbs_job_attributes_add(const struct pbs_job_format *format, const json_t *jobs,
+                            json_t *records)
 {
     for (size_t i = 0; i < json_array_size(jobs);) {
         const json_t *report = json_array_get(jobs, i++), *next;
         struct job_id id = id_of(report);
-        bool whole_array = id.member != NO_MEMBER && !view->members;
+        bool whole_array = id.member != NO_MEMBER && !format->expand_arrays;
         for (; whole_array && (next = json_array_get(jobs, i)) && id_of(next).number == id.number;
              i++)
             report = activity_of(next) > activity_of(report) ? next : report;
-        AUTO_FREE char *key = pbs_id_text(id, whole_array, pbs_door_server(view->door, id));
-        json_object_set_new(records, key, attributes_of(view, report, whole_array));
+        AUTO_FREE char *key = pbs_id_text(id, whole_array, pbs_client_server(format->client, id));
+        json_object_set_new(records, key, attributes_of(format, report, whole_array));
     }
 }
 
@@ -233,13 +236,13 @@ static int compare_reports(const json_t *a, const json_t *b)
     return (x.member > y.member) - (x.member < y.member);
 }
 
-json_t *pbs_view_fetch(struct pbs_door *door, struct error *err)
+json_t *pbs_jobs_fetch(struct pbs_client *client, struct error *err)
 {
     /* In this order, a job that ends between the two requests is in both and not in neither. */
-    int64_t since_ms = clock_wall_ms() - door->config->pbs.keep_completed_s * 1000;
-    AUTO_JSON json_t *live = session_jobs(&door->session, json_pack("{sb}", "detail", true), err);
+    int64_t since_ms = clock_wall_ms() - client->config->pbs.keep_completed_s * 1000;
+    AUTO_JSON json_t *live = session_jobs(&client->session, json_pack("{sb}", "detail", true), err);
     AUTO_JSON json_t *ended =
-        live ? session_jobs(&door->session,
+        live ? session_jobs(&client->session,
                             json_pack("{sb sb sI}", "detail", true, "all", true, "ended_since_ms",
                                       (json_int_t)MAX(since_ms, 0)),
                             err)

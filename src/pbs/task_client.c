@@ -1,4 +1,4 @@
-#include "pbs/envoy.h"
+#include "pbs/task_client.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,8 +10,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "pbs/squad.h"
 #include "pbs/task.h"
+#include "pbs/task_set.h"
 
 /* Each question costs the database a few statements, so quiet tasks are asked ever more rarely. */
 #define PAUSE_LEAST_MS 5
@@ -20,19 +20,19 @@
 /* A host whose daemon was replaced just as the job began is sent its part a second time. */
 #define ARRIVAL_WAIT_MS 10000
 
-struct envoy {
+struct task_client {
     struct session session;
     const char *host;
     struct message request;
-    json_t *question; /* borrowed from the request */
+    json_t *query; /* borrowed from the request */
     int64_t began_ms, active_ms;
     bool answered, delayed;
 };
 
-static void envoy_clear(struct envoy *envoy)
+static void task_client_clear(struct task_client *client)
 {
-    session_close(&envoy->session);
-    message_clear(&envoy->request);
+    session_close(&client->session);
+    message_clear(&client->request);
 }
 
 void pbs_ending_signals(sigset_t *set)
@@ -47,35 +47,36 @@ void pbs_ending_signals(sigset_t *set)
     }
 }
 
-static int compose(struct envoy *envoy, char *const *command, json_t *slots, struct error *err)
+static int compose(struct task_client *client, char *const *command, json_t *slots,
+                   struct error *err)
 {
     uint64_t key;
     if (getrandom(&key, sizeof key, 0) != sizeof key)
         return error_errno(err, errno, "cannot draw a random number");
     AUTO_FREE char *job = pbs_task_job(err), *directory = get_current_dir_name();
-    if (!job || pbs_task_changes(&envoy->request.attachment, err) < 0)
+    if (!job || pbs_task_changes(&client->request.attachment, err) < 0)
         return -1;
     json_t *argv = json_array();
     for (; *command; command++)
         json_array_append_new(argv, json_from_bytes(*command));
-    envoy->question =
+    client->query =
         json_pack("{so so sO so s[ii] s[]}", "key", json_sprintf("%016" PRIx64, key), "argv", argv,
                   "slots", slots, "directory", json_from_bytes(directory), "read", 0, 0, "signals");
-    envoy->request.body = json_pack("{ss ss so so}", "op", "ask", "id", job, "host",
-                                    json_from_bytes(envoy->host), "question", envoy->question);
+    client->request.body = json_pack("{ss ss so so}", "op", "ask", "id", job, "host",
+                                     json_from_bytes(client->host), "question", client->query);
     return 0;
 }
 
 /* From now on no question starts the tasks. */
-static void drop_start(struct envoy *envoy)
+static void drop_start(struct task_client *client)
 {
-    json_object_del(envoy->question, "argv");
-    json_object_del(envoy->question, "slots");
-    json_object_del(envoy->question, "directory");
-    text_clear(&envoy->request.attachment);
+    json_object_del(client->query, "argv");
+    json_object_del(client->query, "slots");
+    json_object_del(client->query, "directory");
+    text_clear(&client->request.attachment);
 }
 
-static void pause_for(struct envoy *envoy, int64_t pause_ms)
+static void pause_for(struct task_client *client, int64_t pause_ms)
 {
     sigset_t ending;
     pbs_ending_signals(&ending);
@@ -83,32 +84,32 @@ static void pause_for(struct envoy *envoy, int64_t pause_ms)
     int signal = sigtimedwait(&ending, NULL, &pause);
     if (signal < 0)
         return;
-    json_array_append_new(json_object_get(envoy->question, "signals"), json_integer(signal));
-    drop_start(envoy);
-    envoy->active_ms = clock_steady_ms();
+    json_array_append_new(json_object_get(client->query, "signals"), json_integer(signal));
+    drop_start(client);
+    client->active_ms = clock_steady_ms();
 }
 
-static bool is_passing(const struct envoy *envoy, const struct error *err)
+static bool is_passing(const struct task_client *client, const struct error *err)
 {
     if (err->kind == ERROR_NOT_FOUND)
-        return !envoy->answered && !json_array_size(json_object_get(envoy->question, "signals")) &&
-               clock_steady_ms() - envoy->began_ms < ARRIVAL_WAIT_MS;
+        return !client->answered && !json_array_size(json_object_get(client->query, "signals")) &&
+               clock_steady_ms() - client->began_ms < ARRIVAL_WAIT_MS;
     return err->kind == ERROR_BUSY || err->kind == ERROR_CLOSED;
 }
 
-static int ask(struct envoy *envoy, struct message *reply, struct error *err)
+static int ask(struct task_client *client, struct message *reply, struct error *err)
 {
-    while (session_exchange(&envoy->session, &envoy->request, reply, err) < 0) {
-        if (!is_passing(envoy, err))
+    while (session_exchange(&client->session, &client->request, reply, err) < 0) {
+        if (!is_passing(client, err))
             return -1;
-        if (!envoy->delayed)
-            log_notice("waiting for %s: %s", envoy->host, err->text);
-        envoy->delayed = true;
-        pause_for(envoy, RETRY_MS);
+        if (!client->delayed)
+            log_notice("waiting for %s: %s", client->host, err->text);
+        client->delayed = true;
+        pause_for(client, RETRY_MS);
     }
-    envoy->answered = true;
-    envoy->delayed = false;
-    drop_start(envoy);
+    client->answered = true;
+    client->delayed = false;
+    drop_start(client);
     return 0;
 }
 
@@ -130,10 +131,10 @@ static bool write_lines(int fd, const char *bytes, size_t length)
     return true;
 }
 
-static void copy_output(struct envoy *envoy, const json_t *answer, const struct text *output)
+static void copy_output(struct task_client *client, const json_t *answer, const struct text *output)
 {
     static const int targets[PBS_STREAM_COUNT] = {STDOUT_FILENO, STDERR_FILENO};
-    json_t *read = json_object_get(envoy->question, "read");
+    json_t *read = json_object_get(client->query, "read");
     size_t at = 0;
     for (enum pbs_stream i = 0; i < PBS_STREAM_COUNT; i++) {
         json_int_t given =
@@ -144,15 +145,15 @@ static void copy_output(struct envoy *envoy, const json_t *answer, const struct 
         json_int_t had = json_integer_value(json_array_get(read, i)) + (json_int_t)length;
         bool wanted = write_lines(targets[i], output->data + at, length);
         json_array_set_new(read, i, wanted ? json_integer(had) : json_null());
-        envoy->active_ms = clock_steady_ms();
+        client->active_ms = clock_steady_ms();
         at += length;
     }
 }
 
-static int take_statuses(const struct envoy *envoy, const json_t *given, size_t count,
+static int take_statuses(const struct task_client *client, const json_t *given, size_t count,
                          int *statuses, struct error *err)
 {
-    const json_t *signal = json_array_get(json_object_get(envoy->question, "signals"), 0);
+    const json_t *signal = json_array_get(json_object_get(client->query, "signals"), 0);
     if (json_array_size(given) != count && !signal)
         return error_set(err, ERROR_REFUSED, "the job is ending there");
     for (size_t i = 0; i < count; i++)
@@ -161,28 +162,29 @@ static int take_statuses(const struct envoy *envoy, const json_t *given, size_t 
     return 0;
 }
 
-int pbs_envoy_run(const char *host, char *const *command, json_t *slots, int *statuses,
-                  struct error *err)
+int pbs_task_client_run(const char *host, char *const *command, json_t *slots, int *statuses,
+                        struct error *err)
 {
-    AUTO(envoy_clear) struct envoy envoy = {.host = host, .began_ms = clock_steady_ms()};
-    envoy.active_ms = envoy.began_ms;
-    if (session_open_quietly(&envoy.session, err) < 0 || compose(&envoy, command, slots, err) < 0)
+    AUTO(task_client_clear)
+    struct task_client client = {.host = host, .began_ms = clock_steady_ms()};
+    client.active_ms = client.began_ms;
+    if (session_open_quietly(&client.session, err) < 0 || compose(&client, command, slots, err) < 0)
         return -1;
     for (;;) {
         AUTO_MESSAGE struct message reply = {0};
-        if (ask(&envoy, &reply, err) < 0)
+        if (ask(&client, &reply, err) < 0)
             return -1;
         const json_t *answer = json_object_get(reply.body, "answer");
         const json_t *given = json_object_get(answer, "statuses");
-        copy_output(&envoy, answer, &reply.attachment);
+        copy_output(&client, answer, &reply.attachment);
         if (given) {
             /* So that the sister lets go of the last bytes. */
             if (reply.attachment.length)
-                json_decref(session_ask(&envoy.session, json_incref(envoy.request.body), err));
-            return take_statuses(&envoy, given, json_array_size(slots), statuses, err);
+                json_decref(session_ask(&client.session, json_incref(client.request.body), err));
+            return take_statuses(&client, given, json_array_size(slots), statuses, err);
         }
-        int64_t idle_ms = clock_steady_ms() - envoy.active_ms;
+        int64_t idle_ms = clock_steady_ms() - client.active_ms;
         bool has_more = reply.attachment.length >= PBS_CHUNK_BYTES;
-        pause_for(&envoy, has_more ? 0 : MIN(PAUSE_LEAST_MS + idle_ms / 4, PAUSE_MOST_MS));
+        pause_for(&client, has_more ? 0 : MIN(PAUSE_LEAST_MS + idle_ms / 4, PAUSE_MOST_MS));
     }
 }

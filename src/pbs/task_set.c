@@ -1,4 +1,4 @@
-#include "pbs/squad.h"
+#include "pbs/task_set.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,12 +22,12 @@ struct stream {
     struct text held; /* until the envoy says that it has it */
 };
 
-struct pbs_squad {
+struct pbs_task_set {
     struct stream streams[PBS_STREAM_COUNT];
     pid_t *tasks; /* 0 for one that has ended */
     int *statuses;
     size_t count, running, signals_sent;
-    bool told;
+    bool reported;
 };
 
 static void enter(const char *directory)
@@ -42,22 +42,22 @@ static void enter(const char *directory)
     }
 }
 
-static _Noreturn void become_task(const json_t *question, const struct text *changes, size_t place,
+static _Noreturn void become_task(const json_t *query, const struct text *changes, size_t place,
                                   const int *outlets)
 {
     struct strings argv = {0};
-    json_to_strings(json_object_get(question, "argv"), &argv);
+    json_to_strings(json_object_get(query, "argv"), &argv);
     setpgid(0, 0);
     dup2(outlets[PBS_OUTPUT], STDOUT_FILENO);
     dup2(outlets[PBS_ERRORS], STDERR_FILENO);
     program_invocation_short_name = "pbsdsh";
     pbs_task_apply(changes);
     pbs_commands_reach();
-    enter(json_get_bytes(question, "directory"));
+    enter(json_get_bytes(query, "directory"));
     if (!argv.count)
         _exit(EXIT_REFUSED);
     pbs_task_become(argv.items,
-                    json_integer_value(json_array_get(json_object_get(question, "slots"), place)));
+                    json_integer_value(json_array_get(json_object_get(query, "slots"), place)));
 }
 
 /* Returns the end to write to, or -1. */
@@ -70,43 +70,43 @@ static int stream_open(struct stream *stream)
     return ends[1];
 }
 
-struct pbs_squad *pbs_squad_new(const json_t *question, const struct text *changes)
+struct pbs_task_set *pbs_task_set_new(const json_t *query, const struct text *changes)
 {
-    struct pbs_squad *squad = xcalloc(1, sizeof *squad);
-    squad->count = json_array_size(json_object_get(question, "slots"));
-    squad->tasks = xcalloc(squad->count, sizeof *squad->tasks);
-    squad->statuses = xcalloc(squad->count, sizeof *squad->statuses);
-    AUTO_CLOSE int output = stream_open(&squad->streams[PBS_OUTPUT]);
-    AUTO_CLOSE int errors = stream_open(&squad->streams[PBS_ERRORS]);
-    for (; squad->running < squad->count; squad->running++) {
+    struct pbs_task_set *set = xcalloc(1, sizeof *set);
+    set->count = json_array_size(json_object_get(query, "slots"));
+    set->tasks = xcalloc(set->count, sizeof *set->tasks);
+    set->statuses = xcalloc(set->count, sizeof *set->statuses);
+    AUTO_CLOSE int output = stream_open(&set->streams[PBS_OUTPUT]);
+    AUTO_CLOSE int errors = stream_open(&set->streams[PBS_ERRORS]);
+    for (; set->running < set->count; set->running++) {
         pid_t task = output < 0 || errors < 0 ? -1 : fork();
         if (task == 0)
-            become_task(question, changes, squad->running, (int[]){output, errors});
+            become_task(query, changes, set->running, (int[]){output, errors});
         if (task < 0) {
-            text_addf(&squad->streams[PBS_ERRORS].held, "pbsdsh: cannot start a task: %s\n",
+            text_addf(&set->streams[PBS_ERRORS].held, "pbsdsh: cannot start a task: %s\n",
                       strerror(errno));
             break;
         }
         /* Here too, or a signal could come before there is a group to take it. */
         setpgid(task, task);
-        squad->tasks[squad->running] = task;
+        set->tasks[set->running] = task;
     }
-    for (size_t i = squad->running; i < squad->count; i++)
-        squad->statuses[i] = EXIT_REFUSED;
-    return squad;
+    for (size_t i = set->running; i < set->count; i++)
+        set->statuses[i] = EXIT_REFUSED;
+    return set;
 }
 
-void pbs_squad_free(struct pbs_squad *squad)
+void pbs_task_set_free(struct pbs_task_set *set)
 {
-    if (!squad)
+    if (!set)
         return;
     for (enum pbs_stream i = 0; i < PBS_STREAM_COUNT; i++) {
-        fd_close(&squad->streams[i].fd);
-        text_clear(&squad->streams[i].held);
+        fd_close(&set->streams[i].fd);
+        text_clear(&set->streams[i].held);
     }
-    free(squad->tasks);
-    free(squad->statuses);
-    free(squad);
+    free(set->tasks);
+    free(set->statuses);
+    free(set);
 }
 
 static size_t room_in(const struct stream *stream)
@@ -114,12 +114,12 @@ static size_t room_in(const struct stream *stream)
     return HELD_MOST_BYTES - MIN(stream->held.length, HELD_MOST_BYTES);
 }
 
-void pbs_squad_watch(const struct pbs_squad *squad, struct pollfd *entries)
+void pbs_task_set_watch(const struct pbs_task_set *set, struct pollfd *entries)
 {
     for (enum pbs_stream i = 0; i < PBS_STREAM_COUNT; i++) {
-        const struct stream *stream = &squad->streams[i];
+        const struct stream *stream = &set->streams[i];
         entries[i] =
-            (struct pollfd){room_in(stream) || !squad->running ? stream->fd : -1, .events = POLLIN};
+            (struct pollfd){room_in(stream) || !set->running ? stream->fd : -1, .events = POLLIN};
     }
 }
 
@@ -137,15 +137,15 @@ static void stream_read(struct stream *stream, size_t most, struct text *target)
     }
 }
 
-static void reap(struct pbs_squad *squad)
+static void reap(struct pbs_task_set *set)
 {
-    for (size_t i = 0; i < squad->count; i++) {
+    for (size_t i = 0; i < set->count; i++) {
         int status = 0;
-        if (!squad->tasks[i] || waitpid(squad->tasks[i], &status, WNOHANG) == 0)
+        if (!set->tasks[i] || waitpid(set->tasks[i], &status, WNOHANG) == 0)
             continue;
-        squad->statuses[i] = pbs_task_status(status);
-        squad->tasks[i] = 0;
-        squad->running--;
+        set->statuses[i] = pbs_task_status(status);
+        set->tasks[i] = 0;
+        set->running--;
     }
 }
 
@@ -157,14 +157,14 @@ static void pass_to_log(struct stream *stream)
     IGNORE(fd_write_all(STDERR_FILENO, late.data, late.length, NULL));
 }
 
-void pbs_squad_follow(struct pbs_squad *squad)
+void pbs_task_set_follow(struct pbs_task_set *set)
 {
-    bool was_running = squad->running;
-    reap(squad);
+    bool was_running = set->running;
+    reap(set);
     for (enum pbs_stream i = 0; i < PBS_STREAM_COUNT; i++) {
-        struct stream *stream = &squad->streams[i];
+        struct stream *stream = &set->streams[i];
         int rest = 0;
-        if (squad->running)
+        if (set->running)
             stream_read(stream, room_in(stream), &stream->held);
         else if (!was_running)
             pass_to_log(stream);
@@ -190,48 +190,48 @@ static void stream_forget(struct stream *stream, const json_t *read)
     memmove(held->data, held->data + length, held->length + 1);
 }
 
-static void send_signals(struct pbs_squad *squad, const json_t *signals)
+static void send_signals(struct pbs_task_set *set, const json_t *signals)
 {
-    for (; squad->signals_sent < json_array_size(signals); squad->signals_sent++) {
-        int signal = (int)json_integer_value(json_array_get(signals, squad->signals_sent));
-        for (size_t i = 0; i < squad->count; i++) {
-            if (squad->tasks[i])
-                kill(-squad->tasks[i], signal);
+    for (; set->signals_sent < json_array_size(signals); set->signals_sent++) {
+        int signal = (int)json_integer_value(json_array_get(signals, set->signals_sent));
+        for (size_t i = 0; i < set->count; i++) {
+            if (set->tasks[i])
+                kill(-set->tasks[i], signal);
         }
     }
 }
 
-json_t *pbs_squad_answer(struct pbs_squad *squad, const json_t *question, struct text *output)
+json_t *pbs_task_set_answer(struct pbs_task_set *set, const json_t *query, struct text *output)
 {
-    send_signals(squad, json_object_get(question, "signals"));
+    send_signals(set, json_object_get(query, "signals"));
     json_t *lengths = json_array();
-    bool last = !squad->running;
+    bool last = !set->running;
     for (enum pbs_stream i = 0; i < PBS_STREAM_COUNT; i++) {
-        struct stream *stream = &squad->streams[i];
-        stream_forget(stream, json_array_get(json_object_get(question, "read"), i));
+        struct stream *stream = &set->streams[i];
+        stream_forget(stream, json_array_get(json_object_get(query, "read"), i));
         size_t length = MIN(stream->held.length, PBS_CHUNK_BYTES);
         text_add_bytes(output, text_get(&stream->held), length);
         json_array_append_new(lengths, json_integer((json_int_t)length));
         last = last && length == stream->held.length;
     }
     json_t *statuses = last ? json_array() : NULL;
-    for (size_t i = 0; last && i < squad->count; i++)
-        json_array_append_new(statuses, json_integer(squad->statuses[i]));
-    squad->told = squad->told || last;
+    for (size_t i = 0; last && i < set->count; i++)
+        json_array_append_new(statuses, json_integer(set->statuses[i]));
+    set->reported = set->reported || last;
     return json_pack("{so so*}", "lengths", lengths, "statuses", statuses);
 }
 
-bool pbs_squad_is_running(const struct pbs_squad *squad)
+bool pbs_task_set_is_running(const struct pbs_task_set *set)
 {
-    return squad->running;
+    return set->running;
 }
 
-bool pbs_squad_is_told(const struct pbs_squad *squad)
+bool pbs_task_set_is_reported(const struct pbs_task_set *set)
 {
-    return squad->told;
+    return set->reported;
 }
 
-bool pbs_squad_is_quiet(const struct pbs_squad *squad)
+bool pbs_task_set_is_quiet(const struct pbs_task_set *set)
 {
-    return squad->told && squad->streams[PBS_OUTPUT].fd < 0 && squad->streams[PBS_ERRORS].fd < 0;
+    return set->reported && set->streams[PBS_OUTPUT].fd < 0 && set->streams[PBS_ERRORS].fd < 0;
 }

@@ -1,4 +1,4 @@
-/* door.h - what the PBS commands share: the daemon, the settings and this server's name. */
+/* client.h - what the PBS commands share: the daemon, the settings and this server's name. */
 #pragma once
 #include "api/session.h"
 #include "config/config.h"
@@ -12,7 +12,7 @@
 /* From a command that has said what was wrong with its arguments, in place of an exit status. */
 #define PBS_MISUSED (-1)
 
-struct pbs_door {
+struct pbs_client {
     struct session session;
     struct config *config;
     bool clustered;
@@ -21,33 +21,33 @@ struct pbs_door {
 };
 
 /* Reaches no daemon yet. Unless `strict`, a bad gpulot.yaml is only shown, so that jobs stay within
- * reach. Call pbs_door_close even if it fails. */
-MUST_USE int pbs_door_open(struct pbs_door *door, bool strict, struct error *err);
-void pbs_door_close(struct pbs_door *door);
+ * reach. Call pbs_client_close even if it fails. */
+MUST_USE int pbs_client_open(struct pbs_client *client, bool strict, struct error *err);
+void pbs_client_close(struct pbs_client *client);
 
 /* Borrows from the door. */
-struct pbs_context pbs_door_context(const struct pbs_door *door);
+struct pbs_context pbs_client_context(const struct pbs_client *client);
 
 /* A member of a cluster keeps its own name for the jobs of its own history. */
-const char *pbs_door_server(const struct pbs_door *door, struct job_id id);
+const char *pbs_client_server(const struct pbs_client *client, struct job_id id);
 
 /* As pbs_id_parse, with that server. */
-MUST_USE int pbs_door_id(const struct pbs_door *door, const char *text, struct job_id *id,
-                         struct error *err);
+MUST_USE int pbs_client_id(const struct pbs_client *client, const char *text, struct job_id *id,
+                           struct error *err);
 
 /* Every host, as the `nodes` operation lists them. */
-json_t *pbs_door_nodes(struct pbs_door *door, struct error *err);
+json_t *pbs_client_nodes(struct pbs_client *client, struct error *err);
 
 /* The plan's request, for the hosts that there are; `from` is the one that it was submitted on, or
  * NULL for this one. NULL, with a finding, if it cannot be made. */
-struct request *pbs_door_request(struct pbs_door *door, const struct pbs_plan *plan,
-                                 const char *from, struct pbs_findings *findings);
+struct request *pbs_client_request(struct pbs_client *client, const struct pbs_plan *plan,
+                                   const char *from, struct pbs_diagnostics *diags);
 
 /* A job, or an array's members, in detail. ERROR_NOT_FOUND if there is none. */
-json_t *pbs_door_jobs(struct pbs_door *door, struct job_id id, struct error *err);
+json_t *pbs_client_jobs(struct pbs_client *client, struct job_id id, struct error *err);
 
 /* Shows what went wrong with the job `operand`, and returns the exit status for it. */
 int pbs_complain_of_job(const char *operand, const struct error *err);
 
 /* Shows the findings. Returns -1 if any is an error. */
-int pbs_findings_show(const struct pbs_findings *findings);
+int pbs_diagnostics_show(const struct pbs_diagnostics *diags);

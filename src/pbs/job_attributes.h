@@ -1,0 +1,16 @@
+/* job_attributes.h - the daemon's report of a job, as PBS's attributes. */
+#pragma once
+#include "pbs/client.h"
+
+struct pbs_job_format {
+    const struct pbs_client *client;
+    bool expand_arrays; /* each member of an array, and not one record for them all */
+    bool pro;           /* with PBS Pro's F and Exit_status */
+};
+
+/* Adds attributes to `records`, by PBS id, for `jobs`: reports in detail, in order of id. */
+void pbs_job_attributes_add(const struct pbs_job_format *format, const json_t *jobs,
+                            json_t *records);
+
+/* The reports of jobs that have not ended, and of those that have just done so, in order of id. */
+json_t *pbs_jobs_fetch(struct pbs_client *client, struct error *err);
