@@ -37,13 +37,12 @@ static void put_remembered(json_t *attributes, const struct group *group)
 {
     struct common memory = {0}, tenths = {0}, unified = {0};
     for (size_t i = 0; i < group->device_count; i++) {
-        const struct member *member = group->devices[i].member;
-        common_add(&memory, device_memory_mib(member));
-        common_add(&unified, member->unified_memory);
-        common_add(&tenths,
-                   member->capability_major == UNKNOWN
-                       ? UNKNOWN
-                       : (int64_t)member->capability_major * 10 + member->capability_minor);
+        const struct layout_entry *entry = group->devices[i].entry;
+        common_add(&memory, device_memory_mib(entry));
+        common_add(&unified, entry->unified_memory);
+        common_add(&tenths, entry->capability_major == UNKNOWN
+                                ? UNKNOWN
+                                : (int64_t)entry->capability_major * 10 + entry->capability_minor);
     }
     if (common_known(memory))
         put(attributes, "memory", json_integer(memory.least), "MiB");
@@ -53,7 +52,7 @@ static void put_remembered(json_t *attributes, const struct group *group)
         put(attributes, "unified_memory", json_true(), NULL);
 
     /* These two decide the group, so all agree. */
-    const struct member *first = group->devices[0].member;
+    const struct layout_entry *first = group->devices[0].entry;
     if (first->shares)
         put(attributes, "shares_per_gpu", json_integer(first->shares), NULL);
     if (*first->mig_profile)
@@ -85,7 +84,7 @@ static void put_metered(json_t *attributes, const struct group *group, const str
     };
     struct common commons[FACT_COUNT] = {0};
     for (size_t i = 0; i < group->device_count; i++) {
-        const struct gpu *gpu = node_find(node, group->devices[i].member->uuid, NULL);
+        const struct gpu *gpu = node_find(node, group->devices[i].entry->uuid, NULL);
         if (!gpu || gpu->health != HEALTH_HEALTHY)
             continue;
         const struct meters *meters = &gpu->meters;
@@ -129,12 +128,12 @@ static char *model_list_name(const char *model)
  * job suits a whole fleet. */
 static void put_id_lists(json_t *attributes, const struct device *device)
 {
-    const struct member *member = device->member;
-    AUTO_FREE char *by_model = model_list_name(member->model);
+    const struct layout_entry *entry = device->entry;
+    AUTO_FREE char *by_model = model_list_name(entry->model);
     add_to_list(attributes, by_model, device->id);
 
-    int64_t sold_mib = MAX(nominal_gib(member->memory_mib) * 1024, member->memory_mib);
-    int64_t most_gib = MIN(sold_mib / MAX(member->shares, 1) / 1024, ID_LIST_MAX_GIB);
+    int64_t sold_mib = MAX(nominal_gib(entry->memory_mib) * 1024, entry->memory_mib);
+    int64_t most_gib = MIN(sold_mib / MAX(entry->shares, 1) / 1024, ID_LIST_MAX_GIB);
     for (int64_t gib = 1; gib <= most_gib; gib++) {
         if (nominal_gib(gib * 1024) != gib)
             continue;

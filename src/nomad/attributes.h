@@ -4,7 +4,7 @@
  * number is the least among them, and anything else is left out unless all agree. So is whatever
  * some member does not report. */
 #pragma once
-#include "nomad/offer.h"
+#include "nomad/device_list.h"
 
 /* {NAME: {"value": a number, string or boolean, "unit": one of Nomad's or null}} */
 json_t *attributes_make(const struct group *group, const struct options *options,

@@ -8,20 +8,20 @@
 /* What nomad-device-nvidia calls a model that the driver does not name. */
 #define NAMELESS "N/A"
 
-static bool is_slice(const struct member *member)
+static bool is_slice(const struct layout_entry *entry)
 {
-    return !string_equal(member->uuid, member->card_uuid);
+    return !string_equal(entry->uuid, entry->card_uuid);
 }
 
 /* To name a card is to name its slices. */
-static bool is_named(const struct strings *ids, const struct member *member)
+static bool is_named(const struct strings *ids, const struct layout_entry *entry)
 {
-    return strings_contain(ids, member->uuid) || strings_contain(ids, member->card_uuid);
+    return strings_contain(ids, entry->uuid) || strings_contain(ids, entry->card_uuid);
 }
 
-static int64_t shares_asked(const struct options *options, const struct member *member)
+static int64_t shares_asked(const struct options *options, const struct layout_entry *entry)
 {
-    return is_named(&options->shared_ids, member) ? options->shares_per_gpu : 0;
+    return is_named(&options->shared_ids, entry) ? options->shares_per_gpu : 0;
 }
 
 static struct label shares_label(int64_t shares)
@@ -34,36 +34,36 @@ static struct label shares_label(int64_t shares)
 
 int layout_check(const struct layout *layout, const struct options *options, struct error *err)
 {
-    if (layout->member_count && layout->grouping != options->grouping)
+    if (layout->entry_count && layout->grouping != options->grouping)
         return error_set(err, ERROR_REFUSED, "grouping is \"%s\", but has so far been \"%s\"",
                          grouping_name(options->grouping), grouping_name(layout->grouping));
-    for (size_t i = 0; i < layout->member_count; i++) {
-        const struct member *member = &layout->members[i];
-        int64_t asked = shares_asked(options, member);
-        if (asked != member->shares && !is_named(&options->ignored_ids, member))
+    for (size_t i = 0; i < layout->entry_count; i++) {
+        const struct layout_entry *entry = &layout->entries[i];
+        int64_t asked = shares_asked(options, entry);
+        if (asked != entry->shares && !is_named(&options->ignored_ids, entry))
             return error_set(err, ERROR_REFUSED, "%s is to be offered %s, but has been offered %s",
-                             member->uuid, shares_label(asked).text,
-                             shares_label(member->shares).text);
+                             entry->uuid, shares_label(asked).text,
+                             shares_label(entry->shares).text);
     }
     return 0;
 }
 
 bool layout_offers(const struct layout *layout, const struct options *options,
-                   const struct member *member)
+                   const struct layout_entry *entry)
 {
-    for (size_t i = 0; i < layout->member_count; i++) {
-        const struct member *other = &layout->members[i];
-        if (is_slice(other) && string_equal(other->card_uuid, member->uuid))
+    for (size_t i = 0; i < layout->entry_count; i++) {
+        const struct layout_entry *other = &layout->entries[i];
+        if (is_slice(other) && string_equal(other->card_uuid, entry->uuid))
             return false;
     }
-    return !is_named(&options->ignored_ids, member);
+    return !is_named(&options->ignored_ids, entry);
 }
 
 /* All but its place. Slices are named as NVML names them. */
-static struct member describe(const struct node *node, const struct gpu *gpu,
-                              const struct mig_slice *slice)
+static struct layout_entry describe(const struct node *node, const struct gpu *gpu,
+                                    const struct mig_slice *slice)
 {
-    struct member member = {
+    struct layout_entry entry = {
         .memory_mib = slice                 ? slice->memory_mib
                       : gpu->unified_memory ? node->ram_mib
                                             : gpu->memory_mib,
@@ -71,50 +71,50 @@ static struct member describe(const struct node *node, const struct gpu *gpu,
         .capability_major = gpu->capability_major,
         .capability_minor = gpu->capability_minor,
     };
-    STRING_COPY(member.uuid, slice ? slice->uuid : gpu->uuid);
-    STRING_COPY(member.card_uuid, gpu->uuid);
-    STRING_COPY(member.pci_bus_id, gpu->pci_bus_id);
-    STRING_COPY(member.mig_profile, slice ? slice->profile : "");
-    snprintf(member.model, sizeof member.model, "%s%s%s", *gpu->name ? gpu->name : NAMELESS,
-             slice ? " MIG " : "", member.mig_profile);
-    return member;
+    STRING_COPY(entry.uuid, slice ? slice->uuid : gpu->uuid);
+    STRING_COPY(entry.card_uuid, gpu->uuid);
+    STRING_COPY(entry.pci_bus_id, gpu->pci_bus_id);
+    STRING_COPY(entry.mig_profile, slice ? slice->profile : "");
+    snprintf(entry.model, sizeof entry.model, "%s%s%s", *gpu->name ? gpu->name : NAMELESS,
+             slice ? " MIG " : "", entry.mig_profile);
+    return entry;
 }
 
-static bool same_facts(const struct member *a, const struct member *b)
+static bool same_facts(const struct layout_entry *a, const struct layout_entry *b)
 {
     return string_equal(a->model, b->model) && string_equal(a->pci_bus_id, b->pci_bus_id) &&
            a->memory_mib == b->memory_mib && a->unified_memory == b->unified_memory &&
            a->capability_major == b->capability_major && a->capability_minor == b->capability_minor;
 }
 
-static struct member *find_member(const struct layout *layout, const char *uuid)
+static struct layout_entry *find_entry(const struct layout *layout, const char *uuid)
 {
-    for (size_t i = 0; i < layout->member_count; i++) {
-        if (string_equal(layout->members[i].uuid, uuid))
-            return &layout->members[i];
+    for (size_t i = 0; i < layout->entry_count; i++) {
+        if (string_equal(layout->entries[i].uuid, uuid))
+            return &layout->entries[i];
     }
     return NULL;
 }
 
 /* A new member is left without a group, since that depends on what else is new. */
-static bool note_member(struct layout *layout, const struct options *options, struct member seen,
-                        bool answers)
+static bool update_entry(struct layout *layout, const struct options *options,
+                         struct layout_entry seen, bool answers)
 {
-    struct member *member = find_member(layout, seen.uuid);
+    struct layout_entry *entry = find_entry(layout, seen.uuid);
     if (!*seen.uuid || is_named(&options->ignored_ids, &seen) ||
-        (member && (!answers || same_facts(member, &seen))))
+        (entry && (!answers || same_facts(entry, &seen))))
         return false;
-    seen.shares = member ? member->shares : shares_asked(options, &seen);
-    if (member)
-        STRING_COPY(seen.group, member->group);
+    seen.shares = entry ? entry->shares : shares_asked(options, &seen);
+    if (entry)
+        STRING_COPY(seen.group, entry->group);
     else
-        member = ARRAY_PUSH(layout->members, layout->member_count);
-    *member = seen;
+        entry = ARRAY_PUSH(layout->entries, layout->entry_count);
+    *entry = seen;
     return true;
 }
 
 /* Slices are never pooled: a job that asks for two cards cannot use a card and a slice. */
-static bool may_pool(const struct member *a, const struct member *b)
+static bool may_pool(const struct layout_entry *a, const struct layout_entry *b)
 {
     return !is_slice(a) && !is_slice(b) && !a->shares == !b->shares;
 }
@@ -122,17 +122,18 @@ static bool may_pool(const struct member *a, const struct member *b)
 /* A pool that began with one model has that model's name, as jobs written for NVIDIA's plugin
  * expect. It can neither be renamed nor take in another model, so a latecomer of another gets a
  * group of its own. */
-static bool joins_mixed(const struct layout *layout, size_t first_new, const struct member *member)
+static bool joins_mixed(const struct layout *layout, size_t first_new,
+                        const struct layout_entry *entry)
 {
     bool has_pool = false, has_unlike = false;
-    for (size_t i = 0; i < layout->member_count; i++) {
-        const struct member *other = &layout->members[i];
-        if (!may_pool(member, other))
+    for (size_t i = 0; i < layout->entry_count; i++) {
+        const struct layout_entry *other = &layout->entries[i];
+        if (!may_pool(entry, other))
             continue;
         if (i < first_new && string_equal(other->group, MIXED_GROUP))
             return true;
         has_pool = has_pool || i < first_new;
-        has_unlike = has_unlike || !string_equal(other->model, member->model);
+        has_unlike = has_unlike || !string_equal(other->model, entry->model);
     }
     return has_unlike && !has_pool;
 }
@@ -142,14 +143,14 @@ static bool joins_mixed(const struct layout *layout, size_t first_new, const str
 static bool forget_destroyed_slices(struct layout *layout, const struct node *node)
 {
     struct layout kept = {.grouping = layout->grouping};
-    for (size_t i = 0; i < layout->member_count; i++) {
-        const struct member *member = &layout->members[i];
-        const struct gpu *card = node_find(node, member->card_uuid, NULL);
+    for (size_t i = 0; i < layout->entry_count; i++) {
+        const struct layout_entry *entry = &layout->entries[i];
+        const struct gpu *card = node_find(node, entry->card_uuid, NULL);
         bool tells = card && card->health == HEALTH_HEALTHY && card->mig_mode != MIG_UNSUPPORTED;
-        if (!tells || node_find(node, member->uuid, NULL))
-            *ARRAY_PUSH(kept.members, kept.member_count) = *member;
+        if (!tells || node_find(node, entry->uuid, NULL))
+            *ARRAY_PUSH(kept.entries, kept.entry_count) = *entry;
     }
-    bool changed = kept.member_count != layout->member_count;
+    bool changed = kept.entry_count != layout->entry_count;
     layout_clear(layout);
     *layout = kept;
     return changed;
@@ -166,90 +167,90 @@ bool layout_can_place(const struct gpu *gpu)
 bool layout_update(struct layout *layout, const struct options *options, const struct node *node)
 {
     bool changed = forget_destroyed_slices(layout, node);
-    size_t first_new = layout->member_count;
+    size_t first_new = layout->entry_count;
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
         bool answers = gpu->health == HEALTH_HEALTHY;
         if (!layout_can_place(gpu))
             continue;
         if (gpu->mig_mode != MIG_ENABLED)
-            changed |= note_member(layout, options, describe(node, gpu, NULL), answers);
+            changed |= update_entry(layout, options, describe(node, gpu, NULL), answers);
         for (size_t i = 0; i < gpu->slice_count; i++)
-            changed |= note_member(layout, options, describe(node, gpu, &gpu->slices[i]), answers);
+            changed |= update_entry(layout, options, describe(node, gpu, &gpu->slices[i]), answers);
     }
     layout->grouping = options->grouping;
-    for (size_t i = first_new; i < layout->member_count; i++) {
-        struct member *member = &layout->members[i];
-        bool mixed = layout->grouping == GROUPING_POOLED && joins_mixed(layout, first_new, member);
-        STRING_COPY(member->group, mixed ? MIXED_GROUP : member->model);
+    for (size_t i = first_new; i < layout->entry_count; i++) {
+        struct layout_entry *entry = &layout->entries[i];
+        bool mixed = layout->grouping == GROUPING_POOLED && joins_mixed(layout, first_new, entry);
+        STRING_COPY(entry->group, mixed ? MIXED_GROUP : entry->model);
     }
     return changed;
 }
 
 void layout_clear(struct layout *layout)
 {
-    free(layout->members);
+    free(layout->entries);
     *layout = (struct layout){0};
 }
 
 json_t *layout_to_json(const struct layout *layout)
 {
-    json_t *members = json_array();
-    for (size_t i = 0; i < layout->member_count; i++) {
-        const struct member *member = &layout->members[i];
+    json_t *entries = json_array();
+    for (size_t i = 0; i < layout->entry_count; i++) {
+        const struct layout_entry *entry = &layout->entries[i];
         json_t *object = json_object();
-        json_object_set_new(object, "uuid", json_from_bytes(member->uuid));
-        json_object_set_new(object, "card_uuid", json_from_bytes(member->card_uuid));
-        json_object_set_new(object, "group", json_from_bytes(member->group));
-        json_object_set_new(object, "shares", json_integer(member->shares));
-        json_object_set_new(object, "model", json_from_bytes(member->model));
-        json_object_set_new(object, "pci_bus_id", json_nonempty(member->pci_bus_id));
-        json_object_set_new(object, "mig_profile", json_nonempty(member->mig_profile));
-        json_object_set_new(object, "memory_mib", json_known(member->memory_mib));
-        json_object_set_new(object, "unified_memory", json_boolean(member->unified_memory));
-        json_object_set_new(object, "capability_major", json_known(member->capability_major));
-        json_object_set_new(object, "capability_minor", json_known(member->capability_minor));
-        json_array_append_new(members, object);
+        json_object_set_new(object, "uuid", json_from_bytes(entry->uuid));
+        json_object_set_new(object, "card_uuid", json_from_bytes(entry->card_uuid));
+        json_object_set_new(object, "group", json_from_bytes(entry->group));
+        json_object_set_new(object, "shares", json_integer(entry->shares));
+        json_object_set_new(object, "model", json_from_bytes(entry->model));
+        json_object_set_new(object, "pci_bus_id", json_nonempty(entry->pci_bus_id));
+        json_object_set_new(object, "mig_profile", json_nonempty(entry->mig_profile));
+        json_object_set_new(object, "memory_mib", json_known(entry->memory_mib));
+        json_object_set_new(object, "unified_memory", json_boolean(entry->unified_memory));
+        json_object_set_new(object, "capability_major", json_known(entry->capability_major));
+        json_object_set_new(object, "capability_minor", json_known(entry->capability_minor));
+        json_array_append_new(entries, object);
     }
     return json_pack("{s:i, s:s, s:o}", "version", LAYOUT_VERSION, "grouping",
-                     grouping_name(layout->grouping), "members", members);
+                     grouping_name(layout->grouping), "members", entries);
 }
 
-static struct member member_from_json(const json_t *object)
+static struct layout_entry entry_from_json(const json_t *object)
 {
-    struct member member = {
+    struct layout_entry entry = {
         .shares = json_get_integer(object, "shares", UNKNOWN),
         .memory_mib = json_get_integer(object, "memory_mib", UNKNOWN),
         .unified_memory = json_get_bool(object, "unified_memory"),
         .capability_major = (int)json_get_integer(object, "capability_major", UNKNOWN),
         .capability_minor = (int)json_get_integer(object, "capability_minor", UNKNOWN),
     };
-    JSON_COPY_BYTES(member.uuid, object, "uuid");
-    JSON_COPY_BYTES(member.card_uuid, object, "card_uuid");
-    JSON_COPY_BYTES(member.group, object, "group");
-    JSON_COPY_BYTES(member.model, object, "model");
-    JSON_COPY_BYTES(member.pci_bus_id, object, "pci_bus_id");
-    JSON_COPY_BYTES(member.mig_profile, object, "mig_profile");
-    return member;
+    JSON_COPY_BYTES(entry.uuid, object, "uuid");
+    JSON_COPY_BYTES(entry.card_uuid, object, "card_uuid");
+    JSON_COPY_BYTES(entry.group, object, "group");
+    JSON_COPY_BYTES(entry.model, object, "model");
+    JSON_COPY_BYTES(entry.pci_bus_id, object, "pci_bus_id");
+    JSON_COPY_BYTES(entry.mig_profile, object, "mig_profile");
+    return entry;
 }
 
 int layout_from_json(json_t *document, struct layout *layout, struct error *err)
 {
     int64_t version = json_get_integer(document, "version", UNKNOWN);
-    const json_t *members = json_object_get(document, "members");
+    const json_t *entries = json_object_get(document, "members");
     if (version > LAYOUT_VERSION)
         return error_set(err, ERROR_INVALID,
                          "it is of version %" PRId64 ", and this release reads up to %d", version,
                          LAYOUT_VERSION);
-    if (version < 1 || !json_is_array(members) ||
+    if (version < 1 || !json_is_array(entries) ||
         grouping_parse(json_get_string(document, "grouping", ""), &layout->grouping, NULL) < 0)
         return error_set(err, ERROR_INVALID, "it lacks a version, a grouping or members");
-    for (size_t i = 0; i < json_array_size(members); i++) {
-        struct member member = member_from_json(json_array_get(members, i));
-        if (!*member.uuid || !*member.card_uuid || !*member.group || member.shares < 0 ||
-            member.shares > SHARES_MAX || member.memory_mib < UNKNOWN ||
-            member.memory_mib > SIZE_MAX_MIB || find_member(layout, member.uuid))
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        struct layout_entry entry = entry_from_json(json_array_get(entries, i));
+        if (!*entry.uuid || !*entry.card_uuid || !*entry.group || entry.shares < 0 ||
+            entry.shares > SHARES_MAX || entry.memory_mib < UNKNOWN ||
+            entry.memory_mib > SIZE_MAX_MIB || find_entry(layout, entry.uuid))
             return error_set(err, ERROR_INVALID, "member %zu is damaged or repeated", i + 1);
-        *ARRAY_PUSH(layout->members, layout->member_count) = member;
+        *ARRAY_PUSH(layout->entries, layout->entry_count) = entry;
     }
     return 0;
 }

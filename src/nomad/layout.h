@@ -17,7 +17,7 @@
 #define MODEL_SIZE (GPU_NAME_SIZE + MIG_PROFILE_SIZE + 8)
 
 /* A card or a MIG slice, with what must be remembered of it for when it does not answer. */
-struct member {
+struct layout_entry {
     char uuid[GPU_UUID_SIZE];
     char card_uuid[GPU_UUID_SIZE]; /* the same as `uuid`, but for a slice */
     char group[MODEL_SIZE];
@@ -34,8 +34,8 @@ struct member {
 /* Zero is the empty layout. */
 struct layout {
     enum grouping grouping;
-    struct member *members;
-    size_t member_count;
+    struct layout_entry *entries;
+    size_t entry_count;
 };
 
 /* Fails with ERROR_REFUSED if `options` would have placed some member otherwise. */
@@ -51,7 +51,7 @@ bool layout_update(struct layout *layout, const struct options *options, const s
 
 /* False for a member that is ignored, and for a card while it is cut into MIG slices. */
 bool layout_offers(const struct layout *layout, const struct options *options,
-                   const struct member *member);
+                   const struct layout_entry *entry);
 
 void layout_clear(struct layout *layout);
 

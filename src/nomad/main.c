@@ -6,11 +6,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "nomad/journal.h"
+#include "nomad/device_state.h"
+#include "nomad/log.h"
 #include "nomad/preview.h"
 #include "nomad/serve.h"
 #include "nomad/state.h"
-#include "nomad/stock.h"
 #include "probe/probe.h"
 #include "ward/ward.h"
 
@@ -80,8 +80,8 @@ static int parse(char **words, struct command *command, struct error *err)
     return command->options ? 0 : -1;
 }
 
-static int offer_cards(const struct host_identity *host, const struct config *settings,
-                       const struct command *command, struct error *err)
+static int list_cards(const struct host_identity *host, const struct config *settings,
+                      const struct command *command, struct error *err)
 {
     struct event_base *base = event_base_new();
     if (!base)
@@ -98,7 +98,7 @@ static int withdraw(const struct host_identity *host, const struct options *opti
                     struct error *err)
 {
     AUTO_STRINGS struct strings report = {0};
-    int result = stock_withdraw(host, options, &report, err);
+    int result = device_state_withdraw(host, options, &report, err);
     for (size_t i = 0; i < report.count; i++)
         puts(report.items[i]);
     return result;
@@ -124,7 +124,7 @@ static int run(const struct command *command, struct error *err)
         return withdraw(&host, command->options, err);
 
     struct config *settings = config_read_for_plugin(err);
-    int result = settings ? offer_cards(&host, settings, command, err) : -1;
+    int result = settings ? list_cards(&host, settings, command, err) : -1;
     config_free(settings);
     return result;
 }
@@ -151,7 +151,7 @@ int main(int argc, char **argv)
     if (result == 0)
         return EXIT_SUCCESS;
     if (command.verb == VERB_SERVE)
-        journal_write("ERROR", "%s", err.text);
+        nomad_log("ERROR", "%s", err.text);
     else
         log_notice("%s", err.text);
     return EXIT_FAILURE;

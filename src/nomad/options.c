@@ -163,7 +163,7 @@ static char *copy_string(const msgpack_object *object)
 static json_t *json_from_msgpack(const msgpack_object *object)
 {
     AUTO_FREE char *text = copy_string(object);
-    json_t *members = NULL;
+    json_t *entries = NULL;
     switch (object->type) {
     case MSGPACK_OBJECT_NIL:
         return json_null();
@@ -174,18 +174,18 @@ static json_t *json_from_msgpack(const msgpack_object *object)
     case MSGPACK_OBJECT_STR:
         return json_from_bytes(text);
     case MSGPACK_OBJECT_ARRAY:
-        members = json_array();
+        entries = json_array();
         for (size_t i = 0; i < object->via.array.size; i++)
-            json_array_append_new(members, json_from_msgpack(&object->via.array.ptr[i]));
-        return members;
+            json_array_append_new(entries, json_from_msgpack(&object->via.array.ptr[i]));
+        return entries;
     case MSGPACK_OBJECT_MAP:
-        members = json_object();
+        entries = json_object();
         for (size_t i = 0; i < object->via.map.size; i++) {
             const msgpack_object_kv *pair = &object->via.map.ptr[i];
             AUTO_FREE char *key = copy_string(&pair->key);
-            json_object_set_new_nocheck(members, key, json_from_msgpack(&pair->val));
+            json_object_set_new_nocheck(entries, key, json_from_msgpack(&pair->val));
         }
-        return members;
+        return entries;
     default:
         return json_real(0.5);
     }

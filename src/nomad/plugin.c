@@ -7,10 +7,10 @@
 #include "config/cap_library.h"
 #include "grpc/server.h"
 #include "nomad.pb-c.h"
-#include "nomad/journal.h"
+#include "nomad/device_state.h"
+#include "nomad/log.h"
 #include "nomad/replies.h"
 #include "nomad/statistics.h"
-#include "nomad/stock.h"
 #include "probe/probe.h"
 
 #define BASE_SERVICE "/hashicorp.nomad.plugins.base.proto.BasePlugin/"
@@ -35,7 +35,7 @@ struct plugin {
     struct grpc_server *server;
     struct options *options;
 
-    struct stock *stock; /* these two are NULL until Nomad asks about devices */
+    struct device_state *state; /* these two are NULL until Nomad asks about devices */
     struct probe *probe;
     struct event *timer;
     struct node *node;
@@ -43,7 +43,7 @@ struct plugin {
     json_t *fingerprint;       /* as last sent; NULL if one is owed */
     int64_t stats_interval_ms; /* 0 while nobody listens */
     LIST_HEAD(, pending_reserve) reserves;
-    struct strings said;
+    struct strings logged;
 };
 
 static void pending_reserve_free(struct pending_reserve *pending)
@@ -54,45 +54,45 @@ static void pending_reserve_free(struct pending_reserve *pending)
 }
 
 static void answer_reserve(const struct plugin *plugin, struct pending_reserve *pending,
-                           const struct offer *offer)
+                           const struct device_list *list)
 {
     AUTO(reservation_clear) struct reservation reservation = {0};
     struct error err = {0};
-    int result = reservation_make(offer, &pending->ids, &reservation, &err);
+    int result = reservation_make(list, &pending->ids, &reservation, &err);
     bool capped = result == 0 && reservation.shares && plugin->settings->shares.level == SHARE_CAP;
     AUTO_FREE char *library = capped ? cap_library_find(true, &err) : NULL;
     if (result < 0 || (capped && !library)) {
-        journal_write("WARN", "refused a task: %s", err.text);
+        nomad_log("WARN", "refused a task: %s", err.text);
         grpc_call_fail(pending->call, &err);
         return;
     }
     reservation_cap(&reservation, library);
     if (reservation.shares && plugin->settings->shares.level == SHARE_STOP)
-        journal_write("WARN", "a share is not enforced: only gpulotd can stop a job");
+        nomad_log("WARN", "a share is not enforced: only gpulotd can stop a job");
     if (reservation.slice_count > 1)
-        journal_write("WARN", "a task has %zu MIG slices; one process may be able to use only one",
-                      reservation.slice_count);
+        nomad_log("WARN", "a task has %zu MIG slices; one process may be able to use only one",
+                  reservation.slice_count);
     AUTO_ARENA struct arena arena = {0};
     grpc_call_reply(pending->call, reply_reservation(&arena, &reservation));
 }
 
-static void publish(struct plugin *plugin, const struct offer *offer)
+static void publish(struct plugin *plugin, const struct device_list *list)
 {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_JSON json_t *fingerprint = offer_to_json(offer);
+    AUTO_JSON json_t *fingerprint = device_list_to_json(list);
     if (!json_equal(fingerprint, plugin->fingerprint)) {
-        grpc_server_update(plugin->server, FINGERPRINT, reply_fingerprint(&arena, offer));
+        grpc_server_update(plugin->server, FINGERPRINT, reply_fingerprint(&arena, list));
         json_decref(plugin->fingerprint);
         plugin->fingerprint = TAKE(fingerprint);
     }
     if (plugin->stats_interval_ms &&
         !grpc_server_update(plugin->server, STATS,
-                            statistics_make(&arena, offer, plugin->node, clock_wall_ms())))
+                            statistics_make(&arena, list, plugin->node, clock_wall_ms())))
         plugin->stats_interval_ms = 0;
 }
 
 /* Statistics need a reading anyway, so health is as fresh as they are. */
-static void schedule_reading(struct plugin *plugin)
+static void schedule_scan(struct plugin *plugin)
 {
     int64_t delay_ms = plugin->options->fingerprint_period_ms;
     if (plugin->stats_interval_ms)
@@ -108,15 +108,15 @@ static void on_scan(struct node *node, void *context)
         plugin->node = node;
     }
     /* Even if no card has changed, a gpulotd may have let one go. */
-    const struct offer *offer = stock_update(plugin->stock, plugin->node);
-    journal_offer(&plugin->said, offer, plugin->options, plugin->node);
-    publish(plugin, offer);
+    const struct device_list *list = device_state_update(plugin->state, plugin->node);
+    nomad_log_devices(&plugin->logged, list, plugin->options, plugin->node);
+    publish(plugin, list);
     while (!LIST_EMPTY(&plugin->reserves)) {
         struct pending_reserve *pending = LIST_FIRST(&plugin->reserves);
-        answer_reserve(plugin, pending, offer);
+        answer_reserve(plugin, pending, list);
         pending_reserve_free(pending);
     }
-    schedule_reading(plugin);
+    schedule_scan(plugin);
 }
 
 static void on_timer(evutil_socket_t fd, short events, void *context)
@@ -127,17 +127,17 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
 
 /* Asks for a reading, or fails the call. Nomad launches a plugin twice just to question it, so
  * nothing is locked, claimed or asked of the driver before this. */
-static bool start_reading(struct plugin *plugin, struct grpc_call *call)
+static bool start_scan(struct plugin *plugin, struct grpc_call *call)
 {
     struct error err = {0};
-    if (!plugin->stock) {
-        plugin->stock = stock_open(plugin->host, plugin->options, STOCK_KEEP, &err);
-        if (!plugin->stock) {
+    if (!plugin->state) {
+        plugin->state = device_state_open(plugin->host, plugin->options, DEVICE_STATE_OWNER, &err);
+        if (!plugin->state) {
             grpc_call_fail(call, &err);
             return false;
         }
         if (plugin->host->machine_file)
-            journal_write("WARN", "simulating the cards of %s", plugin->host->machine_file);
+            nomad_log("WARN", "simulating the cards of %s", plugin->host->machine_file);
         plugin->probe = probe_new(plugin->base, plugin->host,
                                   plugin->settings->probe_deadline_s * 1000, on_scan, plugin);
         probe_ask_for_meters(plugin->probe);
@@ -163,18 +163,19 @@ static void serve_schema(struct grpc_call *call, const void *request, void *cont
 /* A config that would regroup is refused here, where the error stops the agent and is seen. */
 static int configure(struct plugin *plugin, const Nomad__Config *config, struct error *err)
 {
-    if (plugin->stock)
+    if (plugin->state)
         return error_set(err, ERROR_REFUSED, "the config cannot change once devices are offered");
     struct options *options = options_from_msgpack(config->msgpack.data, config->msgpack.len, err);
     if (!options)
         return -1;
-    struct stock *trial =
-        options->enabled ? stock_open(plugin->host, options, STOCK_LOOK, err) : NULL;
+    struct device_state *trial =
+        options->enabled ? device_state_open(plugin->host, options, DEVICE_STATE_READ_ONLY, err)
+                         : NULL;
     if (options->enabled && !trial) {
         options_free(options);
         return -1;
     }
-    stock_free(trial);
+    device_state_free(trial);
     options_free(plugin->options);
     plugin->options = options;
     return 0;
@@ -195,9 +196,9 @@ static void serve_fingerprint(struct grpc_call *call, const void *request, void 
     (void)request;
     struct plugin *plugin = context;
     if (!plugin->options->enabled) {
-        journal_write("INFO", "no card is offered, since enabled is false");
+        nomad_log("INFO", "no card is offered, since enabled is false");
         grpc_call_update(call, NULL);
-    } else if (start_reading(plugin, call)) {
+    } else if (start_scan(plugin, call)) {
         json_decref(TAKE(plugin->fingerprint));
     }
 }
@@ -211,7 +212,7 @@ static void serve_stats(struct grpc_call *call, const void *request, void *conte
         interval_ms = MIN(interval->seconds, DURATION_MAX_S) * 1000 + interval->nanos / 1000000;
     if (!plugin->options->enabled)
         grpc_call_update(call, NULL);
-    else if (start_reading(plugin, call))
+    else if (start_scan(plugin, call))
         plugin->stats_interval_ms = MAX(interval_ms, PERIOD_MIN_MS);
 }
 
@@ -229,7 +230,7 @@ static void serve_reserve(struct grpc_call *call, const void *request, void *con
         grpc_call_fail(call, &(struct error){ERROR_REFUSED, "the plugin is not enabled"});
         return;
     }
-    if (!start_reading(plugin, call))
+    if (!start_scan(plugin, call))
         return;
     struct pending_reserve *pending = xcalloc(1, sizeof *pending);
     pending->call = call;
@@ -280,12 +281,12 @@ void plugin_free(struct plugin *plugin)
     if (!plugin)
         return;
     grpc_server_free(plugin->server);
-    stock_free(plugin->stock);
+    device_state_free(plugin->state);
     probe_free(plugin->probe);
     event_free(plugin->timer);
     node_free(plugin->node);
     json_decref(plugin->fingerprint);
-    strings_clear(&plugin->said);
+    strings_clear(&plugin->logged);
     options_free(plugin->options);
     free(plugin);
 }

@@ -3,14 +3,14 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/output.h"
-#include "nomad/remarks.h"
-#include "nomad/stock.h"
+#include "nomad/device_state.h"
+#include "nomad/warnings.h"
 #include "probe/probe.h"
 
 /* Enough for a compute capability, and few enough that 8.9 is not 8.9000000000000004. */
 #define REAL_DIGITS JSON_REAL_PRECISION(6)
 
-static void keep_reading(struct node *node, void *context)
+static void keep_scan(struct node *node, void *context)
 {
     *(struct node **)context = node;
 }
@@ -19,7 +19,7 @@ static struct node *read_once(struct event_base *base, const struct host_identit
                               int64_t deadline_ms)
 {
     struct node *node = NULL;
-    struct probe *probe = probe_new(base, host, deadline_ms, keep_reading, &node);
+    struct probe *probe = probe_new(base, host, deadline_ms, keep_scan, &node);
     probe_ask_for_meters(probe);
     probe_read(probe);
     while (!node)
@@ -30,11 +30,11 @@ static struct node *read_once(struct event_base *base, const struct host_identit
 
 static void print_group(const struct group *group)
 {
-    print_line(OFFER_VENDOR "/%s/%s", group->type, group->name);
+    print_line(DEVICE_VENDOR "/%s/%s", group->type, group->name);
     for (size_t i = 0; i < group->device_count; i++) {
         const struct device *device = &group->devices[i];
         bool healthy = device->verdict.health == HEALTH_HEALTHY;
-        print_line("  %s  %s  %s%s", device->id, device->member->model,
+        print_line("  %s  %s  %s%s", device->id, device->entry->model,
                    healthy ? "healthy" : "unhealthy: ", device->verdict.reason);
     }
     const char *name;
@@ -47,20 +47,20 @@ static void print_group(const struct group *group)
     }
 }
 
-static void print_offer(const struct offer *offer, bool as_json)
+static void print_device_list(const struct device_list *list, bool as_json)
 {
     if (as_json) {
-        AUTO_JSON json_t *document = json_pack("{s:o}", "groups", offer_to_json(offer));
+        AUTO_JSON json_t *document = json_pack("{s:o}", "groups", device_list_to_json(list));
         json_dumpf(document, stdout, JSON_INDENT(2) | REAL_DIGITS);
         putchar('\n');
         return;
     }
-    if (!offer->group_count)
+    if (!list->group_count)
         puts("No devices.");
-    for (size_t i = 0; i < offer->group_count; i++) {
+    for (size_t i = 0; i < list->group_count; i++) {
         if (i)
             putchar('\n');
-        print_group(&offer->groups[i]);
+        print_group(&list->groups[i]);
     }
 }
 
@@ -68,25 +68,25 @@ int preview(struct event_base *base, const struct host_identity *host, int64_t p
             const struct options *options, bool as_json, struct error *err)
 {
     if (!options->enabled) {
-        print_offer(&(struct offer){0}, as_json);
+        print_device_list(&(struct device_list){0}, as_json);
         return 0;
     }
-    struct stock *stock = stock_open(host, options, STOCK_LOOK, err);
-    if (!stock && err->kind == ERROR_REFUSED) {
+    struct device_state *state = device_state_open(host, options, DEVICE_STATE_READ_ONLY, err);
+    if (!state && err->kind == ERROR_REFUSED) {
         log_notice("%s. After that, it would offer this", err->text);
-        stock = stock_open(host, options, STOCK_AFRESH, err);
+        state = device_state_open(host, options, DEVICE_STATE_FRESH, err);
     }
-    if (!stock)
+    if (!state)
         return -1;
 
     struct node *node = read_once(base, host, probe_deadline_ms);
-    const struct offer *offer = stock_update(stock, node);
-    AUTO_STRINGS struct strings remarks = {0};
-    remarks_make(offer, options, node, &remarks);
-    for (size_t i = 0; i < remarks.count; i++)
-        log_notice("%s", remarks.items[i]);
-    print_offer(offer, as_json);
-    stock_free(stock);
+    const struct device_list *list = device_state_update(state, node);
+    AUTO_STRINGS struct strings warnings = {0};
+    warnings_make(list, options, node, &warnings);
+    for (size_t i = 0; i < warnings.count; i++)
+        log_notice("%s", warnings.items[i]);
+    print_device_list(list, as_json);
+    device_state_free(state);
     node_free(node);
     return 0;
 }

@@ -67,9 +67,9 @@ static Nomad__Device *device_message(struct arena *arena, const struct device *d
     message->id = arena_string(arena, device->id);
     message->healthy = device->verdict.health == HEALTH_HEALTHY;
     message->health_reason = arena_string(arena, device->verdict.reason);
-    if (*device->member->pci_bus_id) {
+    if (*device->entry->pci_bus_id) {
         message->locality = arena_message(arena, &nomad__device__locality__descriptor);
-        message->locality->pci_bus_id = arena_string(arena, device->member->pci_bus_id);
+        message->locality->pci_bus_id = arena_string(arena, device->entry->pci_bus_id);
     }
     return message;
 }
@@ -77,7 +77,7 @@ static Nomad__Device *device_message(struct arena *arena, const struct device *d
 static Nomad__Group *group_message(struct arena *arena, const struct group *group)
 {
     Nomad__Group *message = arena_message(arena, &nomad__group__descriptor);
-    message->vendor = OFFER_VENDOR;
+    message->vendor = DEVICE_VENDOR;
     message->type = arena_string(arena, group->type);
     message->name = arena_string(arena, group->name);
     for (size_t i = 0; i < group->device_count; i++)
@@ -94,11 +94,11 @@ static Nomad__Group *group_message(struct arena *arena, const struct group *grou
     return message;
 }
 
-const ProtobufCMessage *reply_fingerprint(struct arena *arena, const struct offer *offer)
+const ProtobufCMessage *reply_fingerprint(struct arena *arena, const struct device_list *list)
 {
     Nomad__Fingerprint *fingerprint = arena_message(arena, &nomad__fingerprint__descriptor);
-    for (size_t i = 0; i < offer->group_count; i++)
-        ARENA_APPEND(arena, fingerprint, groups, group_message(arena, &offer->groups[i]));
+    for (size_t i = 0; i < list->group_count; i++)
+        ARENA_APPEND(arena, fingerprint, groups, group_message(arena, &list->groups[i]));
     return &fingerprint->base;
 }
 

@@ -5,6 +5,6 @@
 
 const ProtobufCMessage *reply_info(struct arena *arena);
 const ProtobufCMessage *reply_schema(struct arena *arena);
-const ProtobufCMessage *reply_fingerprint(struct arena *arena, const struct offer *offer);
+const ProtobufCMessage *reply_fingerprint(struct arena *arena, const struct device_list *list);
 const ProtobufCMessage *reply_reservation(struct arena *arena,
                                           const struct reservation *reservation);

@@ -11,36 +11,36 @@
 static void add_cap_term(struct text *terms, const struct device *device, int64_t memory_mib)
 {
     text_separate(terms, ",");
-    text_addf(terms, "%s:%" PRId64 ":" CAP_SHARED_PREFIX "%016" PRIx64, device->member->uuid,
+    text_addf(terms, "%s:%" PRId64 ":" CAP_SHARED_PREFIX "%016" PRIx64, device->entry->uuid,
               memory_mib, bytes_hash(device->id, strlen(device->id)));
 }
 
 static int add_device(struct reservation *reservation, const struct device *device,
                       struct error *err)
 {
-    const struct member *member = device->member;
+    const struct layout_entry *entry = device->entry;
     if (device->verdict.health != HEALTH_HEALTHY)
-        return error_set(err, ERROR_BUSY, "%s cannot be used: %s", member->uuid,
+        return error_set(err, ERROR_BUSY, "%s cannot be used: %s", entry->uuid,
                          device->verdict.reason);
-    if (strings_contain(&reservation->uuids, member->uuid))
+    if (strings_contain(&reservation->uuids, entry->uuid))
         return error_set(err, ERROR_REFUSED,
-                         member->shares ? "two shares of %s are not two cards: ask for count = 1"
-                                        : "%s is named twice",
-                         member->uuid);
+                         entry->shares ? "two shares of %s are not two cards: ask for count = 1"
+                                       : "%s is named twice",
+                         entry->uuid);
     bool first = !reservation->uuids.count;
-    if (!first && member->shares != reservation->shares)
+    if (!first && entry->shares != reservation->shares)
         return error_set(err, ERROR_REFUSED, "whole cards and shares cannot be reserved together");
-    int64_t memory_mib = device_memory_mib(member);
+    int64_t memory_mib = device_memory_mib(entry);
     reservation->share_mib = first ? memory_mib : MIN(reservation->share_mib, memory_mib);
-    reservation->shares = member->shares;
-    reservation->slice_count += *member->mig_profile != '\0';
-    strings_add(&reservation->uuids, member->uuid);
-    if (member->shares && memory_mib != UNKNOWN)
+    reservation->shares = entry->shares;
+    reservation->slice_count += *entry->mig_profile != '\0';
+    strings_add(&reservation->uuids, entry->uuid);
+    if (entry->shares && memory_mib != UNKNOWN)
         add_cap_term(&reservation->cap_terms, device, memory_mib);
     return 0;
 }
 
-int reservation_make(const struct offer *offer, const struct strings *ids,
+int reservation_make(const struct device_list *list, const struct strings *ids,
                      struct reservation *reservation, struct error *err)
 {
     *reservation = (struct reservation){0};
@@ -49,7 +49,7 @@ int reservation_make(const struct offer *offer, const struct strings *ids,
                          "no device ids were given; Nomad before 1.11.1 does this when no free "
                          "card meets a constraint on ${device.ids}");
     for (size_t i = 0; i < ids->count; i++) {
-        const struct device *device = offer_find(offer, ids->items[i]);
+        const struct device *device = device_list_find(list, ids->items[i]);
         if (!device)
             return error_set(err, ERROR_NOT_FOUND, "unknown device id '%.200s'", ids->items[i]);
         if (add_device(reservation, device, err) < 0)

@@ -1,7 +1,7 @@
 /* reserve.h - what a task is told of the devices that Nomad chose for it. Pure. */
 #pragma once
 #include "base/text.h"
-#include "nomad/offer.h"
+#include "nomad/device_list.h"
 
 struct reservation {
     struct strings uuids;
@@ -14,7 +14,7 @@ struct reservation {
 
 /* Refuses no ids, an unknown or unhealthy one, two of one card, and a mix of whole cards and
  * shares. The caller clears *reservation either way. */
-MUST_USE int reservation_make(const struct offer *offer, const struct strings *ids,
+MUST_USE int reservation_make(const struct device_list *list, const struct strings *ids,
                               struct reservation *reservation, struct error *err);
 void reservation_clear(struct reservation *reservation);
 

@@ -34,14 +34,14 @@ static void add_row(struct arena *arena, Nomad__DeviceStats__Table *table, const
     ARENA_APPEND(arena, table, rows, entry);
 }
 
-static Nomad__DeviceStats *member_stats(struct arena *arena, const struct member *member,
-                                        const struct node *node, int64_t now_ms)
+static Nomad__DeviceStats *entry_stats(struct arena *arena, const struct layout_entry *entry,
+                                       const struct node *node, int64_t now_ms)
 {
     /* A sick card's last figures would pass for present ones. */
     struct gpu silent;
     gpu_init(&silent);
     const struct mig_slice *slice = NULL;
-    const struct gpu *gpu = node_find(node, member->uuid, &slice);
+    const struct gpu *gpu = node_find(node, entry->uuid, &slice);
     if (!gpu || gpu->health != HEALTH_HEALTHY) {
         gpu = &silent;
         slice = NULL;
@@ -49,7 +49,7 @@ static Nomad__DeviceStats *member_stats(struct arena *arena, const struct member
     const struct meters *meters = &gpu->meters;
     const struct row rows[] = {
         {"Memory state", "MiB", "Memory in use, of the total",
-         slice ? slice->memory_used_mib : gpu->memory_used_mib, member->memory_mib},
+         slice ? slice->memory_used_mib : gpu->memory_used_mib, entry->memory_mib},
         {"BAR1 buffer state", "MiB", "BAR1 memory in use, of the total", meters->bar1_used_mib,
          meters->bar1_mib},
         {"Power usage", "W", "Power drawn, of the limit", watts_of(meters->power_mw),
@@ -79,14 +79,14 @@ static Nomad__GroupStats *group_stats(struct arena *arena, const struct group *g
                                       const struct node *node, int64_t now_ms)
 {
     Nomad__GroupStats *message = arena_message(arena, &nomad__group_stats__descriptor);
-    message->vendor = OFFER_VENDOR;
+    message->vendor = DEVICE_VENDOR;
     message->type = arena_string(arena, group->type);
     message->name = arena_string(arena, group->name);
     Nomad__DeviceStats *stats = NULL;
     for (size_t i = 0; i < group->device_count; i++) {
         const struct device *device = &group->devices[i];
-        if (i == 0 || device->member != device[-1].member)
-            stats = member_stats(arena, device->member, node, now_ms);
+        if (i == 0 || device->entry != device[-1].entry)
+            stats = entry_stats(arena, device->entry, node, now_ms);
         Nomad__GroupStats__DevicesEntry *entry =
             arena_message(arena, &nomad__group_stats__devices_entry__descriptor);
         entry->key = arena_string(arena, device->id);
@@ -96,11 +96,11 @@ static Nomad__GroupStats *group_stats(struct arena *arena, const struct group *g
     return message;
 }
 
-const ProtobufCMessage *statistics_make(struct arena *arena, const struct offer *offer,
+const ProtobufCMessage *statistics_make(struct arena *arena, const struct device_list *list,
                                         const struct node *node, int64_t now_ms)
 {
     Nomad__Stats *stats = arena_message(arena, &nomad__stats__descriptor);
-    for (size_t i = 0; i < offer->group_count; i++)
-        ARENA_APPEND(arena, stats, groups, group_stats(arena, &offer->groups[i], node, now_ms));
+    for (size_t i = 0; i < list->group_count; i++)
+        ARENA_APPEND(arena, stats, groups, group_stats(arena, &list->groups[i], node, now_ms));
     return &stats->base;
 }

@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "nomad/offer.h"
+#include "nomad/device_list.h"
 #include "unit.h"
 
 /* A card is its model's letter and a digit, such as A1, and has the UUID GPU-A1. After it, ! makes
@@ -47,18 +47,18 @@ static struct options *options_of(const char *description)
     return options_from_json(values, NULL);
 }
 
-static int admit_all(const struct member *member, void *context, struct error *err)
+static int admit_all(const struct layout_entry *entry, void *context, struct error *err)
 {
-    (void)member, (void)context, (void)err;
+    (void)entry, (void)context, (void)err;
     return 0;
 }
 
 /* As "gpu/A: A1 A2!; ...", where ! marks an unhealthy device. */
-static char *describe(const struct offer *offer)
+static char *describe(const struct device_list *list)
 {
     struct text text = {0};
-    for (size_t i = 0; i < offer->group_count; i++) {
-        const struct group *group = &offer->groups[i];
+    for (size_t i = 0; i < list->group_count; i++) {
+        const struct group *group = &list->groups[i];
         text_separate(&text, "; ");
         text_addf(&text, "%s/%s:", group->type, group->name);
         for (size_t j = 0; j < group->device_count; j++)
@@ -76,7 +76,7 @@ static void restart(struct layout *layout)
 }
 
 static const struct {
-    const char *name, *options, *readings[3], *offer;
+    const char *name, *options, *readings[3], *list;
 } histories[] = {
     {"one model", NULL, {"A1 A2"}, "gpu/A: A1 A2"},
     {"unlike cards", NULL, {"A1 A2 B3"}, "gpu/mixed: A1 A2 B3"},
@@ -127,9 +127,10 @@ static void test_groups_after_each_history(void **state)
             assert_int_equal(layout_check(&layout, options, NULL), 0);
             assert_false(layout_update(&layout, options, node));
         }
-        AUTO(offer_clear) struct offer offer = offer_make(&layout, options, node, admit_all, NULL);
-        AUTO_FREE char *text = describe(&offer);
-        if (!string_equal(text, histories[i].offer))
+        AUTO(device_list_clear)
+        struct device_list list = device_list_make(&layout, options, node, admit_all, NULL);
+        AUTO_FREE char *text = describe(&list);
+        if (!string_equal(text, histories[i].list))
             fail_msg("%s: %s", histories[i].name, text);
         node_free(node);
         options_free(options);
@@ -156,7 +157,7 @@ static void test_a_config_that_would_move_a_card_is_refused(void **state)
     AUTO_JSON json_t *stored = json_loads(version_1, 0, NULL);
     AUTO(layout_clear) struct layout layout = {0};
     assert_int_equal(layout_from_json(stored, &layout, NULL), 0);
-    assert_string_equal(layout.members[0].group, "mixed");
+    assert_string_equal(layout.entries[0].group, "mixed");
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct options *options = options_of(cases[i][0]);
         struct error err = {0};
@@ -171,8 +172,8 @@ static void test_a_stored_card_in_two_groups_is_refused(void **state)
 {
     (void)state;
     AUTO_JSON json_t *stored = json_loads(version_1, 0, NULL);
-    json_t *members = json_object_get(stored, "members");
-    json_array_append(members, json_array_get(members, 0));
+    json_t *entries = json_object_get(stored, "members");
+    json_array_append(entries, json_array_get(entries, 0));
     AUTO(layout_clear) struct layout layout = {0};
     struct error err = {0};
     assert_int_equal(layout_from_json(stored, &layout, &err), -1);
@@ -186,9 +187,10 @@ static void assert_attribute(const struct node *node, const char *keys, const ch
     struct options *options = options_of(keys);
     AUTO(layout_clear) struct layout layout = {0};
     layout_update(&layout, options, node);
-    AUTO(offer_clear) struct offer offer = offer_make(&layout, options, node, admit_all, NULL);
+    AUTO(device_list_clear)
+    struct device_list list = device_list_make(&layout, options, node, admit_all, NULL);
     const json_t *value =
-        json_object_get(json_object_get(offer.groups[0].attributes, name), "value");
+        json_object_get(json_object_get(list.groups[0].attributes, name), "value");
     AUTO_FREE char *text = json_compact(value);
     if (!string_equal(text, expected))
         fail_msg("%s is %s, not %s", name, text, expected);
@@ -215,7 +217,7 @@ static struct node *unlike_pair(void)
     return node;
 }
 
-static void test_attributes_are_true_of_every_member(void **state)
+static void test_attributes_are_true_of_every_entry(void **state)
 {
     (void)state;
     struct node *node = unlike_pair();
@@ -254,7 +256,7 @@ int main(void)
         cmocka_unit_test(test_groups_after_each_history),
         cmocka_unit_test(test_a_config_that_would_move_a_card_is_refused),
         cmocka_unit_test(test_a_stored_card_in_two_groups_is_refused),
-        cmocka_unit_test(test_attributes_are_true_of_every_member),
+        cmocka_unit_test(test_attributes_are_true_of_every_entry),
         cmocka_unit_test(test_id_lists_go_by_model_and_by_sold_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

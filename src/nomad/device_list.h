@@ -1,0 +1,46 @@
+/* device_list.h - the device groups that Nomad is told of at one moment. Pure. */
+#pragma once
+#include "health/health.h"
+#include "nomad/layout.h"
+
+#define DEVICE_VENDOR "nvidia"
+#define WHOLE_TYPE "gpu"
+#define SHARE_TYPE "gpu-share"
+
+/* What Nomad hands out: a whole member, or one share of it. */
+struct device {
+    char id[GPU_UUID_SIZE + 24]; /* UUID, or UUID::N */
+    const struct layout_entry *entry;
+    struct verdict verdict;
+};
+
+struct group {
+    const char *type, *name;
+    struct device *devices; /* never empty; a member's shares are next to each other */
+    size_t device_count;
+    json_t *attributes; /* see attributes.h */
+};
+
+struct device_list {
+    struct group *groups;
+    size_t group_count;
+};
+
+/* Returns -1, and says why, if this member is not ours to hand out. */
+typedef int device_admit_fn(const struct layout_entry *entry, void *context, struct error *err);
+
+/* Asks `admit` about each member that is offered, sick ones too. The offer points into `layout`,
+ * and so lasts only until that is next updated. */
+struct device_list device_list_make(const struct layout *layout, const struct options *options,
+                                    const struct node *node, device_admit_fn *admit, void *context);
+void device_list_clear(struct device_list *list);
+
+/* NULL if there is no such device. */
+const struct device *device_list_find(const struct device_list *list, const char *id);
+
+/* The memory that one of the member's devices stands for, or UNKNOWN. */
+int64_t device_memory_mib(const struct layout_entry *entry);
+
+/* [{"vendor", "type", "name", "attributes", "devices": [{"id", "healthy", "reason", "model",
+ * "pci_bus_id"}]}] */
+json_t *device_list_to_json(const struct device_list *list);

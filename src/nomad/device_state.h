@@ -1,0 +1,31 @@
+/* device_state.h - the cards that are this plugin's to offer: their stored layout, and its claims
+ * on them.
+ *
+ * A device is healthy only once its place is on the disk and its card is claimed, in that order. */
+#pragma once
+#include "nomad/device_list.h"
+
+enum device_state_mode {
+    DEVICE_STATE_OWNER,     /* stores and claims; only one process at a time may */
+    DEVICE_STATE_READ_ONLY, /* makes the same offer, and changes nothing */
+    DEVICE_STATE_FRESH      /* as DEVICE_STATE_READ_ONLY, but as if nothing were stored */
+};
+
+struct device_state;
+
+/* Fails with ERROR_REFUSED if `options` would regroup what is stored. Borrows `options`. */
+struct device_state *device_state_open(const struct host_identity *host,
+                                       const struct options *options, enum device_state_mode mode,
+                                       struct error *err);
+
+/* The claims stand. */
+void device_state_free(struct device_state *state);
+
+/* Takes in a reading, judges its cards in place, and tries again whatever failed before. The offer
+ * lasts until the next call. */
+const struct device_list *device_state_update(struct device_state *state, struct node *node);
+
+/* Forgets the layout and ends the claims, adding a sentence about each to `report`. Fails while a
+ * plugin keeps this stock. Tasks are beyond our sight: the caller must know that none is left. */
+MUST_USE int device_state_withdraw(const struct host_identity *host, const struct options *options,
+                                   struct strings *report, struct error *err);
