@@ -115,7 +115,7 @@ class Endpoint:
 
     def allocate(self, *ids):
         request = message("IdsByContainer")(containers=[{"ids": ids}])
-        return self.call("Allocate", request, "Deliveries").containers[0]
+        return self.call("Allocate", request, "Allocations").containers[0]
 
     def variables(self, *ids):
         return {pair.key: pair.value for pair in self.allocate(*ids).variables}
@@ -169,7 +169,7 @@ class Kubelet:
 
     def list(self, request, context):
         return message("Pods")(pods=[
-            {"name": pod, "space": "lab", "containers": [{"name": "main", "holdings": [
+            {"name": pod, "space": "lab", "containers": [{"name": "main", "devices": [
                 {"resource": resource, "ids": ids} for resource, ids in held.items()]}]}
             for pod, held in copy.deepcopy(self.holdings).items()]).SerializeToString()
 

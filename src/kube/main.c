@@ -5,9 +5,9 @@
 #include "base/log.h"
 #include "base/spelling.h"
 #include "base/text.h"
-#include "kube/node/agent.h"
+#include "kube/node/device_state.h"
 #include "kube/node/labeller.h"
-#include "kube/node/stock.h"
+#include "kube/node/service.h"
 #include "kube/scheduler/service.h"
 #include "probe/probe.h"
 
@@ -19,16 +19,16 @@ static const struct verb {
     int (*run)(struct kube_program *program, struct error *err);
     const char *help, *example;
 } verbs[] = {
-    {"node", KUBE_NODE, kube_agent_run, "offer this host's cards to the kubelet",
+    {"node", KUBE_NODE, kube_node_run, "offer this host's cards to the kubelet",
      "--node-name gpu01 --label-node"},
     {"labels", KUBE_LABELS, kube_labeller_run, "keep this host's labels current",
      "--oneshot --output-file ''"},
-    {"scheduler", KUBE_SCHEDULER, kube_service_run, "place shares of cards for kube-scheduler",
+    {"scheduler", KUBE_SCHEDULER, kube_scheduler_run, "place shares of cards for kube-scheduler",
      "--kubeconfig ~/.kube/config --policy binpack"},
-    {"resume", KUBE_RESUME, kube_stock_resume,
+    {"resume", KUBE_RESUME, kube_device_state_resume,
      "put back a card that an Xid or a memory error took out of service",
      "GPU-db87cee5-2504-ca57-32ba-d49ddb1d5b85"},
-    {"withdraw", KUBE_WITHDRAW, kube_stock_withdraw,
+    {"withdraw", KUBE_WITHDRAW, kube_device_state_withdraw,
      "free the cards for other managers; only on a drained node, with `node` stopped", ""},
 };
 
@@ -76,8 +76,8 @@ static int run(const struct verb *verb, const struct kube_options *options, bool
         return -1;
     if (host.machine_file && verb->id != KUBE_SCHEDULER)
         log_notice("simulating the cards of %s", host.machine_file);
-    for (size_t i = 0; i < options->remarks.count; i++)
-        log_notice("%s", options->remarks.items[i]);
+    for (size_t i = 0; i < options->warnings.count; i++)
+        log_notice("%s", options->warnings.items[i]);
 
     struct kube_program program = {
         .base = event_base_new(), .options = options, .config = config, .host = &host};

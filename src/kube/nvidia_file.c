@@ -31,11 +31,11 @@ static int take_values(const json_t *node, const char *prefix, struct kube_optio
     if (!json_is_object(yaml_value(node)) && !json_is_null(yaml_value(node)))
         return error_set(err, ERROR_INVALID, "expected 'key: value' lines");
     const char *name;
-    json_t *member;
-    json_object_foreach (yaml_value(node), name, member) {
+    json_t *field;
+    json_object_foreach (yaml_value(node), name, field) {
         bool section = !*prefix && (string_equal(name, "plugin") || string_equal(name, "gfd"));
         AUTO_FREE char *key = xasprintf("%s%s%s", prefix, name, section ? "." : "");
-        if ((section ? take_values : take_value)(member, key, options, err) < 0)
+        if ((section ? take_values : take_value)(field, key, options, err) < 0)
             return -1;
     }
     return 0;

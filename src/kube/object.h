@@ -3,19 +3,19 @@
 #include "base/alloc.h"
 #include "base/json.h"
 
-static inline json_t *kube_member(const json_t *object, const char *part, const char *key)
+static inline json_t *kube_field(const json_t *object, const char *section, const char *key)
 {
-    return json_object_get(json_object_get(object, part), key);
+    return json_object_get(json_object_get(object, section), key);
 }
 
-static inline const char *kube_text(const json_t *object, const char *part, const char *key)
+static inline const char *kube_text(const json_t *object, const char *section, const char *key)
 {
-    return json_get_string(json_object_get(object, part), key, "");
+    return json_get_string(json_object_get(object, section), key, "");
 }
 
 static inline const char *kube_annotation(const json_t *object, const char *key)
 {
-    return json_get_string(kube_member(object, "metadata", "annotations"), key, "");
+    return json_get_string(kube_field(object, "metadata", "annotations"), key, "");
 }
 
 /* NAMESPACE/NAME. The caller frees it. */

@@ -128,7 +128,7 @@ static int apply(struct kube_options *options, const struct kube_flag *flag, str
         return error_set(err, ERROR_INVALID, "%s: '%.80s' is not supported; %s", text_get(&title),
                          given, flag->help);
     if (!flag->read && given && !flag->harmless)
-        strings_addf(&options->remarks, "%s has no effect here", text_get(&title));
+        strings_addf(&options->warnings, "%s has no effect here", text_get(&title));
     return 0;
 }
 
@@ -177,7 +177,7 @@ void kube_options_clear(struct kube_options *options)
     for (size_t i = 0; i < options->time_slicing.resource_count; i++)
         free(options->time_slicing.resources[i].resource);
     free(options->time_slicing.resources);
-    strings_clear(&options->remarks);
+    strings_clear(&options->warnings);
     json_decref(options->values);
 }
 

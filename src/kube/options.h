@@ -37,8 +37,8 @@ struct kube_time_slicing {
 
 /* A string that was not given, and has no default, is NULL. */
 struct kube_options {
-    json_t *values;         /* owns the strings */
-    struct strings remarks; /* on what was given and has no effect here */
+    json_t *values;          /* owns the strings */
+    struct strings warnings; /* on what was given and has no effect here */
     const char *config_file, *kubeconfig, *node_name, *metrics_address;
     const char *uuid; /* to resume */
     enum kube_verb verb;

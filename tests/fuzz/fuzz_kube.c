@@ -29,21 +29,22 @@ static void try_node(const char *text, struct error *err)
     }
 }
 
-static void try_assignment(const char *text, const struct kube_demand *demand, struct error *err)
+static void try_assignment(const char *text, const struct kube_pod_request *wanted,
+                           struct error *err)
 {
     AUTO_ASSIGNMENT struct kube_assignment assignment = {0}, again = {0};
-    if (!accepted(kube_assignment_parse(&assignment, text, demand, err) == 0, err))
+    if (!accepted(kube_assignment_parse(&assignment, text, wanted, err) == 0, err))
         return;
-    AUTO_FREE char *written = kube_assignment_text(&assignment, demand);
-    CHECK(kube_assignment_parse(&again, written, demand, err) == 0);
-    AUTO_FREE char *rewritten = kube_assignment_text(&again, demand);
+    AUTO_FREE char *written = kube_assignment_text(&assignment, wanted);
+    CHECK(kube_assignment_parse(&again, written, wanted, err) == 0);
+    AUTO_FREE char *rewritten = kube_assignment_text(&again, wanted);
     check_same(written, rewritten);
 
     int64_t cards = 0;
-    for (size_t i = 0; i < demand->ask_count; i++)
-        cards += demand->asks[i].cards;
+    for (size_t i = 0; i < wanted->ask_count; i++)
+        cards += wanted->asks[i].cards;
     CHECK((int64_t)assignment.count == cards);
-    AUTO_LOADS struct kube_loads loads = kube_loads_of(&assignment, demand);
+    AUTO_LOADS struct kube_loads loads = kube_loads_of(&assignment, wanted);
     for (size_t i = 0; i < assignment.count; i++) {
         const struct kube_share *share = &assignment.shares[i];
         const struct kube_load *load = kube_loads_at(&loads, share->uuid);
@@ -54,17 +55,18 @@ static void try_assignment(const char *text, const struct kube_demand *demand, s
 /* Returns whether the scheduler could serve it. */
 static bool try_pod(const json_t *pod, const struct kube_config *config, struct error *err)
 {
-    AUTO_DEMAND struct kube_demand demand = {0};
-    if (!accepted(kube_demand_read(&demand, pod, &config->names, err) == 0, err))
+    AUTO_POD_REQUEST struct kube_pod_request wanted = {0};
+    if (!accepted(kube_pod_request_read(&wanted, pod, &config->names, err) == 0, err))
         return false;
-    for (size_t i = 0; i < demand.ask_count; i++) {
-        AUTO_REQUEST struct request *request = kube_ask_request(&demand.asks[i], POLICY_AUTO);
+    for (size_t i = 0; i < wanted.ask_count; i++) {
+        AUTO_REQUEST struct request *request = kube_ask_request(&wanted.asks[i], POLICY_AUTO);
         AUTO_JSON json_t *json = request_to_json(request);
         AUTO_REQUEST struct request *read = request_from_json(json, err);
         CHECK(read && request_gpus(read) > 0 && card_needs_share(&read->groups->cards));
     }
-    try_assignment(kube_annotation(pod, KUBE_ASSIGNMENT_KEY), &demand, err);
-    return !demand.ask_count || accepted(kube_demand_read_wishes(&demand, pod, err) == 0, err);
+    try_assignment(kube_annotation(pod, KUBE_ASSIGNMENT_KEY), &wanted, err);
+    return !wanted.ask_count ||
+           accepted(kube_pod_request_read_annotations(&wanted, pod, err) == 0, err);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
@@ -77,7 +79,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 
     struct kube_ask asks[] = {{"a", KUBE_STAGE_INIT, .cards = 1, .memory_mib = 6000},
                               {"b", KUBE_STAGE_MAIN, .cards = 2, .cores = 30}};
-    try_assignment(text, &(struct kube_demand){.asks = asks, .ask_count = ARRAY_LEN(asks)}, &err);
+    try_assignment(text, &(struct kube_pod_request){.asks = asks, .ask_count = ARRAY_LEN(asks)},
+                   &err);
 
     AUTO_JSON json_t *pod = json_loads(text, JSON_ALLOW_NUL, NULL);
     if (!pod)
@@ -85,7 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     bool servable = try_pod(pod, &config->kubernetes, &err);
     AUTO_JSON json_t *review = json_pack("{s{sO}}", "request", "object", pod);
     AUTO_JSON json_t *answer = kube_webhook_review(review, &config->kubernetes);
-    const json_t *allowed = kube_member(answer, "response", "allowed");
+    const json_t *allowed = kube_field(answer, "response", "allowed");
     CHECK(json_is_false(allowed) || (json_is_true(allowed) && servable));
     return 0;
 }

@@ -72,10 +72,10 @@ static int refuse_unsupported(const json_t *node, struct error *err)
         "as",
     };
     for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
-        const json_t *member = child(node, keys[i]);
-        if (member && !json_is_null(yaml_value(member)) &&
+        const json_t *field = child(node, keys[i]);
+        if (field && !json_is_null(yaml_value(field)) &&
             !string_equal(scalar(node, keys[i]), "false"))
-            return error_set(err, ERROR_INVALID, "line %d: %s is not supported", yaml_line(member),
+            return error_set(err, ERROR_INVALID, "line %d: %s is not supported", yaml_line(field),
                              keys[i]);
     }
     return 0;

@@ -43,7 +43,7 @@ static void set_leading(struct kube_lease *lease, bool leading)
     lease->on_change(leading, lease->context);
 }
 
-static void note_seen(struct kube_lease *lease, json_t *object)
+static void mark_seen(struct kube_lease *lease, json_t *object)
 {
     if (!json_equal(json_object_get(object, "spec"), json_object_get(lease->seen, "spec")))
         lease->seen_ms = clock_steady_ms();
@@ -65,7 +65,7 @@ static void on_written(const struct kube_reply *reply, void *context)
     if (!reply->failure) {
         /* If the old term has lapsed, a rival may have led meanwhile: this is a new one. */
         set_leading(lease, kube_lease_held(lease));
-        note_seen(lease, reply->body);
+        mark_seen(lease, reply->body);
         lease->held_until_ms = lease->sent_ms + TERM_MS;
         set_leading(lease, true);
     }
@@ -109,7 +109,7 @@ static void on_read(const struct kube_reply *reply, void *context)
         end_round(lease, reply->failure);
         return;
     }
-    note_seen(lease, reply->failure ? NULL : reply->body);
+    mark_seen(lease, reply->failure ? NULL : reply->body);
     const char *holder = kube_text(lease->seen, "spec", "holderIdentity");
     int64_t duration_s =
         json_get_integer(json_object_get(lease->seen, "spec"), "leaseDurationSeconds", DURATION_S);

@@ -9,38 +9,39 @@
  *
  * A pod that was refused has only "pod" and "refused". */
 #pragma once
-#include "kube/node/offer.h"
+#include "kube/node/device_list.h"
 #include "kube/share/assignment.h"
 
 /* A pod that the API server has on this node, and that has not ended. */
-struct kube_resident {
+struct kube_node_pod {
     char *uid, *name, *assignment;
-    struct kube_demand demand;
+    struct kube_pod_request wanted;
     bool scheduled; /* our scheduler bound it */
     bool started;   /* the kubelet has admitted it */
 };
 
 /* What is known at the moment of one Allocate. Zero is the empty sight. */
-struct kube_sight {
-    json_t *holdings;
-    struct kube_resident *residents;
-    size_t resident_count;
+struct kube_node_view {
+    json_t *pod_resources;
+    struct kube_node_pod *pods;
+    size_t pod_count;
 };
 
 /* Borrows `config`. */
-void kube_sight_add(struct kube_sight *sight, const json_t *pod, const struct kube_config *config);
-void kube_sight_forget_residents(struct kube_sight *sight);
+void kube_node_view_add(struct kube_node_view *view, const json_t *pod,
+                        const struct kube_config *config);
+void kube_node_view_clear_pods(struct kube_node_view *view);
 
 /* Works out which container an Allocate of these `ids` is for, checks its pod's grant, records it,
  * and fills the empty `shares` with the container's. Accounts of pods that have gone are closed.
  * Fails with ERROR_BUSY if the container cannot be told yet. */
-MUST_USE int kube_accounts_admit(json_t *accounts, const struct kube_sight *sight,
-                                 const struct kube_offer *offer, const char *resource,
+MUST_USE int kube_accounts_admit(json_t *accounts, const struct kube_node_view *view,
+                                 const struct kube_device_list *list, const char *resource,
                                  const struct strings *ids, struct kube_assignment *shares,
                                  struct error *err);
 
 /* Fails if the kubelet gave the slot `id` to a pod other than the one that it was admitted for. */
-MUST_USE int kube_accounts_confirm(json_t *accounts, json_t *holdings, const char *resource,
+MUST_USE int kube_accounts_confirm(json_t *accounts, json_t *pod_resources, const char *resource,
                                    const char *id, struct error *err);
 
 /* Adds the loads of the pod NAMESPACE/NAME or, if that is NULL, of all. */

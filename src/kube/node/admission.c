@@ -4,25 +4,25 @@
 #include "base/log.h"
 #include "kube/api/watch.h"
 #include "kube/node/accounts.h"
-#include "kube/node/delivery.h"
-#include "kube/node/holdings.h"
+#include "kube/node/allocate.h"
+#include "kube/node/pod_resources.h"
 
 /* The kubelet admits no other pod meanwhile, and gives PreStartContainer 30 s. */
-#define PATIENCE_MS 20000
+#define ADMISSION_TIMEOUT_MS 20000
 #define RETRY_MS 100
 /* So that one dead connection does not use up that time, and fail the pod. */
 #define PAGE_TIMEOUT_MS 6000
 
-struct errand {
+struct admission {
     struct kube_plugin *plugin;
-    enum kube_errand kind;
+    enum kube_admission_kind kind;
     struct grpc_call *call;
     const char *resource;
     struct strings ids;
     struct event *retry, *deadline;
     struct grpc_client_call *asking;
     struct kube_watch *listing;
-    struct kube_sight sight;
+    struct kube_node_view view;
     struct error obstacle; /* what it is waiting out */
 };
 
@@ -33,67 +33,68 @@ void kube_refuse(struct kube_plugin *plugin, struct grpc_call *call, const struc
     grpc_call_fail(call, err);
 }
 
-static void errand_free(struct errand *errand)
+static void admission_free(struct admission *admission)
 {
-    grpc_client_cancel(errand->asking);
-    kube_watch_free(errand->listing);
-    event_free(errand->retry);
-    event_free(errand->deadline);
-    kube_sight_forget_residents(&errand->sight);
-    json_decref(errand->sight.holdings);
-    strings_clear(&errand->ids);
-    free(errand);
+    grpc_client_cancel(admission->asking);
+    kube_watch_free(admission->listing);
+    event_free(admission->retry);
+    event_free(admission->deadline);
+    kube_node_view_clear_pods(&admission->view);
+    json_decref(admission->view.pod_resources);
+    strings_clear(&admission->ids);
+    free(admission);
 }
 
-static void refuse(struct errand *errand, const struct error *err)
+static void refuse(struct admission *admission, const struct error *err)
 {
-    kube_refuse(errand->plugin, errand->call, err);
-    errand_free(errand);
+    kube_refuse(admission->plugin, admission->call, err);
+    admission_free(admission);
 }
 
 static void on_begin(void *context)
 {
-    kube_sight_forget_residents(&((struct errand *)context)->sight);
+    kube_node_view_clear_pods(&((struct admission *)context)->view);
 }
 
 static void on_pod(const json_t *pod, bool gone, void *context)
 {
     (void)gone;
-    struct errand *errand = context;
-    kube_sight_add(&errand->sight, pod, &errand->plugin->stock.program->config->kubernetes);
+    struct admission *admission = context;
+    kube_node_view_add(&admission->view, pod,
+                       &admission->plugin->state.program->config->kubernetes);
 }
 
 static void on_listed(void *context)
 {
-    struct errand *errand = context;
-    struct kube_stock *stock = &errand->plugin->stock;
-    kube_watch_free(TAKE(errand->listing));
+    struct admission *admission = context;
+    struct kube_device_state *state = &admission->plugin->state;
+    kube_watch_free(TAKE(admission->listing));
     AUTO_ASSIGNMENT struct kube_assignment shares = {0};
     struct error err = {0};
-    int result = kube_accounts_admit(stock->accounts, &errand->sight, &stock->offer,
-                                     errand->resource, &errand->ids, &shares, &err);
+    int result = kube_accounts_admit(state->accounts, &admission->view, &state->list,
+                                     admission->resource, &admission->ids, &shares, &err);
     if (result < 0 && err.kind == ERROR_BUSY) {
-        errand->obstacle = err;
-        kube_timer_set(errand->retry, RETRY_MS);
+        admission->obstacle = err;
+        kube_timer_set(admission->retry, RETRY_MS);
         return;
     }
-    if (result < 0 || kube_stock_save_accounts(stock, &err) < 0) {
-        refuse(errand, &err);
+    if (result < 0 || kube_device_state_save_accounts(state, &err) < 0) {
+        refuse(admission, &err);
         return;
     }
     AUTO_ARENA struct arena arena = {0};
-    Kubelet__Deliveries *reply = arena_message(&arena, &kubelet__deliveries__descriptor);
+    Kubelet__Allocations *reply = arena_message(&arena, &kubelet__allocations__descriptor);
     ARENA_APPEND(&arena, reply, containers,
-                 kube_deliver_shares(&arena, stock->program, &stock->offer, &shares));
-    errand->plugin->tally.allocations++;
-    grpc_call_reply(errand->call, &reply->base);
-    errand_free(errand);
+                 kube_allocate_shares(&arena, state->program, &state->list, &shares));
+    admission->plugin->tally.allocations++;
+    grpc_call_reply(admission->call, &reply->base);
+    admission_free(admission);
 }
 
 /* A list and not a standing watch, which may be behind the kubelet's. */
-static void list_pods(struct errand *errand)
+static void list_pods(struct admission *admission)
 {
-    const struct kube_program *program = errand->plugin->stock.program;
+    const struct kube_program *program = admission->plugin->state.program;
     AUTO_FREE char *selector =
         xasprintf("spec.nodeName=%s," KUBE_LIVE_PODS, program->options->node_name);
     struct kube_watch_plan plan = {.path = "/api/v1/pods",
@@ -103,81 +104,83 @@ static void list_pods(struct errand *errand)
                                    .on_begin = on_begin,
                                    .on_object = on_pod,
                                    .on_listed = on_listed,
-                                   .context = errand};
-    error_set(&errand->obstacle, ERROR_BUSY, "the API server has not listed this node's pods");
-    errand->listing = kube_watch_new(program->base, errand->plugin->api, &plan);
+                                   .context = admission};
+    error_set(&admission->obstacle, ERROR_BUSY, "the API server has not listed this node's pods");
+    admission->listing = kube_watch_new(program->base, admission->plugin->api, &plan);
 }
 
-static void confirm(struct errand *errand)
+static void confirm(struct admission *admission)
 {
     struct error err = {0};
-    if (kube_accounts_confirm(errand->plugin->stock.accounts, errand->sight.holdings,
-                              errand->resource, errand->ids.items[0], &err) < 0) {
-        refuse(errand, &err);
+    if (kube_accounts_confirm(admission->plugin->state.accounts, admission->view.pod_resources,
+                              admission->resource, admission->ids.items[0], &err) < 0) {
+        refuse(admission, &err);
         return;
     }
-    grpc_call_reply(errand->call, NULL);
-    errand_free(errand);
+    grpc_call_reply(admission->call, NULL);
+    admission_free(admission);
 }
 
-static void on_holdings(const struct grpc_status *status, const void *reply, void *context)
+static void on_pod_resources(const struct grpc_status *status, const void *reply, void *context)
 {
-    struct errand *errand = context;
-    errand->asking = NULL;
+    struct admission *admission = context;
+    admission->asking = NULL;
     /* The kubelet limits the rate of these calls, and serves them late after a restart. */
     if (status->code != GRPC_OK) {
-        error_set(&errand->obstacle, ERROR_BUSY, "the kubelet's pod resources: %s", status->text);
-        kube_timer_set(errand->retry, RETRY_MS);
+        error_set(&admission->obstacle, ERROR_BUSY, "the kubelet's pod resources: %s",
+                  status->text);
+        kube_timer_set(admission->retry, RETRY_MS);
         return;
     }
-    json_decref(errand->sight.holdings);
-    errand->sight.holdings = kube_holdings_of(reply);
-    if (errand->kind == KUBE_ALLOCATE)
-        list_pods(errand);
+    json_decref(admission->view.pod_resources);
+    admission->view.pod_resources = kube_pod_resources_of(reply);
+    if (admission->kind == KUBE_ALLOCATE)
+        list_pods(admission);
     else
-        confirm(errand);
+        confirm(admission);
 }
 
 static void on_retry(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
-    struct errand *errand = context;
-    errand->asking = kube_holdings_ask(errand->plugin->stock.program, on_holdings, errand);
+    struct admission *admission = context;
+    admission->asking =
+        kube_pod_resources_ask(admission->plugin->state.program, on_pod_resources, admission);
 }
 
 static void on_deadline(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
-    struct errand *errand = context;
-    if (errand->listing && kube_watch_fault(errand->listing))
-        error_set(&errand->obstacle, ERROR_BUSY, "%s", kube_watch_fault(errand->listing));
-    refuse(errand, &errand->obstacle);
+    struct admission *admission = context;
+    if (admission->listing && kube_watch_fault(admission->listing))
+        error_set(&admission->obstacle, ERROR_BUSY, "%s", kube_watch_fault(admission->listing));
+    refuse(admission, &admission->obstacle);
 }
 
-static void on_cancel(const struct grpc_status *why, void *errand)
+static void on_cancel(const struct grpc_status *why, void *admission)
 {
     (void)why;
-    errand_free(errand);
+    admission_free(admission);
 }
 
-void kube_admission_take(struct kube_plugin *plugin, enum kube_errand kind, struct grpc_call *call,
-                         const char *resource, char **ids, size_t count)
+void kube_admission_take(struct kube_plugin *plugin, enum kube_admission_kind kind,
+                         struct grpc_call *call, const char *resource, char **ids, size_t count)
 {
-    struct event_base *base = plugin->stock.program->base;
-    struct errand *errand = xcalloc(1, sizeof *errand);
-    *errand = (struct errand){.plugin = plugin,
-                              .kind = kind,
-                              .call = call,
-                              .resource = resource,
-                              .retry = evtimer_new(base, on_retry, errand),
-                              .deadline = evtimer_new(base, on_deadline, errand)};
+    struct event_base *base = plugin->state.program->base;
+    struct admission *admission = xcalloc(1, sizeof *admission);
+    *admission = (struct admission){.plugin = plugin,
+                                    .kind = kind,
+                                    .call = call,
+                                    .resource = resource,
+                                    .retry = evtimer_new(base, on_retry, admission),
+                                    .deadline = evtimer_new(base, on_deadline, admission)};
     for (size_t i = 0; i < count; i++)
-        strings_add(&errand->ids, ids[i]);
+        strings_add(&admission->ids, ids[i]);
     if (!count) {
-        refuse(errand, &(struct error){ERROR_INVALID, "no device was named"});
+        refuse(admission, &(struct error){ERROR_INVALID, "no device was named"});
         return;
     }
-    grpc_call_on_cancel(call, on_cancel, errand);
-    kube_timer_set(errand->deadline, PATIENCE_MS);
-    kube_timer_set(errand->retry, 0);
+    grpc_call_on_cancel(call, on_cancel, admission);
+    kube_timer_set(admission->deadline, ADMISSION_TIMEOUT_MS);
+    kube_timer_set(admission->retry, 0);
 }

@@ -4,25 +4,25 @@
 #pragma once
 #include "grpc/server.h"
 #include "kube/api/client.h"
-#include "kube/node/stock.h"
+#include "kube/node/device_state.h"
 
 /* What a host's endpoints have in common. */
 struct kube_plugin {
-    struct kube_stock stock;
+    struct kube_device_state state;
     struct kube_api *api; /* NULL unless the settings call for it */
     struct {
         int64_t registrations, allocations, refusals;
     } tally;
     /* Called when the kubelet starts or stops listening to an endpoint. */
-    void (*on_standing)(void *context);
+    void (*on_listening)(void *context);
     void *context;
 };
 
-enum kube_errand { KUBE_ALLOCATE, KUBE_PRE_START };
+enum kube_admission_kind { KUBE_ALLOCATE, KUBE_PRE_START };
 
 /* Ends `call`, within 20 s. Borrows `resource`. */
-void kube_admission_take(struct kube_plugin *plugin, enum kube_errand kind, struct grpc_call *call,
-                         const char *resource, char **ids, size_t count);
+void kube_admission_take(struct kube_plugin *plugin, enum kube_admission_kind kind,
+                         struct grpc_call *call, const char *resource, char **ids, size_t count);
 
 /* Logs, counts and sends the refusal of a container. */
 void kube_refuse(struct kube_plugin *plugin, struct grpc_call *call, const struct error *err);

@@ -7,14 +7,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "grpc/client.h"
-#include "kube/node/delivery.h"
+#include "kube/node/allocate.h"
 #include "kube/node/prefer.h"
 
 #define SERVICE "/v1beta1.DevicePlugin/"
 #define LIST_AND_WATCH SERVICE "ListAndWatch"
 
 /* A pod that reaches a restarted kubelet before we do fails for good, so knock often. */
-#define KNOCK_MS 20
+#define REGISTER_RETRY_MS 20
 #define REGISTER_TIMEOUT_MS 15000
 #define LISTENER_WAIT_MS 5000
 
@@ -58,16 +58,16 @@ static Kubelet__Device *device_message(struct arena *arena, const struct kube_un
 static const ProtobufCMessage *devices_message(struct arena *arena,
                                                const struct kube_endpoint *endpoint)
 {
-    const struct kube_offer *offer = &endpoint->plugin->stock.offer;
-    Kubelet__Devices *list = arena_message(arena, &kubelet__devices__descriptor);
-    for (size_t i = 0; i < offer->count; i++) {
-        const struct kube_unit *unit = &offer->units[i];
-        if (!kube_unit_is_in(offer, unit, endpoint->resource))
+    const struct kube_device_list *list = &endpoint->plugin->state.list;
+    Kubelet__Devices *message = arena_message(arena, &kubelet__devices__descriptor);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct kube_unit *unit = &list->units[i];
+        if (!kube_unit_is_in(list, unit, endpoint->resource))
             continue;
         for (int64_t copy = 0; copy < unit->copies; copy++)
-            ARENA_APPEND(arena, list, devices, device_message(arena, unit, copy));
+            ARENA_APPEND(arena, message, devices, device_message(arena, unit, copy));
     }
-    return &list->base;
+    return &message->base;
 }
 
 static void serve_options(struct grpc_call *call, const void *request, void *endpoint)
@@ -83,8 +83,8 @@ static void on_listener_gone(const struct grpc_status *why, void *context)
     struct kube_endpoint *endpoint = context;
     if (--endpoint->listeners || !endpoint->server)
         return;
-    kube_timer_set(endpoint->timer, KNOCK_MS);
-    endpoint->plugin->on_standing(endpoint->plugin->context);
+    kube_timer_set(endpoint->timer, REGISTER_RETRY_MS);
+    endpoint->plugin->on_listening(endpoint->plugin->context);
 }
 
 static void serve_devices(struct grpc_call *call, const void *request, void *context)
@@ -95,23 +95,23 @@ static void serve_devices(struct grpc_call *call, const void *request, void *con
     endpoint->listeners++;
     grpc_call_on_cancel(call, on_listener_gone, endpoint);
     grpc_call_update(call, devices_message(&arena, endpoint));
-    endpoint->plugin->on_standing(endpoint->plugin->context);
+    endpoint->plugin->on_listening(endpoint->plugin->context);
 }
 
 static Kubelet__Ids *preference_message(struct arena *arena, const struct kube_endpoint *endpoint,
                                         const Kubelet__Choice *asked)
 {
-    const struct kube_stock *stock = &endpoint->plugin->stock;
+    const struct kube_device_state *state = &endpoint->plugin->state;
     struct kube_choice choice = {.resource = endpoint->resource,
                                  .size = (size_t)MAX(asked->size, 0),
-                                 .pack_replicas = stock->program->options->pack_replicas};
+                                 .pack_replicas = state->program->options->pack_replicas};
     for (size_t i = 0; i < asked->n_available; i++)
         strings_add(&choice.available, asked->available[i]);
     for (size_t i = 0; i < asked->n_required; i++)
         strings_add(&choice.required, asked->required[i]);
     strings_sort(&choice.available);
     AUTO_STRINGS struct strings chosen = {0};
-    kube_prefer(stock->node, &stock->offer, &choice, &chosen);
+    kube_prefer(state->node, &state->list, &choice, &chosen);
     strings_clear(&choice.available);
     strings_clear(&choice.required);
 
@@ -137,17 +137,17 @@ static void allocate_devices(struct kube_endpoint *endpoint, struct grpc_call *c
 {
     struct kube_plugin *plugin = endpoint->plugin;
     AUTO_ARENA struct arena arena = {0};
-    Kubelet__Deliveries *reply = arena_message(&arena, &kubelet__deliveries__descriptor);
+    Kubelet__Allocations *reply = arena_message(&arena, &kubelet__allocations__descriptor);
     for (size_t i = 0; i < asked->n_containers; i++) {
         struct error err = {0};
-        Kubelet__Delivery *delivery =
-            kube_deliver_devices(&arena, plugin->stock.program->options, &plugin->stock.offer,
-                                 endpoint->resource, asked->containers[i], &err);
-        if (!delivery) {
+        Kubelet__Allocation *allocation =
+            kube_allocate_devices(&arena, plugin->state.program->options, &plugin->state.list,
+                                  endpoint->resource, asked->containers[i], &err);
+        if (!allocation) {
             kube_refuse(plugin, call, &err);
             return;
         }
-        ARENA_APPEND(&arena, reply, containers, delivery);
+        ARENA_APPEND(&arena, reply, containers, allocation);
     }
     plugin->tally.allocations += (int64_t)asked->n_containers;
     grpc_call_reply(call, &reply->base);
@@ -198,7 +198,7 @@ static void on_registered(const struct grpc_status *status, const void *reply, v
     } else {
         kube_log_fault(&endpoint->fault, endpoint->resource, status->text);
     }
-    kube_timer_set(endpoint->timer, status->code == GRPC_OK ? LISTENER_WAIT_MS : KNOCK_MS);
+    kube_timer_set(endpoint->timer, status->code == GRPC_OK ? LISTENER_WAIT_MS : REGISTER_RETRY_MS);
 }
 
 /* A kubelet that starts deletes every plugin's socket. */
@@ -206,7 +206,7 @@ static int listen_again(struct kube_endpoint *endpoint, struct error *err)
 {
     grpc_server_free(TAKE(endpoint->server));
     endpoint->listeners = 0;
-    endpoint->server = grpc_server_new(endpoint->plugin->stock.program->base, endpoint->socket_path,
+    endpoint->server = grpc_server_new(endpoint->plugin->state.program->base, endpoint->socket_path,
                                        methods, endpoint, err);
     return endpoint->server ? 0 : -1;
 }
@@ -215,14 +215,14 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
     struct kube_endpoint *endpoint = context;
-    const struct kube_program *program = endpoint->plugin->stock.program;
+    const struct kube_program *program = endpoint->plugin->state.program;
     struct error err = {0};
     if (endpoint->registering)
         return;
     bool listening = endpoint->server && access(endpoint->socket_path, F_OK) == 0;
     if (!listening && listen_again(endpoint, &err) < 0) {
         kube_log_fault(&endpoint->fault, endpoint->resource, err.text);
-        kube_timer_set(endpoint->timer, KNOCK_MS);
+        kube_timer_set(endpoint->timer, REGISTER_RETRY_MS);
         return;
     }
     if (endpoint->listeners) {
@@ -248,7 +248,7 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
 
 struct kube_endpoint *kube_endpoint_new(struct kube_plugin *plugin, const char *resource)
 {
-    const struct kube_program *program = plugin->stock.program;
+    const struct kube_program *program = plugin->state.program;
     struct kube_endpoint *endpoint = xcalloc(1, sizeof *endpoint);
     /* A hash, since a socket's path is short and a resource's name may be long. */
     char *name = xasprintf("gpulot-%016" PRIx64 ".sock", bytes_hash(resource, strlen(resource)));
@@ -281,11 +281,11 @@ void kube_endpoint_free(struct kube_endpoint *endpoint)
 
 void kube_endpoint_publish(struct kube_endpoint *endpoint)
 {
-    const struct kube_offer *offer = &endpoint->plugin->stock.offer;
+    const struct kube_device_list *list = &endpoint->plugin->state.list;
     AUTO_TEXT struct text state = {0};
-    for (size_t i = 0; i < offer->count; i++) {
-        const struct kube_unit *unit = &offer->units[i];
-        if (kube_unit_is_in(offer, unit, endpoint->resource))
+    for (size_t i = 0; i < list->count; i++) {
+        const struct kube_unit *unit = &list->units[i];
+        if (kube_unit_is_in(list, unit, endpoint->resource))
             text_addf(&state, "%s %d %d %" PRId64 "\n", unit->uuid, !*unit->fault, unit->numa_node,
                       unit->copies);
     }

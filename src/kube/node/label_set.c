@@ -18,12 +18,12 @@ static void amend(json_t *labels, const char *family, const char *name, const ch
         json_object_del(labels, key);
 }
 
-static void add_time_slicing(json_t *labels, const struct kube_offer *offer,
+static void add_time_slicing(json_t *labels, const struct kube_device_list *list,
                              const struct kube_unit *sliced)
 {
     const char *family = sliced->family;
-    for (size_t i = 0; i < offer->count; i++) {
-        const struct kube_unit *unit = &offer->units[i];
+    for (size_t i = 0; i < list->count; i++) {
+        const struct kube_unit *unit = &list->units[i];
         if (string_equal(unit->family, family) &&
             (unit->use != sliced->use || unit->copies != sliced->copies)) {
             amend(labels, family, "sharing-strategy", "mixed");
@@ -41,7 +41,7 @@ static void add_time_slicing(json_t *labels, const struct kube_offer *offer,
 }
 
 json_t *kube_labels_make(const struct node *node, enum mig_strategy strategy,
-                         const struct kube_offer *offer)
+                         const struct kube_device_list *list)
 {
     AUTO_STRINGS struct strings lines = {0}, families = {0};
     labels_make(node, strategy, &lines);
@@ -50,12 +50,12 @@ json_t *kube_labels_make(const struct node *node, enum mig_strategy strategy,
         char *value = lines.items[i], *key = strsep(&value, "=");
         json_object_set_new(labels, key, json_string(value));
     }
-    for (size_t i = 0; i < offer->count; i++) {
-        const struct kube_unit *unit = &offer->units[i];
+    for (size_t i = 0; i < list->count; i++) {
+        const struct kube_unit *unit = &list->units[i];
         if (unit->use != KUBE_USE_TIME_SLICED || strings_contain(&families, unit->family))
             continue;
         strings_add(&families, unit->family);
-        add_time_slicing(labels, offer, unit);
+        add_time_slicing(labels, list, unit);
     }
     return labels;
 }
@@ -80,7 +80,7 @@ char *kube_labels_text(json_t *labels)
 
 json_t *kube_labels_patch(json_t *labels, const json_t *object)
 {
-    const json_t *present = kube_member(object, "metadata", "labels");
+    const json_t *present = kube_field(object, "metadata", "labels");
     const char *recorded = kube_annotation(object, KUBE_OWNED_LABELS_KEY);
     AUTO_JSON json_t *record = json_loads(recorded, 0, NULL);
     AUTO_STRINGS struct strings owned = {0}, keys = sorted_keys(labels);

@@ -1,12 +1,12 @@
 /* label_set.h - a Node's labels as an object of strings, and how to get them there. Pure. */
 #pragma once
-#include "kube/node/offer.h"
+#include "kube/node/device_list.h"
 
 #define KUBE_OWNED_LABELS_KEY "gpulot/labels"
 
-/* labels_make's, with what `offer`, which was made from `node`, says of time-slicing. */
+/* labels_make's, with what `list`, which was made from `node`, says of time-slicing. */
 json_t *kube_labels_make(const struct node *node, enum mig_strategy strategy,
-                         const struct kube_offer *offer);
+                         const struct kube_device_list *list);
 
 /* As Node Feature Discovery reads them. The caller frees it. */
 char *kube_labels_text(json_t *labels);

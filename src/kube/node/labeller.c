@@ -109,10 +109,10 @@ static json_t *labels_of(const struct kube_labeller *labeller, const struct node
         AUTO_FREE char *type = file_read_value(options->machine_type_file);
         STRING_COPY(described.machine_type, type ? type : "");
     }
-    AUTO(kube_offer_clear)
-    struct kube_offer offer =
-        kube_offer_make(node, options, &labeller->program->config->kubernetes);
-    json_t *labels = kube_labels_make(&described, options->mig_strategy, &offer);
+    AUTO(kube_device_list_clear)
+    struct kube_device_list list =
+        kube_device_list_make(node, options, &labeller->program->config->kubernetes);
+    json_t *labels = kube_labels_make(&described, options->mig_strategy, &list);
     if (!options->no_timestamp)
         json_object_set_new(labels, "nvidia.com/gfd.timestamp",
                             json_sprintf("%lld", (long long)labeller->started_s));

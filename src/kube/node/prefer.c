@@ -66,21 +66,21 @@ static bool is_better(const struct stack *a, const struct stack *b, bool pack)
     return pack ? left_a < left_b : left_a > left_b;
 }
 
-static void prefer_replicas(const struct kube_offer *offer, const struct kube_choice *choice,
+static void prefer_replicas(const struct kube_device_list *list, const struct kube_choice *choice,
                             struct strings *chosen)
 {
-    AUTO_FREE struct stack *stacks = xcalloc(offer->count, sizeof *stacks);
+    AUTO_FREE struct stack *stacks = xcalloc(list->count, sizeof *stacks);
     for (size_t i = 0; i < choice->available.count; i++) {
         const char *id = choice->available.items[i];
-        const struct kube_unit *unit = kube_offer_find(offer, choice->resource, id);
+        const struct kube_unit *unit = kube_device_list_find(list, choice->resource, id);
         if (unit && strings_contain(&choice->required, id))
-            stacks[unit - offer->units].given++;
+            stacks[unit - list->units].given++;
         else if (unit)
-            strings_add(&stacks[unit - offer->units].free_ids, id);
+            strings_add(&stacks[unit - list->units].free_ids, id);
     }
     while (chosen->count < choice->size) {
         struct stack *best = NULL;
-        for (struct stack *stack = stacks; stack < stacks + offer->count; stack++) {
+        for (struct stack *stack = stacks; stack < stacks + list->count; stack++) {
             if (stack->taken < stack->free_ids.count &&
                 (!best || is_better(stack, best, choice->pack_replicas)))
                 best = stack;
@@ -90,18 +90,18 @@ static void prefer_replicas(const struct kube_offer *offer, const struct kube_ch
         strings_add(chosen, best->free_ids.items[best->taken++]);
         best->given++;
     }
-    for (size_t i = 0; i < offer->count; i++)
+    for (size_t i = 0; i < list->count; i++)
         strings_clear(&stacks[i].free_ids);
 }
 
-void kube_prefer(const struct node *node, const struct kube_offer *offer,
+void kube_prefer(const struct node *node, const struct kube_device_list *list,
                  const struct kube_choice *choice, struct strings *chosen)
 {
     strings_add_all(chosen, &choice->required);
     if (chosen->count >= choice->size || choice->size > choice->available.count)
         return;
     if (strchr(choice->available.items[0], ':'))
-        prefer_replicas(offer, choice, chosen);
+        prefer_replicas(list, choice, chosen);
     else if (choice->size <= NODE_MAX_GPUS)
         prefer_whole(node, choice, chosen);
 }

@@ -1,6 +1,6 @@
 /* prefer.h - which of the available devices the kubelet had best allocate. Pure. */
 #pragma once
-#include "kube/node/offer.h"
+#include "kube/node/device_list.h"
 
 struct kube_choice {
     const char *resource;
@@ -10,6 +10,6 @@ struct kube_choice {
 };
 
 /* Adds up to `size` ids to the empty `chosen`, the required ones first. The kubelet makes up any
- * that are lacking. `offer` was made from `node`. */
-void kube_prefer(const struct node *node, const struct kube_offer *offer,
+ * that are lacking. `list` was made from `node`. */
+void kube_prefer(const struct node *node, const struct kube_device_list *list,
                  const struct kube_choice *choice, struct strings *chosen);

@@ -67,7 +67,7 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     AUTO_FREE char *heartbeat = kube_heartbeat_text(
         (struct kube_heartbeat){clock_wall_ms(), options->heartbeat_interval_ms});
     if (reporter->beating)
-        json_object_set_new(kube_member(patch, "metadata", "annotations"), KUBE_HEARTBEAT_KEY,
+        json_object_set_new(kube_field(patch, "metadata", "annotations"), KUBE_HEARTBEAT_KEY,
                             json_string(heartbeat));
     AUTO_FREE char *path = xasprintf("/api/v1/nodes/%s/status", options->node_name);
     struct kube_plan plan = {
@@ -90,10 +90,10 @@ static void send_now(struct kube_reporter *reporter, bool beating)
     kube_timer_set(reporter->timer, 0);
 }
 
-void kube_reporter_update(struct kube_reporter *reporter, const struct kube_offer *offer,
+void kube_reporter_update(struct kube_reporter *reporter, const struct kube_device_list *list,
                           bool listening)
 {
-    AUTO(kube_report_clear) struct kube_report report = kube_offer_report(offer);
+    AUTO(kube_report_clear) struct kube_report report = kube_device_list_report(list);
     AUTO_JSON json_t *patch = patch_new(&report, &reporter->program->config->kubernetes.names);
     bool beating = listening && report.count;
     if (beating == reporter->beating && json_equal(patch, reporter->patch))

@@ -1,7 +1,7 @@
 /* reporter.h - tells the scheduler of this node's shared cards, through its Node object. */
 #pragma once
 #include "kube/api/client.h"
-#include "kube/node/offer.h"
+#include "kube/node/device_list.h"
 #include "kube/program.h"
 
 struct kube_reporter;
@@ -13,5 +13,5 @@ struct kube_reporter *kube_reporter_new(struct kube_program *program, struct kub
 void kube_reporter_free(struct kube_reporter *reporter);
 
 /* A change is sent at once. There is a heartbeat only while the kubelet is `listening` to us. */
-void kube_reporter_update(struct kube_reporter *reporter, const struct kube_offer *offer,
+void kube_reporter_update(struct kube_reporter *reporter, const struct kube_device_list *list,
                           bool listening);

@@ -4,7 +4,7 @@
 #include "kube/api/client.h"
 #include "kube/http.h"
 #include "kube/program.h"
-#include "kube/scheduler/ledger.h"
+#include "kube/scheduler/cache.h"
 
 /* It lasts one term of the Lease, so that no term trusts the accounts of another. */
 struct kube_extender;
@@ -20,7 +20,7 @@ struct kube_extender *kube_extender_new(struct kube_program *program, struct kub
 void kube_extender_free(struct kube_extender *extender);
 
 /* NULL until the nodes and the pods have been listed. The verbs must wait for that. */
-const struct kube_ledger *kube_extender_ledger(const struct kube_extender *extender);
+const struct kube_cache *kube_extender_cache(const struct kube_extender *extender);
 
 json_t *kube_extender_filter(struct kube_extender *extender, const json_t *arguments);
 json_t *kube_extender_prioritize(struct kube_extender *extender, const json_t *arguments);

@@ -27,46 +27,48 @@ static double figure_of(const struct kube_load *load, enum figure figure)
     return (double)(figure == FIGURE_MEMORY ? load->memory_mib : load->cores);
 }
 
-static void add_cards(struct text *page, const struct family *family, const struct kube_site *site)
+static void add_cards(struct text *page, const struct family *family,
+                      const struct kube_node_info *info)
 {
-    for (size_t i = 0; i < site->report.count; i++) {
-        const struct kube_card *card = &site->report.cards[i];
+    for (size_t i = 0; i < info->report.count; i++) {
+        const struct kube_card *card = &info->report.cards[i];
         double value = family->figure == FIGURE_SIZE ? (double)card->memory_mib
-                                                     : figure_of(&site->used[i], family->figure);
-        metric_add(page, family->name, value, "devID", card->uuid, "NodeName", site->name, NULL);
+                                                     : figure_of(&info->used[i], family->figure);
+        metric_add(page, family->name, value, "devID", card->uuid, "NodeName", info->name, NULL);
     }
 }
 
 /* Volcano's labels alone would give namesakes in two namespaces one series. */
-static void add_pods(struct text *page, const struct family *family, const struct kube_site *site)
+static void add_pods(struct text *page, const struct family *family,
+                     const struct kube_node_info *info)
 {
-    const struct kube_tenant *tenant;
-    LIST_FOREACH (tenant, &site->tenants, neighbours) {
+    const struct kube_pod_info *pod_info;
+    LIST_FOREACH (pod_info, &info->pods, neighbours) {
         char name[320], *pod = name;
-        STRING_COPY(name, tenant->name);
+        STRING_COPY(name, pod_info->name);
         const char *space = strsep(&pod, "/");
-        for (size_t i = 0; tenant->standing >= KUBE_BOUND && i < tenant->loads.count; i++) {
-            const struct kube_load *load = &tenant->loads.cards[i];
+        for (size_t i = 0; pod_info->bind_state >= KUBE_BOUND && i < pod_info->loads.count; i++) {
+            const struct kube_load *load = &pod_info->loads.cards[i];
             metric_add(page, family->name, figure_of(load, family->figure), "devID", load->uuid,
-                       "NodeName", site->name, "podName", pod ? pod : "", "podNamespace", space,
+                       "NodeName", info->name, "podName", pod ? pod : "", "podNamespace", space,
                        NULL);
         }
     }
 }
 
-void kube_gauges_add(struct text *page, const struct kube_ledger *ledger, int64_t now_ms)
+void kube_gauges_add(struct text *page, const struct kube_cache *cache, int64_t now_ms)
 {
-    const struct kube_site *site;
+    const struct kube_node_info *info;
     for (const struct family *family = families; family < families + ARRAY_LEN(families);
          family++) {
         metric_begin(page, family->name, family->help);
-        TAILQ_FOREACH (site, &ledger->sites, siblings)
-            (family->by_pod ? add_pods : add_cards)(page, family, site);
+        TAILQ_FOREACH (info, &cache->infos, siblings)
+            (family->by_pod ? add_pods : add_cards)(page, family, info);
     }
     metric_begin(page, SKIPPED, "A node that is given no shares, and why.");
-    TAILQ_FOREACH (site, &ledger->sites, siblings) {
-        const char *obstacle = kube_site_obstacle(site, now_ms);
+    TAILQ_FOREACH (info, &cache->infos, siblings) {
+        const char *obstacle = kube_node_info_obstacle(info, now_ms);
         if (obstacle)
-            metric_add(page, SKIPPED, 1, "NodeName", site->name, "reason", obstacle, NULL);
+            metric_add(page, SKIPPED, 1, "NodeName", info->name, "reason", obstacle, NULL);
     }
 }

@@ -1,6 +1,6 @@
 /* gauges.h - a ledger as metrics, under Volcano's names. Pure. */
 #pragma once
 #include "base/text.h"
-#include "kube/scheduler/ledger.h"
+#include "kube/scheduler/cache.h"
 
-void kube_gauges_add(struct text *page, const struct kube_ledger *ledger, int64_t now_ms);
+void kube_gauges_add(struct text *page, const struct kube_cache *cache, int64_t now_ms);

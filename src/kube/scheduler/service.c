@@ -35,7 +35,7 @@ static const char *obstacle_of(const struct service *service)
 {
     if (!kube_lease_held(service->lease))
         return "this copy of gpulot does not hold the Lease";
-    return kube_extender_ledger(service->extender) ? NULL : NOT_LISTED;
+    return kube_extender_cache(service->extender) ? NULL : NOT_LISTED;
 }
 
 static void serve_filter(struct evhttp_request *request, json_t *body, void *context)
@@ -82,7 +82,7 @@ static void serve_readiness(struct evhttp_request *request, json_t *body, void *
 {
     (void)body;
     const struct service *service = context;
-    bool listing = service->extender && !kube_extender_ledger(service->extender);
+    bool listing = service->extender && !kube_extender_cache(service->extender);
     kube_http_reply_readiness(request, listing ? NOT_LISTED : NULL);
 }
 
@@ -102,7 +102,7 @@ static void serve_metrics(struct evhttp_request *request, json_t *body, void *co
         metric_add(&page, BUSY, kube_http_busy_s(service->servers[SERVER_EXTENDER], route), "verb",
                    route->path + 1, NULL);
     if (serving)
-        kube_gauges_add(&page, kube_extender_ledger(service->extender), clock_steady_ms());
+        kube_gauges_add(&page, kube_extender_cache(service->extender), clock_steady_ms());
     kube_http_reply_text(request, HTTP_OK, text_get(&page));
 }
 
@@ -145,7 +145,7 @@ static void service_close(struct service *service)
     kube_api_free(service->api);
 }
 
-int kube_service_run(struct kube_program *program, struct error *err)
+int kube_scheduler_run(struct kube_program *program, struct error *err)
 {
     AUTO(service_close)
     struct service service = {

@@ -2,4 +2,4 @@
 #pragma once
 #include "kube/program.h"
 
-MUST_USE int kube_service_run(struct kube_program *program, struct error *err);
+MUST_USE int kube_scheduler_run(struct kube_program *program, struct error *err);

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "kube/object.h"
-#include "kube/share/demand.h"
+#include "kube/share/pod_request.h"
 
 static void add_operation(json_t *patch, const char *path, const char *value)
 {
@@ -26,20 +26,20 @@ static void add_count(json_t *patch, const struct kube_ask *ask, const char *nam
 static int amend(const json_t *pod, const struct kube_config *config, json_t *patch,
                  struct error *err)
 {
-    AUTO_DEMAND struct kube_demand demand = {0};
-    if (kube_demand_read(&demand, pod, &config->names, err) < 0)
+    AUTO_POD_REQUEST struct kube_pod_request wanted = {0};
+    if (kube_pod_request_read(&wanted, pod, &config->names, err) < 0)
         return -1;
-    if (!demand.ask_count)
+    if (!wanted.ask_count)
         return 0;
-    if (kube_demand_read_wishes(&demand, pod, err) < 0)
+    if (kube_pod_request_read_annotations(&wanted, pod, err) < 0)
         return -1;
     if (*kube_text(pod, "spec", "nodeName"))
         return error_set(err, ERROR_INVALID,
                          "shares are given by the scheduler, which nodeName skips; use a "
                          "nodeSelector on kubernetes.io/hostname");
-    for (size_t i = 0; i < demand.ask_count; i++) {
-        if (!demand.asks[i].count_name)
-            add_count(patch, &demand.asks[i], config->names.count.items[0]);
+    for (size_t i = 0; i < wanted.ask_count; i++) {
+        if (!wanted.asks[i].count_name)
+            add_count(patch, &wanted.asks[i], config->names.count.items[0]);
     }
     const char *scheduler = kube_text(pod, "spec", "schedulerName");
     if (!*scheduler || string_equal(scheduler, "default-scheduler"))
@@ -59,7 +59,7 @@ json_t *kube_webhook_review(const json_t *review, const struct kube_config *conf
 {
     AUTO_JSON json_t *patch = json_array();
     struct error err = {0};
-    bool allowed = amend(kube_member(review, "request", "object"), config, patch, &err) == 0;
+    bool allowed = amend(kube_field(review, "request", "object"), config, patch, &err) == 0;
     json_t *response =
         json_pack("{ss sb}", "uid", kube_text(review, "request", "uid"), "allowed", allowed);
     if (!allowed) {

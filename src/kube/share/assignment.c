@@ -6,10 +6,10 @@
 #include "base/text.h"
 
 char *kube_assignment_text(const struct kube_assignment *assignment,
-                           const struct kube_demand *demand)
+                           const struct kube_pod_request *wanted)
 {
     AUTO_TEXT struct text text = {0};
-    for (size_t ask = 0; ask < demand->ask_count; ask++) {
+    for (size_t ask = 0; ask < wanted->ask_count; ask++) {
         text_separate(&text, ";");
         for (size_t i = 0; i < assignment->count; i++) {
             const struct kube_share *share = &assignment->shares[i];
@@ -37,9 +37,9 @@ static int parse_share(const char *record, const struct kube_ask *ask, struct ku
 }
 
 static int parse_container(struct kube_assignment *assignment, const char *text,
-                           const struct kube_demand *demand, size_t place, struct error *err)
+                           const struct kube_pod_request *wanted, size_t place, struct error *err)
 {
-    const struct kube_ask *ask = &demand->asks[place];
+    const struct kube_ask *ask = &wanted->asks[place];
     AUTO_STRINGS struct strings records = {0}, uuids = {0};
     strings_split(&records, text, ':');
     for (size_t i = 0; i < records.count && uuids.count <= (size_t)ask->cards; i++) {
@@ -60,21 +60,21 @@ static int parse_container(struct kube_assignment *assignment, const char *text,
 }
 
 int kube_assignment_parse(struct kube_assignment *assignment, const char *text,
-                          const struct kube_demand *demand, struct error *err)
+                          const struct kube_pod_request *wanted, struct error *err)
 {
     AUTO_STRINGS struct strings containers = {0};
     strings_split(&containers, text, ';');
     size_t count = containers.count;
     if (count && !*containers.items[count - 1])
         count--;
-    if (count != demand->ask_count)
+    if (count != wanted->ask_count)
         return error_set(err, ERROR_INVALID,
                          KUBE_ASSIGNMENT_KEY
                          " serves %zu container%s, and the pod has %zu to serve",
-                         count, plural((int64_t)count), demand->ask_count);
+                         count, plural((int64_t)count), wanted->ask_count);
     for (size_t i = 0; i < count; i++) {
-        if (parse_container(assignment, containers.items[i], demand, i, err) < 0)
-            return error_wrap(err, KUBE_ASSIGNMENT_KEY ": container %s", demand->asks[i].container);
+        if (parse_container(assignment, containers.items[i], wanted, i, err) < 0)
+            return error_wrap(err, KUBE_ASSIGNMENT_KEY ": container %s", wanted->asks[i].container);
     }
     return 0;
 }
@@ -104,7 +104,7 @@ void kube_load_add(struct kube_load *sum, const struct kube_load *more)
 }
 
 struct kube_loads kube_loads_of(const struct kube_assignment *assignment,
-                                const struct kube_demand *demand)
+                                const struct kube_pod_request *wanted)
 {
     struct kube_loads loads = {0};
     /* The main containers' sum comes first, then each init container raises it if it must. */
@@ -112,7 +112,7 @@ struct kube_loads kube_loads_of(const struct kube_assignment *assignment,
     for (size_t turn = 0; turn < ARRAY_LEN(order); turn++) {
         for (size_t i = 0; i < assignment->count; i++) {
             const struct kube_share *share = &assignment->shares[i];
-            if (demand->asks[share->ask].stage != order[turn])
+            if (wanted->asks[share->ask].stage != order[turn])
                 continue;
             struct kube_load *load = kube_loads_at(&loads, share->uuid);
             if (order[turn] == KUBE_STAGE_INIT) {

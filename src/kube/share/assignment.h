@@ -1,6 +1,6 @@
 /* assignment.h - the shares that a pod was given, as Volcano writes them. Pure. */
 #pragma once
-#include "kube/share/demand.h"
+#include "kube/share/pod_request.h"
 
 #define KUBE_ASSIGNMENT_KEY "volcano.sh/vgpu-ids-new"
 
@@ -30,19 +30,19 @@ struct kube_loads {
 
 /* The annotation's value. The caller frees it. */
 char *kube_assignment_text(const struct kube_assignment *assignment,
-                           const struct kube_demand *demand);
+                           const struct kube_pod_request *wanted);
 
 /* Fails unless `text` gives each ask its number of distinct cards, with its cores and, where it
  * names a size, its memory. Clear the assignment after a failure too. */
 MUST_USE int kube_assignment_parse(struct kube_assignment *assignment, const char *text,
-                                   const struct kube_demand *demand, struct error *err);
+                                   const struct kube_pod_request *wanted, struct error *err);
 void kube_assignment_clear(struct kube_assignment *assignment);
 #define AUTO_ASSIGNMENT AUTO(kube_assignment_clear)
 
 /* The most that the pod ever takes of each card: init containers run one at a time, beside the
  * sidecars alone. */
 struct kube_loads kube_loads_of(const struct kube_assignment *assignment,
-                                const struct kube_demand *demand);
+                                const struct kube_pod_request *wanted);
 
 /* The load on this card, which is added if there is none. Valid until the next is added. */
 struct kube_load *kube_loads_at(struct kube_loads *loads, const char *uuid);

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "config/config.h"
-#include "kube/scheduler/seat.h"
+#include "kube/scheduler/fit.h"
 
 #define CARD(uuid, name) uuid ",3,10000,NVIDIA-" name ",true,hami-core:"
 #define TWO_CARDS CARD("GPU-a", "NVIDIA A10") CARD("GPU-b", "NVIDIA A100")
@@ -29,41 +29,41 @@ static json_t *pod_of(const char *containers, const char *init, const char *anno
     return pod;
 }
 
-static struct kube_site *see_node(struct kube_ledger *ledger, const char *report, int64_t sent_ms,
-                                  struct kube_moment now)
+static struct kube_node_info *see_node(struct kube_cache *cache, const char *report,
+                                       int64_t sent_ms, struct kube_moment now)
 {
     AUTO_FREE char *heartbeat = kube_heartbeat_text((struct kube_heartbeat){sent_ms, 1000});
     AUTO_JSON json_t *node = json_pack("{s{ss s{ss ss}}}", "metadata", "name", "n", "annotations",
                                        KUBE_REGISTER_KEY, report, KUBE_HEARTBEAT_KEY, heartbeat);
-    kube_ledger_see_node(ledger, node, false, now);
-    return map_get(&ledger->sites_by_name, "n");
+    kube_cache_see_node(cache, node, false, now);
+    return map_get(&cache->nodes_by_name, "n");
 }
 
-static struct kube_tenant *charge(struct kube_ledger *ledger, const char *uid,
-                                  struct kube_load load)
+static struct kube_pod_info *charge(struct kube_cache *cache, const char *uid,
+                                    struct kube_load load)
 {
     struct kube_loads loads = {0};
     kube_load_add(kube_loads_at(&loads, load.uuid), &load);
-    return kube_ledger_charge(ledger, map_get(&ledger->sites_by_name, "n"), uid, uid, loads);
+    return kube_cache_charge(cache, map_get(&cache->nodes_by_name, "n"), uid, uid, loads);
 }
 
 /* The pod's grant, or why it has none. */
-static char *outcome_of(const json_t *pod, struct kube_site *site)
+static char *outcome_of(const json_t *pod, struct kube_node_info *info)
 {
-    AUTO_DEMAND struct kube_demand demand = {.policy = POLICY_BINPACK};
+    AUTO_POD_REQUEST struct kube_pod_request wanted = {.policy = POLICY_BINPACK};
     struct error err = {0};
-    if (kube_demand_read(&demand, pod, &config->kubernetes.names, &err) < 0 ||
-        kube_demand_read_wishes(&demand, pod, &err) < 0)
+    if (kube_pod_request_read(&wanted, pod, &config->kubernetes.names, &err) < 0 ||
+        kube_pod_request_read_annotations(&wanted, pod, &err) < 0)
         return xstrdup(err.text);
-    AUTO_TRIAL struct kube_trial trial = kube_trial_make(&demand, NULL);
+    AUTO_TRIAL struct kube_trial trial = kube_trial_make(&wanted, NULL);
     AUTO_ASSIGNMENT struct kube_assignment assignment = {0}, again = {0};
     AUTO_TEXT struct text reason = {0};
-    bool fits = kube_seat(&trial, site, &assignment, &reason);
-    assert_int_equal(kube_seat_fits(&trial, site), fits);
+    bool fits = kube_fit(&trial, info, &assignment, &reason);
+    assert_int_equal(kube_fits(&trial, info), fits);
     if (!fits)
         return text_take(&reason);
-    char *text = kube_assignment_text(&assignment, &demand);
-    assert_int_equal(kube_assignment_parse(&again, text, &demand, &err), 0);
+    char *text = kube_assignment_text(&assignment, &wanted);
+    assert_int_equal(kube_assignment_parse(&again, text, &wanted, &err), 0);
     return text;
 }
 
@@ -115,18 +115,18 @@ static void test_seating(void **state)
          .outcome = "7000 MiB"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct kube_ledger *ledger = kube_ledger_new(&config->kubernetes.names);
-        struct kube_site *site = see_node(ledger, TWO_CARDS, 0, (struct kube_moment){0});
+        struct kube_cache *cache = kube_cache_new(&config->kubernetes.names);
+        struct kube_node_info *info = see_node(cache, TWO_CARDS, 0, (struct kube_moment){0});
         struct kube_load on_a = cases[i].on_a, on_b = cases[i].on_b;
         STRING_COPY(on_a.uuid, "GPU-a");
         STRING_COPY(on_b.uuid, "GPU-b");
-        charge(ledger, "a", on_a);
-        charge(ledger, "b", on_b);
+        charge(cache, "a", on_a);
+        charge(cache, "b", on_b);
         AUTO_JSON json_t *pod = pod_of(cases[i].containers, cases[i].init, cases[i].annotations);
-        AUTO_FREE char *outcome = outcome_of(pod, site);
+        AUTO_FREE char *outcome = outcome_of(pod, info);
         if (!strstr(outcome, cases[i].outcome))
             fail_msg("%s: %s", cases[i].name, outcome);
-        kube_ledger_free(ledger);
+        kube_cache_free(cache);
     }
 }
 
@@ -135,12 +135,12 @@ static void test_a_pod_takes_its_peak(void **state)
     (void)state;
     AUTO_JSON json_t *pod = pod_of(BOX(M(100) "," C(10)) "," BOX(M(200) "," C(10)),
                                    SIDECAR(M(5)) "," BOX(M(900)), NULL);
-    AUTO_DEMAND struct kube_demand demand = {0};
+    AUTO_POD_REQUEST struct kube_pod_request wanted = {0};
     AUTO_ASSIGNMENT struct kube_assignment assignment = {0};
-    assert_int_equal(kube_demand_read(&demand, pod, &config->kubernetes.names, NULL), 0);
+    assert_int_equal(kube_pod_request_read(&wanted, pod, &config->kubernetes.names, NULL), 0);
     const char *text = "a,NVIDIA,5,0:;a,NVIDIA,900,0:;a,NVIDIA,100,10:;a,NVIDIA,200,10:;";
-    assert_int_equal(kube_assignment_parse(&assignment, text, &demand, NULL), 0);
-    AUTO_LOADS struct kube_loads loads = kube_loads_of(&assignment, &demand);
+    assert_int_equal(kube_assignment_parse(&assignment, text, &wanted, NULL), 0);
+    AUTO_LOADS struct kube_loads loads = kube_loads_of(&assignment, &wanted);
     assert_int_equal(loads.count, 1);
     assert_int_equal(loads.cards->memory_mib, 905);
     assert_int_equal(loads.cards->cores, 20);
@@ -161,53 +161,53 @@ static void test_nodes_that_are_skipped(void **state)
         {CARD("GPU-a", "A10") CARD("GPU-a", "A10"), "twice"},
         {"MLU-a,3,10000,MLU-370,true,hami-core:", "another vendor"},
     };
-    struct kube_ledger *ledger = kube_ledger_new(&config->kubernetes.names);
+    struct kube_cache *cache = kube_cache_new(&config->kubernetes.names);
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        const struct kube_site *site =
-            see_node(ledger, cases[i].report, 0, (struct kube_moment){0});
-        assert_contains(kube_site_obstacle(site, 0), cases[i].reason);
+        const struct kube_node_info *info =
+            see_node(cache, cases[i].report, 0, (struct kube_moment){0});
+        assert_contains(kube_node_info_obstacle(info, 0), cases[i].reason);
     }
-    kube_ledger_free(ledger);
+    kube_cache_free(cache);
 }
 
 static void test_silence_is_timed_by_our_own_clock(void **state)
 {
     (void)state;
-    struct kube_ledger *ledger = kube_ledger_new(&config->kubernetes.names);
-    const struct kube_site *site = see_node(ledger, TWO_CARDS, 0, (struct kube_moment){0, 60000});
-    assert_contains(kube_site_obstacle(site, 0), "stopped reporting");
-    see_node(ledger, TWO_CARDS, 1000, (struct kube_moment){1000, 61000});
-    see_node(ledger, TWO_CARDS, 1000, (struct kube_moment){3000, 63000});
-    assert_null(kube_site_obstacle(site, 3999));
-    assert_contains(kube_site_obstacle(site, 4000), "stopped reporting");
-    kube_ledger_free(ledger);
+    struct kube_cache *cache = kube_cache_new(&config->kubernetes.names);
+    const struct kube_node_info *info =
+        see_node(cache, TWO_CARDS, 0, (struct kube_moment){0, 60000});
+    assert_contains(kube_node_info_obstacle(info, 0), "stopped reporting");
+    see_node(cache, TWO_CARDS, 1000, (struct kube_moment){1000, 61000});
+    see_node(cache, TWO_CARDS, 1000, (struct kube_moment){3000, 63000});
+    assert_null(kube_node_info_obstacle(info, 3999));
+    assert_contains(kube_node_info_obstacle(info, 4000), "stopped reporting");
+    kube_cache_free(cache);
 }
 
 static void test_a_listing_forgets_only_what_it_should_have_shown(void **state)
 {
     (void)state;
-    struct kube_ledger *ledger = kube_ledger_new(&config->kubernetes.names);
-    const struct kube_site *site = see_node(ledger, TWO_CARDS, 0, (struct kube_moment){0});
-    charge(ledger, "bound before", (struct kube_load){"GPU-a", 1, 0, 1})->standing = KUBE_BOUND;
-    charge(ledger, "reserved", (struct kube_load){"GPU-a", 20, 0, 1})->until_ms = 5;
-    ledger->pod_listing++;
-    struct kube_tenant *late =
-        charge(ledger, "bound since", (struct kube_load){"GPU-a", 300, 0, 1});
-    late->standing = KUBE_BOUND;
-    late->listing = ledger->pod_listing;
-    kube_ledger_prune_pods(ledger);
-    kube_ledger_expire(ledger, 4);
-    assert_int_equal(site->used->memory_mib, 320);
-    kube_ledger_expire(ledger, 5);
-    assert_int_equal(site->used->memory_mib, 300);
+    struct kube_cache *cache = kube_cache_new(&config->kubernetes.names);
+    const struct kube_node_info *info = see_node(cache, TWO_CARDS, 0, (struct kube_moment){0});
+    charge(cache, "bound before", (struct kube_load){"GPU-a", 1, 0, 1})->bind_state = KUBE_BOUND;
+    charge(cache, "reserved", (struct kube_load){"GPU-a", 20, 0, 1})->until_ms = 5;
+    cache->pod_listing++;
+    struct kube_pod_info *late =
+        charge(cache, "bound since", (struct kube_load){"GPU-a", 300, 0, 1});
+    late->bind_state = KUBE_BOUND;
+    late->listing = cache->pod_listing;
+    kube_cache_prune_pods(cache);
+    kube_cache_expire(cache, 4);
+    assert_int_equal(info->used->memory_mib, 320);
+    kube_cache_expire(cache, 5);
+    assert_int_equal(info->used->memory_mib, 300);
 
     /* A Node that is deleted and registers again still has its pods. */
-    ledger->node_listing++;
-    kube_ledger_prune_nodes(ledger);
-    assert_non_null(kube_site_obstacle(site, 0));
-    assert_int_equal(see_node(ledger, TWO_CARDS, 0, (struct kube_moment){0})->used->memory_mib,
-                     300);
-    kube_ledger_free(ledger);
+    cache->node_listing++;
+    kube_cache_prune_nodes(cache);
+    assert_non_null(kube_node_info_obstacle(info, 0));
+    assert_int_equal(see_node(cache, TWO_CARDS, 0, (struct kube_moment){0})->used->memory_mib, 300);
+    kube_cache_free(cache);
 }
 
 int main(void)

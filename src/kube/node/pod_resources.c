@@ -1,4 +1,4 @@
-#include "kube/node/holdings.h"
+#include "kube/node/pod_resources.h"
 
 #include <unistd.h>
 
@@ -7,14 +7,14 @@
 
 #define TIMEOUT_MS 3000
 
-bool kube_holdings_reachable(const struct kube_program *program)
+bool kube_pod_resources_reachable(const struct kube_program *program)
 {
     AUTO_FREE char *folder = xasprintf("%s/pod-resources", program->options->kubelet_folder);
     return access(folder, F_OK) == 0;
 }
 
-struct grpc_client_call *kube_holdings_ask(const struct kube_program *program,
-                                           grpc_done_fn *on_done, void *context)
+struct grpc_client_call *kube_pod_resources_ask(const struct kube_program *program,
+                                                grpc_done_fn *on_done, void *context)
 {
     AUTO_FREE char *path =
         xasprintf("%s/pod-resources/kubelet.sock", program->options->kubelet_folder);
@@ -27,7 +27,7 @@ struct grpc_client_call *kube_holdings_ask(const struct kube_program *program,
     return grpc_client_start(program->base, &plan);
 }
 
-static json_t *member_made(json_t *object, const char *key, json_t *(*make)(void))
+static json_t *field_made(json_t *object, const char *key, json_t *(*make)(void))
 {
     if (!json_object_get(object, key))
         json_object_set_new_nocheck(object, key, make());
@@ -36,30 +36,30 @@ static json_t *member_made(json_t *object, const char *key, json_t *(*make)(void
 
 static void add_container(json_t *pod, const Kubelet__Container *container)
 {
-    json_t *resources = member_made(pod, container->name, json_object);
-    for (size_t i = 0; i < container->n_holdings; i++) {
-        const Kubelet__Holding *holding = container->holdings[i];
-        json_t *ids = member_made(resources, holding->resource, json_array);
-        for (size_t j = 0; j < holding->n_ids; j++)
-            json_array_append_new(ids, json_from_bytes(holding->ids[j]));
+    json_t *resources = field_made(pod, container->name, json_object);
+    for (size_t i = 0; i < container->n_devices; i++) {
+        const Kubelet__ContainerDevices *devices = container->devices[i];
+        json_t *ids = field_made(resources, devices->resource, json_array);
+        for (size_t j = 0; j < devices->n_ids; j++)
+            json_array_append_new(ids, json_from_bytes(devices->ids[j]));
     }
 }
 
-json_t *kube_holdings_of(const void *reply)
+json_t *kube_pod_resources_of(const void *reply)
 {
     const Kubelet__Pods *pods = reply;
-    json_t *holdings = json_object();
+    json_t *pod_resources = json_object();
     for (size_t i = 0; i < pods->n_pods; i++) {
         const Kubelet__Pod *pod = pods->pods[i];
         AUTO_FREE char *name = xasprintf("%s/%s", pod->space, pod->name);
-        json_t *containers = member_made(holdings, name, json_object);
+        json_t *containers = field_made(pod_resources, name, json_object);
         for (size_t j = 0; j < pod->n_containers; j++)
             add_container(containers, pod->containers[j]);
     }
-    return holdings;
+    return pod_resources;
 }
 
-static bool visit_container(const char *pod, json_t *resources, kube_holding_fn *visit,
+static bool visit_container(const char *pod, json_t *resources, kube_pod_device_fn *visit,
                             void *context)
 {
     const char *resource;
@@ -73,11 +73,12 @@ static bool visit_container(const char *pod, json_t *resources, kube_holding_fn 
     return false;
 }
 
-const char *kube_holdings_visit(json_t *holdings, kube_holding_fn *visit, void *context)
+const char *kube_pod_resources_visit(json_t *pod_resources, kube_pod_device_fn *visit,
+                                     void *context)
 {
     const char *pod, *container;
     json_t *containers, *resources;
-    json_object_foreach (holdings, pod, containers) {
+    json_object_foreach (pod_resources, pod, containers) {
         json_object_foreach (containers, container, resources) {
             if (visit_container(pod, resources, visit, context))
                 return pod;

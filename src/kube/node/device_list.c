@@ -1,4 +1,4 @@
-#include "kube/node/offer.h"
+#include "kube/node/device_list.h"
 
 #include <inttypes.h>
 
@@ -7,7 +7,7 @@
 #include "health/health.h"
 #include "inventory/attribute.h"
 #include "kube/model.h"
-#include "kube/share/demand.h"
+#include "kube/share/pod_request.h"
 
 /* With HAMi's names, nvidia.com/gpu counts shares, and no card can be offered whole. */
 static bool shares_all(const struct kube_config *config)
@@ -24,13 +24,13 @@ static bool has_rule(const struct kube_config *config, enum kube_use use)
     return false;
 }
 
-bool kube_offer_may_share(const struct kube_config *config)
+bool kube_device_list_may_share(const struct kube_config *config)
 {
     return shares_all(config) || has_rule(config, KUBE_USE_SHARED);
 }
 
-int kube_offer_check(const struct kube_options *options, const struct kube_config *config,
-                     struct error *err)
+int kube_device_list_check(const struct kube_options *options, const struct kube_config *config,
+                           struct error *err)
 {
     const struct kube_time_slicing *slicing = &options->time_slicing;
     if (shares_all(config) && (has_rule(config, KUBE_USE_WHOLE) || slicing->resource_count))
@@ -131,7 +131,7 @@ static void judge(struct kube_unit *unit, const struct node *node,
 }
 
 /* Compute instances of one GPU instance have the same memory, which would be promised twice. */
-static bool has_twin(const struct gpu *gpu, const struct mig_slice *slice)
+static bool shares_gpu_instance(const struct gpu *gpu, const struct mig_slice *slice)
 {
     for (const struct mig_slice *other = gpu->slices; other < slice; other++) {
         if (other->gpu_instance == slice->gpu_instance)
@@ -140,10 +140,11 @@ static bool has_twin(const struct gpu *gpu, const struct mig_slice *slice)
     return false;
 }
 
-struct kube_offer kube_offer_make(const struct node *node, const struct kube_options *options,
-                                  const struct kube_config *config)
+struct kube_device_list kube_device_list_make(const struct node *node,
+                                              const struct kube_options *options,
+                                              const struct kube_config *config)
 {
-    struct kube_offer offer = {.count_names = &config->names.count};
+    struct kube_device_list list = {.count_names = &config->names.count};
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
         if (gpu->vendor != VENDOR_NVIDIA || !*gpu->uuid)
             continue;
@@ -154,18 +155,18 @@ struct kube_offer kube_offer_make(const struct node *node, const struct kube_opt
             struct kube_unit unit = unit_of(node, gpu, slice, options->mig_strategy);
             choose_use(&unit, rule, &options->time_slicing, config);
             judge(&unit, node, options);
-            if (slice && unit.use == KUBE_USE_SHARED && has_twin(gpu, slice))
+            if (slice && unit.use == KUBE_USE_SHARED && shares_gpu_instance(gpu, slice))
                 kube_unit_fail(&unit, "it cannot be shared: another slice has the same memory");
-            *ARRAY_PUSH(offer.units, offer.count) = unit;
+            *ARRAY_PUSH(list.units, list.count) = unit;
         }
     }
-    return offer;
+    return list;
 }
 
-void kube_offer_clear(struct kube_offer *offer)
+void kube_device_list_clear(struct kube_device_list *list)
 {
-    free(offer->units);
-    *offer = (struct kube_offer){0};
+    free(list->units);
+    *list = (struct kube_device_list){0};
 }
 
 static void add_once(struct strings *list, const char *string)
@@ -174,22 +175,22 @@ static void add_once(struct strings *list, const char *string)
         strings_add(list, string);
 }
 
-void kube_offer_resources(const struct kube_offer *offer, struct strings *resources)
+void kube_device_list_resources(const struct kube_device_list *list, struct strings *resources)
 {
-    for (size_t i = 0; i < offer->count; i++) {
-        bool shared = offer->units[i].use == KUBE_USE_SHARED;
+    for (size_t i = 0; i < list->count; i++) {
+        bool shared = list->units[i].use == KUBE_USE_SHARED;
         if (!shared)
-            add_once(resources, offer->units[i].resource);
-        for (size_t j = 0; shared && j < offer->count_names->count; j++)
-            add_once(resources, offer->count_names->items[j]);
+            add_once(resources, list->units[i].resource);
+        for (size_t j = 0; shared && j < list->count_names->count; j++)
+            add_once(resources, list->count_names->items[j]);
     }
 }
 
-struct kube_report kube_offer_report(const struct kube_offer *offer)
+struct kube_report kube_device_list_report(const struct kube_device_list *list)
 {
     struct kube_report report = {0};
-    for (size_t i = 0; i < offer->count && report.count < NODE_MAX_GPUS; i++) {
-        const struct kube_unit *unit = &offer->units[i];
+    for (size_t i = 0; i < list->count && report.count < NODE_MAX_GPUS; i++) {
+        const struct kube_unit *unit = &list->units[i];
         if (unit->use != KUBE_USE_SHARED || unit->memory_mib <= 0)
             continue;
         struct kube_card *card = ARRAY_PUSH(report.cards, report.count);
@@ -201,21 +202,21 @@ struct kube_report kube_offer_report(const struct kube_offer *offer)
     return report;
 }
 
-const struct kube_unit *kube_offer_unit(const struct kube_offer *offer, const char *uuid)
+const struct kube_unit *kube_device_list_unit(const struct kube_device_list *list, const char *uuid)
 {
-    for (size_t i = 0; i < offer->count; i++) {
-        if (string_equal(offer->units[i].uuid, uuid))
-            return &offer->units[i];
+    for (size_t i = 0; i < list->count; i++) {
+        if (string_equal(list->units[i].uuid, uuid))
+            return &list->units[i];
     }
     return NULL;
 }
 
-const struct kube_unit *kube_offer_find(const struct kube_offer *offer, const char *resource,
-                                        const char *id)
+const struct kube_unit *kube_device_list_find(const struct kube_device_list *list,
+                                              const char *resource, const char *id)
 {
     AUTO_FREE char *uuid = xstrndup(id, strcspn(id, ":"));
-    const struct kube_unit *unit = kube_offer_unit(offer, uuid);
-    if (!unit || !kube_unit_is_in(offer, unit, resource))
+    const struct kube_unit *unit = kube_device_list_unit(list, uuid);
+    if (!unit || !kube_unit_is_in(list, unit, resource))
         return NULL;
     const char *tail = id + strlen(uuid);
     int64_t copy = 0;
@@ -226,10 +227,10 @@ const struct kube_unit *kube_offer_find(const struct kube_offer *offer, const ch
     return string_equal(expected, id) ? unit : NULL;
 }
 
-bool kube_unit_is_in(const struct kube_offer *offer, const struct kube_unit *unit,
+bool kube_unit_is_in(const struct kube_device_list *list, const struct kube_unit *unit,
                      const char *resource)
 {
-    return unit->use == KUBE_USE_SHARED ? strings_contain(offer->count_names, resource)
+    return unit->use == KUBE_USE_SHARED ? strings_contain(list->count_names, resource)
                                         : string_equal(unit->resource, resource);
 }
 

@@ -1,4 +1,4 @@
-#include "kube/scheduler/seat.h"
+#include "kube/scheduler/fit.h"
 
 #include "base/alloc.h"
 #include "kube/model.h"
@@ -7,15 +7,16 @@
 /* The engine chooses among this many nodes, so that its cost does not grow with the cluster. */
 #define SHORTLIST 24
 
-struct kube_trial kube_trial_make(const struct kube_demand *demand, const struct workload *workload)
+struct kube_trial kube_trial_make(const struct kube_pod_request *wanted,
+                                  const struct workload *workload)
 {
-    bool picky = demand->use_models.count || demand->avoid_models.count ||
-                 demand->use_uuids.count || demand->avoid_uuids.count;
+    bool picky = wanted->use_models.count || wanted->avoid_models.count ||
+                 wanted->use_uuids.count || wanted->avoid_uuids.count;
     return (struct kube_trial){
-        .demand = demand,
+        .wanted = wanted,
         .workload = workload,
-        .first = kube_ask_request(demand->asks, demand->policy),
-        .plain = demand->ask_count == 1 && !picky && demand->asks->cores < 100,
+        .first = kube_ask_request(wanted->asks, wanted->policy),
+        .plain = wanted->ask_count == 1 && !picky && wanted->asks->cores < 100,
     };
 }
 
@@ -28,13 +29,13 @@ void kube_trial_clear(struct kube_trial *trial)
 /* "" if the pod will have this model. */
 static const char *model_objection(struct kube_trial *trial, const char *name)
 {
-    const struct kube_demand *demand = trial->demand;
+    const struct kube_pod_request *wanted = trial->wanted;
     char *objection = map_get(&trial->models, name);
     if (objection)
         return objection;
-    if (kube_model_among(name, &demand->avoid_models))
+    if (kube_model_among(name, &wanted->avoid_models))
         objection = "the pod avoids its model";
-    else if (demand->use_models.count && !kube_model_among(name, &demand->use_models))
+    else if (wanted->use_models.count && !kube_model_among(name, &wanted->use_models))
         objection = "not a model that the pod asks for";
     else
         objection = "";
@@ -46,7 +47,7 @@ static const char *model_objection(struct kube_trial *trial, const char *name)
 static const char *objection_to(struct kube_trial *trial, const struct kube_ask *ask,
                                 const struct kube_card *card, const struct kube_load *load)
 {
-    const struct kube_demand *demand = trial->demand;
+    const struct kube_pod_request *wanted = trial->wanted;
     if (load->slots >= card->slots)
         return "all its slots are taken";
     if (load->cores >= 100)
@@ -55,24 +56,24 @@ static const char *objection_to(struct kube_trial *trial, const struct kube_ask 
         return "";
     if (ask->cores == 100 && load->slots)
         return "100 cores need an unused card";
-    if (strings_contain(&demand->avoid_uuids, card->uuid))
+    if (strings_contain(&wanted->avoid_uuids, card->uuid))
         return "the pod avoids its UUID";
-    if (demand->use_uuids.count && !strings_contain(&demand->use_uuids, card->uuid))
+    if (wanted->use_uuids.count && !strings_contain(&wanted->use_uuids, card->uuid))
         return "not a UUID that the pod asks for";
     return model_objection(trial, card->name);
 }
 
 /* Adds the site as the ask finds it, with `loads` on its cards. */
-static void add_site(struct pool *pool, struct kube_trial *trial, const struct kube_ask *ask,
-                     const struct kube_site *site, const struct kube_load *loads)
+static void add_node_info(struct pool *pool, struct kube_trial *trial, const struct kube_ask *ask,
+                          const struct kube_node_info *info, const struct kube_load *loads)
 {
     struct grant_task task = {0};
     struct grant_gpu gpus[NODE_MAX_GPUS];
     struct grant taken = {.tasks = &task, .task_count = 1, .gpus = gpus};
-    STRING_COPY(task.host, site->node->name);
-    pool_add_node(pool, site->node);
-    for (size_t i = 0; i < site->report.count; i++) {
-        const struct kube_card *card = &site->report.cards[i];
+    STRING_COPY(task.host, info->node->name);
+    pool_add_node(pool, info->node);
+    for (size_t i = 0; i < info->report.count; i++) {
+        const struct kube_card *card = &info->report.cards[i];
         const char *objection = objection_to(trial, ask, card, &loads[i]);
         if (*objection)
             pool_withhold(pool, task.host, card->uuid, objection);
@@ -99,49 +100,48 @@ static void explain(const struct pool *pool, const struct request *request, stru
 }
 
 /* One attempt to seat a pod on a site. */
-struct seating {
+struct fitting {
     struct kube_trial *trial;
-    const struct kube_site *site;
+    const struct kube_node_info *info;
     enum policy policy;
     struct kube_assignment *assignment;
     struct text *reason;
 };
 
-static bool choose_cards(const struct seating *seating, const struct kube_ask *ask,
+static bool choose_cards(const struct fitting *fitting, const struct kube_ask *ask,
                          const struct kube_load *loads, struct grant *grant)
 {
-    const struct workload *workload = seating->trial->workload;
+    const struct workload *workload = fitting->trial->workload;
     AUTO_POOL struct pool *pool = pool_new();
-    add_site(pool, seating->trial, ask, seating->site, loads);
-    AUTO_REQUEST struct request *request = kube_ask_request(ask, seating->policy);
+    add_node_info(pool, fitting->trial, ask, fitting->info, loads);
+    AUTO_REQUEST struct request *request = kube_ask_request(ask, fitting->policy);
     /* An init container costs least on the cards that the pod will hold anyway. */
-    if (ask->stage == KUBE_STAGE_INIT && seating->assignment->count) {
+    if (ask->stage == KUBE_STAGE_INIT && fitting->assignment->count) {
         request->masked = true;
-        for (size_t i = 0; i < seating->assignment->count; i++)
-            strings_add(&request->mask, seating->assignment->shares[i].uuid);
+        for (size_t i = 0; i < fitting->assignment->count; i++)
+            strings_add(&request->mask, fitting->assignment->shares[i].uuid);
         if (place(pool, workload, request, grant))
             return true;
         request->masked = false;
     }
     if (place(pool, workload, request, grant))
         return true;
-    if (seating->reason) {
-        text_addf(seating->reason, "container %s ", ask->container);
-        explain(pool, request, seating->reason);
+    if (fitting->reason) {
+        text_addf(fitting->reason, "container %s ", ask->container);
+        explain(pool, request, fitting->reason);
     }
     return false;
 }
 
 /* Adds to `loads` what the stage's containers take, unless they run one at a time. */
-static bool seat_stage(const struct seating *seating, enum kube_stage stage,
-                       struct kube_load *loads)
+static bool fit_stage(const struct fitting *fitting, enum kube_stage stage, struct kube_load *loads)
 {
-    const struct kube_demand *demand = seating->trial->demand;
-    const struct kube_report *report = &seating->site->report;
-    for (size_t i = 0; i < demand->ask_count; i++) {
-        const struct kube_ask *ask = &demand->asks[i];
+    const struct kube_pod_request *wanted = fitting->trial->wanted;
+    const struct kube_report *report = &fitting->info->report;
+    for (size_t i = 0; i < wanted->ask_count; i++) {
+        const struct kube_ask *ask = &wanted->asks[i];
         AUTO_GRANT struct grant grant = {0};
-        if (ask->stage == stage && !choose_cards(seating, ask, loads, &grant))
+        if (ask->stage == stage && !choose_cards(fitting, ask, loads, &grant))
             return false;
         for (size_t j = 0; j < grant.gpu_count; j++) {
             const struct kube_card *card = kube_report_find(report, grant.gpus[j].uuid);
@@ -149,7 +149,7 @@ static bool seat_stage(const struct seating *seating, enum kube_stage stage,
                                        .memory_mib = kube_ask_memory_mib(ask, card->memory_mib),
                                        .cores = ask->cores};
             STRING_COPY(share.uuid, card->uuid);
-            *ARRAY_PUSH(seating->assignment->shares, seating->assignment->count) = share;
+            *ARRAY_PUSH(fitting->assignment->shares, fitting->assignment->count) = share;
             if (stage != KUBE_STAGE_INIT)
                 kube_load_add(&loads[card - report->cards],
                               &(struct kube_load){"", share.memory_mib, share.cores, 1});
@@ -158,71 +158,71 @@ static bool seat_stage(const struct seating *seating, enum kube_stage stage,
     return true;
 }
 
-static bool seat_all(const struct seating *seating)
+static bool fit_all(const struct fitting *fitting)
 {
-    size_t size = seating->site->report.count * sizeof(struct kube_load);
-    AUTO_FREE struct kube_load *lasting = xmemdup(seating->site->used, size);
-    if (!seat_stage(seating, KUBE_STAGE_SIDECAR, lasting))
+    size_t size = fitting->info->report.count * sizeof(struct kube_load);
+    AUTO_FREE struct kube_load *lasting = xmemdup(fitting->info->used, size);
+    if (!fit_stage(fitting, KUBE_STAGE_SIDECAR, lasting))
         return false;
     AUTO_FREE struct kube_load *running = xmemdup(lasting, size);
-    return seat_stage(seating, KUBE_STAGE_MAIN, running) &&
-           seat_stage(seating, KUBE_STAGE_INIT, lasting);
+    return fit_stage(fitting, KUBE_STAGE_MAIN, running) &&
+           fit_stage(fitting, KUBE_STAGE_INIT, lasting);
 }
 
-bool kube_seat(struct kube_trial *trial, const struct kube_site *site,
-               struct kube_assignment *assignment, struct text *reason)
+bool kube_fit(struct kube_trial *trial, const struct kube_node_info *info,
+              struct kube_assignment *assignment, struct text *reason)
 {
     /* A policy must not be the reason why several containers do not fit. */
-    const enum policy policies[] = {trial->demand->policy, POLICY_BINPACK, POLICY_SPREAD};
-    size_t tries = trial->demand->ask_count > 1 ? ARRAY_LEN(policies) : 1;
+    const enum policy policies[] = {trial->wanted->policy, POLICY_BINPACK, POLICY_SPREAD};
+    size_t tries = trial->wanted->ask_count > 1 ? ARRAY_LEN(policies) : 1;
     for (size_t i = 0; i < tries; i++) {
-        struct seating seating = {trial, site, policies[i], assignment,
+        struct fitting fitting = {trial, info, policies[i], assignment,
                                   i + 1 == tries ? reason : NULL};
-        if (seat_all(&seating))
+        if (fit_all(&fitting))
             return true;
         kube_assignment_clear(assignment);
     }
     return false;
 }
 
-bool kube_seat_fits(struct kube_trial *trial, struct kube_site *site)
+bool kube_fits(struct kube_trial *trial, struct kube_node_info *info)
 {
     AUTO_ASSIGNMENT struct kube_assignment assignment = {0};
     if (!trial->plain)
-        return kube_seat(trial, site, &assignment, NULL);
-    if (!site->pool) {
-        site->pool = pool_new();
-        add_site(site->pool, trial, trial->demand->asks, site, site->used);
+        return kube_fit(trial, info, &assignment, NULL);
+    if (!info->pool) {
+        info->pool = pool_new();
+        add_node_info(info->pool, trial, trial->wanted->asks, info, info->used);
     }
-    return place_fits(site->pool, trial->first);
+    return place_fits(info->pool, trial->first);
 }
 
 struct contender {
-    struct kube_site *site;
+    struct kube_node_info *info;
     double key; /* less is likelier to be the engine's choice */
 };
 
 /* The part of its best card that the ask would leave free, then the part of the node. */
-static double slack_of(const struct kube_trial *trial, const struct kube_site *site)
+static double slack_of(const struct kube_trial *trial, const struct kube_node_info *info)
 {
-    double sign = trial->demand->policy == POLICY_SPREAD ? -1 : 1, best = 1, total = 0;
-    for (size_t i = 0; i < site->report.count; i++) {
-        const struct kube_card *card = &site->report.cards[i];
-        int64_t free_mib = card->memory_mib - site->used[i].memory_mib;
-        int64_t left_mib = free_mib - kube_ask_memory_mib(trial->demand->asks, card->memory_mib);
+    double sign = trial->wanted->policy == POLICY_SPREAD ? -1 : 1, best = 1, total = 0;
+    for (size_t i = 0; i < info->report.count; i++) {
+        const struct kube_card *card = &info->report.cards[i];
+        int64_t free_mib = card->memory_mib - info->used[i].memory_mib;
+        int64_t left_mib = free_mib - kube_ask_memory_mib(trial->wanted->asks, card->memory_mib);
         total += (double)free_mib / (double)card->memory_mib;
-        if (left_mib >= 0 && card->healthy && site->used[i].slots < card->slots)
+        if (left_mib >= 0 && card->healthy && info->used[i].slots < card->slots)
             best = MIN(best, sign * (double)left_mib / (double)card->memory_mib);
     }
-    return best + sign * total / (double)site->report.count / WHOLE_MILLI;
+    return best + sign * total / (double)info->report.count / WHOLE_MILLI;
 }
 
-static size_t make_shortlist(const struct kube_trial *trial, struct kube_site *const *sites,
+static size_t make_shortlist(const struct kube_trial *trial, struct kube_node_info *const *infos,
                              size_t count, struct contender list[SHORTLIST])
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++) {
-        struct contender next = {sites[i], slack_of(trial, sites[i])};
+        struct contender next = {infos[i], slack_of(trial, infos[i])};
         if (size == SHORTLIST && next.key >= list[size - 1].key)
             continue;
         size_t at = size < SHORTLIST ? size++ : size - 1;
@@ -233,14 +233,14 @@ static size_t make_shortlist(const struct kube_trial *trial, struct kube_site *c
     return size;
 }
 
-size_t kube_seat_rank(struct kube_trial *trial, struct kube_site *const *sites, size_t count,
-                      struct kube_site *best[KUBE_TOP_SCORE])
+size_t kube_fit_rank(struct kube_trial *trial, struct kube_node_info *const *infos, size_t count,
+                     struct kube_node_info *best[KUBE_TOP_SCORE])
 {
     struct contender list[SHORTLIST];
-    size_t size = make_shortlist(trial, sites, count, list);
+    size_t size = make_shortlist(trial, infos, count, list);
     AUTO_POOL struct pool *pool = pool_new();
     for (size_t i = 0; i < size; i++)
-        add_site(pool, trial, trial->demand->asks, list[i].site, list[i].site->used);
+        add_node_info(pool, trial, trial->wanted->asks, list[i].info, list[i].info->used);
     AUTO_GRANT struct grant grant = {0};
     if (!place(pool, trial->workload, trial->first, &grant))
         return 0;
@@ -248,10 +248,10 @@ size_t kube_seat_rank(struct kube_trial *trial, struct kube_site *const *sites, 
     /* The rest matter only if kube-scheduler's own scores overrule the engine's choice. */
     size_t ranked = 1;
     for (size_t i = 0; i < size; i++) {
-        if (string_equal(list[i].site->node->name, grant.tasks->host))
-            best[0] = list[i].site;
+        if (string_equal(list[i].info->node->name, grant.tasks->host))
+            best[0] = list[i].info;
         else if (ranked < KUBE_TOP_SCORE)
-            best[ranked++] = list[i].site;
+            best[ranked++] = list[i].info;
     }
     return ranked;
 }

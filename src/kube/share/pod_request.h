@@ -1,4 +1,4 @@
-/* demand.h - the shares that a pod asks for. Pure: no I/O, clock or globals. */
+/* pod_request.h - the shares that a pod asks for. Pure: no I/O, clock or globals. */
 #pragma once
 #include "config/kubernetes.h"
 #include "request/request.h"
@@ -22,7 +22,7 @@ struct kube_ask {
 };
 
 /* Zero is the empty demand. */
-struct kube_demand {
+struct kube_pod_request {
     struct kube_ask *asks; /* in the order in which the kubelet allocates: init containers first */
     size_t ask_count;
     enum policy policy;
@@ -30,15 +30,15 @@ struct kube_demand {
 };
 
 /* Reads the asks, which borrow from `names`. Clear the demand after a failure too. */
-MUST_USE int kube_demand_read(struct kube_demand *demand, const json_t *pod,
-                              const struct kube_names *names, struct error *err);
+MUST_USE int kube_pod_request_read(struct kube_pod_request *wanted, const json_t *pod,
+                                   const struct kube_names *names, struct error *err);
 
 /* Reads the rest, from annotations. The policy is left alone unless the pod names one. A wish of
  * Volcano's or HAMi's that we cannot honour is an error. */
-MUST_USE int kube_demand_read_wishes(struct kube_demand *demand, const json_t *pod,
-                                     struct error *err);
-void kube_demand_clear(struct kube_demand *demand);
-#define AUTO_DEMAND AUTO(kube_demand_clear)
+MUST_USE int kube_pod_request_read_annotations(struct kube_pod_request *wanted, const json_t *pod,
+                                               struct error *err);
+void kube_pod_request_clear(struct kube_pod_request *wanted);
+#define AUTO_POD_REQUEST AUTO(kube_pod_request_clear)
 
 /* What the ask takes of a card of this size. */
 int64_t kube_ask_memory_mib(const struct kube_ask *ask, int64_t card_mib);

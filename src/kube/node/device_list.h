@@ -1,4 +1,4 @@
-/* offer.h - a host's cards as the kubelet's devices. Pure: no I/O, clock or globals.
+/* device_list.h - a host's cards as the kubelet's devices. Pure: no I/O, clock or globals.
  *
  * A device's id is its unit's UUID if that is offered whole, UUID::N for a replica of a time-sliced
  * one, and UUID::sN for a slot of a shared one. Slots are only counted: the kubelet may pick any,
@@ -24,38 +24,40 @@ struct kube_unit {
 };
 
 /* Zero is the empty offer. */
-struct kube_offer {
+struct kube_device_list {
     struct kube_unit *units;
     size_t count;
     const struct strings *count_names;
 };
 
 /* Refuses settings under which one resource would mean two things. */
-MUST_USE int kube_offer_check(const struct kube_options *options, const struct kube_config *config,
-                              struct error *err);
+MUST_USE int kube_device_list_check(const struct kube_options *options,
+                                    const struct kube_config *config, struct error *err);
 
 /* Whether these settings share any card that they may meet. */
-bool kube_offer_may_share(const struct kube_config *config);
+bool kube_device_list_may_share(const struct kube_config *config);
 
 /* Borrows `config`. */
-struct kube_offer kube_offer_make(const struct node *node, const struct kube_options *options,
-                                  const struct kube_config *config);
-void kube_offer_clear(struct kube_offer *offer);
+struct kube_device_list kube_device_list_make(const struct node *node,
+                                              const struct kube_options *options,
+                                              const struct kube_config *config);
+void kube_device_list_clear(struct kube_device_list *list);
 
 /* Adds the resources that have a device. */
-void kube_offer_resources(const struct kube_offer *offer, struct strings *resources);
+void kube_device_list_resources(const struct kube_device_list *list, struct strings *resources);
 
 /* Its shared units. One whose size is unknown is left out. */
-struct kube_report kube_offer_report(const struct kube_offer *offer);
+struct kube_report kube_device_list_report(const struct kube_device_list *list);
 
 /* The unit with this UUID, or NULL. */
-const struct kube_unit *kube_offer_unit(const struct kube_offer *offer, const char *uuid);
+const struct kube_unit *kube_device_list_unit(const struct kube_device_list *list,
+                                              const char *uuid);
 
 /* The unit that `resource` has a device with this id for, or NULL. */
-const struct kube_unit *kube_offer_find(const struct kube_offer *offer, const char *resource,
-                                        const char *id);
+const struct kube_unit *kube_device_list_find(const struct kube_device_list *list,
+                                              const char *resource, const char *id);
 
-bool kube_unit_is_in(const struct kube_offer *offer, const struct kube_unit *unit,
+bool kube_unit_is_in(const struct kube_device_list *list, const struct kube_unit *unit,
                      const char *resource);
 
 /* The caller frees it. */

@@ -1,4 +1,4 @@
-#include "kube/share/demand.h"
+#include "kube/share/pod_request.h"
 
 #include <inttypes.h>
 
@@ -99,7 +99,7 @@ static int read_ask(json_t *limits, const struct kube_names *names, struct kube_
     return other ? error_set(err, ERROR_INVALID, "ask for shares or %.80s, not both", other) : 0;
 }
 
-static int read_containers(struct kube_demand *demand, const json_t *containers, bool init,
+static int read_containers(struct kube_pod_request *wanted, const json_t *containers, bool init,
                            const struct kube_names *names, struct error *err)
 {
     size_t place;
@@ -109,23 +109,23 @@ static int read_containers(struct kube_demand *demand, const json_t *containers,
         if (init && string_equal(json_get_string(container, "restartPolicy", ""), "Always"))
             ask.stage = KUBE_STAGE_SIDECAR;
         STRING_COPY(ask.container, json_get_string(container, "name", ""));
-        if (read_ask(kube_member(container, "resources", "limits"), names, &ask, err) < 0)
+        if (read_ask(kube_field(container, "resources", "limits"), names, &ask, err) < 0)
             return error_wrap(err, "container %s", ask.container);
-        if (ask.cards && demand->ask_count == KUBE_MAX_ASKS)
+        if (ask.cards && wanted->ask_count == KUBE_MAX_ASKS)
             return error_set(err, ERROR_INVALID, "over %d containers ask for shares",
                              KUBE_MAX_ASKS);
         if (ask.cards)
-            *ARRAY_PUSH(demand->asks, demand->ask_count) = ask;
+            *ARRAY_PUSH(wanted->asks, wanted->ask_count) = ask;
     }
     return 0;
 }
 
-int kube_demand_read(struct kube_demand *demand, const json_t *pod, const struct kube_names *names,
-                     struct error *err)
+int kube_pod_request_read(struct kube_pod_request *wanted, const json_t *pod,
+                          const struct kube_names *names, struct error *err)
 {
-    if (read_containers(demand, kube_member(pod, "spec", "initContainers"), true, names, err) < 0)
+    if (read_containers(wanted, kube_field(pod, "spec", "initContainers"), true, names, err) < 0)
         return -1;
-    return read_containers(demand, kube_member(pod, "spec", "containers"), false, names, err);
+    return read_containers(wanted, kube_field(pod, "spec", "containers"), false, names, err);
 }
 
 static int read_list(const json_t *pod, const char *key, struct strings *list, struct error *err)
@@ -159,24 +159,25 @@ static int refuse_unsupported(const json_t *pod, struct error *err)
     return 0;
 }
 
-int kube_demand_read_wishes(struct kube_demand *demand, const json_t *pod, struct error *err)
+int kube_pod_request_read_annotations(struct kube_pod_request *wanted, const json_t *pod,
+                                      struct error *err)
 {
     static const char *const policy_keys[] = {"hami.io/gpu-scheduler-policy", "gpulot/policy"};
     for (size_t i = 0; i < ARRAY_LEN(policy_keys); i++) {
         const char *text = kube_annotation(pod, policy_keys[i]);
-        if (*text && policy_parse(text, &demand->policy, err) < 0)
+        if (*text && policy_parse(text, &wanted->policy, err) < 0)
             return error_wrap(err, "the annotation %s", policy_keys[i]);
     }
     const struct {
         const char *key;
         struct strings *list;
     } lists[] = {
-        {"nvidia.com/use-gputype", &demand->use_models},
-        {"nvidia.com/nouse-gputype", &demand->avoid_models},
-        {"volcano.sh/vgpu-use-gpuuuid", &demand->use_uuids},
-        {"volcano.sh/vgpu-nouse-gpuuuid", &demand->avoid_uuids},
-        {"nvidia.com/use-gpuuuid", &demand->use_uuids},
-        {"nvidia.com/nouse-gpuuuid", &demand->avoid_uuids},
+        {"nvidia.com/use-gputype", &wanted->use_models},
+        {"nvidia.com/nouse-gputype", &wanted->avoid_models},
+        {"volcano.sh/vgpu-use-gpuuuid", &wanted->use_uuids},
+        {"volcano.sh/vgpu-nouse-gpuuuid", &wanted->avoid_uuids},
+        {"nvidia.com/use-gpuuuid", &wanted->use_uuids},
+        {"nvidia.com/nouse-gpuuuid", &wanted->avoid_uuids},
     };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         if (read_list(pod, lists[i].key, lists[i].list, err) < 0)
@@ -185,14 +186,14 @@ int kube_demand_read_wishes(struct kube_demand *demand, const json_t *pod, struc
     return refuse_unsupported(pod, err);
 }
 
-void kube_demand_clear(struct kube_demand *demand)
+void kube_pod_request_clear(struct kube_pod_request *wanted)
 {
-    free(demand->asks);
-    strings_clear(&demand->use_models);
-    strings_clear(&demand->avoid_models);
-    strings_clear(&demand->use_uuids);
-    strings_clear(&demand->avoid_uuids);
-    *demand = (struct kube_demand){0};
+    free(wanted->asks);
+    strings_clear(&wanted->use_models);
+    strings_clear(&wanted->avoid_models);
+    strings_clear(&wanted->use_uuids);
+    strings_clear(&wanted->avoid_uuids);
+    *wanted = (struct kube_pod_request){0};
 }
 
 int64_t kube_ask_memory_mib(const struct kube_ask *ask, int64_t card_mib)

@@ -1,5 +1,0 @@
-/* agent.h - the `node` command: reads the cards, and keeps the kubelet and the Node told. */
-#pragma once
-#include "kube/program.h"
-
-MUST_USE int kube_agent_run(struct kube_program *program, struct error *err);

@@ -1,0 +1,18 @@
+/* allocate.h - what the kubelet is told to give a container. */
+#pragma once
+#include "grpc/arena.h"
+#include "kube/node/device_list.h"
+#include "kube/program.h"
+#include "kube/share/assignment.h"
+#include "kubelet.pb-c.h"
+
+/* For whole or time-sliced devices, by the ids that the kubelet chose. NULL if it is refused. */
+Kubelet__Allocation *kube_allocate_devices(struct arena *arena, const struct kube_options *options,
+                                           const struct kube_device_list *list,
+                                           const char *resource, const Kubelet__Ids *ids,
+                                           struct error *err);
+
+/* For one container's shares, each of which is of a unit of `list`. */
+Kubelet__Allocation *kube_allocate_shares(struct arena *arena, const struct kube_program *program,
+                                          const struct kube_device_list *list,
+                                          const struct kube_assignment *shares);

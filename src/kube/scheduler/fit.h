@@ -1,0 +1,34 @@
+/* fit.h - a pod's shares on a node, and the best nodes for it, by the engine. Pure. */
+#pragma once
+#include "base/text.h"
+#include "kube/scheduler/cache.h"
+#include "place/place.h"
+
+#define KUBE_TOP_SCORE 10
+
+/* One pod, which asks for at least one share, to be tried on many sites. */
+struct kube_trial {
+    const struct kube_pod_request *wanted;
+    const struct workload *workload;
+    struct request *first; /* its first ask */
+    bool plain;            /* it has one ask, which any card with room will serve */
+    struct map models;     /* what it thinks of each that it has met */
+};
+
+struct kube_trial kube_trial_make(const struct kube_pod_request *wanted,
+                                  const struct workload *workload);
+void kube_trial_clear(struct kube_trial *trial);
+#define AUTO_TRIAL AUTO(kube_trial_clear)
+
+/* The sites given to these have no kube_node_info_obstacle. */
+
+bool kube_fits(struct kube_trial *trial, struct kube_node_info *info);
+
+/* Fills the empty `assignment`, or adds why not to `reason` unless that is NULL. Containers are
+ * placed in turn, so several that fit in only one arrangement may be refused. */
+bool kube_fit(struct kube_trial *trial, const struct kube_node_info *info,
+              struct kube_assignment *assignment, struct text *reason);
+
+/* Puts the best of `infos` for the pod's first ask in `best`, in order, and gives their number. */
+size_t kube_fit_rank(struct kube_trial *trial, struct kube_node_info *const *infos, size_t count,
+                     struct kube_node_info *best[KUBE_TOP_SCORE]);
