@@ -5,8 +5,6 @@ pkg_check_modules(HTTPS REQUIRED IMPORTED_TARGET libevent_extra libevent_openssl
 gpulot_messages(kubelet_messages node/kubelet.proto)
 gpulot_component(kube USES claim config grpc health place probe ward kubelet_messages PkgConfig::CURL
                            PkgConfig::HTTPS)
-file(GLOB parts CONFIGURE_DEPENDS */*.c)
-target_sources(kube PRIVATE ${parts})
 
 add_executable(gpulot-kube main.c)
 target_link_libraries(gpulot-kube PRIVATE kube)

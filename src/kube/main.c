@@ -8,6 +8,7 @@
 #include "kube/node/device_state.h"
 #include "kube/node/labeller.h"
 #include "kube/node/service.h"
+#include "kube/options.h"
 #include "kube/scheduler/service.h"
 #include "probe/probe.h"
 

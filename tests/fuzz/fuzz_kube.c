@@ -2,7 +2,7 @@
  * its author can write. Each annotation must read back from its text. */
 #include "config/config.h"
 #include "fuzz.h"
-#include "kube/object.h"
+#include "kube/common/object.h"
 #include "kube/scheduler/webhook.h"
 #include "kube/share/assignment.h"
 #include "kube/share/report.h"

@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "kube/api/access.h"
-#include "kube/program.h"
+#include "kube/common/program.h"
 
 #define CONNECT_TIMEOUT_MS 5000L
 #define KEEPALIVE_S 10L

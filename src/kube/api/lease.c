@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "kube/object.h"
+#include "kube/common/object.h"
 
 #define DURATION_S 15
 #define TERM_MS 10000 /* from the sending of a renewal */

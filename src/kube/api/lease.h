@@ -4,7 +4,7 @@
  * its duration, and we stop leading well before a rival could think so of ours. */
 #pragma once
 #include "kube/api/client.h"
-#include "kube/program.h"
+#include "kube/common/program.h"
 
 struct kube_lease;
 

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "kube/object.h"
-#include "kube/program.h"
+#include "kube/common/object.h"
+#include "kube/common/program.h"
 
 /* A page is held whole while it is read, so this bounds our memory. */
 #define PAGE_ITEMS 100

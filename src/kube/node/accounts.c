@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "kube/common/object.h"
 #include "kube/node/pod_resources.h"
-#include "kube/object.h"
 
 /* Only a Binding sets this condition before the kubelet has admitted the pod, and the Binding's
  * annotations replace the author's. A pod that is created with a nodeName has none. */

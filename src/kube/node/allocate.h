@@ -1,8 +1,8 @@
 /* allocate.h - what the kubelet is told to give a container. */
 #pragma once
 #include "grpc/arena.h"
+#include "kube/common/program.h"
 #include "kube/node/device_list.h"
-#include "kube/program.h"
 #include "kube/share/assignment.h"
 #include "kubelet.pb-c.h"
 

@@ -1,6 +1,6 @@
 /* cap_files.h - the files that cap a container's shares, put where its runtime can mount them. */
 #pragma once
-#include "kube/program.h"
+#include "kube/common/program.h"
 
 /* Each has this path in a container. The loader's own list, unlike LD_PRELOAD, cannot replace an
  * image's variable or be replaced by a pod's. */

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "health/health.h"
 #include "inventory/attribute.h"
-#include "kube/model.h"
+#include "kube/common/model.h"
 #include "kube/share/pod_request.h"
 
 /* With HAMi's names, nvidia.com/gpu counts shares, and no card can be offered whole. */

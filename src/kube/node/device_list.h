@@ -5,7 +5,7 @@
  * and it is the scheduler that picks the card. The kubelet stores ids, so they never change. */
 #pragma once
 #include "config/kubernetes.h"
-#include "kube/options.h"
+#include "kube/common/option_values.h"
 #include "kube/share/report.h"
 
 #define KUBE_SLOT_MARK "::s"

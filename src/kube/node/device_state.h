@@ -1,8 +1,8 @@
 /* device_state.h - the cards that are this plugin's to offer, its claims on them, and its accounts.
  */
 #pragma once
+#include "kube/common/program.h"
 #include "kube/node/device_list.h"
-#include "kube/program.h"
 
 struct kube_device_state {
     const struct kube_program *program;

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "inventory/label_text.h"
-#include "kube/object.h"
+#include "kube/common/object.h"
 
 #define OWNED_VERSION 1
 

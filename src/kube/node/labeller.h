@@ -1,7 +1,7 @@
 /* labeller.h - keeps a host's labels current, in a feature file, on its Node, or both. */
 #pragma once
 #include "kube/api/client.h"
-#include "kube/program.h"
+#include "kube/common/program.h"
 
 struct kube_labeller;
 

@@ -6,7 +6,7 @@
 #pragma once
 #include "base/json.h"
 #include "grpc/client.h"
-#include "kube/program.h"
+#include "kube/common/program.h"
 
 /* Whether the folder of the kubelet's socket is there. NVIDIA's manifests do not mount it. */
 bool kube_pod_resources_reachable(const struct kube_program *program);

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "kube/object.h"
+#include "kube/common/object.h"
 
 struct kube_reporter {
     struct kube_program *program;

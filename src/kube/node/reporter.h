@@ -1,8 +1,8 @@
 /* reporter.h - tells the scheduler of this node's shared cards, through its Node object. */
 #pragma once
 #include "kube/api/client.h"
+#include "kube/common/program.h"
 #include "kube/node/device_list.h"
-#include "kube/program.h"
 
 struct kube_reporter;
 

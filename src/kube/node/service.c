@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/prometheus.h"
-#include "kube/http.h"
+#include "kube/common/http.h"
 #include "kube/node/cap_files.h"
 #include "kube/node/endpoint.h"
 #include "kube/node/labeller.h"

@@ -1,5 +1,5 @@
 /* service.h - the `node` command: reads the cards, and keeps the kubelet and the Node told. */
 #pragma once
-#include "kube/program.h"
+#include "kube/common/program.h"
 
 MUST_USE int kube_node_run(struct kube_program *program, struct error *err);

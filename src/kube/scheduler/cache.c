@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "kube/object.h"
+#include "kube/common/object.h"
 
 struct kube_cache *kube_cache_new(const struct kube_names *names)
 {

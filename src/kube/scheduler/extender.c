@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "kube/api/watch.h"
-#include "kube/object.h"
+#include "kube/common/object.h"
 #include "kube/scheduler/fit.h"
 
 /* kube-scheduler goes on to the next pod before it binds this one, and never says if it will not.

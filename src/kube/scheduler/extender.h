@@ -2,8 +2,8 @@
  */
 #pragma once
 #include "kube/api/client.h"
-#include "kube/http.h"
-#include "kube/program.h"
+#include "kube/common/http.h"
+#include "kube/common/program.h"
 #include "kube/scheduler/cache.h"
 
 /* It lasts one term of the Lease, so that no term trusts the accounts of another. */

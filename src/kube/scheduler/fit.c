@@ -1,7 +1,7 @@
 #include "kube/scheduler/fit.h"
 
 #include "base/alloc.h"
-#include "kube/model.h"
+#include "kube/common/model.h"
 #include "place/explain.h"
 
 /* The engine chooses among this many nodes, so that its cost does not grow with the cluster. */

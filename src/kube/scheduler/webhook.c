@@ -3,7 +3,7 @@
 #include <openssl/evp.h>
 
 #include "base/text.h"
-#include "kube/object.h"
+#include "kube/common/object.h"
 #include "kube/share/pod_request.h"
 
 static void add_operation(json_t *patch, const char *path, const char *value)

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "kube/object.h"
+#include "kube/common/object.h"
 
 #define MEMORY_MAX_MIB (INT64_C(1) << 21)
 #define WISH_MAX_ITEMS 256

@@ -1,4 +1,4 @@
-#include "kube/http.h"
+#include "kube/common/http.h"
 
 #include <errno.h>
 #include <event2/buffer.h>

@@ -1,4 +1,4 @@
-#include "kube/program.h"
+#include "kube/common/program.h"
 
 #include <signal.h>
 

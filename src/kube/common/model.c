@@ -1,4 +1,4 @@
-#include "kube/model.h"
+#include "kube/common/model.h"
 
 #include "base/text.h"
 #include "place/place.h"

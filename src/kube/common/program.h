@@ -4,7 +4,7 @@
 
 #include "base/host.h"
 #include "config/config.h"
-#include "kube/options.h"
+#include "kube/common/option_values.h"
 
 struct kube_program {
     struct event_base *base;
