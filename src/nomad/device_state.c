@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "claim/claim.h"
 #include "nomad/state.h"
-#include "ward/ward.h"
+#include "plugin/health_store.h"
 
 struct held_claims {
     int *fds;
@@ -23,7 +23,7 @@ struct device_state {
     struct strings stored_uuids;
     struct error unsaved; /* why the disk is behind `layout`, or ERROR_NONE */
 
-    struct ward *ward;
+    struct health_store *health;
     struct claims *claims;
     struct held_claims held;
     struct device_list list;
@@ -65,8 +65,9 @@ static int prepare(struct device_state *state, const struct host_identity *host,
     }
     if (state->mode != DEVICE_STATE_FRESH && load(state, err) < 0)
         return -1;
-    state->ward = ward_open(state->folder, "gpulot-nomad", state->mode == DEVICE_STATE_OWNER, err);
-    if (!state->ward)
+    state->health =
+        health_store_open(state->folder, "gpulot-nomad", state->mode == DEVICE_STATE_OWNER, err);
+    if (!state->health)
         return -1;
     state->claims = claims_open(host, MANAGER_NOMAD, state->folder, err);
     return state->claims ? 0 : -1;
@@ -98,7 +99,7 @@ void device_state_free(struct device_state *state)
     device_list_clear(&state->list);
     held_claims_clear(&state->held);
     claims_free(state->claims);
-    ward_free(state->ward);
+    health_store_free(state->health);
     strings_clear(&state->stored_uuids);
     layout_clear(&state->layout);
     fd_close(&state->lock);
@@ -123,7 +124,7 @@ static int admit(const struct layout_entry *entry, void *context, struct error *
 const struct device_list *device_state_update(struct device_state *state, struct node *node)
 {
     device_list_clear(&state->list);
-    ward_review(state->ward, node);
+    health_store_review(state->health, node);
     bool behind = layout_update(&state->layout, state->options, node) || state->unsaved.kind;
     if (behind && state->mode == DEVICE_STATE_OWNER &&
         state_save(state->folder, &state->layout, &state->unsaved) == 0)

@@ -11,8 +11,8 @@
 #include "nomad/preview.h"
 #include "nomad/serve.h"
 #include "nomad/state.h"
+#include "plugin/health_store.h"
 #include "probe/probe.h"
-#include "ward/ward.h"
 
 #define EXIT_USAGE 2
 
@@ -108,7 +108,7 @@ static int resume(const struct host_identity *host, const struct command *comman
                   struct error *err)
 {
     AUTO_FREE char *folder = state_folder(host, command->options, err);
-    return folder ? ward_resume(folder, command->uuid, err) : -1;
+    return folder ? health_store_resume(folder, command->uuid, err) : -1;
 }
 
 static int run(const struct command *command, struct error *err)

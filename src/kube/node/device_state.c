@@ -11,7 +11,7 @@
 #include "claim/claim.h"
 #include "kube/node/accounts.h"
 #include "kube/node/pod_resources.h"
-#include "ward/ward.h"
+#include "plugin/health_store.h"
 
 #define ACCOUNTS_VERSION 1
 #define ACCOUNTS_MAX_BYTES (16 << 20)
@@ -69,8 +69,8 @@ int kube_device_state_open(struct kube_device_state *state, const struct kube_pr
     AUTO_FREE char *state_folder = own_folder(program);
     if (folder_make(state_folder, 0700, err) < 0)
         return error_wrap(err, "--state-dir");
-    state->ward = ward_open(state_folder, "gpulot-kube", true, err);
-    if (!state->ward || load_accounts(state, err) < 0)
+    state->health = health_store_open(state_folder, "gpulot-kube", true, err);
+    if (!state->health || load_accounts(state, err) < 0)
         return -1;
     state->claims = claims_open(program->host, MANAGER_KUBERNETES, PLUGIN_IDENTITY, err);
     return state->claims ? 0 : -1;
@@ -88,7 +88,7 @@ void kube_device_state_clear(struct kube_device_state *state)
     strings_clear(&state->logged);
     close_all(state->claim_fds, state->claim_count);
     claims_free(state->claims);
-    ward_free(state->ward);
+    health_store_free(state->health);
     fd_close(&state->lock);
     json_decref(state->pod_resources);
     json_decref(state->accounts);
@@ -165,7 +165,7 @@ void kube_device_state_read(struct kube_device_state *state, struct node *node)
         node_free(state->node);
         state->node = node;
     }
-    ward_review(state->ward, state->node);
+    health_store_review(state->health, state->node);
 }
 
 void kube_device_state_update(struct kube_device_state *state)
@@ -182,7 +182,7 @@ void kube_device_state_update(struct kube_device_state *state)
 int kube_device_state_resume(struct kube_program *program, struct error *err)
 {
     AUTO_FREE char *folder = own_folder(program);
-    return ward_resume(folder, program->options->uuid, err);
+    return health_store_resume(folder, program->options->uuid, err);
 }
 
 int kube_device_state_withdraw(struct kube_program *program, struct error *err)

@@ -12,7 +12,7 @@ struct kube_device_state {
     json_t *pod_resources; /* as in pod_resources.h, and as last heard; or NULL */
 
     int lock;
-    struct ward *ward;
+    struct health_store *health;
     struct claims *claims;
     int *claim_fds;
     size_t claim_count;

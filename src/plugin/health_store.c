@@ -1,4 +1,4 @@
-#include "ward/ward.h"
+#include "plugin/health_store.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -12,10 +12,10 @@
 #define FAULT_LOG_FILE "%s/health.json"
 #define FAULT_LOG_MAX_BYTES (4 << 20)
 
-struct ward {
+struct health_store {
     char *folder, *boot;
     const char *program;
-    bool keeps;
+    bool writable;
     struct config *config;
     struct fault_log log;
 };
@@ -38,55 +38,56 @@ static int load_fault_log(const char *folder, const char *boot, struct fault_log
     return 0;
 }
 
-struct ward *ward_open(const char *folder, const char *program, bool keeps, struct error *err)
+struct health_store *health_store_open(const char *folder, const char *program, bool writable,
+                                       struct error *err)
 {
-    struct ward *ward = xcalloc(1, sizeof *ward);
-    *ward = (struct ward){xstrdup(folder), boot_id(), program, keeps,
-                          .config = config_read_for_plugin(err)};
-    if (ward->config && load_fault_log(folder, ward->boot, &ward->log, err) == 0)
-        return ward;
-    ward_free(ward);
+    struct health_store *store = xcalloc(1, sizeof *store);
+    *store = (struct health_store){xstrdup(folder), boot_id(), program, writable,
+                                   .config = config_read_for_plugin(err)};
+    if (store->config && load_fault_log(folder, store->boot, &store->log, err) == 0)
+        return store;
+    health_store_free(store);
     return NULL;
 }
 
-void ward_free(struct ward *ward)
+void health_store_free(struct health_store *store)
 {
-    if (!ward)
+    if (!store)
         return;
-    fault_log_clear(&ward->log);
-    config_free(ward->config);
-    free(ward->boot);
-    free(ward->folder);
-    free(ward);
+    fault_log_clear(&store->log);
+    config_free(store->config);
+    free(store->boot);
+    free(store->folder);
+    free(store);
 }
 
 /* A request goes before its effect is stored, so that a crash can never leave one behind to excuse
  * a later fault. For the same reason one for a card that has recovered meanwhile goes too. */
-static void take_requests(struct ward *ward)
+static void take_requests(struct health_store *store)
 {
-    for (size_t i = 0; i < ward->log.count; i++) {
-        const char *uuid = ward->log.entries[i].uuid;
-        AUTO_FREE char *path = request_path(ward->folder, uuid);
-        if ((ward->keeps ? unlink(path) : access(path, F_OK)) == 0)
-            fault_log_resume(&ward->log, uuid);
+    for (size_t i = 0; i < store->log.count; i++) {
+        const char *uuid = store->log.entries[i].uuid;
+        AUTO_FREE char *path = request_path(store->folder, uuid);
+        if ((store->writable ? unlink(path) : access(path, F_OK)) == 0)
+            fault_log_resume(&store->log, uuid);
     }
 }
 
-void ward_review(struct ward *ward, struct node *node)
+void health_store_review(struct health_store *store, struct node *node)
 {
-    struct fault_log_rules rules = {ward->program, ward->config->ignored_xids,
-                                    ward->config->ignored_xid_count};
-    take_requests(ward);
-    fault_log_review(&ward->log, &rules, node, clock_wall_ms());
-    if (!ward->keeps || !ward->log.unsaved)
+    struct fault_log_rules rules = {store->program, store->config->ignored_xids,
+                                    store->config->ignored_xid_count};
+    take_requests(store);
+    fault_log_review(&store->log, &rules, node, clock_wall_ms());
+    if (!store->writable || !store->log.unsaved)
         return;
-    AUTO_FREE char *path = xasprintf(FAULT_LOG_FILE, ward->folder);
-    AUTO_JSON json_t *json = fault_log_to_json(&ward->log, ward->boot);
+    AUTO_FREE char *path = xasprintf(FAULT_LOG_FILE, store->folder);
+    AUTO_JSON json_t *json = fault_log_to_json(&store->log, store->boot);
     AUTO_FREE char *text = json_compact(json);
-    ward->log.unsaved = file_replace(path, text, NULL) < 0;
+    store->log.unsaved = file_replace(path, text, NULL) < 0;
 }
 
-int ward_resume(const char *folder, const char *uuid, struct error *err)
+int health_store_resume(const char *folder, const char *uuid, struct error *err)
 {
     AUTO_FREE char *boot = boot_id();
     AUTO_FAULT_LOG struct fault_log log = {0};

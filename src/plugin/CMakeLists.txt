@@ -1,0 +1,1 @@
+gpulot_component(plugin USES config health)

@@ -1,1 +1,0 @@
-gpulot_component(ward USES config health)
