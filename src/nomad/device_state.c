@@ -1,17 +1,9 @@
 #include "nomad/device_state.h"
 
-#include <unistd.h>
-
 #include "base/alloc.h"
 #include "base/file.h"
-#include "claim/claim.h"
 #include "nomad/state.h"
-#include "plugin/health_store.h"
-
-struct held_claims {
-    int *fds;
-    size_t count;
-};
+#include "plugin/cards.h"
 
 struct device_state {
     const struct options *options;
@@ -23,9 +15,7 @@ struct device_state {
     struct strings stored_uuids;
     struct error unsaved; /* why the disk is behind `layout`, or ERROR_NONE */
 
-    struct health_store *health;
-    struct claims *claims;
-    struct held_claims held;
+    struct plugin_cards cards;
     struct device_list list;
 };
 
@@ -65,12 +55,9 @@ static int prepare(struct device_state *state, const struct host_identity *host,
     }
     if (state->mode != DEVICE_STATE_FRESH && load(state, err) < 0)
         return -1;
-    state->health =
-        health_store_open(state->folder, "gpulot-nomad", state->mode == DEVICE_STATE_OWNER, err);
-    if (!state->health)
-        return -1;
-    state->claims = claims_open(host, MANAGER_NOMAD, state->folder, err);
-    return state->claims ? 0 : -1;
+    struct plugin_identity identity = {"gpulot-nomad", MANAGER_NOMAD, state->folder};
+    return plugin_cards_open(&state->cards, host, identity, state->folder,
+                             state->mode == DEVICE_STATE_OWNER, err);
 }
 
 struct device_state *device_state_open(const struct host_identity *host,
@@ -85,21 +72,12 @@ struct device_state *device_state_open(const struct host_identity *host,
     return NULL;
 }
 
-static void held_claims_clear(struct held_claims *held)
-{
-    for (size_t i = 0; i < held->count; i++)
-        close(held->fds[i]);
-    free(held->fds);
-}
-
 void device_state_free(struct device_state *state)
 {
     if (!state)
         return;
     device_list_clear(&state->list);
-    held_claims_clear(&state->held);
-    claims_free(state->claims);
-    health_store_free(state->health);
+    plugin_cards_clear(&state->cards);
     strings_clear(&state->stored_uuids);
     layout_clear(&state->layout);
     fd_close(&state->lock);
@@ -111,31 +89,29 @@ static int admit(const struct layout_entry *entry, void *context, struct error *
 {
     struct device_state *state = context;
     if (state->mode != DEVICE_STATE_OWNER)
-        return claim_check(state->claims, entry->card_uuid, err);
+        return claim_check(state->cards.claims, entry->card_uuid, err);
     if (!strings_contain(&state->stored_uuids, entry->uuid))
         return error_set(err, ERROR_SYSTEM, "its group cannot be stored: %s", state->unsaved.text);
-    int fd = claim_stand(state->claims, entry->card_uuid, err);
-    if (fd < 0)
-        return -1;
-    *ARRAY_PUSH(state->held.fds, state->held.count) = fd;
-    return 0;
+    return plugin_cards_claim(&state->cards, entry->card_uuid, err);
 }
 
-const struct device_list *device_state_update(struct device_state *state, struct node *node)
+const struct device_list *device_state_update(struct device_state *state, struct node *scan)
 {
     device_list_clear(&state->list);
-    health_store_review(state->health, node);
+    plugin_cards_update(&state->cards, scan);
+    const struct node *node = state->cards.node;
     bool behind = layout_update(&state->layout, state->options, node) || state->unsaved.kind;
     if (behind && state->mode == DEVICE_STATE_OWNER &&
         state_save(state->folder, &state->layout, &state->unsaved) == 0)
         mark_stored(state);
-
-    /* Every claim is made anew each time, so that they come back if their folder is cleaned out. */
-    struct held_claims before = state->held;
-    state->held = (struct held_claims){0};
     state->list = device_list_make(&state->layout, state->options, node, admit, state);
-    held_claims_clear(&before);
+    plugin_cards_commit_claims(&state->cards);
     return &state->list;
+}
+
+const struct node *device_state_node(const struct device_state *state)
+{
+    return state->cards.node;
 }
 
 int device_state_withdraw(const struct host_identity *host, const struct options *options,
@@ -148,17 +124,10 @@ int device_state_withdraw(const struct host_identity *host, const struct options
     if (lock < 0)
         return err->kind == ERROR_BUSY ? error_wrap(err, "stop the Nomad agent first") : -1;
 
-    struct claims *claims = claims_open(host, MANAGER_NOMAD, folder, err);
-    AUTO_STRINGS struct strings freed = {0};
-    int result = claims ? claims_withdraw(claims, &freed, err) : -1;
-    claims_free(claims);
-    strings_sort(&freed);
-    for (size_t i = 0; i < freed.count; i++)
-        strings_addf(report, "Freed %s.", freed.items[i]);
-    if (result < 0)
+    if (plugin_cards_withdraw(host, MANAGER_NOMAD, folder, report, err) < 0)
         return -1;
 
-    result = state_remove(folder, err);
+    int result = state_remove(folder, err);
     if (result < 0 && err->kind != ERROR_NOT_FOUND)
         return -1;
     strings_addf(report,

@@ -21,9 +21,10 @@ struct device_state *device_state_open(const struct host_identity *host,
 /* The claims stand. */
 void device_state_free(struct device_state *state);
 
-/* Takes in a reading, judges its cards in place, and tries again whatever failed before. The offer
- * lasts until the next call. */
-const struct device_list *device_state_update(struct device_state *state, struct node *node);
+/* Takes `scan` as plugin_cards_update does, and retries any save or claim that failed before. The
+ * list, and the node that it was made from, are valid until the next call. */
+const struct device_list *device_state_update(struct device_state *state, struct node *scan);
+const struct node *device_state_node(const struct device_state *state);
 
 /* Forgets the layout and ends the claims, adding a sentence about each to `report`. Fails while a
  * plugin keeps this stock. Tasks are beyond our sight: the caller must know that none is left. */

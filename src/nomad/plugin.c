@@ -38,7 +38,6 @@ struct plugin {
     struct device_state *state; /* these two are NULL until Nomad asks about devices */
     struct probe *probe;
     struct event *timer;
-    struct node *node;
 
     json_t *fingerprint;       /* as last sent; NULL if one is owed */
     int64_t stats_interval_ms; /* 0 while nobody listens */
@@ -86,8 +85,9 @@ static void publish(struct plugin *plugin, const struct device_list *list)
         plugin->fingerprint = TAKE(fingerprint);
     }
     if (plugin->stats_interval_ms &&
-        !grpc_server_update(plugin->server, STATS,
-                            statistics_make(&arena, list, plugin->node, clock_wall_ms())))
+        !grpc_server_update(
+            plugin->server, STATS,
+            statistics_make(&arena, list, device_state_node(plugin->state), clock_wall_ms())))
         plugin->stats_interval_ms = 0;
 }
 
@@ -103,13 +103,9 @@ static void schedule_scan(struct plugin *plugin)
 static void on_scan(struct node *node, void *context)
 {
     struct plugin *plugin = context;
-    if (node) {
-        node_free(plugin->node);
-        plugin->node = node;
-    }
     /* Even if no card has changed, a gpulotd may have let one go. */
-    const struct device_list *list = device_state_update(plugin->state, plugin->node);
-    nomad_log_devices(&plugin->logged, list, plugin->options, plugin->node);
+    const struct device_list *list = device_state_update(plugin->state, node);
+    nomad_log_devices(&plugin->logged, list, plugin->options, device_state_node(plugin->state));
     publish(plugin, list);
     while (!LIST_EMPTY(&plugin->reserves)) {
         struct pending_reserve *pending = LIST_FIRST(&plugin->reserves);
@@ -284,7 +280,6 @@ void plugin_free(struct plugin *plugin)
     device_state_free(plugin->state);
     probe_free(plugin->probe);
     event_free(plugin->timer);
-    node_free(plugin->node);
     json_decref(plugin->fingerprint);
     strings_clear(&plugin->logged);
     options_free(plugin->options);

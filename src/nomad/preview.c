@@ -87,6 +87,5 @@ int preview(struct event_base *base, const struct host_identity *host, int64_t p
         log_notice("%s", warnings.items[i]);
     print_device_list(list, as_json);
     device_state_free(state);
-    node_free(node);
     return 0;
 }

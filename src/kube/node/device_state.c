@@ -3,15 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "claim/claim.h"
 #include "kube/node/accounts.h"
 #include "kube/node/pod_resources.h"
-#include "plugin/health_store.h"
 
 #define ACCOUNTS_VERSION 1
 #define ACCOUNTS_MAX_BYTES (16 << 20)
@@ -69,49 +66,31 @@ int kube_device_state_open(struct kube_device_state *state, const struct kube_pr
     AUTO_FREE char *state_folder = own_folder(program);
     if (folder_make(state_folder, 0700, err) < 0)
         return error_wrap(err, "--state-dir");
-    state->health = health_store_open(state_folder, "gpulot-kube", true, err);
-    if (!state->health || load_accounts(state, err) < 0)
+    struct plugin_identity identity = {"gpulot-kube", MANAGER_KUBERNETES, PLUGIN_IDENTITY};
+    if (plugin_cards_open(&state->cards, program->host, identity, state_folder, true, err) < 0)
         return -1;
-    state->claims = claims_open(program->host, MANAGER_KUBERNETES, PLUGIN_IDENTITY, err);
-    return state->claims ? 0 : -1;
-}
-
-static void close_all(int *fds, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        close(fds[i]);
-    free(fds);
+    return load_accounts(state, err);
 }
 
 void kube_device_state_clear(struct kube_device_state *state)
 {
     strings_clear(&state->logged);
-    close_all(state->claim_fds, state->claim_count);
-    claims_free(state->claims);
-    health_store_free(state->health);
+    plugin_cards_clear(&state->cards);
     fd_close(&state->lock);
     json_decref(state->pod_resources);
     json_decref(state->accounts);
     kube_device_list_clear(&state->list);
-    node_free(state->node);
 }
 
-/* Every claim is made anew each time, so that they come back if their folder is cleaned out. */
 static void claim_all(struct kube_device_state *state)
 {
-    int *before = TAKE(state->claim_fds);
-    size_t count_before = state->claim_count;
-    state->claim_count = 0;
     for (size_t i = 0; i < state->list.count; i++) {
         struct kube_unit *unit = &state->list.units[i];
         struct error err = {0};
-        int fd = claim_stand(state->claims, unit->card_uuid, &err);
-        if (fd < 0)
+        if (plugin_cards_claim(&state->cards, unit->card_uuid, &err) < 0)
             kube_unit_fail(unit, err.text);
-        else
-            *ARRAY_PUSH(state->claim_fds, state->claim_count) = fd;
     }
-    close_all(before, count_before);
+    plugin_cards_commit_claims(&state->cards);
 }
 
 static void keep_for(struct kube_device_list *list, const char *uuid, const char *pod,
@@ -144,8 +123,9 @@ static void log_changes(struct kube_device_state *state)
 {
     AUTO_STRINGS struct strings before = state->logged;
     state->logged = (struct strings){0};
-    if (state->node->driver_state != DRIVER_OK)
-        strings_addf(&state->logged, "the driver does not answer: %s", state->node->driver_problem);
+    if (state->cards.node->driver_state != DRIVER_OK)
+        strings_addf(&state->logged, "the driver does not answer: %s",
+                     state->cards.node->driver_problem);
     else if (!state->list.count)
         strings_add(&state->logged, "there is no card to offer");
     for (size_t i = 0; i < state->list.count; i++) {
@@ -159,21 +139,12 @@ static void log_changes(struct kube_device_state *state)
     }
 }
 
-void kube_device_state_read(struct kube_device_state *state, struct node *node)
-{
-    if (node) {
-        node_free(state->node);
-        state->node = node;
-    }
-    health_store_review(state->health, state->node);
-}
-
 void kube_device_state_update(struct kube_device_state *state)
 {
     const struct kube_program *program = state->program;
     kube_device_list_clear(&state->list);
     state->list =
-        kube_device_list_make(state->node, program->options, &program->config->kubernetes);
+        kube_device_list_make(state->cards.node, program->options, &program->config->kubernetes);
     claim_all(state);
     kube_pod_resources_visit(state->pod_resources, mark_leftover, state);
     log_changes(state);
@@ -187,15 +158,12 @@ int kube_device_state_resume(struct kube_program *program, struct error *err)
 
 int kube_device_state_withdraw(struct kube_program *program, struct error *err)
 {
-    struct claims *claims =
-        claims_open(program->host, MANAGER_KUBERNETES, WITHDRAWER_IDENTITY, err);
-    AUTO_STRINGS struct strings freed = {0};
-    int result = claims ? claims_withdraw(claims, &freed, err) : -1;
-    claims_free(claims);
-    strings_sort(&freed);
-    for (size_t i = 0; i < freed.count; i++)
-        printf("Freed %s.\n", freed.items[i]);
-    if (result == 0 && !freed.count)
+    AUTO_STRINGS struct strings report = {0};
+    int result =
+        plugin_cards_withdraw(program->host, MANAGER_KUBERNETES, WITHDRAWER_IDENTITY, &report, err);
+    for (size_t i = 0; i < report.count; i++)
+        puts(report.items[i]);
+    if (result == 0 && !report.count)
         puts("No card was freed: none is claimed, or gpulot-kube node is still running.");
     return result;
 }

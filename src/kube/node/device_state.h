@@ -3,19 +3,16 @@
 #pragma once
 #include "kube/common/program.h"
 #include "kube/node/device_list.h"
+#include "plugin/cards.h"
 
 struct kube_device_state {
     const struct kube_program *program;
-    struct node *node; /* the last reading; NULL before the first */
+    struct plugin_cards cards;
     struct kube_device_list list;
     json_t *accounts;      /* as in accounts.h */
     json_t *pod_resources; /* as in pod_resources.h, and as last heard; or NULL */
 
     int lock;
-    struct health_store *health;
-    struct claims *claims;
-    int *claim_fds;
-    size_t claim_count;
     struct strings logged; /* of each unit, when it was last logged */
 };
 
@@ -26,10 +23,7 @@ MUST_USE int kube_device_state_open(struct kube_device_state *state,
 /* The claims stand. */
 void kube_device_state_clear(struct kube_device_state *state);
 
-/* Takes in a reading, as a probe gives it. */
-void kube_device_state_read(struct kube_device_state *state, struct node *node);
-
-/* Makes the offer anew from `node` and `pod_resources`. A unit is healthy only once its card is
+/* Makes the offer anew from `cards` and `pod_resources`. A unit is healthy only once its card is
  * claimed, and no pod holds it under settings that have since changed. */
 void kube_device_state_update(struct kube_device_state *state);
 

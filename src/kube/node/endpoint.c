@@ -111,7 +111,7 @@ static Kubelet__Ids *preference_message(struct arena *arena, const struct kube_e
         strings_add(&choice.required, asked->required[i]);
     strings_sort(&choice.available);
     AUTO_STRINGS struct strings chosen = {0};
-    kube_prefer(state->node, &state->list, &choice, &chosen);
+    kube_prefer(state->cards.node, &state->list, &choice, &chosen);
     strings_clear(&choice.available);
     strings_clear(&choice.required);
 

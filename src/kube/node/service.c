@@ -91,11 +91,11 @@ static void on_scan(struct node *node, void *context)
 {
     struct service *service = context;
     struct kube_device_state *state = &service->plugin.state;
-    bool first = node && !state->node;
-    kube_device_state_read(state, node);
+    bool first = node && !state->cards.node;
+    plugin_cards_update(&state->cards, node);
     struct error err = {0};
-    if ((first && kube_check_driver(service->program->options, state->node, &err) < 0) ||
-        (service->labeller && kube_labeller_update(service->labeller, state->node, &err) < 0))
+    if ((first && kube_check_driver(service->program->options, state->cards.node, &err) < 0) ||
+        (service->labeller && kube_labeller_update(service->labeller, state->cards.node, &err) < 0))
         kube_program_stop(service->program, &err);
     else
         service->asking = kube_pod_resources_ask(service->program, on_pod_resources, service);
