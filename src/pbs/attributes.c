@@ -45,7 +45,7 @@ void pbs_attributes_print(json_t *attributes, int indent, bool wrap)
     putchar('\n');
 }
 
-/* Users name resources, and not every such name can be an element's. */
+/* Users choose resource names, and not every such name is a valid XML element name. */
 static void add_element(struct text *xml, const char *key, json_t *value)
 {
     AUTO_FREE char *name = !pbs_name_is_plain(key)        ? xstrdup("_")

@@ -1,4 +1,4 @@
-/* gpulot pbs check: what scripts would ask for and what would not carry over, with no daemon. */
+/* gpulot pbs check: reports each script's resources and diagnostics, with no daemon. */
 #include <inttypes.h>
 
 #include "base/alloc.h"

@@ -9,7 +9,7 @@
 #include "pbs/layout.h"
 #include "pbs/notation.h"
 
-/* Without pbs.server. It must be the same on every host. */
+/* The default for pbs.server in a cluster. It must be the same on every host. */
 #define CLUSTER_SERVER "cluster"
 
 /* Nextflow, Snakemake and PSI/J read both streams from one pipe, and parse all that comes. */

@@ -1,4 +1,4 @@
-/* client.h - what the PBS commands share: the daemon, the settings and this server's name. */
+/* client.h - what the PBS commands share: the daemon session, the settings and the server name. */
 #pragma once
 #include "api/session.h"
 #include "config/config.h"
@@ -9,7 +9,7 @@
 /* Torque's error 15001, as a shell sees it. */
 #define PBS_EXIT_UNKNOWN_JOB 153
 
-/* From a command that has said what was wrong with its arguments, in place of an exit status. */
+/* Returned in place of an exit status by a command that has reported bad arguments. */
 #define PBS_MISUSED (-1)
 
 struct pbs_client {
@@ -20,15 +20,15 @@ struct pbs_client {
     struct label user;
 };
 
-/* Reaches no daemon yet. Unless `strict`, a bad gpulot.yaml is only shown, so that jobs stay within
- * reach. Call pbs_client_close even if it fails. */
+/* Does not connect yet. Unless `strict`, a bad gpulot.yaml is only a warning, so that users can
+ * still manage their jobs. Call pbs_client_close even if this fails. */
 MUST_USE int pbs_client_open(struct pbs_client *client, bool strict, struct error *err);
 void pbs_client_close(struct pbs_client *client);
 
-/* Borrows from the door. */
+/* Borrows from the client. */
 struct pbs_context pbs_client_context(const struct pbs_client *client);
 
-/* A member of a cluster keeps its own name for the jobs of its own history. */
+/* The server name in a job's id. A host in a cluster keeps its own name for its earlier jobs. */
 const char *pbs_client_server(const struct pbs_client *client, struct job_id id);
 
 /* As pbs_id_parse, with that server. */
@@ -38,16 +38,16 @@ MUST_USE int pbs_client_id(const struct pbs_client *client, const char *text, st
 /* Every host, as the `nodes` operation lists them. */
 json_t *pbs_client_nodes(struct pbs_client *client, struct error *err);
 
-/* The plan's request, for the hosts that there are; `from` is the one that it was submitted on, or
- * NULL for this one. NULL, with a finding, if it cannot be made. */
+/* The plan's request for the current hosts. `from` is the submitting host, or NULL for this host.
+ * On failure, adds a diagnostic and returns NULL. */
 struct request *pbs_client_request(struct pbs_client *client, const struct pbs_plan *plan,
                                    const char *from, struct pbs_diagnostics *diags);
 
-/* A job, or an array's members, in detail. ERROR_NOT_FOUND if there is none. */
+/* The detailed report of a job, or of each job of an array. ERROR_NOT_FOUND if there is none. */
 json_t *pbs_client_jobs(struct pbs_client *client, struct job_id id, struct error *err);
 
 /* Shows what went wrong with the job `operand`, and returns the exit status for it. */
 int pbs_complain_of_job(const char *operand, const struct error *err);
 
-/* Shows the findings. Returns -1 if any is an error. */
+/* Prints the diagnostics. Returns -1 if any is an error. */
 int pbs_diagnostics_show(const struct pbs_diagnostics *diags);

@@ -14,5 +14,5 @@ void pbs_directives_read(const char *script, const char *prefix, struct pbs_opti
  * with '#' ends the text, and *comment is set to it. False if a quote is left open. */
 MUST_USE bool pbs_words_split(const char *text, struct strings *words, const char **comment);
 
-/* `given` unless it is NULL, else $PBS_DPREFIX, else "#PBS". */
+/* Returns `given` unless it is NULL, else $PBS_DPREFIX, else "#PBS". */
 const char *pbs_directive_prefix(const char *given);

@@ -6,8 +6,7 @@
 #include "base/text.h"
 #include "pbs/notation.h"
 
-/* A property is one word, so a label gives its value, or its key if that is only true. Those with
- * a slash are Kubernetes's, and not the site's. */
+/* A label's property is its value, or its key if the value is true. Skips Kubernetes's keys. */
 static void read_labels(struct pbs_host *host, json_t *labels)
 {
     const char *key;
@@ -97,7 +96,7 @@ void pbs_host_properties(const struct pbs_host *host, struct strings *properties
     }
 }
 
-/* Sites commonly mark their GPU hosts so. */
+/* Sites commonly use these properties to mark their GPU hosts. */
 static bool means_any_card(const char *property)
 {
     return strcasecmp(property, "gpu") == 0 || strcasecmp(property, "gpus") == 0;
@@ -108,12 +107,12 @@ static bool listed(const struct strings *list, const char *property)
     return string_index((const char *const *)list->items, list->count, property) >= 0;
 }
 
-/* How one host fares against one chunk. */
+/* The result of matching one host against one chunk. */
 struct trial {
     const struct pbs_host *host;
     bool is_own, named;
-    struct strings models; /* those of its cards that are left */
-    size_t held;           /* how many of the properties, from the first */
+    struct strings models; /* the host's card models that still match */
+    size_t held;           /* how many of the properties match, from the first */
 };
 
 static void trial_clear(struct trial *trial)
@@ -121,8 +120,7 @@ static void trial_clear(struct trial *trial)
     strings_clear(&trial->models);
 }
 
-/* Keeps those of the models that one of the alternatives names, if any does.
- * Returns whether the property holds. */
+/* Keeps the models that any alternative names, if some do. Returns whether the property holds. */
 static bool narrow(struct trial *trial, const char *property)
 {
     const struct pbs_host *host = trial->host;
@@ -162,7 +160,7 @@ static struct trial try_host(const struct pbs_hosts *hosts, size_t place,
     return trial;
 }
 
-/* In terms of the host that came nearest. */
+/* Explains the refusal by the host that came nearest to matching. */
 static int refuse_chunk(const struct pbs_hosts *hosts, size_t nearest,
                         const struct pbs_resources *resources, const struct pbs_chunk *chunk,
                         struct pbs_diagnostics *diags)

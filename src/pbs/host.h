@@ -1,5 +1,4 @@
-/* host.h - a host's properties: its name, those in gpulot.yaml, its labels and its cards' models.
- */
+/* host.h - a host's properties: its name, those in gpulot.yaml, its labels and its card models. */
 #pragma once
 #include "config/pbs.h"
 #include "pbs/resources.h"
@@ -16,10 +15,10 @@ struct pbs_hosts {
     struct pbs_host *items;
     size_t count;
     const char *own; /* the submitter's, or NULL */
-    bool clustered;  /* so others may join */
+    bool clustered;  /* so more hosts may join later */
 };
 
-/* From the list that the `nodes` operation gives, which must outlive them. */
+/* Reads the list that the `nodes` operation gives. `nodes` must outlive `hosts`. */
 void pbs_hosts_read(struct pbs_hosts *hosts, const json_t *nodes, const struct pbs_config *config);
 void pbs_hosts_clear(struct pbs_hosts *hosts);
 #define AUTO_HOSTS AUTO(pbs_hosts_clear)
@@ -31,11 +30,11 @@ bool pbs_model_matches(const char *model, const char *property);
 /* Adds the configured properties, and each model as one word. */
 void pbs_host_properties(const struct pbs_host *host, struct strings *properties);
 
-/* Narrows `request`, which pbs_resources_request made, to the hosts and the cards that have the
- * demand's properties, and refuses a chunk whose properties no host has. */
+/* Restricts `request`, from pbs_resources_request, to the hosts and cards that have the required
+ * properties. Refuses a chunk whose properties no host has. */
 MUST_USE int pbs_hosts_match(const struct pbs_hosts *hosts, const struct pbs_resources *resources,
                              struct request *request, struct pbs_diagnostics *diags);
 
-/* With no host to look at: warns of each property that gpulot.yaml does not account for. */
+/* For use without a daemon: warns of each property that gpulot.yaml does not account for. */
 void pbs_properties_check(const struct pbs_config *config, const struct pbs_resources *resources,
                           struct pbs_diagnostics *diags);

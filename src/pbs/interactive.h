@@ -2,10 +2,10 @@
 #pragma once
 #include "pbs/client.h"
 
-/* Sends the `run` request, whose attachment is the job's environment, and runs a login shell when
- * its turn comes; or `command` in one, unless that is NULL. Returns the job's exit code. */
+/* Sends the `run` request, whose attachment is the job's environment. When the job starts, runs a
+ * login shell, with `command` in it unless that is NULL. Returns the job's exit code. */
 MUST_USE int pbs_interact(struct pbs_client *client, struct message *request, const char *command,
                           struct error *err);
 
-/* As pbs_login, for a job with other hosts, whose tasks must be able to reach this one. */
+/* As pbs_login, for a multi-host job: also starts the task server on this host. */
 int pbs_lead(const char *shell, char *const *command);

@@ -27,7 +27,7 @@ void pbs_job_write(json_t *body, const struct pbs_job *origin, const struct pbs_
 /* Makes such a request one that changes only when and where the job runs. */
 void pbs_job_keep_execution(json_t *body);
 
-/* The job's name, with a member's index. The caller frees it. */
+/* The job's name, with its array index if it has one. The caller frees it. */
 char *pbs_job_name(const struct pbs_job *job);
 
 /* As pbs_path_of. Only for a job whose notes could be read. */
@@ -37,7 +37,7 @@ char *pbs_job_path(const struct pbs_job *job, enum pbs_stream stream,
 /* Where the script starts. The caller frees it. */
 char *pbs_job_start_directory(const struct pbs_job *job);
 
-/* A path of the user's, from the submit directory or from ~. The caller frees it. */
+/* Resolves a user's path against the submit directory or ~. The caller frees it. */
 char *pbs_job_resolve(const struct pbs_job *job, const char *path);
 
 /* A number that the task's chunk has ("slots", "cpus" or "threads"), or `fallback`. */

@@ -59,7 +59,7 @@ static int64_t exit_status_of(const json_t *report, bool pro)
     case JOB_LOST:
         return STATUS_LOST;
     case JOB_CANCELLED:
-        /* PSI/J knows a deleted job by 265 alone. And a script that caught TERM did not succeed. */
+        /* PSI/J recognises a deleted job only by 265. A script that caught TERM did not succeed. */
         return PBS_SIGNAL_BASE + (pro || signal == SIGKILL ? SIGKILL : SIGTERM);
     default:
         if (string_starts(json_get_string(report, "reason", ""), "it used more than its"))
@@ -204,7 +204,7 @@ static json_t *attributes_of(const struct pbs_job_format *format, const json_t *
     return attributes;
 }
 
-/* The member that speaks for an array is the most active, or else one that did not succeed. */
+/* An array shows the state of its most active job, or else of a job that failed. */
 static int activity_of(const json_t *report)
 {
     static const char rising[] = "CHWQER";
@@ -238,7 +238,7 @@ static int compare_reports(const json_t *a, const json_t *b)
 
 json_t *pbs_jobs_fetch(struct pbs_client *client, struct error *err)
 {
-    /* In this order, a job that ends between the two requests is in both and not in neither. */
+    /* In this order, a job that ends between the two requests is listed twice, not missed. */
     int64_t since_ms = clock_wall_ms() - client->config->pbs.keep_completed_s * 1000;
     AUTO_JSON json_t *live = session_jobs(&client->session, json_pack("{sb}", "detail", true), err);
     AUTO_JSON json_t *ended =

@@ -4,7 +4,7 @@
 
 struct pbs_job_format {
     const struct pbs_client *client;
-    bool expand_arrays; /* each member of an array, and not one record for them all */
+    bool expand_arrays; /* one record for each job of an array, not one for all */
     bool pro;           /* with PBS Pro's F and Exit_status */
 };
 
@@ -12,5 +12,5 @@ struct pbs_job_format {
 void pbs_job_attributes_add(const struct pbs_job_format *format, const json_t *jobs,
                             json_t *records);
 
-/* The reports of jobs that have not ended, and of those that have just done so, in order of id. */
+/* The reports of jobs that have not ended, or ended recently, in order of id. */
 json_t *pbs_jobs_fetch(struct pbs_client *client, struct error *err);

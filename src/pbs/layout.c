@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-/* A host, and what has been dealt to it. */
+/* A host, and the tasks assigned to it. */
 struct bin {
     const struct pbs_host *host;
     bool first;
@@ -136,7 +136,7 @@ static bool deal_to_one(struct table *table)
     return false;
 }
 
-/* A lot that fills a host alone can have any of that size. Lots that share one must name it. */
+/* Tasks that fill a host alone can use any host of that size. Groups that share a host name it. */
 static void name_hosts(const struct table *table, const struct bin *bin,
                        const struct task_group *group, struct strings *hosts)
 {
@@ -147,7 +147,7 @@ static void name_hosts(const struct table *table, const struct bin *bin,
     }
 }
 
-/* Adds the tasks that the group has on the seat's host. `last` is the seat of its last lot. */
+/* Adds the group's tasks in this bin. `last` is the bin where the group's tasks were last added. */
 static void add_lot(const struct table *table, size_t place, struct bin *bin,
                     const struct bin *last, struct request *laid)
 {

@@ -6,7 +6,7 @@
 void pbs_list_briefly(json_t *records);
 void pbs_list_widely(json_t *records, const char *server, bool with_hosts, bool one_line);
 
-/* -Q and -q. With no `names`, the configured queues and those that a job is in. */
+/* -Q and -q. With no `names`, lists the configured queues and any other that has a job. */
 void pbs_list_queues(const struct pbs_client *client, json_t *records, const struct strings *names,
                      bool with_limits);
 

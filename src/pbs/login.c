@@ -64,8 +64,8 @@ int pbs_login(const char *shell, char *const *command)
     return execute(shell, (char *[]){login_name, "-c", line.data, NULL});
 }
 
-/* Debian's /etc/profile replaces PATH, which would undo -V and hide pbsdsh. What the user's own
- * profile added stays ahead: all before a folder that we had, or /usr/local/sbin for root. */
+/* Debian's /etc/profile replaces PATH, which would undo -V and hide pbsdsh. Folders that the user's
+ * profile added stay first: those before a folder that we had, or /usr/local/sbin for root. */
 static void restore_path(const char *kept, const char *now)
 {
     AUTO_STRINGS struct strings before = {0}, after = {0}, path = {0};

@@ -1,7 +1,7 @@
-/* login.h - starting a job's command by way of a login shell, as Torque does.
+/* login.h - starts a job's command through a login shell, as Torque does.
  *
- * The shell reads its profile and then executes `gpulot-pbs resume COMMAND...`, which takes back
- * what a profile must not change. Neither returns unless it fails, with 126 or 127. */
+ * The shell reads its profile and executes `gpulot-pbs resume COMMAND...`, which restores what a
+ * profile must not change. pbs_login and pbs_resume return only on failure, with 126 or 127. */
 #pragma once
 #include "pbs/options.h"
 
@@ -9,7 +9,7 @@
 char *pbs_login_shell(const struct pbs_options *options);
 
 /* Adds the words that run the script at `path`, whose text is `script`: its #! line, or else the
- * shell. No file is executed, since the folder that it is in may forbid that. */
+ * shell. The file itself is not executed, since its folder may be mounted noexec. */
 void pbs_script_command(const char *script, const char *path, const char *shell,
                         struct strings *command);
 

@@ -24,7 +24,7 @@ static bool is_wanted(const struct pbs_job *job, enum pbs_event event, int exit_
                                        (event == PBS_ENDED && exit_status && strchr(events, 'f')));
 }
 
-/* Of the user's text only addresses, which qsub has checked, reach a header. */
+/* The only user text in a header is the addresses, which qsub has checked. */
 static void compose(const struct pbs_job *job, enum pbs_event event, int exit_status,
                     const struct strings *addresses, struct text *message)
 {

@@ -1,5 +1,4 @@
-/* gpulot-pbs - Torque's commands, by the name of the link that it is run through; `gpulot pbs`; and
- * the steps by which a job's script is started. */
+/* gpulot-pbs - Torque's commands (chosen by argv[0]), `gpulot pbs`, and a job's start-up steps. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

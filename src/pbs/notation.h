@@ -1,6 +1,5 @@
-/* notation.h - times, sizes, dates and job ids as PBS writes them.
- *
- * Each parser reads the whole of `text`, and leaves its result alone on failure. */
+/* notation.h - times, sizes, dates and job ids as PBS writes them. Each parser reads the whole of
+ * `text`, and leaves its result alone on failure. */
 #pragma once
 #include <time.h>
 

@@ -70,7 +70,7 @@ void pbs_options_merge(struct pbs_options *options, const struct pbs_options *la
                         diags);
 }
 
-/* One option's list on its way in. */
+/* The state of parsing one option's list. */
 struct list {
     struct pbs_options *options;
     int line;
@@ -193,7 +193,7 @@ static void add_option(const struct list *list, char letter, const char *value)
         pbs_options_set(list->options, (char[]){letter, '\0'}, value, list->line, list->diags);
 }
 
-/* The length of the dash that `word` begins with: ours, or one that a word processor made of it. */
+/* The length of the dash that `word` begins with: ASCII, or a word processor's replacement. */
 static size_t dash_length(const char *word)
 {
     static const char *const dashes[] = {"-",      "\u2010", "\u2011", "\u2012",

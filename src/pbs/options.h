@@ -13,14 +13,13 @@ struct pbs_option {
     int line;
 };
 
-/* Zero is none. Each name is there once, and they are in the order in which they were last set. */
+/* Zero is empty. Names are unique, and in the order in which they were last set. */
 struct pbs_options {
     struct pbs_option *items;
     size_t count;
 };
 
-/* Adds the options among `words`, which ends with NULL. Other words go to `operands`, or if that
- * is NULL are warned about. */
+/* Adds the options in NULL-ended `words`. Others go to `operands`, if any, or are warned of. */
 void pbs_options_parse(struct pbs_options *options, char *const *words, int line,
                        struct strings *operands, struct pbs_diagnostics *diags);
 
@@ -28,7 +27,7 @@ void pbs_options_parse(struct pbs_options *options, char *const *words, int line
 void pbs_options_set(struct pbs_options *options, const char *name, const char *value, int line,
                      struct pbs_diagnostics *diags);
 
-/* Sets each of `later`. */
+/* Sets each option of `later`. */
 void pbs_options_merge(struct pbs_options *options, const struct pbs_options *later,
                        struct pbs_diagnostics *diags);
 
@@ -39,7 +38,7 @@ const char *pbs_option_value(const struct pbs_options *options, const char *name
 /* Whether the option says only when or where a job runs, so that an administrator may change it. */
 bool pbs_option_schedules(const char *name);
 
-/* To keep with a job. Variables are left out, since they are in its environment. */
+/* For storing with a job. Variables are left out, since they are in the job's environment. */
 json_t *pbs_options_to_json(const struct pbs_options *options);
 void pbs_options_from_json(struct pbs_options *options, const json_t *json);
 

@@ -7,7 +7,7 @@
 #include "base/environment.h"
 #include "pbs/notation.h"
 
-/* PBS Pro's mark for where a member's index goes. */
+/* PBS Pro's placeholder for the array index. */
 #define INDEX_MARK "^array_index^"
 
 static const char *const letters[PBS_STREAM_COUNT] = {"o", "e"};

@@ -8,7 +8,7 @@ enum pbs_stream { PBS_OUTPUT, PBS_ERRORS, PBS_STREAM_COUNT };
 
 struct pbs_path_facts {
     const struct pbs_options *options;
-    const char *name; /* the job's, without a member's index */
+    const char *name; /* the job's, without an array index */
     struct job_id id;
     const char *directory, *home;   /* of the submission */
     const struct text *environment; /* for $NAME and ${NAME}; NULL leaves them as they are */

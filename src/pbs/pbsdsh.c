@@ -1,5 +1,5 @@
-/* pbsdsh: one copy of a program for each line of the node file, inside the job that calls it.
- * Those on this host are its children; for each other host it has an envoy. */
+/* pbsdsh: one copy of a program for each line of the node file, inside the job that calls it. Local
+ * tasks are its children, and it has one task client for each other host. */
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -23,10 +23,10 @@
 /* How long we stay, once signalled, to see our tasks end. */
 #define EXIT_WAIT_MS 5000
 
-/* A task on this host, or the envoy for all of ours on another. */
+/* A task on this host, or the task client for another host. */
 struct child {
     pid_t pid;
-    int64_t slot; /* UNKNOWN for an envoy */
+    int64_t slot; /* UNKNOWN for a task client */
 };
 
 struct spawn {
@@ -39,7 +39,7 @@ struct spawn {
 
     int64_t *chosen; /* slots, in order */
     size_t chosen_count;
-    int *statuses; /* by slot, in memory that envoys share; UNKNOWN until the task has ended */
+    int *statuses; /* by slot, shared with task clients; UNKNOWN until the task has ended */
     struct child *children;
     size_t child_count;
     int signal; /* the first that told us to end */
@@ -111,7 +111,7 @@ static pid_t add_child(struct spawn *spawn, int64_t slot, struct error *err)
 
 static _Noreturn void become_task_client(struct spawn *spawn, const char *host, json_t *slots)
 {
-    /* So that it outlives a KILL for our process group, and can end the tasks. */
+    /* So that the client survives a KILL of our process group, and can end the tasks. */
     setsid();
     sigset_t broken;
     sigemptyset(&broken);
@@ -183,7 +183,7 @@ static void pass_on(struct spawn *spawn, const siginfo_t *info)
         tree_signal(&tree, info->si_signo);
         return;
     }
-    /* A terminal has signalled the tasks here itself. */
+    /* The terminal has already signalled the local tasks. */
     for (size_t i = 0; i < spawn->child_count; i++) {
         if (spawn->children[i].slot == UNKNOWN)
             kill(spawn->children[i].pid, info->si_signo);
@@ -217,7 +217,7 @@ static void report(struct spawn *spawn, int64_t slot)
         spawn->status = status == UNKNOWN ? EXIT_REFUSED : status;
 }
 
-/* qsig reaches every task by itself, and one that handles USR1 must not lose its pbsdsh to it. */
+/* qsig signals every task directly, and a USR1 meant for the tasks must not kill pbsdsh. */
 static void block_signals(sigset_t *awaited)
 {
     pbs_ending_signals(awaited);

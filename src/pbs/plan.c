@@ -11,7 +11,7 @@
 #define NAME_MAX_BYTES 256
 #define GRACE_MOST_S 86400
 
-/* One option on its way into the plan. */
+/* The state of applying one option to the plan. */
 struct step {
     struct pbs_plan *plan;
     const struct pbs_context *context;
@@ -83,7 +83,7 @@ static int read_dependency(const struct step *step, const char *text, struct err
 
 static int read_dependencies(const struct step *step, const char *value, struct error *err)
 {
-    /* The job keeps those that it was given, and the jobs that they name may be long gone. */
+    /* Stored dependencies are not read again, since the jobs that they name may be long gone. */
     if (step->option->line == PBS_STORED)
         return 0;
     AUTO_STRINGS struct strings items = {0};
@@ -96,7 +96,7 @@ static int read_dependencies(const struct step *step, const char *value, struct 
     return 0;
 }
 
-/* "1400" meant another day when the job was submitted. */
+/* A stored time such as "1400" is not read again, since it would now mean another day. */
 static int read_start(const struct step *step, const char *value, struct error *err)
 {
     time_t when = 0;
@@ -144,7 +144,7 @@ static int read_mail_events(const struct step *step, const char *value, struct e
     return 0;
 }
 
-/* An address becomes a header and the mailer's argument, so it may be no option, file or pipe. */
+/* An address becomes a header and a mailer argument, so it must not be an option, file or pipe. */
 static int read_addresses(const struct step *step, const char *value, struct error *err)
 {
     AUTO_STRINGS struct strings addresses = {0};

@@ -13,7 +13,7 @@ struct pbs_context {
     time_t now;
 };
 
-/* Zero is an empty one. */
+/* Zero is empty. */
 struct pbs_plan {
     struct pbs_options options; /* with the queue's defaults */
     struct pbs_resources resources;
@@ -26,12 +26,12 @@ struct pbs_plan {
     bool rerunnable;
 };
 
-/* The plan holds only if `diags` then has no error. */
+/* The plan is valid only if `diags` then has no error. */
 void pbs_plan_make(struct pbs_plan *plan, const struct pbs_options *options,
                    const struct pbs_context *context, struct pbs_diagnostics *diags);
 void pbs_plan_clear(struct pbs_plan *plan);
 #define AUTO_PLAN AUTO(pbs_plan_clear)
 
-/* In queues.c: sets the plan's queue, options and demand. */
+/* In queues.c: sets the plan's queue, options and resources. */
 void pbs_plan_resources(struct pbs_plan *plan, const struct pbs_options *options,
                         const struct pbs_context *context, struct pbs_diagnostics *diags);

@@ -31,7 +31,7 @@ static const struct pbs_queue *choose_queue(struct pbs_plan *plan, const struct 
     return queue;
 }
 
-/* Whether the job has spoken for itself on what the resource `name` is about, in any dialect. */
+/* Whether the job sets the resource `name`, or its equivalent in another dialect. */
 static bool is_settled(const struct pbs_options *options, const char *name)
 {
     static const char *const families[][5] = {
@@ -50,7 +50,7 @@ static bool is_settled(const struct pbs_options *options, const char *name)
     return pbs_option_find(options, name);
 }
 
-/* Returns the queue's default mode, borrowed, or NULL. That one waits until the job's is known. */
+/* Returns the queue's default mode, borrowed, or NULL. It is applied once the job's is known. */
 static const char *add_defaults(struct pbs_plan *plan, const struct pbs_queue *queue,
                                 const struct pbs_options *own, struct pbs_diagnostics *diags)
 {

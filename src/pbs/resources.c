@@ -170,8 +170,7 @@ static int64_t *field_of(struct pbs_chunk *chunk, size_t offset)
     return (int64_t *)((char *)chunk + offset);
 }
 
-/* Gives `each` to the chunks that have no number of their own, and warns if that is none of them
- * and they disagree with it. */
+/* Sets `each` on chunks with no number of their own. Warns if all have one and it disagrees. */
 static void fill(struct collector *collector, size_t offset, struct amount each)
 {
     struct pbs_resources *resources = collector->parser.resources;

@@ -1,25 +1,25 @@
-/* resources.h - what a job's resources come to, whichever of PBS's dialects spelled them. */
+/* resources.h - a job's -l resources in one form, whichever PBS dialect they were written in. */
 #pragma once
 #include "pbs/options.h"
 #include "request/request.h"
 
 enum pbs_mode { PBS_MODE_NONE, PBS_MODE_SHARED, PBS_MODE_PROCESS, PBS_MODE_THREAD };
 
-/* `count` tasks alike: one spec of nodes=, or one chunk of select=. The rest is for each task, and
- * UNKNOWN until something gives it. */
+/* `count` identical tasks: one spec of nodes=, or one chunk of select=. The other fields are per
+ * task, and UNKNOWN until an option sets them. */
 struct pbs_chunk {
     int64_t count, cpus, gpus, ram_mib;
     int64_t slots;             /* lines of the node file */
     int64_t threads;           /* for OpenMP */
-    struct strings properties; /* the host needs each; one may be alternatives, split by '|' */
+    struct strings properties; /* the host needs all; each may list alternatives, split by '|' */
     bool named;                /* the first property stood in place of a count */
 };
 
-/* Zero is an empty one. */
+/* Zero is empty. */
 struct pbs_resources {
     struct pbs_chunk *chunks;
     size_t chunk_count;
-    int line;            /* of what gave the chunks */
+    int line;            /* of the option that gave the chunks */
     size_t common_count; /* how many of each chunk's last properties came from outside its spec */
     int common_line;
     enum arrangement arrangement;
@@ -60,7 +60,7 @@ enum pbs_mode pbs_mode_from_word(const char *word);
 /* NULL for PBS_MODE_NONE. */
 const char *pbs_mode_name(enum pbs_mode mode);
 
-/* One resource that is being read into a demand. */
+/* The state of parsing one -l resource. */
 struct pbs_resource_parser {
     struct pbs_resources *resources;
     const struct pbs_option *option;
@@ -70,7 +70,7 @@ struct pbs_resource_parser {
 /* Refuses the resource, for the reason in `err`. */
 int pbs_resource_fail(const struct pbs_resource_parser *parser, const struct error *err);
 
-/* Adds a chunk of `count` tasks, of which nothing else is known. */
+/* Adds a chunk of `count` tasks, with its other fields unknown. */
 struct pbs_chunk *pbs_chunk_add(struct pbs_resources *resources, int64_t count);
 
 /* Adds a chunk for each spec of nodes= or select=. */
@@ -80,5 +80,5 @@ MUST_USE int pbs_specs_read(const struct pbs_resource_parser *parser);
 MUST_USE int pbs_gpus_read(const struct pbs_resource_parser *parser, const char *text,
                            int64_t *gpus, struct strings *properties);
 
-/* Makes the mode that `word` names the job's. */
+/* Sets the job's compute mode to the one that `word` names. */
 MUST_USE int pbs_mode_read(const struct pbs_resource_parser *parser, const char *word);

@@ -21,8 +21,8 @@
 #include "pbs/spool.h"
 #include "pbs/task_server.h"
 
-/* One output file. Torque copies it into place only at the end, so scripts count on making its
- * folder themselves. Until a file can be opened, what is meant for it is spooled. */
+/* One output file. Torque copies it into place only at the end, so scripts may make its folder
+ * themselves. Until the file can be opened, output goes to a temporary file. */
 struct output_file {
     char *path;
     int fd;
@@ -34,7 +34,7 @@ static int open_output(const char *path)
     return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
 }
 
-/* If even a spool cannot be had, the stream goes to the job's log. */
+/* If no temporary file can be made either, the stream goes to the job's log. */
 static void output_open(struct output_file *file)
 {
     file->fd = open_output(file->path);
@@ -101,7 +101,7 @@ static _Noreturn void become_script(const struct pbs_job *job, const json_t *man
     _exit(pbs_login(shell, command.items));
 }
 
-/* Users look for this line. Only our age, in whole seconds, tells why the job is being ended. */
+/* Users look for this line. We can tell a walltime kill only from our age, in whole seconds. */
 static void note_walltime(const json_t *manifest, int errors_fd)
 {
     int64_t limit_s = json_get_integer(manifest, "time_limit_s", 0);
@@ -109,8 +109,8 @@ static void note_walltime(const json_t *manifest, int errors_fd)
         dprintf(errors_fd, "=>> PBS: job killed: walltime exceeded limit %" PRId64 "\n", limit_s);
 }
 
-/* A signal for a job is sent to each of its processes, so we only wait ours out. Mail of an abort
- * goes at once, since a script that ignores TERM is killed, and we with it. */
+/* A job's signal goes to each of its processes, so we need not forward it. Abort mail is sent at
+ * once, since we are killed along with a script that ignores TERM. */
 static int await_script(const struct pbs_job *job, const json_t *manifest, pid_t script,
                         int errors_fd)
 {

@@ -1,8 +1,6 @@
-/* runner.h - `gpulot-pbs job`, the command that the daemon runs for a batch job.
- *
- * It runs as the job's owner, with the job's manifest on standard input, and needs no daemon. On
- * the job's first host it opens the output files, runs the script, sends mail, and ends as the
- * script did. On any other, even of an interactive job, it is only a sister (task_server.h). */
+/* runner.h - `gpulot-pbs job`, a batch job's command. It runs as the owner, with the manifest on
+ * standard input, and needs no daemon. On the first host it opens the outputs, runs the script,
+ * sends mail, and exits as the script did. On any job's other hosts it is only the task server. */
 #pragma once
 
 /* Torque's exit_status for a process that a signal killed is this plus the signal. */
@@ -13,5 +11,5 @@ int pbs_run_job(void);
 /* From a status of waitpid. */
 int pbs_exit_status(int wait_status);
 
-/* Returns only if the signal is not one that kills. */
+/* Raises the signal. Returns only if that signal does not kill. */
 void pbs_die_of(int number);

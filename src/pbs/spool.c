@@ -48,7 +48,7 @@ static int make_folder(struct pbs_spool *spool, struct error *err)
     AUTO_FREE char *parent = xasprintf("%s/pbs", site.socket_folder);
     if (folder_make(parent, 0700, err) < 0)
         return -1;
-    /* Or another job could remove ours between its making and its locking. */
+    /* Lock the parent, or another job could remove our folder before we have locked it. */
     AUTO_CLOSE int turn = open(parent, FOLDER_FLAGS);
     if (turn < 0 || TEMP_FAILURE_RETRY(flock(turn, LOCK_EX)) < 0)
         return error_errno(err, errno, "%s", parent);
@@ -89,7 +89,7 @@ int pbs_spool_create(struct pbs_spool *spool, const struct pbs_job *job, const j
 {
     if (make_folder(spool, err) < 0)
         return -1;
-    /* No brackets, as a member's id has: scripts leave these paths unquoted. */
+    /* No brackets, unlike an array job's PBS id: scripts leave these paths unquoted. */
     AUTO_FREE char *node_file =
         xasprintf("%s/%s.%s", spool->folder, job_id_label(job->id).text, job->server);
     AUTO_FREE char *gpu_file = xasprintf("%sgpu", node_file);

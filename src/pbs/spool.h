@@ -12,8 +12,8 @@ struct pbs_spool {
     int lock; /* held while the folder is in use */
 };
 
-/* Writes the files, and puts the job's PBS variables into this process's environment. It also
- * removes the folders of this user's jobs that were killed before they could. */
+/* Writes the files, and puts the job's PBS variables into this process's environment. Also removes
+ * the folders left behind by this user's killed jobs. */
 MUST_USE int pbs_spool_create(struct pbs_spool *spool, const struct pbs_job *job,
                               const json_t *manifest, struct error *err);
 

@@ -69,7 +69,7 @@ int pbs_task_keep_environment(struct error *err)
     return close(fd_take(&fd)) < 0 ? error_errno(err, errno, "%s", path) : 0;
 }
 
-/* These say which cards, and which daemon, so they mean nothing on another host. */
+/* These identify the local cards and daemon, so they are not sent to other hosts. */
 static bool stays_here(const char *name)
 {
     static const char *const patterns[] = {"GPULOT_*", "*_VISIBLE_DEVICES", "HOSTNAME",

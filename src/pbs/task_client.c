@@ -13,11 +13,11 @@
 #include "pbs/task.h"
 #include "pbs/task_set.h"
 
-/* Each question costs the database a few statements, so quiet tasks are asked ever more rarely. */
+/* Each query costs the database a few statements, so polling backs off while tasks are quiet. */
 #define PAUSE_LEAST_MS 5
 #define PAUSE_MOST_MS 1000
 #define RETRY_MS 250
-/* A host whose daemon was replaced just as the job began is sent its part a second time. */
+/* If a host's daemon was replaced just as the job began, its node job has to be sent again. */
 #define ARRIVAL_WAIT_MS 10000
 
 struct task_client {
@@ -40,7 +40,7 @@ void pbs_ending_signals(sigset_t *set)
     static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     sigemptyset(set);
     for (size_t i = 0; i < ARRAY_LEN(signals); i++) {
-        /* As under nohup. */
+        /* Leave an ignored signal ignored, as under nohup. */
         struct sigaction action;
         if (sigaction(signals[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(set, signals[i]);
@@ -67,7 +67,7 @@ static int compose(struct task_client *client, char *const *command, json_t *slo
     return 0;
 }
 
-/* From now on no question starts the tasks. */
+/* Later queries must not start the tasks. */
 static void drop_start(struct task_client *client)
 {
     json_object_del(client->query, "argv");
@@ -113,7 +113,7 @@ static int ask(struct task_client *client, struct message *reply, struct error *
     return 0;
 }
 
-/* In whole lines where it can, and no more at once than a pipe takes whole, so that other hosts'
+/* Writes whole lines where possible, in writes that a pipe takes atomically, so that other hosts'
  * lines do not land inside ours. False if nobody reads. */
 static bool write_lines(int fd, const char *bytes, size_t length)
 {
@@ -178,7 +178,7 @@ int pbs_task_client_run(const char *host, char *const *command, json_t *slots, i
         const json_t *given = json_object_get(answer, "statuses");
         copy_output(&client, answer, &reply.attachment);
         if (given) {
-            /* So that the sister lets go of the last bytes. */
+            /* Acknowledge the last bytes, so that the task server frees them. */
             if (reply.attachment.length)
                 json_decref(session_ask(&client.session, json_incref(client.request.body), err));
             return take_statuses(&client, given, json_array_size(slots), statuses, err);

@@ -16,7 +16,7 @@
 #include "pbs/task_set.h"
 
 #define RECONNECT_MS 200
-/* For the last words of tasks that the job's end has cut short to be fetched. */
+/* How long to stay at the job's end, so that the tasks' last output can be fetched. */
 #define LINGER_MS 1500
 
 struct task_server {
@@ -25,7 +25,7 @@ struct task_server {
     int signals, daemon;
     int64_t connect_at_ms, leave_at_ms;
     bool leaving;
-    struct map sets; /* by key. None is forgotten, so that no question starts one twice */
+    struct map sets; /* by key; never removed, so that no query starts a set twice */
     struct pbs_task_set **watched;
     size_t watched_count;
 };
@@ -59,7 +59,7 @@ static void ask_for_query(struct task_server *server, struct message *request)
         hang_up(server);
 }
 
-/* It starts no daemon: one that was stopped is meant to stay so. */
+/* Never starts a daemon, since a stopped daemon was stopped on purpose. */
 static void connect_if_due(struct task_server *server)
 {
     if (server->daemon >= 0 || clock_steady_ms() < server->connect_at_ms)
@@ -101,7 +101,7 @@ static void answer(struct task_server *server)
     ask_for_query(server, &request);
 }
 
-/* A signal for the job reaches each task by itself. */
+/* A job's signal reaches each task directly, so it is not forwarded. */
 static void read_signals(struct task_server *server)
 {
     struct signalfd_siginfo info;
@@ -134,7 +134,7 @@ static bool may_leave(struct task_server *server)
     return reported || clock_steady_ms() >= server->leave_at_ms;
 }
 
-/* Returns whether the daemon has something to say. */
+/* Returns whether the daemon's socket is readable. */
 static bool await_news(const struct task_server *server)
 {
     size_t count = 2 + server->watched_count * PBS_STREAM_COUNT;

@@ -1,13 +1,11 @@
-/* task_server.h - a job's process on each of its hosts, which starts tasks there for pbsdsh.
- *
- * It takes questions (task_set.h) from the host's daemon, and holds the tasks and their output
- * itself, so both outlast any daemon and the database. It needs the job's stage to have been set.
- */
+/* task_server.h - a job's process on each of its hosts, which starts tasks there for pbsdsh. It
+ * gets queries (task_set.h) through the daemon, but holds the tasks and their output itself, so
+ * they survive an outage of a daemon or the database. The job's spool must exist. */
 #pragma once
 #include "base/error.h"
 
 /* Serves until it gets TERM, and its tasks have ended. */
 MUST_USE int pbs_task_server_serve(struct error *err);
 
-/* Serves in a process of its own, which is not our child, and which the job's end takes away. */
+/* Serves in a detached process, which is killed when the job ends. */
 MUST_USE int pbs_task_server_detach(struct error *err);

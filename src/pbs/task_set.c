@@ -13,13 +13,13 @@
 #include "pbs/task.h"
 #include "pbs/variables.h"
 
-/* Of one stream. With this much unread, as while the database is away, its writers wait. */
+/* Per stream. With this much unread, as while the database is down, the writers block. */
 #define HELD_MOST_BYTES ((size_t)4 << 20)
 
 struct stream {
     int fd;           /* -1 once it has ended */
     int64_t offset;   /* of the first byte that is held */
-    struct text held; /* until the envoy says that it has it */
+    struct text held; /* until the task client acknowledges it */
 };
 
 struct pbs_task_set {
@@ -87,7 +87,7 @@ struct pbs_task_set *pbs_task_set_new(const json_t *query, const struct text *ch
                       strerror(errno));
             break;
         }
-        /* Here too, or a signal could come before there is a group to take it. */
+        /* The parent sets the group too, or a signal could come before the group exists. */
         setpgid(task, task);
         set->tasks[set->running] = task;
     }
@@ -149,7 +149,7 @@ static void reap(struct pbs_task_set *set)
     }
 }
 
-/* A task may leave a service behind, which must not die for want of a reader. */
+/* A task may leave a background process, which must not get SIGPIPE. */
 static void pass_to_log(struct stream *stream)
 {
     AUTO_TEXT struct text late = {0};
@@ -173,7 +173,7 @@ void pbs_task_set_follow(struct pbs_task_set *set)
     }
 }
 
-/* A question that comes late has an offset that we have passed, and nobody waits for its answer. */
+/* A late query has an offset that we have passed, and nobody waits for its answer. */
 static void stream_forget(struct stream *stream, const json_t *read)
 {
     struct text *held = &stream->held;

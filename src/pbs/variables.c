@@ -35,7 +35,7 @@ static void pass_on(struct strings *changes, const char *prefix, const char *nam
         strings_addf(changes, "%s%s=%s", prefix, name, value);
 }
 
-/* A job that is submitted from another must not take that one's identity. */
+/* A job that is submitted from another job must not inherit that job's identity. */
 static void inherit_everything(struct text *environment)
 {
     for (char **entry = environ; *entry; entry++) {
@@ -53,7 +53,7 @@ static void apply(struct text *environment, struct strings *changes)
 static void add_account(const struct pbs_job *job, struct strings *changes)
 {
     const struct passwd *account = getpwuid(geteuid());
-    /* A service's account has a shell that only refuses. */
+    /* A service account's shell may be nologin or false. */
     bool usable = account && access(account->pw_shell, X_OK) == 0 &&
                   !strstr(account->pw_shell, "nologin") && !strstr(account->pw_shell, "false");
     strings_addf(changes, "SHELL=%s", usable ? account->pw_shell : "/bin/sh");
