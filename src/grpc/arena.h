@@ -1,10 +1,10 @@
-/* arena.h - owns the parts of a protobuf message while it is put together and sent. */
+/* arena.h - owns the memory of a protobuf message while the message is built and sent. */
 #pragma once
 #include <protobuf-c/protobuf-c.h>
 
 #include "base/macros.h"
 
-/* Zero is the empty draft. */
+/* Zero is the empty arena. */
 struct arena {
     void **blocks;
     size_t count;
@@ -13,8 +13,7 @@ struct arena {
 /* A message of this type with every field at its default. */
 void *arena_message(struct arena *arena, const ProtobufCMessageDescriptor *type);
 
-/* A copy that is valid UTF-8, without which a Go peer rejects the whole message: stray bytes and
- * control characters are spelled out. */
+/* A copy with invalid UTF-8 and control characters escaped. Go peers reject invalid UTF-8. */
 char *arena_string(struct arena *arena, const char *string);
 
 /* For ARENA_APPEND. */

@@ -8,7 +8,7 @@
 
 enum call_state {
     CALL_ARRIVING, /* its request is not yet whole */
-    CALL_OPEN,     /* it is the handler's */
+    CALL_OPEN,     /* passed to the handler */
     CALL_ENDED,    /* its status is settled, though perhaps not sent */
 };
 
@@ -257,7 +257,7 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame,
                      size_t value_length, uint8_t flags, void *user_data)
 {
     (void)flags, (void)user_data;
-    /* nghttp2 ends both with a NUL. One that also holds a NUL is no header of ours. */
+    /* nghttp2 ends the name and value with a NUL. No header that we read contains another. */
     const char *name = (const char *)name_bytes, *value = (const char *)value_bytes;
     struct grpc_call *call = arriving_call(session, frame->hd.stream_id);
     if (!call || !opens_call(frame) || strlen(name) != name_length || strlen(value) != value_length)

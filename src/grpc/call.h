@@ -1,4 +1,4 @@
-/* call.h - the server's insides: server.c keeps the connections, and call.c the calls on each. */
+/* call.h - the server's internals: server.c keeps the connections, and call.c the calls on each. */
 #pragma once
 #include <sys/queue.h>
 

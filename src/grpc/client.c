@@ -33,7 +33,7 @@ struct grpc_client_call {
     bool ended;
     struct grpc_status status;
 
-    /* The caller is called from an event of its own, and last, so that it may end the call. */
+    /* Callbacks run from their own event, as its last action, so that they may end the call. */
     struct event *deliver, *deadline;
 };
 
@@ -50,7 +50,7 @@ void grpc_client_cancel(struct grpc_client_call *call)
     free(call);
 }
 
-/* The first end stands. */
+/* Only the first status counts. */
 static void end(struct grpc_client_call *call, enum grpc_code code, const char *text)
 {
     if (call->ended)

@@ -1,7 +1,4 @@
-/* client.h - makes gRPC calls to a Unix socket.
- *
- * Each call has a connection of its own. Our calls are few, and so one after the peer's restart
- * needs no care. */
+/* client.h - gRPC calls to a Unix socket. Each has its own connection, so the peer may restart. */
 #pragma once
 #include <event2/event.h>
 
@@ -26,9 +23,8 @@ struct grpc_plan {
     void *context;
 };
 
-/* Needs nothing of `plan` after it returns. Every failure, a peer that is absent included, goes to
- * the done function. */
+/* Copies `plan`. Every failure, even an absent peer, goes to the done function. */
 struct grpc_client_call *grpc_client_start(struct event_base *base, const struct grpc_plan *plan);
 
-/* Ends the call, and calls nothing back. Accepts NULL. */
+/* Cancels the call, and makes no callback. Accepts NULL. */
 void grpc_client_cancel(struct grpc_client_call *call);

@@ -5,7 +5,7 @@
 
 #include "grpc/status.h"
 
-/* What Go peers accept by default. We hold both directions to it. */
+/* Go's default limit. We apply it in both directions. */
 #define GRPC_MAX_MESSAGE_BYTES (4 << 20)
 
 /* Appends `message`; NULL stands for any message with no fields. */

@@ -1,7 +1,5 @@
-/* server.h - serves gRPC on a Unix socket: calls of one request, answered once or by a stream.
- *
- * A peer that breaks HTTP/2 loses its connection, and one that sends a bad message that call.
- * Nothing else is disturbed, and no peer can make the server hold more than the limits here. */
+/* server.h - serves unary and server-streaming gRPC on a Unix socket. An HTTP/2 error ends only
+ * that connection, and a bad message only that call. The limits here bound the server's memory. */
 #pragma once
 #include <event2/event.h>
 
@@ -12,8 +10,7 @@
 
 struct grpc_server;
 
-/* A handler's call is valid until it is ended by grpc_call_reply, _finish or _fail, or cancelled.
- */
+/* Valid until grpc_call_reply, _finish or _fail ends the call, or it is cancelled. */
 struct grpc_call;
 
 /* `request` is of the method's type, and is freed on return. The call may be left open. */
@@ -26,8 +23,7 @@ struct grpc_method {
     grpc_handler_fn *handle;
 };
 
-/* Listens at `socket_path`, for this user and root alone, in place of any socket that is there.
- * `methods` is borrowed. */
+/* Listens at `socket_path`, for this user and root, replacing any socket. Borrows `methods`. */
 struct grpc_server *grpc_server_new(struct event_base *base, const char *socket_path,
                                     const struct grpc_method *methods, void *context,
                                     struct error *err);
@@ -40,14 +36,13 @@ void grpc_server_free(struct grpc_server *server);
 size_t grpc_server_update(struct grpc_server *server, const char *path,
                           const ProtobufCMessage *message);
 
-/* Called, from the event loop, if an open call ends by any hand but its handler's: the peer cancels
- * it or goes, its deadline passes, or an update is too big. The call is already invalid. Whoever
- * keeps a call after the handler returns must set this. */
+/* Called from the event loop if something other than the handler ends an open call: the peer
+ * cancels or disconnects, the deadline passes, or an update is too big. The call is already
+ * invalid. A handler that keeps a call after it returns must set this. */
 typedef void grpc_cancel_fn(const struct grpc_status *why, void *context);
 void grpc_call_on_cancel(struct grpc_call *call, grpc_cancel_fn *on_cancel, void *context);
 
-/* Sends one message of a stream. Each stands for the whole state, so a peer that reads slowly skips
- * to the newest: at most two are ever held for it. */
+/* Sends a stream's next message, a whole state. At most two are queued: a slow peer skips some. */
 void grpc_call_update(struct grpc_call *call, const ProtobufCMessage *message);
 
 /* Each of these ends the call. A NULL message is one with no fields. */

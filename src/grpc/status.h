@@ -39,8 +39,7 @@ enum grpc_code grpc_code_of(enum error_kind kind);
 /* The value of grpc-status. Anything that is not a known code is GRPC_UNKNOWN. */
 enum grpc_code grpc_code_parse(const char *text);
 
-/* To and from the value of grpc-message. A broken escape is kept as it is, as gRPC asks. The caller
- * frees the result. */
+/* Convert a grpc-message value, keeping a broken escape as gRPC asks. The caller frees it. */
 char *grpc_text_encode(const char *text);
 char *grpc_text_decode(const char *value);
 

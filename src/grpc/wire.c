@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-/* A peer that asks and never reads is not listened to beyond this many unsent frames. */
+/* Stop reading from a peer that does not read, once this many frames are unsent. */
 #define MAX_QUEUED_FRAMES 512
 
 static ssize_t send_bytes(nghttp2_session *session, const uint8_t *bytes, size_t length, int flags,
@@ -21,7 +21,7 @@ static ssize_t send_bytes(nghttp2_session *session, const uint8_t *bytes, size_t
     wire->blocked = errno == EAGAIN;
     if (wire->blocked)
         return NGHTTP2_ERR_WOULDBLOCK;
-    /* The peer has gone, but what it said last is still to be read. The end comes after that. */
+    /* The peer has gone, but its last data is still to be read before the wire ends. */
     shutdown(wire->fd, SHUT_RDWR);
     return (ssize_t)length;
 }

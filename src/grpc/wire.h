@@ -1,5 +1,4 @@
-/* wire.h - one HTTP/2 connection on a Unix socket: what the server and the client have in common.
- */
+/* wire.h - one HTTP/2 connection on a Unix socket, for both the server and the client. */
 #pragma once
 #include <event2/event.h>
 #include <nghttp2/nghttp2.h>
@@ -26,7 +25,7 @@ struct wire_role {
     void (*on_end)(struct wire *wire, const char *why);
 };
 
-/* The first member of its owner, which the callbacks find by a cast. */
+/* Must be the first field of its owner, which the callbacks find by a cast. */
 struct wire {
     const struct wire_role *role;
     nghttp2_session *session;
@@ -44,7 +43,7 @@ void wire_wake(struct wire *wire);
 /* Sends what the socket takes at once. Not from inside a callback of nghttp2's. */
 void wire_flush(struct wire *wire);
 
-/* Calls nothing back. A wire that is zero or already closed is left alone. */
+/* Makes no callback. Does nothing to a wire that is zero or already closed. */
 void wire_close(struct wire *wire);
 
 /* A socket that does not block, and the address of `path`. */

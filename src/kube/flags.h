@@ -6,7 +6,7 @@ typedef int kube_flag_reader(const char *text, void *target, struct error *err);
 
 /* The table ends with a NULL name. */
 struct kube_flag {
-    const char *names;     /* split by commas; the first is its own */
+    const char *names;     /* split by commas; the first is the main name */
     const char *variables; /* likewise; the first that is set counts */
     const char *file_key;  /* its place under `flags` in NVIDIA's file */
     unsigned verbs;
@@ -14,8 +14,8 @@ struct kube_flag {
     const char *help;
     size_t offset;
     kube_flag_reader *read;
-    /* Without a reader it is one of NVIDIA's that we lack. If it has `harmless` values, any other
-     * is refused; if not, it makes no difference here. */
+    /* A flag with no reader is an NVIDIA flag that we do not implement. If `harmless` lists values,
+     * any other is refused; otherwise the flag is ignored. */
     const char *harmless;
 };
 

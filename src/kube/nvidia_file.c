@@ -14,7 +14,7 @@ static int take_value(const json_t *node, const char *key, struct kube_options *
     if (!flag->names)
         return error_set(err, ERROR_INVALID, "line %d: flags.%.80s is not supported",
                          yaml_line(node), key);
-    /* The two programs share one file, and it is the labeller that `gfd` speaks to. */
+    /* The plugin and the labeller share one file, and its `gfd` section is for the labeller. */
     bool anothers = options->verb == KUBE_NODE && string_equal(key, "gfd.outputFile");
     if (anothers || json_is_null(yaml_value(node)) || json_object_get(options->values, flag->names))
         return 0;

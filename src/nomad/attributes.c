@@ -14,7 +14,7 @@ static void put(json_t *attributes, const char *name, json_t *value, const char 
     json_object_set_new(attributes, name, json_pack("{s:o, s:s?}", "value", value, "unit", unit));
 }
 
-/* What the members have in common for one fact. */
+/* What a group's cards have in common for one fact. */
 struct common {
     int64_t least;
     bool any, unlike;
@@ -27,7 +27,7 @@ static void common_add(struct common *common, int64_t value)
     common->any = true;
 }
 
-/* UNKNOWN is below every real value, so one member that does not tell is enough. */
+/* UNKNOWN is below every real value, so one card that does not report makes the minimum unknown. */
 static bool common_known(struct common common)
 {
     return common.any && common.least != UNKNOWN;
@@ -51,7 +51,7 @@ static void put_remembered(json_t *attributes, const struct group *group)
     if (unified.least)
         put(attributes, "unified_memory", json_true(), NULL);
 
-    /* These two decide the group, so all agree. */
+    /* These two decide the group, so all its cards agree on them. */
     const struct layout_entry *first = group->devices[0].entry;
     if (first->shares)
         put(attributes, "shares_per_gpu", json_integer(first->shares), NULL);
@@ -67,7 +67,7 @@ static int64_t pci_bandwidth_mb_s(const struct meters *meters)
     return meters->pcie_lanes * (meters->pcie_generation - 2) * 1024;
 }
 
-/* Over the members that answer, since no job is placed on the others. */
+/* Considers only the cards that answer, since no job is placed on the others. */
 static void put_metered(json_t *attributes, const struct group *group, const struct node *node)
 {
     enum { BAR1, POWER, CORES_CLOCK, MEMORY_CLOCK, BANDWIDTH, DISPLAY, PERSISTENCE, FACT_COUNT };
@@ -124,8 +124,7 @@ static char *model_list_name(const char *model)
     return text_take(&name);
 }
 
-/* There is a list for every size that cards are sold in, and not just for this host's, so that one
- * job suits a whole fleet. */
+/* Lists every size that cards are sold in, not just this host's, so one job suits a whole fleet. */
 static void put_id_lists(json_t *attributes, const struct device *device)
 {
     const struct layout_entry *entry = device->entry;

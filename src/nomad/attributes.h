@@ -1,8 +1,7 @@
-/* attributes.h - what a job's constraints can ask of a group. Pure.
+/* attributes.h - the attributes of a group that a job's constraints can test. Pure.
  *
- * Nomad has attributes for groups and none for cards, so each must be true of every member: a
- * number is the least among them, and anything else is left out unless all agree. So is whatever
- * some member does not report. */
+ * Nomad has attributes only for groups, so each must hold for every card. A number is the minimum,
+ * and any other value must be the same on all. A value that some card lacks is left out. */
 #pragma once
 #include "nomad/device_list.h"
 

@@ -7,7 +7,7 @@
 #define WHOLE_TYPE "gpu"
 #define SHARE_TYPE "gpu-share"
 
-/* What Nomad hands out: a whole member, or one share of it. */
+/* What Nomad allocates: a whole card or slice, or one share of it. */
 struct device {
     char id[GPU_UUID_SIZE + 24]; /* UUID, or UUID::N */
     const struct layout_entry *entry;
@@ -16,7 +16,7 @@ struct device {
 
 struct group {
     const char *type, *name;
-    struct device *devices; /* never empty; a member's shares are next to each other */
+    struct device *devices; /* never empty; a card's shares are adjacent */
     size_t device_count;
     json_t *attributes; /* see attributes.h */
 };
@@ -26,11 +26,11 @@ struct device_list {
     size_t group_count;
 };
 
-/* Returns -1, and says why, if this member is not ours to hand out. */
+/* Fails, with the reason, if the plugin may not hand out this card or slice. */
 typedef int device_admit_fn(const struct layout_entry *entry, void *context, struct error *err);
 
-/* Asks `admit` about each member that is offered, sick ones too. The offer points into `layout`,
- * and so lasts only until that is next updated. */
+/* Calls `admit` for each entry that is offered, even an unhealthy one. The list points into
+ * `layout`, and is valid until the layout is next updated. */
 struct device_list device_list_make(const struct layout *layout, const struct options *options,
                                     const struct node *node, device_admit_fn *admit, void *context);
 void device_list_clear(struct device_list *list);
@@ -38,9 +38,8 @@ void device_list_clear(struct device_list *list);
 /* NULL if there is no such device. */
 const struct device *device_list_find(const struct device_list *list, const char *id);
 
-/* The memory that one of the member's devices stands for, or UNKNOWN. */
+/* The memory of one of the entry's devices, or UNKNOWN. */
 int64_t device_memory_mib(const struct layout_entry *entry);
 
-/* [{"vendor", "type", "name", "attributes", "devices": [{"id", "healthy", "reason", "model",
- * "pci_bus_id"}]}] */
+/* An array of groups with their attributes and devices, as `preview --json` prints it. */
 json_t *device_list_to_json(const struct device_list *list);

@@ -13,7 +13,7 @@ static bool is_slice(const struct layout_entry *entry)
     return !string_equal(entry->uuid, entry->card_uuid);
 }
 
-/* To name a card is to name its slices. */
+/* Naming a card also names its slices. */
 static bool is_named(const struct strings *ids, const struct layout_entry *entry)
 {
     return strings_contain(ids, entry->uuid) || strings_contain(ids, entry->card_uuid);
@@ -59,7 +59,7 @@ bool layout_offers(const struct layout *layout, const struct options *options,
     return !is_named(&options->ignored_ids, entry);
 }
 
-/* All but its place. Slices are named as NVML names them. */
+/* Fills in everything but the group. Slices are named as NVML names them. */
 static struct layout_entry describe(const struct node *node, const struct gpu *gpu,
                                     const struct mig_slice *slice)
 {
@@ -96,7 +96,7 @@ static struct layout_entry *find_entry(const struct layout *layout, const char *
     return NULL;
 }
 
-/* A new member is left without a group, since that depends on what else is new. */
+/* A new entry is left without a group, since that depends on what else is new. */
 static bool update_entry(struct layout *layout, const struct options *options,
                          struct layout_entry seen, bool answers)
 {
@@ -120,8 +120,7 @@ static bool may_pool(const struct layout_entry *a, const struct layout_entry *b)
 }
 
 /* A pool that began with one model has that model's name, as jobs written for NVIDIA's plugin
- * expect. It can neither be renamed nor take in another model, so a latecomer of another gets a
- * group of its own. */
+ * expect. It cannot be renamed, so a card of another model that comes later gets its own group. */
 static bool joins_mixed(const struct layout *layout, size_t first_new,
                         const struct layout_entry *entry)
 {
@@ -138,8 +137,7 @@ static bool joins_mixed(const struct layout *layout, size_t first_new,
     return has_unlike && !has_pool;
 }
 
-/* A destroyed slice can serve nobody, so it is safe to forget. But a card that is sick, or fails to
- * tell its MIG mode, may well still have them. */
+/* Keeps the slices of a card that is unhealthy or does not report its MIG mode: they may exist. */
 static bool forget_destroyed_slices(struct layout *layout, const struct node *node)
 {
     struct layout kept = {.grouping = layout->grouping};
@@ -156,8 +154,8 @@ static bool forget_destroyed_slices(struct layout *layout, const struct node *no
     return changed;
 }
 
-/* A sick card that has not told its model would be placed by a guess. One that is inaccessible,
- * such as a workstation's display adapter, may never be ours, and must not decide a pool's name. */
+/* An unhealthy card of unknown model would be grouped by a guess. An inaccessible card, such as a
+ * workstation's display adapter, may never be ours, and must not decide a pool's name. */
 bool layout_can_place(const struct gpu *gpu)
 {
     return gpu->vendor == VENDOR_NVIDIA && *gpu->uuid && gpu->health != HEALTH_INACCESSIBLE &&

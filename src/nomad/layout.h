@@ -1,8 +1,6 @@
-/* layout.h - which group each card is offered in. Pure.
- *
- * Nomad counts a grant under its group's name. A card that turned up in another group, or as
- * shares, would look free while a task still had it. So a card is placed once, when first seen, and
- * stays. */
+/* layout.h - which group each card is offered in. Pure. Nomad counts a grant under its group's
+ * name, so a card that moved to another group, or became shares, would look free while a task still
+ * had it. A card's group is therefore fixed when the card is first seen. */
 #pragma once
 #include "inventory/node.h"
 #include "nomad/options.h"
@@ -16,10 +14,10 @@
 
 #define MODEL_SIZE (GPU_NAME_SIZE + MIG_PROFILE_SIZE + 8)
 
-/* A card or a MIG slice, with what must be remembered of it for when it does not answer. */
+/* A card or a MIG slice, with the facts needed to list it while it does not answer. */
 struct layout_entry {
     char uuid[GPU_UUID_SIZE];
-    char card_uuid[GPU_UUID_SIZE]; /* the same as `uuid`, but for a slice */
+    char card_uuid[GPU_UUID_SIZE]; /* the same as `uuid`, except for a slice */
     char group[MODEL_SIZE];
     int64_t shares; /* 0 if it is offered whole */
 
@@ -38,18 +36,18 @@ struct layout {
     size_t entry_count;
 };
 
-/* Fails with ERROR_REFUSED if `options` would have placed some member otherwise. */
+/* Fails with ERROR_REFUSED if `options` would have grouped some entry differently. */
 MUST_USE int layout_check(const struct layout *layout, const struct options *options,
                           struct error *err);
 
-/* Whether this is a card that we serve, and enough is known of it. */
+/* Whether we serve this card, and know enough about it to choose its group. */
 bool layout_can_place(const struct gpu *gpu);
 
-/* Places the cards and slices of `node` that are new, refreshes what is remembered of the others,
- * and forgets slices that have been destroyed. Returns whether anything changed. */
+/* Adds the new cards and slices of `node`, refreshes the other entries, and removes slices that
+ * have been destroyed. Returns whether anything changed. */
 bool layout_update(struct layout *layout, const struct options *options, const struct node *node);
 
-/* False for a member that is ignored, and for a card while it is cut into MIG slices. */
+/* False for an entry that is ignored, and for a card while it is cut into MIG slices. */
 bool layout_offers(const struct layout *layout, const struct options *options,
                    const struct layout_entry *entry);
 

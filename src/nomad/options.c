@@ -158,8 +158,7 @@ static char *copy_string(const msgpack_object *object)
     return has_text ? xstrndup(object->via.str.ptr, object->via.str.size) : xstrdup("");
 }
 
-/* msgpack-c bounds the depth. A value of a type that no key takes becomes a fraction, which every
- * key refuses in its own words. */
+/* msgpack-c bounds the depth. An unsupported type becomes a real, which every key rejects. */
 static json_t *json_from_msgpack(const msgpack_object *object)
 {
     AUTO_FREE char *text = copy_string(object);

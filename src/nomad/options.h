@@ -5,7 +5,7 @@
 
 #define SHARES_MAX 32
 
-/* No period that is asked for makes us query the driver more often than this. */
+/* The shortest interval between queries of the driver, whatever is configured. */
 #define PERIOD_MIN_MS 100
 
 enum grouping { GROUPING_POOLED, GROUPING_MODEL };

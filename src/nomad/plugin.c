@@ -20,8 +20,8 @@
 
 #define STATS_DEFAULT_MS 1000
 
-/* A Reserve waits for a reading. So it is judged by the cards as they are, and one that reaches a
- * plugin just relaunched is not refused for coming early. */
+/* A Reserve waits for a scan, so that it sees the cards' current state, and so that it is not
+ * refused just after the plugin has been relaunched. */
 struct pending_reserve {
     struct grpc_call *call;
     struct strings ids;
@@ -39,7 +39,7 @@ struct plugin {
     struct probe *probe;
     struct event *timer;
 
-    json_t *fingerprint;       /* as last sent; NULL if one is owed */
+    json_t *fingerprint;       /* as last sent; NULL if one must be sent */
     int64_t stats_interval_ms; /* 0 while nobody listens */
     LIST_HEAD(, pending_reserve) reserves;
     struct strings logged;
@@ -91,7 +91,7 @@ static void publish(struct plugin *plugin, const struct device_list *list)
         plugin->stats_interval_ms = 0;
 }
 
-/* Statistics need a reading anyway, so health is as fresh as they are. */
+/* Statistics need a scan anyway, so health is refreshed at least as often. */
 static void schedule_scan(struct plugin *plugin)
 {
     int64_t delay_ms = plugin->options->fingerprint_period_ms;
@@ -103,7 +103,7 @@ static void schedule_scan(struct plugin *plugin)
 static void on_scan(struct node *node, void *context)
 {
     struct plugin *plugin = context;
-    /* Even if no card has changed, a gpulotd may have let one go. */
+    /* Update even if no card has changed, since a gpulotd may have released its claim. */
     const struct device_list *list = device_state_update(plugin->state, node);
     nomad_log_devices(&plugin->logged, list, plugin->options, device_state_node(plugin->state));
     publish(plugin, list);
@@ -121,8 +121,8 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     probe_read(((struct plugin *)context)->probe);
 }
 
-/* Asks for a reading, or fails the call. Nomad launches a plugin twice just to question it, so
- * nothing is locked, claimed or asked of the driver before this. */
+/* Starts a scan, or fails the call. Nomad launches a plugin twice just to query it, so nothing is
+ * locked, claimed or asked of the driver before this. */
 static bool start_scan(struct plugin *plugin, struct grpc_call *call)
 {
     struct error err = {0};

@@ -1,4 +1,4 @@
-/* plugin.h - Nomad's device plugin API, answered from the probe's readings. */
+/* plugin.h - Nomad's device plugin API, answered from the probe's scans. */
 #pragma once
 #include <event2/event.h>
 

@@ -10,8 +10,7 @@ const ProtobufCMessage *reply_info(struct arena *arena)
     info->kind = NOMAD__PLUGIN_INFO__KIND__DEVICE;
     ARENA_APPEND(arena, info, api_versions, "v0.1.0");
     info->version = GPULOT_VERSION;
-    /* The name of nomad-device-nvidia. Nomad runs only one plugin of a name, so the two can never
-     * both offer the same cards. */
+    /* nomad-device-nvidia's name, so that Nomad never runs both plugins on the same cards. */
     info->name = "nvidia-gpu";
     return &info->base;
 }

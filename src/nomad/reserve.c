@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "cap/terms.h"
 
-/* The account is named for the share, which one task has at a time. Tasks that run on the host
- * itself then leave only so many files there. */
+/* The account is named after the share, which one task has at a time. That bounds the number of
+ * files that tasks outside containers leave on the host. */
 static void add_cap_term(struct text *terms, const struct device *device, int64_t memory_mib)
 {
     text_separate(terms, ",");

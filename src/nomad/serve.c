@@ -55,7 +55,7 @@ int serve(struct event_base *base, const struct host_identity *host, const struc
     /* Ctrl-C in the agent's terminal reaches us too, and Nomad would relaunch us as it stops. */
     signal(SIGINT, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
-    /* An orphan would keep the next agent's plugin out. Without pidfds, that agent ends it. */
+    /* Exit with the agent, or we would lock out the next plugin. Without pidfds, Nomad ends us. */
     AUTO_CLOSE int agent = (int)syscall(SYS_pidfd_open, getppid(), 0);
 
     AUTO_FREE char *path = socket_path_new();

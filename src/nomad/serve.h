@@ -1,4 +1,4 @@
-/* serve.h - life as a child of the Nomad agent: the handshake, and when to exit. */
+/* serve.h - running as a child of the Nomad agent: the handshake, and when to exit. */
 #pragma once
 #include <event2/event.h>
 #include <stdbool.h>
@@ -6,7 +6,7 @@
 #include "base/host.h"
 #include "config/config.h"
 
-/* Whether it was Nomad that started this process, and not a person. */
+/* Whether Nomad, and not a person, started this process. */
 bool launched_by_nomad(void);
 
 /* Runs the plugin until Nomad shuts it down or dies, or SIGTERM arrives. */

@@ -37,7 +37,7 @@ static void add_row(struct arena *arena, Nomad__DeviceStats__Table *table, const
 static Nomad__DeviceStats *entry_stats(struct arena *arena, const struct layout_entry *entry,
                                        const struct node *node, int64_t now_ms)
 {
-    /* A sick card's last figures would pass for present ones. */
+    /* Do not report an unhealthy card's last figures as current. */
     struct gpu silent;
     gpu_init(&silent);
     const struct mig_slice *slice = NULL;

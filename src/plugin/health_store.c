@@ -61,8 +61,8 @@ void health_store_free(struct health_store *store)
     free(store);
 }
 
-/* A request goes before its effect is stored, so that a crash can never leave one behind to excuse
- * a later fault. For the same reason one for a card that has recovered meanwhile goes too. */
+/* Remove a request before storing its effect, so that a crash cannot leave it to clear a later
+ * fault. For the same reason, remove a request for a card that has already recovered. */
 static void take_requests(struct health_store *store)
 {
     for (size_t i = 0; i < store->log.count; i++) {

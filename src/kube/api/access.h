@@ -1,9 +1,9 @@
-/* access.h - where the API server is, how to know it, and who we are to it. */
+/* access.h - the API server's address and certificate authority, and our credentials. */
 #pragma once
 #include "base/error.h"
 #include "base/text.h"
 
-/* PEM, in a file that is read for each connection or else in `data`. It may have neither. */
+/* PEM text, in a file that is read for each connection or else in `data`. Both may be empty. */
 struct kube_pem {
     char *file;
     struct text data;
@@ -15,12 +15,11 @@ struct kube_access {
     char *token, *token_file;
 };
 
-/* From the current context of `kubeconfig` or, if that is NULL, the pod's service account. What
- * would leave the server unverified, or needs a plugin, is refused. Clear it after a failure too.
- */
+/* Reads the current context of `kubeconfig` or, if that is NULL, the pod's service account. Refuses
+ * unverified servers and credential plugins. Clear `access` even after a failure. */
 MUST_USE int kube_access_read(struct kube_access *access, const char *kubeconfig,
                               struct error *err);
 void kube_access_clear(struct kube_access *access);
 
-/* The token as it is now, since the kubelet rotates it; or NULL. The caller frees it. */
+/* Reads the token afresh, since the kubelet rotates it. NULL if none. The caller frees it. */
 char *kube_access_token(const struct kube_access *access);

@@ -249,7 +249,7 @@ struct kube_call *kube_call_start(struct kube_api *api, const struct kube_plan *
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, plan->method);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, call->headers);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "gpulot-kube/" GPULOT_VERSION);
-    /* A connection for each call: one that has died in silence then costs only that call. */
+    /* One connection for each call, so that a connection that dies silently affects only one. */
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, KEEPALIVE_S);

@@ -16,7 +16,7 @@ struct kube_api;
 struct kube_call;
 
 struct kube_reply {
-    long status;         /* HTTP's; 0 if no whole answer came */
+    long status;         /* HTTP status; 0 if no complete reply came */
     json_t *body;        /* or NULL */
     const char *failure; /* NULL exactly when it succeeded */
 };
@@ -35,17 +35,17 @@ struct kube_plan {
 /* `kubeconfig` is as for kube_access_read. */
 struct kube_api *kube_api_new(struct event_base *base, const char *kubeconfig, struct error *err);
 
-/* Its calls must have ended. */
+/* All calls must have ended. */
 void kube_api_free(struct kube_api *api);
 
-/* Needs nothing of `plan` after it returns. A call that is answered 429 is made again when the
- * server says, if its time allows. Every other failure goes to the done function. */
+/* Copies `plan`. A call that is answered 429 is retried when the server says, if its timeout
+ * allows. Every other failure goes to the done function. */
 struct kube_call *kube_call_start(struct kube_api *api, const struct kube_plan *plan);
 
-/* Ends *call unless it is NULL, leaves NULL, and calls nothing back. */
+/* Cancels *call unless it is NULL, sets it to NULL, and makes no callback. */
 void kube_call_cancel(struct kube_call **call);
 
-/* For a query's value. The caller frees the result. */
+/* Percent-encodes a query value. The caller frees the result. */
 char *kube_escape(const char *text);
 
 /* How long to wait after this many failures in a row: doubling to a limit, with jitter. */

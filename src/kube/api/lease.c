@@ -63,7 +63,7 @@ static void on_written(const struct kube_reply *reply, void *context)
     struct kube_lease *lease = context;
     lease->call = NULL;
     if (!reply->failure) {
-        /* If the old term has lapsed, a rival may have led meanwhile: this is a new one. */
+        /* If the old term expired, another replica may have led since, so start a new term. */
         set_leading(lease, kube_lease_held(lease));
         mark_seen(lease, reply->body);
         lease->held_until_ms = lease->sent_ms + TERM_MS;
@@ -136,7 +136,7 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     lease->call = kube_call_start(lease->api, &plan);
 }
 
-/* A pod's name outlasts a crash of its container, which then need not wait for itself. */
+/* A pod's name survives a restart of its container, which can then reuse its own Lease. */
 static char *identity_new(const struct kube_program *program)
 {
     if (program->options->pod_name)

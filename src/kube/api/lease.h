@@ -1,7 +1,7 @@
-/* lease.h - elects one leader among the copies of a program, through a Lease.
+/* lease.h - leader election among the replicas of a program, through a Lease.
  *
- * No two clocks are compared: a rival's Lease has lapsed once we have seen it stay unchanged for
- * its duration, and we stop leading well before a rival could think so of ours. */
+ * Clocks are never compared. Another replica's Lease has expired once we have seen it unchanged for
+ * its duration, and we stop leading well before another replica could conclude that of ours. */
 #pragma once
 #include "kube/api/client.h"
 #include "kube/common/program.h"
@@ -11,13 +11,12 @@ struct kube_lease;
 /* Called, from the event loop, when a term begins or ends. */
 typedef void kube_lease_fn(bool leading, void *context);
 
-/* The namespace, the Lease's name and our own are the program's options. */
+/* The namespace, the Lease's name and our identity come from the program's options. */
 struct kube_lease *kube_lease_new(struct kube_program *program, struct kube_api *api,
                                   kube_lease_fn *on_change, void *context);
 
-/* Hands the Lease back if we hold it, so that a successor need not wait. Not from inside the loop.
- */
+/* Releases the Lease if we hold it, so that a successor need not wait. Call outside the loop. */
 void kube_lease_free(struct kube_lease *lease);
 
-/* True only while no rival can lead, however long this process was stopped. */
+/* True only while no other replica can be leader, even if this process was suspended. */
 bool kube_lease_held(const struct kube_lease *lease);

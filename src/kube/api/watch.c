@@ -16,7 +16,7 @@ struct kube_watch {
     char *selector;
     struct event *timer;
     struct kube_call *call;
-    char *page;    /* what continues a listing, escaped */
+    char *page;    /* the continue token of a listing, escaped */
     char *version; /* where to watch from, escaped; NULL until it is listed */
     int failures;
     char *fault;

@@ -17,7 +17,7 @@
 #include "base/units.h"
 
 #define MAX_HEADER_BYTES (64 << 10)
-/* Longer than Go's clients keep an idle connection, so that it is they who close it. */
+/* Longer than Go's clients keep an idle connection, so that the client closes first. */
 #define IDLE_TIMEOUT_S 120
 
 struct kube_http {

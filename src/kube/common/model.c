@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "place/place.h"
 
-/* The rule is the engine's, so ask it whether such a card would do. */
+/* Ask the placement engine, so that the matching rule is written only once. */
 bool kube_model_among(const char *name, const struct strings *models)
 {
     if (!models->count)

@@ -1,6 +1,6 @@
-/* model.h - whether a card is one of some models, by the rule that --model follows. */
+/* model.h - matches a card's name against a list of models, as --model does. */
 #pragma once
 #include "base/strings.h"
 
-/* False for no models. */
+/* False if `models` is empty. */
 bool kube_model_among(const char *name, const struct strings *models);

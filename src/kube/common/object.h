@@ -1,4 +1,4 @@
-/* object.h - the parts that all Kubernetes objects have. Each is "" or NULL where it is absent. */
+/* object.h - fields common to all Kubernetes objects. An absent field gives "" or NULL. */
 #pragma once
 #include "base/alloc.h"
 #include "base/json.h"

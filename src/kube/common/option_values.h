@@ -34,7 +34,7 @@ struct kube_time_slicing {
 /* A string that was not given, and has no default, is NULL. */
 struct kube_options {
     json_t *values;          /* owns the strings */
-    struct strings warnings; /* on what was given and has no effect here */
+    struct strings warnings; /* about options that were given but have no effect */
     const char *config_file, *kubeconfig, *node_name, *metrics_address;
     const char *uuid; /* to resume */
     enum kube_verb verb;

@@ -1,4 +1,4 @@
-/* program.h - what every verb of gpulot-kube runs on. */
+/* program.h - the event loop, options and settings that all gpulot-kube commands share. */
 #pragma once
 #include <event2/event.h>
 
@@ -21,7 +21,7 @@ MUST_USE int kube_program_run(struct kube_program *program, struct error *err);
 /* `failure` is NULL, or of kind ERROR_NONE, if all is well. */
 void kube_program_stop(struct kube_program *program, const struct error *failure);
 
-/* After kube_program_run, gives last words a moment to be sent: runs the loop until *done. */
+/* After kube_program_run, runs the loop briefly until *done, so that final requests are sent. */
 void kube_program_linger(struct kube_program *program, const bool *done);
 
 static inline void kube_timer_set(struct event *timer, int64_t delay_ms)
@@ -29,6 +29,5 @@ static inline void kube_timer_set(struct event *timer, int64_t delay_ms)
     event_add(timer, &(struct timeval){delay_ms / 1000, delay_ms % 1000 * 1000});
 }
 
-/* Logs a fault that is met again and again only when it changes, and its end, which is NULL.
- * `*last` keeps it; the caller frees that. */
+/* Logs a recurring fault only when it changes, or ends with NULL. The caller frees *last. */
 void kube_log_fault(char **last, const char *subject, const char *fault);

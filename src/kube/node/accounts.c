@@ -81,8 +81,7 @@ static void open_account(json_t *accounts, const struct kube_node_pod *node_pod,
                                   list));
 }
 
-/* Drops the accounts of pods that have gone, and opens them for running pods that have none, as
- * after the loss of the file. */
+/* Drops the accounts of pods that have gone, and rebuilds any that running pods lack. */
 static void reconcile(json_t *accounts, const struct kube_node_view *view)
 {
     AUTO_JSON json_t *before = json_copy(accounts);
@@ -117,7 +116,7 @@ static const struct kube_ask *next_ask(const struct kube_node_pod *node_pod, con
             continue;
         if (i >= served)
             return ask;
-        /* The kubelet has forgotten an answer; if the pod has run, then all of them. */
+        /* The kubelet has lost a reply. If the pod has already run, it has lost all of them. */
         if (held)
             return node_pod->started && served == wanted->ask_count ? wanted->asks : ask;
     }
@@ -189,7 +188,7 @@ static int check_room(json_t *accounts, const struct kube_loads *wanted,
     return 0;
 }
 
-/* Fills the empty `assignment` with the pod's whole grant, which then has an account. */
+/* Fills the empty `assignment` with the pod's whole grant, and opens an account for the pod. */
 static int accept_grant(json_t *accounts, const struct kube_node_pod *node_pod,
                         const struct kube_device_list *list, struct kube_assignment *assignment,
                         struct error *err)

@@ -1,8 +1,7 @@
-/* accounts.h - the shares that this node has handed out, and whether it will hand out one more.
- * Pure: no I/O, clock or globals.
+/* accounts.h - records the shares that this node has granted, and admits new ones. Pure.
  *
  * A pod's author can write any annotation at any time, so a grant is checked once and then kept
- * here. Accounts are stored as they are held, by the pod's UID:
+ * here. Accounts have the same form in memory and on disk, keyed by the pod's UID:
  *
  *     {"UID": {"pod": "NAMESPACE/NAME", "assignment": TEXT, "served": ASKS, "ids": [...],
  *              "loads": [{"uuid", "memory_mib", "cores", "slots"}]}}
@@ -20,7 +19,7 @@ struct kube_node_pod {
     bool started;   /* the kubelet has admitted it */
 };
 
-/* What is known at the moment of one Allocate. Zero is the empty sight. */
+/* The node's pods and their devices at the time of one Allocate. Zero is an empty view. */
 struct kube_node_view {
     json_t *pod_resources;
     struct kube_node_pod *pods;
@@ -32,9 +31,9 @@ void kube_node_view_add(struct kube_node_view *view, const json_t *pod,
                         const struct kube_config *config);
 void kube_node_view_clear_pods(struct kube_node_view *view);
 
-/* Works out which container an Allocate of these `ids` is for, checks its pod's grant, records it,
- * and fills the empty `shares` with the container's. Accounts of pods that have gone are closed.
- * Fails with ERROR_BUSY if the container cannot be told yet. */
+/* Finds the container that an Allocate of `ids` is for, checks and records its pod's grant, and
+ * fills the empty `shares` with that container's shares. Closes the accounts of pods that have
+ * gone. Fails with ERROR_BUSY if the container cannot be identified yet. */
 MUST_USE int kube_accounts_admit(json_t *accounts, const struct kube_node_view *view,
                                  const struct kube_device_list *list, const char *resource,
                                  const struct strings *ids, struct kube_assignment *shares,
@@ -44,5 +43,5 @@ MUST_USE int kube_accounts_admit(json_t *accounts, const struct kube_node_view *
 MUST_USE int kube_accounts_confirm(json_t *accounts, json_t *pod_resources, const char *resource,
                                    const char *id, struct error *err);
 
-/* Adds the loads of the pod NAMESPACE/NAME or, if that is NULL, of all. */
+/* Adds the loads of the pod NAMESPACE/NAME, or of all pods if `pod` is NULL. */
 void kube_accounts_sum(json_t *accounts, const char *pod, struct kube_loads *loads);

@@ -10,7 +10,7 @@
 /* The kubelet admits no other pod meanwhile, and gives PreStartContainer 30 s. */
 #define ADMISSION_TIMEOUT_MS 20000
 #define RETRY_MS 100
-/* So that one dead connection does not use up that time, and fail the pod. */
+/* So that one dead connection does not use up the whole timeout and fail the pod. */
 #define PAGE_TIMEOUT_MS 6000
 
 struct admission {
@@ -23,7 +23,7 @@ struct admission {
     struct grpc_client_call *asking;
     struct kube_watch *listing;
     struct kube_node_view view;
-    struct error obstacle; /* what it is waiting out */
+    struct error obstacle; /* why the admission is being retried */
 };
 
 void kube_refuse(struct kube_plugin *plugin, struct grpc_call *call, const struct error *err)
@@ -91,7 +91,7 @@ static void on_listed(void *context)
     admission_free(admission);
 }
 
-/* A list and not a standing watch, which may be behind the kubelet's. */
+/* List the pods afresh, since a long-running watch may lag behind the kubelet's. */
 static void list_pods(struct admission *admission)
 {
     const struct kube_program *program = admission->plugin->state.program;

@@ -1,15 +1,14 @@
-/* admission.h - answers the kubelet's calls about shares, which name no pod.
- *
- * The kubelet says which pods it has, and the API server what each was granted. */
+/* admission.h - answers the kubelet's calls about shares. The calls name no pod, so we ask the
+ * kubelet which pods it has, and the API server what each was granted. */
 #pragma once
 #include "grpc/server.h"
 #include "kube/api/client.h"
 #include "kube/node/device_state.h"
 
-/* What a host's endpoints have in common. */
+/* State shared by a host's endpoints. */
 struct kube_plugin {
     struct kube_device_state state;
-    struct kube_api *api; /* NULL unless the settings call for it */
+    struct kube_api *api; /* NULL unless the settings need it */
     struct {
         int64_t registrations, allocations, refusals;
     } tally;
@@ -20,7 +19,7 @@ struct kube_plugin {
 
 enum kube_admission_kind { KUBE_ALLOCATE, KUBE_PRE_START };
 
-/* Ends `call`, within 20 s. Borrows `resource`. */
+/* Answers or fails `call` within 20 s. Borrows `resource`. */
 void kube_admission_take(struct kube_plugin *plugin, enum kube_admission_kind kind,
                          struct grpc_call *call, const char *resource, char **ids, size_t count);
 

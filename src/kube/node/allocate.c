@@ -165,7 +165,7 @@ static void add_cap(struct arena *arena, Kubelet__Allocation *allocation,
         mount->read_only = true;
         ARENA_APPEND(arena, allocation, mounts, mount);
     }
-    /* A pod's containers have one /dev/shm, and each its own share. */
+    /* A pod's containers share /dev/shm, so each needs a distinct account file. */
     uint64_t name;
     if (getrandom(&name, sizeof name, 0) != sizeof name)
         abort();

@@ -101,7 +101,7 @@ static struct kube_unit unit_of(const struct node *node, const struct gpu *gpu,
     return unit;
 }
 
-/* Under `single`, one resource must not stand for unlike things. */
+/* Under the `single` MIG strategy, all devices of the resource must be alike. */
 static bool split_unevenly(const struct node *node)
 {
     const char *profile = NULL;

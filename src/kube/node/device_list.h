@@ -1,8 +1,6 @@
-/* device_list.h - a host's cards as the kubelet's devices. Pure: no I/O, clock or globals.
- *
- * A device's id is its unit's UUID if that is offered whole, UUID::N for a replica of a time-sliced
- * one, and UUID::sN for a slot of a shared one. Slots are only counted: the kubelet may pick any,
- * and it is the scheduler that picks the card. The kubelet stores ids, so they never change. */
+/* device_list.h - a host's cards as the kubelet's devices. Pure. A device's id is UUID for a whole
+ * unit, UUID::N for a time-sliced replica, and UUID::sN for a shared unit's slot. The kubelet
+ * stores ids, so they never change. It may pick any slot, since the scheduler picks the card. */
 #pragma once
 #include "config/kubernetes.h"
 #include "kube/common/option_values.h"
@@ -17,13 +15,13 @@ struct kube_unit {
     int minor, numa_node;
     int64_t memory_mib;
     enum kube_use use;
-    int64_t copies;    /* its devices */
+    int64_t copies;    /* how many devices it is listed as */
     char family[80];   /* its resource if it were whole: nvidia.com/mig-1g.5gb */
-    char resource[96]; /* "" if it is shared, and so under each name for a count */
+    char resource[96]; /* "" if shared: it is then listed under each of `count_names` */
     char fault[256];   /* "" exactly when it is healthy */
 };
 
-/* Zero is the empty offer. */
+/* Zero is the empty list. */
 struct kube_device_list {
     struct kube_unit *units;
     size_t count;
@@ -34,7 +32,7 @@ struct kube_device_list {
 MUST_USE int kube_device_list_check(const struct kube_options *options,
                                     const struct kube_config *config, struct error *err);
 
-/* Whether these settings share any card that they may meet. */
+/* Whether these settings could share any card. */
 bool kube_device_list_may_share(const struct kube_config *config);
 
 /* Borrows `config`. */
@@ -46,14 +44,14 @@ void kube_device_list_clear(struct kube_device_list *list);
 /* Adds the resources that have a device. */
 void kube_device_list_resources(const struct kube_device_list *list, struct strings *resources);
 
-/* Its shared units. One whose size is unknown is left out. */
+/* The shared units, except those of unknown size. */
 struct kube_report kube_device_list_report(const struct kube_device_list *list);
 
 /* The unit with this UUID, or NULL. */
 const struct kube_unit *kube_device_list_unit(const struct kube_device_list *list,
                                               const char *uuid);
 
-/* The unit that `resource` has a device with this id for, or NULL. */
+/* The unit behind the device `id` of `resource`, or NULL. */
 const struct kube_unit *kube_device_list_find(const struct kube_device_list *list,
                                               const char *resource, const char *id);
 
@@ -63,5 +61,5 @@ bool kube_unit_is_in(const struct kube_device_list *list, const struct kube_unit
 /* The caller frees it. */
 char *kube_unit_id(const struct kube_unit *unit, int64_t copy);
 
-/* Makes it unhealthy, unless it already is. */
+/* Marks the unit unhealthy. An earlier fault is kept. */
 void kube_unit_fail(struct kube_unit *unit, const char *fault);

@@ -103,7 +103,7 @@ static void keep_for(struct kube_device_list *list, const char *uuid, const char
     }
 }
 
-/* The kubelet counts each resource apart, and would hand out a card again under a new name. */
+/* The kubelet counts each resource separately, and would grant a card again under a new name. */
 static bool mark_leftover(const char *pod, const char *resource, const char *id, void *context)
 {
     struct kube_device_state *state = context;

@@ -1,5 +1,4 @@
-/* device_state.h - the cards that are this plugin's to offer, its claims on them, and its accounts.
- */
+/* device_state.h - the node plugin's state: its cards, its device list and its share accounts. */
 #pragma once
 #include "kube/common/program.h"
 #include "kube/node/device_list.h"
@@ -10,26 +9,26 @@ struct kube_device_state {
     struct plugin_cards cards;
     struct kube_device_list list;
     json_t *accounts;      /* as in accounts.h */
-    json_t *pod_resources; /* as in pod_resources.h, and as last heard; or NULL */
+    json_t *pod_resources; /* the last reply, as in pod_resources.h; or NULL */
 
     int lock;
-    struct strings logged; /* of each unit, when it was last logged */
+    struct strings logged; /* the status lines that were last logged */
 };
 
-/* Only one process at a time may have a kubelet's stock. Clear it after a failure too. */
+/* Locks the kubelet's folder against other copies of the plugin. Clear `state` even on failure. */
 MUST_USE int kube_device_state_open(struct kube_device_state *state,
                                     const struct kube_program *program, struct error *err);
 
-/* The claims stand. */
+/* The claims stay in force. */
 void kube_device_state_clear(struct kube_device_state *state);
 
-/* Makes the offer anew from `cards` and `pod_resources`. A unit is healthy only once its card is
- * claimed, and no pod holds it under settings that have since changed. */
+/* Rebuilds `list` from `cards` and `pod_resources`. A unit is healthy only if its card is claimed,
+ * and no pod still holds it under earlier settings. */
 void kube_device_state_update(struct kube_device_state *state);
 
 MUST_USE int kube_device_state_save_accounts(const struct kube_device_state *state,
                                              struct error *err);
 
-/* The commands of these names. */
+/* The `resume` and `withdraw` commands. */
 MUST_USE int kube_device_state_resume(struct kube_program *program, struct error *err);
 MUST_USE int kube_device_state_withdraw(struct kube_program *program, struct error *err);

@@ -13,7 +13,7 @@
 #define SERVICE "/v1beta1.DevicePlugin/"
 #define LIST_AND_WATCH SERVICE "ListAndWatch"
 
-/* A pod that reaches a restarted kubelet before we do fails for good, so knock often. */
+/* A pod fails for good if it reaches a restarted kubelet before we register, so retry often. */
 #define REGISTER_RETRY_MS 20
 #define REGISTER_TIMEOUT_MS 15000
 #define LISTENER_WAIT_MS 5000
@@ -26,7 +26,7 @@ struct kube_endpoint {
     struct grpc_client_call *registering;
     struct event *timer;
     size_t listeners;
-    char *published; /* all that the last list of devices followed from */
+    char *published; /* the inputs of the last device list that was sent */
     char *fault;
 };
 

@@ -1,4 +1,4 @@
-/* endpoint.h - the device plugin of one resource: its socket, and its standing with the kubelet. */
+/* endpoint.h - the device plugin of one resource: its socket and its kubelet registration. */
 #pragma once
 #include "kube/node/admission.h"
 
@@ -8,7 +8,7 @@ struct kube_endpoint;
 struct kube_endpoint *kube_endpoint_new(struct kube_plugin *plugin, const char *resource);
 void kube_endpoint_free(struct kube_endpoint *endpoint);
 
-/* Tells the kubelet if the offer has changed. */
+/* Sends the device list to the kubelet if the list has changed. */
 void kube_endpoint_publish(struct kube_endpoint *endpoint);
 
 /* Whether the kubelet is listening. */

@@ -37,7 +37,7 @@ static void end_round(struct kube_labeller *labeller, const char *failure)
     kube_timer_set(labeller->timer, failure ? kube_backoff_ms(labeller->failures) : RECHECK_MS);
 }
 
-/* Through its status, so that we need no right to the Node's spec. */
+/* Patch the status subresource, so that we need no permission on the Node's spec. */
 static void call_node(struct kube_labeller *labeller, const json_t *patch,
                       void (*on_done)(const struct kube_reply *, void *))
 {

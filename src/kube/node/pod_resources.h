@@ -1,17 +1,16 @@
-/* pod_resources.h - which container holds which device, as the kubelet tells it.
+/* pod_resources.h - which container holds which device, from the kubelet's pod resources API.
  *
- * Holdings are {"NAMESPACE/POD": {"CONTAINER": {"RESOURCE": ["ID", ...]}}}. The pod that is being
- * admitted is among them, and none that waits behind it. Init containers are not, unless they stay.
- */
+ * The form is {"NAMESPACE/POD": {"CONTAINER": {"RESOURCE": ["ID", ...]}}}. It includes the pod
+ * being admitted and sidecars, but not pods that await admission or other init containers. */
 #pragma once
 #include "base/json.h"
 #include "grpc/client.h"
 #include "kube/common/program.h"
 
-/* Whether the folder of the kubelet's socket is there. NVIDIA's manifests do not mount it. */
+/* Whether the folder of the kubelet's socket exists. NVIDIA's manifests do not mount it. */
 bool kube_pod_resources_reachable(const struct kube_program *program);
 
-/* The reply that `on_done` gets is for kube_pod_resources_of. */
+/* Pass the reply that `on_done` gets to kube_pod_resources_of. */
 struct grpc_client_call *kube_pod_resources_ask(const struct kube_program *program,
                                                 grpc_done_fn *on_done, void *context);
 json_t *kube_pod_resources_of(const void *reply);

@@ -1,4 +1,4 @@
-/* prefer.h - which of the available devices the kubelet had best allocate. Pure. */
+/* prefer.h - chooses devices for the kubelet's GetPreferredAllocation. Pure. */
 #pragma once
 #include "kube/node/device_list.h"
 
@@ -9,7 +9,7 @@ struct kube_choice {
     bool pack_replicas;
 };
 
-/* Adds up to `size` ids to the empty `chosen`, the required ones first. The kubelet makes up any
- * that are lacking. `list` was made from `node`. */
+/* Adds up to `size` ids to the empty `chosen`, the required ones first. If there are too few, the
+ * kubelet picks the rest. `list` was made from `node`. */
 void kube_prefer(const struct node *node, const struct kube_device_list *list,
                  const struct kube_choice *choice, struct strings *chosen);

@@ -13,7 +13,7 @@ struct kube_reporter {
     struct kube_call *call;
     json_t *patch; /* all but the heartbeat */
     bool beating;
-    bool settled; /* the Node has been told all that there is */
+    bool settled; /* the Node is up to date */
     int failures;
     char *fault;
 };

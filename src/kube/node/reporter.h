@@ -8,8 +8,7 @@ struct kube_reporter;
 
 struct kube_reporter *kube_reporter_new(struct kube_program *program, struct kube_api *api);
 
-/* Takes back the heartbeat, so that no pod is sent to a plugin that has gone. Not from inside the
- * loop. */
+/* Removes the heartbeat, so that no more pods are sent to this node. Call outside the loop. */
 void kube_reporter_free(struct kube_reporter *reporter);
 
 /* A change is sent at once. There is a heartbeat only while the kubelet is `listening` to us. */

@@ -21,7 +21,7 @@ struct service {
     struct grpc_client_call *asking;
     char *pod_resources_fault;
 
-    /* One that has lost all its devices stays, to say so. */
+    /* A resource that has lost all its devices stays, so that it can report an empty list. */
     struct strings resources;
     struct kube_endpoint **endpoints;
     size_t endpoint_count;
@@ -74,11 +74,11 @@ static void on_pod_resources(const struct grpc_status *status, const void *reply
         json_decref(state->pod_resources);
         state->pod_resources = kube_pod_resources_of(reply);
     }
-    /* Its rate limit is often met in a burst, and is no fault. */
+    /* Bursts often hit the kubelet's rate limit, which is not worth logging. */
     if (status->code != GRPC_RESOURCE_EXHAUSTED)
         kube_log_fault(&service->pod_resources_fault, "asking the kubelet which devices are in use",
                        status->code == GRPC_OK ? NULL : status->text);
-    /* Nothing is offered before that is known, unless we were given no way to ask. */
+    /* Offer nothing until we know which devices are in use, unless we cannot ask the kubelet. */
     if (!state->pod_resources && kube_pod_resources_reachable(service->program)) {
         kube_timer_set(service->timer, POD_RESOURCES_RETRY_MS);
         return;
@@ -184,7 +184,7 @@ static void service_close(struct service *service)
     grpc_client_cancel(service->asking);
     kube_http_free(service->http);
     kube_labeller_free(service->labeller);
-    /* Pods that are already on their way are served while the scheduler is told. */
+    /* Free the reporter first, so that pods already bound are served while it signs off. */
     kube_reporter_free(TAKE(service->reporter));
     for (size_t i = 0; i < service->endpoint_count; i++)
         kube_endpoint_free(service->endpoints[i]);

@@ -1,4 +1,4 @@
-/* service.h - the `node` command: reads the cards, and keeps the kubelet and the Node told. */
+/* service.h - the `node` command: scans the cards, and reports them to the kubelet and the Node. */
 #pragma once
 #include "kube/common/program.h"
 

@@ -135,7 +135,7 @@ static void read_report(struct kube_cache *cache, struct kube_node_info *info)
     }
 }
 
-/* The node's clock is believed only of a heartbeat that we did not see arrive. */
+/* Trust the node's clock only for a heartbeat that we did not see arrive. */
 static void read_heartbeat(struct kube_node_info *info, bool arrived, struct kube_moment now)
 {
     struct kube_heartbeat heartbeat;

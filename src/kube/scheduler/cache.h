@@ -1,4 +1,4 @@
-/* cache.h - the cluster's shared cards, and the pods on each. Pure: it is told the time. */
+/* cache.h - the cluster's shared cards, and the pods on each. Pure: the caller passes the time. */
 #pragma once
 #include <sys/queue.h>
 
@@ -26,12 +26,12 @@ struct kube_pod_info {
     struct kube_node_info *info;
     struct kube_loads loads;
     enum kube_bind_state bind_state;
-    int64_t until_ms; /* when it lapses, unless it is bound or seen */
-    uint64_t listing; /* the last that began before it was known to be there */
+    int64_t until_ms; /* when it expires, unless it is bound or seen */
+    uint64_t listing; /* the last listing that began before the pod was known */
     LIST_ENTRY(kube_pod_info) neighbours, unseen;
 };
 
-/* A node that has a Node object, or tenants. */
+/* A node that has a Node object, or pods. */
 struct kube_node_info {
     char *name;
     bool exists;
@@ -43,9 +43,9 @@ struct kube_node_info {
     LIST_HEAD(, kube_pod_info) pods;
     TAILQ_ENTRY(kube_node_info) siblings;
 
-    struct node *node;      /* the report as the engine takes it, under a short, unique name */
+    struct node *node;      /* the report as placement's input, under a short, unique name */
     struct kube_load *used; /* of each card of the report */
-    struct pool *pool;      /* for fit.c to keep; dropped with every change */
+    struct pool *pool;      /* cached by fit.c; dropped at every change */
 };
 
 struct kube_cache {
@@ -59,25 +59,25 @@ struct kube_cache {
 struct kube_cache *kube_cache_new(const struct kube_names *names);
 void kube_cache_free(struct kube_cache *cache);
 
-/* Take in what a watch shows. A pod keeps the shares that it was first known to have. */
+/* Apply a watch's event. A pod keeps the shares that it was first known to have. */
 void kube_cache_see_node(struct kube_cache *cache, const json_t *object, bool gone,
                          struct kube_moment now);
 void kube_cache_see_pod(struct kube_cache *cache, const json_t *pod, bool gone);
 
 /* Add 1 to `node_listing` or `pod_listing` when a listing begins, and call these when it ends. They
- * forget what it should have shown and did not. */
+ * drop the entries that the listing should have shown but did not. */
 void kube_cache_prune_nodes(struct kube_cache *cache);
 void kube_cache_prune_pods(struct kube_cache *cache);
 
-/* Adds a reserved tenant, in place of any with this UID. Takes `loads`. */
+/* Adds a pod as KUBE_RESERVED, replacing any with this UID. Takes `loads`. */
 struct kube_pod_info *kube_cache_charge(struct kube_cache *cache, struct kube_node_info *info,
                                         const char *uid, const char *name, struct kube_loads loads);
 
 /* Accepts NULL. */
 void kube_cache_release(struct kube_cache *cache, struct kube_pod_info *pod_info);
 
-/* Releases the tenants that have lapsed. */
+/* Releases the pods whose `until_ms` has passed. */
 void kube_cache_expire(struct kube_cache *cache, int64_t now_ms);
 
-/* Why no pod may go to `info`, which may be NULL; or NULL if one may. */
+/* Why the node can take no pod, or NULL if it can. `info` may be NULL. */
 const char *kube_node_info_obstacle(const struct kube_node_info *info, int64_t now_ms);

@@ -6,8 +6,7 @@
 #include "kube/common/object.h"
 #include "kube/scheduler/fit.h"
 
-/* kube-scheduler goes on to the next pod before it binds this one, and never says if it will not.
- */
+/* kube-scheduler filters the next pod before it binds this one, and never reports giving up. */
 #define RESERVATION_MS 5000
 /* Longer than the API server works on any request. */
 #define BINDING_TIMEOUT_MS 75000
@@ -16,7 +15,7 @@
 #define SWEEP_MS 1000
 #define DETAILED_REASONS 4
 
-/* A pod that has been filtered. Bind is told only its name. */
+/* A pod that has been filtered. It is kept because bind gets only the pod's name. */
 struct pending_pod {
     char *uid, *name;
     struct kube_pod_request wanted;
@@ -148,7 +147,7 @@ static struct kube_node_info *node_info_of(const struct kube_extender *extender,
     return text ? map_get(&extender->cache->nodes_by_name, text) : NULL;
 }
 
-/* Evicting pods is not ours to ask for, so every refusal is "unresolvable". */
+/* We never ask for evictions, so every refusal is "unresolvable". */
 static json_t *filter_reply(json_t *passed, json_t *refused)
 {
     return json_pack("{so so}", "NodeNames", passed, "FailedAndUnresolvableNodes", refused);
@@ -166,7 +165,7 @@ static json_t *refuse_all(const struct kube_extender *extender, struct kube_tria
         const char *obstacle = verdict ? verdict : kube_node_info_obstacle(info, now_ms);
         AUTO_TEXT struct text reason = {0};
         AUTO_ASSIGNMENT struct kube_assignment none = {0};
-        /* kube-scheduler strings the reasons together, so a few must speak for the rest. */
+        /* kube-scheduler concatenates the reasons, so give details for only a few nodes. */
         if (!obstacle && detailed++ < DETAILED_REASONS)
             kube_fit(trial, info, &none, &reason);
         else
@@ -268,8 +267,7 @@ static void on_bound(const struct kube_reply *reply, void *context)
     struct kube_extender *extender = binding->extender;
     struct kube_pod_info *pod_info = map_get(&extender->cache->pods_by_uid, binding->uid);
     binding->call = NULL;
-    /* Only a refusal shows that the Binding has not landed. Otherwise the watch or time will tell.
-     */
+    /* Only a refusal proves that the Binding failed. Otherwise wait for the watch or a timeout. */
     if (pod_info && pod_info->bind_state == KUBE_BINDING && !reply->failure) {
         pod_info->bind_state = KUBE_BOUND;
         pod_info->listing = extender->cache->pod_listing;
@@ -322,7 +320,7 @@ void kube_extender_bind(struct kube_extender *extender, const json_t *arguments,
         answer_bind(extender, request, err.text);
         return;
     }
-    /* The annotations land in the same write, and the UID keeps it off a namesake. */
+    /* The annotations are set in the same write. The UID guards against a reused pod name. */
     AUTO_JSON json_t *body = json_pack(
         "{ss ss s{ss ss so} s{ss ss}}", "apiVersion", "v1", "kind", "Binding", "metadata", "name",
         name, "uid", uid, "annotations", annotations, "target", "kind", "Node", "name", node);

@@ -1,12 +1,11 @@
-/* extender.h - kube-scheduler's filter, prioritize and bind, over a ledger that watches keep true.
- */
+/* extender.h - kube-scheduler's filter, prioritize and bind, over a cache fed by watches. */
 #pragma once
 #include "kube/api/client.h"
 #include "kube/common/http.h"
 #include "kube/common/program.h"
 #include "kube/scheduler/cache.h"
 
-/* It lasts one term of the Lease, so that no term trusts the accounts of another. */
+/* An extender lasts one term of the Lease, so each term starts with a fresh cache. */
 struct kube_extender;
 
 struct kube_counts {
@@ -19,7 +18,7 @@ struct kube_extender *kube_extender_new(struct kube_program *program, struct kub
 /* Fails the binds that are under way. */
 void kube_extender_free(struct kube_extender *extender);
 
-/* NULL until the nodes and the pods have been listed. The verbs must wait for that. */
+/* NULL until the nodes and pods have been listed. Do not filter, prioritize or bind before then. */
 const struct kube_cache *kube_extender_cache(const struct kube_extender *extender);
 
 json_t *kube_extender_filter(struct kube_extender *extender, const json_t *arguments);

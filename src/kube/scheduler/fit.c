@@ -26,7 +26,7 @@ void kube_trial_clear(struct kube_trial *trial)
     map_clear(&trial->models, NULL);
 }
 
-/* "" if the pod will have this model. */
+/* Why the pod rejects this model, or "". */
 static const char *model_objection(struct kube_trial *trial, const char *name)
 {
     const struct kube_pod_request *wanted = trial->wanted;
@@ -43,7 +43,7 @@ static const char *model_objection(struct kube_trial *trial, const char *name)
     return objection;
 }
 
-/* What keeps the ask off a card, of the things that the engine does not know; or "". */
+/* Why the ask cannot have this card, for reasons unknown to the engine; or "". */
 static const char *objection_to(struct kube_trial *trial, const struct kube_ask *ask,
                                 const struct kube_card *card, const struct kube_load *load)
 {
@@ -63,7 +63,7 @@ static const char *objection_to(struct kube_trial *trial, const struct kube_ask 
     return model_objection(trial, card->name);
 }
 
-/* Adds the site as the ask finds it, with `loads` on its cards. */
+/* Adds the node to the pool as this ask sees it, with `loads` on its cards. */
 static void add_node_info(struct pool *pool, struct kube_trial *trial, const struct kube_ask *ask,
                           const struct kube_node_info *info, const struct kube_load *loads)
 {
@@ -99,7 +99,7 @@ static void explain(const struct pool *pool, const struct request *request, stru
     text_add(reason, line);
 }
 
-/* One attempt to seat a pod on a site. */
+/* The state of fitting one pod on one node. */
 struct fitting {
     struct kube_trial *trial;
     const struct kube_node_info *info;
@@ -172,7 +172,7 @@ static bool fit_all(const struct fitting *fitting)
 bool kube_fit(struct kube_trial *trial, const struct kube_node_info *info,
               struct kube_assignment *assignment, struct text *reason)
 {
-    /* A policy must not be the reason why several containers do not fit. */
+    /* If several containers do not fit under the pod's policy, try the other policies. */
     const enum policy policies[] = {trial->wanted->policy, POLICY_BINPACK, POLICY_SPREAD};
     size_t tries = trial->wanted->ask_count > 1 ? ARRAY_LEN(policies) : 1;
     for (size_t i = 0; i < tries; i++) {
@@ -202,7 +202,7 @@ struct contender {
     double key; /* less is likelier to be the engine's choice */
 };
 
-/* The part of its best card that the ask would leave free, then the part of the node. */
+/* The fraction of the best card that the ask would leave free, then that of the node. */
 static double slack_of(const struct kube_trial *trial, const struct kube_node_info *info)
 {
     double sign = trial->wanted->policy == POLICY_SPREAD ? -1 : 1, best = 1, total = 0;

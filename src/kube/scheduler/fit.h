@@ -1,4 +1,4 @@
-/* fit.h - a pod's shares on a node, and the best nodes for it, by the engine. Pure. */
+/* fit.h - fits a pod's shares on a node, and ranks nodes, with the placement engine. Pure. */
 #pragma once
 #include "base/text.h"
 #include "kube/scheduler/cache.h"
@@ -6,13 +6,13 @@
 
 #define KUBE_TOP_SCORE 10
 
-/* One pod, which asks for at least one share, to be tried on many sites. */
+/* A pod that asks for at least one share, to be tried on many nodes. */
 struct kube_trial {
     const struct kube_pod_request *wanted;
     const struct workload *workload;
     struct request *first; /* its first ask */
     bool plain;            /* it has one ask, which any card with room will serve */
-    struct map models;     /* what it thinks of each that it has met */
+    struct map models;     /* by model name: why the pod rejects it, or "" */
 };
 
 struct kube_trial kube_trial_make(const struct kube_pod_request *wanted,
@@ -20,7 +20,7 @@ struct kube_trial kube_trial_make(const struct kube_pod_request *wanted,
 void kube_trial_clear(struct kube_trial *trial);
 #define AUTO_TRIAL AUTO(kube_trial_clear)
 
-/* The sites given to these have no kube_node_info_obstacle. */
+/* The nodes given to these must have no kube_node_info_obstacle. */
 
 bool kube_fits(struct kube_trial *trial, struct kube_node_info *info);
 
@@ -29,6 +29,6 @@ bool kube_fits(struct kube_trial *trial, struct kube_node_info *info);
 bool kube_fit(struct kube_trial *trial, const struct kube_node_info *info,
               struct kube_assignment *assignment, struct text *reason);
 
-/* Puts the best of `infos` for the pod's first ask in `best`, in order, and gives their number. */
+/* Puts the best nodes for the pod's first ask in `best`, in order, and returns their number. */
 size_t kube_fit_rank(struct kube_trial *trial, struct kube_node_info *const *infos, size_t count,
                      struct kube_node_info *best[KUBE_TOP_SCORE]);

@@ -38,7 +38,7 @@ static void add_cards(struct text *page, const struct family *family,
     }
 }
 
-/* Volcano's labels alone would give namesakes in two namespaces one series. */
+/* With Volcano's labels alone, pods of one name in two namespaces would share a series. */
 static void add_pods(struct text *page, const struct family *family,
                      const struct kube_node_info *info)
 {

@@ -1,4 +1,4 @@
-/* gauges.h - a ledger as metrics, under Volcano's names. Pure. */
+/* gauges.h - the scheduler's cache as metrics, under Volcano's names. Pure. */
 #pragma once
 #include "base/text.h"
 #include "kube/scheduler/cache.h"

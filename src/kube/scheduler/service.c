@@ -30,7 +30,7 @@ static void on_term(bool leading, void *context)
         service->extender = kube_extender_new(service->program, service->api, &service->counts);
 }
 
-/* Why the verbs cannot be served, or NULL. */
+/* Why filter, prioritize and bind cannot be served, or NULL. */
 static const char *obstacle_of(const struct service *service)
 {
     if (!kube_lease_held(service->lease))
@@ -77,7 +77,7 @@ static void serve_review(struct evhttp_request *request, json_t *body, void *con
     kube_http_reply(request, kube_webhook_review(body, &service->program->config->kubernetes));
 }
 
-/* A copy that stands by is ready: it serves the webhook. */
+/* A replica that is not the leader is still ready, since it serves the webhook. */
 static void serve_readiness(struct evhttp_request *request, json_t *body, void *context)
 {
     (void)body;
@@ -118,7 +118,7 @@ static const struct kube_route metrics_routes[] = {
 static int listen_all(struct service *service, struct error *err)
 {
     const struct kube_options *options = service->program->options;
-    /* Whoever reaches bind can place any pod, so only our own network namespace may. */
+    /* Whoever can call bind can place any pod, so listen on loopback only. */
     AUTO_FREE char *loopback = xasprintf("127.0.0.1:%d", (int)options->extender_port);
     const struct kube_http_plan plans[SERVER_COUNT] = {
         {"the extender", loopback, NULL, NULL, extender_routes, service},

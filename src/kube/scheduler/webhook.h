@@ -2,7 +2,6 @@
 #pragma once
 #include "config/kubernetes.h"
 
-/* The answer to an AdmissionReview. A pod that asks for shares is given a count of one where it
- * lacks a count, and our scheduler's name unless it names another. One that could never be served
- * as it is written is denied. */
+/* Answers an AdmissionReview. A pod that asks for shares gets a count of one if it has no count,
+ * and our scheduler's name unless it names another. A pod that could never run is denied. */
 json_t *kube_webhook_review(const json_t *review, const struct kube_config *config);

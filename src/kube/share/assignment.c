@@ -107,7 +107,7 @@ struct kube_loads kube_loads_of(const struct kube_assignment *assignment,
                                 const struct kube_pod_request *wanted)
 {
     struct kube_loads loads = {0};
-    /* The main containers' sum comes first, then each init container raises it if it must. */
+    /* Sum the main containers first; each init container then raises the peak if it needs more. */
     static const enum kube_stage order[] = {KUBE_STAGE_MAIN, KUBE_STAGE_INIT, KUBE_STAGE_SIDECAR};
     for (size_t turn = 0; turn < ARRAY_LEN(order); turn++) {
         for (size_t i = 0; i < assignment->count; i++) {

@@ -5,7 +5,7 @@
 #define KUBE_ASSIGNMENT_KEY "volcano.sh/vgpu-ids-new"
 
 struct kube_share {
-    size_t ask; /* its place in the demand */
+    size_t ask; /* index into the pod request's asks */
     char uuid[GPU_UUID_SIZE];
     int64_t memory_mib, cores;
 };
@@ -32,19 +32,18 @@ struct kube_loads {
 char *kube_assignment_text(const struct kube_assignment *assignment,
                            const struct kube_pod_request *wanted);
 
-/* Fails unless `text` gives each ask its number of distinct cards, with its cores and, where it
- * names a size, its memory. Clear the assignment after a failure too. */
+/* Fails unless `text` gives each ask the right number of distinct cards, the right cores and, if
+ * the ask names a size, the right memory. Clear the assignment even after a failure. */
 MUST_USE int kube_assignment_parse(struct kube_assignment *assignment, const char *text,
                                    const struct kube_pod_request *wanted, struct error *err);
 void kube_assignment_clear(struct kube_assignment *assignment);
 #define AUTO_ASSIGNMENT AUTO(kube_assignment_clear)
 
-/* The most that the pod ever takes of each card: init containers run one at a time, beside the
- * sidecars alone. */
+/* The pod's peak use of each card. Init containers run one at a time, beside only the sidecars. */
 struct kube_loads kube_loads_of(const struct kube_assignment *assignment,
                                 const struct kube_pod_request *wanted);
 
-/* The load on this card, which is added if there is none. Valid until the next is added. */
+/* Finds or adds the load on this card. Valid until another is added. */
 struct kube_load *kube_loads_at(struct kube_loads *loads, const char *uuid);
 void kube_load_add(struct kube_load *sum, const struct kube_load *more);
 void kube_loads_clear(struct kube_loads *loads);

@@ -8,11 +8,11 @@
 
 enum kube_stage {
     KUBE_STAGE_INIT,    /* runs to its end before the next container starts */
-    KUBE_STAGE_SIDECAR, /* an init container that stays */
+    KUBE_STAGE_SIDECAR, /* an init container that keeps running */
     KUBE_STAGE_MAIN,
 };
 
-/* One container's. Memory and cores are of each of its cards, and 0 where not asked. */
+/* What one container asks for. Memory and cores are per card, and 0 if not asked for. */
 struct kube_ask {
     char container[64];
     enum kube_stage stage;
@@ -21,7 +21,7 @@ struct kube_ask {
     int64_t cards, memory_mib, memory_percent, cores;
 };
 
-/* Zero is the empty demand. */
+/* Zero is the empty request. */
 struct kube_pod_request {
     struct kube_ask *asks; /* in the order in which the kubelet allocates: init containers first */
     size_t ask_count;
@@ -29,11 +29,11 @@ struct kube_pod_request {
     struct strings use_models, avoid_models, use_uuids, avoid_uuids;
 };
 
-/* Reads the asks, which borrow from `names`. Clear the demand after a failure too. */
+/* Reads the asks, which borrow from `names`. Clear the request even after a failure. */
 MUST_USE int kube_pod_request_read(struct kube_pod_request *wanted, const json_t *pod,
                                    const struct kube_names *names, struct error *err);
 
-/* Reads the rest, from annotations. The policy is left alone unless the pod names one. A wish of
+/* Reads the policy, if the pod names one, and the model and UUID filters. An annotation of
  * Volcano's or HAMi's that we cannot honour is an error. */
 MUST_USE int kube_pod_request_read_annotations(struct kube_pod_request *wanted, const json_t *pod,
                                                struct error *err);
@@ -43,5 +43,5 @@ void kube_pod_request_clear(struct kube_pod_request *wanted);
 /* What the ask takes of a card of this size. */
 int64_t kube_ask_memory_mib(const struct kube_ask *ask, int64_t card_mib);
 
-/* The ask as the engine takes it. */
+/* The ask as a request for the placement engine. */
 struct request *kube_ask_request(const struct kube_ask *ask, enum policy policy);

@@ -27,11 +27,11 @@ struct kube_heartbeat {
 /* The value of KUBE_REGISTER_KEY. The caller frees it. */
 char *kube_report_text(const struct kube_report *report);
 
-/* One bad record voids the whole. Clear the report after a failure too. */
+/* Fails if any record is bad. Clear the report even after a failure. */
 MUST_USE int kube_report_parse(struct kube_report *report, const char *text, struct error *err);
 void kube_report_clear(struct kube_report *report);
 
-/* NULL if it has no such card. */
+/* NULL if the report has no such card. */
 const struct kube_card *kube_report_find(const struct kube_report *report, const char *uuid);
 
 /* The value of KUBE_HEARTBEAT_KEY. The caller frees it. */
