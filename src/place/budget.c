@@ -26,8 +26,8 @@ void budget_read(struct budget *budget, const struct appetite appetites[WORKLOAD
         double size = seen[i]->amount / seen[i]->tasks * budget->cells_per_unit;
         cells[i] = (int)MIN(MAX(size + 0.5, 1), BUDGET_CELLS);
     }
-    /* The cards that a remainder will be spent on: the mean, over the tasks that fit it, of the
-     * task's own and those of what it leaves. */
+    /* How many cards each remainder can serve: the mean, over the tasks that fit it, of the task's
+     * cards plus the cards that the rest of the remainder can serve. */
     double cards[BUDGET_CELLS], most = 0;
     for (int left = 0; left < BUDGET_CELLS; left++) {
         double weight = WEIGHT_NO_MORE_TASKS * demand, sum = 0;

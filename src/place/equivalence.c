@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-/* Hosts that are twins now. */
+/* Hosts that are currently equivalent. */
 struct host_class {
     char *key;
     size_t *places; /* in the pool, last first, since hosts mostly leave from the front */
@@ -96,7 +96,7 @@ static void class_free(void *pointer)
     free(class);
 }
 
-/* Gives the host that it now stands for, or NULL. */
+/* Adds the host to its class. Returns the host that is now hidden, or NULL. */
 static const struct host *join(struct equivalence *equiv, const struct host *host)
 {
     const char *key = state_key(host, equiv->of[host->place].build, &equiv->key);
@@ -115,7 +115,7 @@ static const struct host *join(struct equivalence *equiv, const struct host *hos
     return displaced;
 }
 
-/* Gives the host that it stood for, or NULL. */
+/* Removes the host from its class. Returns the host that is no longer hidden, or NULL. */
 static const struct host *leave(struct equivalence *equiv, const struct host *host)
 {
     struct host_class *class = equiv->of[host->place].class;

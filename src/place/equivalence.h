@@ -1,5 +1,5 @@
-/* equivalence.h - hosts that are built alike and have the same left. They make the same offer, and
- * the first wins the tie, so the others need not be asked. */
+/* equivalence.h - classes of hosts with the same hardware and the same free resources. They rank
+ * the same and the first wins the tie, so only the first needs scoring. */
 #pragma once
 #include "place/pool_state.h"
 
@@ -8,7 +8,7 @@ struct equivalence;
 struct equivalence *equivalence_new(const struct pool *pool);
 void equivalence_free(struct equivalence *equiv);
 
-/* Whether an earlier twin stands for this host. */
+/* Whether an earlier host of the same class stands for this host. */
 bool equivalence_hides(const struct equivalence *equiv, const struct host *host);
 
 /* The other hosts that a change to one affects. Either may be NULL. */

@@ -12,7 +12,7 @@
 #define WAIT_MAX_CARDS 8
 #define MAX_HOSTS 8
 
-/* How one unit stands towards one task. */
+/* Whether one unit fits one task. */
 struct finding {
     const struct host *host;
     const struct unit *unit;
@@ -20,14 +20,14 @@ struct finding {
     struct take take;
 };
 
-/* How the hosts that one group may use stand towards it. */
+/* How well one group fits the hosts that it may use. */
 struct analysis {
     struct ask ask;
     struct finding *findings;
     size_t count;
     size_t host_count;
     const struct host *best; /* the host where most units fit, or NULL if there is none */
-    int fitting;             /* there */
+    int fitting;             /* how many fit on that host */
     const struct host *most_cpu, *most_ram;
 };
 
@@ -45,7 +45,7 @@ static void examine(struct ask *ask, const struct host *host, struct finding *fi
     }
 }
 
-/* Of a host that does not suit, and is not outside a confined pool. */
+/* Adds why a host does not suit. The host is not one that pool_confine excluded. */
 static void add_host_unsuited(const struct ask *ask, const struct host *host, struct text *words)
 {
     const struct task_group *group = ask->group;
@@ -262,7 +262,7 @@ static bool add_no_cards(const struct analysis *analysis, struct text *reason)
     return true;
 }
 
-/* Pins are at fault if no host makes sense of them. A host that knows them says best why. */
+/* Pins are bad if they resolve on no host. Prefer the error from a host that has those cards. */
 static bool add_bad_pin(const struct analysis *analysis, struct text *reason)
 {
     const struct pool *pool = analysis->ask.pool;
@@ -364,7 +364,7 @@ static void add_busy_cards(const struct analysis *analysis, struct text *reason)
     size_t listed = 0;
     bool outsiders = false;
     const struct host *driver_named = NULL;
-    /* Outsiders come first: jobs end in their turn, but nobody may know of those. */
+    /* List outside processes first: jobs will end, but the user may not know of those. */
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < analysis->count; i++) {
             const struct finding *finding = &analysis->findings[i];

@@ -3,21 +3,19 @@
 #include "base/text.h"
 #include "place/pool.h"
 
-/* Whether the request would fit if no job, outsider or pool_withhold were in its way. A card that
- * is not healthy counts only while its node's driver is down, since that says nothing of the card.
- * If not, and `reason` is not NULL, adds why: a line that sums it up, then one for each card that
- * matters, each after "\n  ". */
+/* Whether the request would fit with no job, outside process or pool_withhold in its way. An
+ * unhealthy card counts only while its driver is down, since the card itself may then be fine. If
+ * not, adds why to `reason` unless that is NULL: a summary, then an indented line a card. */
 bool place_could_ever(const struct pool *pool, const struct request *request, struct text *reason);
 
-/* Adds one line on what a request that does not fit now is waiting for. It names the flag that
- * overrides outsiders if they are in the way. */
+/* Adds one line on what the request waits for, naming the flag that overrides outside processes. */
 void place_explain_wait(const struct pool *pool, const struct request *request,
                         struct text *reason);
 
 enum unit_fit {
     UNIT_FITS,
-    UNIT_BUSY,     /* it suits the request, but not now */
-    UNIT_UNSUITED, /* it never could, as it is */
+    UNIT_BUSY,     /* the unit suits the request, but is not free */
+    UNIT_UNSUITED, /* the unit cannot serve the request even when free */
 };
 
 struct verdict {
@@ -29,8 +27,8 @@ struct verdict {
     char words[512]; /* "held by job 12", "has 24564 MiB, less than the 40960 MiB asked for" */
 };
 
-/* One verdict for each unit, and for each card that offers none; with several groups, the kindest.
- * The caller frees the array. */
+/* One verdict for each unit, and for each card that has no units. With several groups, gives the
+ * most favourable verdict. The caller frees the array. */
 struct verdict *place_verdicts(const struct pool *pool, const struct request *request,
                                size_t *count);
 

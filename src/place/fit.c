@@ -276,8 +276,7 @@ enum obstacle fit_unit(struct ask *ask, const struct host *host, const struct un
     return obstacle ? obstacle : fit_room(ask, host, unit, take);
 }
 
-/* As fit_unit, for an ordinary unit and an ask that is not picky: the bulk of a large pool's work.
- */
+/* A fast fit_unit, for the common case of an ordinary unit and an ask that is not picky. */
 static bool fits_plainly(struct ask *ask, const struct unit *unit, struct take *take)
 {
     if (!ask->share) {

@@ -2,7 +2,7 @@
 #pragma once
 #include "place/pool_state.h"
 
-/* In the order in which they are looked for. */
+/* In the order in which they are checked. */
 enum obstacle {
     OBSTACLE_NONE,
 
@@ -23,7 +23,7 @@ enum obstacle {
     OBSTACLE_PROHIBITED,
     OBSTACLE_ONE_PROCESS,
 
-    /* It does, but not now. */
+    /* The unit suits the request, but is not available now. */
     OBSTACLE_DRIVER_DOWN,
     OBSTACLE_HELD,
     OBSTACLE_WITHHELD,
@@ -43,10 +43,10 @@ struct ask {
     const struct pool *pool;
     const struct request *request;
     const struct task_group *group;
-    int model; /* unless UNKNOWN, the only one that it may have */
+    int model; /* unless UNKNOWN, the only model that the task may have */
     bool share;
-    bool picky; /* it can tell units of one kind apart, or names its host */
-    uint64_t kinds_judged, kinds_suited; /* remembers the first 64 */
+    bool picky; /* the task distinguishes units of one kind, or names its host */
+    uint64_t kinds_judged, kinds_suited; /* a cache, with a bit for each of the first 64 kinds */
 };
 
 struct ask ask_make(const struct pool *pool, const struct request *request,
@@ -56,19 +56,19 @@ struct ask ask_make(const struct pool *pool, const struct request *request,
 struct candidate {
     const struct unit *unit;
     struct take take;
-    int pin; /* as pins_resolve has it */
+    int pin; /* from pins_resolve */
 };
 
-/* Whether the host is one that the task may use. A task with cards has its tests tried on those. */
+/* Whether the task may use the host. A task with cards has its constraints checked on the cards. */
 bool fit_host_suits(const struct ask *ask, const struct host *host);
 
-/* Whether it suits, is open, and has the CPUs and RAM. */
+/* Whether the host suits the task, is open, and has the CPUs and RAM. */
 bool fit_host(const struct ask *ask, const struct host *host);
 
 /* Fills `candidates`, which has room for each of the host's units, and gives their number. */
 size_t fit_candidates(struct ask *ask, const struct host *host, struct candidate *candidates);
 
-/* The first obstacle at a unit, pins apart. If it is none, or passes, *take has been set. */
+/* The first obstacle at a unit, ignoring pins. Sets *take if there is none, or it is temporary. */
 enum obstacle fit_unit(struct ask *ask, const struct host *host, const struct unit *unit,
                        struct take *take);
 
@@ -80,7 +80,7 @@ const struct constraint *fit_failed_constraint(const struct card_needs *cards,
                                                const struct node *node, const struct gpu *gpu,
                                                const struct mig_slice *slice);
 
-/* The outsiders on the unit's memory that the request must heed. The text is borrowed. */
+/* The outside processes on the unit's memory that count for this request. The text is borrowed. */
 struct marks fit_outsiders(const struct ask *ask, const struct host *host, const struct unit *unit);
 
 /* What a share may have of the unit's memory now. */

@@ -90,8 +90,8 @@ static void settle_gaps(struct forecast *forecast, const struct workload *worklo
     }
 }
 
-/* Some requests' part of the demand, over the part of what is free that suits them. Above 1, they
- * will run out of room before the pool does. */
+/* Some requests' fraction of the demand, divided by the fraction of free cards that suits them.
+ * Above 1, those requests will run out of room before the pool does. */
 static double scarcity(const struct workload *workload, double demand, double supply_cards,
                        double free_cards)
 {
@@ -124,8 +124,8 @@ static void price_niches(struct forecast *forecast, const struct workload *workl
     }
 }
 
-/* The gangs that have come, and one that would take the widest host. That one is assumed, so that
- * a young mix does not scatter tasks over every host; it counts for less as real demand grows. */
+/* The gangs seen so far, plus an assumed gang that fills the widest host. The assumed gang keeps a
+ * model with little history from scattering tasks, and counts for less as real demand grows. */
 static void list_gangs(struct forecast *forecast, const struct workload *workload, int widest)
 {
     for (size_t g = 0; g < workload->gang_count; g++)
@@ -163,7 +163,7 @@ void forecast_read(struct forecast *forecast, const struct workload *workload,
     price_niches(forecast, workload, pool, totals.free_cards);
     list_gangs(forecast, workload, totals.widest);
     price_gangs(forecast, workload, pool, totals.free_cards);
-    /* The last idle cards are dear whatever the mix: the next job may want a whole one. */
+    /* The last idle cards are valuable under any workload: the next job may want a whole card. */
     forecast->opening_price = 1 / (1 + totals.idle_units);
     /* A lone host's CPUs and RAM are spent whichever card is chosen. */
     if (pool->host_count > 1) {

@@ -1,16 +1,16 @@
-/* forecast.h - one reading of the mix against a pool: what will come, and what will be scarce. */
+/* forecast.h - the workload model applied to a pool: what will come, and what will be scarce. */
 #pragma once
 #include "place/budget.h"
 #include "place/fragmentation.h"
 #include "place/pool_state.h"
 
-/* What is foreseen for one kind of unit. */
+/* The forecast for one kind of unit. */
 struct supply {
     struct fragmentation *gaps; /* kinds of one size share it */
     size_t first_of_size;
     struct prospect idle;
     double free_cards;
-    double niche_price; /* of taking all of one */
+    double niche_price; /* of taking one whole unit */
 };
 
 /* What a host has left, apart from the gaps in its cards. A size that is unknown is INT64_MAX. */
@@ -19,7 +19,7 @@ struct spare {
     int idle_units;
 };
 
-/* Zero is the forecast that has not been read. */
+/* Zero is the empty forecast. */
 struct forecast {
     struct supply *supplies; /* by kind */
     size_t supply_count;
@@ -30,7 +30,7 @@ struct forecast {
     double opening_price; /* of putting the first share on a card */
 };
 
-/* Replaces the last reading. It keeps no pointer to the mix or the pool. */
+/* Replaces the last forecast. Keeps no pointer to the workload or the pool. */
 void forecast_read(struct forecast *forecast, const struct workload *workload,
                    const struct pool *pool);
 void forecast_clear(struct forecast *forecast);

@@ -13,7 +13,7 @@ static const int grid_steps[2][2] = {{20, 100}, {1, 20}};
 struct piece {
     int memory_milli, compute_milli;
     float weight;         /* how often it comes */
-    float claims;         /* on it by rival gaps, for each time that it has come */
+    float claims;         /* competing gaps' claims, per past request of this size */
     float chance;         /* its weight, less for those claims */
     struct prospect gain; /* of the piece itself */
 };
@@ -30,7 +30,7 @@ struct fragmentation {
     struct piece whole;
     bool compute_binds; /* if not, memory always runs out first and compute is left out */
     float memory_worth, compute_worth; /* of a thousandth */
-    float next_fraction;               /* of a fill, that looks no further than the next request */
+    float next_fraction;               /* the weight of the very next request in a fill */
     float choosiness;                  /* one over the waste that halves a share's chance */
     int step_milli, columns;
     struct memo exact[MEMO_SLOTS];

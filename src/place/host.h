@@ -21,18 +21,18 @@ struct hold {
     int max_tenants;
 };
 
-/* What the pool's owner has said of a unit. The texts are owned, and may be NULL. */
+/* What the pool's caller has set on a unit. The texts are owned, and may be NULL. */
 struct marks {
     int64_t outside_mib;
     char *blocker, *withheld, *mode_lock;
 };
 
-/* A card or a MIG slice. A card with MIG on and no slices has one too, which suits nothing. */
+/* A card or a MIG slice. A card with MIG on and no slices is also a unit, which suits nothing. */
 struct unit {
     /* Set by host_refresh. The compute instances of one GPU instance share its memory, so they
      * have one `bank`, and a hold on any of them counts against all. */
     int64_t free_mib; /* not counting outsiders; negative if over-committed */
-    int free_milli;   /* the same as a part of it, rounded down, and at least 0 */
+    int free_milli;   /* the same in thousandths, rounded down, and at least 0 */
     int free_compute_milli;
     int bank_holds;
     bool held_whole;
@@ -55,16 +55,16 @@ struct unit {
 };
 
 struct host {
-    /* Set by host_refresh. A size that is unknown is never short: it is INT64_MAX. */
+    /* Set by host_refresh. An unknown size is INT64_MAX, so it never runs out. */
     int64_t free_cpu_milli, free_ram_mib;
     int idle_units;    /* with no hold on their bank */
     int widest_milli;  /* no share of more thousandths fits a unit; 0 if none has memory free */
-    double free_cards; /* the sum of those parts, in cards */
+    double free_cards; /* the sum of the units' free fractions */
 
     bool has_topology;  /* links or NUMA nodes tell some pairs of its cards from others */
     bool uniform;       /* its units are whole cards of one kind */
     bool excluded;      /* by pool_confine */
-    const char *closed; /* as pool_close has it, or NULL */
+    const char *closed; /* the reason given to pool_close, or NULL */
     int job_vendor;     /* of the cards that the job being placed has here, or UNKNOWN */
     size_t place;       /* in the pool */
     uint64_t revision;  /* grows with every change */
@@ -106,7 +106,7 @@ static inline bool unit_idle(const struct unit *unit)
     return unit->bank_holds == 0;
 }
 
-/* Whether a later job could have all of it. */
+/* Whether a later job could have the whole unit. */
 static inline bool unit_spare(const struct unit *unit)
 {
     return unit_idle(unit) && unit->gpu->health == HEALTH_HEALTHY && !unit->marks.blocker;

@@ -97,7 +97,7 @@ static bool choose_several(const struct ask *ask, const struct scorer *scorer,
     return true;
 }
 
-/* Tells from the host's totals alone that it is too full. */
+/* Whether the host's totals alone show that it is too full. */
 static bool plainly_full(const struct ask *ask, const struct host *host)
 {
     if (ask->share)
@@ -137,7 +137,7 @@ static void record_card(const struct card_needs *cards, const struct candidate *
     gpu->memory_milli = unit_milli(unit, card->take.memory_mib);
     if (cards->memory_milli)
         gpu->memory_milli = cards->memory_milli;
-    /* All of an enclosing job's share that set no compute limit sets none either. */
+    /* Taking all of an enclosing job's share adds no compute limit if that share had none. */
     if (!gpu->whole && !card_needs_share(cards) && gpu->compute_milli == WHOLE_MILLI)
         gpu->compute_milli = 0;
 }

@@ -1,9 +1,9 @@
-/* host_candidate.h - the best that one host can do for one task. */
+/* host_candidate.h - the best cards on one host for one task, and their rank. */
 #pragma once
 #include "place/rank.h"
 #include "place/scorer.h"
 
-/* It is large, and needs no initial value. */
+/* This struct is large, and needs no initial value. */
 struct host_candidate {
     struct rank rank;
     struct candidate cards[HOST_MAX_UNITS]; /* the first `group->gpus` are the choice */

@@ -9,8 +9,8 @@
 #define MAX_SHAPES 2048
 #define MAX_ENTRIES (1 << 20)
 
-/* Few offers ever reach the top, so a heap that grows to this many times its `kept` best is cut
- * back to those. That also clears out stale offers, which otherwise leave only from the top. */
+/* Few entries ever reach the top, so a heap that grows to this many times `kept` is cut back to its
+ * `kept` best. That also removes stale entries, which otherwise leave only from the top. */
 #define TRIM_AT_TIMES 4
 #define HOSTS_PER_KEPT 128
 #define LEAST_KEPT 16
@@ -30,7 +30,7 @@ struct host_summary {
     bool hidden;
 };
 
-/* An offer, which is stale once its host has changed. */
+/* A host's rank, which is stale once the host has changed. */
 struct entry {
     struct rank rank;
     uint64_t changed_at;
@@ -45,7 +45,7 @@ struct shape {
     struct entry *heap;
     size_t count, capacity;
     bool trimmed;
-    struct entry cutoff; /* if so, every offer that the heap lacks is this bad or worse */
+    struct entry cutoff; /* if so, every entry that the heap lacks is this bad or worse */
 };
 
 struct index {
@@ -61,12 +61,12 @@ struct index {
     uint32_t *lookups; /* the places of the hosts to ask next */
 };
 
-/* One task's visit to the index. */
+/* One lookup of a task in the index. */
 struct query {
     struct index *index;
     struct ask *ask;
     const struct scorer *scorer;
-    struct host_summary least; /* that a host which fits has */
+    struct host_summary least; /* the minimum that a host needs to fit the task */
 };
 
 static int32_t narrow(int64_t amount)
@@ -140,7 +140,7 @@ void index_update(struct index *index, const struct host *host)
     look_at(index, host);
     if (change.revealed)
         look_at(index, change.revealed);
-    /* Its offers stay good, and only lose the tie. */
+    /* A hidden host's entries stay valid, and only lose the tie. */
     if (change.hidden)
         index->summaries[change.hidden->place].hidden = true;
 }
@@ -155,7 +155,7 @@ static void add_name(struct text *key, const char *name)
     text_add_bytes(key, name ? name : "", name ? strlen(name) + 1 : 1);
 }
 
-/* Everything that decides the offers for an ask that is not picky. */
+/* The key holds everything that decides the ranks for an ask that is not picky. */
 static void make_key(const struct ask *ask, const struct scorer *scorer, struct text *key)
 {
     const struct task_group *group = ask->group;
@@ -249,12 +249,12 @@ static void trim(const struct index *index, struct shape *shape)
         shape->trimmed = true;
         shape->cutoff = *shape->heap;
     }
-    /* What is sorted is a heap. */
+    /* A sorted array is a valid heap. */
     memcpy(shape->heap, best, count * sizeof *best);
     shape->count = count;
 }
 
-/* Without branches, which the processor could not foresee. */
+/* Branch-free, since these branches could not be predicted. */
 static inline bool may_fit(const struct host_summary *summary, const struct host_summary *least)
 {
     return !summary->hidden & (summary->idle_units >= least->idle_units) &
@@ -309,7 +309,7 @@ static const struct host *best_by_asking_all(const struct query *query)
     return best.place == NO_HOST ? NULL : query->index->pool->hosts[best.place];
 }
 
-/* Adds the offers of the hosts that have changed after `since`; if that is 0, starts afresh. */
+/* Adds entries for the hosts that have changed after `since`; if that is 0, starts afresh. */
 static void catch_up(const struct query *query, struct shape *shape, uint64_t since)
 {
     struct index *index = query->index;

@@ -1,4 +1,4 @@
-/* partial.h - a job of several tasks, part of the way to being placed. */
+/* partial.h - a job of several tasks while only some of them have been placed. */
 #pragma once
 #include "place/host_candidate.h"
 
@@ -16,7 +16,7 @@ void partial_begin(struct partial *partial, const struct pool *pool, const struc
 void partial_clear(struct partial *partial);
 #define AUTO_PARTIAL AUTO(partial_clear)
 
-/* The host at this place as the tasks so far leave it, or NULL if the group must keep off it. */
+/* The host at `place` after the tasks so far, or NULL if the group may not use that host. */
 const struct host *partial_host(const struct partial *partial, const struct task_group *group,
                                 size_t place);
 
@@ -25,15 +25,15 @@ const struct host *partial_host(const struct partial *partial, const struct task
 MUST_USE struct host *partial_add(struct partial *partial, const struct ask *ask,
                                   const struct host *host, const struct candidate *cards);
 
-/* Takes back the last task, which is of `group` and on the host at `place`. */
+/* Removes the last task, which is of `group` and on the host at `place`. */
 void partial_undo(struct partial *partial, const struct task_group *group, size_t place,
                   struct host *replaced);
 
 /* Fills the empty `grant`, with the tasks in the order of their groups. */
 void partial_finish(const struct partial *partial, struct grant *grant);
 
-/* No more than this many of the group's tasks fit the host, whatever their arrangement. */
+/* An upper bound on how many of the group's tasks fit the host, in any arrangement. */
 int64_t partial_host_room(struct ask *ask, const struct host *host);
 
-/* No more than this many fit the pool, arranged as the group wants. */
+/* An upper bound on how many of the group's tasks fit the pool, in the group's arrangement. */
 int64_t partial_room(const struct partial *partial, struct ask *ask);

@@ -48,7 +48,7 @@ static const char *target_uuid(const struct target *target)
     return target->slice ? target->slice->uuid : target->gpu->uuid;
 }
 
-/* Its card is NULL on failure. */
+/* The result's `gpu` is NULL on failure. */
 static struct target find_target(const struct host *host, const char *pin, struct error *err)
 {
     /* One whole UUID may begin another, as the old names of slices do. */

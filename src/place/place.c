@@ -4,7 +4,7 @@
 #include "place/index.h"
 #include "place/tasks.h"
 
-/* An index repays its making only in a pool that is large, and is used again and again. */
+/* An index pays for itself only in a large pool that is used many times. */
 #define INDEX_MIN_HOSTS 16
 #define INDEX_AFTER_PASSES 4
 

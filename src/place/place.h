@@ -2,7 +2,7 @@
 #pragma once
 #include "place/pool.h"
 
-/* What the `auto` policy has learnt of the requests that come. It outlives any one pool. */
+/* What the `auto` policy has learnt from past requests. It outlives any one pool. */
 struct workload;
 
 struct workload *workload_new(void);

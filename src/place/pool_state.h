@@ -4,7 +4,7 @@
 #include "place/host.h"
 #include "place/pool.h"
 
-/* Units that no flag but --pin, --where and --prefer can tell apart, by the first of them. */
+/* Units that only --pin, --where and --prefer can tell apart, represented by the first of them. */
 struct kind {
     const struct node *node;
     const struct gpu *gpu;
@@ -21,14 +21,14 @@ struct pool {
     size_t kind_count;
     bool driver_trusted; /* cards count as healthy while their driver is down */
 
-    /* Made when first of use, and dropped when a node is added. A copy has neither. */
+    /* Made on first use, and dropped when a node is added. A copy has neither. */
     struct index *index;
     struct valuer *valuer;
-    size_t full_passes; /* of every host, for want of an index */
+    size_t full_passes; /* placements that scored every host, without an index */
 };
 
 /* NULL if the pool lacks it. */
 struct host *pool_host(const struct pool *pool, const char *name);
 
-/* A copy in which nothing that may pass is in a request's way. */
+/* A copy with every temporary obstacle removed. */
 struct pool *pool_emptied(const struct pool *pool);

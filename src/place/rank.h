@@ -4,7 +4,7 @@
 
 /* Less is better, and each field counts only when those before it tie. */
 struct rank {
-    int tenants;      /* jobs on the cards that it would join */
+    int tenants;      /* jobs already on the chosen cards */
     int aversion;     /* minus the weights of the affinities that its cards meet */
     int slices;       /* among several cards */
     int64_t distance; /* minus the strength of the links among its cards */

@@ -2,7 +2,7 @@
 
 #include "place/value.h"
 
-/* The part of the host that is taken: of its cards, or of its CPUs for a task with no card. */
+/* The fraction of the host's cards that is taken, or of its CPUs for a task with no card. */
 static double host_load(const struct choice *choice)
 {
     const struct host *host = choice->host;
@@ -21,7 +21,7 @@ static double binpack_cost(void *context, const struct choice *choice)
         cost += unit->sized ? (double)MAX(unit->free_mib, 0) : more_than_any_card_mib / 2;
         cost += unit_idle(unit) ? more_than_any_card_mib : 0;
     }
-    /* The host's part is below 1 MiB, so it only settles ties. */
+    /* The host's term is below 1 MiB, so it only settles ties. */
     if (choice->group->gpus == 0)
         return (choice->host->free_cards + (1 - host_load(choice)) / WHOLE_MILLI) / HOST_MAX_UNITS;
     return cost + choice->host->free_cards / (HOST_MAX_UNITS + 1);

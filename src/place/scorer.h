@@ -17,8 +17,8 @@ struct scorer {
     /* Less is better. Only the order among the choices for one task matters. */
     double (*cost)(void *context, const struct choice *choice);
     void *context;
-    /* Costs are remembered while this and the host stay the same, so they may depend on nothing
-     * else, not even on which of two like hosts it is. SCORER_FICKLE if they do. */
+    /* Costs are cached while this number and the host are unchanged. Use SCORER_FICKLE if they
+     * depend on anything else, even on which of two equivalent hosts is asked. */
     uint64_t edition;
     bool spreads; /* shares of several cards go to the emptiest, not the fullest */
 };

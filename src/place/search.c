@@ -14,7 +14,7 @@ struct search {
 
 /* One task, and the host that it is trying. */
 struct branch {
-    size_t turn; /* of its group, in the draft's order */
+    size_t turn; /* of its group, in the partial placement's order */
     int task;
     struct ask *ask;
     const struct host *host;

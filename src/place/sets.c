@@ -93,7 +93,7 @@ static bool picked_connected(const struct set_search *search)
     return sets_connected(search->host, cards, search->wanted);
 }
 
-/* Tries every way to complete the first `size` members from the candidates at `from` and after. */
+/* Tries every way to extend the first `size` picks with the candidates at `from` and after. */
 static void try_all(struct set_search *search, size_t size, size_t from, const struct rank *rank)
 {
     if (size == search->wanted) {

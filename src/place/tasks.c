@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "place/partial.h"
 
-/* What each host offers the group's next task. Only the host that took the last one changes. */
+/* A host's rank for the group's next task. Only the host that took the last task changes. */
 struct bid {
     struct rank rank;
     bool fits;
@@ -40,7 +40,7 @@ static const struct bid *best_bid(const struct bid *bids, size_t count)
     return best;
 }
 
-/* Of the models that have room for the whole group, the one with the best first offer. */
+/* Of the models that have room for the whole group, the one where the first task ranks best. */
 static int choose_model(const struct partial *partial, struct ask ask, const struct scorer *scorer,
                         struct bid *bids)
 {

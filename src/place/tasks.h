@@ -7,9 +7,9 @@
 #define SEARCH_MAX_STEPS 20000
 #define SEARCH_MAX_DEPTH 1024
 
-/* Gives each task in turn its best place. If that leads nowhere, falls back on tasks_search. */
+/* Gives each task in turn its best place. If some task does not fit, falls back on tasks_search. */
 bool tasks_place(const struct pool *pool, const struct request *request,
                  const struct scorer *scorer, struct grant *grant);
 
-/* Finds any way at all. */
+/* Finds any placement, by backtracking. */
 bool tasks_search(const struct pool *pool, const struct request *request, struct grant *grant);

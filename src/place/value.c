@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "place/forecast.h"
 
-/* Each reading makes every remembered cost stale, so readings thin out as the mix settles: one each
- * time that it has grown so many times, and later a few for each poolful of requests. */
+/* A new forecast makes every cached cost stale, so forecasts get rarer as the model settles: one
+ * each time the requests seen grow by this factor, and later a few for each poolful of requests. */
 #define GROWTH_PER_FORECAST 4
 #define FORECASTS_PER_POOL 6
 
@@ -24,7 +24,7 @@ struct appraisal {
 
 struct valuer {
     const struct pool *pool;
-    const struct workload *workload; /* only to tell it from another */
+    const struct workload *workload; /* only to detect a different model */
     uint64_t read_at, stale_at;      /* in requests seen */
     uint64_t edition;
     struct forecast forecast;
@@ -72,7 +72,7 @@ static void appraise(const struct forecast *forecast, const struct host *host,
     appraisal->value = value_of(forecast, &appraisal->outlook);
 }
 
-/* Takes one card's part out of the outlook, and gives the price of that to others. */
+/* Removes one card's contribution from the outlook, and returns the cost to other requests. */
 static inline double take_card(const struct forecast *forecast, const struct candidate *card,
                                struct outlook *outlook)
 {
@@ -95,7 +95,7 @@ static double auto_cost(void *context, const struct choice *choice)
     const struct valuer *valuer = context;
     const struct forecast *forecast = &valuer->forecast;
     const struct host *host = choice->host;
-    /* A draft's copy of a host must not be mistaken later for the host itself. */
+    /* Do not cache the appraisal of a partial placement's copy of a host. */
     struct appraisal passing;
     bool copied = host != valuer->pool->hosts[host->place];
     struct appraisal *before = copied ? &passing : &valuer->appraisals[host->place];

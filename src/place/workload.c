@@ -7,10 +7,10 @@
 
 #define HALF_LIFE_REQUESTS 8192
 
-/* Gangs whose CPUs and RAM differ by no more than this part, in all, count as one. */
+/* Gangs whose CPUs and RAM differ by no more than this fraction, in all, count as one. */
 #define GANGS_ALIKE 0.15
 
-/* The mix knows no pool, so it weighs a share that is given as a size against a card of this. */
+/* The model knows no pool, so it weighs a share given in MiB against a card of this size. */
 #define USUAL_CARD_MIB 40960.0
 
 struct workload *workload_new(void)
@@ -35,7 +35,7 @@ static double portion_size(const struct portion *portion)
 
 static double portion_distance(const struct portion *a, const struct portion *b)
 {
-    /* A size and a percentage are never alike, since they part ways on another card. */
+    /* A size and a percentage are never alike, since they differ on a card of another size. */
     if (!a->share_mib != !b->share_mib)
         return 2;
     return (double)llabs(a->share_mib - b->share_mib) / USUAL_CARD_MIB +
@@ -130,8 +130,7 @@ static bool same_niche(const struct card_needs *a, const struct card_needs *b)
     return true;
 }
 
-/* A share of a size needs a card of that size. Rounding it up keeps shares that all differ from
- * filling the table. */
+/* A share needs a card at least as large. Round up, so that varied sizes do not fill the table. */
 static struct size least_card(const struct card_needs *cards)
 {
     const int64_t step_mib = 4096;

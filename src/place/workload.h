@@ -1,4 +1,4 @@
-/* workload.h - what `auto` remembers of the requests so far, in a fixed amount of memory. */
+/* workload.h - what `auto` remembers of past requests, in a fixed amount of memory. */
 #pragma once
 #include "place/place.h"
 
@@ -7,10 +7,10 @@
 #define WORKLOAD_MAX_NICHES 32
 #define WORKLOAD_APPETITES 96
 
-/* Requests for about the same part of a card. */
+/* Requests for about the same fraction of a card. */
 struct portion {
     double cards;      /* how many cards have been asked for this way */
-    double lead;       /* of those for exactly this part, over the others */
+    double lead;       /* the lead of requests for exactly this size over the rest */
     int64_t share_mib; /* either this */
     int memory_milli;  /* or this */
     int compute_milli;
@@ -36,10 +36,10 @@ struct appetite {
     double amount, demand; /* sums: of thousandths of a CPU or of MiB, and of cards */
 };
 
-/* Counts fade, so that the mix follows a workload that changes. */
+/* Counts decay, so that the model follows a workload that changes. */
 struct workload {
     uint64_t seen;      /* requests */
-    double seen_demand; /* in cards; these two alone do not fade */
+    double seen_demand; /* in cards; only these two do not decay */
     double demand;      /* in cards */
     struct portion whole, shares[WORKLOAD_MAX_PORTIONS];
     struct gang gangs[WORKLOAD_MAX_GANGS];
