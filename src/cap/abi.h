@@ -1,6 +1,5 @@
-/* abi.h - the numbers and structures of the CUDA driver's binary interface that the cap uses. They
- * are declared here so that a build needs no CUDA; tests/peers compares each with NVIDIA's header.
- */
+/* abi.h - the CUDA driver's constants and structures that the cap uses, declared here so that a
+ * build needs no CUDA. tests/peers compares each with NVIDIA's header. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>
@@ -33,7 +32,7 @@ struct cuda_stream;
 struct cuda_pool;
 struct cuda_array;
 
-/* The null stream means one of two, by the form of the function that it is passed to. */
+/* The null stream is the legacy stream, or this one in a function's _ptsz form. */
 #define CU_STREAM_PER_THREAD ((struct cuda_stream *)2)
 
 struct cuda_uuid {
@@ -44,7 +43,7 @@ struct cuda_location {
     int type, id;
 };
 
-/* How the properties of both a pool and a virtual-memory allocation begin. */
+/* The common start of the properties of a pool and of a virtual-memory allocation. */
 struct cuda_properties {
     int type, handle_types;
     struct cuda_location location;

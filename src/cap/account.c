@@ -16,12 +16,12 @@
 /* Zero is the empty account, so a new file needs no setting up. */
 struct account_page {
     _Atomic uint64_t identity;   /* tells this file from a later one of the same name */
-    _Atomic uint64_t slot_count; /* that have ever been taken */
+    _Atomic uint64_t slot_count; /* the most slots ever in use */
     _Atomic uint64_t bytes[SLOTS];
 };
 
-/* Such a lock belongs to the open file, which a mapping keeps open. So it lasts exactly as long as
- * the process, whatever descriptors that closes, and means the same in every pid namespace. */
+/* This lock belongs to the open file, which the mapping keeps open. So it lasts exactly as long as
+ * the process, whatever descriptors the process closes, and works across pid namespaces. */
 static int lock_slot(int fd, size_t slot, short type)
 {
     struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = (off_t)slot, .l_len = 1};
@@ -100,7 +100,7 @@ static size_t slot_count(const struct account *account)
     return MIN(count, SLOTS);
 }
 
-/* With what this process has, or is about to. */
+/* Includes what this process has, or is about to have. */
 static uint64_t used_bytes(const struct account *account)
 {
     uint64_t total = account->own_bytes;
@@ -153,8 +153,8 @@ bool account_charge(struct account *account, uint64_t bytes)
 {
     if (!bytes)
         return true;
-    /* Each writes its own slot and then reads the others, so of two that race for the last room at
-     * least one sees the other. If both do, both step back and try again. */
+    /* Each process writes its own slot and then reads the others. Of two that race for the last
+     * room, at least one sees the other. If both do, both undo the charge and retry. */
     while (bytes <= room_bytes(account) || bytes <= account_room(account)) {
         publish(account, account->own_bytes + bytes);
         if (used_bytes(account) <= account->limit->bytes)

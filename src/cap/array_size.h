@@ -9,6 +9,6 @@ static inline uint64_t bytes_times(uint64_t a, uint64_t b)
     return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
 }
 
-/* Of its elements at `levels` mipmap levels, without the driver's padding; at most UINT64_MAX. It
- * is 0 for an array that has no memory until some is mapped into it. */
+/* The size of the elements at `levels` mipmap levels, without the driver's padding; at most
+ * UINT64_MAX. 0 for an array that has no memory until some is mapped into it. */
 uint64_t array_bytes(const struct cuda_shape *shape, unsigned levels);

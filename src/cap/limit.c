@@ -97,7 +97,7 @@ static void name_card(char *const *environment, struct limit *limit)
         take_word(&list, ",", limit->uuid, sizeof limit->uuid);
 }
 
-/* Beside HAMi's own ledger, which has another format. */
+/* The account goes beside HAMi's own file, which has another format. */
 static bool name_account(char *const *environment, unsigned uid, struct limit *limit)
 {
     const char *cache = variable(environment, "CUDA_DEVICE_MEMORY_SHARED_CACHE");

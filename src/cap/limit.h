@@ -1,5 +1,4 @@
-/* limit.h - reads a process's limits from its environment: terms.h's variables, and HAMi's. Pure.
- */
+/* limit.h - reads a process's limits from the variables of terms.h and of HAMi. Pure. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,7 +9,7 @@
 #define LIMIT_PATH_SIZE 256
 
 struct limit {
-    char uuid[LIMIT_UUID_SIZE]; /* of a card or slice; or "", and then it is known by `ordinal` */
+    char uuid[LIMIT_UUID_SIZE]; /* of a card or slice; if "", `ordinal` identifies the card */
     int ordinal;
     uint64_t bytes;
     char path[LIMIT_PATH_SIZE]; /* of its account */
@@ -23,7 +22,7 @@ struct limits {
     struct limit items[LIMITS_MAX];
 };
 
-/* Adds to `limits`, which starts as zero. `environment` is as `environ` is. */
+/* Adds to `limits`, which starts as zero. `environment` has the form of `environ`. */
 void limits_read(struct limits *limits, char *const *environment, unsigned uid);
 
 /* A bit for each limit that applies to a card. `uuid` may lack its GPU- or MIG-. */

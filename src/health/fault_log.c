@@ -95,7 +95,7 @@ static void describe_quarantine(const struct fault_log_entry *entry,
     STRING_COPY(gpu->health_reason, text_get(&reason));
 }
 
-/* Of a card that answers. */
+/* Applies stored faults and drains to a card that answers. */
 static void set_aside(const struct fault_log *log, const struct fault_log_entry *entry,
                       const struct fault_log_rules *rules, struct gpu *gpu)
 {

@@ -1,8 +1,7 @@
-/* fault_log.h - what one manager holds against each card, and since when. Pure: its owner stores
- * it.
+/* fault_log.h - each card's faults and drains, and when they began. Pure: its owner stores it.
  *
- * A reading shows only whether a card answers now. The ledger adds what must be remembered: an Xid
- * that blamed it, memory errors that nobody has excused, and an administrator's drain. */
+ * A scan shows only whether a card answers now. The log adds what must be remembered: an Xid that
+ * blamed the card, memory errors since the last `resume`, and an administrator's drain. */
 #pragma once
 #include "base/error.h"
 #include "base/json.h"
@@ -17,13 +16,13 @@ struct fault_log_entry {
     char jobs[sizeof(((struct gpu *)0)->health_jobs)];
     char drain[DRAIN_REASON_SIZE]; /* "" unless it is drained */
 
-    int64_t xid;          /* the first that blamed it, or 0 */
+    int64_t xid;          /* the first that blamed the card, or 0 */
     int64_t judged_stamp; /* of the newest Xid that has been looked at; not stored */
     int64_t ecc_errors, ecc_excused;
     bool remap_failed, remap_excused;
 };
 
-/* Zero is an empty one. */
+/* Zero is an empty log. */
 struct fault_log {
     struct fault_log_entry *entries;
     size_t count;
@@ -41,28 +40,28 @@ void fault_log_copy(struct fault_log *copy, const struct fault_log *log);
 void fault_log_clear(struct fault_log *log);
 #define AUTO_FAULT_LOG AUTO(fault_log_clear)
 
-/* Takes in a reading, and writes the verdict into each card's `health` and the members that follow
- * it. Safe to repeat on the same node, which is how a change made below takes effect. */
+/* Records a scan's faults, and sets each card's `health` and related fields. Safe to repeat on the
+ * same node, which is how a drain or a resume takes effect. */
 void fault_log_review(struct fault_log *log, const struct fault_log_rules *rules, struct node *node,
                       int64_t now_ms);
 
 /* NULL if the card has never been reviewed. */
 const struct fault_log_entry *fault_log_find(const struct fault_log *log, const char *uuid);
 
-/* Whether a fault keeps it out of service even while it answers. `entry` may be NULL. */
+/* Whether a fault keeps the card out of service even while it answers. `entry` may be NULL. */
 bool fault_log_quarantines(const struct fault_log_entry *entry);
 
 /* For these two a NULL `uuid` is the node. `reason` must not be empty. */
 void fault_log_drain(struct fault_log *log, const char *uuid, const char *reason);
 
-/* Lifts a drain, and excuses a card's faults so far. False if there was nothing to lift. */
+/* Lifts a drain, and clears a card's faults so far. False if there was nothing to lift. */
 bool fault_log_resume(struct fault_log *log, const char *uuid);
 
-/* Adds to the jobs that the card's failure has cost, as far as there is room. */
+/* Records a job that the card's failure ended, if there is room. */
 void fault_log_add_job(struct fault_log *log, const char *uuid, const char *job);
 
-/* `boot` tells this boot of the host from others. A reboot resets every card, so a ledger of an
- * earlier one keeps only its drains and failed remappings. Reads into an empty ledger. */
+/* `boot` is the host's boot id. A reboot resets every card, so a log from an earlier boot keeps
+ * only its drains and failed remappings. Reading needs an empty log. */
 json_t *fault_log_to_json(const struct fault_log *log, const char *boot);
 MUST_USE int fault_log_from_json(struct fault_log *log, const json_t *json, const char *boot,
                                  struct error *err);

@@ -1,4 +1,4 @@
-/* The ledger as it is stored. Keys may be added within a version. */
+/* The fault log as it is stored. Keys may be added within a version. */
 #include "base/alloc.h"
 #include "base/text.h"
 #include "health/fault_log.h"

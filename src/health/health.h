@@ -9,7 +9,6 @@ struct verdict {
     char reason[256]; /* "" exactly when it is healthy */
 };
 
-/* Judges the card or MIG slice with this UUID by the reading `node`, which need not list it any
- * more. A slice shares its card's fate. The verdict follows the card, so one that answers well
- * again is healthy again. */
+/* Judges the card or MIG slice with this UUID by the scan `node`, which may no longer list it. A
+ * slice has its card's health. Nothing is remembered, so a card that recovers is healthy again. */
 struct verdict health_judge(const struct node *node, const char *uuid, enum card_use use);

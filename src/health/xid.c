@@ -4,8 +4,8 @@
 
 #include "base/macros.h"
 
-/* docs/health.md has these lists too. NVIDIA's catalogue answers each of the first with "restart
- * the application" or "ignore", but for 109, which its own device plugin takes for a program's. */
+/* docs/health.md has these lists too. NVIDIA's catalogue marks each harmless Xid "restart the
+ * application" or "ignore", except 109, which NVIDIA's device plugin treats as an application's. */
 static const int harmless[] = {8, 11, 13, 25, 31, 32, 43, 45, 63, 68, 69, 92, 94, 109, 121};
 
 bool xid_blames_card(int64_t xid)

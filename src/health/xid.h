@@ -3,8 +3,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* False for a fault of the program, and for a mere notice. A number that we do not know counts
- * against the card. */
+/* False for an application's fault, and for a notice. An unknown Xid blames the card. */
 bool xid_blames_card(int64_t xid);
 
 /* A few words, for any Xid that blames the card. */

@@ -1,6 +1,5 @@
-/* abi.h - the numbers and structures of NVML's binary interface that the probe and the simulator
- * use. They are declared here so that a build needs no CUDA; tests/peers compares each with
- * NVIDIA's header. */
+/* abi.h - NVML's constants and structures that the probe and the simulator use, declared here so
+ * that a build needs no CUDA. tests/peers compares each with NVIDIA's header. */
 #pragma once
 #include <stdint.h>
 
@@ -78,7 +77,7 @@ enum {
 /* What a link reports for its far end when that is a switch that the host cannot see. */
 #define NVML_HIDDEN_SWITCH_BUS_ID "FFFFFFFF:FF:FF.0"
 
-/* The first member of a versioned structure. */
+/* The first field of a versioned structure. */
 #define NVML_VERSION_OF(type, version) ((uint32_t)sizeof(type) | (uint32_t)(version) << 24)
 
 struct nvml_device;    /* a card or a MIG slice */

@@ -1,7 +1,5 @@
-/* calls.h - NVML's functions, under their exact exported names. The simulator defines them all, and
- * the probe takes from here the types of those that it looks up.
- *
- * Each returns an enum nvml_status. The size of a buffer includes its NUL. */
+/* calls.h - NVML's functions by exported name. The simulator defines them, and the probe uses their
+ * types. Each returns an enum nvml_status. The size of a buffer includes its NUL. */
 #pragma once
 #include "nvml/abi.h"
 

@@ -23,6 +23,5 @@ bool mig_profile_parse(const char *text, struct mig_profile *profile);
 /* The eighths of a card's memory that a slice has, rounded up. */
 unsigned mig_memory_eighths(int64_t slice_mib, int64_t card_mib);
 
-/* The name that the driver gives a slice, less any suffix. With `card_mib` UNKNOWN, the size in it
- * is the slice's own, rounded up. */
+/* The driver's name for a slice, less any suffix. If `card_mib` is UNKNOWN, rounds the size up. */
 struct label mig_profile_label(const struct nvml_attributes *slice, int64_t card_mib);

@@ -17,8 +17,8 @@ struct simulated_host {
 
 #pragma GCC visibility push(default)
 
-/* Looks at the machine file. Until this is called again, the process's NVML calls answer from what
- * was seen now, where otherwise each would look for itself. */
+/* Reads the machine file. Until this is called again, the process's NVML calls answer from that
+ * copy. Without it, each call checks the file itself. */
 void gpulot_simulator_snapshot_v1(struct simulated_host *host);
 
 /* Returns an enum nvml_status. */

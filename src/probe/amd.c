@@ -36,7 +36,7 @@ static void number_cards(struct node *node, const struct probe_target *target)
     }
 }
 
-/* The board's figure says nothing of one partition. Only some drivers have the other. */
+/* The board's figure is useless for one partition, and only some drivers give a partition's. */
 static int64_t used_mib(const struct kfd_place *place, const struct gpu *gpu)
 {
     int64_t mib = gpu->amd.partition == UNKNOWN ? sysfs_mib(place->pci_folder, "mem_info_vram_used")

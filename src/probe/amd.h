@@ -1,5 +1,4 @@
-/* amd.h - a reading of AMD's cards. This runs in the probe's child, since some of sysfs's files ask
- * the card itself and may hang. */
+/* amd.h - scans AMD's cards. Runs in the probe's child, since some sysfs files may hang. */
 #pragma once
 #include "probe/kfd.h"
 #include "probe/wire.h"
@@ -11,6 +10,5 @@ struct amd_enumerator {
     int64_t recount_at_ms;
 };
 
-/* Always gives a node, with nothing of the host in it. A skipped card has only its lasting facts.
- */
+/* Always returns a node, without the host's own facts. A skipped card has only its static facts. */
 struct node *amd_read(struct amd_enumerator *amd, const struct probe_request *request);

@@ -1,6 +1,6 @@
-/* One worker, the reader, carries out the orders in turn. When it stalls or dies, the card that it
- * was on, or else the driver, becomes a suspect, and a new reader does the order again without it.
- * Each suspect is tried by a worker of its own, a scout, and is cleared when that gets past it. */
+/* One worker, the reader, runs the requests in turn. If it stalls or dies, the card that it was on,
+ * or else the driver, becomes a suspect, and a new reader repeats the request without it. Each
+ * suspect is retried by its own worker, the tester, and is cleared once that succeeds. */
 #include "probe/backend.h"
 
 #include <stdio.h>
@@ -37,12 +37,12 @@ struct task {
 
 struct suspect {
     bool failed;
-    bool metered;            /* it failed in a reading with meters, so its trials have them */
+    bool metered;            /* it failed in a scan with meters, so its tests read them */
     enum driver_state state; /* if it is the driver */
     char reason[160];
     int64_t failed_ms, next_test_ms; /* by clock_steady_ms */
     struct worker *tester;
-    pid_t last_pid; /* no scout starts while this one is stuck in the kernel */
+    pid_t last_pid; /* no tester starts while this process is stuck in the kernel */
 };
 
 struct backend {
@@ -78,7 +78,7 @@ static struct suspect *driver_suspect(struct backend *backend)
     return suspect_at(backend, STEP_DRIVER);
 }
 
-/* The cards that are accused, but for the one that is being tried. */
+/* The cards that have failed, except the one that is being tested. */
 static uint64_t cards_to_skip(struct backend *backend, const struct suspect *tested)
 {
     uint64_t skipped = 0;
@@ -199,8 +199,7 @@ static void complete_node(struct backend *backend, struct node *node, uint64_t s
             STRING_COPY(node->gpus[i].health_reason, suspect_at(backend, i)->reason);
         }
     }
-    /* With neither a driver nor a card on the bus, those of an earlier process have been removed.
-     */
+    /* With no driver and no card on the bus, the remembered cards must have been removed. */
     bool removed = node->driver_state == DRIVER_ABSENT && !node->simulated && !unserved &&
                    !backend->last_packed.length;
     merge_previous_scan(node, removed ? NULL : backend->last);
@@ -251,7 +250,7 @@ static void finish_task(struct backend *backend, struct node *node, const char *
     backend->on_scan(keep_if_new(backend, node), backend->context);
 }
 
-/* Answers for a driver that is accused, which takes no worker. */
+/* Answers a request without a worker while the driver is marked as failed. */
 static void on_answer_timer(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
@@ -283,8 +282,8 @@ static void on_reader_stalled(struct backend *backend, struct task *task,
     mark_failed(backend, suspect, DRIVER_HUNG, reason);
     task->saw_stall = true;
 
-    /* The reader may only be slow, so it stays on as the scout. But if it has a mode to set, it
-     * must not do so after its caller has been told that it could not. */
+    /* The reader may only be slow, so keep it as the tester. But kill it if it has a mode to set:
+     * it must not set the mode after the caller has been told that this failed. */
     stop_tester(suspect);
     suspect->tester = TAKE(backend->reader);
     if (task->request.sets_mode)
@@ -314,7 +313,7 @@ static void on_tester_report(struct backend *backend, struct suspect *suspect,
         suspect->failed = false;
     node_free(report->node);
 
-    /* It has paid for NVML's start, and has the newest view of the cards. */
+    /* Make the tester the reader: it has started NVML, and has the newest view of the cards. */
     if (answered && !report->answer.needs_restart && STAILQ_EMPTY(&backend->tasks)) {
         worker_free(backend->reader);
         backend->reader = TAKE(suspect->tester);
@@ -322,7 +321,7 @@ static void on_tester_report(struct backend *backend, struct suspect *suspect,
     stop_tester(suspect);
     if (!suspect->failed)
         return;
-    /* A hang paces its own trials. A crash would repeat twice a second for ever. */
+    /* Back off after a crash, which would otherwise repeat twice a second. */
     int64_t now_ms = clock_steady_ms();
     if (report->outcome == OUTCOME_DIED)
         suspect->next_test_ms = now_ms + MIN(now_ms - suspect->failed_ms, LONGEST_CRASH_PAUSE_MS);

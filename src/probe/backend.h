@@ -1,5 +1,5 @@
-/* backend.h - one vendor's cards, read by child processes of their own. So one vendor's driver can
- * hang without the other's cards being lost. The calls are as in probe.h. */
+/* backend.h - one vendor's cards, read by their own child processes, so that one vendor's hung
+ * driver does not affect the other's cards. The calls are as in probe.h. */
 #pragma once
 #include "probe/probe.h"
 #include "probe/wire.h"

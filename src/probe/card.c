@@ -67,7 +67,7 @@ static void read_memory(struct card *card, const struct library *library, struct
     int status = device_read_memory(card->device, library, &gpu->memory_mib, &gpu->memory_used_mib);
     card_answered(card, status);
     gpu->unified_memory = status == NVML_ERROR_NOT_SUPPORTED && is_integrated(gpu);
-    /* A card in MIG mode keeps its total from ordinary users, and is none the worse for it. */
+    /* A card in MIG mode hides its total memory from ordinary users, and is still usable. */
     bool shut_out = status == NVML_ERROR_NO_PERMISSION && gpu->mig_mode != MIG_ENABLED;
     if (shut_out || status == NVML_ERROR_OPERATING_SYSTEM || status == NVML_ERROR_UNKNOWN)
         card->failure = status;

@@ -1,4 +1,4 @@
-/* The child's side: it takes orders from its socket, and answers each in turn. */
+/* The child's side: it reads requests from its socket, and answers each in turn. */
 #include <dirent.h>
 #include <errno.h>
 #include <signal.h>
@@ -29,7 +29,7 @@ static void close_inherited(void)
     closedir(listing);
 }
 
-/* The socket's peer is whoever made it, so this also notices a parent that has already died. */
+/* The parent made the socket, so this also notices a parent that has already died. */
 static bool tie_to_parent(void)
 {
     struct ucred maker;

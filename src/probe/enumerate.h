@@ -1,5 +1,5 @@
-/* enumerate.h - the child's work: the driver and all its cards, read through NVML. Any call may
- * hang, so each step is first marked in the progress that the parent watches. */
+/* enumerate.h - scans the driver and all its cards through NVML, in the probe's child. Any call may
+ * hang, so each step is first recorded in `progress`, which the parent watches. */
 #pragma once
 #include "probe/card.h"
 #include "probe/events.h"
@@ -9,7 +9,7 @@
 struct enumerator {
     bool simulated;
     struct progress *progress;
-    bool metered; /* may change between readings */
+    bool metered; /* may change between scans */
 
     struct library library;
     bool started;       /* NVML has been initialised */
@@ -21,11 +21,11 @@ struct enumerator {
     struct event_monitor monitor;
 };
 
-/* Always gives a node. Its name is empty, and on a real host so is all that sysfs_read_host knows.
- * A skipped card is as gpu_init makes it. */
+/* Always returns a node. Its name is empty, as on a real host are the fields of sysfs_read_host. A
+ * skipped card is as gpu_init makes it. */
 struct node *enumerator_scan(struct enumerator *nvml, uint64_t skipped);
 
-/* `node` is the reading that was just taken. */
+/* `node` is the scan that was just taken. */
 MUST_USE int enumerator_set_mode(struct enumerator *nvml, const struct node *node, const char *uuid,
                                  enum compute_mode mode, struct error *err);
 

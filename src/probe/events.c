@@ -7,7 +7,7 @@
 #define RECOUNT_MS 5000
 #define STAMPS_PER_MS 1000
 
-/* A program that faults in a loop must not keep the reading from ending. The rest can wait. */
+/* A program that faults in a loop must not keep a scan from ending. Further events wait. */
 #define EVENTS_PER_SCAN 256
 
 struct watched_card {

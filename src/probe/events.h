@@ -1,12 +1,12 @@
 /* events.h - Xid events and memory errors, read through NVML. This runs in the probe's child.
  *
- * Taking the events costs one call a reading. The counts cost several a card, and so are read only
- * for a card that is new or has had an event, and otherwise every few seconds. */
+ * Fetching events costs one call a scan. The error counts cost several calls a card, so they are
+ * read only for a card that is new or has had an event, and otherwise every few seconds. */
 #pragma once
 #include "inventory/node.h"
 #include "probe/card.h"
 
-/* Zero is one that watches nothing yet. */
+/* Zero is a monitor that watches nothing yet. */
 struct event_monitor {
     struct nvml_event_set *set;
     struct watched_card *cards; /* one for each card that has ever answered */

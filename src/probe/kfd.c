@@ -75,7 +75,7 @@ static void kfd_nodes_clear(struct kfd_nodes *all)
     free(all->items);
 }
 
-/* Adds the `properties` of each numbered entry of the agent's `list`. */
+/* Adds the `properties` of each numbered entry of the topology node's `list`. */
 static void read_list(const struct kfd_node *entry, const char *list, struct strings *entries)
 {
     AUTO_FREE char *folder = xasprintf("%s/%s", entry->folder, list);

@@ -12,17 +12,16 @@ struct kfd_place {
     int64_t gpu_id; /* the driver's own name for it, or UNKNOWN */
 };
 
-/* Zero is an empty one. */
+/* Zero is an empty topology. */
 struct kfd_topology {
-    struct node *node; /* the lasting facts; each partition is a card */
+    struct node *node; /* the static facts; each partition is a card */
     struct kfd_place places[NODE_MAX_GPUS];
     char *edition;
 };
 
-/* Reads it again only if it has changed. The node is always there, if only to say what is wrong. */
+/* Rereads the topology if it has changed. `node` is always set, if only to carry an error. */
 void kfd_refresh(struct kfd_topology *topology, const char *root);
 void kfd_clear(struct kfd_topology *topology);
 
-/* The number after `key` in lines of "key number", as in a `properties` file. `text` may be NULL.
- */
+/* Finds `key` in lines of "key number", as in a `properties` file. `text` may be NULL. */
 bool kfd_property(const char *text, const char *key, uint64_t *value);

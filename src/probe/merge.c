@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-/* Gives `gpu` all that lasts of `known`, but keeps its own index and health. */
+/* Copies the static facts of `known` to `gpu`, which keeps its own index and health. */
 static void recall(struct gpu *gpu, const struct gpu *known)
 {
     struct gpu failed = *gpu;
@@ -71,7 +71,7 @@ static bool is_replaced(const struct gpu *lost, const struct node *node)
 {
     for (size_t i = 0; i < node->gpu_count; i++) {
         const struct gpu *gpu = &node->gpus[i];
-        /* A card that cannot say which it is may well be this one. */
+        /* A card that cannot report its UUID may be the lost card. */
         if (!*gpu->uuid || string_equal(gpu->uuid, lost->uuid) ||
             (*gpu->pci_bus_id && string_equal(gpu->pci_bus_id, lost->pci_bus_id)))
             return true;

@@ -1,5 +1,4 @@
-/* merge.h - makes a reading whole from the one before it. A card that has failed often cannot
- * even say which it is, yet jobs and people still know it by its UUID. */
+/* merge.h - completes a scan from the previous one, since a failed card may not report its UUID. */
 #pragma once
 #include "inventory/node.h"
 

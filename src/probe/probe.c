@@ -15,7 +15,7 @@
 struct vendor_source {
     struct probe *probe;
     struct backend *backend;
-    struct node *node; /* its latest, kept only once AMD's cards have been asked for */
+    struct node *node; /* the latest scan, kept only once AMD's cards have been asked for */
     bool awaited;
 };
 

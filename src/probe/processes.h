@@ -2,8 +2,8 @@
 #pragma once
 #include "probe/card.h"
 
-/* Adds to `gpu` the processes of `device`, which is the card or else its `slice`. One that is in
- * several of the driver's lists appears once. False if the driver would not list them. */
+/* Adds to `gpu` the processes of `device`, which is the card or its `slice`. A process in several
+ * of the driver's lists appears once. False if the driver would not list them. */
 bool processes_read(struct card *card, const struct library *library, struct nvml_device *device,
                     const struct mig_slice *slice, struct gpu *gpu);
 

@@ -1,6 +1,5 @@
-/* reaper.h - ends children without waiting for them. One that is stuck inside a driver ignores even
- * SIGKILL until the driver lets go. Each is reaped by its pid, so the program's other children are
- * left to their owners. */
+/* reaper.h - kills children without waiting, since a child stuck in a driver ignores even SIGKILL.
+ * Each is reaped by its pid, so the program's other children are not affected. */
 #pragma once
 #include <event2/event.h>
 #include <stdbool.h>
@@ -10,7 +9,7 @@ struct reaper;
 
 struct reaper *reaper_new(struct event_base *base);
 
-/* Waits a moment for those that are left, then abandons them. */
+/* Waits briefly for the remaining children, then abandons them. */
 void reaper_free(struct reaper *reaper);
 
 /* Kills a child that has not been reaped, and reaps it when it has gone. */

@@ -1,6 +1,5 @@
-/* sysfs.h - what the kernel knows of a real host. None of it waits on a GPU driver.
- *
- * `root` is put before every path: "" for this host, or a folder that holds a copy. */
+/* sysfs.h - what the kernel knows of a real host. Nothing here waits on a GPU driver. `root` is put
+ * before every path: "" for this host, or a folder that holds a copy. */
 #pragma once
 #include "base/strings.h"
 #include "inventory/node.h"
@@ -25,7 +24,7 @@ struct pci_slot sysfs_read_slot(const char *root, const char *bus_id);
 /* Trimmed, or NULL. The caller frees it. */
 char *sysfs_text(const char *folder, const char *name);
 
-/* UNKNOWN unless it begins with a number from 0. The second reads bytes. */
+/* UNKNOWN unless the file begins with a non-negative number. sysfs_mib converts bytes to MiB. */
 int64_t sysfs_number(const char *folder, const char *name);
 int64_t sysfs_mib(const char *folder, const char *name);
 

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-/* Cards on their way into a new node. */
+/* The cards chosen for a new node. */
 struct picks {
     const struct node *from[NODE_MAX_GPUS];
     size_t place[NODE_MAX_GPUS];

@@ -1,5 +1,4 @@
-/* wire.h - what passes between the probe and its child. Both run the same executable, so
- * structures travel as they lie in memory. */
+/* wire.h - messages between the probe and its child: raw structs, since both are one executable. */
 #pragma once
 #include <stdatomic.h>
 
@@ -12,12 +11,11 @@
 #define CHILD_PROGRESS_FD 3
 #define ANSWER_MAX_BYTES (64 << 20)
 
-/* A step is the reading of one card, and then has its index, or one of these. They run in order,
- * and the driver is asked again at the end, for its events. */
+/* A step is the index of the card being read, or one of these. Steps run in order, and STEP_DRIVER
+ * comes again at the end, to fetch events. */
 enum { STEP_START = -2, STEP_DRIVER = -1 };
 
-/* In shared memory, so that the parent can tell where a child is stuck, and a child that is not
- * stuck spends no system call on saying so. */
+/* In shared memory, so that the parent can see where a child is stuck with no system calls. */
 struct progress {
     _Atomic int64_t began_ms; /* by clock_steady_ms */
     _Atomic int step;
@@ -35,7 +33,7 @@ struct probe_request {
     struct probe_target target;
     uint64_t skipped; /* bit N: do not touch the card with index N */
     bool metered;     /* read each card's meters too */
-    bool sets_mode;   /* after the reading, give the card `uuid` this `mode` */
+    bool sets_mode;   /* after the scan, give the card `uuid` this `mode` */
     enum compute_mode mode;
     char uuid[GPU_UUID_SIZE];
 };
@@ -43,11 +41,11 @@ struct probe_request {
 /* The packed node follows. */
 struct answer {
     size_t node_bytes;
-    bool needs_restart;     /* NVML failed, and only a new process gives it a fair retry */
+    bool needs_restart;     /* NVML failed, and must be retried in a new process */
     char mode_failure[256]; /* "" if the mode was set */
 };
 
-/* Appends to `bytes`. Nodes that pack alike are alike. */
+/* Appends to `bytes`. Nodes that pack to the same bytes are equal. */
 void node_pack(const struct node *node, struct text *bytes);
 
 /* NULL if the lengths do not add up. */

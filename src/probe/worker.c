@@ -94,8 +94,8 @@ static void make_environment(const char *machine_file, struct strings *environme
     strings_addf(environment, "GPULOT_SIMULATE=%s", machine_file ? machine_file : "");
 }
 
-/* The child gets no terminal's signals, and nowhere to print: NVIDIA's link stub writes a banner,
- * and a pipe that a hung child held open would hold up its reader. */
+/* The child gets no terminal signals and no output streams: NVIDIA's link stub writes a banner, and
+ * a hung child that held a pipe open would block the pipe's reader. */
 static int spawn(pid_t *pid, int socket, int progress_fd, const char *machine_file)
 {
     posix_spawn_file_actions_t actions;

@@ -15,8 +15,8 @@ enum outcome { OUTCOME_ANSWERED, OUTCOME_STALLED, OUTCOME_DIED };
 
 struct report {
     enum outcome outcome;
-    int step;          /* the one that it stalled or died in */
-    int64_t waited_ms; /* the patience that a stall used up */
+    int step;          /* the step in which it stalled or died */
+    int64_t waited_ms; /* the timeout that a stall exceeded */
     struct answer answer;
     struct node *node; /* with an answer; the callee's to free */
 };
@@ -29,10 +29,10 @@ typedef void worker_report_fn(struct worker *worker, struct report *report, void
 struct worker *worker_new(struct event_base *base, struct reaper *reaper, const char *machine_file,
                           worker_report_fn *on_report, void *context, struct error *err);
 
-/* Kills it, whatever it is doing. */
+/* Kills the child, whatever it is doing. */
 void worker_free(struct worker *worker);
 
-/* One order at a time. */
+/* One request at a time. */
 void worker_ask(struct worker *worker, const struct probe_request *request,
                 struct timeouts timeouts);
 

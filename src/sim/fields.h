@@ -28,8 +28,8 @@ struct field {
 #define BOOL_AT(owner, name) .type = FIELD_BOOL, .offset = offsetof(owner, name)
 #define READ_BY(function) .type = FIELD_OTHER, .read = (function)
 
-/* Reads the members that `object` has into `target`, in the table's order. Any key that is not in
- * the table is an error, but for "description". Errors name the key. */
+/* Reads the fields that `object` has into `target`, in the table's order. A key that is not in the
+ * table is an error, except "description". Errors name the key. */
 MUST_USE int fields_read(const json_t *object, const struct field *fields, size_t count,
                          void *target, struct error *err);
 

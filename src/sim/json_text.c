@@ -2,7 +2,7 @@
 
 #include "base/document.h"
 
-/* Words for what ends the first `length` bytes of `text`, where jansson stopped; or NULL. */
+/* Describes the mistake at the end of the first `length` bytes, where jansson stopped; or NULL. */
 static const char *name_slip(const char *text, size_t length)
 {
     size_t last = length ? length - 1 : 0;

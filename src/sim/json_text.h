@@ -2,6 +2,5 @@
 #pragma once
 #include "base/json.h"
 
-/* Reads the value that `text` starts with, on line `first_line` of its file. An error names the
- * line, and the slip if it is a usual one. */
+/* Reads the value that starts `text`, at `first_line` of its file. Errors name the line. */
 json_t *json_text_read(const char *text, size_t first_line, struct error *err);

@@ -107,7 +107,7 @@ static void name_slice(const struct sim_card *card, struct sim_slice *slice)
     snprintf(slice->uuid, sizeof slice->uuid, "MIG-%s", uuid_label(bytes).text);
 }
 
-/* By the processes in one GPU instance, or with UNKNOWN by all. */
+/* The memory used by the processes in one GPU instance, or with UNKNOWN by all processes. */
 static int64_t memory_held_mib(const struct sim_card *card, int64_t gpu_instance)
 {
     int64_t total_mib = 0;

@@ -1,6 +1,5 @@
-/* machine.h - a simulated host, as its file describes it. docs/simulator.md gives the formats.
- *
- * A number that the file does not give is UNKNOWN, and a string "". */
+/* machine.h - a simulated host, as its file describes it. docs/simulator.md gives the formats. A
+ * number that the file does not give is UNKNOWN, and a string "". */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,5 +1,4 @@
-/* The output of `nvidia-smi -q -x`. Its schema changes with every driver, so elements that are not
- * listed here are passed over. */
+/* Reads `nvidia-smi -q -x`. Every driver changes the schema, so unknown elements are skipped. */
 #include <ctype.h>
 #include <expat.h>
 #include <limits.h>
@@ -117,8 +116,7 @@ static const struct quantity *find_quantity(const struct quantity *table, const 
     return NULL;
 }
 
-/* Words in place of a number ("N/A", "Insufficient Permissions") leave *number alone. Watts come
- * out as milliwatts. */
+/* Text in place of a number, such as "N/A", leaves *number alone. Watts become milliwatts. */
 static int read_number(const char *value, const char *unit, int64_t *number, struct error *err)
 {
     if (!isdigit((unsigned char)*value))

@@ -86,8 +86,7 @@ static bool agree(const json_t *a, const json_t *b, const char *key)
     return json_equal(json_object_get(a, key), json_object_get(b, key));
 }
 
-/* The record as it should now be: {"folder", "text", "saved_ns", "cards": {UUID: {"was", "is"}}}.
- */
+/* The updated record: {"folder", "text", "saved_ns", "cards": {UUID: {"was", "is"}}}. */
 static json_t *revise(const struct overlay *overlay, const struct source *source, const json_t *old)
 {
     json_t *record = describe_file(source), *cards = json_object();

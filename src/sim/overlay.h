@@ -1,9 +1,9 @@
 /* overlay.h - the compute modes that processes have set on a simulated machine.
  *
- * They are kept in a small file that every user may write, one for each machine file's path, in
- * GPULOT_RUNTIME_DIR or else the host's shared folder. A mode outlasts edits of the machine file,
- * unless its card goes or has its own compute_mode edited. None outlasts the file itself: a file
- * counts as new if its folder is, or if it is the old text written afresh while nothing watched. */
+ * They are kept in a small world-writable file for each machine file's path, in GPULOT_RUNTIME_DIR
+ * or else the host's shared folder. A mode survives edits of the machine file, unless its card is
+ * removed or has its compute_mode edited. Modes are dropped for a new file: one whose folder is
+ * new, or whose old text was written again while no process was watching. */
 #pragma once
 #include "sim/source.h"
 
@@ -11,7 +11,7 @@ struct overlay {
     char *path;
     bool watching; /* this process has seen the machine before */
 
-    /* What was last applied, so that a look that finds nothing new parses nothing. */
+    /* What was last applied, so that an unchanged file is not parsed again. */
     struct text applied;
     uint64_t applied_edition;
     struct timespec applied_time;

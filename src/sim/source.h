@@ -19,6 +19,6 @@ struct source {
 void source_init(struct source *source, const char *path);
 void source_clear(struct source *source);
 
-/* Catches up with the file. Every edit that has been finished is seen, however soon it followed the
- * last. If a good file has only just become bad, this waits a moment for its writer. */
+/* Rereads the file if needed. Every finished edit is seen, however soon it followed the last. If a
+ * valid file has just become invalid, waits briefly for its writer to finish. */
 void source_refresh(struct source *source);

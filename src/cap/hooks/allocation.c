@@ -49,7 +49,7 @@ static void push(struct allocation *allocation)
     *bucket = allocation;
 }
 
-/* With no memory for that, the chains only get longer. */
+/* If the larger table cannot be allocated, the chains just get longer. */
 static void grow(void)
 {
     size_t old_count = bucket_count();
@@ -92,8 +92,8 @@ static void release(struct allocation *allocation)
 
 static void file(struct allocation *allocation)
 {
-    /* The driver has given this key anew, so its last owner has gone. A handle may have just been
-     * released on another thread, which will drop it. */
+    /* The driver has reused this key, so the old allocation has gone. A stale handle may have just
+     * been released on another thread, which will drop it. */
     struct allocation *stale = unlink_at(find(allocation->kind, allocation->key));
     if (stale && stale->kind != ALLOCATION_HANDLE)
         release(stale);

@@ -4,7 +4,7 @@
 
 #include "cap/hooks/driver.h"
 
-/* A card has several where one job runs inside another. Zero is that of a card with no limit. */
+/* A card has several accounts when one job runs inside another. Zero means no limit. */
 struct budget {
     uint64_t accounts; /* a bit for each */
 };
@@ -12,19 +12,19 @@ struct budget {
 /* Whether the process has any limit. */
 bool budgets_exist(void);
 
-/* These return the driver's status, and leave zero if they fail. Do not hold the books. */
+/* These return the driver's status, and leave a zero budget on failure. Do not hold the lock. */
 int budget_of_device(int device, struct budget *budget);
 int budget_of_current_device(struct budget *budget);
 int budget_of_location(struct cuda_location location, struct budget *budget);
 int budget_of_nvml_device(struct nvml_device *device, struct budget *budget);
 
-/* The rest need the books held. */
+/* The rest need the lock held. */
 
-/* To all of its accounts, or to none. */
+/* Charges all of the budget's accounts, or none. */
 bool budget_charge(struct budget budget, uint64_t bytes);
 void budget_credit(struct budget budget, uint64_t bytes);
 
-/* Lowers a card's size, and what is free of it unless that is NULL, to what the budget allows. */
+/* Lowers a card's total and, unless `free_bytes` is NULL, its free memory to the budget. */
 void budget_narrow(struct budget budget, uint64_t *total_bytes, uint64_t *free_bytes);
 
 void budgets_forget(void);

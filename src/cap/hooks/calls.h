@@ -1,4 +1,4 @@
-/* calls.h - the driver's functions that the library stands in for, and those that it only calls. */
+/* calls.h - the driver's functions that the library intercepts, and those that it only calls. */
 #pragma once
 #include "cap/abi.h"
 #include "nvml/calls.h"
@@ -78,8 +78,8 @@ int cuStreamIsCapturing(struct cuda_stream *stream, int *capture);
 
 #pragma GCC visibility pop
 
-/* Each as the name that cuGetProcAddress is asked for, what its exported name adds to that, and the
- * first version of CUDA for which that one is given; 0 for NVML's. No launch is among them. */
+/* Each row: the name that cuGetProcAddress is asked for, the exported name's suffix, and the first
+ * CUDA version that gets that variant (0 for NVML). Kernel launches are never hooked. */
 #define CUDA_HOOKS(X)                        \
     X(cuGetProcAddress, , 11030)             \
     X(cuGetProcAddress, _v2, 12000)          \

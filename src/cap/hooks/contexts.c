@@ -28,7 +28,7 @@ static bool is_active(int device)
     return !REAL(cuDevicePrimaryCtxGetState, device, &flags, &active) && active;
 }
 
-/* NULL unless it is active, since retaining one that is not would make it. */
+/* NULL unless the context is active, since retaining an inactive context would create it. */
 static struct cuda_context *primary_context(int device)
 {
     struct cuda_context *context = NULL;
@@ -38,7 +38,7 @@ static struct cuda_context *primary_context(int device)
     return context;
 }
 
-/* A reset always ends it, and a release only if it is the last. */
+/* A reset always destroys the primary context; a release does so only if it is the last. */
 static int let_go(enum call call, int device, bool resets)
 {
     __typeof__(cuDevicePrimaryCtxReset) *real = driver_function(call);

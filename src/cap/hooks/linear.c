@@ -23,7 +23,7 @@ int cuMemAlloc_v2(uint64_t *address, size_t bytes)
     return allocation_settle(allocation, status, status ? 0 : *address);
 }
 
-/* It may lie on the host for now, but can all move to the card with no call that we would see. */
+/* Managed memory may be on the host now, but can move to the card with no call that we see. */
 int cuMemAllocManaged(uint64_t *address, size_t bytes, unsigned flags)
 {
     struct allocation *allocation;

@@ -1,4 +1,4 @@
-/* Hands out our functions to a program that asks for the driver's by name. */
+/* Gives our hooks to a program that looks up the driver's functions by name. */
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -23,7 +23,7 @@ static const struct hook {
 #define HOOK(base, suffix, since) {#base #suffix, #base, since, CALL_##base##suffix, base##suffix},
     HOOKED_CALLS(HOOK)};
 
-/* With no call to the C library, which a sanitizer that is starting up cannot yet serve. */
+/* Avoids the C library, which cannot be called while a sanitizer is starting up. */
 static bool may_be_hooked(const char *name)
 {
     return (name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z') ||
@@ -43,17 +43,17 @@ static const struct hook *hook_named(const char *name)
 static __attribute__((noinline)) void *find_hooked(void *handle, const struct hook *hook)
 {
     void *real = driver_symbol(hook->call);
-    /* For RTLD_NEXT the system's answer would be as seen from here. Whoever wraps the driver,
-     * before us in the search or after, is to wrap ours. */
+    /* For RTLD_NEXT, dlsym would search from this library and not from the caller. Any other
+     * wrapper of the driver, before or after us in the search, should wrap our hook. */
     void *found = system_dlsym()(handle == RTLD_NEXT ? RTLD_DEFAULT : handle, hook->name);
     if (handle != RTLD_NEXT && found != hook->ours)
         return found && found == real ? hook->ours : found;
-    /* A program that asks whether CUDA is there must not find it in us. */
+    /* A program that probes for CUDA must not find our hook when there is no driver. */
     return real ? hook->ours : next_symbol(hook->name);
 }
 
-/* What RTLD_NEXT and RTLD_DEFAULT find depends on who asks, which the loader tells by the return
- * address. So any other name is passed on by a jump that leaves the caller's in place. */
+/* RTLD_NEXT and RTLD_DEFAULT depend on the caller, which the loader finds by the return address. So
+ * other names are passed on by a tail call, which keeps the caller's address. */
 EXPORTED void *dlsym(void *handle, const char *name)
 {
     const struct hook *hook = may_be_hooked(name) ? hook_named(name) : NULL;
@@ -62,8 +62,8 @@ EXPORTED void *dlsym(void *handle, const char *name)
     TAIL_CALL return system_dlsym()(handle, name);
 }
 
-/* What cuGetProcAddress gives need not be the exported function, and which version it picks is the
- * driver's affair. So the driver is asked for the very one that the hook stands in for. */
+/* cuGetProcAddress may return a function that is not the exported one, and the driver picks the
+ * version. So ask the driver for exactly the version that the hook replaces, and compare. */
 static bool stands_in_for(const struct hook *hook, void *function)
 {
     uint64_t flags = strstr(hook->name, "_ptsz") ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
@@ -93,7 +93,7 @@ static int substitute(int status, const char *name, void **function, int version
             return status;
         }
     }
-    /* Its arguments are unknown, so standing in for it could only do harm. */
+    /* This version's arguments are unknown, so it cannot be hooked safely. */
     if (known)
         fprintf(stderr, "gpulot: the cap does not cover %s as CUDA %d.%d has it\n", name,
                 version / 1000, version % 1000 / 10);

@@ -1,9 +1,8 @@
-/* Memory pools. The driver does not say which card a pool is on, so that is noted wherever a
- * program comes by one. */
+/* Memory pools. The driver does not report a pool's card, so we record it from each call. */
 #include "cap/hooks/lock.h"
 #include "cap/hooks/reserve.h"
 
-/* A managed pool that names no card is left unknown, and so charged to each stream's. */
+/* A managed pool that names no card is not tracked, and so is charged to each stream's card. */
 static void track_pool(struct cuda_pool *pool, struct cuda_location location, int type)
 {
     struct budget budget;

@@ -4,7 +4,7 @@
 
 #include "cap/hooks/lock.h"
 
-/* None is ever freed or unlinked, so a pointer to one is good without the lock. */
+/* Reserves are never freed or unlinked, so a pointer to one stays valid without the lock. */
 static struct reserve *_Atomic first;
 
 static struct reserve *find(const struct cuda_pool *pool)
@@ -27,7 +27,7 @@ struct reserve *reserve_open(struct cuda_pool *pool, struct budget budget)
     struct reserve *reserve = find(pool);
     if (reserve)
         return reserve;
-    /* That of a destroyed pool will do, once its last allocation has been freed. */
+    /* Reuse the reserve of a destroyed pool, once its last allocation has been freed. */
     if (!(reserve = find(NULL))) {
         if (!(reserve = calloc(1, sizeof *reserve)))
             return NULL;
@@ -47,7 +47,7 @@ static void shrink_to(struct reserve *reserve, uint64_t total_bytes)
     reserve->kept_bytes = kept_bytes;
 }
 
-/* NULL unless it keeps something that is charged to one of these accounts. */
+/* The reserve's pool, or NULL unless it keeps memory that is charged to one of these accounts. */
 static struct cuda_pool *pool_if_keeping(const struct reserve *reserve, uint64_t accounts)
 {
     HOLD_LOCK;

@@ -1,7 +1,5 @@
-/* reserve.h - what a memory pool has taken from its card.
- *
- * Up to its release threshold a pool keeps what is freed. That is still the job's, so it stays
- * charged until it is used again or trimmed. */
+/* reserve.h - the memory that a pool holds. A pool keeps freed memory up to its release threshold;
+ * that memory is still the job's, so it stays charged until it is reused or trimmed. */
 #pragma once
 #include "cap/hooks/budget.h"
 
@@ -12,9 +10,9 @@ struct reserve {
     struct reserve *next;
 };
 
-/* Do not hold the books for these. */
+/* Do not hold the lock for these. */
 
-/* Finds the pool's, or makes it. NULL if the host is out of memory. */
+/* Finds or makes the pool's reserve. NULL if the host is out of memory. */
 struct reserve *reserve_open(struct cuda_pool *pool, struct budget budget);
 
 /* NULL if that pool has not been seen. */
@@ -23,21 +21,21 @@ struct reserve *reserve_find(const struct cuda_pool *pool);
 /* Asks the driver what the pool still keeps, and credits the rest. */
 void reserve_recount(struct reserve *reserve);
 
-/* Has the budget's pools give up what they keep. Returns whether any kept some. */
+/* Trims the budget's pools. Returns whether any of them was keeping memory. */
 bool reserves_trim(struct budget budget);
 
-/* The rest need the books held. */
+/* The rest need the lock held. */
 
-/* Takes `bytes` from what it keeps, and charges the rest. Says how much that rest was. */
+/* Takes `bytes` from the kept memory, and charges any shortfall, which goes in *charged_bytes. */
 bool reserve_take(struct reserve *reserve, uint64_t bytes, uint64_t *charged_bytes);
 
-/* Undoes a reserve_take for which the driver gave nothing. */
+/* Undoes a reserve_take after the driver failed to allocate. */
 void reserve_untake(struct reserve *reserve, uint64_t bytes, uint64_t charged_bytes);
 
 /* For memory that has been freed. */
 void reserve_give(struct reserve *reserve, uint64_t bytes);
 
-/* A threshold that is lowered frees memory. So does 0 for a pool that has been destroyed. */
+/* Lowering the threshold frees memory. Pass 0 for a pool that has been destroyed. */
 void reserve_set_threshold(struct reserve *reserve, uint64_t bytes);
 
 void reserves_forget(void);

@@ -1,5 +1,4 @@
-/* Reports the share as the card's size, so that a framework sizes itself to it. What is free is
- * never more than the card itself has free. */
+/* Reports the share as the card's size, so that frameworks size themselves to the share. */
 #include "cap/hooks/budget.h"
 #include "cap/hooks/lock.h"
 

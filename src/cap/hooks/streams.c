@@ -19,8 +19,7 @@ static bool is_capturing(struct cuda_stream *stream)
     return !REAL(cuStreamIsCapturing, stream, &capture) && capture != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-/* With a NULL `pool`, from the current one of the stream's card. What is captured into a graph is
- * from no pool. */
+/* A NULL `pool` means the current pool of the stream's card. A graph capture uses no pool. */
 static int begin(size_t bytes, struct cuda_pool *pool, struct cuda_stream *stream,
                  struct allocation **allocation)
 {

@@ -15,7 +15,7 @@ int cuMemCreate(uint64_t *handle, size_t bytes, const struct cuda_properties *pr
     return allocation_settle(allocation, status, status ? 0 : *handle);
 }
 
-/* It gives the handle that was mapped there, which must now be released once more. */
+/* Returns the handle that was mapped there, which now needs one more release. */
 int cuMemRetainAllocationHandle(uint64_t *handle, void *address)
 {
     int status = REAL(cuMemRetainAllocationHandle, handle, address);
@@ -32,7 +32,7 @@ int cuMemRelease(uint64_t handle)
     return status;
 }
 
-/* One of memory that is not charged here is filed too, so that cuMemUnmap can step over it. */
+/* A mapping of uncharged memory is recorded too, so that cuMemUnmap can step over it. */
 int cuMemMap(uint64_t address, size_t bytes, size_t offset, uint64_t handle, uint64_t flags)
 {
     struct allocation plan = {.kind = ALLOCATION_MAPPING, .bytes = bytes}, *mapping = NULL;

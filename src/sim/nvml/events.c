@@ -57,8 +57,7 @@ int nvmlDeviceRegisterEvents(struct nvml_device *device, uint64_t types, struct 
     return NVML_SUCCESS;
 }
 
-/* UNKNOWN if there is no news. A card's fault does not hold its events back: Xid 79 is how a lost
- * card is announced. */
+/* UNKNOWN if there is no new Xid. A failed card still sends events: Xid 79 reports its loss. */
 static int64_t next_xid(struct subscription *subscription, const struct machine *machine)
 {
     for (size_t i = 0; i < machine->card_count; i++) {

@@ -1,4 +1,4 @@
-/* The readings that monitors show. They stand still at what the machine file says. */
+/* The sensor values that monitors show. They stay at what the machine file says. */
 #include "sim/nvml/visit.h"
 
 #define SAMPLING_PERIOD_US 1000000

@@ -200,7 +200,7 @@ int nvmlInit_v2(void)
     pthread_mutex_lock(&lock);
     refresh();
     AUTO_VISIT struct visit visit = reach_driver();
-    /* A status cannot carry a line number, and other people's programs know no other way to ask. */
+    /* Print the error, since a status cannot carry a line number and other programs cannot ask. */
     if (!library.source.machine)
         fprintf(stderr, "gpulot simulator: %s\n", library.source.problem.text);
     library.users += visit.status == NVML_SUCCESS;

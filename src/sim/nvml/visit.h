@@ -1,8 +1,6 @@
-/* visit.h - how every exported call reaches the simulated machine.
- *
- * A visit takes the library's one lock, catches up with the machine file, and meets whatever fault
- * the file describes: it gives that fault's status, or waits for as long as a hang lasts. The lock
- * is held until the visit ends, whatever its status. */
+/* visit.h - the entry and exit of every exported call. A visit takes the library's lock, rereads
+ * the machine file if it has changed, and applies the file's faults: it returns the fault's status,
+ * or blocks while a hang lasts. The lock is held until the visit ends, whatever its status. */
 #pragma once
 #include "nvml/calls.h"
 #include "nvml/simulator.h"
@@ -27,14 +25,14 @@ void visit_end(struct visit *visit);
 
 /* The rest are for use during a visit. */
 
-/* Turns to another device, and gives the new status. */
+/* Switches the visit to another device, and returns the new status. */
 int visit_move(struct visit *visit, const struct nvml_device *device);
 
-/* The handle of a card, or of one of its slices. It follows its device through edits. */
+/* The handle of a card, or of one of its slices. It stays valid when the file is edited. */
 struct nvml_device *visit_handle(const struct visit *visit, const struct sim_card *card,
                                  const struct sim_slice *slice);
 
-/* Lets other threads in for a moment, then looks at the file again. Only `machine` stays set. */
+/* Releases the lock briefly, then rereads the file. Only `machine` stays set. */
 int visit_pause(struct visit *visit);
 
 /* Sets the visited card's compute mode, and gives a status. */
