@@ -1,7 +1,5 @@
 #include "nomad/warnings.h"
 
-#include "base/text.h"
-
 static void warn_about_cards(const struct node *node, struct strings *warnings)
 {
     if (!node->gpu_count)

@@ -1,7 +1,6 @@
 /* gpulot pbs check: reports each script's resources and diagnostics, with no daemon. */
 #include <inttypes.h>
 
-#include "base/alloc.h"
 #include "base/document.h"
 #include "base/log.h"
 #include "base/output.h"

@@ -5,7 +5,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "pbs/commands.h"
-#include "pbs/notation.h"
 
 struct action {
     const char *op;

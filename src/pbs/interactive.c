@@ -11,7 +11,6 @@
 #include "launch/foreground.h"
 #include "pbs/login.h"
 #include "pbs/mail.h"
-#include "pbs/notation.h"
 #include "pbs/runner.h"
 #include "pbs/spool.h"
 #include "pbs/task_server.h"

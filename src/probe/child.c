@@ -1,6 +1,5 @@
 /* The child's side: it reads requests from its socket, and answers each in turn. */
 #include <dirent.h>
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/text.h"
 #include "probe/sysfs.h"
 
 #define LINK_XGMI 11
