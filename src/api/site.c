@@ -8,10 +8,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/account.h"
 #include "base/alloc.h"
 #include "base/environment.h"
 #include "base/file.h"
-#include "base/passwd.h"
 
 #define SYSTEM_UNIT_LINK "/etc/systemd/system/multi-user.target.wants/gpulotd.service"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
@@ -73,7 +73,7 @@ static char *xdg_folder(const char *name, const char *below_home)
     const char *base = variable(name);
     if (base && *base == '/')
         return xasprintf("%s/gpulot", base);
-    AUTO_FREE char *home = variable("HOME") ? xstrdup(variable("HOME")) : passwd_own(PASSWD_HOME);
+    AUTO_FREE char *home = variable("HOME") ? xstrdup(variable("HOME")) : account_home(geteuid());
     return home ? xasprintf("%s/%s/gpulot", home, below_home) : NULL;
 }
 

@@ -1,1 +1,1 @@
-gpulot_component(base USES ${jansson} m)
+gpulot_component(base USES PkgConfig::JANSSON m)

@@ -3,6 +3,7 @@
 #include <pwd.h>
 #include <stdio.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 
 struct label account_label(uid_t uid)
@@ -14,4 +15,16 @@ struct label account_label(uid_t uid)
     else
         snprintf(label.text, sizeof label.text, "%u", uid);
     return label;
+}
+
+char *account_home(uid_t uid)
+{
+    const struct passwd *account = getpwuid(uid);
+    return account && *account->pw_dir ? xstrdup(account->pw_dir) : NULL;
+}
+
+char *account_shell(uid_t uid)
+{
+    const struct passwd *account = getpwuid(uid);
+    return account && *account->pw_shell ? xstrdup(account->pw_shell) : NULL;
 }

@@ -6,3 +6,7 @@
 
 /* The user's name, or the number if there is none. */
 struct label account_label(uid_t uid);
+
+/* NULL if there is no such user, or the field is empty. The caller frees the result. */
+char *account_home(uid_t uid);
+char *account_shell(uid_t uid);

@@ -245,6 +245,11 @@ int claims_withdraw(const struct claims *claims, struct strings *freed, struct e
     return result;
 }
 
+void claim_release(int claim)
+{
+    fcntl(claim, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+}
+
 bool claim_was_removed(int claim)
 {
     struct stat status;

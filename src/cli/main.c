@@ -1,5 +1,4 @@
-/* gpulot - the client. It links only libc and jansson, and those statically, so that it starts
- * quickly. */
+/* gpulot - the client. It links only libc and jansson, so that it starts quickly. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -3,11 +3,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/account.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/output.h"
-#include "base/passwd.h"
 #include "cli/job_options.h"
 #include "cli/verbs.h"
 #include "launch/command.h"
@@ -186,7 +186,7 @@ static int run(struct session *session, const struct arguments *arguments, struc
 static int shell(struct session *session, const struct arguments *arguments, struct error *err)
 {
     const char *chosen = getenv("SHELL");
-    AUTO_FREE char *program = chosen && *chosen ? xstrdup(chosen) : passwd_own(PASSWD_SHELL);
+    AUTO_FREE char *program = chosen && *chosen ? xstrdup(chosen) : account_shell(geteuid());
     return run_command(session, arguments, (char *[]){program ? program : "/bin/sh", NULL}, err);
 }
 

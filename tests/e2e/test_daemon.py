@@ -96,10 +96,7 @@ def test_the_client_links_only_libc_and_jansson():
     dynamic = subprocess.check_output(["readelf", "-d", BUILD / "bin/gpulot"], text=True)
     needed = {line.split("[lib")[1].split(".")[0] for line in dynamic.splitlines()
               if "NEEDED" in line and "[lib" in line}
-    # A static one needs none, and a listing that named none for another reason would pass.
-    is_static = "INTERP" not in subprocess.check_output(["readelf", "-l", BUILD / "bin/gpulot"],
-                                                        text=True)
-    assert ("c" in needed) != is_static and needed <= {"c", "jansson", "asan", "ubsan"}
+    assert {"c", "jansson"} <= needed <= {"c", "jansson", "asan", "ubsan"}
 
 
 def test_with_no_home_or_shell_in_the_environment_the_account_gives_them(lab):
