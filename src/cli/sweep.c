@@ -1,6 +1,6 @@
 #include "cli/sweep.h"
 
-#include "base/document.h"
+#include "base/text_file.h"
 #include "request/job_id.h"
 
 #define SWEEP_MAX_BYTES (12 << 20)
@@ -35,6 +35,8 @@ static int add_commands(char *rest, json_t *commands, struct error *err)
     for (char *line; (line = strsep(&rest, "\n"));) {
         number++;
         line = string_trim(line);
+        if (strchr(line, '\r'))
+            return error_set(err, ERROR_INVALID, "line %zu: " LONE_CR_PROBLEM, number);
         size_t length = strlen(line), backslashes = 0;
         if (!length || *line == '#')
             continue;
@@ -59,7 +61,7 @@ static int add_commands(char *rest, json_t *commands, struct error *err)
 json_t *sweep_read(const char *path, struct error *err)
 {
     AUTO_TEXT struct text contents = {0};
-    if (document_read(path, SWEEP_MAX_BYTES, &contents, err) < 0)
+    if (text_file_read(path, SWEEP_MAX_BYTES, &contents, err) < 0)
         return NULL;
     AUTO_JSON json_t *commands = json_array();
     if (add_commands(contents.data, commands, err) < 0)

@@ -1,8 +1,8 @@
 #include "cluster/settings.h"
 
 #include "base/alloc.h"
-#include "base/document.h"
 #include "base/log.h"
+#include "base/text_file.h"
 #include "config/yaml.h"
 #include "daemon/users.h"
 
@@ -19,7 +19,7 @@ static void store_if_good(struct head *head)
     struct daemon *d = &head->daemon;
     struct error err;
     AUTO_TEXT struct text contents = {0};
-    if (document_read(d->site.config_file, YAML_MAX_BYTES, &contents, &err) < 0 &&
+    if (text_file_read(d->site.config_file, YAML_MAX_BYTES, &contents, &err) < 0 &&
         err.kind != ERROR_NOT_FOUND)
         return;
     struct config *config = config_parse(text_get(&contents), &err);

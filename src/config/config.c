@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/text_file.h"
 #include "base/units.h"
 #include "config/setting.h"
 
@@ -167,7 +167,7 @@ struct config *config_parse(const char *text, struct error *err)
 struct config *config_read(const char *path, struct error *err)
 {
     AUTO_TEXT struct text contents = {0};
-    if (document_read(path, YAML_MAX_BYTES, &contents, err) < 0 && err->kind != ERROR_NOT_FOUND)
+    if (text_file_read(path, YAML_MAX_BYTES, &contents, err) < 0 && err->kind != ERROR_NOT_FOUND)
         return NULL;
     struct config *config = config_parse(text_get(&contents), err);
     if (!config)

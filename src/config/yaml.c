@@ -2,7 +2,7 @@
 
 #include <yaml.h>
 
-#include "base/document.h"
+#include "base/text_file.h"
 
 #define AUTO_EVENT AUTO(yaml_event_delete)
 
@@ -28,9 +28,10 @@ static int next_event(struct reader *reader, yaml_event_t *event)
     if (parser->error == YAML_READER_ERROR) {
         line = 1;
         for (size_t i = 0; i < parser->problem_offset && reader->text[i]; i++)
-            line += reader->text[i] == '\n';
+            line += reader->text[i] == '\n' || reader->text[i] == '\r';
         hint = "; save the file as UTF-8";
-    } else if (*reader->text == '\t' || strstr(reader->text, "\n\t")) {
+    } else if (*reader->text == '\t' || strstr(reader->text, "\n\t") ||
+               strstr(reader->text, "\r\t")) {
         hint = "; indent with spaces, not tabs";
     } else if (strstr(reader->text, NO_BREAK_SPACE)) {
         hint = "; the file has a no-break space, as text copied from a web page may";

@@ -1,7 +1,7 @@
 #include "kube/nvidia_file.h"
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/text_file.h"
 #include "config/kubernetes.h"
 #include "kube/flags.h"
 
@@ -128,7 +128,7 @@ static const struct setting settings[] = {
 int kube_nvidia_file_read(const char *path, struct kube_options *options, struct error *err)
 {
     AUTO_TEXT struct text contents = {0};
-    if (document_read(path, YAML_MAX_BYTES, &contents, err) < 0)
+    if (text_file_read(path, YAML_MAX_BYTES, &contents, err) < 0)
         return -1;
     AUTO_JSON json_t *root = yaml_parse(text_get(&contents), err);
     if (!root || settings_read(root, settings, options, err) < 0)

@@ -1,10 +1,10 @@
 /* gpulot pbs check: reports each script's resources and diagnostics, with no daemon. */
 #include <inttypes.h>
 
-#include "base/document.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "base/spelling.h"
+#include "base/text_file.h"
 #include "pbs/commands.h"
 #include "pbs/directives.h"
 
@@ -13,7 +13,7 @@ static void examine(const struct pbs_client *client, const char *path, struct pb
 {
     AUTO_TEXT struct text script = {0};
     struct error err;
-    if (document_read(path, PBS_SCRIPT_MAX_BYTES, &script, &err) < 0) {
+    if (text_file_read(path, PBS_SCRIPT_MAX_BYTES, &script, &err) < 0) {
         pbs_refuse(diags, PBS_COMMAND_LINE, "%s", err.text);
         return;
     }

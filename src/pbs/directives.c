@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
+#include "base/text_file.h"
 
 static const char *skip_blanks(const char *text)
 {
@@ -102,9 +102,41 @@ static bool is_miscased(const char *text, const char *prefix)
     return strncasecmp(text, prefix, length) == 0 && *skip_blanks(text + length) == '-';
 }
 
+/* The number of the first line in which a lone CR hides a directive or a command, or 0. Within a
+ * command, a CR is the script's own data. */
+static int find_cr_line_end(const char *script, const char *prefix)
+{
+    const char *last = strrchr(script, '\r');
+    if (!last)
+        return 0;
+    if (!last[1] && !strchr(script, '\n'))
+        return 1;
+    AUTO_FREE char *copy = xstrdup(script);
+    int line = 1;
+    bool in_header = true, continued = false;
+    for (char *rest = copy; rest; line++) {
+        const char *text = skip_blanks(strsep(&rest, "\n"));
+        bool is_directive = continued || (*prefix && string_starts(text, prefix));
+        in_header = in_header && (is_directive || !*text || *text == '#' || *text == ':');
+        for (const char *cr = text; (cr = strchr(cr, '\r'));) {
+            cr = skip_blanks(cr);
+            if (in_header || (*prefix && string_starts(cr, prefix)))
+                return line;
+        }
+        const char *backslash = strrchr(text, '\\');
+        continued = is_directive && backslash && !*skip_blanks(backslash + 1);
+    }
+    return 0;
+}
+
 void pbs_directives_read(const char *script, const char *prefix, struct pbs_options *options,
                          struct pbs_diagnostics *diags)
 {
+    int cr_line = find_cr_line_end(script, prefix);
+    if (cr_line) {
+        pbs_refuse(findings, cr_line, LONE_CR_PROBLEM);
+        return;
+    }
     AUTO_FREE char *copy = xstrdup(script);
     int line = 0, command_line = 0;
     size_t bytes = 0;

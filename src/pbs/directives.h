@@ -6,7 +6,7 @@
 #define PBS_DIRECTIVES_MAX_BYTES (256 << 10)
 
 /* Adds the options on the lines that begin with `prefix`, up to the first command, and warns of any
- * such line after it. `script` has been through document_clean. An empty prefix reads nothing. */
+ * such line after it. `script` has been through text_file_decode. An empty prefix reads nothing. */
 void pbs_directives_read(const char *script, const char *prefix, struct pbs_options *options,
                          struct pbs_diagnostics *diags);
 

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/output.h"
+#include "base/text_file.h"
 #include "launch/order.h"
 #include "pbs/commands.h"
 #include "pbs/directives.h"
@@ -48,7 +48,7 @@ static int read_script(struct submission *s, const struct pbs_options *given, st
         return error_set(err, ERROR_INVALID,
                          "'%.80s' follows the script; give a script's arguments with -F",
                          s->operands.items[1]);
-    if (document_read(path, PBS_SCRIPT_MAX_BYTES, &s->script, err) < 0)
+    if (text_file_read(path, PBS_SCRIPT_MAX_BYTES, &s->script, err) < 0)
         return -1;
     if (!s->script.data[strspn(s->script.data, " \t\n")] && !interactive)
         return error_set(err, ERROR_INVALID, "the script is empty");

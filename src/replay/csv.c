@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/document.h"
+#include "base/text_file.h"
 #include "base/units.h"
 
 /* Titles and comments may stand above the header, but not this many. */
@@ -128,8 +128,11 @@ int csv_open(struct csv *csv, const char *path, const struct csv_column *columns
              struct error *err)
 {
     *csv = (struct csv){.path = path, .columns = columns};
-    if (document_read(path, CSV_MAX_BYTES, &csv->contents, err) < 0)
+    if (text_file_read(path, CSV_MAX_BYTES, &csv->contents, err) < 0)
         return -1;
+    /* Spreadsheets on a Mac may end rows with a lone CR. */
+    for (char *end = csv->contents.data; (end = strchr(end, '\r'));)
+        *end = '\n';
     bool found = find_header(csv, count);
     csv->width = csv->row.count;
     return check_header(csv, count, found, err);

@@ -1,6 +1,6 @@
 #include "sim/json_text.h"
 
-#include "base/document.h"
+#include "base/text_file.h"
 
 /* Describes the mistake at the end of the first `length` bytes, where jansson stopped; or NULL. */
 static const char *name_slip(const char *text, size_t length)

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
 #include "base/strings.h"
+#include "base/text_file.h"
 #include "nvml/notation.h"
 #include "sim/formats.h"
 
@@ -221,7 +221,7 @@ struct machine *machine_parse(const struct text *bytes, struct error *err)
     text_add_bytes(&text, bytes->data, bytes->length);
     struct machine *machine = xcalloc(1, sizeof *machine);
     machine->cuda_version = machine->cpus = machine->ram_mib = UNKNOWN;
-    if (document_clean(&text, err) < 0 || read_document(machine, text_get(&text), err) < 0) {
+    if (text_file_decode(&text, err) < 0 || read_document(machine, text_get(&text), err) < 0) {
         machine_free(machine);
         return NULL;
     }

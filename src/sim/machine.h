@@ -94,7 +94,7 @@ struct machine {
 };
 
 /* Reads a machine file or the output of `nvidia-smi -q -x`, whichever `bytes` is, in any encoding
- * that document_clean takes and with any lines of a terminal around it. An error names the line or
- * the card. */
+ * that text_file_decode takes and with any lines of a terminal around it. An error names the line
+ * or the card. */
 struct machine *machine_parse(const struct text *bytes, struct error *err);
 void machine_free(struct machine *machine);

@@ -108,6 +108,13 @@ def test_the_profile_is_read_but_cannot_change_the_cards(pbs):
     assert re.search(r"^yes (\d) box-gpu\1$", out, re.M)
 
 
+def test_a_lone_carriage_return_in_a_script_s_body_stays(pbs):
+    script = pbs.home / "cr.sh"
+    script.write_bytes(b'#PBS -S /bin/sh\r\nprintf "a\rb" | od -An -c >dump\r\n')
+    assert pbs.finish(pbs.qsub(None, script)) == 0
+    assert (pbs.home / "dump").read_text().split() == ["a", "\\r", "b"]
+
+
 def test_a_script_is_copied_cleaned_and_run_by_its_interpreter(pbs):
     script = pbs.home / "my job.py"
     script.write_bytes(b"\xef\xbb\xbf#!/usr/bin/python3 -u\r\n#PBS -h -j oe\r\n"
@@ -320,7 +327,8 @@ def test_a_whole_node(pbs):
 
 def test_bad_input_is_refused_and_nothing_is_queued(pbs):
     for script, args, words in [
-        ("", [], "empty"), ("a\0b", [], "NUL"), ("#PBS -Z\ntrue", [], "line 1: unknown option"),
+        ("", [], "empty"), ("a\0b", [], "NUL"), ("true\rtrue\r", [], "carriage return"),
+        ("#PBS -Z\ntrue", [], "line 1: unknown option"),
         ("true", ["-l", "nodes=1,procs=2"], "one -l"), ("true", ["-d", "absent"], "cannot start"),
         ("true", ["-l", "gpus=1:prohibited"], "prohibited"), ("", ["absent.pbs"], "No such file"),
         ("", ["a.pbs", "b"], "-F"), ("true", ["-S", "/no/shell"], "/no/shell"),

@@ -61,10 +61,9 @@ KINDS = {
 }
 SAVINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
-    "CR": lambda text: text.replace("\n", "\r").encode(),
     "a byte-order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "UTF-16, big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "blank lines": lambda text: ("\n" + re.sub(r"(?<!\\)\n", "\n\n", text)).encode(),
     "trailing blanks": lambda text: text.replace("\n", " \t\n").encode(),
     "no final newline": lambda text: text.rstrip().encode(),
@@ -92,6 +91,23 @@ def test_every_saving_gives_the_clean_result(host, kind):
         assert read(host, kind, save(text)) == (0, clean), name
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_cr_line_ends_are_read_or_refused(host, kind):
+    text = KINDS[kind][1]
+    status, said = read(host, kind, text.replace("\n", "\r").encode())
+    if kind in ("sweep", "script"):
+        assert status != 0 and "line 1: a carriage return with no line feed" in said
+    else:
+        assert (status, said) == read(host, kind, text.encode())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_mark_is_refused(host, kind, encoding):
+    status, said = read(host, kind, KINDS[kind][1].encode(encoding))
+    assert status != 0 and "line 1: a NUL byte; save the file as UTF-8" in said
+
+
 @pytest.mark.parametrize("kind, old, new", [
     ("settings", "limits:\n  time: 7d", "LIMITS:\n  Time:\t7D"),
     ("machine", "  ", "\t"),
@@ -116,7 +132,6 @@ def test_other_spellings_give_the_clean_result(host, kind, old, new):
     ("settings", "# Ours", "\tidle_exit: 1m", "line 1: .*spaces, not tabs"),
     ("settings", "time: ", "time:", "a space after the colon"),
     ("settings", "Ours", "Caf\udce9", "line 1: .*save the file as UTF-8"),
-    ("settings", "# Ours", "```yaml", "line 1: a Markdown fence"),
     ("machine", '"cpus"', "\u201ccpus\u201d", "line 4: .*a curly quote"),
     ("machine", '  "cpus"', '\u00a0"cpus"', "line 4: .*a no-break space"),
     ("machine", '"cpus"', "'cpus'", "line 4: .*take double quotes"),
@@ -128,11 +143,12 @@ def test_other_spellings_give_the_clean_result(host, kind, old, new):
     ("sweep", "-n", "\u2013n", "line 2: a dash that is not '-'"),
     ("sweep", "echo c", "echo\u00a0c", "line 3: a no-break space"),
     ("sweep", "echo c", "\ufeffecho c", "line 3: .*byte-order mark"),
-    ("sweep", "# Don", "{\\rtf1\\ansi", "line 1: this is rich text"),
+    ("sweep", "\necho c", "\recho c", "line 2: a carriage return"),
     ("script", '"nodes=1:gpus=2"', "\u201cnodes=1:gpus=2\u201d", "line 2: a curly quote"),
     ("script", "#PBS", "#pbs", "line 2: .*a directive begins with #PBS"),
-    ("script", "#!/bin/sh", "```sh", "line 1: a Markdown fence"),
-    ("trace", "sn,", "```csv\nsn,", "line 1: a Markdown fence"),
+    ("script", "\n#PBS", "\n# note\r#PBS", "line 2: a carriage return"),
+    ("script", "60\n", "60 # note\r", "line 3: a carriage return"),
+    ("script", "true", "true\r#PBS -l mem=1gb", "line 4: a carriage return"),
     ("trace", "a,1000", 'a,"1,000"', "line 2: cpu_milli: '1,000' is not a whole number"),
 ])
 def test_what_cannot_be_read_is_named(host, kind, old, new, words):

@@ -27,8 +27,7 @@ SAVINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "BOM": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16LE without a mark": lambda text: text.encode("utf-16-le"),
-    "UTF-16BE without a mark": lambda text: text.encode("utf-16-be"),
+    "UTF-16BE": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "prompts": lambda text: f"\n{{env}} u@box:~$ cat <saved\n{text}\n[u@box ~]$ ".encode(),
 }
 CLIENT = """

@@ -2,7 +2,7 @@
  * a shell, JSON or a label. What is read must be in range, and read back from its label. */
 #include <ctype.h>
 
-#include "base/document.h"
+#include "base/text_file.h"
 #include "base/width.h"
 #include "fuzz.h"
 #include "inventory/label_text.h"
@@ -120,12 +120,12 @@ static void try_text(const char *text)
     CHECK(isalnum((unsigned char)*label.text) && strstr(label.text, "SHARED"));
 }
 
-static void try_document(const uint8_t *bytes, size_t length, struct error *err)
+static void try_text_file(const uint8_t *bytes, size_t length, struct error *err)
 {
     AUTO_TEXT struct text contents = {0};
     text_add_bytes(&contents, bytes, length);
-    if (accepted(document_clean(&contents, err) == 0, err))
-        CHECK(strlen(contents.data) == contents.length && !strchr(contents.data, '\r'));
+    if (accepted(text_file_decode(&contents, err) == 0, err))
+        CHECK(strlen(contents.data) == contents.length);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
@@ -137,6 +137,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     try_ids(text, &err);
     try_hardware(text);
     try_text(text);
-    try_document(bytes, length, &err);
+    try_text_file(bytes, length, &err);
     return 0;
 }

@@ -1,6 +1,6 @@
 /* A PBS script, with its resource lists. One with no error must make a request that the daemon can
  * read, for all that was counted, and must ask for the same when qalter reads it back. */
-#include "base/document.h"
+#include "base/text_file.h"
 #include "config/config.h"
 #include "fuzz.h"
 #include "pbs/directives.h"
@@ -78,7 +78,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     CHECK(config);
     AUTO_TEXT struct text script = {0};
     text_add_bytes(&script, bytes, length);
-    if (document_clean(&script, NULL) < 0)
+    if (text_file_decode(&script, NULL) < 0)
         return 0;
 
     AUTO_OPTIONS struct pbs_options options = {0};

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
 #include "base/strings.h"
+#include "base/text_file.h"
 
 struct policy {
     bool kills;
@@ -25,7 +25,7 @@ static void read_file(const char *path, const char *user, struct policy *policy)
 {
     static const char *const truths[] = {"yes", "true", "on", "1", "y", "t"};
     AUTO_TEXT struct text contents = {0};
-    if (document_read(path, 1 << 20, &contents, NULL) < 0)
+    if (text_file_read(path, 1 << 20, &contents, NULL) < 0)
         return;
     for (char *rest = contents.data, *value; (value = strsep(&rest, "\n"));) {
         const char *key = string_trim(strsep(&value, "="));

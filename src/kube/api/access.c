@@ -3,8 +3,8 @@
 #include <openssl/evp.h>
 
 #include "base/alloc.h"
-#include "base/document.h"
 #include "base/file.h"
+#include "base/text_file.h"
 #include "config/yaml.h"
 
 #define ACCOUNT_FOLDER "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -126,7 +126,7 @@ int kube_access_read(struct kube_access *access, const char *kubeconfig, struct 
     if (!kubeconfig)
         return read_service_account(access, err);
     AUTO_TEXT struct text contents = {0};
-    if (document_read(kubeconfig, YAML_MAX_BYTES, &contents, err) < 0)
+    if (text_file_read(kubeconfig, YAML_MAX_BYTES, &contents, err) < 0)
         return -1;
     AUTO_JSON json_t *root = yaml_parse(text_get(&contents), err);
     if (!root || read_context(access, root, kubeconfig, err) < 0)
