@@ -32,7 +32,8 @@ node:
   securityContext:
     allowPrivilegeEscalation: false
     readOnlyRootFilesystem: true
-    capabilities: {drop: [ALL]}
+    # CHOWN lets the plugin take over claims folders that a user of the host made first.
+    capabilities: {drop: [ALL], add: [CHOWN]}
   resources:
     requests: {cpu: 10m, memory: 64Mi}
   env: []

@@ -14,85 +14,123 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/units.h"
+#include "claim/files.h"
 
-/* Each manager takes a read lock on one byte, whose offset is its name: kind, uid, and a hash of
- * its identity. So its own claims never clash, even across a restart; any lock on another byte is a
- * rival's and says whose; and nobody needs leave to write. Releases must agree on this layout. */
+/* Each manager takes a read lock on one byte, whose offset encodes its kind, its uid and a hash of
+ * its identity. So a manager's claims never clash with each other, even across a restart; a lock on
+ * any other byte identifies a rival; and nobody needs write permission. All releases of gpulot must
+ * use this layout. */
 #define HASH_BITS 27
 #define UID_BITS 32
 
-/* A standing claim is a symbolic link beside the card's file, whose target is "1:BYTE". A link is
- * made whole in one step, and anyone can read it. One in any other form is a rival's. */
-#define STANDING_SUFFIX ".standing"
-#define STANDING_VERSION "1:"
+/* A persistent claim is a symbolic link beside the card's lock file, whose target is "1:BYTE". A
+ * link is made atomically, and anyone can read it. Anything else of that name counts as a rival's,
+ * since a later release may have made it. */
+#define PERSISTENT_SUFFIX ".standing"
+#define PERSISTENT_VERSION "1:"
+#define NO_CLAIM 0
+#define UNKNOWN_CLAIM (-1)
 
 struct claims {
-    char *folder;
+    struct claim_files files;
     off_t byte;
 };
+
+/* One card's files, for the length of a call. */
+struct card {
+    char *persistent_path;
+    int fd; /* of the lock file */
+    bool privileged;
+};
+
+static void card_close(struct card *card)
+{
+    free(card->persistent_path);
+    fd_close(&card->fd);
+}
+#define AUTO_CARD AUTO(card_close)
+
+static off_t byte_of(enum manager_kind kind, uid_t uid, uint64_t hash)
+{
+    return (off_t)(((uint64_t)kind << UID_BITS | uid) << HASH_BITS | hash);
+}
+
+static enum manager_kind kind_of(off_t byte)
+{
+    return (enum manager_kind)((uint64_t)byte >> (HASH_BITS + UID_BITS));
+}
+
+static struct label name_from_database(uid_t uid, void *context)
+{
+    (void)context;
+    return account_label(uid);
+}
+
+/* The last name in the path is not resolved, since it may be a link that a user has planted. */
+static char *root_folder(void)
+{
+    const char *chosen = getenv("GPULOT_CLAIMS");
+    if (!chosen || !*chosen)
+        return xasprintf("%s/gpulot-claims", host_shared_folder());
+    AUTO_FREE char *directory = *chosen == '/' ? NULL : path_absolute(".");
+    char *path = directory ? xasprintf("%s/%s", directory, chosen) : xstrdup(chosen);
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    return path;
+}
 
 struct claims *claims_open(const struct host_identity *host, enum manager_kind kind,
                            const char *identity, struct error *err)
 {
-    const char *chosen = getenv("GPULOT_CLAIMS");
-    AUTO_FREE char *root = chosen && *chosen ? path_absolute(chosen)
-                                             : xasprintf("%s/gpulot-claims", host_shared_folder());
-    AUTO_FREE char *folder = xasprintf("%s/%s", root, host->world);
-    if (folder_make_shared(root, err) < 0 || folder_make_shared(folder, err) < 0) {
-        error_wrap(err, "claims (GPULOT_CLAIMS chooses their folder)");
-        return NULL;
-    }
     uint64_t hash = bytes_hash(identity, strlen(identity)) % ((1U << HASH_BITS) - 1) + 1;
+    char *root = root_folder();
     struct claims *claims = xcalloc(1, sizeof *claims);
-    claims->folder = TAKE(folder);
-    claims->byte = (off_t)(((uint64_t)kind << UID_BITS | geteuid()) << HASH_BITS | hash);
-    return claims;
+    claims->files =
+        (struct claim_files){root, xasprintf("%s/%s", root, host->world), name_from_database, NULL};
+    claims->byte = byte_of(kind, geteuid(), hash);
+    if (claim_files_prepare(&claims->files, &(bool){false}, err) == 0)
+        return claims;
+    error_wrap(err, "claims (GPULOT_CLAIMS chooses their folder)");
+    claims_free(claims);
+    return NULL;
 }
 
 void claims_free(struct claims *claims)
 {
     if (!claims)
         return;
-    free(claims->folder);
+    free(claims->files.root);
+    free(claims->files.folder);
     free(claims);
 }
 
-static char *card_path(const struct claims *claims, const char *card_uuid)
+void claims_name_users(struct claims *claims, struct label (*name)(uid_t uid, void *context),
+                       void *context)
 {
-    char *path = xasprintf("%s/%s", claims->folder, card_uuid);
-    for (char *c = path + strlen(claims->folder) + 1; *c; c++)
+    claims->files.name_user = name;
+    claims->files.context = context;
+}
+
+static int card_open(struct card *card, const struct claims *claims, const char *uuid,
+                     struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", claims->files.folder, uuid);
+    for (char *c = path + strlen(claims->files.folder) + 1; *c; c++)
         *c = (char)(isalnum((unsigned char)*c) || *c == '-' ? *c : '_');
-    return path;
-}
-
-static int open_card(const char *path)
-{
-    return open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-}
-
-/* Under another name first, so that our umask never shuts another user out. */
-static int create_card(const struct claims *claims, const char *path, struct error *err)
-{
-    AUTO_FREE char *root =
-        xstrndup(claims->folder, (size_t)(strrchr(claims->folder, '/') - claims->folder));
-    if (folder_make_shared(root, err) < 0 || folder_make_shared(claims->folder, err) < 0)
+    *card = (struct card){xasprintf("%s" PERSISTENT_SUFFIX, path), .fd = -1};
+    if (claim_files_prepare(&claims->files, &card->privileged, err) < 0)
         return -1;
-    AUTO_FREE char *draft = xasprintf("%s/.XXXXXX", claims->folder);
-    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
-        return error_errno(err, errno, "cannot claim it in %s", claims->folder);
-    int errnum = fchmod(fd, 0444) == 0 && link(draft, path) == 0 ? 0 : errno;
-    unlink(draft);
-    return errnum && errnum != EEXIST ? error_errno(err, errnum, "cannot make %s", path) : 0;
+    card->fd = claim_files_open(&claims->files, path, card->privileged, err);
+    return card->fd < 0 ? -1 : 0;
 }
 
-static int name_rival(off_t byte, struct error *err)
+static int name_rival(const struct claims *claims, off_t byte, struct error *err)
 {
-    uint64_t name = (uint64_t)byte >> HASH_BITS;
-    switch (name >> UID_BITS) {
+    const struct claim_files *files = &claims->files;
+    switch (kind_of(byte)) {
     case MANAGER_DAEMON:
         return error_set(err, ERROR_BUSY, "claimed by another gpulotd, of user %s",
-                         account_label((uid_t)name).text);
+                         files->name_user((uid_t)(byte >> HASH_BITS), files->context).text);
     case MANAGER_NOMAD:
         return error_set(err, ERROR_BUSY, "claimed by gpulot-nomad");
     case MANAGER_KUBERNETES:
@@ -102,143 +140,151 @@ static int name_rival(off_t byte, struct error *err)
     }
 }
 
-static int check_locks(const struct claims *claims, int fd, struct error *err)
+/* Fails if any of these bytes is locked. A `length` of 0 reaches to the end. */
+static int check_range(const struct claims *claims, const struct card *card, off_t start,
+                       off_t length, struct error *err)
 {
-    struct flock sides[] = {
-        {.l_type = F_WRLCK, .l_start = 0, .l_len = claims->byte},
-        {.l_type = F_WRLCK, .l_start = claims->byte + 1, .l_len = 0},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(sides); i++) {
-        if (fcntl(fd, F_OFD_GETLK, &sides[i]) < 0)
-            return error_errno(err, errno, "cannot read claims in %s", claims->folder);
-        if (sides[i].l_type != F_UNLCK)
-            return name_rival(sides[i].l_start, err);
-    }
-    return 0;
+    struct flock lock = {.l_type = F_WRLCK, .l_start = start, .l_len = length};
+    if (fcntl(card->fd, F_OFD_GETLK, &lock) < 0)
+        return error_errno(err, errno, "cannot read claims in %s", claims->files.folder);
+    return lock.l_type == F_UNLCK ? 0 : name_rival(claims, lock.l_start, err);
 }
 
-static enum manager_kind kind_of(off_t byte)
+/* The byte of the manager that the link names, NO_CLAIM or UNKNOWN_CLAIM. */
+static off_t read_persistent(const char *path)
 {
-    return (enum manager_kind)((uint64_t)byte >> (HASH_BITS + UID_BITS));
-}
-
-/* Sets *byte to whose standing claim is on the card, or to 0 if there is none. */
-static int read_standing(const char *card, off_t *byte, struct error *err)
-{
-    AUTO_FREE char *path = xasprintf("%s" STANDING_SUFFIX, card);
     char target[64] = "";
-    int64_t number = 0;
-    if (readlink(path, target, sizeof target - 1) < 0 && errno == ENOENT) {
-        *byte = 0;
-        return 0;
-    }
-    if (!string_starts(target, STANDING_VERSION) ||
-        integer_parse(target + strlen(STANDING_VERSION), 1, INT64_MAX, &number, NULL) < 0)
-        return error_set(err, ERROR_BUSY, "claimed by another manager, through %s", path);
-    *byte = number;
-    return 0;
+    int64_t byte = 0;
+    if (readlink(path, target, sizeof target - 1) < 0 && errno == ENOENT)
+        return NO_CLAIM;
+    if (!string_starts(target, PERSISTENT_VERSION) ||
+        integer_parse(target + strlen(PERSISTENT_VERSION), 1, INT64_MAX, &byte, NULL) < 0)
+        return UNKNOWN_CLAIM;
+    return byte;
 }
 
-/* Locks first: a standing claim is made under its maker's lock, so one or the other is seen. */
-static int check_rivals(const struct claims *claims, const char *card, int fd, struct error *err)
+/* As read_persistent, but root heeds only what root made. A user can give a second name to any of
+ * root's files that they may write, so a hard link does not count. */
+static off_t heeded_persistent(const struct card *card)
 {
-    off_t byte = 0;
-    if ((fd >= 0 && check_locks(claims, fd, err) < 0) || read_standing(card, &byte, err) < 0)
+    struct stat status;
+    if (card->privileged && (lstat(card->persistent_path, &status) < 0 || status.st_uid != 0 ||
+                             (S_ISREG(status.st_mode) && status.st_nlink > 1)))
+        return NO_CLAIM;
+    return read_persistent(card->persistent_path);
+}
+
+/* Locks come first: a persistent claim is made under its maker's lock, so one of them is seen. */
+static int check_rivals(const struct claims *claims, const struct card *card, struct error *err)
+{
+    if (check_range(claims, card, 0, claims->byte, err) < 0 ||
+        check_range(claims, card, claims->byte + 1, 0, err) < 0)
         return -1;
-    if (!byte || byte == claims->byte)
+    off_t byte = heeded_persistent(card);
+    if (byte == NO_CLAIM || byte == claims->byte)
         return 0;
     if (kind_of(byte) == MANAGER_NOMAD)
-        return error_set(err, ERROR_BUSY,
-                         "claimed by gpulot-nomad, now stopped, until `gpulot-nomad withdraw`");
-    return name_rival(byte, err);
+        error_set(err, ERROR_BUSY,
+                  "claimed by gpulot-nomad, now stopped, until `gpulot-nomad withdraw`");
+    else
+        name_rival(claims, byte, err);
+    return claim_files_blame(&claims->files, card->persistent_path, err);
 }
 
-static int lock_card(const struct claims *claims, const char *path, struct error *err)
+static int check_root_locks(const struct claims *claims, const struct card *card, struct error *err)
 {
-    AUTO_CLOSE int fd = open_card(path);
-    if (fd < 0 && errno == ENOENT) {
-        if (create_card(claims, path, err) < 0)
+    for (enum manager_kind kind = MANAGER_DAEMON; kind <= MANAGER_KUBERNETES; kind++) {
+        if (check_range(claims, card, byte_of(kind, 0, 0), 1 << HASH_BITS, err) < 0)
             return -1;
-        fd = open_card(path);
     }
+    return 0;
+}
+
+static int lock_card(const struct claims *claims, const struct card *card, struct error *err)
+{
     struct flock lock = {.l_type = F_RDLCK, .l_start = claims->byte, .l_len = 1};
-    if (fd < 0 || fcntl(fd, F_OFD_SETLK, &lock) < 0)
-        return error_errno(err, errno, "cannot claim %s", path);
-    flock(fd, LOCK_SH | LOCK_NB); /* the kind of lock that keeps systemd-tmpfiles away */
-    return fd_take(&fd);
+    if (fcntl(card->fd, F_OFD_SETLK, &lock) < 0) {
+        /* Only a write lock refuses ours, and no manager takes one. */
+        return errno == EAGAIN
+                   ? error_set(err, ERROR_BUSY, "claimed by another manager")
+                   : error_errno(err, errno, "cannot lock a file in %s", claims->files.folder);
+    }
+    flock(card->fd, LOCK_SH | LOCK_NB); /* the kind of lock that keeps systemd-tmpfiles away */
+    return 0;
 }
 
 int claim_take(const struct claims *claims, const char *card_uuid, struct error *err)
 {
-    AUTO_FREE char *path = card_path(claims, card_uuid);
-    /* Lock, then look: of two rivals at least one sees the other. */
-    AUTO_CLOSE int fd = lock_card(claims, path, err);
-    return fd < 0 || check_rivals(claims, path, fd, err) < 0 ? -1 : fd_take(&fd);
+    AUTO_CARD struct card card;
+    /* Lock before checking, so that of two rivals at least one sees the other. */
+    if (card_open(&card, claims, card_uuid, err) < 0 || lock_card(claims, &card, err) < 0 ||
+        check_rivals(claims, &card, err) < 0)
+        return -1;
+    return fd_take(&card.fd);
 }
 
 int claim_check(const struct claims *claims, const char *card_uuid, struct error *err)
 {
-    AUTO_FREE char *path = card_path(claims, card_uuid);
-    AUTO_CLOSE int fd = open_card(path);
-    if (fd < 0 && errno != ENOENT)
-        return error_errno(err, errno, "cannot read the claim %s", path);
-    return check_rivals(claims, path, fd, err);
+    AUTO_CARD struct card card;
+    return card_open(&card, claims, card_uuid, err) < 0 ? -1 : check_rivals(claims, &card, err);
 }
 
-int claim_stand(const struct claims *claims, const char *card_uuid, struct error *err)
+int claim_persist(const struct claims *claims, const char *card_uuid, struct error *err)
 {
-    AUTO_FREE char *path = card_path(claims, card_uuid);
-    off_t byte = 0;
-    if (read_standing(path, &byte, err) < 0)
+    AUTO_CARD struct card card;
+    if (card_open(&card, claims, card_uuid, err) < 0)
         return -1;
-    /* While ours stands, another lock can only be that of a rival who is about to be refused. */
-    if (byte == claims->byte)
-        return lock_card(claims, path, err);
-    /* A plugin asks again and again, and its lock would get in the holder's way each time. */
-    if (claim_check(claims, card_uuid, err) < 0)
+    /* While our claim persists, any other lock is of a rival that is about to be refused. The
+     * exception is a lock of root's, since root does not heed a user's persistent claim. */
+    if (heeded_persistent(&card) == claims->byte) {
+        if (lock_card(claims, &card, err) < 0 ||
+            (geteuid() != 0 && check_root_locks(claims, &card, err) < 0))
+            return -1;
+        return fd_take(&card.fd);
+    }
+    /* Check before locking too: a plugin retries often, and its lock would hinder the holder. */
+    if (check_rivals(claims, &card, err) < 0 || lock_card(claims, &card, err) < 0 ||
+        check_rivals(claims, &card, err) < 0)
         return -1;
-    AUTO_CLOSE int fd = claim_take(claims, card_uuid, err);
-    if (fd < 0)
+    if (card.privileged && claim_files_discard(&claims->files, card.persistent_path, err) < 0)
         return -1;
-    AUTO_FREE char *link_path = xasprintf("%s" STANDING_SUFFIX, path);
-    AUTO_FREE char *target = xasprintf(STANDING_VERSION "%" PRId64, (int64_t)claims->byte);
-    if (symlink(target, link_path) < 0)
-        return error_errno(err, errno, "cannot make %s", link_path);
-    return fd_take(&fd);
-}
-
-static bool is_locked_at(int fd, off_t byte)
-{
-    struct flock lock = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    AUTO_FREE char *target = xasprintf(PERSISTENT_VERSION "%" PRId64, (int64_t)claims->byte);
+    if (symlink(target, card.persistent_path) == 0)
+        return fd_take(&card.fd);
+    const char *blamed = errno == EEXIST ? card.persistent_path : claims->files.folder;
+    error_errno(err, errno, "cannot make a persistent claim");
+    return claim_files_blame(&claims->files, blamed, err);
 }
 
 static int withdraw(const struct claims *claims, const char *card_name, struct strings *freed,
                     struct error *err)
 {
-    AUTO_FREE char *path = card_path(claims, card_name);
-    AUTO_CLOSE int fd = open_card(path);
-    off_t byte = 0;
-    if (read_standing(path, &byte, NULL) < 0 || !byte || kind_of(byte) != kind_of(claims->byte) ||
-        (byte != claims->byte && is_locked_at(fd, byte)))
+    AUTO_CARD struct card card;
+    bool opened = card_open(&card, claims, card_name, NULL) == 0;
+    off_t byte = read_persistent(card.persistent_path);
+    if (byte == NO_CLAIM || byte == UNKNOWN_CLAIM || kind_of(byte) != kind_of(claims->byte) ||
+        (byte != claims->byte && opened && check_range(claims, &card, byte, 1, NULL) < 0))
         return 0;
-    AUTO_FREE char *link_path = xasprintf("%s" STANDING_SUFFIX, path);
-    if (unlink(link_path) < 0)
-        return error_errno(err, errno, "cannot remove %s", link_path);
+    if (unlink(card.persistent_path) < 0) {
+        error_errno(err, errno, "cannot remove a persistent claim");
+        return claim_files_blame(&claims->files, card.persistent_path, err);
+    }
     strings_add(freed, card_name);
     return 0;
 }
 
 int claims_withdraw(const struct claims *claims, struct strings *freed, struct error *err)
 {
-    DIR *folder = opendir(claims->folder);
-    if (!folder)
-        return error_errno(err, errno, "cannot read claims in %s", claims->folder);
+    DIR *folder = opendir(claims->files.folder);
+    if (!folder) {
+        error_errno(err, errno, "cannot read claims");
+        return claim_files_blame(&claims->files, claims->files.folder, err);
+    }
     int result = 0;
     for (const struct dirent *entry; result == 0 && (entry = readdir(folder));) {
         const char *suffix = strchrnul(entry->d_name, '.');
         AUTO_FREE char *card_name = xstrndup(entry->d_name, (size_t)(suffix - entry->d_name));
-        if (string_equal(suffix, STANDING_SUFFIX))
+        if (*card_name && string_equal(suffix, PERSISTENT_SUFFIX))
             result = withdraw(claims, card_name, freed, err);
     }
     closedir(folder);

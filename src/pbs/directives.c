@@ -134,7 +134,7 @@ void pbs_directives_read(const char *script, const char *prefix, struct pbs_opti
 {
     int cr_line = find_cr_line_end(script, prefix);
     if (cr_line) {
-        pbs_refuse(findings, cr_line, LONE_CR_PROBLEM);
+        pbs_refuse(diags, cr_line, LONE_CR_PROBLEM);
         return;
     }
     AUTO_FREE char *copy = xstrdup(script);

@@ -42,7 +42,7 @@ void plugin_cards_update(struct plugin_cards *cards, struct node *node)
 
 int plugin_cards_claim(struct plugin_cards *cards, const char *uuid, struct error *err)
 {
-    int fd = claim_stand(cards->claims, uuid, err);
+    int fd = claim_persist(cards->claims, uuid, err);
     if (fd < 0)
         return -1;
     *ARRAY_PUSH(cards->renewed.fds, cards->renewed.count) = fd;

@@ -94,6 +94,13 @@ def test_the_doctor_takes_the_daemons_word_for_claims_and_cgroups(lab):
     assert "jobs are confined" in findings["cgroups"]["message"]
 
 
+def test_a_users_file_keeps_no_card_from_the_system_daemon(lab):
+    machine = Machine(lab, cards(2))
+    folder, = (lab.path / "claims").iterdir()
+    machine.one.call(folder / f"{cards(1)['gpus'][0]['uuid']}.standing", program="/usr/bin/touch")
+    machine.two.call("run", "--no-wait", "--gpus", 2, "true")
+
+
 def test_only_administrators_drain_and_resume(lab):
     machine = Machine(lab, cards(1), config="admin_group: staff")
     assert "only an administrator" in machine.one.call("drain", 0, status=1).stderr

@@ -42,16 +42,16 @@ static int tear_down(void **state)
     return nftw(managers->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
-static void stand_and_stop(const struct claims *claims, const char *uuid)
+static void persist_and_stop(const struct claims *claims, const char *uuid)
 {
-    AUTO_CLOSE int fd = claim_stand(claims, uuid, NULL);
+    AUTO_CLOSE int fd = claim_persist(claims, uuid, NULL);
     assert_true(fd >= 0);
 }
 
 static void assert_refused(const struct claims *claims, const char *uuid, const char *why)
 {
     int (*const ways[])(const struct claims *, const char *,
-                        struct error *) = {claim_check, claim_take, claim_stand};
+                        struct error *) = {claim_check, claim_take, claim_persist};
     for (size_t i = 0; i < ARRAY_LEN(ways); i++) {
         struct error err = {0};
         assert_int_equal(ways[i](claims, uuid, &err), -1);
@@ -63,12 +63,12 @@ static void assert_refused(const struct claims *claims, const char *uuid, const 
 static void test_it_outlasts_its_process_and_serves_the_next(void **state)
 {
     struct managers *managers = *state;
-    stand_and_stop(managers->nomad, "GPU-a");
+    persist_and_stop(managers->nomad, "GPU-a");
     assert_refused(managers->daemon, "GPU-a", "gpulot-nomad withdraw");
     assert_refused(managers->other_nomad, "GPU-a", "claimed by gpulot-nomad");
     assert_int_equal(claim_check(managers->daemon, "GPU-b", NULL), 0);
     assert_int_equal(claim_check(managers->nomad, "GPU-a", NULL), 0);
-    stand_and_stop(managers->nomad, "GPU-a");
+    persist_and_stop(managers->nomad, "GPU-a");
 }
 
 static void test_it_waits_for_a_job_and_leaves_nothing_meanwhile(void **state)
@@ -78,17 +78,17 @@ static void test_it_waits_for_a_job_and_leaves_nothing_meanwhile(void **state)
     assert_refused(managers->nomad, "GPU-a", "gpulotd");
     assert_int_equal(claim_check(managers->daemon, "GPU-a", NULL), 0);
     fd_close(&job);
-    stand_and_stop(managers->nomad, "GPU-a");
+    persist_and_stop(managers->nomad, "GPU-a");
 }
 
 static void test_withdrawing_spares_other_kinds_and_running_managers(void **state)
 {
     struct managers *managers = *state;
-    stand_and_stop(managers->nomad, "GPU-a");
-    stand_and_stop(managers->other_nomad, "GPU-b");
-    AUTO_CLOSE int running = claim_stand(managers->other_nomad, "GPU-c", NULL);
+    persist_and_stop(managers->nomad, "GPU-a");
+    persist_and_stop(managers->other_nomad, "GPU-b");
+    AUTO_CLOSE int running = claim_persist(managers->other_nomad, "GPU-c", NULL);
     assert_true(running >= 0);
-    stand_and_stop(managers->kube, "GPU-d");
+    persist_and_stop(managers->kube, "GPU-d");
 
     AUTO_STRINGS struct strings freed = {0};
     assert_int_equal(claims_withdraw(managers->nomad, &freed, NULL), 0);
