@@ -1,1 +1,1 @@
-gpulot_component(api USES request)
+gpulot_component(api USES job)

@@ -19,20 +19,20 @@
 #define START_WAIT_MS 60000
 #define RETRY_MS 5
 
-int client_connect(const struct site *site, struct error *err)
+int client_connect(const struct instance *instance, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    STRING_COPY(address.sun_path, site->socket_path);
+    STRING_COPY(address.sun_path, instance->socket_path);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address)) < 0)
-        return error_errno(err, errno, "%s", site->socket_path);
+        return error_errno(err, errno, "%s", instance->socket_path);
     struct ucred peer;
     socklen_t size = sizeof peer;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
-        return error_errno(err, errno, "%s", site->socket_path);
-    if (peer.uid != (site->system ? 0 : geteuid()))
+        return error_errno(err, errno, "%s", instance->socket_path);
+    if (peer.uid != (instance->system ? 0 : geteuid()))
         return error_set(err, ERROR_DENIED, "%s is served by another user (uid %u)",
-                         site->socket_path, peer.uid);
+                         instance->socket_path, peer.uid);
     return fd_take(&fd);
 }
 
@@ -53,12 +53,12 @@ static void add_library_path(struct strings *changes)
     strings_addf(changes, "LD_LIBRARY_PATH=%s", text_get(&absolute));
 }
 
-static _Noreturn void become_daemon(const struct site *site, int report_fd)
+static _Noreturn void become_daemon(const struct instance *instance, int report_fd)
 {
     AUTO_STRINGS struct strings changes = {0};
-    site_variables(site, &changes);
+    instance_variables(instance, &changes);
     add_library_path(&changes);
-    strings_addf(&changes, MANAGER_VARIABLE "=%s", site->key);
+    strings_addf(&changes, MANAGER_VARIABLE "=%s", instance->key);
     strings_add(&changes, "GPULOT_JOB_TOKEN");
     AUTO_TEXT struct text environment = {0};
     environment_capture(&environment);
@@ -75,7 +75,7 @@ static _Noreturn void become_daemon(const struct site *site, int report_fd)
 }
 
 /* The daemon closes its standard error once it is listening, or says there why it cannot. */
-static int start_daemon(const struct site *site, struct error *err)
+static int start_daemon(const struct instance *instance, struct error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -87,7 +87,7 @@ static int start_daemon(const struct site *site, struct error *err)
     if (middle == 0) {
         setsid();
         if (fork() == 0)
-            become_daemon(site, to_client);
+            become_daemon(instance, to_client);
         _exit(0);
     }
     fd_close(&to_client);
@@ -104,19 +104,19 @@ static bool nobody_listens(const struct error *err)
 }
 
 /* Of many clients that find no daemon, one starts it and the rest wait. */
-static int reach_private(const struct site *site, struct error *err)
+static int reach_private(const struct instance *instance, struct error *err)
 {
-    if (site_make_socket_folder(site, err) < 0)
+    if (instance_make_socket_folder(instance, err) < 0)
         return -1;
-    AUTO_CLOSE int folder = open(site->socket_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int folder = open(instance->socket_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (int64_t end_ms = clock_steady_ms() + START_WAIT_MS; clock_steady_ms() < end_ms;) {
         bool our_turn = flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-        int fd = client_connect(site, err);
+        int fd = client_connect(instance, err);
         if (fd >= 0 || !nobody_listens(err))
             return fd;
         struct error start_err = {0};
-        bool complained = our_turn && start_daemon(site, &start_err) < 0;
-        fd = client_connect(site, err);
+        bool complained = our_turn && start_daemon(instance, &start_err) < 0;
+        fd = client_connect(instance, err);
         if (fd >= 0)
             return fd;
         if (complained)
@@ -124,29 +124,29 @@ static int reach_private(const struct site *site, struct error *err)
         clock_sleep_ms(our_turn ? RETRY_MS * 20 : RETRY_MS);
     }
     return error_set(err, ERROR_SYSTEM, "gpulotd does not start; see %s/gpulotd.log",
-                     site->state_folder);
+                     instance->state_folder);
 }
 
-static int reach_system(const struct site *site, struct error *err)
+static int reach_system(const struct instance *instance, struct error *err)
 {
     for (int64_t end_ms = clock_steady_ms() + SYSTEM_WAIT_MS; clock_steady_ms() < end_ms;) {
         clock_sleep_ms(RETRY_MS * 10);
-        int fd = client_connect(site, err);
+        int fd = client_connect(instance, err);
         if (fd >= 0 || !nobody_listens(err))
             return fd;
     }
     return error_set(err, ERROR_CLOSED,
                      "this host has a system-wide gpulotd, and it is not answering on %s; an "
                      "administrator can run 'systemctl start gpulotd'",
-                     site->socket_path);
+                     instance->socket_path);
 }
 
-int client_reach(const struct site *site, struct error *err)
+int client_reach(const struct instance *instance, struct error *err)
 {
-    int fd = client_connect(site, err);
-    if (fd >= 0 || (site->system && !nobody_listens(err)))
+    int fd = client_connect(instance, err);
+    if (fd >= 0 || (instance->system && !nobody_listens(err)))
         return fd;
-    return site->system ? reach_system(site, err) : reach_private(site, err);
+    return instance->system ? reach_system(instance, err) : reach_private(instance, err);
 }
 
 int client_send(int socket, struct message *request, struct error *err)

@@ -1,14 +1,14 @@
 /* client.h - reaching the daemon, and starting a private one. */
 #pragma once
+#include "api/instance.h"
 #include "api/message.h"
-#include "api/site.h"
 
 /* A socket to the daemon, which has been checked to be ours or root's. ERROR_CLOSED or
  * ERROR_NOT_FOUND if none is listening: the first means that one died without tidying up. */
-MUST_USE int client_connect(const struct site *site, struct error *err);
+MUST_USE int client_connect(const struct instance *instance, struct error *err);
 
 /* As client_connect, but starts a private daemon, or waits a while for the system's. */
-MUST_USE int client_reach(const struct site *site, struct error *err);
+MUST_USE int client_reach(const struct instance *instance, struct error *err);
 
 /* Stamps `request` with the version, and sends it. */
 MUST_USE int client_send(int socket, struct message *request, struct error *err);

@@ -12,7 +12,7 @@
 int session_open_quietly(struct session *session, struct error *err)
 {
     *session = (struct session){.socket = -1, .quiet = true};
-    return site_find(&session->site, SITE_AS_CONFIGURED, err);
+    return instance_find(&session->instance, INSTANCE_AS_CONFIGURED, err);
 }
 
 int session_open(struct session *session, struct error *err)
@@ -20,20 +20,20 @@ int session_open(struct session *session, struct error *err)
     if (session_open_quietly(session, err) < 0)
         return -1;
     session->quiet = false;
-    if (session->site.host.machine_file)
-        log_notice("simulating %s", session->site.host.machine_file);
+    if (session->instance.host.machine_file)
+        log_notice("simulating %s", session->instance.host.machine_file);
     return 0;
 }
 
 void session_close(struct session *session)
 {
     fd_close(&session->socket);
-    site_clear(&session->site);
+    instance_clear(&session->instance);
 }
 
 int session_send(struct session *session, struct message *request, struct error *err)
 {
-    if (session->socket < 0 && (session->socket = client_reach(&session->site, err)) < 0)
+    if (session->socket < 0 && (session->socket = client_reach(&session->instance, err)) < 0)
         return -1;
     /* If the daemon has hung up, receiving finds its reason, or tries again. */
     return client_send(session->socket, request, err) < 0 && err->kind != ERROR_CLOSED ? -1 : 0;
@@ -72,7 +72,7 @@ int session_receive(struct session *session, struct message *request, struct mes
         }
     }
     return error_set(err, ERROR_SYSTEM, "gpulotd keeps going away; see %s/gpulotd.log",
-                     session->site.state_folder);
+                     session->instance.state_folder);
 }
 
 int session_exchange(struct session *session, struct message *request, struct message *reply,

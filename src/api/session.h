@@ -3,7 +3,7 @@
 #include "api/client.h"
 
 struct session {
-    struct site site;
+    struct instance instance;
     int socket; /* -1 until it is first needed */
     bool quiet;
 };

@@ -41,13 +41,13 @@ static int read_name(struct host_identity *host, struct error *err)
 
 int host_identify(struct host_identity *host, struct error *err)
 {
-    *host = (struct host_identity){.world = "real"};
+    *host = (struct host_identity){.inventory_id = "real"};
     if (read_name(host, err) < 0)
         return -1;
     const char *file = getenv("GPULOT_SIMULATE");
     if (file && *file) {
         host->machine_file = path_absolute(file);
-        snprintf(host->world, sizeof host->world, "sim-%016" PRIx64,
+        snprintf(host->inventory_id, sizeof host->inventory_id, "sim-%016" PRIx64,
                  bytes_hash(host->machine_file, strlen(host->machine_file)));
     }
     return 0;

@@ -8,7 +8,7 @@
 struct host_identity {
     char name[HOST_NAME_SIZE]; /* GPULOT_NODE, else the host name up to its first dot */
     char *machine_file;        /* GPULOT_SIMULATE as an absolute path; NULL on real hardware */
-    char world[24];            /* "real" or "sim-HASH": keeps each machine file's state apart */
+    char inventory_id[24];     /* "real" or "sim-HASH": keeps each machine file's state apart */
 };
 
 /* Reads the environment. A machine file that is absent is not an error here: the probe says so,

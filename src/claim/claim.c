@@ -85,8 +85,8 @@ struct claims *claims_open(const struct host_identity *host, enum manager_kind k
     uint64_t hash = bytes_hash(identity, strlen(identity)) % ((1U << HASH_BITS) - 1) + 1;
     char *root = root_folder();
     struct claims *claims = xcalloc(1, sizeof *claims);
-    claims->files =
-        (struct claim_files){root, xasprintf("%s/%s", root, host->world), name_from_database, NULL};
+    claims->files = (struct claim_files){root, xasprintf("%s/%s", root, host->inventory_id),
+                                         name_from_database, NULL};
     claims->byte = byte_of(kind, geteuid(), hash);
     if (claim_files_prepare(&claims->files, &(bool){false}, err) == 0)
         return claims;

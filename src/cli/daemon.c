@@ -12,15 +12,15 @@
 static json_t *ask_if_running(struct session *session, const char *op, struct error *err)
 {
     AUTO_MESSAGE struct message reply = {0}, request = {.body = json_pack("{ss}", "op", op)};
-    session->socket = client_connect(&session->site, err);
+    session->socket = client_connect(&session->instance, err);
     if (session->socket >= 0 && client_send(session->socket, &request, err) == 0 &&
         client_receive(session->socket, &reply, err) == 0)
         return TAKE(reply.body);
     if (err->kind != ERROR_CLOSED && err->kind != ERROR_NOT_FOUND)
         return NULL;
     return json_pack("{sn sn sn sb so}", "pid", "version", "metrics_url", "system",
-                     session->site.system, "state_folder",
-                     json_from_bytes(session->site.state_folder));
+                     session->instance.system, "state_folder",
+                     json_from_bytes(session->instance.state_folder));
 }
 
 static int await_exit(json_t *daemon, struct error *err)

@@ -193,7 +193,7 @@ static int status(struct session *session, const struct arguments *arguments, st
     if (option_given(arguments, "json"))
         print_json(host);
     else
-        print_status(host, session->site.system);
+        print_status(host, session->instance.system);
     driver_status(host);
     return 0;
 }

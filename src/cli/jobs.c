@@ -10,7 +10,8 @@
 #include "base/output.h"
 #include "cli/job_options.h"
 #include "cli/verbs.h"
-#include "request/job_id.h"
+#include "job/id.h"
+#include "job/state.h"
 
 #define NAME_WIDTH 32
 
@@ -95,7 +96,7 @@ static int jobs(struct session *session, const struct arguments *arguments, stru
     if (option_given(arguments, "json"))
         print_json(report);
     else
-        jobs_print(list, session->site.system);
+        jobs_print(list, session->instance.system);
     return 0;
 }
 

@@ -21,7 +21,7 @@ static bool join_running_daemon(struct session *session)
 {
     struct error err;
     return session_open_quietly(session, &err) == 0 &&
-           (session->socket = client_connect(&session->site, &err)) >= 0;
+           (session->socket = client_connect(&session->instance, &err)) >= 0;
 }
 
 /* An array stands for its members, unless `members` is set. */

@@ -10,9 +10,10 @@
 #include "base/output.h"
 #include "cli/job_options.h"
 #include "cli/verbs.h"
+#include "job/id.h"
+#include "job/state.h"
 #include "launch/command.h"
 #include "launch/foreground.h"
-#include "request/job_id.h"
 
 /* A shell stops a loop or a script only if its child really died of the terminal's interrupt. */
 static void die_of_interrupt(void)
@@ -52,7 +53,7 @@ static int await_order(struct session *session, struct message *request, struct 
         return -1;
     /* While the daemon works. */
     AUTO_TEXT struct text environment = {0};
-    site_environment(&session->site, &environment);
+    instance_environment(&session->instance, &environment);
     bool waited = false;
     while (session_receive(session, request, order, err) == 0) {
         if (order->fd_count && waited)
@@ -72,12 +73,12 @@ static int await_order(struct session *session, struct message *request, struct 
 }
 
 /* The supervisor knows only that it was told to stop. No daemon is started just to ask why. */
-static void explain_stop(const struct site *site, const char *id)
+static void explain_stop(const struct instance *instance, const char *id)
 {
     struct error err;
     AUTO_MESSAGE struct message reply = {0},
                                 request = {.body = json_pack("{ss ss}", "op", "show", "id", id)};
-    AUTO_CLOSE int socket = client_connect(site, &err);
+    AUTO_CLOSE int socket = client_connect(instance, &err);
     bool answered = socket >= 0 && client_send(socket, &request, &err) == 0 &&
                     client_receive(socket, &reply, &err) == 0;
     if (answered && json_get_bool(reply.body, "hardware_failure"))
@@ -115,8 +116,8 @@ static int run_order(struct session *session, struct message *order, char **argv
 {
     struct record record;
     bool interrupted = false;
-    if (foreground_run(&session->site, session->socket, order, argv, &record, &interrupted, err) <
-        0)
+    if (foreground_run(&session->instance, session->socket, order, argv, &record, &interrupted,
+                       err) < 0)
         return -1;
     const char *id = json_get_string(order->body, "id", "");
     if (record.cause == END_UNWATCHED)
@@ -130,7 +131,7 @@ static int run_order(struct session *session, struct message *order, char **argv
         return EXIT_TIME_LIMIT;
     }
     if (record.cause == END_STOPPED)
-        explain_stop(&session->site, id);
+        explain_stop(&session->instance, id);
     if (interrupted && WIFSIGNALED(record.wait_status) && WTERMSIG(record.wait_status) == SIGINT)
         die_of_interrupt();
     return record_exit_code(&record);
@@ -145,7 +146,7 @@ static int describe_caller(const struct session *session, const struct arguments
         may_span = may_span || string_equal(arguments->request[i].name, "nodes");
     AUTO_FREE char *directory = getcwd(NULL, 0);
     if (may_span)
-        site_environment(&session->site, &request->attachment);
+        instance_environment(&session->instance, &request->attachment);
     return json_object_set_new(request->body, "caller",
                                may_span
                                    ? caller_capture(err)

@@ -7,8 +7,9 @@
 #include "cli/jobs.h"
 #include "cli/sweep.h"
 #include "cli/verbs.h"
+#include "job/id.h"
+#include "job/state.h"
 #include "launch/order.h"
-#include "request/job_id.h"
 
 static const struct flag_rule submit_options[] = {
     {"array", "RANGE", "members named ID.N, such as 1-100, 0,2,5 or 1-99:2"},
@@ -88,7 +89,7 @@ static int submit(struct session *session, const struct arguments *arguments, st
     if ((sweep && json_object_set_new(request.body, "lines", sweep_read(sweep, err)) < 0) ||
         json_object_set_new(request.body, "caller", caller_capture(err)) < 0)
         return -1;
-    site_environment(&session->site, &request.attachment);
+    instance_environment(&session->instance, &request.attachment);
     if (session_exchange(session, &request, &reply, err) < 0)
         return -1;
     print_outcome(reply.body, arguments);

@@ -1,7 +1,8 @@
 #include "cli/sweep.h"
 
 #include "base/text_file.h"
-#include "request/job_id.h"
+#include "job/id.h"
+#include "job/state.h"
 
 #define SWEEP_MAX_BYTES (12 << 20)
 /* The kernel's limit on one argument, which is what a line becomes. */

@@ -60,8 +60,8 @@ int admin_join(struct session *session, const char *url, struct error *err)
     if (!reply)
         return -1;
     int64_t gpus = json_get_integer(reply, "gpus", 0);
-    print_line("%s is in the cluster, with %lld GPU%s.", session->site.host.name, (long long)gpus,
-               plural(gpus));
+    print_line("%s is in the cluster, with %lld GPU%s.", session->instance.host.name,
+               (long long)gpus, plural(gpus));
     return 0;
 }
 
@@ -71,10 +71,10 @@ int admin_leave(struct session *session, bool force, struct error *err)
         session_ask(session, json_pack("{ss sb}", "op", "leave", "force", force), err);
     if (!reply)
         return -1;
-    print_line("%s has left the cluster.", session->site.host.name);
+    print_line("%s has left the cluster.", session->instance.host.name);
     if (force)
         log_notice("the cluster was not told; 'gpulot cluster gone %s' on a member does that",
-                   session->site.host.name);
+                   session->instance.host.name);
     return 0;
 }
 
@@ -100,7 +100,7 @@ int admin_status(struct session *session, bool as_json, struct error *err)
     if (as_json)
         print_json(reply);
     else if (json_is_null(cluster))
-        print_line("%s is in no cluster.", session->site.host.name);
+        print_line("%s is in no cluster.", session->instance.host.name);
     else
         print_line("%s schedules, as epoch %s. %s of %s hosts can be heard.",
                    cell_of(cluster, "scheduler").text, cell_of(cluster, "epoch").text,

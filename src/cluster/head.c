@@ -131,7 +131,7 @@ static void send_backlog(struct head *head)
     AUTO_JSON json_t *backlog = backlog_to_json(d);
     if (json_equal(backlog, head->backlog))
         return;
-    head_post(d, d->site.host.name, json_pack("{ss sO}", "kind", "backlog", "backlog", backlog),
+    head_post(d, d->instance.host.name, json_pack("{ss sO}", "kind", "backlog", "backlog", backlog),
               NULL);
     json_decref(head->backlog);
     head->backlog = TAKE(backlog);
@@ -226,7 +226,7 @@ static int64_t take_over(struct head *head, struct error *err)
 {
     struct daemon *d = &head->daemon;
     d->boot = xstrdup("");
-    d->store = mail_connect(&d->site, "head", err);
+    d->store = mail_connect(&d->instance, "head", err);
     if (!d->store || postgres_script(d->store, PATIENCE, err) < 0)
         return -1;
     int leads = postgres_try_lock(d->store, err);
@@ -234,7 +234,7 @@ static int64_t take_over(struct head *head, struct error *err)
         return leads;
     /* Before the epoch rises, since from then on there may be mail for us. */
     if (mail_listen(d->store, TO_HEAD, err) < 0 ||
-        (head->epoch = postgres_lead(d->store, d->site.host.name, err)) < 0)
+        (head->epoch = postgres_lead(d->store, d->instance.host.name, err)) < 0)
         return -1;
     if (announce(head, err) < 0 || head_settings_recover(head, err) < 0 ||
         people_recover(head, err) < 0 || hosts_recover(head, err) < 0 ||
@@ -247,12 +247,12 @@ static int64_t take_over(struct head *head, struct error *err)
     return head->epoch;
 }
 
-int head_run(struct site *site, struct error *err)
+int head_run(struct instance *instance, struct error *err)
 {
     struct head head = {.to_forget = json_object()};
     /* With an event loop, it can only be the settings that failed. */
     bool made =
-        daemon_init(&head.daemon, &cluster_ground, site, on_tick, err) == 0 || head.daemon.tick;
+        daemon_init(&head.daemon, &cluster_ground, instance, on_tick, err) == 0 || head.daemon.tick;
     int64_t epoch = made ? take_over(&head, err) : -1;
     int result = epoch > 0 ? serve(&head, err) : (int)epoch;
     if (head.readable)

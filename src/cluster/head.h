@@ -35,5 +35,5 @@ extern const struct ground cluster_ground;
 /* The ground's `post`. */
 void head_post(struct daemon *d, const char *host, json_t *letter, const struct text *attachment);
 
-/* Takes over `site`. Returns 0 at once if another host leads. */
-MUST_USE int head_run(struct site *site, struct error *err);
+/* Takes over `instance`. Returns 0 at once if another host leads. */
+MUST_USE int head_run(struct instance *instance, struct error *err);

@@ -23,7 +23,7 @@
 #define FRAMES_AT_ONCE 256
 
 struct link_state {
-    const struct site *site;
+    const struct instance *instance;
     struct store *store;
     int64_t line, told_epoch;
     int64_t beat_at_ms, heard_ms; /* the second from the daemon */
@@ -53,13 +53,13 @@ static void on_letter(const struct text *sealed, void *context)
 
 static int take_mail(struct link_state *link, struct error *err)
 {
-    return mail_take(link->store, link->site->host.name, link->line, on_letter, link, err);
+    return mail_take(link->store, link->instance->host.name, link->line, on_letter, link, err);
 }
 
 static void start_head(struct link_state *link)
 {
     AUTO_FREE char *program = path_beside_program("gpulot-cluster");
-    char *argv[] = {program, "--head", link->site->system ? "system" : "private", NULL};
+    char *argv[] = {program, "--head", link->instance->system ? "system" : "private", NULL};
     pid_t parent = getpid(), child = fork();
     if (child == 0) {
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
@@ -86,7 +86,7 @@ static void reap_head(struct link_state *link)
 static void see_to_head(struct link_state *link, const struct presence *presence)
 {
     int64_t now_ms = clock_steady_ms();
-    bool leads = link->head && string_equal(presence->leader, link->site->host.name);
+    bool leads = link->head && string_equal(presence->leader, link->instance->host.name);
     link->beat_at_ms = now_ms + (leads ? BEAT_BESIDE_HEAD_MS : BEAT_MS);
     if (leads)
         link->head_hopeless_ms = 0;
@@ -99,7 +99,7 @@ static void see_to_head(struct link_state *link, const struct presence *presence
 static int beat(struct link_state *link, struct error *err)
 {
     struct presence presence;
-    if (presence_beat(link->store, link->site->host.name, link->line, &presence, err) < 0)
+    if (presence_beat(link->store, link->instance->host.name, link->line, &presence, err) < 0)
         return -1;
     see_to_head(link, &presence);
     tell_daemon(link, json_object(), NULL);
@@ -140,7 +140,7 @@ static int post_mail(struct link_state *link, struct error *err)
 
 static int say_goodbye(struct link_state *link, struct error *err)
 {
-    const char *name = link->site->host.name;
+    const char *name = link->instance->host.name;
     AUTO_JSON json_t *letter =
         json_pack("{ss sI ss sI}", "kind", "bye", "line", (json_int_t)link->line, "from", name,
                   "epoch", (json_int_t)link->told_epoch);
@@ -182,8 +182,8 @@ static int serve(struct link_state *link, struct error *err)
 
 static int open_link(struct link_state *link, const char *identity, struct error *err)
 {
-    const char *name = link->site->host.name;
-    link->store = mail_connect(link->site, "link", err);
+    const char *name = link->instance->host.name;
+    link->store = mail_connect(link->instance, "link", err);
     if (!link->store || (link->line = presence_claim(link->store, name, identity, err)) < 0)
         return -1;
     /* Nothing more that a link writes needs to outlast the server. */
@@ -192,9 +192,9 @@ static int open_link(struct link_state *link, const char *identity, struct error
     return mail_listen(link->store, name, err);
 }
 
-int link_run(const struct site *site, const char *identity)
+int link_run(const struct instance *instance, const char *identity)
 {
-    struct link_state link = {site, .in.max_bytes = LETTER_MAX_BYTES,
+    struct link_state link = {instance, .in.max_bytes = LETTER_MAX_BYTES,
                               .out.max_bytes = LETTER_MAX_BYTES, .head_fd = -1};
     struct error err;
     bool failed = open_link(&link, identity, &err) < 0 || serve(&link, &err) < 0;

@@ -4,7 +4,7 @@
  * The daemon is on standard input (daemon/member/line.h). At any failure the link says why and
  * exits, and the daemon starts another. */
 #pragma once
-#include "api/site.h"
+#include "api/instance.h"
 
 /* `identity` is that of the daemon's store. Returns the exit status. */
-int link_run(const struct site *site, const char *identity);
+int link_run(const struct instance *instance, const char *identity);

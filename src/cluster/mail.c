@@ -9,10 +9,10 @@
 
 #define TAKE_AT_ONCE 64
 
-struct store *mail_connect(const struct site *site, const char *role, struct error *err)
+struct store *mail_connect(const struct instance *instance, const char *role, struct error *err)
 {
-    AUTO_JSON json_t *credential = credential_read(site, err);
-    AUTO_FREE char *name = xasprintf("gpulot %s %s", role, site->host.name);
+    AUTO_JSON json_t *credential = credential_read(instance, err);
+    AUTO_FREE char *name = xasprintf("gpulot %s %s", role, instance->host.name);
     struct store *store =
         credential ? postgres_connect(json_object_get(credential, "postgres"), name, err) : NULL;
     AUTO_FREE char *id = store ? schema_cluster_id(store, err) : NULL;

@@ -3,16 +3,17 @@
  * A notification only says that there is mail, since anyone who can connect may send and hear one.
  * An empty letter tells a link that there is a new head. */
 #pragma once
-#include "api/site.h"
+#include "api/instance.h"
 #include "base/strings.h"
 #include "postgres/postgres.h"
 
 /* After so long without a beat, a host is silent. */
 #define SILENT_AFTER_S 10
 
-/* Connects with the site's credential, and checks that the cluster is still the one that it joined.
+/* Connects with the instance's credential, and checks that the cluster is still the one that it
+ * joined.
  */
-struct store *mail_connect(const struct site *site, const char *role, struct error *err);
+struct store *mail_connect(const struct instance *instance, const char *role, struct error *err);
 
 /* From now on postgres_notified tells of mail for this host, or for TO_HEAD. Throws away what is
  * there. */

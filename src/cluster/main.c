@@ -50,13 +50,14 @@ static void forget_libpq_variables(void)
 static int help_daemon(const char *kind, const char *identity)
 {
     struct error err;
-    AUTO_SITE struct site site = {0};
+    AUTO_INSTANCE struct instance instance = {0};
     log_with_times();
     forget_libpq_variables();
-    int result = site_find(&site, string_equal(kind, "system") ? SITE_SYSTEM : SITE_PRIVATE, &err);
+    int result = instance_find(
+        &instance, string_equal(kind, "system") ? INSTANCE_SYSTEM : INSTANCE_PRIVATE, &err);
     if (result == 0 && identity)
-        return link_run(&site, identity);
-    if (result == 0 && head_run(&site, &err) == 0)
+        return link_run(&instance, identity);
+    if (result == 0 && head_run(&instance, &err) == 0)
         return 0;
     log_notice("%s: %s", identity ? "the link" : "no longer scheduling", err.text);
     return 1;

@@ -120,7 +120,7 @@ static enum job_state judge(const struct run *run, struct text *reason)
 static void store_end(struct head *head, const struct run *run, enum job_state state,
                       const char *reason)
 {
-    const struct ticket *ticket = &run->job->ticket;
+    const struct queue_entry *ticket = &run->job->ticket;
     const json_t *end = json_object_get(run->span, "end");
     struct progress_row progress = progress_of(state, job_state_ended(state) ? reason : NULL);
     AUTO_FREE char *run_text = NULL;
@@ -141,7 +141,7 @@ static void fail_if_hopeless(struct head *head, int64_t number)
 {
     struct daemon *d = &head->daemon;
     size_t count = 0, waiting = 0;
-    AUTO_FREE struct job **jobs = jobs_find(d, (struct job_id){number, NO_MEMBER}, &count);
+    AUTO_FREE struct job **jobs = jobs_find(d, (struct job_id){number, NO_INDEX}, &count);
     AUTO_SCENE struct scene scene = {0};
     AUTO_TEXT struct text reason = {0};
     scene_open_bare(&scene, d, NULL);

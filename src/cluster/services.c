@@ -58,7 +58,7 @@ static json_t *cluster_to_json(const struct head *head)
         gpus += (int64_t)head->hosts[i]->node->gpu_count;
         held += cards_held(head->daemon.queue, head->hosts[i]->node, &jobs);
     }
-    return json_pack("{ss sI sI sI sI sI}", "scheduler", head->daemon.site.host.name, "epoch",
+    return json_pack("{ss sI sI sI sI sI}", "scheduler", head->daemon.instance.host.name, "epoch",
                      (json_int_t)head->epoch, "hosts", (json_int_t)head->host_count, "hosts_heard",
                      (json_int_t)up, "gpus", (json_int_t)gpus, "gpus_held", (json_int_t)held);
 }
@@ -165,13 +165,13 @@ static int remove_host(struct call *call, struct host_entry *host, struct error 
         return -1;
     AUTO_SCENE struct scene scene = {0};
     scene_open_bare(&scene, d, NULL);
-    AUTO_FREE void **lanes = map_values(&d->queue->lanes);
+    AUTO_FREE void **lanes = map_values(&d->queue->classes);
     int64_t stranded = 0;
-    for (size_t i = 0; i < d->queue->lanes.count; i++) {
-        const struct lane *lane = lanes[i];
-        const struct ticket *first = heap_first(&lane->tickets);
+    for (size_t i = 0; i < d->queue->classes.count; i++) {
+        const struct job_class *lane = lanes[i];
+        const struct queue_entry *first = heap_first(&lane->entries);
         if (first && !place_could_ever(scene.turn.pool, first->request, NULL))
-            stranded += (int64_t)lane->tickets.count;
+            stranded += (int64_t)lane->entries.count;
     }
     if (stranded)
         call_notice(call,

@@ -19,7 +19,7 @@ static void store_if_good(struct head *head)
     struct daemon *d = &head->daemon;
     struct error err;
     AUTO_TEXT struct text contents = {0};
-    if (text_file_read(d->site.config_file, YAML_MAX_BYTES, &contents, &err) < 0 &&
+    if (text_file_read(d->instance.config_file, YAML_MAX_BYTES, &contents, &err) < 0 &&
         err.kind != ERROR_NOT_FOUND)
         return;
     struct config *config = config_parse(text_get(&contents), &err);
@@ -36,7 +36,7 @@ int head_settings_recover(struct head *head, struct error *err)
         return 0;
     }
     log_notice("%s cannot be read; scheduling by the last settings that could",
-               d->site.config_file);
+               d->instance.config_file);
     AUTO_TEXT struct text stored = {0};
     if (store_each_note(d->store, TOPIC, take_note, &stored, err) < 0)
         return -1;

@@ -89,7 +89,7 @@ static json_t *stop_letter_of(const struct run *run)
     return letter;
 }
 
-bool span_start(struct ticket *ticket, const struct grant *grant, void *context)
+bool span_start(struct queue_entry *ticket, const struct grant *grant, void *context)
 {
     struct daemon *d = context;
     struct job *job = (struct job *)ticket;

@@ -17,7 +17,7 @@
 #include "daemon/host/run.h"
 
 /* For the ground. */
-bool span_start(struct ticket *ticket, const struct grant *grant, void *context);
+bool span_start(struct queue_entry *ticket, const struct grant *grant, void *context);
 MUST_USE int span_resume(struct daemon *d, struct run *run, const json_t *json, struct error *err);
 void span_cancel(struct daemon *d, struct run *run, const char *reason);
 bool span_signal(struct daemon *d, struct run *run, int signal);

@@ -57,12 +57,12 @@ static void on_user_db_change(void *context)
     ((struct daemon *)context)->changes++;
 }
 
-int daemon_init(struct daemon *d, const struct ground *ground, struct site *site,
+int daemon_init(struct daemon *d, const struct ground *ground, struct instance *instance,
                 event_callback_fn on_tick, struct error *err)
 {
     static const int stop_signals[ARRAY_LEN(d->signals)] = {SIGTERM, SIGINT};
-    *d = (struct daemon){.ground = ground, .site = *site, .busy_at_ms = clock_steady_ms()};
-    *site = (struct site){0};
+    *d = (struct daemon){.ground = ground, .instance = *instance, .busy_at_ms = clock_steady_ms()};
+    *instance = (struct instance){0};
     TAILQ_INIT(&d->foreground);
     TAILQ_INIT(&d->runs);
     d->queue = queue_new(1);
@@ -103,5 +103,5 @@ void daemon_clear(struct daemon *d)
         event_base_free(d->events);
     free(d->start_problem);
     free(d->boot);
-    site_clear(&d->site);
+    instance_clear(&d->instance);
 }

@@ -4,7 +4,7 @@
 #include <sys/queue.h>
 #include <sys/stat.h>
 
-#include "api/site.h"
+#include "api/instance.h"
 #include "claim/claim.h"
 #include "config/config.h"
 #include "launch/launcher.h"
@@ -16,7 +16,7 @@
 
 struct daemon {
     const struct ground *ground;
-    struct site site;
+    struct instance instance;
     char *boot;
     struct event_base *events;
     struct event *tick, *alarm, *signals[2];
@@ -73,9 +73,9 @@ struct daemon {
 
 #define TICK_MS 500
 
-/* Takes over `site`, reads the settings, and makes an event loop in which `on_tick` is called with
- * `d` twice a second. On failure call daemon_clear all the same. */
-MUST_USE int daemon_init(struct daemon *d, const struct ground *ground, struct site *site,
+/* Takes over `instance`, reads the settings, and makes an event loop in which `on_tick` is called
+ * with `d` twice a second. On failure call daemon_clear all the same. */
+MUST_USE int daemon_init(struct daemon *d, const struct ground *ground, struct instance *instance,
                          event_callback_fn on_tick, struct error *err);
 void daemon_clear(struct daemon *d);
 

@@ -38,7 +38,7 @@ struct ground {
                struct error *err);
 
     /* A turn's `start`, with the daemon as its context. It gives the job its run. */
-    bool (*start)(struct ticket *ticket, const struct grant *grant, void *context);
+    bool (*start)(struct queue_entry *ticket, const struct grant *grant, void *context);
 
     /* Takes up a run that was stored as `json`. */
     int (*resume)(struct daemon *d, struct run *run, const json_t *json, struct error *err);

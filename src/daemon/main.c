@@ -43,17 +43,17 @@ static void leave_caller(void)
         close(nothing);
 }
 
-static void prepare_process(const struct site *site)
+static void prepare_process(const struct instance *instance)
 {
     AUTO_STRINGS struct strings variables = {0};
-    site_variables(site, &variables);
+    instance_variables(instance, &variables);
     for (size_t i = 0; i < variables.count; i++) {
         char *value = variables.items[i];
         const char *name = strsep(&value, "=");
         setenv(name, value, 1);
     }
     /* A caller's mask is for that one request. Inside another manager's job it is our own. */
-    if (!*site->allocation) {
+    if (!*instance->allocation) {
         unsetenv("CUDA_VISIBLE_DEVICES");
         unsetenv("NVIDIA_VISIBLE_DEVICES");
         unsetenv("ROCR_VISIBLE_DEVICES");
@@ -69,7 +69,7 @@ static void prepare_process(const struct site *site)
     }
     cpu_set_t all;
     memset(&all, 0xff, sizeof all);
-    if (!*site->allocation && !site->system)
+    if (!*instance->allocation && !instance->system)
         sched_setaffinity(0, sizeof all, &all);
     process_set_prompt(true);
     signal(SIGCHLD, SIG_DFL);
@@ -80,9 +80,9 @@ static void prepare_process(const struct site *site)
 }
 
 /* Closing the old standard error tells the client that started us that we are ready. */
-static void log_to_file(const struct site *site)
+static void log_to_file(const struct instance *instance)
 {
-    AUTO_FREE char *path = xasprintf("%s/gpulotd.log", site->state_folder);
+    AUTO_FREE char *path = xasprintf("%s/gpulotd.log", instance->state_folder);
     struct stat status;
     bool long_enough = stat(path, &status) == 0 && status.st_size > OWN_LOG_MAX_BYTES;
     AUTO_CLOSE int fd =
@@ -110,32 +110,32 @@ static int serve(bool system, bool on_demand, struct error *err)
 {
     if (system && geteuid() != 0)
         return error_set(err, ERROR_DENIED, "--system needs root, to run jobs as their owners");
-    AUTO_SITE struct site site = {0};
-    if (site_find(&site,
-                  system      ? SITE_SYSTEM
-                  : on_demand ? SITE_PRIVATE
-                              : SITE_AS_CONFIGURED,
-                  err) < 0)
+    AUTO_INSTANCE struct instance instance = {0};
+    if (instance_find(&instance,
+                      system      ? INSTANCE_SYSTEM
+                      : on_demand ? INSTANCE_PRIVATE
+                                  : INSTANCE_AS_CONFIGURED,
+                      err) < 0)
         return -1;
-    if (site.system && !system)
+    if (instance.system && !system)
         return error_set(err, ERROR_REFUSED,
                          "this host has a system-wide gpulotd; a private one needs GPULOT_HOME");
     if (system && getenv("GPULOT_HOME"))
-        log_notice("GPULOT_HOME is for private daemons; the state is in %s", site.state_folder);
-    prepare_process(&site);
+        log_notice("GPULOT_HOME is for private daemons; the state is in %s", instance.state_folder);
+    prepare_process(&instance);
     if (on_demand && chdir("/") < 0)
         return error_errno(err, errno, "cannot enter /");
 
     AUTO(daemon_close) struct daemon d;
-    if (daemon_open(&d, &site, err) < 0)
+    if (daemon_open(&d, &instance, err) < 0)
         return -1;
     if (on_demand)
-        log_to_file(&d.site);
+        log_to_file(&d.instance);
     else
         tell_systemd();
-    if (d.site.host.machine_file)
-        log_notice("simulating %s", d.site.host.machine_file);
-    log_notice("version " GPULOT_VERSION " is listening on %s", d.site.socket_path);
+    if (d.instance.host.machine_file)
+        log_notice("simulating %s", d.instance.host.machine_file);
+    log_notice("version " GPULOT_VERSION " is listening on %s", d.instance.socket_path);
     return daemon_serve(&d, err);
 }
 

@@ -75,7 +75,7 @@ bool call_is_identified(const struct call *call, const struct operation *operati
     int64_t gid = 0;
     if (call->envelope)
         return true;
-    if (d->site.system && needs_account(operation->name) &&
+    if (d->instance.system && needs_account(operation->name) &&
         !user_db_account(d->user_db, call->peer.uid, call->arrived_ms))
         return false;
     bool named = user_db_has_tried_name(d->user_db, call->peer.uid, call->arrived_ms);
@@ -88,7 +88,7 @@ json_t *call_user(const struct call *call)
 {
     if (call->envelope)
         return json_incref(json_object_get(call->envelope, "user"));
-    if (!call->daemon->site.system)
+    if (!call->daemon->instance.system)
         return NULL;
     const struct user_account *account =
         needs_account(json_get_string(call->request.body, "op", ""))

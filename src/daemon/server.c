@@ -217,7 +217,7 @@ static struct guest *guest_get(struct server *server, uid_t uid)
 
 static int check_guest(const struct connection *c, struct error *err)
 {
-    if (!c->call.daemon->site.system)
+    if (!c->call.daemon->instance.system)
         return c->call.peer.uid == geteuid()
                    ? 0
                    : error_set(err, ERROR_DENIED, "this gpulotd is another user's");
@@ -388,19 +388,19 @@ void server_flush(struct server *server)
 
 int server_listen(struct server *server, struct error *err)
 {
-    const struct site *site = &server->daemon->site;
-    if (site_make_socket_folder(site, err) < 0)
+    const struct instance *instance = &server->daemon->instance;
+    if (instance_make_socket_folder(instance, err) < 0)
         return -1;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    STRING_COPY(address.sun_path, site->socket_path);
+    STRING_COPY(address.sun_path, instance->socket_path);
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct stat status;
-    unlink(site->socket_path); /* we hold the lock, so it is a dead daemon's */
-    mode_t umask_before = umask(site->system ? 0 : 077);
+    unlink(instance->socket_path); /* we hold the lock, so it is a dead daemon's */
+    mode_t umask_before = umask(instance->system ? 0 : 077);
     int bound = fd < 0 ? -1 : bind(fd, (struct sockaddr *)&address, sizeof address);
     umask(umask_before);
-    if (bound < 0 || listen(fd, SOMAXCONN) < 0 || stat(site->socket_path, &status) < 0)
-        return error_errno(err, errno, "cannot listen on %s", site->socket_path);
+    if (bound < 0 || listen(fd, SOMAXCONN) < 0 || stat(instance->socket_path, &status) < 0)
+        return error_errno(err, errno, "cannot listen on %s", instance->socket_path);
     if (server->listening)
         event_free(server->listening);
     fd_close(&server->fd);
@@ -414,7 +414,7 @@ int server_listen(struct server *server, struct error *err)
 static bool socket_is_ours(const struct server *server)
 {
     struct stat status;
-    return stat(server->daemon->site.socket_path, &status) == 0 &&
+    return stat(server->daemon->instance.socket_path, &status) == 0 &&
            status.st_ino == server->socket_inode;
 }
 
@@ -426,8 +426,8 @@ void server_tick(struct server *server)
         if (is_far_and_done(c) || (c->stalls_at_ms && now_ms > c->stalls_at_ms))
             drop(c);
     }
-    if (server->listening &&
-        (access(server->daemon->site.socket_path, F_OK) == 0 || server_listen(server, NULL) < 0))
+    if (server->listening && (access(server->daemon->instance.socket_path, F_OK) == 0 ||
+                              server_listen(server, NULL) < 0))
         event_add(server->listening, NULL);
 }
 
@@ -436,9 +436,9 @@ size_t server_connection_count(const struct server *server)
     return server->count;
 }
 
-bool server_is_running(const struct site *site)
+bool server_is_running(const struct instance *instance)
 {
-    AUTO_CLOSE int fd = client_connect(site, NULL);
+    AUTO_CLOSE int fd = client_connect(instance, NULL);
     return fd >= 0;
 }
 
@@ -457,7 +457,7 @@ void server_close(struct server *server)
     if (!server)
         return;
     if (server->listening && socket_is_ours(server))
-        unlink(server->daemon->site.socket_path);
+        unlink(server->daemon->instance.socket_path);
     if (server->listening)
         event_free(server->listening);
     fd_close(&server->fd);

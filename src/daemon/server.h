@@ -51,8 +51,8 @@ struct call *server_far_call(const struct server *server, const char *ticket);
 /* Drops the far calls from a host, which will send again those that still stand. */
 void server_forget_host(struct server *server, const char *host);
 
-/* Whether another daemon answers on the site's socket. */
-bool server_is_running(const struct site *site);
+/* Whether another daemon answers on the instance's socket. */
+bool server_is_running(const struct instance *instance);
 
 /* Answers what can be answered, a few requests for each user. */
 void server_answer(struct server *server);

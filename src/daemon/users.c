@@ -82,8 +82,8 @@ void settings_adopt(struct daemon *d, struct config *config)
 
 int settings_load(struct daemon *d, struct error *err)
 {
-    d->config_status = status_of(d->site.config_file);
-    struct config *config = config_read(d->site.config_file, err);
+    d->config_status = status_of(d->instance.config_file);
+    struct config *config = config_read(d->instance.config_file, err);
     if (!config)
         return -1;
     settings_adopt(d, config);
@@ -92,7 +92,7 @@ int settings_load(struct daemon *d, struct error *err)
 
 bool settings_refresh(struct daemon *d)
 {
-    struct stat now = status_of(d->site.config_file), *then = &d->config_status;
+    struct stat now = status_of(d->instance.config_file), *then = &d->config_status;
     if (now.st_ino == then->st_ino && now.st_size == then->st_size &&
         now.st_ctim.tv_sec == then->st_ctim.tv_sec && now.st_ctim.tv_nsec == then->st_ctim.tv_nsec)
         return false;

@@ -23,7 +23,7 @@ static json_t *ask_daemon(int socket, const char *op, struct error *err)
 static void question_daemon(struct exam *exam)
 {
     struct error *problem = &exam->daemon_problem;
-    AUTO_CLOSE int socket = client_connect(&exam->site, problem);
+    AUTO_CLOSE int socket = client_connect(&exam->instance, problem);
     if (socket < 0)
         return;
     struct timeval patience = {.tv_sec = exam->config->probe_deadline_s + DAEMON_PATIENCE_S};
@@ -32,7 +32,7 @@ static void question_daemon(struct exam *exam)
     exam->status = exam->daemon ? ask_daemon(socket, "status", problem) : NULL;
     if (!exam->status)
         error_set(problem, ERROR_SYSTEM, "it is listening on %s, and does not answer",
-                  exam->site.socket_path);
+                  exam->instance.socket_path);
 }
 
 static void keep_reading(struct node *node, void *context)
@@ -48,7 +48,7 @@ static int read_cards(struct exam *exam, struct error *err)
     if (!base)
         return error_set(err, ERROR_SYSTEM, "cannot make an event loop");
     struct probe *probe =
-        probe_new(base, &exam->site.host, config->probe_deadline_s * 1000, keep_reading, exam);
+        probe_new(base, &exam->instance.host, config->probe_deadline_s * 1000, keep_reading, exam);
     probe_include_amd(probe, config->sysfs_root, config->device_folder);
     probe_ask_for_meters(probe);
     probe_read(probe);
@@ -66,9 +66,9 @@ static int read_cards(struct exam *exam, struct error *err)
 int exam_open(struct exam *exam, struct error *err)
 {
     *exam = (struct exam){.findings = json_array()};
-    if (site_find(&exam->site, SITE_AS_CONFIGURED, err) < 0)
+    if (instance_find(&exam->instance, INSTANCE_AS_CONFIGURED, err) < 0)
         return -1;
-    exam->config = config_read(exam->site.config_file, &exam->config_problem);
+    exam->config = config_read(exam->instance.config_file, &exam->config_problem);
     if (exam->config)
         exam->config_problem.kind = ERROR_NONE;
     else if (!(exam->config = config_parse("", err)))
@@ -79,7 +79,7 @@ int exam_open(struct exam *exam, struct error *err)
 
 void exam_close(struct exam *exam)
 {
-    site_clear(&exam->site);
+    instance_clear(&exam->instance);
     config_free(exam->config);
     json_decref(exam->daemon);
     json_decref(exam->status);

@@ -1,7 +1,7 @@
 /* exam.h - what `gpulot doctor` gathers about this host, and what it finds. It starts no daemon and
  * changes no setting. */
 #pragma once
-#include "api/site.h"
+#include "api/instance.h"
 #include "base/json.h"
 #include "config/config.h"
 #include "inventory/node.h"
@@ -9,7 +9,7 @@
 enum level { LEVEL_OK, LEVEL_WARNING, LEVEL_ERROR };
 
 struct exam {
-    struct site site;
+    struct instance instance;
     struct config *config;       /* the defaults, if the file is broken */
     struct error config_problem; /* ERROR_NONE if there is none, as with the next */
     struct error daemon_problem;

@@ -48,8 +48,8 @@ static int diagnose(bool as_json, struct error *err)
     AUTO(exam_close) struct exam exam;
     if (exam_open(&exam, err) < 0)
         return -1;
-    if (exam.site.host.machine_file)
-        log_notice("simulating %s", exam.site.host.machine_file);
+    if (exam.instance.host.machine_file)
+        log_notice("simulating %s", exam.instance.host.machine_file);
     exam_perform(&exam);
     AUTO_JSON json_t *report = json_pack("{sO}", "findings", exam.findings);
     if (as_json)

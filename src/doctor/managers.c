@@ -54,9 +54,10 @@ static void examine_processes(struct exam *exam)
 
 const char *doctor_managers(struct exam *exam)
 {
-    const struct site *site = &exam->site;
+    const struct instance *instance = &exam->instance;
     struct error err;
-    struct claims *claims = claims_open(&site->host, MANAGER_DAEMON, site->state_folder, &err);
+    struct claims *claims =
+        claims_open(&instance->host, MANAGER_DAEMON, instance->state_folder, &err);
     if (!claims)
         exam_find(exam, LEVEL_ERROR,
                   "set GPULOT_CLAIMS, for everyone, to a folder that all may write to", "%s",
@@ -65,7 +66,7 @@ const char *doctor_managers(struct exam *exam)
         examine_claim(exam, claims, &exam->node->gpus[i]);
     claims_free(claims);
     /* Inside another manager's job the cards are ours by its leave. */
-    if (!exam->node->simulated && !*site->allocation)
+    if (!exam->node->simulated && !*instance->allocation)
         examine_processes(exam);
     return "no other manager is seen to offer these cards";
 }

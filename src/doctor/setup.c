@@ -12,7 +12,7 @@
 
 const char *doctor_config(struct exam *exam)
 {
-    const char *path = exam->site.config_file, *group = exam->config->admin_group;
+    const char *path = exam->instance.config_file, *group = exam->config->admin_group;
     if (exam->config_problem.kind)
         exam_find(exam, LEVEL_ERROR, "mend the file; until then no new job is accepted", "%s",
                   exam->config_problem.text);
@@ -35,7 +35,7 @@ static bool none_listens(const struct exam *exam)
 
 const char *doctor_daemon(struct exam *exam)
 {
-    bool system = exam->site.system;
+    bool system = exam->instance.system;
     const char *restart = system ? "as root, 'systemctl restart gpulotd'; running jobs go on"
                                  : "'gpulot daemon stop', or kill it; running jobs go on";
     if (none_listens(exam) && !system)
@@ -59,7 +59,7 @@ const char *doctor_daemon(struct exam *exam)
 /* A folder that is absent would be made in the nearest one above it. */
 static void examine_state_folder(struct exam *exam)
 {
-    AUTO_FREE char *copy = xstrdup(exam->site.state_folder);
+    AUTO_FREE char *copy = xstrdup(exam->instance.state_folder);
     char *folder = copy;
     while (access(folder, F_OK) < 0 && !string_equal(folder, "/"))
         folder = dirname(folder);
@@ -86,10 +86,10 @@ const char *doctor_permissions(struct exam *exam)
                       "GPU %d is inaccessible: %s", gpu->index, gpu->health_reason);
     }
     struct error err;
-    if (!exam->site.system) {
+    if (!exam->instance.system) {
         examine_state_folder(exam);
-        if (access(exam->site.socket_folder, F_OK) == 0 &&
-            site_make_socket_folder(&exam->site, &err) < 0)
+        if (access(exam->instance.socket_folder, F_OK) == 0 &&
+            instance_make_socket_folder(&exam->instance, &err) < 0)
             exam_find(exam, LEVEL_ERROR, "remove it, or set GPULOT_RUNTIME_DIR", "%s", err.text);
     }
     return "nothing that gpulot needs is closed to you";
@@ -97,7 +97,7 @@ const char *doctor_permissions(struct exam *exam)
 
 const char *doctor_cgroups(struct exam *exam)
 {
-    if (!exam->site.system)
+    if (!exam->instance.system)
         return "not used: a private daemon keeps jobs to their cards by variables alone";
     if (!exam->status)
         return NULL;

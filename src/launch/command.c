@@ -55,14 +55,15 @@ static _Noreturn void exec_command(const struct message *order, char **argv, cha
     give_up(order, &err, status);
 }
 
-static int ask_to_join(const struct site *site, const struct message *order, struct error *err)
+static int ask_to_join(const struct instance *instance, const struct message *order,
+                       struct error *err)
 {
     AUTO_MESSAGE struct message reply = {0},
                                 request = {.body =
                                                json_pack("{ss ss}", "op", "join", "id",
                                                          json_get_string(order->body, "id", ""))};
     do {
-        AUTO_CLOSE int daemon = client_reach(site, err);
+        AUTO_CLOSE int daemon = client_reach(instance, err);
         if (daemon < 0)
             return -1;
         if (client_send(daemon, &request, err) == 0 && client_receive(daemon, &reply, err) == 0)
@@ -71,12 +72,12 @@ static int ask_to_join(const struct site *site, const struct message *order, str
     return -1;
 }
 
-static void prepare_foreground(const struct site *site, const struct message *order,
+static void prepare_foreground(const struct instance *instance, const struct message *order,
                                const struct foreground *foreground)
 {
     struct error err;
     if (record_command(order_record_fd(order), &err) < 0 ||
-        (json_get_bool(order->body, "join") && ask_to_join(site, order, &err) < 0))
+        (json_get_bool(order->body, "join") && ask_to_join(instance, order, &err) < 0))
         give_up(order, &err, EXIT_REFUSED);
     sigaction(SIGCHLD, &foreground->on_child, NULL);
     sigprocmask(SIG_SETMASK, &foreground->mask, NULL);
@@ -169,7 +170,7 @@ static void prepare_background(const struct message *order)
         give_up(order, &err, EXIT_REFUSED);
 }
 
-pid_t command_start(const struct site *site, struct message *order,
+pid_t command_start(const struct instance *instance, struct message *order,
                     const struct foreground *foreground)
 {
     pid_t child = fork();
@@ -180,7 +181,7 @@ pid_t command_start(const struct site *site, struct message *order,
     json_to_strings(json_object_get(order->body, "argv"), &argv);
     variables_apply(&order->attachment, &changes);
     if (foreground)
-        prepare_foreground(site, order, foreground);
+        prepare_foreground(instance, order, foreground);
     else
         prepare_background(order);
     exec_command(order, foreground ? foreground->argv : argv.items,

@@ -2,7 +2,7 @@
 #pragma once
 #include <signal.h>
 
-#include "api/site.h"
+#include "api/instance.h"
 #include "launch/order.h"
 
 /* The exit statuses of `gpulot run` that are not the command's own. */
@@ -26,7 +26,7 @@ struct foreground {
 /* Returns the command's pid, or -1 with errno. A foreground one keeps the caller's terminal,
  * directory and user. With NULL it takes a session, cgroups, user, directory and output files of
  * its own, from the order. What goes wrong in the child is written in the record. */
-pid_t command_start(const struct site *site, struct message *order,
+pid_t command_start(const struct instance *instance, struct message *order,
                     const struct foreground *foreground);
 
 /* Gives this process, for good, the "uid", "gid" and "groups" of `user`, unless that is NULL. */

@@ -63,21 +63,21 @@ static void relay_until_exit(const struct message *order, pid_t supervisor, bool
 }
 
 /* The supervisor was killed, and its children are now ours. */
-static void take_over(const struct site *site, struct message *order, int64_t since_ticks,
+static void take_over(const struct instance *instance, struct message *order, int64_t since_ticks,
                       struct record *record)
 {
     AUTO_TREE struct tree tree = {
-        .reaper = getpid(), .owner = UNKNOWN, .since_ticks = since_ticks, .manager = site->key};
+        .reaper = getpid(), .owner = UNKNOWN, .since_ticks = since_ticks, .manager = instance->key};
     record_clearing(order_record_fd(order));
     supervisor_clear_tree(&tree, LEFTOVER_GRACE_MS);
     record_end(order_record_fd(order), record->exited ? END_NATURAL : END_UNWATCHED,
                record->wait_status);
     record_read_fd(order_record_fd(order), record);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
-    supervisor_report(site, order);
+    supervisor_report(instance, order);
 }
 
-int foreground_run(const struct site *site, int socket, struct message *order, char **argv,
+int foreground_run(const struct instance *instance, int socket, struct message *order, char **argv,
                    struct record *record, bool *interrupted, struct error *err)
 {
     struct foreground foreground = {.client = getpid(), .socket = socket, .argv = argv};
@@ -92,14 +92,14 @@ int foreground_run(const struct site *site, int socket, struct message *order, c
     if (supervisor < 0)
         return error_errno(err, errno, "cannot start a process");
     if (supervisor == 0)
-        supervise(site, order, &foreground);
+        supervise(instance, order, &foreground);
 
     supervisor_leave_streams();
     relay_until_exit(order, supervisor, interrupted);
 
     record_read_fd(order_record_fd(order), record);
     if (record->cause == END_NONE)
-        take_over(site, order, since_ticks, record);
+        take_over(instance, order, since_ticks, record);
     if (record->command.pid)
         return 0;
     return error_set(err, ERROR_SYSTEM, "%s",

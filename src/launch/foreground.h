@@ -9,5 +9,6 @@
  * signals, until its whole tree has gone. `interrupted` says that the terminal sent an interrupt
  * meanwhile. Leaves signals blocked.
  */
-MUST_USE int foreground_run(const struct site *site, int socket, struct message *order, char **argv,
-                            struct record *record, bool *interrupted, struct error *err);
+MUST_USE int foreground_run(const struct instance *instance, int socket, struct message *order,
+                            char **argv, struct record *record, bool *interrupted,
+                            struct error *err);

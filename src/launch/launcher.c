@@ -9,10 +9,10 @@
 
 #define SEND_WAIT_S 5
 
-static int start(struct launcher *launcher, const struct site *site, const struct cgroups *cgroups,
-                 struct error *err)
+static int start(struct launcher *launcher, const struct instance *instance,
+                 const struct cgroups *cgroups, struct error *err)
 {
-    char *argv[] = {"gpulot-supervisor", site->system ? "--system" : "--private", NULL};
+    char *argv[] = {"gpulot-supervisor", instance->system ? "--system" : "--private", NULL};
     pid_t pid = 0;
     int socket = helper_start(argv, 0, &pid, err);
     if (socket < 0)
@@ -27,14 +27,14 @@ static int start(struct launcher *launcher, const struct site *site, const struc
     return 0;
 }
 
-int launcher_send(struct launcher *launcher, const struct site *site, const struct cgroups *cgroups,
-                  struct message *order, struct error *err)
+int launcher_send(struct launcher *launcher, const struct instance *instance,
+                  const struct cgroups *cgroups, struct message *order, struct error *err)
 {
     if (launcher->pid && waitpid(launcher->pid, NULL, WNOHANG) != 0) {
         close(launcher->socket);
         *launcher = (struct launcher){0};
     }
-    if (!launcher->pid && start(launcher, site, cgroups, err) < 0)
+    if (!launcher->pid && start(launcher, instance, cgroups, err) < 0)
         return -1;
     if (message_send(launcher->socket, order, err) == 0)
         return 0;

@@ -163,13 +163,13 @@ static void clear_leftovers(struct supervisor *s)
 }
 
 /* Returns false if the daemon died before it answered. */
-static bool report_once(const struct site *site, const struct message *order)
+static bool report_once(const struct instance *instance, const struct message *order)
 {
     struct error err;
-    AUTO_CLOSE int daemon = client_connect(site, &err);
-    if (daemon < 0 && !site->system && access(site->state_folder, F_OK) == 0 &&
+    AUTO_CLOSE int daemon = client_connect(instance, &err);
+    if (daemon < 0 && !instance->system && access(instance->state_folder, F_OK) == 0 &&
         (err.kind == ERROR_CLOSED || json_get_bool(order->body, "report_always")))
-        daemon = client_reach(site, &err);
+        daemon = client_reach(instance, &err);
     if (daemon < 0)
         return true;
     setsockopt(daemon, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = REPORT_WAIT_S},
@@ -183,9 +183,9 @@ static bool report_once(const struct site *site, const struct message *order)
 }
 
 /* The daemon also reads the status file by itself, so giving up loses nothing. */
-void supervisor_report(const struct site *site, const struct message *order)
+void supervisor_report(const struct instance *instance, const struct message *order)
 {
-    for (int i = 0; i < REPORT_TRIES && !report_once(site, order); i++)
+    for (int i = 0; i < REPORT_TRIES && !report_once(instance, order); i++)
         ;
 }
 
@@ -196,16 +196,16 @@ void supervisor_leave_streams(void)
     dup2(nothing, STDOUT_FILENO);
 }
 
-static int start_command(struct supervisor *s, const struct site *site, struct message *order,
-                         struct error *err)
+static int start_command(struct supervisor *s, const struct instance *instance,
+                         struct message *order, struct error *err)
 {
     s->tree = (struct tree){
-        .reaper = getpid(), .owner = UNKNOWN, .since_ticks = ticks_now(), .manager = site->key};
+        .reaper = getpid(), .owner = UNKNOWN, .since_ticks = ticks_now(), .manager = instance->key};
     /* The command can hang before it is executed, opening its files, and the daemon must then be
      * able to find its supervisor. */
     if (record_supervisor(s->record_fd, err) < 0)
         return -1;
-    s->command = command_start(site, order, s->foreground);
+    s->command = command_start(instance, order, s->foreground);
     return s->command < 0 ? error_errno(err, errno, "cannot start a process") : 0;
 }
 
@@ -224,7 +224,7 @@ static bool told_to_go(void)
     return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
 }
 
-_Noreturn void supervise(const struct site *site, struct message *order,
+_Noreturn void supervise(const struct instance *instance, struct message *order,
                          const struct foreground *foreground)
 {
     int64_t limit_s = json_get_integer(order->body, "time_limit_s", 0);
@@ -241,7 +241,7 @@ _Noreturn void supervise(const struct site *site, struct message *order,
         _exit(EXIT_REFUSED);
 
     struct error err;
-    if (start_command(&s, site, order, &err) < 0) {
+    if (start_command(&s, instance, order, &err) < 0) {
         record_problem(s.record_fd, err.text);
         _exit(EXIT_REFUSED);
     }
@@ -261,7 +261,7 @@ _Noreturn void supervise(const struct site *site, struct message *order,
         for (size_t i = 1; i < order->fd_count; i++)
             claim_release(order->fds[i]);
     } else if (s.cause != END_INTERRUPTED) {
-        supervisor_report(site, order);
+        supervisor_report(instance, order);
     }
     _exit(0);
 }

@@ -18,7 +18,7 @@
 #define LEFTOVER_GRACE_MS 2000
 
 /* Call in a fresh child, with every signal blocked. `foreground` is NULL for a background job. */
-_Noreturn void supervise(const struct site *site, struct message *order,
+_Noreturn void supervise(const struct instance *instance, struct message *order,
                          const struct foreground *foreground);
 
 /* Ends every process of a tree whose reaper is the caller: TERM, and KILL after `grace_ms`. */
@@ -26,7 +26,7 @@ void supervisor_clear_tree(struct tree *tree, int64_t grace_ms);
 
 /* Tells the daemon to read the record, and waits until it has freed the cards. A private daemon
  * that died is started again, so that its queue goes on. */
-void supervisor_report(const struct site *site, const struct message *order);
+void supervisor_report(const struct instance *instance, const struct message *order);
 
 /* Lets go of standard input and output, so that their other ends see only the command's use. */
 void supervisor_leave_streams(void);

@@ -30,7 +30,7 @@ static void reset_signals(void)
 }
 
 /* Writes to `taken` once it has read a whole order. */
-static _Noreturn void become_supervisor(const struct site *site, int taken)
+static _Noreturn void become_supervisor(const struct instance *instance, int taken)
 {
     setpgid(0, 0);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
@@ -44,11 +44,11 @@ static _Noreturn void become_supervisor(const struct site *site, int taken)
     close(taken);
     supervisor_leave_streams();
     dup2(STDOUT_FILENO, STDERR_FILENO);
-    supervise(site, &order, NULL);
+    supervise(instance, &order, NULL);
 }
 
 /* False if the daemon has gone, or the supervisor died with an order half read. */
-static bool serve_one_order(const struct site *site)
+static bool serve_one_order(const struct instance *instance)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -56,7 +56,7 @@ static bool serve_one_order(const struct site *site)
     AUTO_CLOSE int heard = ends[0];
     if (fork() == 0) {
         fd_close(&heard);
-        become_supervisor(site, ends[1]);
+        become_supervisor(instance, ends[1]);
     }
     close(ends[1]);
     return read(heard, &(char){0}, 1) == 1;
@@ -76,14 +76,14 @@ int main(int argc, char **argv)
     setsid();
     process_set_prompt(false);
     reset_signals();
-    AUTO_SITE struct site site = {0};
-    if (site_find(&site, system ? SITE_SYSTEM : SITE_PRIVATE, &err) < 0) {
+    AUTO_INSTANCE struct instance instance = {0};
+    if (instance_find(&instance, system ? INSTANCE_SYSTEM : INSTANCE_PRIVATE, &err) < 0) {
         log_notice("%s", err.text);
         return 1;
     }
     /* By its first order the daemon has moved us to the cgroup that supervisors must inherit. */
     poll(&(struct pollfd){STDIN_FILENO, .events = POLLIN}, 1, -1);
-    while (serve_one_order(&site))
+    while (serve_one_order(&instance))
         ;
     return 0;
 }

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "api/site.h"
+#include "api/instance.h"
 #include "base/alloc.h"
 #include "base/environment.h"
 

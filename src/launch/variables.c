@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "api/site.h"
+#include "api/instance.h"
 #include "base/alloc.h"
 #include "base/environment.h"
 #include "launch/preload.h"
@@ -82,10 +82,10 @@ void variables_for_job(const struct job_facts *facts, struct strings *changes)
         add_nvidia_masks(facts, uuids, changes);
     strings_add(changes, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
     strings_add(changes, MANAGER_VARIABLE);
-    if (facts->id.member == NO_MEMBER)
+    if (facts->id.index == NO_INDEX)
         strings_add(changes, "GPULOT_ARRAY_INDEX");
     else
-        strings_addf(changes, "GPULOT_ARRAY_INDEX=%d", facts->id.member);
+        strings_addf(changes, "GPULOT_ARRAY_INDEX=%d", facts->id.index);
     add_share(facts->grant, changes);
 }
 

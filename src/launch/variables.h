@@ -2,8 +2,9 @@
 #pragma once
 #include "base/strings.h"
 #include "base/text.h"
+#include "job/id.h"
+#include "job/state.h"
 #include "request/grant.h"
-#include "request/job_id.h"
 
 /* The CUDA_VISIBLE_DEVICES that gpulot set, by which a client inside the job knows it for ours. */
 #define OWN_MASK_VARIABLE "GPULOT_JOB_MASK"

@@ -42,7 +42,7 @@ char *state_folder(const struct host_identity *host, const struct options *optio
         error_set(err, ERROR_INVALID, "there is no HOME to store the grouping in; set state_dir");
         return NULL;
     }
-    AUTO_FREE char *folder = xasprintf("%s/%s", base, host->world);
+    AUTO_FREE char *folder = xasprintf("%s/%s", base, host->inventory_id);
     return path_absolute(folder);
 }
 

@@ -26,16 +26,16 @@ int pbs_client_open(struct pbs_client *client, bool strict, struct error *err)
     *client = (struct pbs_client){.user = account_label(geteuid())};
     if ((streams_are_one_pipe() ? session_open_quietly : session_open)(&client->session, err) < 0)
         return -1;
-    client->config = config_read(client->session.site.config_file, err);
+    client->config = config_read(client->session.instance.config_file, err);
     if (!client->config && !strict) {
         log_notice("warning: %s", err->text);
         client->config = config_parse("", err);
     }
     if (!client->config)
         return -1;
-    AUTO_FREE char *credential = site_credential_path(&client->session.site);
+    AUTO_FREE char *credential = instance_credential_path(&client->session.instance);
     client->clustered = access(credential, F_OK) == 0;
-    client->server = pbs_client_server(client, (struct job_id){CLUSTER_FIRST_NUMBER, NO_MEMBER});
+    client->server = pbs_client_server(client, (struct job_id){CLUSTER_FIRST_NUMBER, NO_INDEX});
     return 0;
 }
 
@@ -43,14 +43,15 @@ const char *pbs_client_server(const struct pbs_client *client, struct job_id id)
 {
     if (client->config->pbs.server)
         return client->config->pbs.server;
-    return client->clustered && id.number >= CLUSTER_FIRST_NUMBER ? CLUSTER_SERVER
-                                                                  : client->session.site.host.name;
+    return client->clustered && id.number >= CLUSTER_FIRST_NUMBER
+               ? CLUSTER_SERVER
+               : client->session.instance.host.name;
 }
 
 int pbs_client_id(const struct pbs_client *client, const char *text, struct job_id *id,
                   struct error *err)
 {
-    struct job_id number = {strtoll(text, NULL, 10), NO_MEMBER};
+    struct job_id number = {strtoll(text, NULL, 10), NO_INDEX};
     return pbs_id_parse(text, pbs_client_server(client, number), id, err);
 }
 
@@ -68,7 +69,7 @@ void pbs_client_close(struct pbs_client *client)
 
 struct pbs_context pbs_client_context(const struct pbs_client *client)
 {
-    const char *host_name = client->clustered ? NULL : client->session.site.host.name;
+    const char *host_name = client->clustered ? NULL : client->session.instance.host.name;
     return (struct pbs_context){&client->config->pbs, host_name, client->server, client->user.text,
                                 time(NULL)};
 }
@@ -95,7 +96,7 @@ struct request *pbs_client_request(struct pbs_client *client, const struct pbs_p
         pbs_refuse(diags, PBS_COMMAND_LINE, "%s", err.text);
         return NULL;
     }
-    AUTO_HOSTS struct pbs_hosts hosts = {.own = from ? from : client->session.site.host.name,
+    AUTO_HOSTS struct pbs_hosts hosts = {.own = from ? from : client->session.instance.host.name,
                                          .clustered = client->clustered};
     pbs_hosts_read(&hosts, nodes, config);
     if (pbs_hosts_match(&hosts, &plan->resources, request, diags) < 0)

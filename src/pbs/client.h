@@ -2,9 +2,10 @@
 #pragma once
 #include "api/session.h"
 #include "config/config.h"
+#include "job/id.h"
+#include "job/state.h"
 #include "pbs/host.h"
 #include "pbs/plan.h"
-#include "request/job_id.h"
 
 /* Torque's error 15001, as a shell sees it. */
 #define PBS_EXIT_UNKNOWN_JOB 153

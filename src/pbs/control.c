@@ -41,7 +41,7 @@ static int perform_on(struct pbs_client *client, const struct action *action, co
         return pbs_complain_of_job(operand, &err);
     int status = 0;
     for (size_t i = 0; i < MAX(action->index_count, 1); i++) {
-        id.member = action->indexes ? action->indexes[i] : id.member;
+        id.index = action->indexes ? action->indexes[i] : id.index;
         if (ask(client, action, id, &err) < 0)
             status = pbs_complain_of_job(operand, &err);
     }

@@ -64,10 +64,10 @@ static int run_shell(struct pbs_client *client, const struct pbs_job *job, struc
     char *argv[] = {self, verb, shell, shell, command ? "-c" : NULL, command, NULL};
     announce("", reply->body, client->server, "ready\n");
     pbs_mail(job, PBS_BEGUN, 0);
-    site_environment(&client->session.site, &reply->attachment);
+    instance_environment(&client->session.instance, &reply->attachment);
     struct record record;
     bool interrupted = false;
-    if (foreground_run(&client->session.site, client->session.socket, reply, argv, &record,
+    if (foreground_run(&client->session.instance, client->session.socket, reply, argv, &record,
                        &interrupted, err) < 0)
         return -1;
     if (record.cause != END_NATURAL)

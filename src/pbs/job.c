@@ -27,7 +27,7 @@ void pbs_job_read(struct pbs_job *job, const json_t *object)
 {
     const json_t *notes = json_object_get(json_object_get(object, "notes"), OURS);
     *job = (struct pbs_job){
-        .id = {0, NO_MEMBER},
+        .id = {0, NO_INDEX},
         .name = json_get_bytes(object, "name"),
         .tags = json_object_get(json_object_get(object, "tags"), OURS),
         .tasks = json_object_get(object, "tasks"),
@@ -116,8 +116,8 @@ void pbs_job_keep_execution(json_t *body)
 
 char *pbs_job_name(const struct pbs_job *job)
 {
-    return job->id.member == NO_MEMBER ? xstrdup(job->name)
-                                       : xasprintf("%s-%d", job->name, job->id.member);
+    return job->id.index == NO_INDEX ? xstrdup(job->name)
+                                     : xasprintf("%s-%d", job->name, job->id.index);
 }
 
 static bool is_folder(const char *path)

@@ -25,7 +25,7 @@ static enum job_state state_of(const json_t *report)
 
 static struct job_id id_of(const json_t *report)
 {
-    struct job_id id = {0, NO_MEMBER};
+    struct job_id id = {0, NO_INDEX};
     IGNORE(job_id_parse(json_get_string(report, "id", ""), &id, NULL));
     return id;
 }
@@ -173,9 +173,9 @@ static json_t *attributes_of(const struct pbs_job_format *format, const json_t *
     AUTO_JOB struct pbs_job job;
     pbs_job_read(&job, report);
     const char *server = pbs_client_server(client, job.id);
-    const char *host = client->clustered ? server : client->session.site.host.name;
+    const char *host = client->clustered ? server : client->session.instance.host.name;
     host = job.submit_host ? job.submit_host : host;
-    job.id.member = whole_array ? NO_MEMBER : job.id.member;
+    job.id.index = whole_array ? NO_INDEX : job.id.index;
     json_t *attributes = json_object();
     AUTO_FREE char *name = pbs_job_name(&job);
     AUTO_FREE char *owner = xasprintf("%s@%s", cell_of(report, "user").text, host);
@@ -195,8 +195,8 @@ static json_t *attributes_of(const struct pbs_job_format *format, const json_t *
     json_object_set_new(attributes, "Resource_List", resources_of(report, &job));
     if (job.directory)
         put_options(attributes, &job, json_get_string(json_array_get(job.tasks, 0), "host", host));
-    if (job.id.member != NO_MEMBER)
-        json_object_set_new(attributes, "job_array_id", json_integer(job.id.member));
+    if (job.id.index != NO_INDEX)
+        json_object_set_new(attributes, "job_array_id", json_integer(job.id.index));
     if (!whole_array)
         put_allocation(attributes, &job);
     if (!whole_array || letter == 'C')
@@ -217,7 +217,7 @@ void pbs_job_attributes_add(const struct pbs_job_format *format, const json_t *j
     for (size_t i = 0; i < json_array_size(jobs);) {
         const json_t *report = json_array_get(jobs, i++), *next;
         struct job_id id = id_of(report);
-        bool whole_array = id.member != NO_MEMBER && !format->expand_arrays;
+        bool whole_array = id.index != NO_INDEX && !format->expand_arrays;
         for (; whole_array && (next = json_array_get(jobs, i)) && id_of(next).number == id.number;
              i++)
             report = activity_of(next) > activity_of(report) ? next : report;
@@ -233,7 +233,7 @@ static int compare_reports(const json_t *a, const json_t *b)
     struct job_id x = id_of(a), y = id_of(b);
     if (x.number != y.number)
         return x.number < y.number ? -1 : 1;
-    return (x.member > y.member) - (x.member < y.member);
+    return (x.index > y.index) - (x.index < y.index);
 }
 
 json_t *pbs_jobs_fetch(struct pbs_client *client, struct error *err)

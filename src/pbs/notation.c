@@ -166,7 +166,7 @@ int pbs_id_parse(const char *text, const char *server, struct job_id *id, struct
 
 char *pbs_id_text(struct job_id id, bool whole_array, const char *server)
 {
-    if (id.member == NO_MEMBER || whole_array)
+    if (id.index == NO_INDEX || whole_array)
         return xasprintf("%" PRId64 "%s.%s", id.number, whole_array ? "[]" : "", server);
-    return xasprintf("%" PRId64 "[%d].%s", id.number, id.member, server);
+    return xasprintf("%" PRId64 "[%d].%s", id.number, id.index, server);
 }

@@ -3,7 +3,8 @@
 #pragma once
 #include <time.h>
 
-#include "request/job_id.h"
+#include "job/id.h"
+#include "job/state.h"
 
 /* [[[DD:]HH:]MM:]SS[.FRACTION], where any field may overflow. A fraction rounds to the nearest. */
 MUST_USE int pbs_time_parse(const char *text, int64_t *seconds, struct error *err);

@@ -45,8 +45,8 @@ static void expand(const struct pbs_path_facts *facts, const char *given, struct
         const char *value = name ? environment_get(facts->environment, name) : NULL;
         if (name) {
             text_add(path, value ? value : "");
-        } else if (facts->id.member != NO_MEMBER && string_starts(given, INDEX_MARK)) {
-            text_addf(path, "%d", facts->id.member);
+        } else if (facts->id.index != NO_INDEX && string_starts(given, INDEX_MARK)) {
+            text_addf(path, "%d", facts->id.index);
             given += strlen(INDEX_MARK);
         } else {
             text_add_bytes(path, given++, 1);
@@ -90,9 +90,9 @@ char *pbs_path_of(const struct pbs_path_facts *facts, enum pbs_stream stream)
         text_addf(&path, "%s%.220s.%s%" PRId64, has_slash ? "" : "/", name, letters[stream],
                   facts->id.number);
     }
-    if (facts->id.member != NO_MEMBER && !string_equal(path.data, "/dev/null") &&
+    if (facts->id.index != NO_INDEX && !string_equal(path.data, "/dev/null") &&
         !(given && strstr(given, INDEX_MARK)))
-        text_addf(&path, "-%d", facts->id.member);
+        text_addf(&path, "-%d", facts->id.index);
     return text_take(&path);
 }
 

@@ -1,8 +1,9 @@
 /* paths.h - where a job's output goes, by -o, -e, -j and -k. */
 #pragma once
 #include "base/text.h"
+#include "job/id.h"
+#include "job/state.h"
 #include "pbs/options.h"
-#include "request/job_id.h"
 
 enum pbs_stream { PBS_OUTPUT, PBS_ERRORS, PBS_STREAM_COUNT };
 

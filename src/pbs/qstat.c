@@ -106,7 +106,7 @@ static int add_operand(struct query *query, const char *operand, struct error *e
     if (pbs_client_id(query->client, operand, &id, err) < 0)
         return -1;
     AUTO_JSON json_t *jobs = pbs_client_jobs(query->client, id, err);
-    add_jobs(query, jobs, id.member != NO_MEMBER, "");
+    add_jobs(query, jobs, id.index != NO_INDEX, "");
     return jobs ? 0 : -1;
 }
 

@@ -63,7 +63,7 @@ static int note_origin(const struct pbs_client *client, struct pbs_job *job, str
     const struct passwd *account = home && *home == '/' ? NULL : getpwuid(geteuid());
     job->home = xstrdup(account ? account->pw_dir : home && *home == '/' ? home : "/");
     job->server = xstrdup(client->server);
-    job->submit_host = xstrdup(client->session.site.host.name);
+    job->submit_host = xstrdup(client->session.instance.host.name);
     strings_add_all(&job->mail_command, &client->config->pbs.mail_command);
     /* As the shell names it, links and all. */
     job->directory = get_current_dir_name();
@@ -173,8 +173,8 @@ static int submit(struct pbs_client *client, struct submission *s, const struct 
     pbs_plan_make(&s->plan, &s->job.options, &context, &s->diags);
     check_files(client, s);
     AUTO_MESSAGE struct message request = {0};
-    pbs_variables_at_submission(&s->job, s->plan.queue, &client->session.site, &request.attachment,
-                                &s->diags);
+    pbs_variables_at_submission(&s->job, s->plan.queue, &client->session.instance,
+                                &request.attachment, &s->diags);
     AUTO_REQUEST struct request *asked =
         s->diags.errors.count ? NULL : pbs_client_request(client, &s->plan, NULL, &s->diags);
     if (pbs_diagnostics_show(&s->diags) < 0)

@@ -41,10 +41,11 @@ static void remove_if_unused(const char *folder)
 /* Beside the user's private socket: local, short and closed to others, whichever daemon runs it. */
 static int make_folder(struct pbs_spool *spool, struct error *err)
 {
-    AUTO_SITE struct site site = {0};
-    if (site_find(&site, SITE_PRIVATE, err) < 0 || site_make_socket_folder(&site, err) < 0)
+    AUTO_INSTANCE struct instance instance = {0};
+    if (instance_find(&instance, INSTANCE_PRIVATE, err) < 0 ||
+        instance_make_socket_folder(&instance, err) < 0)
         return -1;
-    AUTO_FREE char *parent = xasprintf("%s/pbs", site.socket_folder);
+    AUTO_FREE char *parent = xasprintf("%s/pbs", instance.socket_folder);
     if (folder_make(parent, 0700, err) < 0)
         return -1;
     /* Lock the parent, or another job could remove our folder before we have locked it. */

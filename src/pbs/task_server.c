@@ -20,7 +20,7 @@
 #define LINGER_MS 1500
 
 struct task_server {
-    struct site site;
+    struct instance instance;
     char *job;
     int signals, daemon;
     int64_t connect_at_ms, leave_at_ms;
@@ -37,7 +37,7 @@ static void free_task_set(void *set)
 
 static void task_server_clear(struct task_server *server)
 {
-    site_clear(&server->site);
+    instance_clear(&server->instance);
     free(server->job);
     fd_close(&server->signals);
     fd_close(&server->daemon);
@@ -66,7 +66,7 @@ static void connect_if_due(struct task_server *server)
         return;
     AUTO_MESSAGE struct message request = {.body = json_object()};
     struct error err;
-    server->daemon = client_connect(&server->site, &err);
+    server->daemon = client_connect(&server->instance, &err);
     if (server->daemon < 0)
         hang_up(server);
     else
@@ -157,7 +157,8 @@ static int serve(struct error *err)
     server.signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
     if (server.signals < 0)
         return error_errno(err, errno, "cannot wait for signals");
-    if (site_find(&server.site, SITE_AS_CONFIGURED, err) < 0 || !(server.job = pbs_task_job(err)))
+    if (instance_find(&server.instance, INSTANCE_AS_CONFIGURED, err) < 0 ||
+        !(server.job = pbs_task_job(err)))
         return -1;
     while (!may_leave(&server)) {
         connect_if_due(&server);

@@ -77,8 +77,8 @@ static void add_named(const struct pbs_options *options, struct strings *changes
     }
 }
 
-static void add_origin(const struct pbs_job *job, const char *queue, const struct site *site,
-                       struct strings *changes)
+static void add_origin(const struct pbs_job *job, const char *queue,
+                       const struct instance *instance, struct strings *changes)
 {
     static const char *const names[] = {"LANG", "MAIL", "PATH", "SHELL", "TZ"};
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
@@ -88,7 +88,7 @@ static void add_origin(const struct pbs_job *job, const char *queue, const struc
     AUTO_FREE char *start = pbs_job_start_directory(job);
     strings_addf(changes, "PBS_O_HOME=%s", job->home);
     strings_addf(changes, "PBS_O_LOGNAME=%s", account_label(geteuid()).text);
-    strings_addf(changes, "PBS_O_HOST=%s", site->host.name);
+    strings_addf(changes, "PBS_O_HOST=%s", instance->host.name);
     strings_addf(changes, "PBS_O_QUEUE=%s", queue);
     strings_addf(changes, "PBS_O_WORKDIR=%s", workdir);
     strings_addf(changes, "PBS_SERVER=%s", job->server);
@@ -97,7 +97,7 @@ static void add_origin(const struct pbs_job *job, const char *queue, const struc
 }
 
 void pbs_variables_at_submission(const struct pbs_job *job, const char *queue,
-                                 const struct site *site, struct text *environment,
+                                 const struct instance *instance, struct text *environment,
                                  struct pbs_diagnostics *diags)
 {
     static const char *const to_site[] = {"GPULOT_NODE", "XDG_CONFIG_HOME", "XDG_STATE_HOME"};
@@ -123,8 +123,8 @@ void pbs_variables_at_submission(const struct pbs_job *job, const char *queue,
         strings_addf(&changes, "PATH=%s:" LOGIN_PATH, commands);
     else if (!strstr(path, commands))
         strings_addf(&changes, "PATH=%s:%s", path, commands);
-    add_origin(job, queue, site, &changes);
-    site_variables(site, &changes);
+    add_origin(job, queue, instance, &changes);
+    instance_variables(instance, &changes);
     apply(environment, &changes);
 }
 
@@ -170,9 +170,9 @@ void pbs_variables_at_start(const struct pbs_job *job, const json_t *manifest,
     strings_add(variables, "PBS_VERSION=gpulot-" GPULOT_VERSION);
     strings_add(variables, "PBS_VNODENUM=0");
     strings_add(variables, "PBS_TASKNUM=1");
-    if (job->id.member != NO_MEMBER) {
-        strings_addf(variables, "PBS_ARRAYID=%d", job->id.member);
-        strings_addf(variables, "PBS_ARRAY_INDEX=%d", job->id.member);
+    if (job->id.index != NO_INDEX) {
+        strings_addf(variables, "PBS_ARRAYID=%d", job->id.index);
+        strings_addf(variables, "PBS_ARRAY_INDEX=%d", job->id.index);
     }
     int64_t walltime_s = json_get_integer(manifest, "time_limit_s", 0);
     if (walltime_s)

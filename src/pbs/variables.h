@@ -1,6 +1,6 @@
 /* variables.h - a PBS job's environment: the variables from qsub, and those set at its start. */
 #pragma once
-#include "api/site.h"
+#include "api/instance.h"
 #include "pbs/job.h"
 
 /* The folder of qsub and the other commands. The caller frees it. */
@@ -12,7 +12,7 @@ void pbs_commands_reach(void);
 /* The environment to store with the job: a login's few variables or, with -V, all of ours; then -v,
  * PBS_O_* and the variables that locate this daemon. */
 void pbs_variables_at_submission(const struct pbs_job *job, const char *queue,
-                                 const struct site *site, struct text *environment,
+                                 const struct instance *instance, struct text *environment,
                                  struct pbs_diagnostics *diags);
 
 /* Adds NAME=VALUE for the job's identity and allocation, except the node and GPU files' paths. */

@@ -1,1 +1,1 @@
-gpulot_component(queue USES place)
+gpulot_component(queue USES job place)

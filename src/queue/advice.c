@@ -4,10 +4,10 @@
 #include "base/alloc.h"
 #include "queue/outlook.h"
 
-/* A copy of a waiting ticket, to try changes on. Each attempt that fails undoes its change. */
+/* A copy of a waiting entry, to try changes on. Each attempt that fails undoes its change. */
 struct trial {
-    const struct turn *turn;
-    struct ticket ticket;
+    const struct sched_pass *pass;
+    struct queue_entry entry;
     struct request *request;
     struct task_group *group;
     struct text *advice;
@@ -16,7 +16,7 @@ struct trial {
 static bool starts(const struct trial *trial)
 {
     AUTO_TEXT struct text reason = {0};
-    return !outlook_reason(trial->turn, &trial->ticket, &reason);
+    return !outlook_reason(trial->pass, &trial->entry, &reason);
 }
 
 /* Whether it starts with `size` bytes of the request, at `part`, made zero. */
@@ -43,11 +43,11 @@ static int64_t greatest_that_starts(const struct trial *trial, int64_t *part)
 
 static bool try_time_limit(const struct trial *trial)
 {
-    const struct reservation *reservation = &trial->turn->reservation;
-    if (!reservation->ticket || reservation->start_ms == NEVER_MS)
+    const struct reservation *reservation = &trial->pass->reservation;
+    if (!reservation->entry || reservation->start_ms == NEVER_MS)
         return false;
     /* A little less than the gap, which shrinks while the user reads this. */
-    int64_t gap_s = (reservation->start_ms - trial->turn->now_ms) / 1000;
+    int64_t gap_s = (reservation->start_ms - trial->pass->now_ms) / 1000;
     int64_t limit_s = gap_s >= 180 ? (gap_s / 60 - 1) * 60 : gap_s / 2;
     int64_t asked_s = trial->request->time_limit_s;
     trial->request->time_limit_s = limit_s;
@@ -56,7 +56,7 @@ static bool try_time_limit(const struct trial *trial)
     if (result)
         text_addf(trial->advice,
                   "--time %s would let it start now, and end before %s needs the cards",
-                  duration_label(limit_s).text, reservation->ticket->name);
+                  duration_label(limit_s).text, reservation->entry->name);
     return result;
 }
 
@@ -161,24 +161,25 @@ static bool try_ignoring_outsiders(const struct trial *trial)
 
 static bool try_priority(struct trial *trial)
 {
-    const struct ticket *reserved = trial->turn->reservation.ticket;
-    if (!reserved || !ticket_before(reserved, &trial->ticket))
+    const struct queue_entry *reserved = trial->pass->reservation.entry;
+    if (!reserved || !queue_entry_before(reserved, &trial->entry))
         return false;
-    trial->ticket.priority = reserved->priority + 1;
-    text_addf(trial->advice, "--priority %d would %s, ahead of %s", trial->ticket.priority,
+    trial->entry.priority = reserved->priority + 1;
+    text_addf(trial->advice, "--priority %d would %s, ahead of %s", trial->entry.priority,
               starts(trial) ? "let it start now" : "put it first", reserved->name);
     return true;
 }
 
-bool outlook_advice(const struct turn *turn, const struct ticket *ticket, struct text *advice)
+bool outlook_advice(const struct sched_pass *pass, const struct queue_entry *entry,
+                    struct text *advice)
 {
-    if (ticket_gated(ticket)) {
+    if (queue_entry_throttled(entry)) {
         text_add(advice, "a higher --max-running would let more of its array run");
         return true;
     }
-    AUTO_REQUEST struct request *request = request_copy(ticket->request);
-    struct trial trial = {turn, *ticket, request, &request->groups[0], advice};
-    trial.ticket.request = request;
+    AUTO_REQUEST struct request *request = request_copy(entry->request);
+    struct trial trial = {pass, *entry, request, &request->groups[0], advice};
+    trial.entry.request = request;
     if (starts(&trial))
         return false;
     return try_time_limit(&trial) || try_dropping_a_flag(&trial) ||

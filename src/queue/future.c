@@ -14,9 +14,9 @@ void future_init(struct future *future, const struct queue *queue, const struct 
 {
     *future = (struct future){.pool = pool_copy(pool), .at_ms = now_ms};
     for (size_t i = 0; i < queue->running_count; i++) {
-        const struct ticket *ticket = queue->running[i];
+        const struct queue_entry *entry = queue->running[i];
         *ARRAY_PUSH(future->holds, future->hold_count) =
-            (struct future_hold){ticket->name, &ticket->grant, NULL, ticket_deadline_ms(ticket)};
+            (struct future_hold){entry->name, &entry->grant, NULL, queue_entry_deadline_ms(entry)};
     }
 }
 
@@ -56,13 +56,13 @@ bool future_place(struct future *future, const struct request *request, struct g
     return true;
 }
 
-void future_start(struct future *future, const struct ticket *ticket, struct grant *grant)
+void future_start(struct future *future, const struct queue_entry *entry, struct grant *grant)
 {
     struct grant *own = xmemdup(grant, sizeof *grant);
     *grant = (struct grant){0};
-    pool_charge(future->pool, own, ticket->name);
-    int64_t limit_ms = ticket->request->time_limit_s * 1000;
+    pool_charge(future->pool, own, entry->name);
+    int64_t limit_ms = entry->request->time_limit_s * 1000;
     bool ends = limit_ms && future->at_ms != NEVER_MS;
     *ARRAY_PUSH(future->holds, future->hold_count) =
-        (struct future_hold){ticket->name, own, own, ends ? future->at_ms + limit_ms : NEVER_MS};
+        (struct future_hold){entry->name, own, own, ends ? future->at_ms + limit_ms : NEVER_MS};
 }

@@ -13,7 +13,7 @@ struct future {
     size_t hold_count;
 };
 
-/* Starts from `pool`, to which the queue's running tickets are charged. */
+/* Starts from `pool`, to which the queue's running entries are charged. */
 void future_init(struct future *future, const struct queue *queue, const struct pool *pool,
                  int64_t now_ms);
 void future_clear(struct future *future);
@@ -25,5 +25,5 @@ bool future_step(struct future *future);
 /* Steps until `request` fits, and fills the empty `grant`. False if it never does. */
 bool future_place(struct future *future, const struct request *request, struct grant *grant);
 
-/* Has `ticket` start at the future's present time. It takes over `grant`. */
-void future_start(struct future *future, const struct ticket *ticket, struct grant *grant);
+/* Has `entry` start at the future's present time. It takes over `grant`. */
+void future_start(struct future *future, const struct queue_entry *entry, struct grant *grant);

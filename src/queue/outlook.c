@@ -6,27 +6,28 @@
 /* Past this many jobs ahead, a forecast costs more than it tells. */
 #define FORECAST_MAX_AHEAD 500
 
-struct pool *outlook_room(const struct turn *turn, const struct ticket *ticket)
+struct pool *outlook_room(const struct sched_pass *pass, const struct queue_entry *entry)
 {
-    const struct ticket *reserved = turn->reservation.ticket;
-    if (!reserved || !ticket_before(reserved, ticket))
-        return turn->pool;
-    return reservation_room(&turn->reservation, turn->pool, ticket->request, turn->now_ms);
+    const struct queue_entry *reserved = pass->reservation.entry;
+    if (!reserved || !queue_entry_before(reserved, entry))
+        return pass->pool;
+    return reservation_room(&pass->reservation, pass->pool, entry->request, pass->now_ms);
 }
 
-/* The owner's next job, if it is another than `ticket` and waits for their limit. */
-static const struct ticket *limited_before(const struct ticket *ticket)
+/* The owner's next job, if it is another than `entry` and waits for their limit. */
+static const struct queue_entry *limited_before(const struct queue_entry *entry)
 {
-    const struct lane *lane = heap_first(&ticket->account->lanes);
-    const struct ticket *first = lane ? heap_first(&lane->tickets) : NULL;
-    bool limited = first && ticket_before(first, ticket) && !ticket_gated(first) &&
-                   ticket_over_limit(first, request_least_gpu_milli(first->request));
+    const struct job_class *job_class = heap_first(&entry->account->classes);
+    const struct queue_entry *first = job_class ? heap_first(&job_class->entries) : NULL;
+    bool limited = first && queue_entry_before(first, entry) && !queue_entry_throttled(first) &&
+                   queue_entry_over_limit(first, request_least_gpu_milli(first->request));
     return limited ? first : NULL;
 }
 
-static bool say_limit(const struct ticket *ticket, const struct ticket *first, struct text *reason)
+static bool say_limit(const struct queue_entry *entry, const struct queue_entry *first,
+                      struct text *reason)
 {
-    const struct account *account = ticket->account;
+    const struct account *account = entry->account;
     text_addf(reason, "its owner holds %s GPUs, and the limit is %d",
               milli_label(account->usage.held_milli).text, (int)account->max_gpus);
     if (first)
@@ -48,51 +49,52 @@ static bool say_impossible(const struct pool *pool, const struct request *reques
     return true;
 }
 
-bool outlook_reason(const struct turn *turn, const struct ticket *ticket, struct text *reason)
+bool outlook_reason(const struct sched_pass *pass, const struct queue_entry *entry,
+                    struct text *reason)
 {
-    if (ticket_gated(ticket)) {
+    if (queue_entry_throttled(entry)) {
         text_addf(reason, "%d of its array %s running, and --max-running is %d",
-                  ticket->gate->running, ticket->gate->running == 1 ? "is" : "are",
-                  ticket->gate->limit);
+                  entry->throttle->running, entry->throttle->running == 1 ? "is" : "are",
+                  entry->throttle->limit);
         return true;
     }
-    int64_t least_milli = request_least_gpu_milli(ticket->request);
-    if (ticket_over_limit(ticket, least_milli))
-        return say_limit(ticket, NULL, reason);
-    if (least_milli && limited_before(ticket))
-        return say_limit(ticket, limited_before(ticket), reason);
+    int64_t least_milli = request_least_gpu_milli(entry->request);
+    if (queue_entry_over_limit(entry, least_milli))
+        return say_limit(entry, NULL, reason);
+    if (least_milli && limited_before(entry))
+        return say_limit(entry, limited_before(entry), reason);
 
-    struct pool *room = outlook_room(turn, ticket);
+    struct pool *room = outlook_room(pass, entry);
     AUTO_GRANT struct grant grant = {0};
-    if (place(room, turn->mix, ticket->request, &grant))
-        return ticket_over_limit(ticket, grant_gpu_milli(&grant)) &&
-               say_limit(ticket, NULL, reason);
-    if (say_impossible(turn->pool, ticket->request, reason))
+    if (place(room, pass->workload, entry->request, &grant))
+        return queue_entry_over_limit(entry, grant_gpu_milli(&grant)) &&
+               say_limit(entry, NULL, reason);
+    if (say_impossible(pass->pool, entry->request, reason))
         return true;
     /* A reservation is worth naming only when it is all that stands in the way. */
-    bool only_reserved = room != turn->pool && place_fits(turn->pool, ticket->request);
-    place_explain_wait(only_reserved ? room : turn->pool, ticket->request, reason);
+    bool only_reserved = room != pass->pool && place_fits(pass->pool, entry->request);
+    place_explain_wait(only_reserved ? room : pass->pool, entry->request, reason);
     return true;
 }
 
 static int compare_tickets(const void *a, const void *b)
 {
-    const struct ticket *const *first = a, *const *second = b;
-    return ticket_before(*second, *first) - ticket_before(*first, *second);
+    const struct queue_entry *const *first = a, *const *second = b;
+    return queue_entry_before(*second, *first) - queue_entry_before(*first, *second);
 }
 
-/* Counts the tickets before `ticket`, and keeps as many as `ahead` has room for. */
-static size_t find_ahead(const struct queue *queue, const struct ticket *ticket,
-                         const struct ticket **ahead)
+/* Counts the entries before `entry`, and keeps as many as `ahead` has room for. */
+static size_t find_ahead(const struct queue *queue, const struct queue_entry *entry,
+                         const struct queue_entry **ahead)
 {
     size_t count = 0;
     for (size_t i = 0; i < queue->account_count; i++) {
-        const struct heap *lanes = &queue->accounts[i]->lanes;
-        for (size_t j = 0; j < lanes->count; j++) {
-            const struct heap *tickets = &((const struct lane *)lanes->items[j])->tickets;
-            for (size_t k = 0; k < tickets->count; k++) {
-                const struct ticket *other = (const struct ticket *)tickets->items[k];
-                if (ticket_before(other, ticket) && count++ < FORECAST_MAX_AHEAD)
+        const struct heap *classes = &queue->accounts[i]->classes;
+        for (size_t j = 0; j < classes->count; j++) {
+            const struct heap *entries = &((const struct job_class *)classes->items[j])->entries;
+            for (size_t k = 0; k < entries->count; k++) {
+                const struct queue_entry *other = (const struct queue_entry *)entries->items[k];
+                if (queue_entry_before(other, entry) && count++ < FORECAST_MAX_AHEAD)
                     ahead[count - 1] = other;
             }
         }
@@ -100,21 +102,22 @@ static size_t find_ahead(const struct queue *queue, const struct ticket *ticket,
     return count;
 }
 
-int64_t outlook_start_ms(const struct turn *turn, const struct ticket *ticket, size_t *ahead)
+int64_t outlook_start_ms(const struct sched_pass *pass, const struct queue_entry *entry,
+                         size_t *ahead)
 {
-    const struct ticket *before[FORECAST_MAX_AHEAD];
-    *ahead = find_ahead(turn->queue, ticket, before);
-    if (ticket == turn->reservation.ticket)
-        return turn->reservation.start_ms;
+    const struct queue_entry *before[FORECAST_MAX_AHEAD];
+    *ahead = find_ahead(pass->queue, entry, before);
+    if (entry == pass->reservation.entry)
+        return pass->reservation.start_ms;
     /* The forecast knows cards and time limits, and nothing of caps. */
-    if (*ahead > FORECAST_MAX_AHEAD || ticket_gated(ticket) ||
-        ticket_over_limit(ticket, request_least_gpu_milli(ticket->request)))
+    if (*ahead > FORECAST_MAX_AHEAD || queue_entry_throttled(entry) ||
+        queue_entry_over_limit(entry, request_least_gpu_milli(entry->request)))
         return NEVER_MS;
     qsort(before, *ahead, sizeof *before, compare_tickets);
 
     AUTO_FUTURE struct future future = {0}, empty = {0};
-    future_init(&future, turn->queue, turn->pool, turn->now_ms);
-    future_init(&empty, turn->queue, turn->pool, turn->now_ms);
+    future_init(&future, pass->queue, pass->pool, pass->now_ms);
+    future_init(&empty, pass->queue, pass->pool, pass->now_ms);
     while (future_step(&empty))
         ;
     AUTO_GRANT struct grant grant = {0};
@@ -123,5 +126,5 @@ int64_t outlook_start_ms(const struct turn *turn, const struct ticket *ticket, s
             future_place(&future, before[i]->request, &grant))
             future_start(&future, before[i], &grant);
     }
-    return future_place(&future, ticket->request, &grant) ? future.at_ms : NEVER_MS;
+    return future_place(&future, entry->request, &grant) ? future.at_ms : NEVER_MS;
 }

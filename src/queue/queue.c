@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 
-bool ticket_before(const struct ticket *a, const struct ticket *b)
+bool queue_entry_before(const struct queue_entry *a, const struct queue_entry *b)
 {
     if (a->priority != b->priority)
         return a->priority > b->priority;
@@ -12,19 +12,19 @@ bool ticket_before(const struct ticket *a, const struct ticket *b)
         return a->account->usage.gpu_s < b->account->usage.gpu_s;
     if (a->id.number != b->id.number)
         return a->id.number < b->id.number;
-    return a->id.member < b->id.member;
+    return a->id.index < b->id.index;
 }
 
-/* Both heaps hold one account's tickets, so usage, which drifts, never decides their order. */
+/* Both heaps hold one account's entries, so usage, which drifts, never decides their order. */
 static bool item_before(const struct heap_item *a, const struct heap_item *b)
 {
-    return ticket_before((const struct ticket *)a, (const struct ticket *)b);
+    return queue_entry_before((const struct queue_entry *)a, (const struct queue_entry *)b);
 }
 
-static bool lane_before(const struct heap_item *a, const struct heap_item *b)
+static bool class_before(const struct heap_item *a, const struct heap_item *b)
 {
-    return ticket_before(heap_first(&((const struct lane *)a)->tickets),
-                         heap_first(&((const struct lane *)b)->tickets));
+    return queue_entry_before(heap_first(&((const struct job_class *)a)->entries),
+                              heap_first(&((const struct job_class *)b)->entries));
 }
 
 struct queue *queue_new(int64_t half_life_s)
@@ -34,19 +34,19 @@ struct queue *queue_new(int64_t half_life_s)
     return queue;
 }
 
-static void lane_free(void *lane)
+static void class_free(void *job_class)
 {
-    free(((struct lane *)lane)->tickets.items);
-    free(lane);
+    free(((struct job_class *)job_class)->entries.items);
+    free(job_class);
 }
 
 void queue_free(struct queue *queue)
 {
     if (!queue)
         return;
-    map_clear(&queue->lanes, lane_free);
+    map_clear(&queue->classes, class_free);
     for (size_t i = 0; i < queue->account_count; i++) {
-        free(queue->accounts[i]->lanes.items);
+        free(queue->accounts[i]->classes.items);
         free(queue->accounts[i]);
     }
     free(queue->accounts);
@@ -61,7 +61,7 @@ struct account *queue_account(struct queue *queue, unsigned owner)
             return queue->accounts[i];
     }
     struct account *account = xcalloc(1, sizeof *account);
-    *account = (struct account){owner, .max_gpus = UNKNOWN, .lanes.before = lane_before};
+    *account = (struct account){owner, .max_gpus = UNKNOWN, .classes.before = class_before};
     *ARRAY_PUSH(queue->accounts, queue->account_count) = account;
     return account;
 }
@@ -72,52 +72,52 @@ void queue_advance(struct queue *queue, int64_t now_ms)
         usage_advance(&queue->accounts[i]->usage, now_ms, queue->half_life_s);
 }
 
-struct lane_key {
+struct class_key {
     char text[80];
 };
 
-static struct lane_key lane_key(const struct ticket *ticket)
+static struct class_key class_key(const struct queue_entry *entry)
 {
-    struct lane_key key;
-    snprintf(key.text, sizeof key.text, "%u %d %p %p", ticket->account->owner, ticket->priority,
-             (const void *)ticket->request, (const void *)ticket->gate);
+    struct class_key key;
+    snprintf(key.text, sizeof key.text, "%u %d %p %p", entry->account->owner, entry->priority,
+             (const void *)entry->request, (const void *)entry->throttle);
     return key;
 }
 
-void queue_add(struct queue *queue, struct ticket *ticket)
+void queue_add(struct queue *queue, struct queue_entry *entry)
 {
-    struct lane_key key = lane_key(ticket);
-    struct lane *lane = map_get(&queue->lanes, key.text);
-    if (!lane) {
-        lane = xcalloc(1, sizeof *lane);
-        lane->tickets.before = item_before;
-        map_put(&queue->lanes, key.text, lane);
+    struct class_key key = class_key(entry);
+    struct job_class *job_class = map_get(&queue->classes, key.text);
+    if (!job_class) {
+        job_class = xcalloc(1, sizeof *job_class);
+        job_class->entries.before = item_before;
+        map_put(&queue->classes, key.text, job_class);
     }
-    heap_add(&lane->tickets, &ticket->item);
-    if (lane->tickets.count == 1)
-        heap_add(&ticket->account->lanes, &lane->item);
+    heap_add(&job_class->entries, &entry->item);
+    if (job_class->entries.count == 1)
+        heap_add(&entry->account->classes, &job_class->item);
     else
-        heap_update(&ticket->account->lanes, &lane->item);
-    ticket->lane = lane;
+        heap_update(&entry->account->classes, &job_class->item);
+    entry->job_class = job_class;
     queue->waiting_count++;
 }
 
-void queue_remove(struct queue *queue, struct ticket *ticket)
+void queue_remove(struct queue *queue, struct queue_entry *entry)
 {
-    struct lane *lane = TAKE(ticket->lane);
-    if (!lane)
+    struct job_class *job_class = TAKE(entry->job_class);
+    if (!job_class)
         return;
     queue->waiting_count--;
-    if (lane->tickets.count == 1) {
-        heap_remove(&ticket->account->lanes, &lane->item);
-        lane_free(map_remove(&queue->lanes, lane_key(ticket).text));
+    if (job_class->entries.count == 1) {
+        heap_remove(&entry->account->classes, &job_class->item);
+        class_free(map_remove(&queue->classes, class_key(entry).text));
         return;
     }
-    heap_remove(&lane->tickets, &ticket->item);
-    heap_update(&ticket->account->lanes, &lane->item);
+    heap_remove(&job_class->entries, &entry->item);
+    heap_update(&entry->account->classes, &job_class->item);
 }
 
-int64_t part_gpu_milli(const struct grant_gpu *part)
+int64_t grant_card_milli(const struct grant_gpu *part)
 {
     return part->whole ? WHOLE_MILLI : MAX(part->memory_milli, part->compute_milli);
 }
@@ -126,43 +126,44 @@ int64_t grant_gpu_milli(const struct grant *grant)
 {
     int64_t milli = 0;
     for (size_t i = 0; i < grant->gpu_count; i++)
-        milli += part_gpu_milli(&grant->gpus[i]);
+        milli += grant_card_milli(&grant->gpus[i]);
     return milli;
 }
 
-static void count_running(const struct queue *queue, const struct ticket *ticket, int sign,
+static void count_running(const struct queue *queue, const struct queue_entry *entry, int sign,
                           int64_t now_ms)
 {
-    usage_advance(&ticket->account->usage, now_ms, queue->half_life_s);
-    ticket->account->usage.held_milli += sign * grant_gpu_milli(&ticket->grant);
-    if (ticket->gate)
-        ticket->gate->running += sign;
+    usage_advance(&entry->account->usage, now_ms, queue->half_life_s);
+    entry->account->usage.held_milli += sign * grant_gpu_milli(&entry->grant);
+    if (entry->throttle)
+        entry->throttle->running += sign;
 }
 
-void queue_start(struct queue *queue, struct ticket *ticket, struct grant *grant, int64_t now_ms)
+void queue_start(struct queue *queue, struct queue_entry *entry, struct grant *grant,
+                 int64_t now_ms)
 {
-    queue_remove(queue, ticket);
-    ticket->grant = *grant;
+    queue_remove(queue, entry);
+    entry->grant = *grant;
     *grant = (struct grant){0};
-    ticket->started_ms = now_ms;
-    *ARRAY_PUSH(queue->running, queue->running_count) = ticket;
-    count_running(queue, ticket, 1, now_ms);
+    entry->started_ms = now_ms;
+    *ARRAY_PUSH(queue->running, queue->running_count) = entry;
+    count_running(queue, entry, 1, now_ms);
 }
 
-void queue_finish(struct queue *queue, struct ticket *ticket, int64_t now_ms)
+void queue_finish(struct queue *queue, struct queue_entry *entry, int64_t now_ms)
 {
     size_t kept = 0;
     for (size_t i = 0; i < queue->running_count; i++) {
-        if (queue->running[i] != ticket)
+        if (queue->running[i] != entry)
             queue->running[kept++] = queue->running[i];
     }
     queue->running_count = kept;
-    count_running(queue, ticket, -1, now_ms);
-    grant_clear(&ticket->grant);
+    count_running(queue, entry, -1, now_ms);
+    grant_clear(&entry->grant);
 }
 
-int64_t ticket_deadline_ms(const struct ticket *ticket)
+int64_t queue_entry_deadline_ms(const struct queue_entry *entry)
 {
-    int64_t limit_s = ticket->request->time_limit_s;
-    return limit_s ? ticket->started_ms + limit_s * 1000 : INT64_MAX;
+    int64_t limit_s = entry->request->time_limit_s;
+    return limit_s ? entry->started_ms + limit_s * 1000 : INT64_MAX;
 }

@@ -1,63 +1,63 @@
-/* queue.h - who waits, who holds cards, and in what order the waiting are served: by priority, then
- * by their owners' decayed usage, then by age. Pure: the caller brings the time. */
+/* queue.h - the waiting and running jobs. Waiting jobs are served by priority, then by their
+ * owners' decayed usage, then by age. Pure: the caller passes in the time. */
 #pragma once
 #include "base/map.h"
+#include "job/id.h"
 #include "queue/heap.h"
 #include "queue/usage.h"
 #include "request/grant.h"
-#include "request/job_id.h"
 #include "request/request.h"
 
-/* One user's standing. It lives as long as the queue. */
+/* One user's usage and waiting jobs. An account lives as long as the queue. */
 struct account {
     unsigned owner;
     int64_t max_gpus; /* held at once, or UNKNOWN; the caller sets it */
     struct usage usage;
-    struct heap lanes;
+    struct heap classes;
 };
 
 /* A cap on how many of an array's members run at once. */
-struct gate {
+struct array_throttle {
     int limit, running;
 };
 
 /* A job as the queue sees it. The caller owns it, fills the first group of fields, and leaves them
  * alone while it waits or runs. */
-struct ticket {
+struct queue_entry {
     struct heap_item item;
 
     struct job_id id; /* lower is older */
     char name[32];    /* "job 12.3", for reasons */
     int priority;
     struct account *account;
-    const struct request *request; /* give equal requests one address: they are tried as one */
-    struct gate *gate;             /* or NULL */
+    const struct request *request;   /* give equal requests one address: they are tried as one */
+    struct array_throttle *throttle; /* or NULL */
 
-    struct lane *lane;  /* while it waits */
-    struct grant grant; /* this and the next while it runs */
+    struct job_class *job_class; /* while it waits */
+    struct grant grant;          /* this and the next while it runs */
     int64_t started_ms;
 };
 
-/* Waiting tickets that differ only in age. If the first cannot start, none can; so the cost of a
- * turn does not grow with a sweep's length. */
-struct lane {
+/* Waiting entries that differ only in age. If the first cannot start, none can, so the cost of a
+ * pass does not grow with a sweep's length. */
+struct job_class {
     struct heap_item item;
-    struct heap tickets;
+    struct heap entries;
 };
 
 struct queue {
     int64_t half_life_s; /* the caller sets it */
     struct account **accounts;
     size_t account_count;
-    struct map lanes;
+    struct map classes;
     size_t waiting_count;
-    struct ticket **running; /* oldest first */
+    struct queue_entry **running; /* oldest first */
     size_t running_count;
 };
 
 struct queue *queue_new(int64_t half_life_s);
 
-/* Leaves its tickets to their owner. */
+/* Leaves its entries to their owner. */
 void queue_free(struct queue *queue);
 
 /* Makes the account on first use. */
@@ -66,23 +66,24 @@ struct account *queue_account(struct queue *queue, unsigned owner);
 /* Brings every account's usage up to `now_ms`. */
 void queue_advance(struct queue *queue, int64_t now_ms);
 
-void queue_add(struct queue *queue, struct ticket *ticket);
+void queue_add(struct queue *queue, struct queue_entry *entry);
 
-/* Does nothing to a ticket that is not waiting. */
-void queue_remove(struct queue *queue, struct ticket *ticket);
+/* Does nothing to a entry that is not waiting. */
+void queue_remove(struct queue *queue, struct queue_entry *entry);
 
-/* Makes a ticket a running one, whether or not it was waiting. It takes over `grant`. */
-void queue_start(struct queue *queue, struct ticket *ticket, struct grant *grant, int64_t now_ms);
+/* Makes a entry a running one, whether or not it was waiting. It takes over `grant`. */
+void queue_start(struct queue *queue, struct queue_entry *entry, struct grant *grant,
+                 int64_t now_ms);
 
-/* Ends a running ticket, and clears its grant. */
-void queue_finish(struct queue *queue, struct ticket *ticket, int64_t now_ms);
+/* Ends a running entry, and clears its grant. */
+void queue_finish(struct queue *queue, struct queue_entry *entry, int64_t now_ms);
 
 /* Whether `a` is served before `b`. */
-bool ticket_before(const struct ticket *a, const struct ticket *b);
+bool queue_entry_before(const struct queue_entry *a, const struct queue_entry *b);
 
-/* When a running ticket's time limit ends it, or INT64_MAX. */
-int64_t ticket_deadline_ms(const struct ticket *ticket);
+/* When a running entry's time limit ends it, or INT64_MAX. */
+int64_t queue_entry_deadline_ms(const struct queue_entry *entry);
 
 /* Cards in thousandths. A share counts as the larger of its two parts. */
-int64_t part_gpu_milli(const struct grant_gpu *part);
+int64_t grant_card_milli(const struct grant_gpu *part);
 int64_t grant_gpu_milli(const struct grant *grant);

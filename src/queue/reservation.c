@@ -28,7 +28,7 @@ static void keep_cpus_and_ram(struct reservation *reservation, const struct pool
         task->ram_mib = MAX(0, pool_free_ram_mib(reservation->spare, host) -
                                    pool_free_ram_mib(after_start, host));
     }
-    pool_charge(reservation->spare, kept, reservation->ticket->name);
+    pool_charge(reservation->spare, kept, reservation->entry->name);
 }
 
 static bool lacks_cards(const struct pool *pool, const struct request *request)
@@ -48,7 +48,7 @@ static void keep_all_that_suit(struct reservation *reservation, struct future *f
         ;
     size_t count = 0;
     AUTO_FREE struct verdict *verdicts =
-        place_verdicts(future->pool, reservation->ticket->request, &count);
+        place_verdicts(future->pool, reservation->entry->request, &count);
     for (const struct verdict *verdict = verdicts; verdict < verdicts + count; verdict++) {
         if (verdict->fit == UNIT_FITS && grant_has_host(grant, verdict->node->name))
             pool_withhold(reservation->spare, verdict->node->name,
@@ -57,24 +57,24 @@ static void keep_all_that_suit(struct reservation *reservation, struct future *f
 }
 
 bool reservation_make(struct reservation *reservation, const struct queue *queue,
-                      const struct pool *pool, const struct ticket *ticket, int64_t now_ms)
+                      const struct pool *pool, const struct queue_entry *entry, int64_t now_ms)
 {
     AUTO_GRANT struct grant grant = {0};
     AUTO_FUTURE struct future future = {0};
     future_init(&future, queue, pool, now_ms);
-    if (!future_place(&future, ticket->request, &grant))
+    if (!future_place(&future, entry->request, &grant))
         return false;
-    *reservation = (struct reservation){ticket, future.at_ms, .spare = pool_copy(pool)};
+    *reservation = (struct reservation){entry, future.at_ms, .spare = pool_copy(pool)};
 
-    pool_charge(future.pool, &grant, ticket->name);
+    pool_charge(future.pool, &grant, entry->name);
     keep_cpus_and_ram(reservation, future.pool, &grant);
-    pool_release(future.pool, &grant, ticket->name);
+    pool_release(future.pool, &grant, entry->name);
 
-    AUTO_FREE char *reason = xasprintf("reserved for %s", ticket->name);
+    AUTO_FREE char *reason = xasprintf("reserved for %s", entry->name);
     for (size_t i = 0; i < grant.gpu_count; i++)
         pool_withhold(reservation->spare, grant.tasks[grant.gpus[i].task].host, grant.gpus[i].uuid,
                       reason);
-    if (reservation->start_ms == NEVER_MS && lacks_cards(pool, ticket->request))
+    if (reservation->start_ms == NEVER_MS && lacks_cards(pool, entry->request))
         keep_all_that_suit(reservation, &future, &grant, reason);
     return true;
 }
@@ -89,7 +89,7 @@ void reservation_clear(struct reservation *reservation)
 struct pool *reservation_room(const struct reservation *reservation, struct pool *pool,
                               const struct request *request, int64_t now_ms)
 {
-    if (!reservation->ticket)
+    if (!reservation->entry)
         return pool;
     bool ends_in_time = request->time_limit_s && reservation->start_ms != NEVER_MS &&
                         now_ms + request->time_limit_s * 1000 <= reservation->start_ms;

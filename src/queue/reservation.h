@@ -4,16 +4,16 @@
 
 /* Zero is no reservation. */
 struct reservation {
-    const struct ticket *ticket;
+    const struct queue_entry *entry;
     int64_t start_ms;   /* by when time limits will have freed its cards, or NEVER_MS */
     struct pool *spare; /* the pool, less what is kept back */
     struct grant kept;  /* the CPUs and RAM that are charged to `spare` for it */
 };
 
-/* Fails if the ticket would not fit even with every running job gone. Then something that gpulot
+/* Fails if the entry would not fit even with every running job gone. Then something that gpulot
  * does not control is in its way, perhaps for weeks, and idle cards would not help it. */
 bool reservation_make(struct reservation *reservation, const struct queue *queue,
-                      const struct pool *pool, const struct ticket *ticket, int64_t now_ms);
+                      const struct pool *pool, const struct queue_entry *entry, int64_t now_ms);
 void reservation_clear(struct reservation *reservation);
 
 /* The pool in which a later job may be placed without delaying the reserved one: all of `pool` if

@@ -1,1 +1,1 @@
-gpulot_component(store USES request PkgConfig::SQLITE)
+gpulot_component(store USES job PkgConfig::SQLITE)

@@ -144,7 +144,7 @@ static int update(struct store *store, struct job_id id, const struct progress_r
     query_string(&query, progress->reason);
     query_string(&query, progress->run);
     query_integer(&query, id.number);
-    query_integer(&query, id.member);
+    query_integer(&query, id.index);
     query_known(&query, progress->held_by);
     return query_run(&query, err);
 }
@@ -163,7 +163,7 @@ int store_update(struct store *store, const struct job_id *ids, size_t count,
 struct job_filter job_filter_all(void)
 {
     return (struct job_filter){
-        .first = {0, NO_MEMBER},
+        .first = {0, NO_INDEX},
         .last = {INT64_MAX, INT32_MAX},
         .owner = UNKNOWN,
         .ended_from_ms = UNKNOWN,
@@ -175,17 +175,17 @@ struct job_filter job_filter_id(struct job_id id)
 {
     struct job_filter filter = job_filter_all();
     filter.first = filter.last = id;
-    if (id.member == NO_MEMBER)
-        filter.last.member = INT32_MAX;
+    if (id.index == NO_INDEX)
+        filter.last.index = INT32_MAX;
     return filter;
 }
 
 static void bind_range(struct query *query, const struct job_filter *filter)
 {
     query_integer(query, filter->first.number);
-    query_integer(query, filter->first.member);
+    query_integer(query, filter->first.index);
     query_integer(query, filter->last.number);
-    query_integer(query, filter->last.member);
+    query_integer(query, filter->last.index);
 }
 
 static struct job_row read_row(const struct query *query)
@@ -311,7 +311,7 @@ static int64_t visit_page(struct store *store, struct job_filter *filter, int64_
         struct job_row row = read_row(&query);
         if (!row.submission.terms) {
             row.submission.terms = last_terms;
-        } else if (store->engine->dialect == DIALECT_POSTGRES && row.id.member != NO_MEMBER) {
+        } else if (store->engine->dialect == DIALECT_POSTGRES && row.id.index != NO_INDEX) {
             free(last_terms);
             last_terms = xstrdup(row.submission.terms);
         }
@@ -323,9 +323,9 @@ static int64_t visit_page(struct store *store, struct job_filter *filter, int64_
              apply_revision(store, revision, &last_revision, &row, err) < 0) ||
             visit(&row, context, err) < 0)
             return -1;
-        filter->first = row.id.member == INT32_MAX
-                            ? (struct job_id){row.id.number + 1, NO_MEMBER}
-                            : (struct job_id){row.id.number, row.id.member + 1};
+        filter->first = row.id.index == INT32_MAX
+                            ? (struct job_id){row.id.number + 1, NO_INDEX}
+                            : (struct job_id){row.id.number, row.id.index + 1};
     }
     return found < 0 ? -1 : count;
 }

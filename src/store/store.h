@@ -5,7 +5,8 @@
  * calls between two syncs or none, and after a failure refuses every call. */
 #pragma once
 #include "base/text.h"
-#include "request/job_id.h"
+#include "job/id.h"
+#include "job/state.h"
 
 #define STORE_FORMAT_VERSION 2
 

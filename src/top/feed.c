@@ -8,9 +8,9 @@
 #define PERIOD_MS 1000
 #define PATIENCE_MS 5000
 
-int feed_open(struct feed *feed, const struct site *site, struct error *err)
+int feed_open(struct feed *feed, const struct instance *instance, struct error *err)
 {
-    *feed = (struct feed){site, .socket = client_reach(site, err)};
+    *feed = (struct feed){instance, .socket = client_reach(instance, err)};
     return feed->socket < 0 ? -1 : 0;
 }
 
@@ -47,7 +47,8 @@ int feed_advance(struct feed *feed)
     struct error err;
     /* client_reach would wait for the system's. */
     if (feed->socket < 0)
-        feed->socket = (feed->site->system ? client_connect : client_reach)(feed->site, &err);
+        feed->socket =
+            (feed->instance->system ? client_connect : client_reach)(feed->instance, &err);
     AUTO_MESSAGE struct message request = {.body = json_pack("{ss}", "op", "watch")};
     feed->asking = feed->socket >= 0 && client_send(feed->socket, &request, &err) == 0;
     if (!feed->asking)

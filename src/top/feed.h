@@ -7,7 +7,7 @@
 #define HISTORY_LENGTH 240
 
 struct feed {
-    const struct site *site;
+    const struct instance *instance;
     json_t *host;  /* the reply to `watch`, or NULL until the first */
     char *problem; /* why that is out of date, or NULL */
     int socket;    /* -1 while there is no daemon */
@@ -17,7 +17,7 @@ struct feed {
 };
 
 /* Reaches the daemon, starting a private one if need be. Call feed_close even if it fails. */
-MUST_USE int feed_open(struct feed *feed, const struct site *site, struct error *err);
+MUST_USE int feed_open(struct feed *feed, const struct instance *instance, struct error *err);
 void feed_close(struct feed *feed);
 
 /* Asks if that is due. Returns how long until it should be called again. */

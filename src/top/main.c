@@ -138,7 +138,7 @@ static int run(struct error *err)
         return -1;
     session.quiet = true;
     AUTO(feed_close) struct feed feed;
-    if (feed_open(&feed, &session.site, err) < 0)
+    if (feed_open(&feed, &session.instance, err) < 0)
         return -1;
     if (screen_open(err) < 0)
         return -1;

@@ -54,7 +54,7 @@ static void try_times(const char *text, struct error *err)
 
 static bool same_id(struct job_id a, struct job_id b)
 {
-    return a.number == b.number && a.member == b.member;
+    return a.number == b.number && a.index == b.index;
 }
 
 static void try_ids(const char *text, struct error *err)

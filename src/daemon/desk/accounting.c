@@ -31,7 +31,7 @@ static json_t *holding_to_json(const struct page *page, const struct job_row *ro
     int64_t end_ms = progress->ended_ms == UNKNOWN ? page->now_ms : progress->ended_ms;
     int64_t whole_ms = MAX(end_ms - progress->started_ms, use->measured_ms);
     int64_t held_ms = MAX(end_ms - MAX(progress->started_ms, page->since_ms), 0);
-    double held_gpu_s = (double)(held_ms * part_gpu_milli(part)) / 1e6;
+    double held_gpu_s = (double)(held_ms * grant_card_milli(part)) / 1e6;
     /* Only totals are kept, so a job that began before the period is taken to have been even. */
     double measured_gpu_s = held_gpu_s * ((double)use->measured_ms / (double)MAX(whole_ms, 1));
     double busy_gpu_s = held_gpu_s * ((double)use->busy_ms / (double)MAX(whole_ms, 1));

@@ -84,9 +84,9 @@ static void warn_of_several_slices(struct call *call, const struct scene *scene,
 static int try_out(struct call *call, struct scene *scene, const struct proposal *proposal,
                    bool pending, struct error *err)
 {
-    const struct turn *turn = scene_look(scene);
-    struct ticket ticket = {
-        .id = {INT64_MAX, NO_MEMBER},
+    const struct sched_pass *turn = scene_look(scene);
+    struct queue_entry ticket = {
+        .id = {INT64_MAX, NO_INDEX},
         .priority = proposal->priority,
         .account = queue_account(turn->queue, proposal->owner),
         .request = proposal->request,
@@ -98,7 +98,7 @@ static int try_out(struct call *call, struct scene *scene, const struct proposal
     bool waits = pending || outlook_reason(turn, &ticket, &reason);
     if (json_get_bool(call->request.body, "dry_run")) {
         struct pool *room = outlook_room(turn, &ticket);
-        if (!waits && place(room, turn->mix, proposal->request, &grant))
+        if (!waits && place(room, turn->workload, proposal->request, &grant))
             place_explain_choice(room, proposal->request, &grant, &reason);
         json_object_update_new(call->reply.body,
                                json_pack("{sb so so so}", "starts_now", !waits, "reason",
@@ -142,7 +142,7 @@ static struct submission *store_proposal(struct call *call, struct proposal *pro
     }
     d->sync_due = d->sync_due || !proposal->foreground;
     workload_observe(d->mix, proposal->request);
-    return submission_new(d, (struct job_id){number, NO_MEMBER}, &jobs.submission, proposal->terms,
+    return submission_new(d, (struct job_id){number, NO_INDEX}, &jobs.submission, proposal->terms,
                           TAKE(proposal->request), err);
 }
 
@@ -166,7 +166,7 @@ static void enqueue(struct call *call, struct submission *submission,
         daemon_want_reading(d);
     json_object_set_new(
         call->reply.body, "id",
-        json_string(job_id_label((struct job_id){submission->number, NO_MEMBER}).text));
+        json_string(job_id_label((struct job_id){submission->number, NO_INDEX}).text));
 }
 
 /* There was room a moment ago, but another manager may have claimed it since. */
@@ -177,7 +177,7 @@ static int start_or_withdraw(struct call *call, int64_t number, struct error *er
     d->deep_turn_due = true;
     schedule_take_turns(d);
     size_t count = 0;
-    AUTO_FREE struct job **jobs = jobs_find(d, (struct job_id){number, NO_MEMBER}, &count);
+    AUTO_FREE struct job **jobs = jobs_find(d, (struct job_id){number, NO_INDEX}, &count);
     if (count == 0 || jobs[0]->run)
         return 0;
     error_set(err, ERROR_BUSY, "no room: %s",

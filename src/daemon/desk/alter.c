@@ -18,7 +18,7 @@ static struct submission *find_waiting(const struct call *call, struct error *er
     bool waits = submission != NULL;
     for (size_t i = 0; waits && i < submission->count; i++)
         waits = !submission->jobs[i].run;
-    if (waits && id.member == NO_MEMBER)
+    if (waits && id.index == NO_INDEX)
         return submission;
     error_set(err, ERROR_REFUSED,
               waits ? "job %s is part of an array, which is altered as a whole"
@@ -52,7 +52,7 @@ static int check_not_circular(const struct daemon *d, const struct submission *s
         if (numbers[i] == submission->number)
             return error_set(err, ERROR_INVALID,
                              "a job cannot wait for itself, even through others");
-        struct label key = job_id_label((struct job_id){numbers[i], NO_MEMBER});
+        struct label key = job_id_label((struct job_id){numbers[i], NO_INDEX});
         const struct submission *other =
             json_object_get(seen, key.text) ? NULL : submission_find(d, numbers[i]);
         json_object_set_new(seen, key.text, json_true());
@@ -66,7 +66,7 @@ static int propose(struct call *call, const struct submission *submission,
                    struct proposal *proposal, struct error *err)
 {
     const json_t *body = call->request.body;
-    struct job_filter filter = job_filter_id((struct job_id){submission->number, NO_MEMBER});
+    struct job_filter filter = job_filter_id((struct job_id){submission->number, NO_INDEX});
     filter.limit = 1;
     filter.live_only = true;
     if (store_each(call->daemon->store, &filter, copy_row, proposal, err) < 0 ||

@@ -13,13 +13,14 @@ int64_t running_jobs(const struct daemon *d, const struct user *user)
 }
 
 /* The first of each lane is its oldest, so this does not grow with the length of a sweep. */
-static const struct ticket *oldest_ticket(const struct queue *queue)
+static const struct queue_entry *oldest_ticket(const struct queue *queue)
 {
-    const struct ticket *oldest = NULL;
+    const struct queue_entry *oldest = NULL;
     for (size_t i = 0; i < queue->account_count; i++) {
-        const struct heap *lanes = &queue->accounts[i]->lanes;
+        const struct heap *lanes = &queue->accounts[i]->classes;
         for (size_t j = 0; j < lanes->count; j++) {
-            const struct ticket *first = heap_first(&((struct lane *)lanes->items[j])->tickets);
+            const struct queue_entry *first =
+                heap_first(&((struct job_class *)lanes->items[j])->entries);
             if (first && (!oldest || first->id.number < oldest->id.number))
                 oldest = first;
         }
@@ -42,7 +43,7 @@ json_t *backlog_to_json(struct daemon *d)
         json_object_set_new(waiting, user->name.text,
                             json_integer(user->live_jobs - running_jobs(d, user)));
     }
-    const struct ticket *oldest = oldest_ticket(d->queue);
+    const struct queue_entry *oldest = oldest_ticket(d->queue);
     int64_t oldest_ms = UNKNOWN;
     if (oldest) {
         struct job_filter filter = job_filter_id(oldest->id);

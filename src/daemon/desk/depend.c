@@ -59,7 +59,7 @@ static int cancel_dependent(struct daemon *d, const struct submission *submissio
                                        job_state_name(tally_state(tally)));
     size_t count = 0;
     AUTO_FREE struct job **jobs =
-        jobs_find(d, (struct job_id){submission->number, NO_MEMBER}, &count);
+        jobs_find(d, (struct job_id){submission->number, NO_INDEX}, &count);
     return jobs_move(d, jobs, count, JOB_CANCELLED, reason, err);
 }
 
@@ -68,7 +68,7 @@ static int judge(struct daemon *d, struct submission *submission, struct job_id 
 {
     for (size_t i = submission->unmet_count; i-- > 0;) {
         struct dependency dependency = submission->unmet[i];
-        if (dependency.on.number != id.number || dependency.on.member != id.member)
+        if (dependency.on.number != id.number || dependency.on.index != id.index)
             continue;
         /* A job that has been pruned was judged before it went, and we are still here. */
         enum dependency_state state =
@@ -120,10 +120,10 @@ static void note_start(struct daemon *d, struct job_id id)
 void depend_note_start(struct daemon *d, const struct job *job)
 {
     const struct submission *submission = job->submission;
-    struct job_id id = job->ticket.id, array = {id.number, NO_MEMBER};
+    struct job_id id = job->ticket.id, array = {id.number, NO_INDEX};
     if (map_get(&d->dependents, job_id_label(id).text))
         note_start(d, id);
-    if (id.member == NO_MEMBER || !map_get(&d->dependents, job_id_label(array).text))
+    if (id.index == NO_INDEX || !map_get(&d->dependents, job_id_label(array).text))
         return;
     /* Members start in order, so from the end this is quick until the last one does. */
     for (size_t i = submission->count; i-- > 0;) {

@@ -190,7 +190,7 @@ static json_t *take_event(struct daemon *d, struct error *err)
         error_set(err, ERROR_NOT_FOUND, "job %s is no longer in the history",
                   job_id_label(notice.id).text);
     if (!json_object_get(description.event, "host"))
-        json_object_set_new(description.event, "host", json_from_bytes(d->site.host.name));
+        json_object_set_new(description.event, "host", json_from_bytes(d->instance.host.name));
     return description.event;
 }
 
@@ -222,8 +222,8 @@ static int make_input(const json_t *event, struct error *err)
     return fd_take(&fd);
 }
 
-/* posix_spawn waits for the exec, and the site's program may lie on a file server that has gone. So
- * a shell is started, and does the waiting. */
+/* posix_spawn waits for the exec, and the instance's program may lie on a file server that has
+ * gone. So a shell is started, and does the waiting. */
 static int spawn(const struct strings *command, json_t *event, pid_t *pid, struct error *err)
 {
     AUTO_CLOSE int input = make_input(event, err);

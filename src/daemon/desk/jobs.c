@@ -62,7 +62,7 @@ struct submission *submission_new(struct daemon *d, struct job_id id,
     struct submission *submission = xcalloc(1, sizeof *submission);
     *submission = (struct submission){
         .number = id.number,
-        .member = id.member,
+        .member = id.index,
         .owner = user_get(d, row->owner),
         .priority = row->priority,
         .shape = shape,
@@ -110,7 +110,7 @@ struct job *submission_add_job(struct daemon *d, struct submission *submission, 
         .ticket.priority = submission->priority,
         .ticket.account = queue_account(d->queue, submission->owner->uid),
         .ticket.request = submission->shape->request,
-        .ticket.gate = submission->gate.limit ? &submission->gate : NULL,
+        .ticket.throttle = submission->gate.limit ? &submission->gate : NULL,
         .submission = submission,
         .state = state,
         .held_by = UNKNOWN,
@@ -134,7 +134,7 @@ static void submission_free(void *pointer)
 
 struct submission *submission_find(const struct daemon *d, int64_t number)
 {
-    return map_get(&d->submissions, job_id_label((struct job_id){number, NO_MEMBER}).text);
+    return map_get(&d->submissions, job_id_label((struct job_id){number, NO_INDEX}).text);
 }
 
 static const struct submission *submission_of(const struct daemon *d, struct job_id id)
@@ -145,14 +145,14 @@ static const struct submission *submission_of(const struct daemon *d, struct job
 
 static int compare_member(const void *member, const void *job)
 {
-    int a = *(const int *)member, b = ((const struct job *)job)->ticket.id.member;
+    int a = *(const int *)member, b = ((const struct job *)job)->ticket.id.index;
     return (a > b) - (a < b);
 }
 
 struct job *job_find(const struct daemon *d, struct job_id id)
 {
     const struct submission *submission = submission_of(d, id);
-    struct job *job = submission ? bsearch(&id.member, submission->jobs, submission->count,
+    struct job *job = submission ? bsearch(&id.index, submission->jobs, submission->count,
                                            sizeof *job, compare_member)
                                  : NULL;
     return job && !job_state_ended(job->state) ? job : NULL;
@@ -160,7 +160,7 @@ struct job *job_find(const struct daemon *d, struct job_id id)
 
 bool id_is_live(const struct daemon *d, struct job_id id)
 {
-    return id.member == NO_MEMBER ? submission_find(d, id.number) != NULL : job_find(d, id) != NULL;
+    return id.index == NO_INDEX ? submission_find(d, id.number) != NULL : job_find(d, id) != NULL;
 }
 
 static int note_found(const struct job_row *row, void *found, struct error *err)
@@ -188,7 +188,7 @@ struct job **jobs_find(const struct daemon *d, struct job_id id, size_t *count)
     for (size_t i = 0; submission && i < submission->count; i++) {
         struct job *job = &submission->jobs[i];
         if (!job_state_ended(job->state) &&
-            (id.member == NO_MEMBER || id.member == job->ticket.id.member))
+            (id.index == NO_INDEX || id.index == job->ticket.id.index))
             *ARRAY_PUSH(found, *count) = job;
     }
     return found;
@@ -262,8 +262,8 @@ void job_moved(struct daemon *d, struct job *job, enum job_state state, const ch
         if (!submission->part)
             hooks_note_end(d, job->ticket.id);
         note_end(d, job->ticket.id);
-        if (--submission->live_count == 0 && job->ticket.id.member != NO_MEMBER)
-            note_end(d, (struct job_id){submission->number, NO_MEMBER});
+        if (--submission->live_count == 0 && job->ticket.id.index != NO_INDEX)
+            note_end(d, (struct job_id){submission->number, NO_INDEX});
         if (submission->live_count == 0)
             retire(d, submission, reason);
     }

@@ -6,10 +6,10 @@
 #include "base/json.h"
 #include "base/process.h"
 #include "daemon/ground.h"
-#include "queue/dependency.h"
+#include "job/dependency.h"
 
 struct job {
-    struct ticket ticket; /* first, so that a ticket is its job */
+    struct queue_entry ticket; /* first, so that a ticket is its job */
     struct submission *submission;
     enum job_state state;
     int64_t held_by;
@@ -24,12 +24,12 @@ struct dependency {
 /* One job, or an array. It is freed when its last job ends. */
 struct submission {
     int64_t number;
-    int member;        /* NO_MEMBER unless it is the part of an array's member */
+    int member;        /* NO_INDEX unless it is the part of an array's member */
     struct part *part; /* if it is this host's part of a cluster's job; it owns it */
     struct user *owner;
     int priority;
     struct shape *shape;
-    struct gate gate;
+    struct array_throttle gate;
     bool requeue, tagged;
     bool impatient;        /* it has just come, with --no-wait */
     int64_t grace_s;       /* from TERM to KILL, or UNKNOWN for the setting */

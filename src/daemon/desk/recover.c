@@ -28,13 +28,12 @@ static int load_job(const struct job_row *row, void *context, struct error *err)
     struct loader *loader = context;
     if (!loader->last || loader->last->number != row->id.number) {
         AUTO_JSON json_t *terms = json_loads(row->submission.terms, 0, NULL);
-        loader->last =
-            submission_recover(loader->daemon, (struct job_id){row->id.number, NO_MEMBER},
-                               &row->submission, terms, err);
+        loader->last = submission_recover(loader->daemon, (struct job_id){row->id.number, NO_INDEX},
+                                          &row->submission, terms, err);
         if (!loader->last)
             return -1;
     }
-    submission_add_job(loader->daemon, loader->last, row->id.member, row->progress.state)->held_by =
+    submission_add_job(loader->daemon, loader->last, row->id.index, row->progress.state)->held_by =
         row->progress.held_by;
     return 0;
 }

@@ -102,7 +102,7 @@ static json_t *job_to_json(struct page *page, const struct job_row *row)
         row->submission.priority, "foreground", row->submission.foreground, "signal",
         json_known(progress->signal), "submitted_at", json_time(row->submission.submitted_ms),
         "started_at", json_time(progress->started_ms), "ended_at", json_time(progress->ended_ms));
-    struct job_id retry = {row->retried_as, row->id.member};
+    struct job_id retry = {row->retried_as, row->id.index};
     json_object_set_new(object, "retried_as",
                         retry.number == UNKNOWN ? json_null()
                                                 : json_string(job_id_label(retry).text));
@@ -150,7 +150,7 @@ int report_job(struct call *call, struct job_id id, json_t *jobs, struct error *
 int op_jobs(struct call *call, struct error *err)
 {
     const json_t *body = call->request.body;
-    struct job_id only = {UNKNOWN, NO_MEMBER};
+    struct job_id only = {UNKNOWN, NO_INDEX};
     if (json_object_get(body, "id") && id_from_json(json_object_get(body, "id"), &only, err) < 0)
         return -1;
     struct job_filter filter = only.number == UNKNOWN ? job_filter_all() : job_filter_id(only);
@@ -248,7 +248,7 @@ int op_why(struct call *call, struct error *err)
     AUTO_SCENE struct scene scene = {0};
     scene_open(&scene, d, job->submission->parent);
     json_object_set_new(call->reply.body, "cards", scene_verdicts(&scene, &job->ticket));
-    if (!job->ticket.lane)
+    if (!job->ticket.job_class)
         return 0;
     size_t ahead = 0;
     int64_t start_ms = outlook_start_ms(scene_look(&scene), &job->ticket, &ahead);
@@ -293,7 +293,7 @@ static int check_own_job(const struct job_row *row, void *context, struct error 
                          "job %s is a 'gpulot run', which has its caller's output and environment",
                          job_id_label(row->id).text);
     own->found = true;
-    own->is_array = row->id.member != own->id.member;
+    own->is_array = row->id.index != own->id.index;
     own->id = row->id;
     own->terms = json_loads(row->submission.terms, 0, NULL);
     return 0;

@@ -48,10 +48,10 @@ void scene_close(struct scene *scene)
     *scene = (struct scene){0};
 }
 
-const struct turn *scene_look(struct scene *scene)
+const struct sched_pass *scene_look(struct scene *scene)
 {
     if (!scene->looked)
-        turn_take(&scene->turn);
+        sched_pass_run(&scene->turn);
     scene->looked = true;
     return &scene->turn;
 }
@@ -82,9 +82,9 @@ void scene_explain(struct scene *scene, struct daemon *d, const struct job *job,
     }
 }
 
-json_t *scene_verdicts(struct scene *scene, const struct ticket *ticket)
+json_t *scene_verdicts(struct scene *scene, const struct queue_entry *ticket)
 {
-    const struct turn *turn = scene_look(scene);
+    const struct sched_pass *turn = scene_look(scene);
     size_t count = 0;
     AUTO_FREE struct verdict *now = place_verdicts(turn->pool, ticket->request, &count);
     AUTO_FREE struct verdict *in_turn =

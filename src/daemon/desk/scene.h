@@ -8,7 +8,7 @@ struct scene {
     const struct job *parent;
     struct node *node; /* if the pool's is not the daemon's own */
     char *closed;      /* the pool's reason for that node, or NULL */
-    struct turn turn;
+    struct sched_pass turn;
     bool looked;
 };
 
@@ -26,14 +26,14 @@ void scene_close(struct scene *scene);
 #define AUTO_SCENE AUTO(scene_close)
 
 /* The turn that outlook.h wants. */
-const struct turn *scene_look(struct scene *scene);
+const struct sched_pass *scene_look(struct scene *scene);
 
 /* Adds one line on what a waiting job is waiting for. Opens the scene as need be. */
 void scene_explain(struct scene *scene, struct daemon *d, const struct job *job,
                    struct text *reason);
 
 /* A list of {"host", "uuid", "index", "label", "fits", "reason"}, one for each card. */
-json_t *scene_verdicts(struct scene *scene, const struct ticket *ticket);
+json_t *scene_verdicts(struct scene *scene, const struct queue_entry *ticket);
 
 /* The card of one part of a grant, or NULL if its host no longer lists it. */
 const struct gpu *granted_card(const struct daemon *d, const struct grant *grant,

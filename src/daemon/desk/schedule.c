@@ -30,7 +30,7 @@ static void take_turn(struct daemon *d, const struct job *parent)
     scene.turn.start = d->ground->start;
     scene.turn.context = d;
     bool knew_of_rivals = d->has_rivals;
-    turn_take(&scene.turn);
+    sched_pass_run(&scene.turn);
     if (d->has_rivals && !knew_of_rivals && !d->paused)
         take_turn(d, parent);
 }

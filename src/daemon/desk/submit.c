@@ -56,7 +56,7 @@ static int read_members(const json_t *body, struct proposal *proposal, struct er
         return (proposal->members = array_parse(array, &proposal->count, err)) ? 0 : -1;
     for (size_t i = 0; i < MAX(proposal->lines.count, 1); i++)
         *ARRAY_PUSH(proposal->members, proposal->count) =
-            proposal->lines.count ? (int)i + 1 : NO_MEMBER;
+            proposal->lines.count ? (int)i + 1 : NO_INDEX;
     return 0;
 }
 
@@ -93,7 +93,7 @@ static int read_new_job(struct call *call, struct proposal *proposal, struct err
 static int answer_again(struct call *call, uid_t owner, struct error *err)
 {
     const json_t *body = call->request.body;
-    struct job_id id = {UNKNOWN, NO_MEMBER};
+    struct job_id id = {UNKNOWN, NO_INDEX};
     if (json_get_bool(body, "resent") &&
         store_find_nonce(call->daemon->store, owner, json_get_integer(body, "nonce", UNKNOWN),
                          &id.number, err) < 0)
@@ -221,7 +221,7 @@ static int add_member(const struct job_row *row, void *context, struct error *er
     if (!job_state_ended(state))
         return error_set(err, ERROR_REFUSED, "job %s has not ended; it is %s",
                          job_id_label(row->id).text, job_state_name(state));
-    *ARRAY_PUSH(retry->proposal->members, retry->proposal->count) = row->id.member;
+    *ARRAY_PUSH(retry->proposal->members, retry->proposal->count) = row->id.index;
     if (row->line)
         strings_add(&retry->proposal->lines, row->line);
     return 0;

@@ -26,7 +26,7 @@ int care_open(struct daemon *d, struct error *err)
         return -1;
     const json_t *ledger = json_object_get(notes, LEDGER_KEY);
     if (ledger && fault_log_from_json(&d->care->ledger, ledger, d->boot, err) < 0)
-        return error_wrap(err, "the store in %s", d->site.state_folder);
+        return error_wrap(err, "the store in %s", d->instance.state_folder);
 
     const json_t *roster = json_object_get(notes, ROSTER_KEY);
     bool rebooted = !string_equal(json_get_string(roster, "boot", ""), d->boot);
@@ -100,7 +100,7 @@ static bool cannot_compute(const struct daemon *d, const struct gpu *gpu)
 /* The job's reason, which the caller frees, or NULL if none of its cards is to blame. */
 static char *blame_card(struct daemon *d, const struct run *run, bool fatal_only)
 {
-    const struct ticket *ticket = &run->job->ticket;
+    const struct queue_entry *ticket = &run->job->ticket;
     for (size_t i = 0; i < ticket->grant.gpu_count; i++) {
         const char *uuid = ticket->grant.gpus[i].card_uuid;
         const struct gpu *gpu = node_find(d->node, uuid, NULL);

@@ -82,7 +82,7 @@ static enum job_state judge(const struct daemon *d, const struct run *run, struc
 static int store_end(struct daemon *d, const struct run *run, enum job_state state,
                      const char *reason, struct error *err)
 {
-    const struct ticket *ticket = &run->job->ticket;
+    const struct queue_entry *ticket = &run->job->ticket;
     const struct record *record = &run->record;
     struct progress_row progress = progress_of(state, job_state_ended(state) ? reason : NULL);
     AUTO_FREE char *run_text = NULL;
@@ -125,7 +125,7 @@ int run_end(struct daemon *d, struct run *run, struct error *err)
     drift_note_end(d, run);
     shares_note_end(d, run);
     queue_finish(job_queue(d, job), &job->ticket, clock_wall_ms());
-    if (d->site.system && !job->submission->parent && !job->submission->part)
+    if (d->instance.system && !job->submission->parent && !job->submission->part)
         standing_save(d, job->ticket.account);
     TAILQ_REMOVE(&d->runs, run, link);
     run_free(TAKE(job->run));

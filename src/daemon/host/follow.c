@@ -53,14 +53,14 @@ static size_t signal_processes(const struct daemon *d, struct run *run, int sign
 static struct tree tree_of(const struct daemon *d, const struct run *run)
 {
     const struct submission *submission = run->job->submission;
-    bool trusted = !d->site.system || !job_is_foreground(run->job);
+    bool trusted = !d->instance.system || !job_is_foreground(run->job);
     return (struct tree){
         .reaper = trusted && process_alive(run->record.supervisor) ? run->record.supervisor.pid : 0,
         .command = run->record.command,
         .token = run->token,
         .owner = submission->owner->uid,
         .since_ticks = run->since_ticks,
-        .manager = d->site.key,
+        .manager = d->instance.key,
     };
 }
 

@@ -105,7 +105,7 @@ char *host_log_path(const struct daemon *d, struct job_id id, const char *host)
     (void)host;
     if (member_has_id(d, id))
         return xasprintf("%s/%s.log", d->member->log_folder, job_id_label(id).text);
-    return xasprintf("%s/logs/%s.log", d->site.state_folder, job_id_label(id).text);
+    return xasprintf("%s/logs/%s.log", d->instance.state_folder, job_id_label(id).text);
 }
 
 static int narrow(struct call *call, struct proposal *proposal, struct error *err)
@@ -119,7 +119,7 @@ static void warn_of_what_is_not_enforced(struct call *call, const struct proposa
 {
     const struct daemon *d = call->daemon;
     const struct task_group *group = &proposal->request->groups[0];
-    if (!d->site.system || proposal->parent)
+    if (!d->instance.system || proposal->parent)
         return;
     if (group->cpu_milli && !(d->cgroups && cgroups_limit_cpus(d->cgroups)))
         call_notice(call, "--cpus is counted but not enforced: this host has no cpu cgroup");

@@ -110,7 +110,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     if (d->submissions.count || server_connection_count(d->server) || exporter_url(d->exporter) ||
         hooks_have_work(d->hooks) || d->member->cluster_id)
         d->busy_at_ms = now_ms;
-    if (!d->site.system && now_ms - d->busy_at_ms >= d->config->idle_exit_s * 1000)
+    if (!d->instance.system && now_ms - d->busy_at_ms >= d->config->idle_exit_s * 1000)
         d->stopping = true;
 }
 
@@ -136,7 +136,7 @@ static void look_at_clients(struct daemon *d)
 static int step(struct daemon *d, struct error *err)
 {
     if (state_was_removed(d))
-        return error_set(err, ERROR_NOT_FOUND, "%s has been removed", d->site.state_folder);
+        return error_set(err, ERROR_NOT_FOUND, "%s has been removed", d->instance.state_folder);
     sampler_step(d);
     runs_follow(d);
     member_read_letters(d);
@@ -181,14 +181,14 @@ static int make_folders(const struct daemon *d, struct error *err)
 {
     /* Under `sudo -E`, root would otherwise run what another user had queued. */
     struct stat status;
-    if (geteuid() == 0 && stat(d->site.state_folder, &status) == 0 && status.st_uid != 0)
+    if (geteuid() == 0 && stat(d->instance.state_folder, &status) == 0 && status.st_uid != 0)
         return error_set(err, ERROR_DENIED,
                          "%s is another user's; give root a GPULOT_HOME of its own",
-                         d->site.state_folder);
+                         d->instance.state_folder);
     /* Users must be able to see that the system's exists, and to reach their own logs in it. */
-    mode_t mode = d->site.system ? 0711 : 0700, umask_before = umask(022);
-    AUTO_FREE char *logs = xasprintf("%s/logs", d->site.state_folder);
-    AUTO_FREE char *runs = xasprintf("%s/runs", d->site.state_folder);
+    mode_t mode = d->instance.system ? 0711 : 0700, umask_before = umask(022);
+    AUTO_FREE char *logs = xasprintf("%s/logs", d->instance.state_folder);
+    AUTO_FREE char *runs = xasprintf("%s/runs", d->instance.state_folder);
     int result = folder_make(logs, mode, err) < 0 ? -1 : folder_make(runs, 0700, err);
     umask(umask_before);
     return result;
@@ -196,7 +196,7 @@ static int make_folders(const struct daemon *d, struct error *err)
 
 static int take_lock(struct daemon *d, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/gpulotd.lock", d->site.state_folder);
+    AUTO_FREE char *path = xasprintf("%s/gpulotd.lock", d->instance.state_folder);
     d->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (d->lock_fd < 0)
         return error_errno(err, errno, "%s", path);
@@ -205,14 +205,14 @@ static int take_lock(struct daemon *d, struct error *err)
          flock(d->lock_fd, LOCK_EX | LOCK_NB) < 0;) {
         if (errno != EWOULDBLOCK)
             return error_errno(err, errno, "cannot lock %s", path);
-        if (server_is_running(&d->site))
+        if (server_is_running(&d->instance))
             return error_set(err, ERROR_BUSY, "a gpulotd is already serving %s",
-                             d->site.state_folder);
+                             d->instance.state_folder);
         if (clock_steady_ms() > end_ms)
             return error_set(err, ERROR_BUSY,
                              "%s is in use by a gpulotd that cannot be reached from here; in a "
                              "container, set GPULOT_HOME to a folder of its own",
-                             d->site.state_folder);
+                             d->instance.state_folder);
         clock_sleep_ms(10);
     }
     return 0;
@@ -237,8 +237,8 @@ static int open_claims(struct daemon *d, struct error *err)
             return -1;
     }
     d->identity = xstrdup(text_get(&identity));
-    text_add(&identity, d->site.state_folder);
-    d->claims = claims_open(&d->site.host, MANAGER_DAEMON, text_get(&identity), err);
+    text_add(&identity, d->instance.state_folder);
+    d->claims = claims_open(&d->instance.host, MANAGER_DAEMON, text_get(&identity), err);
     return d->claims ? 0 : -1;
 }
 
@@ -246,7 +246,7 @@ static int open_state(struct daemon *d, struct error *err)
 {
     if (make_folders(d, err) < 0 || take_lock(d, err) < 0)
         return -1;
-    AUTO_FREE char *path = xasprintf("%s/store.db", d->site.state_folder);
+    AUTO_FREE char *path = xasprintf("%s/store.db", d->instance.state_folder);
     d->store = store_open(path, err);
     return d->store ? open_claims(d, err) : -1;
 }
@@ -254,7 +254,7 @@ static int open_state(struct daemon *d, struct error *err)
 /* A daemon that dies between storing a job's end and removing its record leaves one. */
 static void remove_stray_records(const struct daemon *d)
 {
-    AUTO_FREE char *path = xasprintf("%s/runs", d->site.state_folder);
+    AUTO_FREE char *path = xasprintf("%s/runs", d->instance.state_folder);
     DIR *folder = opendir(path);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         if (!run_of_tokens(d, entry->d_name))
@@ -275,9 +275,9 @@ static int take_up_jobs(struct daemon *d, struct error *err)
     return 0;
 }
 
-int daemon_open(struct daemon *d, struct site *site, struct error *err)
+int daemon_open(struct daemon *d, struct instance *instance, struct error *err)
 {
-    int result = daemon_init(d, &host_ground, site, on_tick, err);
+    int result = daemon_init(d, &host_ground, instance, on_tick, err);
     d->boot = boot_id();
     d->lock_fd = -1;
     d->outsiders = outsiders_new();
@@ -287,10 +287,10 @@ int daemon_open(struct daemon *d, struct site *site, struct error *err)
     if (result < 0 || open_state(d, err) < 0)
         return -1;
     d->alarm = evtimer_new(d->events, on_alarm, d);
-    if (d->site.system && !(d->cgroups = cgroups_open(d->site.key, err)))
+    if (d->instance.system && !(d->cgroups = cgroups_open(d->instance.key, err)))
         log_notice("jobs will not be confined to their cards: %s", err->text);
     d->probe =
-        probe_new(d->events, &d->site.host, d->config->probe_deadline_s * 1000, on_reading, d);
+        probe_new(d->events, &d->instance.host, d->config->probe_deadline_s * 1000, on_reading, d);
     probe_include_amd(d->probe, d->config->sysfs_root, d->config->device_folder);
     daemon_want_reading(d);
     if (take_up_jobs(d, err) < 0)

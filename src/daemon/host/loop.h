@@ -6,9 +6,9 @@
 #pragma once
 #include "daemon/daemon.h"
 
-/* Takes over `site`, opens the store, takes up the jobs in it, and listens. On failure call
+/* Takes over `instance`, opens the store, takes up the jobs in it, and listens. On failure call
  * daemon_close all the same. */
-MUST_USE int daemon_open(struct daemon *d, struct site *site, struct error *err);
+MUST_USE int daemon_open(struct daemon *d, struct instance *instance, struct error *err);
 
 /* Until it is stopped, or a private one has been idle long enough. */
 MUST_USE int daemon_serve(struct daemon *d, struct error *err);

@@ -136,7 +136,8 @@ void masks_apply(struct call *call, const struct job *parent, struct request *re
         if (caller.values[i])
             caller.values[i][strnlen(caller.values[i], VARIABLE_MAX_BYTES)] = '\0';
         caller.binds[i] = caller.values[i] && (ours_binds || !json_get_bool(mask, "ours"));
-        allocation.values[i] = *d->site.allocation && !parent ? xstrdup(getenv(names[i])) : NULL;
+        allocation.values[i] =
+            *d->instance.allocation && !parent ? xstrdup(getenv(names[i])) : NULL;
         allocation.binds[i] = allocation.values[i] != NULL;
     }
     narrow_by(call, request, &caller);

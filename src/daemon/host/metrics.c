@@ -137,9 +137,9 @@ static int64_t label_holders(const struct daemon *d, const struct gpu *gpu, stru
             const struct grant_gpu *part = &grant->gpus[j];
             struct unit unit = unit_find(d->node, part->uuid);
             if (unit.gpu == gpu && unit.slice && gpu->memory_mib > 0)
-                granted_milli += part_gpu_milli(part) * unit.slice->memory_mib / gpu->memory_mib;
+                granted_milli += grant_card_milli(part) * unit.slice->memory_mib / gpu->memory_mib;
             else if (unit.gpu == gpu)
-                granted_milli += part_gpu_milli(part);
+                granted_milli += grant_card_milli(part);
         }
     }
     AUTO_FREE char *names = strings_join(&users, ",");
@@ -330,7 +330,7 @@ static void write_daemon(const struct daemon *d, struct text *page)
     struct hook_counts hooks = hooks_counts(d->hooks);
     metric_begin(page, "gpulot_build_info", "1, with the version as a label.");
     metric_add(page, "gpulot_build_info", 1, "version", GPULOT_VERSION, "simulated",
-               d->site.host.machine_file ? "true" : "false", NULL);
+               d->instance.host.machine_file ? "true" : "false", NULL);
     metric_single(page, "gpulot_settings_valid", "0 if gpulot.yaml has an error.",
                   d->config_problem == NULL);
     metric_single(page, "gpulot_hook_runs_total", "Events that the hook was started for.",

@@ -129,7 +129,7 @@ static enum compute_mode asked_mode(const struct daemon *d, const char *uuid)
     enum compute_mode mode = COMPUTE_MODE_UNKNOWN;
     const struct run *run;
     TAILQ_FOREACH (run, &d->runs, link) {
-        const struct ticket *ticket = &run->job->ticket;
+        const struct queue_entry *ticket = &run->job->ticket;
         if (run->phase != RUN_RESTORING && ticket->request->mode &&
             grant_find(&ticket->grant, uuid))
             mode = ticket->request->mode;

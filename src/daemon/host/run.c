@@ -126,7 +126,7 @@ void run_from_json(const struct daemon *d, struct run *run, const json_t *json)
 
 char *run_record_path(const struct daemon *d, const struct run *run)
 {
-    return xasprintf("%s/runs/%s", d->site.state_folder, run->token);
+    return xasprintf("%s/runs/%s", d->instance.state_folder, run->token);
 }
 
 struct queue *run_inner_queue(struct run *run)

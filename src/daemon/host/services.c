@@ -31,13 +31,13 @@
 static int op_daemon(struct call *call, struct error *err)
 {
     (void)err;
-    const struct site *site = &call->daemon->site;
+    const struct instance *instance = &call->daemon->instance;
     json_object_set_new(call->reply.body, "metrics_url",
                         json_nonempty(exporter_url(call->daemon->exporter)));
-    return json_object_update_new(call->reply.body,
-                                  json_pack("{si ss sb so}", "pid", getpid(), "version",
-                                            GPULOT_VERSION, "system", site->system, "state_folder",
-                                            json_from_bytes(site->state_folder)));
+    return json_object_update_new(
+        call->reply.body,
+        json_pack("{si ss sb so}", "pid", getpid(), "version", GPULOT_VERSION, "system",
+                  instance->system, "state_folder", json_from_bytes(instance->state_folder)));
 }
 
 static int op_stop(struct call *call, struct error *err)
@@ -72,10 +72,10 @@ static int op_submit_here(struct call *call, struct error *err)
     const char *limit = caller_out_of_reach(json_object_get(call->request.body, "caller"));
     if (limit)
         call_notice(call, "the job gets gpulotd's '%s' limit, which is tighter than yours%s", limit,
-                    call->daemon->site.system
+                    call->daemon->instance.system
                         ? ""
                         : "; 'gpulot daemon stop' lets the next one start with yours");
-    if (!call->daemon->site.system)
+    if (!call->daemon->instance.system)
         warn_of_logout(call);
     call->daemon->submitted_at_ms = clock_steady_ms();
     return 0;

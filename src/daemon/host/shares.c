@@ -25,14 +25,14 @@ static bool has_share(const struct grant *grant)
 static char *account_path(const struct daemon *d, const struct run *run, size_t place)
 {
     return xasprintf("%s/gpulot-cap-%016" PRIx64 "-%zu",
-                     d->site.system ? host_shared_folder() : d->site.socket_folder,
+                     d->instance.system ? host_shared_folder() : d->instance.socket_folder,
                      bytes_hash(run->token, strlen(run->token)), place);
 }
 
 static char *find_library(const struct daemon *d, struct error *err)
 {
-    if (d->site.system || !strchr(d->site.socket_folder, ','))
-        return cap_library_find(d->site.system, err);
+    if (d->instance.system || !strchr(d->instance.socket_folder, ','))
+        return cap_library_find(d->instance.system, err);
     error_set(err, ERROR_SYSTEM, "shares.enforce is cap, so GPULOT_RUNTIME_DIR may have no comma");
     return NULL;
 }

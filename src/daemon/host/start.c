@@ -34,7 +34,7 @@ static int store_grant(struct daemon *d, struct run *run, const struct grant *gr
     return run_store(d, run, &progress, err);
 }
 
-bool start_grant(struct ticket *ticket, const struct grant *grant, void *context)
+bool start_grant(struct queue_entry *ticket, const struct grant *grant, void *context)
 {
     struct daemon *d = context;
     struct job *job = (struct job *)ticket;
@@ -145,7 +145,7 @@ static int fill_from_store(struct daemon *d, const struct job *job, struct messa
 static int fill_background_order(struct daemon *d, const struct job *job, struct message *order,
                                  struct error *err)
 {
-    if (d->site.system && !json_object_get(order->body, "user"))
+    if (d->instance.system && !json_object_get(order->body, "user"))
         return error_set(err, ERROR_INVALID, "%s has no stored user", job->ticket.name);
     AUTO_FREE char *log = host_log_path(d, job->ticket.id, NULL);
     json_object_set_new(order->body, "log", json_from_bytes(log));
@@ -198,7 +198,7 @@ static int launch(struct daemon *d, const struct run *run, struct error *err)
     }
     if (fill_background_order(d, job, &order, err) < 0)
         return -1;
-    return launcher_send(&d->launcher, &d->site, d->cgroups, &order, err);
+    return launcher_send(&d->launcher, &d->instance, d->cgroups, &order, err);
 }
 
 /* The job goes back to the queue for another card, unless no card could serve it now. */

@@ -3,7 +3,7 @@
 #include "daemon/desk/jobs.h"
 
 /* A turn's `start`, with the daemon as its context: claims the cards and stores the grant. */
-bool start_grant(struct ticket *ticket, const struct grant *grant, void *context);
+bool start_grant(struct queue_entry *ticket, const struct grant *grant, void *context);
 
 /* Launches each granted job whose modes are set. The store must have been synced. */
 void start_ready_jobs(struct daemon *d);

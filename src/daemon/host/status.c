@@ -94,7 +94,7 @@ void status_describe_host(struct call *call)
         call_notice(call, "no job can be started: %s", d->start_problem);
     if (exporter_problem(d->exporter))
         call_notice(call, "no metrics are served: %s", exporter_problem(d->exporter));
-    if (d->site.system && !d->cgroups)
+    if (d->instance.system && !d->cgroups)
         call_notice(call, "jobs are not confined to their cards: gpulotd cannot make cgroups here");
 }
 

@@ -18,13 +18,14 @@ int account_here(const struct daemon *d, const json_t *who, json_t **user, struc
     *user = NULL;
     if (!name)
         return error_set(err, ERROR_INVALID, "the user has no name");
-    if (!d->site.system && uid != geteuid())
+    if (!d->instance.system && uid != geteuid())
         return error_set(err, ERROR_DENIED,
                          "%s has uid %u on %s, and the gpulotd there is private to %s, uid %u",
                          name, uid, origin, account_label(geteuid()).text, geteuid());
-    if (!d->site.system)
+    if (!d->instance.system)
         return 0;
-    if (string_equal(origin, d->site.host.name) && json_is_object(json_object_get(who, "user"))) {
+    if (string_equal(origin, d->instance.host.name) &&
+        json_is_object(json_object_get(who, "user"))) {
         *user = json_incref(json_object_get(who, "user"));
         return 0;
     }

@@ -16,9 +16,9 @@ static bool is_whole(const json_t *credential)
            json_is_object(json_object_get(credential, "postgres"));
 }
 
-json_t *credential_read(const struct site *site, struct error *err)
+json_t *credential_read(const struct instance *instance, struct error *err)
 {
-    AUTO_FREE char *path = site_credential_path(site);
+    AUTO_FREE char *path = instance_credential_path(instance);
     AUTO_TEXT struct text contents = {0};
     if (file_read(path, CREDENTIAL_MAX_BYTES, &contents, err) < 0)
         return NULL;
@@ -29,9 +29,9 @@ json_t *credential_read(const struct site *site, struct error *err)
     return NULL;
 }
 
-int credential_write(const struct site *site, const json_t *credential, struct error *err)
+int credential_write(const struct instance *instance, const json_t *credential, struct error *err)
 {
-    AUTO_FREE char *path = site_credential_path(site);
+    AUTO_FREE char *path = instance_credential_path(instance);
     if (!credential)
         return unlink(path) == 0 || errno == ENOENT ? 0 : error_errno(err, errno, "%s", path);
     AUTO_FREE char *text = json_compact(credential);

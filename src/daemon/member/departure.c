@@ -39,8 +39,9 @@ static json_t *make_rendezvous(const struct daemon *d)
 {
     const char *known = d->config->node_address ? d->config->node_address : d->member->address;
     AUTO_FREE char *address = known ? xstrdup(known) : first_interface_address();
-    return json_pack("{so si}", "address", json_from_bytes(address ? address : d->site.host.name),
-                     "port", free_port());
+    return json_pack("{so si}", "address",
+                     json_from_bytes(address ? address : d->instance.host.name), "port",
+                     free_port());
 }
 
 bool part_may_start(struct daemon *d, struct run *run)
@@ -64,7 +65,7 @@ static void add_site(const struct daemon *d, struct strings *changes)
         const char *value = getenv(names[i]);
         strings_addf(changes, "%s%s%s", names[i], value ? "=" : "", value ? value : "");
     }
-    const char *home = d->site.system ? NULL : getenv("GPULOT_HOME");
+    const char *home = d->instance.system ? NULL : getenv("GPULOT_HOME");
     strings_addf(changes, "GPULOT_HOME%s%s", home ? "=" : "", home ? home : "");
 }
 
@@ -135,7 +136,7 @@ int part_fill_order(struct daemon *d, const struct job *job, struct message *ord
     AUTO_STRINGS struct strings changes = {0};
     add_hosts(job, &changes);
     if (!string_equal(json_get_string(json_object_get(body, "who"), "from", ""),
-                      d->site.host.name)) {
+                      d->instance.host.name)) {
         add_site(d, &changes);
         move_command(job, order->body);
     }

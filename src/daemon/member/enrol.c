@@ -25,7 +25,7 @@ static int check_idle(const struct daemon *d, struct error *err)
         return 0;
     return error_set(err, ERROR_BUSY,
                      "%s has %" PRId64 " job%s that ha%s not ended; wait, or cancel",
-                     d->site.host.name, count, plural(count), count == 1 ? "s" : "ve");
+                     d->instance.host.name, count, plural(count), count == 1 ? "s" : "ve");
 }
 
 static int check_may_join(const struct daemon *d, const char *cluster_id, struct error *err)
@@ -34,21 +34,21 @@ static int check_may_join(const struct daemon *d, const char *cluster_id, struct
     if (current && !string_equal(current, cluster_id))
         return error_set(err, ERROR_REFUSED,
                          "%s is in another cluster; 'gpulot cluster leave' comes first",
-                         d->site.host.name);
-    if (*d->site.allocation)
+                         d->instance.host.name);
+    if (*d->instance.allocation)
         return error_set(err, ERROR_REFUSED, "this gpulotd belongs to %s, and ends with it",
-                         d->site.allocation);
+                         d->instance.allocation);
     if (store_last_number(d->store) >= CLUSTER_FIRST_NUMBER)
         return error_set(err, ERROR_REFUSED,
                          "this host's own jobs have reached the numbers that a cluster uses; stop "
                          "gpulotd, and move %s aside",
-                         d->site.state_folder);
+                         d->instance.state_folder);
     return current ? 0 : check_idle(d, err);
 }
 
 static int adopt(struct daemon *d, const json_t *credential, struct error *err)
 {
-    if (credential_write(&d->site, credential, err) < 0)
+    if (credential_write(&d->instance, credential, err) < 0)
         return -1;
     return member_belong(d, json_get_string(credential, "cluster", NULL), err);
 }
@@ -64,7 +64,7 @@ static int begin_joining(struct call *call, struct error *err)
         return -1;
     json_object_del(body, "former");
     if (d->member->cluster_id)
-        json_object_set_new(body, "former", credential_read(&d->site, err));
+        json_object_set_new(body, "former", credential_read(&d->instance, err));
     call->began_ms = clock_steady_ms();
     call->cursor = (size_t)d->member->link_failures;
     return adopt(d, credential, err);
@@ -105,5 +105,5 @@ int op_leave(struct call *call, struct error *err)
 
 int op_not_enrolled(struct call *call, struct error *err)
 {
-    return error_set(err, ERROR_REFUSED, "%s is in no cluster", call->daemon->site.host.name);
+    return error_set(err, ERROR_REFUSED, "%s is in no cluster", call->daemon->instance.host.name);
 }

@@ -84,8 +84,8 @@ static int start(struct line *line, struct error *err)
 {
     const struct daemon *d = line->daemon;
     line->started_ms = line->heard_ms = clock_steady_ms();
-    char *argv[] = {"gpulot-cluster", "--link", d->site.system ? "system" : "private", d->identity,
-                    NULL};
+    char *argv[] = {"gpulot-cluster", "--link", d->instance.system ? "system" : "private",
+                    d->identity, NULL};
     pid_t pid = 0;
     if ((line->fd = helper_start(argv, SOCK_NONBLOCK, &pid, err)) < 0)
         return -1;

@@ -53,7 +53,7 @@ int op_read_log(struct call *call, struct error *err)
         return error_set(err, ERROR_DENIED, "a log is asked for through the head");
     int64_t size = read_log(call, with, err);
     if (size < 0 && err->kind != ERROR_NOT_FOUND)
-        return error_wrap(err, "%s", call->daemon->site.host.name);
+        return error_wrap(err, "%s", call->daemon->instance.host.name);
     return json_object_update_new(call->reply.body,
                                   json_pack("{sb so}", "ended", json_get_bool(with, "ended"),
                                             "size", json_known(size < 0 ? UNKNOWN : size)));

@@ -66,9 +66,9 @@ int member_belong(struct daemon *d, const char *cluster_id, struct error *err)
 {
     struct member *member = d->member;
     AUTO_FREE char *folder =
-        cluster_id ? xasprintf("%s/logs/%s", d->site.state_folder, cluster_id) : NULL;
+        cluster_id ? xasprintf("%s/logs/%s", d->instance.state_folder, cluster_id) : NULL;
     mode_t umask_before = umask(022);
-    int made = folder ? folder_make(folder, d->site.system ? 0711 : 0700, err) : 0;
+    int made = folder ? folder_make(folder, d->instance.system ? 0711 : 0700, err) : 0;
     umask(umask_before);
     if (made < 0)
         return -1;
@@ -92,7 +92,7 @@ int member_open(struct daemon *d, struct error *err)
     TAILQ_INIT(&member->questions);
     if (getrandom(&member->ticket_base, sizeof member->ticket_base, 0) < 0)
         abort();
-    AUTO_JSON json_t *credential = credential_read(&d->site, err);
+    AUTO_JSON json_t *credential = credential_read(&d->instance, err);
     if (!credential)
         return err->kind == ERROR_NOT_FOUND ? 0 : -1;
     return member_belong(d, json_get_string(credential, "cluster", ""), err);
@@ -124,7 +124,7 @@ void member_post(struct daemon *d, const char *host, json_t *letter, const struc
     AUTO_JSON json_t *owned = letter;
     if (!d->member->epoch)
         return;
-    json_object_update_new(owned, json_pack("{ss sI sI}", "from", d->site.host.name, "epoch",
+    json_object_update_new(owned, json_pack("{ss sI sI}", "from", d->instance.host.name, "epoch",
                                             (json_int_t)d->member->epoch, "line",
                                             (json_int_t)d->member->line_number));
     line_send(d->member->line, host, owned, attachment);

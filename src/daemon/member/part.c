@@ -108,7 +108,7 @@ struct job *part_job_new(struct daemon *d, json_t *report, struct error *err)
         return NULL;
     submission->part = xcalloc(1, sizeof *submission->part);
     submission->part->report = json_incref(report);
-    return submission_add_job(d, submission, id.member, JOB_QUEUED);
+    return submission_add_job(d, submission, id.index, JOB_QUEUED);
 }
 
 static int resume(struct daemon *d, json_t *report, struct error *err)

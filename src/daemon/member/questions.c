@@ -45,9 +45,9 @@ static int find_part(const struct call *call, struct job_id *id, struct error *e
     const struct job *job = job_find(d, *id);
     if (!job || !job->submission->part)
         return error_set(err, ERROR_NOT_FOUND, "job %s is not running on %s",
-                         job_id_label(*id).text, d->site.host.name);
+                         job_id_label(*id).text, d->instance.host.name);
     const struct user *owner = job->submission->owner;
-    const char *name = d->site.system ? json_get_string(call->envelope, "name", NULL) : NULL;
+    const char *name = d->instance.system ? json_get_string(call->envelope, "name", NULL) : NULL;
     if (owner->uid != call->peer.uid || (name && !string_equal(name, owner->name.text)))
         return error_set(err, ERROR_DENIED, "job %s is not yours", job_id_label(*id).text);
     return 0;
@@ -66,7 +66,7 @@ int op_ask(struct call *call, struct error *err)
     if (!question && !call->errand && !part_spans(job_find(d, id)->submission->part, host))
         return error_set(err, ERROR_NOT_FOUND, "job %s is not running on %s", job_id_label(id).text,
                          host);
-    if (!call->envelope && !string_equal(host, d->site.host.name))
+    if (!call->envelope && !string_equal(host, d->instance.host.name))
         return relay_ask(call, host, err);
     if (!question) {
         question = xcalloc(1, sizeof *question);
@@ -102,7 +102,7 @@ int op_serve(struct call *call, struct error *err)
     int64_t number = json_get_bool(body, "resent") ? 0 : json_get_integer(body, "number", 0);
     struct question *question, *next = NULL;
     TAILQ_FOREACH (question, &call->daemon->member->questions, link) {
-        if (question->id.number != id.number || question->id.member != id.member)
+        if (question->id.number != id.number || question->id.index != id.index)
             continue;
         if (question->taken && !question->answered && question->number == number)
             deliver(call, question);

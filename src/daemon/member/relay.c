@@ -98,7 +98,7 @@ static int check_deadline(const struct daemon *d, const struct errand *errand, s
     const struct member *member = d->member;
     int64_t now_ms = clock_steady_ms();
     if (!member->cluster_id)
-        return error_set(err, ERROR_REFUSED, "%s has left the cluster", d->site.host.name);
+        return error_set(err, ERROR_REFUSED, "%s has left the cluster", d->instance.host.name);
     if (errand->patient)
         return 0;
     const json_t *request = json_object_get(errand->letter, "request");

@@ -54,7 +54,7 @@ static int new_work(struct call *call, struct error *err)
         return error_set(err, ERROR_INVALID, "%s", d->config_problem);
     if (names_own_job(call))
         return error_set(err, ERROR_REFUSED, "job %s is %s's own, and not the cluster's",
-                         json_get_string(call->request.body, "id", ""), d->site.host.name);
+                         json_get_string(call->request.body, "id", ""), d->instance.host.name);
     bool waits_here = string_equal(json_get_string(call->request.body, "op", ""), "run") &&
                       !json_get_bool(call->request.body, "dry_run");
     return (waits_here ? relay_run : to_head)(call, err);
@@ -90,7 +90,7 @@ static int by_page(struct call *call, struct error *err)
         return to_head(call, err);
     if (as_on_one_host(call, err) < 0)
         return -1;
-    struct label first = job_id_label((struct job_id){CLUSTER_FIRST_NUMBER, NO_MEMBER});
+    struct label first = job_id_label((struct job_id){CLUSTER_FIRST_NUMBER, NO_INDEX});
     if (!json_object_get(call->reply.body, "next"))
         json_object_set_new(call->reply.body, "next", json_string(first.text));
     return 0;
@@ -116,7 +116,7 @@ static int open_log(struct call *call, struct error *err)
     const char *host = json_get_string(call->reply.body, "host", NULL);
     if (result != 0 || !host)
         return result;
-    if (string_equal(host, call->daemon->site.host.name))
+    if (string_equal(host, call->daemon->instance.host.name))
         return reply_add_log(call, err);
     return json_object_set_new(call->reply.body, "remote", json_true());
 }

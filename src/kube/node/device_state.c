@@ -19,7 +19,7 @@
 
 static char *own_folder(const struct kube_program *program)
 {
-    return xasprintf("%s/%s", program->options->state_folder, program->host->world);
+    return xasprintf("%s/%s", program->options->state_folder, program->host->inventory_id);
 }
 
 static char *accounts_path(const struct kube_program *program)

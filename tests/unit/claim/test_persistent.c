@@ -18,7 +18,7 @@ static int set_up(void **state)
     STRING_COPY(managers->folder, "/tmp/gpulot-claims-XXXXXX");
     assert_non_null(mkdtemp(managers->folder));
     setenv("GPULOT_CLAIMS", managers->folder, 1);
-    const struct host_identity host = {.world = "real"};
+    const struct host_identity host = {.inventory_id = "real"};
     managers->daemon = claims_open(&host, MANAGER_DAEMON, "/daemon", NULL);
     managers->nomad = claims_open(&host, MANAGER_NOMAD, "/nomad", NULL);
     managers->other_nomad = claims_open(&host, MANAGER_NOMAD, "/other", NULL);

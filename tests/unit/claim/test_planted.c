@@ -25,7 +25,7 @@ static void become(uid_t uid)
 
 static struct claims *try_open(enum manager_kind kind, struct error *err)
 {
-    return claims_open(&(struct host_identity){.world = "real"}, kind, "/state", err);
+    return claims_open(&(struct host_identity){.inventory_id = "real"}, kind, "/state", err);
 }
 
 static struct label name_user(uid_t uid, void *context)

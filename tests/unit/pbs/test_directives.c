@@ -152,14 +152,14 @@ static void test_paths(void **state)
         int member;
         const char *output, *errors;
     } cases[] = {
-        {"", NO_MEMBER, "/work/a_b.o12", "/work/a_b.e12"},
+        {"", NO_INDEX, "/work/a_b.o12", "/work/a_b.e12"},
         {"-o x -e /y/", 3, "/work/x-3", "/y/a_b.e12-3"},
-        {"-o x -e y -j eo", NO_MEMBER, "/work/y", "/work/y"},
-        {"-o x -e y -k e", NO_MEMBER, "/work/x", "/home/a_b.e12"},
-        {"-o x -k oed -j oe", NO_MEMBER, "/work/x", "/work/x"},
-        {"-o box:$DIR/${ID}x$NONE.$ -e ~/e", NO_MEMBER, "/d/12[1]x.$", "/home/e"},
+        {"-o x -e y -j eo", NO_INDEX, "/work/y", "/work/y"},
+        {"-o x -e y -k e", NO_INDEX, "/work/x", "/home/a_b.e12"},
+        {"-o x -k oed -j oe", NO_INDEX, "/work/x", "/work/x"},
+        {"-o box:$DIR/${ID}x$NONE.$ -e ~/e", NO_INDEX, "/d/12[1]x.$", "/home/e"},
         {"-o /dev/null -e e.^array_index^", 0, "/dev/null", "/work/e.0"},
-        {"-o '$(id)' -e a/b:c", NO_MEMBER, "/work/$(id)", "/work/a/b:c"},
+        {"-o '$(id)' -e a/b:c", NO_INDEX, "/work/$(id)", "/work/a/b:c"},
     };
     static const char variables[] = "DIR=/d\0ID=12[1]";
     AUTO_TEXT struct text environment = {0};

@@ -117,7 +117,7 @@ static void test_ids(void **state)
     }
     struct job_id id;
     assert_int_equal(pbs_id_parse("12.4090", "4090", &id, NULL), 0);
-    assert_int_equal(id.member, NO_MEMBER);
+    assert_int_equal(id.index, NO_INDEX);
 }
 
 int main(void)

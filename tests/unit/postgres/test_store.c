@@ -59,7 +59,7 @@ static int tear_down(void **state)
 
 static struct new_jobs plain_jobs(void)
 {
-    static const int no_member = NO_MEMBER;
+    static const int no_member = NO_INDEX;
     static const struct text no_environment;
     return (struct new_jobs){.submission = {7, "name", 0, false, "{}", "{}", 1000},
                              .environment = &no_environment,
@@ -71,7 +71,7 @@ static struct new_jobs plain_jobs(void)
 
 static struct job_id add(struct new_jobs jobs)
 {
-    struct job_id id = {0, NO_MEMBER};
+    struct job_id id = {0, NO_INDEX};
     OK(store_add(store, &jobs, &id.number, &err));
     return id;
 }
@@ -206,7 +206,7 @@ struct walk {
 static int step_through(const struct job_row *row, void *context, struct error *failure)
 {
     struct walk *walk = context;
-    assert_int_equal(row->id.member, walk->next++);
+    assert_int_equal(row->id.index, walk->next++);
     assert_string_equal(row->submission.terms, "{}");
     AUTO_FREE char *script = NULL;
     OK(store_script(store, row->id.number, &script, &err));

@@ -1,7 +1,6 @@
 #include "request/flags.h"
 
 #include "base/alloc.h"
-#include "request/job_id.h"
 #include "request/request_json.h"
 #include "unit.h"
 
@@ -84,37 +83,11 @@ static void test_json_is_not_trusted(void **state)
     }
 }
 
-static void test_array_parse(void **state)
-{
-    (void)state;
-    static const char *const cases[][2] = {
-        {"1-3", "1 2 3 "},
-        {"9, 0-4:2", "0 2 4 9 "},
-        {"2147483647", "2147483647 "},
-        {"3-1", NULL},
-        {"1,1", NULL},
-        {"", NULL},
-        {"1-", NULL},
-        {"1-4:0", NULL},
-        {"0-100000", NULL},
-        {"-1", NULL},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        size_t count = 0;
-        AUTO_FREE int *members = array_parse(cases[i][0], &count, NULL);
-        AUTO_TEXT struct text listed = {0};
-        for (size_t j = 0; members && j < count; j++)
-            text_addf(&listed, "%d ", members[j]);
-        if (!string_equal(text_get(&listed), cases[i][1] ? cases[i][1] : ""))
-            fail_msg("'%s' gave '%s'", cases[i][0], text_get(&listed));
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_no_flag_is_dropped_on_the_way_to_the_store),
         cmocka_unit_test(test_later_flags_replace_a_stored_request_s),
-        cmocka_unit_test(test_json_is_not_trusted), cmocka_unit_test(test_array_parse)};
+        cmocka_unit_test(test_json_is_not_trusted)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

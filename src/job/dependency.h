@@ -1,6 +1,7 @@
 /* dependency.h - when a job that waits for another may go. */
 #pragma once
-#include "request/job_id.h"
+#include "job/id.h"
+#include "job/state.h"
 
 enum dependency_kind { AFTER_OK, AFTER_FAILED, AFTER_ANY, AFTER_START, DEPENDENCY_KIND_COUNT };
 

@@ -1,4 +1,4 @@
-#include "queue/dependency.h"
+#include "job/dependency.h"
 
 #include "base/text.h"
 

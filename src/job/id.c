@@ -1,4 +1,4 @@
-#include "request/job_id.h"
+#include "job/id.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -6,28 +6,25 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-static const char *const state_names[JOB_STATE_COUNT] = {
-    "queued", "held", "running", "clearing", "done", "failed", "cancelled", "timeout", "lost"};
-
 int job_id_parse(const char *text, struct job_id *id, struct error *err)
 {
     AUTO_FREE char *copy = xstrdup(text);
     char *rest = copy;
-    int64_t number = 0, member = NO_MEMBER;
+    int64_t number = 0, index = NO_INDEX;
     if (integer_parse(strsep(&rest, "."), 0, INT64_MAX, &number, NULL) < 0 ||
-        (rest && integer_parse(rest, 0, INT32_MAX, &member, NULL) < 0))
+        (rest && integer_parse(rest, 0, INT32_MAX, &index, NULL) < 0))
         return error_set(err, ERROR_NOT_FOUND, "no job '%.80s'; an id looks like 12 or 12.3", text);
-    *id = (struct job_id){number, (int)member};
+    *id = (struct job_id){number, (int)index};
     return 0;
 }
 
 struct label job_id_label(struct job_id id)
 {
     struct label label;
-    if (id.member == NO_MEMBER)
+    if (id.index == NO_INDEX)
         snprintf(label.text, sizeof label.text, "%" PRId64, id.number);
     else
-        snprintf(label.text, sizeof label.text, "%" PRId64 ".%d", id.number, id.member);
+        snprintf(label.text, sizeof label.text, "%" PRId64 ".%d", id.number, id.index);
     return label;
 }
 
@@ -73,15 +70,4 @@ int *array_parse(const char *text, size_t *count, struct error *err)
         }
     }
     return TAKE(indexes);
-}
-
-const char *job_state_name(enum job_state state)
-{
-    return state_names[state];
-}
-
-enum job_state job_state_from_name(const char *name)
-{
-    int found = string_index(state_names, JOB_STATE_COUNT, name);
-    return found < 0 ? JOB_STATE_COUNT : (enum job_state)found;
 }

@@ -1,5 +1,5 @@
 /* Seeded workloads run through the queue on a simulated clock. */
-#include "queue/turn.h"
+#include "queue/sched_pass.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -13,7 +13,7 @@
 #define MINUTE_MS 60000
 
 struct job {
-    struct ticket ticket;
+    struct queue_entry entry;
     struct request *request;
     int64_t arrives_ms, lasts_ms, promised_ms;
     bool ended;
@@ -48,10 +48,10 @@ static struct world *world_new(unsigned seed, bool with_limits)
         job->request->groups[0].gpus = draw(&seed, 8) ? 1 : 2 + (int)draw(&seed, CARDS - 1);
         if (with_limits)
             job->request->time_limit_s = job->lasts_ms / 1000 + draw(&seed, 3) * 300;
-        job->ticket = (struct ticket){.id = {i + 1, NO_MEMBER},
-                                      .account = queue_account(world->queue, 0),
-                                      .request = job->request};
-        snprintf(job->ticket.name, sizeof job->ticket.name, "job %d", i + 1);
+        job->entry = (struct queue_entry){.id = {i + 1, NO_INDEX},
+                                          .account = queue_account(world->queue, 0),
+                                          .request = job->request};
+        snprintf(job->entry.name, sizeof job->entry.name, "job %d", i + 1);
     }
     return world;
 }
@@ -65,10 +65,10 @@ static void world_free(struct world *world)
     free(world);
 }
 
-static bool check_start(struct ticket *ticket, const struct grant *grant, void *context)
+static bool check_start(struct queue_entry *entry, const struct grant *grant, void *context)
 {
     const struct world *world = context;
-    assert_true(world->now_ms <= ((struct job *)ticket)->promised_ms);
+    assert_true(world->now_ms <= ((struct job *)entry)->promised_ms);
     for (size_t i = 0; i < world->queue->running_count; i++) {
         for (size_t j = 0; j < grant->gpu_count; j++)
             assert_null(grant_find(&world->queue->running[i]->grant, grant->gpus[j].uuid));
@@ -80,10 +80,9 @@ static void pass_a_minute(struct world *world)
 {
     for (struct job *job = world->jobs; job < world->jobs + JOBS; job++) {
         if (job->arrives_ms == world->now_ms)
-            queue_add(world->queue, &job->ticket);
-        if (job->ticket.grant.task_count &&
-            world->now_ms == job->ticket.started_ms + job->lasts_ms) {
-            queue_finish(world->queue, &job->ticket, world->now_ms);
+            queue_add(world->queue, &job->entry);
+        if (job->entry.grant.task_count && world->now_ms == job->entry.started_ms + job->lasts_ms) {
+            queue_finish(world->queue, &job->entry, world->now_ms);
             job->ended = true;
         }
     }
@@ -91,12 +90,13 @@ static void pass_a_minute(struct world *world)
     pool_add_node(pool, world->node);
     for (size_t i = 0; i < world->queue->running_count; i++)
         pool_charge(pool, &world->queue->running[i]->grant, world->queue->running[i]->name);
-    struct turn turn = {world->queue, pool, .now_ms = world->now_ms, JOBS, check_start, world};
-    turn_take(&turn);
-    struct job *reserved = (struct job *)turn.reservation.ticket;
+    struct sched_pass pass = {world->queue, pool,        .now_ms = world->now_ms,
+                              JOBS,         check_start, world};
+    sched_pass_run(&pass);
+    struct job *reserved = (struct job *)pass.reservation.entry;
     if (reserved)
-        reserved->promised_ms = MIN(reserved->promised_ms, turn.reservation.start_ms);
-    reservation_clear(&turn.reservation);
+        reserved->promised_ms = MIN(reserved->promised_ms, pass.reservation.start_ms);
+    reservation_clear(&pass.reservation);
     world->now_ms += MINUTE_MS;
 }
 
@@ -109,8 +109,8 @@ static int run_to_the_end(struct world *world)
     int64_t latest_start_ms = 0;
     for (const struct job *job = world->jobs; job < world->jobs + JOBS; job++) {
         assert_true(job->ended);
-        overtakings += job->ticket.started_ms < latest_start_ms;
-        latest_start_ms = MAX(latest_start_ms, job->ticket.started_ms);
+        overtakings += job->entry.started_ms < latest_start_ms;
+        latest_start_ms = MAX(latest_start_ms, job->entry.started_ms);
     }
     assert_int_equal(queue_account(world->queue, 0)->usage.held_milli, 0);
     return overtakings;

@@ -1,0 +1,1 @@
+gpulot_component(job USES request)
