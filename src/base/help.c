@@ -2,8 +2,6 @@
 
 #include "base/alloc.h"
 
-#define TERM_WIDTH 22
-
 static void take_entry(struct help *help, char *term)
 {
     char *summary = strstr(term, "  ");
@@ -53,30 +51,4 @@ const struct help_entry *help_find(const struct help *help, const char *word)
             return &help->entries[i];
     }
     return NULL;
-}
-
-struct hint help_hint(const char *text, const char *typed)
-{
-    AUTO_HELP struct help help = {0};
-    help_parse(&help, text);
-    AUTO_FREE char *name = xstrndup(typed, strcspn(typed, "="));
-    struct spelling spelling = {.typed = name};
-    if (help_find(&help, name))
-        return spelling_hint(&spelling);
-    for (size_t i = 0; i < help.count; i++) {
-        if ((*help.entries[i].name == '-') == (*name == '-'))
-            spelling_offer(&spelling, help.entries[i].name);
-    }
-    if (*name == '-' && !string_equal(name, "--help"))
-        spelling_offer(&spelling, "--help");
-    return spelling_hint(&spelling);
-}
-
-void help_add_entry(struct text *text, const char *name, const char *value, const char *summary)
-{
-    AUTO_FREE char *term = xasprintf("%s%s%s", name, value ? " " : "", value ? value : "");
-    if (strlen(term) > TERM_WIDTH)
-        text_addf(text, "  %s\n  %*s  %s\n", term, TERM_WIDTH, "", summary);
-    else
-        text_addf(text, "  %-*s  %s\n", TERM_WIDTH, term, summary);
 }

@@ -1,4 +1,4 @@
-/* help.h - reads a program's --help, from which hints, completion and the man pages are derived.
+/* help.h - reads a program's --help, from which completion and the man pages are derived.
  *
  *     Usage: gpulot logs [FLAGS] ID
  *
@@ -11,9 +11,8 @@
  *     Examples:
  *       gpulot logs --tail 5 12
  *
- * Two spaces end an entry's term. Flags may stand under any heading but the last. */
+ * Two spaces end an entry's term. Flags may be listed under any heading but the last. */
 #pragma once
-#include "base/spelling.h"
 #include "base/text.h"
 
 struct help_entry {
@@ -34,9 +33,3 @@ void help_clear(struct help *help);
 
 /* The entry for `word`, which may end with =VALUE; or NULL. */
 const struct help_entry *help_find(const struct help *help, const char *word);
-
-/* The hint for a flag, or for a command if `typed` has no dash, that `text` does not list. */
-struct hint help_hint(const char *text, const char *typed);
-
-/* Adds the line of one entry. `value` may be NULL. */
-void help_add_entry(struct text *text, const char *name, const char *value, const char *summary);

@@ -1,7 +1,7 @@
 /* job_options.h - what run, shell, submit and retry have in common. */
 #pragma once
 #include "api/session.h"
-#include "cli/arguments.h"
+#include "request/flags.h"
 
 extern const struct flag_rule job_options[];
 

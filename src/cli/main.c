@@ -9,7 +9,6 @@
 #include "base/log.h"
 #include "base/spelling.h"
 #include "cli/complete.h"
-#include "cli/help.h"
 #include "cli/verbs.h"
 #include "launch/command.h"
 
@@ -73,9 +72,14 @@ static int refuse_verb(const char *name)
     return EXIT_USAGE;
 }
 
-/* Rewords the refusal of a flag that other verbs take. */
-static void name_verbs_of(const char *flag, struct error *err)
+/* Rewords the refusal of a flag that belongs to other verbs, or to other tools. */
+static void explain_unknown_flag(const struct verb *verb, const char *flag, struct error *err)
 {
+    if (verb->syntax.request_flags && string_starts(flag, "--mem"))
+        error_set(err, ERROR_INVALID,
+                  "unknown flag %.80s; --vram is a card's size, --share a part of its memory, and "
+                  "--ram the host's",
+                  flag);
     AUTO_TEXT struct text names = {0};
     for (size_t i = 0; i < ARRAY_LEN(verbs); i++) {
         if (!syntax_takes(&verbs[i]->syntax, flag))
@@ -90,12 +94,15 @@ static void name_verbs_of(const char *flag, struct error *err)
 
 static int perform(const struct verb *verb, char **argv)
 {
+    AUTO_FREE char *name = xasprintf("gpulot %s", verb->name);
+    const struct program program = {name,          verb->synopsis, verb->summary,
+                                    verb->details, verb->examples, .syntax = verb->syntax};
     struct error err;
     AUTO_ARGUMENTS struct arguments arguments = {0};
     int status = VERB_MISUSED;
     if (arguments_parse(&arguments, &verb->syntax, argv, &err) == 0) {
         if (arguments.help) {
-            verb_print_help(verb);
+            program_print_help(&program);
             return 0;
         }
         AUTO(session_close) struct session session;
@@ -104,10 +111,11 @@ static int perform(const struct verb *verb, char **argv)
     if (status >= 0)
         return status;
     if (arguments.unknown_flag)
-        name_verbs_of(arguments.unknown_flag, &err);
-    log_notice("%s", err.text);
+        explain_unknown_flag(verb, arguments.unknown_flag, &err);
     if (status == VERB_MISUSED)
-        fprintf(stderr, "Usage: gpulot %s %s  (--help says more)\n", verb->name, verb->synopsis);
+        program_misused(&program, err.text);
+    else
+        log_notice("%s", err.text);
     return verb->runs_command ? EXIT_REFUSED : status == VERB_MISUSED ? EXIT_USAGE : 1;
 }
 

@@ -200,7 +200,10 @@ const struct verb verb_run = {
                "there is no room and --no-wait was given.\n",
     .examples = "  gpulot run --gpus 2 -- python train.py\n"
                 "  gpulot run --share 10G --time 2h -- python serve.py\n",
-    .syntax = {{job_options}, .request_flags = true, .command = true, .max_operands = SIZE_MAX},
+    .syntax = {{job_options},
+               .request_flags = request_flag_at,
+               .command = true,
+               .max_operands = SIZE_MAX},
     .perform = run,
     .runs_command = true,
 };
@@ -210,7 +213,7 @@ const struct verb verb_shell = {
     .synopsis = "[REQUEST]",
     .summary = "hold cards while you work in a shell",
     .examples = "  gpulot shell --vram 24G --time 4h\n",
-    .syntax = {{job_options}, .request_flags = true},
+    .syntax = {{job_options}, .request_flags = request_flag_at},
     .perform = shell,
     .runs_command = true,
 };

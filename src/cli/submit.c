@@ -164,7 +164,7 @@ const struct verb verb_submit = {
                 "  gpulot submit --array 1-10 -- sh -c './fit --seed $GPULOT_ARRAY_INDEX'\n"
                 "  gpulot submit --each sweep.txt --max-running 4\n",
     .syntax = {{submit_options, job_options},
-               .request_flags = true,
+               .request_flags = request_flag_at,
                .command = true,
                .max_operands = SIZE_MAX},
     .perform = submit,
@@ -178,6 +178,8 @@ const struct verb verb_retry = {
         "With --failed it takes each job once only, and with no ID all such jobs of yours.\n",
     .examples = "  gpulot retry 12 --vram 80G\n"
                 "  gpulot retry --failed\n",
-    .syntax = {{retry_options, job_options}, .request_flags = true, .max_operands = SIZE_MAX},
+    .syntax = {{retry_options, job_options},
+               .request_flags = request_flag_at,
+               .max_operands = SIZE_MAX},
     .perform = retry,
 };

@@ -1,9 +1,8 @@
 /* verbs.h - what `gpulot VERB` does. */
 #pragma once
 #include "api/session.h"
-#include "cli/arguments.h"
-
-#define EXIT_USAGE 2
+#include "base/program.h"
+#include "request/flags.h"
 
 /* Returns the exit status; or with *err filled, -1 for a failure and VERB_MISUSED for bad usage. */
 #define VERB_MISUSED (-2)

@@ -4,35 +4,51 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/help.h"
 #include "base/log.h"
+#include "base/program.h"
 #include "cluster/admin.h"
 #include "cluster/head.h"
 #include "cluster/link.h"
 
-#define EXIT_USAGE 2
+static const struct flag_rule leave_flags[] = {
+    {"force", NULL, "leave without telling the database"}, {0}};
+static const struct flag_rule status_flags[] = {{"json", NULL, "give the status as JSON"}, {0}};
 
-static const char usage[] =
-    "Usage: gpulot cluster COMMAND [FLAG...] [URL | HOST]\n"
-    "  make a cluster in a PostgreSQL database, and put hosts in it\n"
-    "\n"
-    "A URL is one of libpq's. '-' reads it from standard input.\n"
-    "\n"
-    "Commands:\n"
-    "  init    make the cluster's tables in the database at URL\n"
-    "  join    put this host in the cluster at URL, or give it a new URL\n"
-    "  leave   take this host out\n"
-    "  gone    say that the silent HOST has stopped for good, with its jobs\n"
-    "  status  say which host schedules\n"
-    "\n"
-    "Flags:\n"
-    "  --force  leave without telling the database\n"
-    "  --json   give the status as JSON\n"
-    "\n"
-    "Examples:\n"
-    "  gpulot cluster init postgresql://gpulot:PASSWORD@db/gpulot\n"
-    "  gpulot cluster join - < url.txt\n"
-    "  gpulot cluster gone node7\n";
+enum verb { VERB_INIT, VERB_JOIN, VERB_LEAVE, VERB_GONE, VERB_STATUS, VERB_LINK, VERB_HEAD };
+
+static const struct subcommand verbs[] = {
+    [VERB_INIT] = {"init",
+                   "make the cluster's tables in the database at URL",
+                   {.secret = true, .min_operands = 1, .max_operands = 1, .operand = "the URL"}},
+    [VERB_JOIN] = {"join",
+                   "put this host in the cluster at URL, or give it a new URL",
+                   {.secret = true, .min_operands = 1, .max_operands = 1, .operand = "the URL"}},
+    [VERB_LEAVE] = {"leave", "take this host out", {{leave_flags}, .secret = true}},
+    [VERB_GONE] = {"gone",
+                   "say that the silent HOST has stopped for good, with its jobs",
+                   {.secret = true, .min_operands = 1, .max_operands = 1, .operand = "the host"}},
+    [VERB_STATUS] = {"status", "say which host schedules", {{status_flags}, .secret = true}},
+    /* gpulotd starts these. The first operand is "system" or "private". */
+    [VERB_LINK] =
+        {"--link",
+         NULL,
+         {.command = true, .min_operands = 2, .max_operands = 2, .operand = "an operand"}},
+    [VERB_HEAD] = {"--head", NULL, {.min_operands = 1, .max_operands = 1, .operand = "an operand"}},
+};
+
+static const struct program program = {
+    .name = "gpulot cluster",
+    .synopsis = "COMMAND [FLAG...] [URL | HOST]",
+    .summary = "make a cluster in a PostgreSQL database, and put hosts in it",
+    .details = "A URL is one of libpq's. '-' reads it from standard input.\n",
+    .examples = "  gpulot cluster init postgresql://gpulot:PASSWORD@db/gpulot\n"
+                "  gpulot cluster join - < url.txt\n"
+                "  gpulot cluster gone node7\n",
+    .version = "gpulot-cluster " GPULOT_VERSION,
+    .syntax.secret = true,
+    .subcommands = verbs,
+    .subcommand_count = ARRAY_LEN(verbs),
+};
 
 /* The stored credential is whole. Whoever started the daemon has no say in it. */
 static void forget_libpq_variables(void)
@@ -63,77 +79,37 @@ static int help_daemon(const char *kind, const char *identity)
     return 1;
 }
 
-static int misuse(const char *problem, const char *word, const char *hint)
+static int administer(const struct arguments *arguments, struct error *err)
 {
-    log_notice("%s%.80s%s%s", problem, word, *word ? "'" : "", hint);
-    fputs("Usage: gpulot cluster init|join URL, leave, gone HOST, status  (--help says more)\n",
-          stderr);
-    return EXIT_USAGE;
-}
-
-static int perform(const char *command, const char *operand, bool flagged, struct error *err)
-{
-    if (string_equal(command, "init"))
+    const char *operand = arguments->operands[0];
+    if (arguments->subcommand == VERB_INIT)
         return admin_init(operand, err);
     AUTO(session_close) struct session session;
     if (session_open(&session, err) < 0)
         return -1;
-    if (string_equal(command, "join"))
+    switch (arguments->subcommand) {
+    case VERB_JOIN:
         return admin_join(&session, operand, err);
-    if (string_equal(command, "gone"))
+    case VERB_GONE:
         return admin_gone(&session, operand, err);
-    return (string_equal(command, "leave") ? admin_leave : admin_status)(&session, flagged, err);
-}
-
-static int administer(char **words)
-{
-    static const struct {
-        const char *name, *operand, *flag;
-    } commands[] = {{"init", "the URL", ""},
-                    {"join", "the URL", ""},
-                    {"leave", NULL, "--force"},
-                    {"gone", "the host", ""},
-                    {"status", NULL, "--json"}};
-    if (!*words)
-        return misuse("the command is missing", "", "");
-    size_t at = 0;
-    while (at < ARRAY_LEN(commands) && !string_equal(commands[at].name, *words))
-        at++;
-    if (at == ARRAY_LEN(commands))
-        return misuse(**words == '-' ? "unknown flag '" : "unknown command '",
-                      strchr(*words, ':') ? "URL" : *words, help_hint(usage, *words).text);
-    const char *operand = NULL;
-    bool flagged = false;
-    for (char **word = words + 1; *word; word++) {
-        if (**word && string_equal(*word, commands[at].flag))
-            flagged = true;
-        else if (**word == '-' && (*word)[1])
-            return misuse("unknown flag '", *word, help_hint(usage, *word).text);
-        else if (operand || !commands[at].operand)
-            return misuse("there are too many words", "", "");
-        else
-            operand = *word;
+    case VERB_LEAVE:
+        return admin_leave(&session, option_given(arguments, "force"), err);
+    default:
+        return admin_status(&session, option_given(arguments, "json"), err);
     }
-    if (commands[at].operand && !operand)
-        return misuse(commands[at].operand, "", " is missing");
-    struct error err;
-    if (perform(*words, operand, flagged, &err) == 0)
-        return fflush(stdout) != 0;
-    log_notice("%s", err.text);
-    return 1;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc == 4 && string_equal(argv[1], "--link"))
-        return help_daemon(argv[2], argv[3]);
-    if (argc == 3 && string_equal(argv[1], "--head"))
-        return help_daemon(argv[2], NULL);
-    for (int i = 1; i < argc; i++) {
-        if (string_equal(argv[i], "--help") || string_equal(argv[i], "-h"))
-            return fputs(usage, stdout) < 0;
-        if (string_equal(argv[i], "--version"))
-            return puts("gpulot-cluster " GPULOT_VERSION) < 0;
-    }
-    return argc > 0 ? administer(argv + 1) : EXIT_USAGE;
+    AUTO_ARGUMENTS struct arguments arguments = {0};
+    int status = program_start(&program, argv + (argc > 0), &arguments);
+    if (status != PROGRAM_CONTINUE)
+        return status;
+    if (arguments.subcommand == VERB_LINK || arguments.subcommand == VERB_HEAD)
+        return help_daemon(arguments.operands[0], arguments.operands[1]);
+    struct error err;
+    if (administer(&arguments, &err) == 0)
+        return fflush(stdout) != 0;
+    log_notice("%s", err.text);
+    return 1;
 }

@@ -11,26 +11,29 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
-#include "base/help.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "daemon/host/loop.h"
 
 #define OWN_LOG_MAX_BYTES (4 << 20)
 
-static const char usage[] =
-    "Usage: gpulotd [--system]\n"
-    "  hold gpulot's queue\n"
-    "\n"
-    "It stays in the foreground. gpulot starts a private one by itself.\n"
-    "\n"
-    "Flags:\n"
-    "  --system    serve every user of this host from one queue; needs root\n"
-    "  --version   print the version\n"
-    "\n"
-    "Examples:\n"
-    "  sudo gpulotd --system\n"
-    "  GPULOT_HOME=/tmp/trial gpulotd\n";
+static const struct flag_rule flags[] = {
+    {"system", NULL, "serve every user of this host from one queue; needs root"},
+    {"on-demand", NULL, NULL}, /* given by the client that starts a private daemon */
+    {0},
+};
+
+static const struct program program = {
+    .name = "gpulotd",
+    .synopsis = "[--system]",
+    .summary = "hold gpulot's queue",
+    .details = "It stays in the foreground. gpulot starts a private one by itself.\n",
+    .examples = "  sudo gpulotd --system\n"
+                "  GPULOT_HOME=/tmp/trial gpulotd\n",
+    .version = "gpulotd " GPULOT_VERSION,
+    .syntax.options = {flags},
+};
 
 /* Whoever first needed a daemon must not find it holding their pipes. */
 static void leave_caller(void)
@@ -142,17 +145,14 @@ static int serve(bool system, bool on_demand, struct error *err)
 int main(int argc, char **argv)
 {
     probe_child_enter(argc, argv);
-    const char *flag = argc == 2 ? argv[1] : "";
-    if (string_equal(flag, "--help") || string_equal(flag, "-h"))
-        return fputs(usage, stdout) < 0;
-    if (string_equal(flag, "--version"))
-        return puts("gpulotd " GPULOT_VERSION) < 0;
-    bool system = string_equal(flag, "--system"), on_demand = string_equal(flag, "--on-demand");
-    if (argc > 1 && !system && !on_demand) {
-        log_notice("unexpected '%.80s'%s", argv[argc - 1], help_hint(usage, argv[argc - 1]).text);
-        fputs("Usage: gpulotd [--system]  (--help says more)\n", stderr);
-        return 2;
-    }
+    AUTO_ARGUMENTS struct arguments arguments = {0};
+    int status = program_start(&program, argv + (argc > 0), &arguments);
+    if (status != PROGRAM_CONTINUE)
+        return status;
+    bool system = option_given(&arguments, "system");
+    bool on_demand = option_given(&arguments, "on-demand");
+    if (system && on_demand)
+        return program_misused(&program, "--on-demand is for a private daemon");
     if (on_demand)
         leave_caller();
     struct error err;

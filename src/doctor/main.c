@@ -2,27 +2,24 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "base/help.h"
 #include "base/log.h"
 #include "base/output.h"
+#include "base/program.h"
 #include "doctor/exam.h"
 #include "probe/probe.h"
 
-#define EXIT_USAGE 2
+static const struct flag_rule flags[] = {{"json", NULL, "report as JSON"}, {0}};
 
-static const char usage[] =
-    "Usage: gpulot doctor [--json]\n"
-    "  check the driver, cards, permissions, cgroups, settings and other managers\n"
-    "\n"
-    "Each finding comes with its remedy. It exits 1 if any is an error, and changes\n"
-    "no setting.\n"
-    "\n"
-    "Flags:\n"
-    "  --json   report as JSON\n"
-    "\n"
-    "Examples:\n"
-    "  gpulot doctor\n"
-    "  gpulot doctor --json | jq '.findings[] | select(.level != \"ok\")'\n";
+static const struct program program = {
+    .name = "gpulot doctor",
+    .synopsis = "[--json]",
+    .summary = "check the driver, cards, permissions, cgroups, settings and other managers",
+    .details = "Each finding comes with its remedy. It exits 1 if any is an error, and changes\n"
+               "no setting.\n",
+    .examples = "  gpulot doctor\n"
+                "  gpulot doctor --json | jq '.findings[] | select(.level != \"ok\")'\n",
+    .syntax.options = {flags},
+};
 
 static void print_findings(const json_t *findings)
 {
@@ -64,19 +61,12 @@ static int diagnose(bool as_json, struct error *err)
 int main(int argc, char **argv)
 {
     probe_child_enter(argc, argv);
-    bool as_json = false;
-    for (int i = 1; i < argc; i++) {
-        if (string_equal(argv[i], "--help") || string_equal(argv[i], "-h"))
-            return fputs(usage, stdout) < 0;
-        if (!string_equal(argv[i], "--json")) {
-            log_notice("unexpected '%.80s'; 'gpulot doctor' takes only --json%s", argv[i],
-                       help_hint(usage, argv[i]).text);
-            return EXIT_USAGE;
-        }
-        as_json = true;
-    }
+    AUTO_ARGUMENTS struct arguments arguments = {0};
+    int status = program_start(&program, argv + (argc > 0), &arguments);
+    if (status != PROGRAM_CONTINUE)
+        return status;
     struct error err;
-    int status = diagnose(as_json, &err);
+    status = diagnose(option_given(&arguments, "json"), &err);
     if (status < 0)
         log_notice("%s", err.text);
     return status != 0;

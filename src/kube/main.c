@@ -2,8 +2,9 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
-#include "base/spelling.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "kube/node/device_state.h"
 #include "kube/node/labeller.h"
@@ -11,8 +12,6 @@
 #include "kube/options.h"
 #include "kube/scheduler/service.h"
 #include "probe/probe.h"
-
-#define EXIT_USAGE 2
 
 static const struct verb {
     const char *name;
@@ -33,39 +32,33 @@ static const struct verb {
      "free the cards for other managers; only on a drained node, with `node` stopped", ""},
 };
 
-static void print_example(const struct verb *verb)
+static const char version[] = "gpulot-kube " GPULOT_VERSION;
+
+static void add_example(struct text *text, const struct verb *verb)
 {
-    printf("  gpulot-kube %s%s%s\n", verb->name, *verb->example ? " " : "", verb->example);
+    text_addf(text, "  gpulot-kube %s%s%s\n", verb->name, *verb->example ? " " : "", verb->example);
 }
 
-static int describe(const struct verb *verb)
+/* For a command line that does not begin with a verb: gives the help, the version or an error. */
+static int answer_without_verb(char **words)
 {
-    if (verb) {
-        printf("Usage: gpulot-kube %s [FLAG...]%s\n  %s\n", verb->name,
-               verb->id == KUBE_RESUME ? " UUID" : "", verb->help);
-        kube_options_describe(verb->id, stdout);
-        puts("\nExamples:");
-        print_example(verb);
-    } else {
-        puts("Usage: gpulot-kube COMMAND [--help] [FLAG...]\n  GPUs for Kubernetes\n\nCommands:");
-        for (size_t i = 0; i < ARRAY_LEN(verbs); i++)
-            printf("  %-9s  %s\n", verbs[i].name, verbs[i].help);
-        puts("\nFlags:\n  --version  print the version\n\nExamples:");
-        for (size_t i = 0; i < ARRAY_LEN(verbs); i++)
-            print_example(&verbs[i]);
+    struct subcommand subcommands[ARRAY_LEN(verbs)];
+    AUTO_TEXT struct text examples = {0};
+    for (size_t i = 0; i < ARRAY_LEN(verbs); i++) {
+        subcommands[i] = (struct subcommand){verbs[i].name, .summary = verbs[i].help};
+        add_example(&examples, &verbs[i]);
     }
-    return fflush(stdout) != 0;
-}
-
-static int refuse_command(const char *typed)
-{
-    struct spelling spelling = {.typed = typed};
-    for (size_t i = 0; i < ARRAY_LEN(verbs); i++)
-        spelling_offer(&spelling, verbs[i].name);
-    log_notice(
-        "name a command: node, labels, scheduler, resume or withdraw%s\nsee gpulot-kube --help",
-        spelling_hint(&spelling).text);
-    return EXIT_USAGE;
+    const struct program overview = {
+        .name = "gpulot-kube",
+        .synopsis = "COMMAND [--help] [FLAG...]",
+        .summary = "GPUs for Kubernetes",
+        .examples = examples.data,
+        .version = version,
+        .subcommands = subcommands,
+        .subcommand_count = ARRAY_LEN(verbs),
+    };
+    AUTO_ARGUMENTS struct arguments arguments = {0};
+    return program_start(&overview, words, &arguments);
 }
 
 static int run(const struct verb *verb, const struct kube_options *options, bool *reload,
@@ -91,34 +84,48 @@ static int run(const struct verb *verb, const struct kube_options *options, bool
     return result;
 }
 
-int main(int argc, char **argv)
+static int perform(const struct verb *verb, char **words)
 {
-    probe_child_enter(argc, argv);
-    const struct verb *verb = NULL;
-    for (size_t i = 0; argc > 1 && i < ARRAY_LEN(verbs); i++) {
-        if (string_equal(argv[1], verbs[i].name))
-            verb = &verbs[i];
-    }
-    for (int i = 1; i < argc; i++) {
-        if (string_equal(argv[i], "--help") || string_equal(argv[i], "-h"))
-            return describe(verb);
-        if (string_equal(argv[i], "--version"))
-            return puts("gpulot-kube " GPULOT_VERSION) < 0;
-    }
-    if (!verb)
-        return refuse_command(argc > 1 ? argv[1] : "");
+    AUTO(kube_syntax_clear) struct kube_syntax flags;
+    kube_syntax_make(&flags, verb->id);
+    AUTO_FREE char *name = xasprintf("gpulot-kube %s", verb->name);
+    AUTO_TEXT struct text example = {0};
+    add_example(&example, verb);
+    const struct program program = {
+        .name = name,
+        .synopsis = verb->id == KUBE_RESUME ? "[FLAG...] UUID" : "[FLAG...]",
+        .summary = verb->help,
+        .details = flags.rules->name
+                       ? "A switch is turned off as --NAME=false. Variables are in brackets.\n"
+                       : NULL,
+        .examples = example.data,
+        .version = version,
+        .syntax = flags.syntax,
+    };
+    AUTO_ARGUMENTS struct arguments arguments = {0};
+    int status = program_start(&program, words, &arguments);
+    if (status != PROGRAM_CONTINUE)
+        return status;
     signal(SIGPIPE, SIG_IGN);
     for (bool reload = true; reload;) {
         struct error err = {0};
         AUTO(kube_options_clear) struct kube_options options = {0};
-        if (kube_options_read(&options, verb->id, argv + 2, &err) < 0) {
-            log_notice("%s\nsee gpulot-kube %s --help", err.text, verb->name);
-            return EXIT_USAGE;
-        }
+        if (kube_options_read(&options, verb->id, &arguments, &err) < 0)
+            return program_misused(&program, err.text);
         if (run(verb, &options, &reload, &err) < 0) {
             log_notice("%s", err.text);
             return EXIT_FAILURE;
         }
     }
     return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    probe_child_enter(argc, argv);
+    for (size_t i = 0; argc > 1 && i < ARRAY_LEN(verbs); i++) {
+        if (string_equal(argv[1], verbs[i].name))
+            return perform(&verbs[i], argv + 2);
+    }
+    return answer_without_verb(argv + (argc > 0));
 }

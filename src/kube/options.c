@@ -1,9 +1,6 @@
 #include "kube/options.h"
 
-#include <strings.h>
-
 #include "base/alloc.h"
-#include "base/help.h"
 #include "kube/flags.h"
 #include "kube/nvidia_file.h"
 
@@ -43,63 +40,60 @@ static void take_flag(json_t *values, const struct kube_flag *flag, const char *
     json_object_set_new(values, flag->names, json_string_nocheck(text));
 }
 
-/* What stands for its value in the help; NULL for a switch. */
+/* The name of its value in the help; NULL for a switch. */
 static const char *value_name(const struct kube_flag *flag, const char *name)
 {
     if (is_switch(flag))
         return NULL;
-    if (strstr(name, "-file") || string_equal(name, "--kubeconfig"))
+    if (strstr(name, "-file") || string_equal(name, "kubeconfig"))
         return "FILE";
     return strstr(name, "-dir") || strstr(name, "-root") ? "FOLDER" : "VALUE";
 }
 
-static void add_help(enum kube_verb verb, struct text *help)
+static const char *keep(struct kube_syntax *syntax, const char *string)
 {
+    strings_add(&syntax->strings, string);
+    return syntax->strings.items[syntax->strings.count - 1];
+}
+
+/* Adds a rule for each of the flag's names. The help lists only the first, and only if it works. */
+static void add_rules(struct kube_syntax *syntax, size_t *count, const struct kube_flag *flag)
+{
+    AUTO_TEXT struct text summary = {0};
+    if (flag->read)
+        text_addf(&summary, "%s%s%s", flag->help, flag->fallback ? "; default " : "",
+                  flag->fallback ? flag->fallback : "");
+    if (flag->variables)
+        text_addf(&summary, " [%s]", flag->variables);
+    AUTO_STRINGS struct strings names = {0};
+    strings_split(&names, flag->names, ',');
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = keep(syntax, names.items[i]);
+        const char *help = i == 0 && flag->read ? keep(syntax, text_get(&summary)) : NULL;
+        *ARRAY_PUSH(syntax->rules, *count) = (struct flag_rule){name, value_name(flag, name), help};
+    }
+}
+
+void kube_syntax_make(struct kube_syntax *syntax, enum kube_verb verb)
+{
+    *syntax = (struct kube_syntax){0};
+    size_t count = 0, operands = verb == KUBE_RESUME;
     for (const struct kube_flag *flag = kube_flags; flag->names; flag++) {
-        if (!(flag->verbs & verb) || !flag->read)
-            continue;
-        AUTO_FREE char *name = xasprintf("--%.*s", name_length(flag), flag->names);
-        AUTO_TEXT struct text summary = {0};
-        text_add(&summary, flag->help);
-        if (flag->fallback)
-            text_addf(&summary, "; default %s", flag->fallback);
-        if (flag->variables)
-            text_addf(&summary, " [%s]", flag->variables);
-        help_add_entry(help, name, value_name(flag, name), text_get(&summary));
+        if (flag->verbs & verb)
+            add_rules(syntax, &count, flag);
     }
+    syntax->rules = array_grow(syntax->rules, count, sizeof *syntax->rules);
+    syntax->syntax = (struct syntax){{syntax->rules},
+                                     .style = FLAGS_GO,
+                                     .min_operands = operands,
+                                     .max_operands = operands,
+                                     .operand = "the card's UUID"};
 }
 
-static int refuse_flag(enum kube_verb verb, const char *name, struct error *err)
+void kube_syntax_clear(struct kube_syntax *syntax)
 {
-    AUTO_TEXT struct text help = {0};
-    add_help(verb, &help);
-    AUTO_FREE char *typed = xasprintf("--%.80s", name);
-    return error_set(err, ERROR_INVALID, "unknown flag %s%s", typed,
-                     help_hint(text_get(&help), typed).text);
-}
-
-/* As in Go, a flag may have one dash or two, and a switch takes a value only after '='. */
-static int take_words(struct kube_options *options, char **words, struct error *err)
-{
-    for (; *words; words++) {
-        if (**words != '-' && options->verb == KUBE_RESUME && !options->uuid) {
-            options->uuid = *words;
-            continue;
-        }
-        if (**words != '-')
-            return error_set(err, ERROR_INVALID, "unexpected argument '%.80s'", *words);
-        const char *start = *words + (string_starts(*words, "--") ? 2 : 1);
-        const char *equals = strchrnul(start, '=');
-        AUTO_FREE char *name = xstrndup(start, (size_t)(equals - start));
-        const struct kube_flag *flag = find_flag(options->verb, name);
-        if (!flag)
-            return refuse_flag(options->verb, name, err);
-        const char *value = *equals ? equals + 1 : is_switch(flag) ? "true" : *++words;
-        if (!value)
-            return error_set(err, ERROR_INVALID, "--%s needs a value", name);
-        take_flag(options->values, flag, value);
-    }
-    return 0;
+    free(syntax->rules);
+    strings_clear(&syntax->strings);
 }
 
 static void take_variables(struct kube_options *options, const struct kube_flag *flag)
@@ -138,8 +132,6 @@ static int settle(struct kube_options *options, struct error *err)
         options->output_file = FEATURE_FILE;
     if (!options->device_root)
         options->device_root = options->driver_root;
-    if (options->verb == KUBE_RESUME && !options->uuid)
-        return error_set(err, ERROR_INVALID, "name the card's UUID");
     if (options->label_node && !options->node_name)
         return error_set(err, ERROR_INVALID, "--label-node needs --node-name or NODE_NAME");
     if (options->pass_device_specs && options->mig_strategy != MIG_STRATEGY_NONE)
@@ -152,12 +144,16 @@ static int settle(struct kube_options *options, struct error *err)
     return 0;
 }
 
-int kube_options_read(struct kube_options *options, enum kube_verb verb, char **words,
-                      struct error *err)
+int kube_options_read(struct kube_options *options, enum kube_verb verb,
+                      const struct arguments *arguments, struct error *err)
 {
     *options = (struct kube_options){.verb = verb, .values = json_object()};
-    if (take_words(options, words, err) < 0)
-        return -1;
+    options->uuid = arguments->operand_count ? arguments->operands[0] : NULL;
+    for (size_t i = 0; i < arguments->option_count; i++) {
+        const struct flag *given = &arguments->options[i];
+        take_flag(options->values, find_flag(verb, given->name),
+                  given->value ? given->value : "true");
+    }
     for (const struct kube_flag *flag = kube_flags; flag->names; flag++) {
         if (flag->verbs & verb && flag->variables)
             take_variables(options, flag);
@@ -179,15 +175,4 @@ void kube_options_clear(struct kube_options *options)
     free(options->time_slicing.resources);
     strings_clear(&options->warnings);
     json_decref(options->values);
-}
-
-void kube_options_describe(enum kube_verb verb, FILE *out)
-{
-    AUTO_TEXT struct text help = {0};
-    add_help(verb, &help);
-    if (help.length)
-        fprintf(
-            out,
-            "\nA switch is turned off as --NAME=false. Variables are in brackets.\n\nFlags:\n%s",
-            text_get(&help));
 }

@@ -4,20 +4,23 @@
  * an exec of ours. This process exits when the daemon does, and the supervisors go on. */
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/program.h"
 #include "launch/supervisor.h"
 
-static const char usage[] = "Usage: gpulot-supervisor --private | --system\n"
-                            "  keep a job's time limit, and end its whole process tree\n"
-                            "\n"
-                            "Only gpulotd starts this program.\n"
-                            "\n"
-                            "Examples:\n"
-                            "  ps -fH -C gpulot-supervisor\n";
+static const struct flag_rule flags[] = {{"private", NULL, NULL}, {"system", NULL, NULL}, {0}};
+
+static const struct program program = {
+    .name = "gpulot-supervisor",
+    .synopsis = "--private | --system",
+    .summary = "keep a job's time limit, and end its whole process tree",
+    .details = "Only gpulotd starts this program.\n",
+    .examples = "  ps -fH -C gpulot-supervisor\n",
+    .syntax.options = {flags},
+};
 
 static void reset_signals(void)
 {
@@ -64,14 +67,14 @@ static bool serve_one_order(const struct instance *instance)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && string_equal(argv[1], "--help"))
-        return fputs(usage, stdout) < 0;
+    AUTO_ARGUMENTS struct arguments arguments = {0};
+    int status = program_start(&program, argv + (argc > 0), &arguments);
+    if (status != PROGRAM_CONTINUE)
+        return status;
+    if (arguments.option_count != 1)
+        return program_misused(&program, "only gpulotd starts this program");
     struct error err;
-    bool system = argc == 2 && string_equal(argv[1], "--system");
-    if (!system && (argc != 2 || !string_equal(argv[1], "--private"))) {
-        log_notice("only gpulotd starts this program");
-        return 2;
-    }
+    bool system = option_given(&arguments, "system");
     log_with_times();
     setsid();
     process_set_prompt(false);

@@ -2,8 +2,8 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "base/help.h"
 #include "base/log.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "nomad/device_state.h"
@@ -14,30 +14,36 @@
 #include "plugin/health_store.h"
 #include "probe/probe.h"
 
-#define EXIT_USAGE 2
+enum verb { VERB_PREVIEW, VERB_RESUME, VERB_WITHDRAW, VERB_SERVE };
 
-static const char usage[] =
-    "Usage: gpulot-nomad preview [--json] [KEY=VALUE...]\n"
-    "       gpulot-nomad resume UUID [state_dir=FOLDER]\n"
-    "       gpulot-nomad withdraw [state_dir=FOLDER]\n"
-    "\n"
-    "A Nomad device plugin. Nomad runs it from its plugin_dir, without arguments.\n"
-    "\n"
-    "Commands:\n"
-    "  preview    print what would be offered under these keys of the plugin's config\n"
-    "  resume     offer a card again that an Xid or a memory error took out of service\n"
-    "  withdraw   forget the stored grouping, and free the cards for other managers;\n"
-    "             only on a drained node, with its agent stopped\n"
-    "\n"
-    "Flags:\n"
-    "  --json     preview as JSON\n"
-    "  --version  print the version\n"
-    "\n"
-    "Examples:\n"
-    "  gpulot-nomad preview grouping=model\n"
-    "  gpulot-nomad preview --json shared_gpu_ids=GPU-512f26ad-a3c3-d634-ac3c-6b12b7b33cb5\n";
+static const struct flag_rule preview_flags[] = {{"json", NULL, "preview as JSON"}, {0}};
 
-enum verb { VERB_SERVE, VERB_PREVIEW, VERB_RESUME, VERB_WITHDRAW };
+static const struct subcommand verbs[] = {
+    [VERB_PREVIEW] = {"preview",
+                      "print what would be offered under these keys of the plugin's config",
+                      {{preview_flags}, .max_operands = SIZE_MAX}},
+    [VERB_RESUME] = {"resume",
+                     "offer a card again that an Xid or a memory error took out of service",
+                     {.min_operands = 1, .max_operands = SIZE_MAX, .operand = "the card's UUID"}},
+    [VERB_WITHDRAW] = {"withdraw",
+                       "forget the stored grouping, and free the cards for other managers;\n"
+                       "only on a drained node, with its agent stopped",
+                       {.max_operands = SIZE_MAX}},
+};
+
+static const struct program program = {
+    .name = "gpulot-nomad",
+    .synopsis = "preview [--json] [KEY=VALUE...]\n"
+                "       gpulot-nomad resume UUID [state_dir=FOLDER]\n"
+                "       gpulot-nomad withdraw [state_dir=FOLDER]",
+    .details = "A Nomad device plugin. Nomad runs it from its plugin_dir, without arguments.\n",
+    .examples =
+        "  gpulot-nomad preview grouping=model\n"
+        "  gpulot-nomad preview --json shared_gpu_ids=GPU-512f26ad-a3c3-d634-ac3c-6b12b7b33cb5\n",
+    .version = "gpulot-nomad " GPULOT_VERSION,
+    .subcommands = verbs,
+    .subcommand_count = ARRAY_LEN(verbs),
+};
 
 struct command {
     enum verb verb;
@@ -46,34 +52,20 @@ struct command {
     struct options *options;
 };
 
-static int parse(char **words, struct command *command, struct error *err)
+static int read_command(const struct arguments *arguments, struct command *command,
+                        struct error *err)
 {
-    if (!*words && launched_by_nomad())
-        return 0;
-    if (!*words)
-        return error_set(err, ERROR_INVALID, "this is a plugin, for Nomad to run");
-    if (string_equal(*words, "preview"))
-        command->verb = VERB_PREVIEW;
-    else if (string_equal(*words, "resume"))
-        command->verb = VERB_RESUME;
-    else if (string_equal(*words, "withdraw"))
-        command->verb = VERB_WITHDRAW;
-    else
-        return error_set(err, ERROR_INVALID, "unknown command '%.80s'%s", *words,
-                         help_hint(usage, *words).text);
-    if (command->verb == VERB_RESUME && !(command->uuid = *++words))
-        return error_set(err, ERROR_INVALID, "resume needs a card's UUID");
-
+    char **words = arguments->operands;
+    command->verb = (enum verb)arguments->subcommand;
+    command->as_json = option_given(arguments, "json");
+    command->uuid = command->verb == VERB_RESUME ? *words++ : NULL;
     AUTO_JSON json_t *values = json_object();
-    while (*++words) {
+    for (; *words; words++) {
         const char *equals = strchrnul(*words, '=');
         AUTO_FREE char *key = xstrndup(*words, (size_t)(equals - *words));
-        if (command->verb == VERB_PREVIEW && string_equal(*words, "--json"))
-            command->as_json = true;
-        else if (!*equals || (command->verb != VERB_PREVIEW && !string_equal(key, "state_dir")))
-            return error_set(err, ERROR_INVALID, "unexpected argument '%.80s'%s", *words,
-                             help_hint(usage, *words).text);
-        else if (options_assign(values, key, equals + 1, err) < 0)
+        if (!*equals || (command->verb != VERB_PREVIEW && !string_equal(key, "state_dir")))
+            return error_set(err, ERROR_INVALID, "unexpected argument '%.80s'", *words);
+        if (options_assign(values, key, equals + 1, err) < 0)
             return -1;
     }
     command->options = options_from_json(values, err);
@@ -132,17 +124,17 @@ static int run(const struct command *command, struct error *err)
 int main(int argc, char **argv)
 {
     probe_child_enter(argc, argv);
-    for (int i = 1; i < argc; i++) {
-        if (string_equal(argv[i], "--help") || string_equal(argv[i], "-h"))
-            return fputs(usage, stdout) < 0;
-        if (string_equal(argv[i], "--version"))
-            return puts("gpulot-nomad " GPULOT_VERSION) < 0;
-    }
-    struct command command = {0};
+    AUTO_ARGUMENTS struct arguments arguments = {0};
+    struct command command = {.verb = VERB_SERVE};
     struct error err = {0};
-    if (parse(argv + 1, &command, &err) < 0) {
-        log_notice("%s\nsee gpulot-nomad --help", err.text);
-        return EXIT_USAGE;
+    if (argc > 1) {
+        int status = program_start(&program, argv + 1, &arguments);
+        if (status != PROGRAM_CONTINUE)
+            return status;
+        if (read_command(&arguments, &command, &err) < 0)
+            return program_misused(&program, err.text);
+    } else if (!launched_by_nomad()) {
+        return program_misused(&program, "this is a plugin, for Nomad to run");
     }
     int result = run(&command, &err);
     options_free(command.options);

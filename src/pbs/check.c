@@ -1,9 +1,7 @@
 /* gpulot pbs check: reports each script's resources and diagnostics, with no daemon. */
 #include <inttypes.h>
 
-#include "base/log.h"
 #include "base/output.h"
-#include "base/spelling.h"
 #include "base/text_file.h"
 #include "pbs/commands.h"
 #include "pbs/directives.h"
@@ -78,27 +76,12 @@ static void print_report(const json_t *report)
     print_diagnostics(report, "errors", "error");
 }
 
-int pbs_check(struct pbs_client *client, int argc, char **argv)
+int pbs_check(const struct pbs_client *client, char *const *paths, bool json)
 {
-    AUTO_STRINGS struct strings paths = {0};
-    bool json = false, flags_ended = false, failed = false;
-    for (int i = 1; i < argc; i++) {
-        if (flags_ended || argv[i][0] != '-' || !argv[i][1]) {
-            strings_add(&paths, argv[i]);
-        } else if (string_equal(argv[i], "--json") || string_equal(argv[i], "--")) {
-            *(argv[i][2] ? &json : &flags_ended) = true;
-        } else {
-            struct spelling spelling = {.typed = argv[i]};
-            spelling_offer(&spelling, "--json");
-            log_notice("unknown flag '%.80s'%s", argv[i], spelling_hint(&spelling).text);
-            return PBS_MISUSED;
-        }
-    }
-    if (!paths.count)
-        return PBS_MISUSED;
+    bool failed = false;
     AUTO_JSON json_t *document = json_pack("{s[]}", "scripts");
-    for (size_t i = 0; i < paths.count; i++) {
-        json_t *report = report_on(client, paths.items[i]);
+    for (size_t i = 0; paths[i]; i++) {
+        json_t *report = report_on(client, paths[i]);
         failed = failed || json_array_size(json_object_get(report, "errors"));
         if (!json)
             print_report(report);

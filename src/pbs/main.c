@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/help.h"
 #include "base/log.h"
+#include "base/program.h"
 #include "pbs/commands.h"
 #include "pbs/interactive.h"
 #include "pbs/login.h"
@@ -63,24 +63,52 @@ static const struct command commands[] = {
      "  qsub -l select=1:ncpus=4:ngpus=2:mem=16gb -l walltime=2:00:00 train.pbs\n"},
 };
 
-static const struct command own = {
-    "check", pbs_check, "gpulot pbs check [--json] SCRIPT...\n       gpulot pbs path",
-    "Commands:\n"
-    "  check    say what each script would ask for, and what would not carry over\n"
-    "  path     print the folder of qsub and the rest, for PATH\n"
-    "\n"
-    "Flags:\n"
-    "  --json   report as JSON\n"
-    "\n"
-    "Examples:\n"
-    "  gpulot pbs check jobs/*.pbs\n"
-    "  export PATH=$(gpulot pbs path):$PATH\n"};
+static const struct flag_rule check_flags[] = {{"json", NULL, "report as JSON"}, {0}};
+
+enum verb { VERB_CHECK, VERB_PATH };
+
+static const struct subcommand verbs[] = {
+    [VERB_CHECK] =
+        {"check",
+         "say what each script would ask for, and what would not carry over",
+         {{check_flags}, .min_operands = 1, .max_operands = SIZE_MAX, .operand = "a script"}},
+    [VERB_PATH] = {"path", .summary = "print the folder of qsub and the rest, for PATH"},
+};
+
+static const struct program program = {
+    .name = "gpulot pbs",
+    .synopsis = "check [--json] SCRIPT...\n"
+                "       gpulot pbs path",
+    .examples = "  gpulot pbs check jobs/*.pbs\n"
+                "  export PATH=$(gpulot pbs path):$PATH\n",
+    .version = "Version: gpulot " GPULOT_VERSION,
+    .subcommands = verbs,
+    .subcommand_count = ARRAY_LEN(verbs),
+};
+
+static int perform_verb(char **argv)
+{
+    AUTO_ARGUMENTS struct arguments arguments = {0};
+    int status = program_start(&program, argv, &arguments);
+    if (status != PROGRAM_CONTINUE)
+        return status;
+    if (arguments.subcommand == VERB_PATH) {
+        AUTO_FREE char *folder = pbs_commands_folder();
+        return puts(folder) < 0;
+    }
+    struct error err;
+    AUTO(pbs_client_close) struct pbs_client client;
+    if (pbs_client_open(&client, true, &err) == 0)
+        return pbs_check(&client, arguments.operands, option_given(&arguments, "json"));
+    log_notice("%s", err.text);
+    return 1;
+}
 
 static int open_and_perform(const struct command *command, int argc, char **argv)
 {
     struct error err;
     AUTO(pbs_client_close) struct pbs_client client;
-    bool plans = command->perform == pbs_qsub || command->perform == pbs_qalter || command == &own;
+    bool plans = command->perform == pbs_qsub || command->perform == pbs_qalter;
     if (pbs_client_open(&client, plans, &err) == 0)
         return command->perform(&client, argc, argv);
     log_notice("%s", err.text);
@@ -109,12 +137,7 @@ static int dispatch(int argc, char **argv)
             return perform(&commands[i], argc, argv);
     }
     const char *verb = argc > 1 ? argv[1] : "";
-    if (string_equal(verb, "check"))
-        return perform(&own, argc - 1, argv + 1);
-    if (string_equal(verb, "path") && argc == 2) {
-        AUTO_FREE char *folder = pbs_commands_folder();
-        return puts(folder) < 0;
-    }
+    /* The steps that start a job have no flags, and pass their words on unread. */
     if (string_equal(verb, "job"))
         return pbs_run_job();
     if (string_equal(verb, "login") && argc > 3)
@@ -123,13 +146,7 @@ static int dispatch(int argc, char **argv)
         return pbs_lead(argv[2], argv + 3);
     if (string_equal(verb, "resume") && argc > 2)
         return pbs_resume(argv + 2);
-    if (string_equal(argv[argc - 1], "--help") || string_equal(verb, "-h"))
-        return printf("Usage: %s\n\n%s", own.usage, own.more) < 0;
-    if (argc > 1)
-        log_notice("unexpected '%.80s'%s", argv[string_equal(verb, "path") ? 2 : 1],
-                   help_hint(own.more, verb).text);
-    fprintf(stderr, "Usage: %s\n", own.usage);
-    return 2;
+    return perform_verb(argv + 1);
 }
 
 int main(int argc, char **argv)

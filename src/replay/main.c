@@ -11,7 +11,6 @@
 #include "replay/options.h"
 #include "replay/report.h"
 
-#define EXIT_USAGE 2
 #define PROGRESS_EVERY_MS 2000
 
 struct progress {
@@ -86,8 +85,6 @@ static int play_and_report(struct options *options, const struct scenario *scena
 
 static int replay(struct options *options, struct error *err)
 {
-    if (options->help)
-        return fd_write_all(STDOUT_FILENO, options_help, strlen(options_help), err);
     AUTO_TRACE struct trace trace = {0};
     AUTO_SCENARIO struct scenario scenario = {0};
     if (trace_read(&trace, options->nodes, options->pods, err) < 0 ||
@@ -100,13 +97,14 @@ static int replay(struct options *options, struct error *err)
 
 int main(int argc, char **argv)
 {
+    AUTO_ARGUMENTS struct arguments arguments = {0};
+    int status = program_start(&replay_program, argv + (argc > 0), &arguments);
+    if (status != PROGRAM_CONTINUE)
+        return status;
     struct error err = {0};
     struct options options;
-    if (options_parse(&options, argc, argv, &err) < 0) {
-        log_notice("%s", err.text);
-        fputs("Usage: gpulot replay --nodes FILE --pods FILE  (--help says more)\n", stderr);
-        return EXIT_USAGE;
-    }
+    if (options_read(&options, &arguments, &err) < 0)
+        return program_misused(&replay_program, err.text);
     int result = replay(&options, &err);
     if (result < 0)
         log_notice("%s", err.text);

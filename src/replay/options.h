@@ -1,5 +1,6 @@
 /* options.h - the command line of `gpulot replay`. */
 #pragma once
+#include "base/program.h"
 #include "replay/run.h"
 
 struct options {
@@ -7,9 +8,10 @@ struct options {
     struct scenario_settings settings;
     struct run runs[CONTENDER_COUNT]; /* with their contender and `indexed` set */
     size_t run_count;
-    bool json, help;
+    bool json;
 };
 
-extern const char options_help[];
+extern const struct program replay_program;
 
-MUST_USE int options_parse(struct options *options, int argc, char **argv, struct error *err);
+MUST_USE int options_read(struct options *options, const struct arguments *arguments,
+                          struct error *err);

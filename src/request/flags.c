@@ -249,12 +249,6 @@ static const struct rule *find_rule(const char *name)
     return NULL;
 }
 
-enum flag_kind request_flag_kind(const char *name)
-{
-    const struct rule *rule = find_rule(name);
-    return flag_rule_kind(rule ? &rule->flag : NULL);
-}
-
 const struct flag_rule *request_flag_at(size_t index)
 {
     return index < ARRAY_LEN(rules) ? &rules[index].flag : NULL;

@@ -8,25 +8,26 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/output.h"
+#include "base/program.h"
 #include "top/board.h"
 #include "top/pager.h"
 #include "top/paint.h"
 
 #define ESCAPE 27
 
-static const char usage[] = "Usage: gpulot top\n"
-                            "  watch the cards and the queue; read logs and cancel jobs\n"
-                            "\n"
-                            "Keys:\n"
-                            "  Up, Down, j, k   choose a job; also PgUp, PgDn, Home and End\n"
-                            "  Left, Right      more cards, where they do not all fit\n"
-                            "  Enter, l         follow the chosen job's log\n"
-                            "  c, then y        cancel it\n"
-                            "  q                leave the log, or quit\n"
-                            "\n"
-                            "Examples:\n"
-                            "  gpulot top\n"
-                            "  ssh -t gpubox gpulot top\n";
+static const struct program program = {
+    .name = "gpulot top",
+    .synopsis = "",
+    .summary = "watch the cards and the queue; read logs and cancel jobs",
+    .details = "Keys:\n"
+               "  Up, Down, j, k   choose a job; also PgUp, PgDn, Home and End\n"
+               "  Left, Right      more cards, where they do not all fit\n"
+               "  Enter, l         follow the chosen job's log\n"
+               "  c, then y        cancel it\n"
+               "  q                leave the log, or quit\n",
+    .examples = "  gpulot top\n"
+                "  ssh -t gpubox gpulot top\n",
+};
 
 struct top {
     struct session *session; /* for what the keys ask */
@@ -152,12 +153,10 @@ static int run(struct error *err)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && (string_equal(argv[1], "--help") || string_equal(argv[1], "-h")))
-        return fputs(usage, stdout) < 0;
-    if (argc > 1) {
-        log_notice("unexpected '%.80s'; 'gpulot top' takes no arguments", argv[1]);
-        return 2;
-    }
+    AUTO_ARGUMENTS struct arguments arguments = {0};
+    int status = program_start(&program, argv + (argc > 0), &arguments);
+    if (status != PROGRAM_CONTINUE)
+        return status;
     struct error err;
     if (run(&err) == 0)
         return 0;

@@ -45,7 +45,9 @@ def test_the_examples_of_requests_are_served(lab, verb):
     ("gpulot pbs chek", "check"), ("gpulot pbs check --jsno", "--json"),
     ("gpulotd --sytem", "--system"), ("gpulot-nomad preveiw", "preview"),
     ("gpulot-kube lables", "labels"), ("gpulot-kube labels --one-shot", "--oneshot"),
-    ("gpulot cluster jion", "join"), ("gpulot frobnicate", None), ("gpulot jobs --gpus 2", None),
+    ("gpulot cluster jion", "join"), ("gpulot cluster sta", "status"),
+    ("gpulot cluster --lin", None), ("gpulotd --on-demnd", None),
+    ("gpulot frobnicate", None), ("gpulot jobs --gpus 2", None),
 ])
 def test_a_mistyped_word_gets_a_hint_and_is_not_obeyed(lab, line, meant):
     program, *words = line.split()
@@ -53,6 +55,13 @@ def test_a_mistyped_word_gets_a_hint_and_is_not_obeyed(lab, line, meant):
     complaint = host.call(*words, program=program, status=125 if words[0] == "run" else 2).stderr
     assert re.findall(r"did you mean (\S+)\?", complaint) == ([meant] if meant else [])
     assert host.daemon_pid() is None
+
+
+@pytest.mark.parametrize("words", [
+    "postgresql://u:hunter2@db", "password=hunter2", "join host=db password=hunter2",
+    "status host=hunter2", "init --url=postgresql://u:hunter2@db"])
+def test_a_misplaced_url_is_not_repeated(lab, words):
+    assert "hunter2" not in lab.host(cards(1)).call("cluster", *words.split(), status=2).stderr
 
 
 def test_ordinary_mistakes_are_told_the_way(lab):

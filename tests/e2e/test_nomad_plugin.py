@@ -129,7 +129,9 @@ def test_unified_memory_is_the_hosts_and_says_so(lab):
 @pytest.mark.parametrize("args, words", [
     ([], "for Nomad to run"),
     (["serve"], "unknown command 'serve'"),
-    (["preview", "--grouping"], "unexpected argument '--grouping'"),
+    (["preview", "--grouping"], "unknown flag --grouping"),
+    (["preview", "grouping"], "unexpected argument 'grouping'"),
+    (["resume"], "the card's UUID is missing"),
     (["preview", "colour=red"], "unknown key 'colour'; the keys are enabled, "),
     (["preview", "grouping=best"], "grouping: 'best' is not pooled or model"),
     (["preview", "shares_per_gpu=1"], "shares_per_gpu: expected a whole number from 2 to 32"),

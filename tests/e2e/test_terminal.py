@@ -99,7 +99,7 @@ def test_top_outlasts_its_daemon_and_can_be_plain(lab):
 def test_top_says_what_it_needs(lab):
     host = lab.host(cards(1))
     assert "needs a terminal" in host.call("top", status=1).stderr
-    assert "'--fast'" in host.call("top", "--fast", status=2).stderr
+    assert "unknown flag --fast" in host.call("top", "--fast", status=2).stderr
     assert "cancel it" in host.call("top", "--help").stdout
     Terminal(host, "top", env={"TERM": "dumb"}).shows("TERM=dumb", "exited 1")
 

@@ -49,15 +49,12 @@ static void check_described(const struct request *request)
     AUTO_STRINGS struct strings words = {0};
     request_describe(request, &description);
     CHECK(pbs_words_split(text_get(&description), &words, NULL));
-    AUTO_FREE struct flag *flags = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < words.count; i++) {
-        const char *name = words.items[i] + strlen("--");
-        *ARRAY_PUSH(flags, count) =
-            (struct flag){name, request_flag_kind(name) == FLAG_VALUED ? words.items[++i] : NULL};
-    }
+    AUTO_ARGUMENTS struct arguments arguments = {0};
+    /* This style takes a value that begins with two dashes. */
+    const struct syntax syntax = {.request_flags = request_flag_at, .style = FLAGS_ABBREVIATED};
+    CHECK(!words.count || arguments_parse(&arguments, &syntax, words.items, NULL) == 0);
     AUTO_REQUEST struct request *again = request_new();
-    CHECK(request_apply_flags(again, flags, count, NULL) == 0);
+    CHECK(request_apply_flags(again, arguments.request, arguments.request_count, NULL) == 0);
     check_same_json(request_to_json(request), request_to_json(again));
 }
 

@@ -48,11 +48,11 @@ static void try_ours(const char *path, struct error *err)
     config_free(config);
 }
 
-static void try_nvidias(char *path, enum kube_verb verb, struct error *err)
+static void try_nvidias(const char *path, enum kube_verb verb, struct error *err)
 {
     struct kube_options options;
-    char *words[] = {"--config-file", path, NULL};
-    if (accepted(kube_options_read(&options, verb, words, err) == 0, err)) {
+    const struct arguments arguments = {&(struct flag){"config-file", path}, .option_count = 1};
+    if (accepted(kube_options_read(&options, verb, &arguments, err) == 0, err)) {
         for (size_t i = 0; i < options.time_slicing.resource_count; i++) {
             const struct kube_replicas *replicas = &options.time_slicing.resources[i];
             CHECK(replicas->count >= 2 && replicas->count <= KUBE_MAX_COPIES);

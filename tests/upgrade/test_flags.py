@@ -82,6 +82,16 @@ def test_long_flags(released, today):
     assert tried > 150, "too few flags could be tried by invoking them"
 
 
+def test_spellings_that_no_help_lists(released, today):
+    lines = [line.split() for line in (
+        "gpulot logs -f -n 1", "gpulot jobs -a", "gpulot replay --pol=auto --dep --se 1",
+        "gpulot replay --plot --help", "gpulot-kube labels -oneshot -o out --output=out",
+        "gpulot-kube labels --ONESHOT=false --output-file=", "gpulot-kube node --driver-root /",
+        "gpulot-kube node --gds-enabled=false")]
+    for host in (released, today):
+        assert [line for line in lines if not parses(host, line)] == []
+
+
 def test_torques_letters(released, today):
     def takes(host, command, letter):
         """getopt names a letter that it does not know, and one that lacks its value."""

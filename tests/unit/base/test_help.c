@@ -32,36 +32,8 @@ static void test_entries(void **state)
     assert_null(help_find(&help, "summary"));
 }
 
-static void test_hints(void **state)
-{
-    (void)state;
-    static const struct {
-        const char *name, *typed, *hint;
-    } cases[] = {
-        {"a letter dropped", "--gpu", "; did you mean --gpus?"},
-        {"with a value", "--gpu=2", "; did you mean --gpus?"},
-        {"one dash", "-gpus", "; did you mean --gpus?"},
-        {"capitals", "--JSON", "; did you mean --json?"},
-        {"neighbours swapped", "sbumit", "; did you mean submit?"},
-        {"two slips in a long word", "--compute_mod", "; did you mean --compute-mode?"},
-        {"cut short", "sub", "; did you mean submit?"},
-        {"help is always a flag", "--hlep", "; did you mean --help?"},
-        {"two slips in a short word", "--cpu", ""},
-        {"a flag is no command", "json", ""},
-        {"right, but out of place", "--json", ""},
-        {"empty", "", ""},
-        {"too long to compare", "submit-submit-submit-submit-submit-submit-submit-submit", ""},
-    };
-    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct hint hint = help_hint(sample, cases[i].typed);
-        if (!string_equal(hint.text, cases[i].hint))
-            fail_msg("%s: '%s'", cases[i].name, hint.text);
-    }
-}
-
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_entries),
-                                       cmocka_unit_test(test_hints)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_entries)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
