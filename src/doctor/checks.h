@@ -1,9 +1,9 @@
 /* checks.h - the doctor's checks. Each adds findings of what is wrong, and returns what to say if
  * it added none, or NULL if it does not apply. */
 #pragma once
-#include "doctor/exam.h"
+#include "doctor/context.h"
 
-typedef const char *check_fn(struct exam *exam);
+typedef const char *check_fn(struct context *context);
 
 check_fn doctor_driver, doctor_cards, doctor_persistence;                  /* hardware.c */
 check_fn doctor_config, doctor_daemon, doctor_permissions, doctor_cgroups; /* setup.c */

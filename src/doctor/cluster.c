@@ -4,19 +4,19 @@
 #include "base/output.h"
 #include "doctor/checks.h"
 
-const char *doctor_cluster(struct exam *exam)
+const char *doctor_cluster(struct context *context)
 {
-    const json_t *cluster = json_object_get(exam->status, "cluster");
-    if (json_object_get(exam->status, "cluster_problem"))
-        exam_find(
-            exam, LEVEL_ERROR,
+    const json_t *cluster = json_object_get(context->status, "cluster");
+    if (json_object_get(context->status, "cluster_problem"))
+        context_report(
+            context, LEVEL_ERROR,
             "see that PostgreSQL is up; if its URL has changed, run 'gpulot cluster join URL'",
-            "%s", cell_of(exam->status, "cluster_problem").text);
+            "%s", cell_of(context->status, "cluster_problem").text);
     int64_t silent =
         json_get_integer(cluster, "hosts", 0) - json_get_integer(cluster, "hosts_heard", 0);
     if (silent)
-        exam_find(
-            exam, LEVEL_WARNING,
+        context_report(
+            context, LEVEL_WARNING,
             "start gpulotd there, or run 'gpulot cluster gone HOST'; 'gpulot nodes' names them",
             "%" PRId64 " of the cluster's hosts cannot be heard", silent);
     return cluster ? "the database answers, and every host is heard" : NULL;

@@ -3,7 +3,7 @@
 #include "base/output.h"
 #include "doctor/checks.h"
 
-const char *doctor_driver(struct exam *exam)
+const char *doctor_driver(struct context *context)
 {
     static const char *const remedies[] = {
         [DRIVER_ABSENT] =
@@ -12,31 +12,33 @@ const char *doctor_driver(struct exam *exam)
         [DRIVER_HUNG] = "read 'dmesg' and reboot; if the cards are only slow, raise probe_deadline",
         [DRIVER_FAILED] = "mend the cause that is named; 'dmesg' may say more",
     };
-    const struct node *node = exam->node;
+    const struct node *node = context->node;
     if (node->driver_state != DRIVER_OK)
-        exam_find(exam, LEVEL_ERROR, remedies[node->driver_state], "%s", node->driver_problem);
+        context_report(context, LEVEL_ERROR, remedies[node->driver_state], "%s",
+                       node->driver_problem);
     else if (*node->driver_problem)
-        exam_find(exam, LEVEL_WARNING, "divide the boards into fewer parts", "%s",
-                  node->driver_problem);
+        context_report(context, LEVEL_WARNING, "divide the boards into fewer parts", "%s",
+                       node->driver_problem);
     else if (*node->driver_version)
-        exam_find(exam, LEVEL_OK, NULL, "NVIDIA's driver %s answers", node->driver_version);
+        context_report(context, LEVEL_OK, NULL, "NVIDIA's driver %s answers", node->driver_version);
     if (node->driver_state == DRIVER_OK && node_has_vendor(node, VENDOR_AMD))
-        exam_find(exam, LEVEL_OK, NULL, "the amdgpu driver answers");
+        context_report(context, LEVEL_OK, NULL, "the amdgpu driver answers");
     return "the driver answers";
 }
 
-static void find_sickness(struct exam *exam, int index, const char *health, const char *reason)
+static void find_sickness(struct context *context, int index, const char *health,
+                          const char *reason)
 {
     bool drained = string_equal(health, health_name(HEALTH_DRAINED));
     const char *cure = string_equal(health, health_name(HEALTH_LOST))
                            ? "check its power and its seating, and reboot"
                            : "reset the card or reboot, and replace it if the fault returns";
     AUTO_FREE char *resume = xasprintf("'gpulot resume %d' puts it back", index);
-    exam_find(exam, drained ? LEVEL_WARNING : LEVEL_ERROR, drained ? resume : cure,
-              "GPU %d is %s: %s", index, health, reason);
+    context_report(context, drained ? LEVEL_WARNING : LEVEL_ERROR, drained ? resume : cure,
+                   "GPU %d is %s: %s", index, health, reason);
 }
 
-static void examine_usable_card(struct exam *exam, const struct gpu *gpu)
+static void examine_usable_card(struct context *context, const struct gpu *gpu)
 {
     AUTO_FREE char *mode = xasprintf("as root, 'nvidia-smi -i %d -c DEFAULT'", gpu->index);
     AUTO_FREE char *mig =
@@ -45,50 +47,52 @@ static void examine_usable_card(struct exam *exam, const struct gpu *gpu)
                   gpu->index, gpu->index);
     AUTO_FREE char *reset = xasprintf("when it is idle, 'nvidia-smi -i %d -r' as root", gpu->index);
     if (gpu->compute_mode == COMPUTE_MODE_PROHIBITED)
-        exam_find(exam, LEVEL_WARNING, mode, "GPU %d is in compute mode prohibited", gpu->index);
+        context_report(context, LEVEL_WARNING, mode, "GPU %d is in compute mode prohibited",
+                       gpu->index);
     if (gpu->mig_mode == MIG_ENABLED && !gpu->slice_count)
-        exam_find(exam, LEVEL_WARNING, mig, "GPU %d has MIG on and no slices", gpu->index);
+        context_report(context, LEVEL_WARNING, mig, "GPU %d has MIG on and no slices", gpu->index);
     if (gpu->faults.remap_pending == 1)
-        exam_find(exam, LEVEL_WARNING, reset, "GPU %d has a bad memory row yet to be remapped",
-                  gpu->index);
+        context_report(context, LEVEL_WARNING, reset,
+                       "GPU %d has a bad memory row yet to be remapped", gpu->index);
 }
 
 /* Only a daemon knows of drains, of earlier Xids, and of what has been resumed. */
-static void examine_card(struct exam *exam, const struct gpu *gpu)
+static void examine_card(struct context *context, const struct gpu *gpu)
 {
     bool answers = gpu->health == HEALTH_HEALTHY || gpu->set_aside;
-    const json_t *judged = answers ? exam_daemon_card(exam, gpu) : NULL;
+    const json_t *judged = answers ? context_daemon_card(context, gpu) : NULL;
     const char *health = json_get_string(judged, "health", health_name(gpu->health));
-    bool with_node = json_get_string(exam->status, "drain_reason", NULL) &&
+    bool with_node = json_get_string(context->status, "drain_reason", NULL) &&
                      string_equal(health, health_name(HEALTH_DRAINED));
     if (with_node || string_equal(health, health_name(HEALTH_HEALTHY)))
-        examine_usable_card(exam, gpu);
+        examine_usable_card(context, gpu);
     else if (gpu->health != HEALTH_INACCESSIBLE)
-        find_sickness(exam, gpu->index, health,
+        find_sickness(context, gpu->index, health,
                       judged ? cell_of(judged, "health_reason").text : gpu->health_reason);
 }
 
-const char *doctor_cards(struct exam *exam)
+const char *doctor_cards(struct context *context)
 {
-    const struct node *node = exam->node;
+    const struct node *node = context->node;
     if (!node->gpu_count && node->driver_state == DRIVER_OK)
-        exam_find(exam, LEVEL_WARNING,
-                  "look for the cards in 'lspci' and 'dmesg'; in a container, pass them in",
-                  "the driver lists no card");
-    if (json_get_string(exam->status, "drain_reason", NULL))
-        exam_find(exam, LEVEL_WARNING, "'gpulot resume' puts it back", "%s is drained: %s",
-                  node->name, cell_of(exam->status, "drain_reason").text);
+        context_report(context, LEVEL_WARNING,
+                       "look for the cards in 'lspci' and 'dmesg'; in a container, pass them in",
+                       "the driver lists no card");
+    if (json_get_string(context->status, "drain_reason", NULL))
+        context_report(context, LEVEL_WARNING, "'gpulot resume' puts it back", "%s is drained: %s",
+                       node->name, cell_of(context->status, "drain_reason").text);
     for (size_t i = 0; i < node->gpu_count; i++)
-        examine_card(exam, &node->gpus[i]);
+        examine_card(context, &node->gpus[i]);
     if (!node->gpu_count)
         return NULL;
-    return exam->status ? "every card is in service"
-                        : "no card reports a fault (drains and past Xids show while a daemon runs)";
+    return context->status
+               ? "every card is in service"
+               : "no card reports a fault (drains and past Xids show while a daemon runs)";
 }
 
-const char *doctor_persistence(struct exam *exam)
+const char *doctor_persistence(struct context *context)
 {
-    const struct node *node = exam->node;
+    const struct node *node = context->node;
     AUTO_TEXT struct text off = {0};
     bool known = false;
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
@@ -97,10 +101,11 @@ const char *doctor_persistence(struct exam *exam)
             text_addf(&off, "%sGPU %d", off.length ? ", " : "", gpu->index);
     }
     if (off.length)
-        exam_find(exam, LEVEL_WARNING,
-                  "as root, 'systemctl enable --now nvidia-persistenced', or 'nvidia-smi -pm 1'",
-                  "persistence mode is off on %s: an unused card takes seconds to wake, and "
-                  "forgets its compute mode and its count of memory errors",
-                  text_get(&off));
+        context_report(
+            context, LEVEL_WARNING,
+            "as root, 'systemctl enable --now nvidia-persistenced', or 'nvidia-smi -pm 1'",
+            "persistence mode is off on %s: an unused card takes seconds to wake, and "
+            "forgets its compute mode and its count of memory errors",
+            text_get(&off));
     return known ? "persistence mode is on" : NULL;
 }

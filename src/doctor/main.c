@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/output.h"
 #include "base/program.h"
-#include "doctor/exam.h"
+#include "doctor/context.h"
 #include "probe/probe.h"
 
 static const struct flag_rule flags[] = {{"json", NULL, "report as JSON"}, {0}};
@@ -42,20 +42,20 @@ static void print_findings(const json_t *findings)
 
 static int diagnose(bool as_json, struct error *err)
 {
-    AUTO(exam_close) struct exam exam;
-    if (exam_open(&exam, err) < 0)
+    AUTO(context_close) struct context context;
+    if (context_open(&context, err) < 0)
         return -1;
-    if (exam.instance.host.machine_file)
-        log_notice("simulating %s", exam.instance.host.machine_file);
-    exam_perform(&exam);
-    AUTO_JSON json_t *report = json_pack("{sO}", "findings", exam.findings);
+    if (context.instance.host.machine_file)
+        log_notice("simulating %s", context.instance.host.machine_file);
+    context_run_checks(&context);
+    AUTO_JSON json_t *report = json_pack("{sO}", "findings", context.findings);
     if (as_json)
         print_json(report);
     else
-        print_findings(exam.findings);
+        print_findings(context.findings);
     if (fflush(stdout) != 0 || ferror(stdout))
         return error_errno(err, errno, "cannot write to standard output");
-    return exam.worst == LEVEL_ERROR;
+    return context.worst == LEVEL_ERROR;
 }
 
 int main(int argc, char **argv)

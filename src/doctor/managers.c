@@ -8,24 +8,26 @@
 /* As much of a program's name as the kernel keeps. */
 #define COMM_LENGTH 15
 
-static void examine_claim(struct exam *exam, const struct claims *claims, const struct gpu *gpu)
+static void examine_claim(struct context *context, const struct claims *claims,
+                          const struct gpu *gpu)
 {
     /* The system daemon's own claims would look to its users like a rival's. */
-    const json_t *judged = exam_daemon_card(exam, gpu);
+    const json_t *judged = context_daemon_card(context, gpu);
     struct error rival = {0};
     if (judged)
         JSON_COPY_BYTES(rival.text, judged, "claim");
     else if (*gpu->uuid)
         IGNORE(claim_check(claims, gpu->uuid, &rival));
     if (*rival.text)
-        exam_find(exam, LEVEL_WARNING,
-                  "jobs here wait until that manager lets it go; to share a host's cards for good, "
-                  "use one 'gpulotd --system', or have the plugin ignore some",
-                  "GPU %d is %s", gpu->index, rival.text);
+        context_report(
+            context, LEVEL_WARNING,
+            "jobs here wait until that manager lets it go; to share a host's cards for good, "
+            "use one 'gpulotd --system', or have the plugin ignore some",
+            "GPU %d is %s", gpu->index, rival.text);
 }
 
 /* These know nothing of claims. Whether one is set up to offer cards cannot be seen from here. */
-static void examine_processes(struct exam *exam)
+static void examine_processes(struct context *context)
 {
     static const char *const programs[] = {
         "nvidia-device-plugin",
@@ -42,8 +44,8 @@ static void examine_processes(struct exam *exam)
         AUTO_FREE char *comm = sysfs_text("/proc", name);
         for (size_t j = 0; comm && j < ARRAY_LEN(programs); j++) {
             if (strncmp(comm, programs[j], COMM_LENGTH) == 0)
-                exam_find(
-                    exam, LEVEL_WARNING,
+                context_report(
+                    context, LEVEL_WARNING,
                     "stop it or take these cards from it, use gpulot only inside its jobs, or "
                     "'gpulot drain' the cards that it offers",
                     "%s (pid %d) may hand out the same cards, and heeds no claim of gpulot's",
@@ -52,21 +54,21 @@ static void examine_processes(struct exam *exam)
     }
 }
 
-const char *doctor_managers(struct exam *exam)
+const char *doctor_managers(struct context *context)
 {
-    const struct instance *instance = &exam->instance;
+    const struct instance *instance = &context->instance;
     struct error err;
     struct claims *claims =
         claims_open(&instance->host, MANAGER_DAEMON, instance->state_folder, &err);
     if (!claims)
-        exam_find(exam, LEVEL_ERROR,
-                  "set GPULOT_CLAIMS, for everyone, to a folder that all may write to", "%s",
-                  err.text);
-    for (size_t i = 0; claims && i < exam->node->gpu_count; i++)
-        examine_claim(exam, claims, &exam->node->gpus[i]);
+        context_report(context, LEVEL_ERROR,
+                       "set GPULOT_CLAIMS, for everyone, to a folder that all may write to", "%s",
+                       err.text);
+    for (size_t i = 0; claims && i < context->node->gpu_count; i++)
+        examine_claim(context, claims, &context->node->gpus[i]);
     claims_free(claims);
     /* Inside another manager's job the cards are ours by its leave. */
-    if (!exam->node->simulated && !*instance->allocation)
-        examine_processes(exam);
+    if (!context->node->simulated && !*instance->allocation)
+        examine_processes(context);
     return "no other manager is seen to offer these cards";
 }

@@ -10,110 +10,113 @@
 #include "base/units.h"
 #include "doctor/checks.h"
 
-const char *doctor_config(struct exam *exam)
+const char *doctor_config(struct context *context)
 {
-    const char *path = exam->instance.config_file, *group = exam->config->admin_group;
-    if (exam->config_problem.kind)
-        exam_find(exam, LEVEL_ERROR, "mend the file; until then no new job is accepted", "%s",
-                  exam->config_problem.text);
+    const char *path = context->instance.config_file, *group = context->config->admin_group;
+    if (context->config_problem.kind)
+        context_report(context, LEVEL_ERROR, "mend the file; until then no new job is accepted",
+                       "%s", context->config_problem.text);
     else if (group && integer_parse(group, 0, UINT32_MAX, &(int64_t){0}, NULL) < 0 &&
              !getgrnam(group))
-        exam_find(exam, LEVEL_WARNING, "mend the name, or make the group",
-                  "admin_group is '%s', and this host has no such group", group);
+        context_report(context, LEVEL_WARNING, "mend the name, or make the group",
+                       "admin_group is '%s', and this host has no such group", group);
     else
-        exam_find(exam, LEVEL_OK, NULL,
-                  access(path, F_OK) == 0 ? "%s is valid" : "there is no %s, and none is needed",
-                  path);
+        context_report(
+            context, LEVEL_OK, NULL,
+            access(path, F_OK) == 0 ? "%s is valid" : "there is no %s, and none is needed", path);
     return NULL;
 }
 
-static bool none_listens(const struct exam *exam)
+static bool none_listens(const struct context *context)
 {
-    enum error_kind kind = exam->daemon_problem.kind;
+    enum error_kind kind = context->daemon_problem.kind;
     return kind == ERROR_NOT_FOUND || kind == ERROR_CLOSED;
 }
 
-const char *doctor_daemon(struct exam *exam)
+const char *doctor_daemon(struct context *context)
 {
-    bool system = exam->instance.system;
+    bool system = context->instance.system;
     const char *restart = system ? "as root, 'systemctl restart gpulotd'; running jobs go on"
                                  : "'gpulot daemon stop', or kill it; running jobs go on";
-    if (none_listens(exam) && !system)
+    if (none_listens(context) && !system)
         return "none is running; the next command will start one";
-    if (none_listens(exam))
-        exam_find(exam, LEVEL_ERROR, "as root, 'systemctl start gpulotd'",
-                  "this host is set up for a system-wide gpulotd, and none is running");
-    else if (!exam->status)
-        exam_find(exam, LEVEL_ERROR, restart, "gpulotd cannot be used: %s",
-                  exam->daemon_problem.text);
-    else if (!string_equal(json_get_string(exam->daemon, "version", ""), GPULOT_VERSION))
-        exam_find(exam, LEVEL_WARNING, restart,
-                  "gpulotd is version %s, and this is " GPULOT_VERSION,
-                  cell_of(exam->daemon, "version").text);
+    if (none_listens(context))
+        context_report(context, LEVEL_ERROR, "as root, 'systemctl start gpulotd'",
+                       "this host is set up for a system-wide gpulotd, and none is running");
+    else if (!context->status)
+        context_report(context, LEVEL_ERROR, restart, "gpulotd cannot be used: %s",
+                       context->daemon_problem.text);
+    else if (!string_equal(json_get_string(context->daemon, "version", ""), GPULOT_VERSION))
+        context_report(context, LEVEL_WARNING, restart,
+                       "gpulotd is version %s, and this is " GPULOT_VERSION,
+                       cell_of(context->daemon, "version").text);
     else
-        exam_find(exam, LEVEL_OK, NULL, "%s gpulotd answers (pid %s)",
-                  system ? "the system's" : "your", cell_of(exam->daemon, "pid").text);
+        context_report(context, LEVEL_OK, NULL, "%s gpulotd answers (pid %s)",
+                       system ? "the system's" : "your", cell_of(context->daemon, "pid").text);
     return NULL;
 }
 
 /* A folder that is absent would be made in the nearest one above it. */
-static void examine_state_folder(struct exam *exam)
+static void examine_state_folder(struct context *context)
 {
-    AUTO_FREE char *copy = xstrdup(exam->instance.state_folder);
+    AUTO_FREE char *copy = xstrdup(context->instance.state_folder);
     char *folder = copy;
     while (access(folder, F_OK) < 0 && !string_equal(folder, "/"))
         folder = dirname(folder);
     AUTO_FREE char *inside = xasprintf("%s/.", folder);
     if (access(inside, W_OK) < 0)
-        exam_find(exam, LEVEL_ERROR, "make it writable, or set GPULOT_HOME to a folder of yours",
-                  "the queue cannot be stored in %s: %s", folder, strerror(errno));
+        context_report(context, LEVEL_ERROR,
+                       "make it writable, or set GPULOT_HOME to a folder of yours",
+                       "the queue cannot be stored in %s: %s", folder, strerror(errno));
 }
 
-const char *doctor_permissions(struct exam *exam)
+const char *doctor_permissions(struct context *context)
 {
     static const char *const remedies[] = {
         [VENDOR_NVIDIA] = "join the group that owns /dev/nvidia*; in a container, pass the card in",
         [VENDOR_AMD] = "join the group that owns /dev/kfd, usually render, and log in again; in a "
                        "container, pass the card in",
     };
-    const struct node *node = exam->node;
+    const struct node *node = context->node;
     size_t open_count = 0;
     for (size_t i = 0; i < node->gpu_count; i++)
         open_count += node->gpus[i].health != HEALTH_INACCESSIBLE;
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
         if (gpu->health == HEALTH_INACCESSIBLE)
-            exam_find(exam, open_count ? LEVEL_WARNING : LEVEL_ERROR, remedies[gpu->vendor],
-                      "GPU %d is inaccessible: %s", gpu->index, gpu->health_reason);
+            context_report(context, open_count ? LEVEL_WARNING : LEVEL_ERROR, remedies[gpu->vendor],
+                           "GPU %d is inaccessible: %s", gpu->index, gpu->health_reason);
     }
     struct error err;
-    if (!exam->instance.system) {
-        examine_state_folder(exam);
-        if (access(exam->instance.socket_folder, F_OK) == 0 &&
-            instance_make_socket_folder(&exam->instance, &err) < 0)
-            exam_find(exam, LEVEL_ERROR, "remove it, or set GPULOT_RUNTIME_DIR", "%s", err.text);
+    if (!context->instance.system) {
+        examine_state_folder(context);
+        if (access(context->instance.socket_folder, F_OK) == 0 &&
+            instance_make_socket_folder(&context->instance, &err) < 0)
+            context_report(context, LEVEL_ERROR, "remove it, or set GPULOT_RUNTIME_DIR", "%s",
+                           err.text);
     }
     return "nothing that gpulot needs is closed to you";
 }
 
-const char *doctor_cgroups(struct exam *exam)
+const char *doctor_cgroups(struct context *context)
 {
-    if (!exam->instance.system)
+    if (!context->instance.system)
         return "not used: a private daemon keeps jobs to their cards by variables alone";
-    if (!exam->status)
+    if (!context->status)
         return NULL;
-    const json_t *controllers = json_object_get(exam->status, "cgroups");
+    const json_t *controllers = json_object_get(context->status, "cgroups");
     if (!json_get_bool(controllers, "devices")) {
-        exam_find(exam, LEVEL_WARNING,
-                  "run gpulotd as root where /sys/fs/cgroup is writable; its log has the cause",
-                  "jobs are not confined to their cards: gpulotd cannot make cgroups");
+        context_report(
+            context, LEVEL_WARNING,
+            "run gpulotd as root where /sys/fs/cgroup is writable; its log has the cause",
+            "jobs are not confined to their cards: gpulotd cannot make cgroups");
         return NULL;
     }
     static const char *const limits[][2] = {{"cpu", "--cpus"}, {"memory", "--ram"}};
     for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
         if (!json_get_bool(controllers, limits[i][0]))
-            exam_find(exam, LEVEL_WARNING, "enable that controller, and restart gpulotd",
-                      "%s is counted but not enforced: there is no %s cgroup", limits[i][1],
-                      limits[i][0]);
+            context_report(context, LEVEL_WARNING, "enable that controller, and restart gpulotd",
+                           "%s is counted but not enforced: there is no %s cgroup", limits[i][1],
+                           limits[i][0]);
     }
     return "jobs are confined to their cards, CPUs and RAM";
 }

@@ -13,12 +13,12 @@
 static double random_cost(void *context, const struct choice *choice)
 {
     (void)choice;
-    return dice_fraction(context);
+    return rng_fraction(context);
 }
 
-struct scorer scorer_random(struct dice *dice)
+struct scorer scorer_random(struct rng *rng)
 {
-    return (struct scorer){.cost = random_cost, .context = dice, .edition = SCORER_FICKLE};
+    return (struct scorer){.cost = random_cost, .context = rng, .edition = SCORER_FICKLE};
 }
 
 static double bestfit_cost(void *context, const struct choice *choice)

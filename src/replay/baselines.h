@@ -3,11 +3,11 @@
  */
 #pragma once
 #include "place/scorer.h"
-#include "replay/dice.h"
+#include "replay/rng.h"
 #include "replay/trace.h"
 
-/* Any node that fits, and any card of it. It borrows the dice. */
-struct scorer scorer_random(struct dice *dice);
+/* Any node that fits, and any card of it. It borrows the rng. */
+struct scorer scorer_random(struct rng *rng);
 
 /* The node with the least CPU and GPU left, then its fullest card. */
 struct scorer scorer_bestfit(void);

@@ -18,14 +18,14 @@ struct progress {
     int64_t told_ms;
 };
 
-static void tell_progress(void *context, const struct run *run, size_t offered)
+static void tell_progress(void *context, const struct trial *trial, size_t offered)
 {
     struct progress *progress = context;
     int64_t now_ms = clock_steady_ms();
     if (now_ms - progress->told_ms < PROGRESS_EVERY_MS)
         return;
     progress->told_ms = now_ms;
-    log_notice("%s: %zu%%, %zu of %zu pods offered", contender_names[run->contender],
+    log_notice("%s: %zu%%, %zu of %zu pods offered", contender_names[trial->contender],
                100 * offered / progress->total, offered, progress->total);
 }
 
@@ -57,29 +57,30 @@ static int output_finish(const char *path, int *fd, struct text *contents, struc
     return close(fd_take(fd)) < 0 ? error_errno(err, errno, "write %s", path) : 0;
 }
 
-static int play_and_report(struct options *options, const struct scenario *scenario,
-                           struct error *err)
+static int perform_and_report(struct options *options, const struct scenario *scenario,
+                              struct error *err)
 {
     AUTO_CLOSE int placements = -1, plot = -1;
     if (output_open(options, options->placements, &placements, err) < 0 ||
         output_open(options, options->plot, &plot, err) < 0)
         return -1;
     struct progress progress = {scenario->arrival_count, clock_steady_ms()};
-    for (size_t i = 0; i < options->run_count; i++)
-        run_play(&options->runs[i], scenario, tell_progress, &progress);
+    for (size_t i = 0; i < options->trial_count; i++)
+        trial_perform(&options->trials[i], scenario, tell_progress, &progress);
 
     AUTO_TEXT struct text out = {0};
     if (options->placements) {
-        report_placements(scenario, options->runs, &out);
+        report_placements(scenario, options->trials, &out);
         if (output_finish(options->placements, &placements, &out, err) < 0)
             return -1;
     }
     if (options->plot) {
-        report_plot(basename(options->pods), options->runs, options->run_count, &out);
+        report_plot(basename(options->pods), options->trials, options->trial_count, &out);
         if (output_finish(options->plot, &plot, &out, err) < 0)
             return -1;
     }
-    (options->json ? report_json : report_table)(scenario, options->runs, options->run_count, &out);
+    (options->json ? report_json : report_table)(scenario, options->trials, options->trial_count,
+                                                 &out);
     return fd_write_all(STDOUT_FILENO, out.data, out.length, err);
 }
 
@@ -92,7 +93,7 @@ static int replay(struct options *options, struct error *err)
         return -1;
     if (trace.warning)
         log_notice("%s", trace.warning);
-    return play_and_report(options, &scenario, err);
+    return perform_and_report(options, &scenario, err);
 }
 
 int main(int argc, char **argv)
@@ -108,7 +109,7 @@ int main(int argc, char **argv)
     int result = replay(&options, &err);
     if (result < 0)
         log_notice("%s", err.text);
-    for (size_t i = 0; i < options.run_count; i++)
-        run_clear(&options.runs[i]);
+    for (size_t i = 0; i < options.trial_count; i++)
+        trial_clear(&options.trials[i]);
     return result < 0;
 }

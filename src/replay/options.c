@@ -43,11 +43,11 @@ static int add_contenders(struct options *options, const char *list, struct erro
             return error_set(err, ERROR_INVALID,
                              "'%.80s' is not auto, binpack, spread, random, bestfit or fgd",
                              names.items[i]);
-        for (size_t j = 0; j < options->run_count; j++) {
-            if ((int)options->runs[j].contender == found)
+        for (size_t j = 0; j < options->trial_count; j++) {
+            if ((int)options->trials[j].contender == found)
                 return error_set(err, ERROR_INVALID, "%s is named twice", contender_names[found]);
         }
-        options->runs[options->run_count++].contender = (enum contender)found;
+        options->trials[options->trial_count++].contender = (enum contender)found;
     }
     return 0;
 }
@@ -87,17 +87,18 @@ static int complete(struct options *options, int index, struct error *err)
     struct scenario_settings *settings = &options->settings;
     if (!options->nodes || !options->pods)
         return error_set(err, ERROR_INVALID, "it needs --nodes FILE and --pods FILE");
-    if (options->placements && options->run_count > 1)
+    if (options->placements && options->trial_count > 1)
         return error_set(err, ERROR_INVALID, "--placements takes one policy at a time");
     if (settings->protocol == PROTOCOL_IN_ORDER && settings->load_percent)
         return error_set(err, ERROR_INVALID,
                          "--in-order offers each pod once, so it has no --load");
     if (!settings->load_percent)
         settings->load_percent = settings->protocol == PROTOCOL_DEPARTURES ? 100 : 130;
-    options->run_count = MAX(options->run_count, 1);
-    for (struct run *run = options->runs; run < options->runs + options->run_count; run++) {
-        run->indexed = index == UNKNOWN ? run->contender < CONTENDER_RANDOM : index;
-        run->indexed &= run->contender != CONTENDER_RANDOM;
+    options->trial_count = MAX(options->trial_count, 1);
+    for (struct trial *trial = options->trials; trial < options->trials + options->trial_count;
+         trial++) {
+        trial->indexed = index == UNKNOWN ? trial->contender < CONTENDER_RANDOM : index;
+        trial->indexed &= trial->contender != CONTENDER_RANDOM;
     }
     return 0;
 }

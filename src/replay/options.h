@@ -1,13 +1,13 @@
 /* options.h - the command line of `gpulot replay`. */
 #pragma once
 #include "base/program.h"
-#include "replay/run.h"
+#include "replay/trial.h"
 
 struct options {
     const char *nodes, *pods, *placements, *plot;
     struct scenario_settings settings;
-    struct run runs[CONTENDER_COUNT]; /* with their contender and `indexed` set */
-    size_t run_count;
+    struct trial trials[CONTENDER_COUNT]; /* with their contender and `indexed` set */
+    size_t trial_count;
     bool json;
 };
 

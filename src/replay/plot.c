@@ -72,30 +72,31 @@ static void add_axes(struct text *out, const struct panel *panel)
 
 /* Draws the curves from `from_percent` arrived on. */
 static void add_panel(struct text *out, struct panel panel, size_t from_percent,
-                      const struct run *runs, size_t count)
+                      const struct trial *trials, size_t count)
 {
     double low = INFINITY, high = 0;
-    for (const struct run *run = runs; run < runs + count; run++) {
-        for (size_t i = from_percent; i < run->curve_count; i++) {
-            low = fmin(low, run->curve[i]);
-            high = fmax(high, run->curve[i]);
+    for (const struct trial *trial = trials; trial < trials + count; trial++) {
+        for (size_t i = from_percent; i < trial->curve_count; i++) {
+            low = fmin(low, trial->curve[i]);
+            high = fmax(high, trial->curve[i]);
         }
     }
-    panel.x = axis_over((double)from_percent, (double)runs->curve_count - 1);
+    panel.x = axis_over((double)from_percent, (double)trials->curve_count - 1);
     panel.y = axis_over(from_percent ? MIN(low, high) : 0, high);
     add_axes(out, &panel);
-    for (const struct run *run = runs + count; run-- > runs;) {
+    for (const struct trial *trial = trials + count; trial-- > trials;) {
         text_addf(out, "<polyline fill=\"none\" stroke=\"%s\" stroke-width=\"2\" points=\"",
-                  colours[run->contender]);
-        for (size_t i = from_percent; i < run->curve_count; i++) {
-            if (!isnan(run->curve[i]))
-                text_addf(out, "%.1f,%.1f ", x_of(&panel, (double)i), y_of(&panel, run->curve[i]));
+                  colours[trial->contender]);
+        for (size_t i = from_percent; i < trial->curve_count; i++) {
+            if (!isnan(trial->curve[i]))
+                text_addf(out, "%.1f,%.1f ", x_of(&panel, (double)i),
+                          y_of(&panel, trial->curve[i]));
         }
         text_add(out, "\"/>\n");
     }
 }
 
-void report_plot(const char *title, const struct run *runs, size_t count, struct text *out)
+void report_plot(const char *title, const struct trial *trials, size_t count, struct text *out)
 {
     text_addf(out,
               "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 "
@@ -106,16 +107,16 @@ void report_plot(const char *title, const struct run *runs, size_t count, struct
     for (size_t i = 0; i < count; i++) {
         AUTO_TEXT struct text entry = {0};
         int left = 70 + 140 * (int)i;
-        text_addf(&entry, "%s %.2f%%", contender_names[runs[i].contender],
-                  runs[i].allocated_percent);
+        text_addf(&entry, "%s %.2f%%", contender_names[trials[i].contender],
+                  trials[i].allocated_percent);
         text_addf(out, "<path d=\"M%d 52h18\" stroke=\"%s\" stroke-width=\"3\"/>\n", left,
-                  colours[runs[i].contender]);
+                  colours[trials[i].contender]);
         add_label(out, left + 23, 56, "", text_get(&entry));
     }
     /* Policies differ by a point or two, and only once the cluster is nearly full. */
-    size_t close_up_percent = (runs->curve_count - 1) * 7 / 10 / 10 * 10;
-    add_panel(out, (struct panel){.caption = "The whole replay", .left = 70}, 0, runs, count);
-    add_panel(out, (struct panel){.caption = "Close up", .left = 525}, close_up_percent, runs,
+    size_t close_up_percent = (trials->curve_count - 1) * 7 / 10 / 10 * 10;
+    add_panel(out, (struct panel){.caption = "The whole replay", .left = 70}, 0, trials, count);
+    add_panel(out, (struct panel){.caption = "Close up", .left = 525}, close_up_percent, trials,
               count);
     text_add(out, "</svg>\n");
 }

@@ -7,9 +7,9 @@
 #include "base/json.h"
 #include "replay/csv.h"
 
-static double decisions_per_second(const struct scenario *scenario, const struct run *run)
+static double decisions_per_second(const struct scenario *scenario, const struct trial *trial)
 {
-    return (double)scenario->arrival_count / MAX(run->cpu_s, 1e-9);
+    return (double)scenario->arrival_count / MAX(trial->cpu_s, 1e-9);
 }
 
 static double arrived_percent(const struct scenario *scenario)
@@ -17,14 +17,14 @@ static double arrived_percent(const struct scenario *scenario)
     return 100 * (double)scenario->demand_milli / (double)scenario->capacity_milli;
 }
 
-void report_table(const struct scenario *scenario, const struct run *runs, size_t count,
+void report_table(const struct scenario *scenario, const struct trial *trials, size_t count,
                   struct text *out)
 {
     const struct scenario_settings *settings = &scenario->settings;
     int64_t gpus = scenario->capacity_milli / WHOLE_MILLI;
     bool departures = settings->protocol == PROTOCOL_DEPARTURES;
-    text_addf(out, "%zu node%s, %" PRId64 " GPU%s, %zu pod%s ", scenario->member_count,
-              plural((int64_t)scenario->member_count), gpus, plural(gpus), scenario->arrival_count,
+    text_addf(out, "%zu node%s, %" PRId64 " GPU%s, %zu pod%s ", scenario->node_count,
+              plural((int64_t)scenario->node_count), gpus, plural(gpus), scenario->arrival_count,
               plural((int64_t)scenario->arrival_count));
     if (departures)
         text_addf(out, "coming and going at %" PRId64 "%% load", settings->load_percent);
@@ -35,10 +35,10 @@ void report_table(const struct scenario *scenario, const struct run *runs, size_
     text_addf(out, "\n\n%-8s %17s %15s %12s %12s\n", "POLICY",
               departures ? "STEADY ALLOCATED" : "ALLOCATED", "DEMAND REFUSED", "PODS PLACED",
               "DECISIONS/S");
-    for (const struct run *run = runs; run < runs + count; run++)
-        text_addf(out, "%-8s %16.2f%% %14.2f%% %12zu %12.0f%s\n", contender_names[run->contender],
-                  run->allocated_percent, run->refused_percent, run->placed,
-                  decisions_per_second(scenario, run), run->indexed ? "" : " (scanning)");
+    for (const struct trial *trial = trials; trial < trials + count; trial++)
+        text_addf(out, "%-8s %16.2f%% %14.2f%% %12zu %12.0f%s\n", contender_names[trial->contender],
+                  trial->allocated_percent, trial->refused_percent, trial->placed,
+                  decisions_per_second(scenario, trial), trial->indexed ? "" : " (scanning)");
 }
 
 static json_t *json_figure(double value)
@@ -46,70 +46,70 @@ static json_t *json_figure(double value)
     return isnan(value) ? json_null() : json_real(round(value * 1e6) / 1e6);
 }
 
-static json_t *run_json(const struct scenario *scenario, const struct run *run)
+static json_t *trial_json(const struct scenario *scenario, const struct trial *trial)
 {
     static const char *const protocols[] = {"fill", "in_order", "departures"};
     const struct scenario_settings *settings = &scenario->settings;
     json_t *curve = json_array();
-    for (size_t i = 0; i < run->curve_count; i++)
-        json_array_append_new(curve, json_figure(run->curve[i]));
+    for (size_t i = 0; i < trial->curve_count; i++)
+        json_array_append_new(curve, json_figure(trial->curve[i]));
     const struct {
         const char *key;
         json_t *value;
-    } members[] = {
-        {"policy", json_string(contender_names[run->contender])},
+    } fields[] = {
+        {"policy", json_string(contender_names[trial->contender])},
         {"protocol", json_string(protocols[settings->protocol])},
         {"seed", json_integer(settings->seed)},
         {"load_percent",
          json_known(settings->protocol == PROTOCOL_IN_ORDER ? UNKNOWN : settings->load_percent)},
-        {"indexed", json_boolean(run->indexed)},
-        {"nodes", json_integer((json_int_t)scenario->member_count)},
+        {"indexed", json_boolean(trial->indexed)},
+        {"nodes", json_integer((json_int_t)scenario->node_count)},
         {"gpus", json_integer(scenario->capacity_milli / WHOLE_MILLI)},
         {"pods_offered", json_integer((json_int_t)scenario->arrival_count)},
-        {"pods_placed", json_integer((json_int_t)run->placed)},
+        {"pods_placed", json_integer((json_int_t)trial->placed)},
         {"arrived_percent", json_figure(arrived_percent(scenario))},
-        {"allocated_percent", json_figure(run->allocated_percent)},
-        {"refused_percent", json_figure(run->refused_percent)},
-        {"first_refusal_percent", json_figure(run->first_refusal_percent)},
-        {"decisions_per_second", json_figure(round(decisions_per_second(scenario, run)))},
+        {"allocated_percent", json_figure(trial->allocated_percent)},
+        {"refused_percent", json_figure(trial->refused_percent)},
+        {"first_refusal_percent", json_figure(trial->first_refusal_percent)},
+        {"decisions_per_second", json_figure(round(decisions_per_second(scenario, trial)))},
         {"curve_percent", curve},
     };
     json_t *object = json_object();
-    for (size_t i = 0; i < ARRAY_LEN(members); i++)
-        json_object_set_new(object, members[i].key, members[i].value);
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        json_object_set_new(object, fields[i].key, fields[i].value);
     return object;
 }
 
-void report_json(const struct scenario *scenario, const struct run *runs, size_t count,
+void report_json(const struct scenario *scenario, const struct trial *trials, size_t count,
                  struct text *out)
 {
     AUTO_JSON json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, run_json(scenario, &runs[i]));
+        json_array_append_new(list, trial_json(scenario, &trials[i]));
     AUTO_JSON json_t *several = json_pack("{sO}", "runs", list);
     AUTO_FREE char *text =
         json_dumps(count == 1 ? json_array_get(list, 0) : several, JSON_REAL_PRECISION(15));
     text_addf(out, "%s\n", text);
 }
 
-void report_placements(const struct scenario *scenario, const struct run *run, struct text *out)
+void report_placements(const struct scenario *scenario, const struct trial *trial, struct text *out)
 {
     text_add(out, "name,node,gpus\n");
     for (size_t i = 0; i < scenario->arrival_count; i++) {
-        const struct placement *placement = &run->placements[i];
-        const struct member *member = placement->member;
-        AUTO_TEXT struct text node = {0}, cards = {0};
-        if (member)
-            text_add(&node, member->origin->name);
-        if (member && member->copy > 1)
-            text_addf(&node, "#%d", member->copy);
+        const struct placement *placement = &trial->placements[i];
+        const struct scenario_node *node = placement->node;
+        AUTO_TEXT struct text host = {0}, cards = {0};
+        if (node)
+            text_add(&host, node->origin->name);
+        if (node && node->copy > 1)
+            text_addf(&host, "#%d", node->copy);
         for (int card = 0; card < NODE_MAX_GPUS; card++) {
             if (placement->cards >> card & 1)
                 text_addf(&cards, "%s%d", cards.length ? "|" : "", card);
         }
         csv_add_cell(out, scenario->arrivals[i]->name);
         text_add(out, ",");
-        csv_add_cell(out, text_get(&node));
+        csv_add_cell(out, text_get(&host));
         text_addf(out, ",%s\n", text_get(&cards));
     }
 }

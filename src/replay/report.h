@@ -1,17 +1,18 @@
 /* report.h - a replay's results. Each function adds a whole document to `out`. */
 #pragma once
 #include "base/text.h"
-#include "replay/run.h"
+#include "replay/trial.h"
 
-void report_table(const struct scenario *scenario, const struct run *runs, size_t count,
+void report_table(const struct scenario *scenario, const struct trial *trials, size_t count,
                   struct text *out);
 
-/* One run's object, or for several {"runs": [...]}. */
-void report_json(const struct scenario *scenario, const struct run *runs, size_t count,
+/* One trial's object, or for several {"runs": [...]}. */
+void report_json(const struct scenario *scenario, const struct trial *trials, size_t count,
                  struct text *out);
 
 /* CSV: name,node,gpus. */
-void report_placements(const struct scenario *scenario, const struct run *run, struct text *out);
+void report_placements(const struct scenario *scenario, const struct trial *trial,
+                       struct text *out);
 
 /* SVG: allocation against arrived load, whole and close up. */
-void report_plot(const char *title, const struct run *runs, size_t count, struct text *out);
+void report_plot(const char *title, const struct trial *trials, size_t count, struct text *out);

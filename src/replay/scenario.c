@@ -3,30 +3,30 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "replay/dice.h"
+#include "replay/rng.h"
 
-/* 0 to `count` - 1, shuffled unless `dice` is NULL. The caller frees the result. */
-static size_t *make_order(size_t count, struct dice *dice)
+/* 0 to `count` - 1, shuffled unless `rng` is NULL. The caller frees the result. */
+static size_t *make_order(size_t count, struct rng *rng)
 {
     size_t *order = xcalloc(count, sizeof *order);
     for (size_t i = 0; i < count; i++) {
-        size_t other = dice ? dice_below(dice, i + 1) : i;
+        size_t other = rng ? rng_below(rng, i + 1) : i;
         order[i] = order[other];
         order[other] = i;
     }
     return order;
 }
 
-static void add_members(struct scenario *scenario, struct dice *dice)
+static void add_nodes(struct scenario *scenario, struct rng *rng)
 {
     const struct trace *trace = scenario->trace;
-    size_t count = scenario->member_count = trace->node_count * (size_t)scenario->settings.scale;
-    AUTO_FREE size_t *order = make_order(count, dice);
-    scenario->members = xcalloc(count, sizeof *scenario->members);
+    size_t count = scenario->node_count = trace->node_count * (size_t)scenario->settings.scale;
+    AUTO_FREE size_t *order = make_order(count, rng);
+    scenario->nodes = xcalloc(count, sizeof *scenario->nodes);
     for (size_t i = 0; i < count; i++) {
         const struct trace_node *origin = &trace->nodes[order[i] % trace->node_count];
-        scenario->members[i] = (struct member){trace_node_make(origin, i), origin,
-                                               (int)(order[i] / trace->node_count) + 1};
+        scenario->nodes[i] = (struct scenario_node){trace_node_make(origin, i), origin,
+                                                    (int)(order[i] / trace->node_count) + 1};
     }
 }
 
@@ -38,19 +38,19 @@ static void add_arrival(struct scenario *scenario, const struct trace_pod *pod)
     scenario->demand_milli += pod->shape->demand_milli;
 }
 
-static const struct trace_pod *draw(const struct trace *trace, struct dice *dice)
+static const struct trace_pod *draw(const struct trace *trace, struct rng *rng)
 {
-    return &trace->pods[dice_below(dice, trace->pod_count)];
+    return &trace->pods[rng_below(rng, trace->pod_count)];
 }
 
 /* Cutting a shuffled list short is dropping pods at random. */
-static void add_until_loaded(struct scenario *scenario, int64_t target_milli, struct dice *dice)
+static void add_until_loaded(struct scenario *scenario, int64_t target_milli, struct rng *rng)
 {
     const struct trace *trace = scenario->trace;
-    AUTO_FREE size_t *order = make_order(trace->pod_count, dice);
+    AUTO_FREE size_t *order = make_order(trace->pod_count, rng);
     for (size_t i = 0;; i++) {
         const struct trace_pod *pod =
-            i < trace->pod_count ? &trace->pods[order[i]] : draw(trace, dice);
+            i < trace->pod_count ? &trace->pods[order[i]] : draw(trace, rng);
         if (scenario->demand_milli + pod->shape->demand_milli > target_milli)
             return;
         add_arrival(scenario, pod);
@@ -71,17 +71,17 @@ static int moment_compare(const void *left, const void *right)
 }
 
 /* By Little's law, a load is offered by as many arrivals in a lifetime as would make it up. */
-static void add_comings_and_goings(struct scenario *scenario, double arrivals_per_lifetime,
-                                   struct dice *dice)
+static void add_with_departures(struct scenario *scenario, double arrivals_per_lifetime,
+                                struct rng *rng)
 {
     const double end = WARM_UP_LIFETIMES + STEADY_LIFETIMES;
     AUTO_FREE struct moment *moments = NULL;
     size_t count = 0;
     double now = 0;
-    while ((now += dice_exponential(dice, 1 / arrivals_per_lifetime)) < end) {
+    while ((now += rng_exponential(rng, 1 / arrivals_per_lifetime)) < end) {
         uint32_t arrival = (uint32_t)scenario->arrival_count;
-        double leaves_at = now + dice_exponential(dice, 1);
-        add_arrival(scenario, draw(scenario->trace, dice));
+        double leaves_at = now + rng_exponential(rng, 1);
+        add_arrival(scenario, draw(scenario->trace, rng));
         scenario->first_steady += now < WARM_UP_LIFETIMES;
         *ARRAY_PUSH(moments, count) = (struct moment){now, {arrival, false}};
         if (leaves_at < end)
@@ -95,7 +95,7 @@ static void add_comings_and_goings(struct scenario *scenario, double arrivals_pe
         *ARRAY_PUSH(scenario->events, scenario->event_count) = moments[i].event;
 }
 
-static int add_drawn(struct scenario *scenario, struct dice *dice, struct error *err)
+static int add_drawn(struct scenario *scenario, struct rng *rng, struct error *err)
 {
     const struct trace *trace = scenario->trace;
     if (trace->demand_milli == 0)
@@ -110,9 +110,9 @@ static int add_drawn(struct scenario *scenario, struct dice *dice, struct error 
                          "that takes about %.0f pods, and the limit is %d; lower --scale or --load",
                          arrivals, SCENARIO_MAX_ARRIVALS);
     if (departures)
-        add_comings_and_goings(scenario, pods, dice);
+        add_with_departures(scenario, pods, rng);
     else
-        add_until_loaded(scenario, target_milli, dice);
+        add_until_loaded(scenario, target_milli, rng);
     return 0;
 }
 
@@ -128,21 +128,21 @@ int scenario_make(struct scenario *scenario, const struct trace *trace,
                          nodes, gpus, SCENARIO_MAX_NODES, SCENARIO_MAX_GPUS);
     *scenario = (struct scenario){
         .trace = trace, .settings = *settings, .capacity_milli = gpus * WHOLE_MILLI};
-    struct dice dice = {(uint64_t)settings->seed};
+    struct rng rng = {(uint64_t)settings->seed};
     bool in_order = settings->protocol == PROTOCOL_IN_ORDER;
     for (size_t i = 0; in_order && i < trace->pod_count; i++)
         add_arrival(scenario, &trace->pods[i]);
-    if (!in_order && add_drawn(scenario, &dice, err) < 0)
+    if (!in_order && add_drawn(scenario, &rng, err) < 0)
         return -1;
-    add_members(scenario, in_order ? NULL : &dice);
+    add_nodes(scenario, in_order ? NULL : &rng);
     return 0;
 }
 
 void scenario_clear(struct scenario *scenario)
 {
-    for (size_t i = 0; i < scenario->member_count; i++)
-        node_free(scenario->members[i].node);
-    free(scenario->members);
+    for (size_t i = 0; i < scenario->node_count; i++)
+        node_free(scenario->nodes[i].node);
+    free(scenario->nodes);
     free(scenario->arrivals);
     free(scenario->events);
     *scenario = (struct scenario){0};

@@ -22,7 +22,7 @@ struct scenario_settings {
     int64_t seed, load_percent, scale;
 };
 
-struct member {
+struct scenario_node {
     struct node *node;
     const struct trace_node *origin;
     int copy; /* of the cluster, from 1 */
@@ -37,10 +37,10 @@ struct event {
 struct scenario {
     const struct trace *trace;
     struct scenario_settings settings;
-    struct member *members; /* in the order that settles ties */
+    struct scenario_node *nodes; /* in the order that settles ties */
     const struct trace_pod **arrivals;
     struct event *events;
-    size_t member_count, arrival_count, event_count;
+    size_t node_count, arrival_count, event_count;
     size_t first_steady; /* the first arrival after the warm-up */
     int64_t capacity_milli, demand_milli;
 };

@@ -19,104 +19,105 @@ struct piece {
     bool may_be_empty;
 };
 
-struct scan {
+struct parser {
     const char *cursor;
     struct text posix; /* what has been read, as regcomp wants it */
     int anchors, empty_choices;
     struct error *err;
 };
 
-static int scan_choices(struct scan *scan, int depth, struct piece *piece);
+static int parse_choices(struct parser *parser, int depth, struct piece *piece);
 
-static void pass(struct scan *scan, size_t length)
+static void pass(struct parser *parser, size_t length)
 {
-    text_add_bytes(&scan->posix, scan->cursor, length);
-    scan->cursor += length;
+    text_add_bytes(&parser->posix, parser->cursor, length);
+    parser->cursor += length;
 }
 
-static int too_complex(const struct scan *scan)
+static int too_complex(const struct parser *parser)
 {
-    return error_set(scan->err, ERROR_INVALID,
+    return error_set(parser->err, ERROR_INVALID,
                      "it is too complex: with repeats written out, the limits are %d characters, "
                      "%d of them optional, %d nested groups, %d anchors and %d empty alternatives",
                      PATTERN_MAX_ITEMS, MAX_OPTIONAL_ITEMS, MAX_DEPTH, MAX_ANCHORS,
                      MAX_EMPTY_CHOICES);
 }
 
-static int scan_escape(struct scan *scan)
+static int parse_escape(struct parser *parser)
 {
-    char letter = scan->cursor[1];
+    char letter = parser->cursor[1];
     if (letter == 'd' || letter == 'D') {
-        text_add(&scan->posix, letter == 'd' ? "[0-9]" : "[^0-9]");
-        scan->cursor += 2;
+        text_add(&parser->posix, letter == 'd' ? "[0-9]" : "[^0-9]");
+        parser->cursor += 2;
         return 0;
     }
     if (!letter || !strchr("wWsS.[]{}()*+?^$|\\/- ", letter))
-        return error_set(scan->err, ERROR_INVALID, "'%.2s' is not supported", scan->cursor);
-    pass(scan, 2);
+        return error_set(parser->err, ERROR_INVALID, "'%.2s' is not supported", parser->cursor);
+    pass(parser, 2);
     return 0;
 }
 
-static int scan_bracket(struct scan *scan)
+static int parse_bracket(struct parser *parser)
 {
-    pass(scan, scan->cursor[1] == '^' ? 2 : 1);
-    for (bool first = true; first || *scan->cursor != ']'; first = false) {
-        const char *class_end = string_starts(scan->cursor, "[:") ? strstr(scan->cursor, ":]") : 0;
-        if (!*scan->cursor)
-            return error_set(scan->err, ERROR_INVALID, "a [ is not closed");
-        if (string_starts(scan->cursor, "[.") || string_starts(scan->cursor, "[="))
-            return error_set(scan->err, ERROR_INVALID, "'%.2s' is not supported", scan->cursor);
-        if (string_starts(scan->cursor, "\\d")) {
-            text_add(&scan->posix, "0-9");
-            scan->cursor += 2;
+    pass(parser, parser->cursor[1] == '^' ? 2 : 1);
+    for (bool first = true; first || *parser->cursor != ']'; first = false) {
+        const char *class_end =
+            string_starts(parser->cursor, "[:") ? strstr(parser->cursor, ":]") : 0;
+        if (!*parser->cursor)
+            return error_set(parser->err, ERROR_INVALID, "a [ is not closed");
+        if (string_starts(parser->cursor, "[.") || string_starts(parser->cursor, "[="))
+            return error_set(parser->err, ERROR_INVALID, "'%.2s' is not supported", parser->cursor);
+        if (string_starts(parser->cursor, "\\d")) {
+            text_add(&parser->posix, "0-9");
+            parser->cursor += 2;
         } else {
-            pass(scan, class_end ? (size_t)(class_end - scan->cursor) + 2 : 1);
+            pass(parser, class_end ? (size_t)(class_end - parser->cursor) + 2 : 1);
         }
     }
-    pass(scan, 1);
+    pass(parser, 1);
     return 0;
 }
 
-static int scan_atom(struct scan *scan, int depth, struct piece *piece)
+static int parse_atom(struct parser *parser, int depth, struct piece *piece)
 {
-    char first = *scan->cursor;
+    char first = *parser->cursor;
     *piece = (struct piece){.items = 1, .may_be_empty = first == '^' || first == '$'};
-    scan->anchors += piece->may_be_empty;
+    parser->anchors += piece->may_be_empty;
     if (strchr("*+?{", first))
-        return error_set(scan->err, ERROR_INVALID, "'%c' has nothing to repeat", first);
+        return error_set(parser->err, ERROR_INVALID, "'%c' has nothing to repeat", first);
     if (first == '\\')
-        return scan_escape(scan);
+        return parse_escape(parser);
     if (first == '[')
-        return scan_bracket(scan);
-    pass(scan, 1);
+        return parse_bracket(parser);
+    pass(parser, 1);
     if (first != '(')
         return 0;
-    if (string_starts(scan->cursor, "?:"))
-        scan->cursor += 2;
-    if (scan_choices(scan, depth + 1, piece) < 0)
+    if (string_starts(parser->cursor, "?:"))
+        parser->cursor += 2;
+    if (parse_choices(parser, depth + 1, piece) < 0)
         return -1;
-    if (*scan->cursor != ')')
-        return error_set(scan->err, ERROR_INVALID, "a ( is not closed");
-    pass(scan, 1);
+    if (*parser->cursor != ')')
+        return error_set(parser->err, ERROR_INVALID, "a ( is not closed");
+    pass(parser, 1);
     return 0;
 }
 
-static int scan_repeat(struct scan *scan, struct piece *piece)
+static int parse_repeat(struct parser *parser, struct piece *piece)
 {
-    char sign = *scan->cursor;
+    char sign = *parser->cursor;
     if (!sign || !strchr("*+?{", sign))
         return 0;
     if (piece->may_be_empty)
-        return error_set(scan->err, ERROR_INVALID, "'%c' repeats what may be empty", sign);
+        return error_set(parser->err, ERROR_INVALID, "'%c' repeats what may be empty", sign);
     long least = sign == '+', copies = least + 1;
-    const char *last = scan->cursor;
+    const char *last = parser->cursor;
     if (sign == '{') {
         char *end = NULL;
-        least = copies = strtol(scan->cursor + 1, &end, 10);
+        least = copies = strtol(parser->cursor + 1, &end, 10);
         if (*end == ',')
             copies = strtol(end + 1, &end, 10);
-        if (*end != '}' || !isdigit((unsigned char)scan->cursor[1]))
-            return error_set(scan->err, ERROR_INVALID, "a count is written {2}, {2,} or {2,4}");
+        if (*end != '}' || !isdigit((unsigned char)parser->cursor[1]))
+            return error_set(parser->err, ERROR_INVALID, "a count is written {2}, {2,} or {2,4}");
         copies = MAX(MAX(least, copies), 1);
         last = end;
     }
@@ -124,59 +125,59 @@ static int scan_repeat(struct scan *scan, struct piece *piece)
     piece->optional_items = piece->optional_items * copies + MAX(copies - least, 0);
     piece->items *= copies;
     piece->may_be_empty = least == 0;
-    pass(scan, (size_t)(last - scan->cursor) + 1);
+    pass(parser, (size_t)(last - parser->cursor) + 1);
     return 0;
 }
 
-static int scan_choices(struct scan *scan, int depth, struct piece *piece)
+static int parse_choices(struct parser *parser, int depth, struct piece *piece)
 {
     if (depth > MAX_DEPTH)
-        return too_complex(scan);
+        return too_complex(parser);
     *piece = (struct piece){.items = 1};
-    for (;; pass(scan, 1)) {
+    for (;; pass(parser, 1)) {
         bool may_be_empty = true;
-        while (*scan->cursor && !strchr("|)", *scan->cursor)) {
+        while (*parser->cursor && !strchr("|)", *parser->cursor)) {
             struct piece next = {0};
-            if (scan_atom(scan, depth, &next) < 0 || scan_repeat(scan, &next) < 0)
+            if (parse_atom(parser, depth, &next) < 0 || parse_repeat(parser, &next) < 0)
                 return -1;
             piece->items += next.items;
             piece->optional_items += next.optional_items;
             may_be_empty &= next.may_be_empty;
             if (piece->items > PATTERN_MAX_ITEMS || piece->optional_items > MAX_OPTIONAL_ITEMS ||
-                scan->anchors > MAX_ANCHORS)
-                return too_complex(scan);
+                parser->anchors > MAX_ANCHORS)
+                return too_complex(parser);
         }
         piece->may_be_empty |= may_be_empty;
-        if (may_be_empty && ++scan->empty_choices > MAX_EMPTY_CHOICES)
-            return too_complex(scan);
-        if (*scan->cursor != '|')
+        if (may_be_empty && ++parser->empty_choices > MAX_EMPTY_CHOICES)
+            return too_complex(parser);
+        if (*parser->cursor != '|')
             return 0;
     }
 }
 
-static int scan_and_compile(struct scan *scan, regex_t *compiled)
+static int parse_and_compile(struct parser *parser, regex_t *compiled)
 {
     int flags = REG_EXTENDED | REG_NOSUB;
-    if (string_starts(scan->cursor, "(?i)")) {
+    if (string_starts(parser->cursor, "(?i)")) {
         flags |= REG_ICASE;
-        scan->cursor += strlen("(?i)");
+        parser->cursor += strlen("(?i)");
     }
-    if (scan_choices(scan, 0, &(struct piece){0}) < 0)
+    if (parse_choices(parser, 0, &(struct piece){0}) < 0)
         return -1;
-    if (*scan->cursor)
-        return error_set(scan->err, ERROR_INVALID, "a ) has no (");
-    int code = regcomp(compiled, text_get(&scan->posix), flags);
+    if (*parser->cursor)
+        return error_set(parser->err, ERROR_INVALID, "a ) has no (");
+    int code = regcomp(compiled, text_get(&parser->posix), flags);
     if (code == 0)
         return 0;
     char words[128];
     regerror(code, compiled, words, sizeof words);
-    return error_set(scan->err, ERROR_INVALID, "%s", words);
+    return error_set(parser->err, ERROR_INVALID, "%s", words);
 }
 
 int pattern_compile(const char *text, regex_t *compiled, struct error *err)
 {
-    struct scan scan = {.cursor = text, .err = err};
-    int result = scan_and_compile(&scan, compiled);
-    text_clear(&scan.posix);
+    struct parser parser = {.cursor = text, .err = err};
+    int result = parse_and_compile(&parser, compiled);
+    text_clear(&parser.posix);
     return result < 0 ? error_wrap(err, "regular expression '%.80s'", text) : 0;
 }

@@ -1,5 +1,5 @@
 /* What programs send each other and keep on disk: a frame as it reaches the daemon, the request in
- * it, and stored grants, ledgers, rosters, layouts and job records. Each must read back. */
+ * it, and stored grants, ledgers, known GPUs, layouts and job records. Each must read back. */
 #include <sys/socket.h>
 
 #include "api/message.h"
@@ -7,8 +7,8 @@
 #include "base/file.h"
 #include "fuzz.h"
 #include "health/fault_log.h"
+#include "inventory/known_gpus.h"
 #include "inventory/node_json.h"
-#include "inventory/roster.h"
 #include "launch/record.h"
 #include "nomad/layout.h"
 #include "request/flags.h"
@@ -105,15 +105,15 @@ static void try_layout(json_t *json, struct error *err)
     check_same_json(TAKE(stored), layout_to_json(&again));
 }
 
-static void try_roster(const json_t *json)
+static void try_known_gpus(const json_t *json)
 {
-    struct node *node = roster_from_json(json, false);
+    struct node *node = known_gpus_from_json(json, false);
     if (!node)
         return;
-    AUTO_JSON json_t *stored = roster_to_json(node), *shown = node_to_json(node);
-    struct node *again = roster_from_json(stored, false);
-    CHECK(shown && again && roster_digest(again) == roster_digest(node));
-    check_same_json(TAKE(stored), roster_to_json(again));
+    AUTO_JSON json_t *stored = known_gpus_to_json(node), *shown = node_to_json(node);
+    struct node *again = known_gpus_from_json(stored, false);
+    CHECK(shown && again && known_gpus_digest(again) == known_gpus_digest(node));
+    check_same_json(TAKE(stored), known_gpus_to_json(again));
     node_free(again);
     node_free(node);
 }
@@ -151,7 +151,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
         try_grant(json, &err);
         try_fault_log(json, &err);
         try_layout(json, &err);
-        try_roster(json);
+        try_known_gpus(json);
         try_offer(json);
     }
     return 0;

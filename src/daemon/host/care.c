@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "inventory/roster.h"
+#include "inventory/known_gpus.h"
 
 #define TOPIC "health"
 #define LEDGER_KEY "ledger"
@@ -30,9 +30,9 @@ int care_open(struct daemon *d, struct error *err)
 
     const json_t *roster = json_object_get(notes, ROSTER_KEY);
     bool rebooted = !string_equal(json_get_string(roster, "boot", ""), d->boot);
-    struct node *remembered = roster_from_json(roster, rebooted);
+    struct node *remembered = known_gpus_from_json(roster, rebooted);
     if (remembered) {
-        d->care->roster_digest = rebooted ? 0 : roster_digest(remembered);
+        d->care->roster_digest = rebooted ? 0 : known_gpus_digest(remembered);
         probe_remember(d->probe, remembered);
     }
     node_free(remembered);
@@ -66,10 +66,10 @@ static int save_ledger(struct daemon *d, struct fault_log *ledger, struct error 
 
 static void save_roster(struct daemon *d)
 {
-    uint64_t digest = roster_digest(d->node);
+    uint64_t digest = known_gpus_digest(d->node);
     if (d->node->driver_state != DRIVER_OK || digest == d->care->roster_digest)
         return;
-    AUTO_JSON json_t *json = roster_to_json(d->node);
+    AUTO_JSON json_t *json = known_gpus_to_json(d->node);
     json_object_set_new(json, "boot", json_string(d->boot));
     if (put_json(d, ROSTER_KEY, json, NULL) == 0)
         d->care->roster_digest = digest;

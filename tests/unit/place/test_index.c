@@ -23,17 +23,17 @@ static void assert_same_grant(const struct grant *a, const struct grant *b)
         assert_string_equal(a->gpus[i].uuid, b->gpus[i].uuid);
 }
 
-static void add_twins(struct rig *rig, struct dice *dice)
+static void add_twins(struct rig *rig, struct rng *rng)
 {
-    uint64_t first_build = dice_roll(dice);
+    uint64_t first_build = rng_next(rng);
     for (int i = 0; i < BUILDS * TWINS; i++)
-        chance_node(rig, &(struct dice){first_build + (uint64_t)roll(dice, BUILDS)}, 4);
+        chance_node(rig, &(struct rng){first_build + (uint64_t)roll(rng, BUILDS)}, 4);
 }
 
-static void disturb(struct rig *rig, struct dice *dice)
+static void disturb(struct rig *rig, struct rng *rng)
 {
-    const struct node *node = rig->nodes[dice_below(dice, rig->node_count)];
-    bool comes = roll(dice, 3) == 0;
+    const struct node *node = rig->nodes[rng_below(rng, rig->node_count)];
+    bool comes = roll(rng, 3) == 0;
     if (node->gpu_count)
         pool_set_outsiders(rig->pool, node->name, node->gpus[0].uuid, comes ? 9000 : 0,
                            comes ? "pid 1" : NULL);
@@ -42,22 +42,22 @@ static void disturb(struct rig *rig, struct dice *dice)
 /* Jobs of `shape_count` shapes come, and each stays for up to `most_live` arrivals. */
 static void play(uint64_t seed, size_t shape_count, size_t most_live, size_t arrivals)
 {
-    struct dice dice = {seed};
+    struct rng rng = {seed};
     AUTO_RIG struct rig rig = {0};
-    add_twins(&rig, &dice);
+    add_twins(&rig, &rng);
     struct pool *pool = rig_pool(&rig);
     AUTO_FREE struct job *jobs = xcalloc(most_live, sizeof *jobs);
     size_t placed = 0;
     for (size_t i = 0; i < arrivals; i++) {
-        struct job *job = &jobs[dice_below(&dice, most_live)];
+        struct job *job = &jobs[rng_below(&rng, most_live)];
         pool_release(pool, &job->grant, job->holder);
         grant_clear(&job->grant);
-        if (roll(&dice, 30) == 0)
-            disturb(&rig, &dice);
+        if (roll(&rng, 30) == 0)
+            disturb(&rig, &rng);
 
-        size_t shape = dice_below(&dice, shape_count);
+        size_t shape = rng_below(&rng, shape_count);
         AUTO_REQUEST struct request *request =
-            chance_request(&(struct dice){seed << 32 | shape}, true);
+            chance_request(&(struct rng){seed << 32 | shape}, true);
         request->groups->ram_mib += (int64_t)shape / 2;
         workload_observe(rig.workload, request);
         struct scorer scorer = scorer_for(pool, rig.workload, request);

@@ -311,22 +311,22 @@ static const char *judge(struct referee *referee, struct rig *rig, const struct 
 /* Gives the number of jobs that were placed. */
 static size_t play_cluster(uint64_t seed, bool one_task)
 {
-    struct dice dice = {seed};
+    struct rng rng = {seed};
     AUTO_RIG struct rig rig = {0};
     AUTO_FREE struct referee *referee = xcalloc(1, sizeof *referee);
     do {
-        chance_node(&rig, &dice, one_task ? 7 : 4);
+        chance_node(&rig, &rng, one_task ? 7 : 4);
         add_site(referee, rig.nodes[rig.node_count - 1]);
-    } while (rig.node_count < MAX_HOSTS && roll(&dice, 3) > 0);
+    } while (rig.node_count < MAX_HOSTS && roll(&rng, 3) > 0);
     for (int job = 0; job < JOBS_PER_CLUSTER; job++) {
-        AUTO_REQUEST struct request *request = chance_request(&dice, one_task);
+        AUTO_REQUEST struct request *request = chance_request(&rng, one_task);
         const char *broken = judge(referee, &rig, request);
         if (broken)
             fail_msg("seed %d, job %d: %s: %s", (int)seed, job, broken, text_get(&rig.answer));
         if (rig.grant.task_count)
             grant_copy(&referee->live[rig.holders.count - 1], &rig.grant);
-        if (rig.holders.count && roll(&dice, 2)) {
-            size_t leaver = dice_below(&dice, rig.holders.count);
+        if (rig.holders.count && roll(&rng, 2)) {
+            size_t leaver = rng_below(&rng, rig.holders.count);
             pool_release(rig.pool, &referee->live[leaver], rig.holders.items[leaver]);
             grant_clear(&referee->live[leaver]);
         }

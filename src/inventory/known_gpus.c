@@ -1,4 +1,4 @@
-#include "inventory/roster.h"
+#include "inventory/known_gpus.h"
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -9,7 +9,7 @@ static void digest_add(uint64_t *digest, const char *uuid, int64_t place)
     *digest = bytes_hash(parts, sizeof parts);
 }
 
-uint64_t roster_digest(const struct node *node)
+uint64_t known_gpus_digest(const struct node *node)
 {
     uint64_t digest = 0;
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
@@ -49,7 +49,7 @@ static json_t *card_entry(const struct node *node, size_t place)
     return entry;
 }
 
-json_t *roster_to_json(const struct node *node)
+json_t *known_gpus_to_json(const struct node *node)
 {
     json_t *cards = json_array();
     for (size_t i = 0; i < node->gpu_count; i++)
@@ -109,7 +109,7 @@ static void read_card_entry(struct node *node, size_t place, const json_t *json)
     }
 }
 
-struct node *roster_from_json(const json_t *json, bool listed_only)
+struct node *known_gpus_from_json(const json_t *json, bool listed_only)
 {
     AUTO_JSON json_t *cards = json_copy(json_object_get(json, "cards"));
     if (!json_is_array(cards) || json_array_size(cards) > NODE_MAX_GPUS)

@@ -1,5 +1,5 @@
-/* exam.h - what `gpulot doctor` gathers about this host, and what it finds. It starts no daemon and
- * changes no setting. */
+/* context.h - what `gpulot doctor` gathers about this host, and what it finds. It starts no daemon
+ * and changes no setting. */
 #pragma once
 #include "api/instance.h"
 #include "base/json.h"
@@ -8,7 +8,7 @@
 
 enum level { LEVEL_OK, LEVEL_WARNING, LEVEL_ERROR };
 
-struct exam {
+struct context {
     struct instance instance;
     struct config *config;       /* the defaults, if the file is broken */
     struct error config_problem; /* ERROR_NONE if there is none, as with the next */
@@ -21,16 +21,16 @@ struct exam {
     enum level worst;
 };
 
-/* Call exam_close even if it fails. */
-MUST_USE int exam_open(struct exam *exam, struct error *err);
-void exam_close(struct exam *exam);
+/* Call context_close even if it fails. */
+MUST_USE int context_open(struct context *context, struct error *err);
+void context_close(struct context *context);
 
 /* Adds a finding of the check under way. `remedy` is NULL exactly with LEVEL_OK. */
-void exam_find(struct exam *exam, enum level level, const char *remedy, const char *format, ...)
-    PRINTF(4, 5);
+void context_report(struct context *context, enum level level, const char *remedy,
+                    const char *format, ...) PRINTF(4, 5);
 
 /* The card as the daemon has it, or NULL. */
-const json_t *exam_daemon_card(const struct exam *exam, const struct gpu *gpu);
+const json_t *context_daemon_card(const struct context *context, const struct gpu *gpu);
 
 /* Runs every check. */
-void exam_perform(struct exam *exam);
+void context_run_checks(struct context *context);

@@ -1,8 +1,8 @@
-/* run.h - one policy's way through a scenario. */
+/* trial.h - one policy's way through a scenario. */
 #pragma once
 #include "replay/scenario.h"
 
-#define RUN_MAX_CURVE_PERCENT 20000
+#define TRIAL_MAX_CURVE_PERCENT 20000
 
 /* The first three are the policies that a job can name. */
 enum contender {
@@ -18,12 +18,12 @@ enum contender {
 extern const char *const contender_names[CONTENDER_COUNT];
 
 struct placement {
-    const struct member *member; /* NULL if the pod fitted nowhere */
-    uint64_t cards;              /* a bit for each index */
+    const struct scenario_node *node; /* NULL if the pod fitted nowhere */
+    uint64_t cards;                   /* a bit for each index */
 };
 
 /* Percentages are of the cluster's GPUs unless they say otherwise. */
-struct run {
+struct trial {
     enum contender contender;
     bool indexed;
     struct placement *placements; /* by arrival */
@@ -37,9 +37,9 @@ struct run {
 };
 
 /* Called now and then, with the number of pods offered so far. */
-typedef void run_progress(void *context, const struct run *run, size_t offered);
+typedef void trial_progress(void *context, const struct trial *trial, size_t offered);
 
-/* Fills in the rest of a run whose contender and `indexed` are set. */
-void run_play(struct run *run, const struct scenario *scenario, run_progress *progress,
-              void *context);
-void run_clear(struct run *run);
+/* Fills in the rest of a trial whose contender and `indexed` are set. */
+void trial_perform(struct trial *trial, const struct scenario *scenario, trial_progress *progress,
+                   void *context);
+void trial_clear(struct trial *trial);

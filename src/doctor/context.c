@@ -1,0 +1,139 @@
+#include "doctor/context.h"
+
+#include <sys/socket.h>
+
+#include "api/client.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "doctor/checks.h"
+#include "health/fault_log.h"
+#include "probe/probe.h"
+
+/* Beyond the probe's own deadline, for which a daemon may have to wait. */
+#define DAEMON_PATIENCE_S 10
+
+static json_t *ask_daemon(int socket, const char *op, struct error *err)
+{
+    AUTO_MESSAGE struct message request = {.body = json_pack("{ss}", "op", op)}, reply = {0};
+    if (client_send(socket, &request, err) < 0 || client_receive(socket, &reply, err) < 0)
+        return NULL;
+    return TAKE(reply.body);
+}
+
+static void question_daemon(struct context *context)
+{
+    struct error *problem = &context->daemon_problem;
+    AUTO_CLOSE int socket = client_connect(&context->instance, problem);
+    if (socket < 0)
+        return;
+    struct timeval patience = {.tv_sec = context->config->probe_deadline_s + DAEMON_PATIENCE_S};
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    context->daemon = ask_daemon(socket, "daemon", problem);
+    context->status = context->daemon ? ask_daemon(socket, "status", problem) : NULL;
+    if (!context->status)
+        error_set(problem, ERROR_SYSTEM, "it is listening on %s, and does not answer",
+                  context->instance.socket_path);
+}
+
+static void keep_scan(struct node *node, void *data)
+{
+    ((struct context *)data)->node = node;
+}
+
+/* The caller's own view, since the daemon may be another user's or an earlier library's. */
+static int scan_cards(struct context *context, struct error *err)
+{
+    const struct config *config = context->config;
+    struct event_base *base = event_base_new();
+    if (!base)
+        return error_set(err, ERROR_SYSTEM, "cannot make an event loop");
+    struct probe *probe = probe_new(base, &context->instance.host, config->probe_deadline_s * 1000,
+                                    keep_scan, context);
+    probe_include_amd(probe, config->sysfs_root, config->device_folder);
+    probe_ask_for_meters(probe);
+    probe_read(probe);
+    while (!context->node)
+        event_base_loop(base, EVLOOP_ONCE);
+    probe_free(probe);
+    event_base_free(base);
+
+    AUTO_FAULT_LOG struct fault_log faults = {0};
+    struct fault_log_rules rules = {"gpulot", config->ignored_xids, config->ignored_xid_count};
+    fault_log_review(&faults, &rules, context->node, clock_wall_ms());
+    return 0;
+}
+
+int context_open(struct context *context, struct error *err)
+{
+    *context = (struct context){.findings = json_array()};
+    if (instance_find(&context->instance, INSTANCE_AS_CONFIGURED, err) < 0)
+        return -1;
+    context->config = config_read(context->instance.config_file, &context->config_problem);
+    if (context->config)
+        context->config_problem.kind = ERROR_NONE;
+    else if (!(context->config = config_parse("", err)))
+        return -1;
+    question_daemon(context);
+    return scan_cards(context, err);
+}
+
+void context_close(struct context *context)
+{
+    instance_clear(&context->instance);
+    config_free(context->config);
+    json_decref(context->daemon);
+    json_decref(context->status);
+    node_free(context->node);
+    json_decref(context->findings);
+}
+
+void context_report(struct context *context, enum level level, const char *remedy,
+                    const char *format, ...)
+{
+    static const char *const levels[] = {"ok", "warning", "error"};
+    AUTO_TEXT struct text message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_addv(&message, format, arguments);
+    va_end(arguments);
+    json_array_append_new(context->findings,
+                          json_pack("{ss ss so so}", "check", context->check, "level",
+                                    levels[level], "message", json_from_bytes(text_get(&message)),
+                                    "remedy", json_from_bytes(remedy)));
+    context->worst = MAX(context->worst, level);
+}
+
+const json_t *context_daemon_card(const struct context *context, const struct gpu *gpu)
+{
+    const json_t *cards = json_object_get(context->status, "gpus");
+    for (size_t i = 0; *gpu->uuid && i < json_array_size(cards); i++) {
+        if (string_equal(json_get_string(json_array_get(cards, i), "uuid", ""), gpu->uuid))
+            return json_array_get(cards, i);
+    }
+    return NULL;
+}
+
+void context_run_checks(struct context *context)
+{
+    static const struct {
+        const char *name;
+        check_fn *perform;
+    } checks[] = {
+        {"config", doctor_config},
+        {"driver", doctor_driver},
+        {"cards", doctor_cards},
+        {"persistence", doctor_persistence},
+        {"permissions", doctor_permissions},
+        {"daemon", doctor_daemon},
+        {"cluster", doctor_cluster},
+        {"cgroups", doctor_cgroups},
+        {"managers", doctor_managers},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(checks); i++) {
+        size_t before = json_array_size(context->findings);
+        context->check = checks[i].name;
+        const char *all_well = checks[i].perform(context);
+        if (all_well && json_array_size(context->findings) == before)
+            context_report(context, LEVEL_OK, NULL, "%s", all_well);
+    }
+}
