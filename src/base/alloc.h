@@ -1,4 +1,4 @@
-/* alloc.h - allocation that aborts on failure. So bound every input from outside. */
+/* alloc.h - allocation that aborts on failure. Callers must bound every external input. */
 #pragma once
 #include <stddef.h>
 #include <stdlib.h>
@@ -14,7 +14,7 @@ NEVER_NULL void *xmemdup(const void *source, size_t size);
 NEVER_NULL char *xstrndup(const char *text, size_t length);
 NEVER_NULL char *xasprintf(const char *format, ...) PRINTF(1, 2);
 
-/* NULL for NULL. */
+/* Returns NULL if `text` is NULL. */
 char *xstrdup(const char *text);
 
 /* Makes room for one more item after `count`, and zeroes it. The array must have come from this

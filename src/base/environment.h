@@ -3,7 +3,7 @@
 #include "base/strings.h"
 #include "base/text.h"
 
-/* Adds this process's own. */
+/* Adds this process's environment. */
 void environment_capture(struct text *block);
 
 /* The value of a variable, borrowed from the block, or NULL. */

@@ -1,4 +1,4 @@
-/* error.h - a failure's kind and its words, in storage that the caller owns. */
+/* error.h - a failure's kind and message, in storage that the caller owns. */
 #pragma once
 #include "base/macros.h"
 
@@ -7,8 +7,8 @@ enum error_kind {
     ERROR_INVALID,   /* the input is wrong */
     ERROR_NOT_FOUND, /* the file, job or card is absent */
     ERROR_DENIED,    /* the caller may not do this */
-    ERROR_REFUSED,   /* understood, but it can never be served */
-    ERROR_BUSY,      /* it cannot be served now */
+    ERROR_REFUSED,   /* the request is valid, but can never be served */
+    ERROR_BUSY,      /* the request cannot be served now */
     ERROR_CLOSED,    /* the other end has gone */
     ERROR_SYSTEM,
 };
@@ -21,7 +21,7 @@ struct error {
 /* Each of these fills *err and returns -1. A NULL `err` discards the failure. */
 int error_set(struct error *err, enum error_kind kind, const char *format, ...) PRINTF(3, 4);
 
-/* Appends ": " and the words for `errnum`, from which it also takes the kind. */
+/* Appends ": " and strerror(errnum), and takes the kind from `errnum`. */
 int error_errno(struct error *err, int errnum, const char *format, ...) PRINTF(3, 4);
 
 /* Puts "CONTEXT: " before the text, and keeps the kind. */

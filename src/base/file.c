@@ -139,7 +139,7 @@ int folder_make_shared(const char *path, struct error *err)
 {
     if (access(path, F_OK) == 0)
         return 0;
-    /* Made under another name, so that no other user ever finds it closed to them. */
+    /* Set the mode under a temporary name, so that other users never find the folder closed. */
     AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
     if (!mkdtemp(draft))
         return error_errno(err, errno, "cannot make the folder %s", path);

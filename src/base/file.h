@@ -10,7 +10,7 @@
 void fd_close(int *fd);
 #define AUTO_CLOSE AUTO(fd_close)
 
-/* Hands on a descriptor that a cleanup variable owns. */
+/* Moves a descriptor out of a cleanup variable. */
 static inline int fd_take(int *fd)
 {
     int taken = *fd;
@@ -18,7 +18,7 @@ static inline int fd_take(int *fd)
     return taken;
 }
 
-/* Appends all that is left to `contents`. More than `max_bytes` is an error. */
+/* Appends the rest of the file to `contents`. More than `max_bytes` is an error. */
 MUST_USE int fd_read_all(int fd, size_t max_bytes, struct text *contents, struct error *err);
 
 /* Appends up to `most` bytes from `offset`: fewer only at the end of the file, or if interrupted.
@@ -34,12 +34,12 @@ MUST_USE int file_read(const char *path, size_t max_bytes, struct text *contents
 /* Writes to a file that exists, such as one of the kernel's. */
 MUST_USE int file_write(const char *path, const char *string, struct error *err);
 
-/* Replaces `path` at once and durably, through a draft beside it whose name begins with a dot. */
+/* Replaces `path` atomically and durably, through a temporary dot file in the same folder. */
 MUST_USE int file_replace(const char *path, const char *string, struct error *err);
 MUST_USE int file_replace_bytes(const char *path, const void *bytes, size_t length,
                                 struct error *err);
 
-/* The same, for its owner's eyes alone. */
+/* As file_replace, but only the owner can read the file. */
 MUST_USE int file_replace_secret(const char *path, const char *string, struct error *err);
 
 /* The trimmed contents of a small file of the kernel's, or NULL. The caller frees it. */
@@ -51,8 +51,8 @@ MUST_USE int folder_make(const char *path, mode_t mode, struct error *err);
 /* Makes one folder that every user may add to, as /tmp is, unless it exists. */
 MUST_USE int folder_make_shared(const char *path, struct error *err);
 
-/* `path` from the root, with links resolved as far as it exists. The caller frees it. */
+/* The absolute form of `path`, with links resolved as far as it exists. The caller frees it. */
 char *path_absolute(const char *path);
 
-/* `relative` seen from the running program's folder. The caller frees it. */
+/* Resolves `relative` against the running program's folder. The caller frees the result. */
 char *path_beside_program(const char *relative);

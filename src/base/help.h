@@ -16,7 +16,7 @@
 #include "base/text.h"
 
 struct help_entry {
-    char *name;  /* a flag's has its dashes */
+    char *name;  /* with its dashes, for a flag */
     char *value; /* what a flag takes, such as "SIZE" or "on|off"; NULL for none */
     char *summary;
 };

@@ -60,8 +60,8 @@ void host_identity_clear(struct host_identity *host)
 
 const char *host_shared_folder(void)
 {
-    /* /run/lock is neither aged out nor made private to a service, as /tmp may be. It is judged by
-     * its mode and not by access(), so that root and other users agree. */
+    /* Unlike /tmp, /run/lock is never aged out or private to a service. Test its mode, not
+     * access(), so that root and other users agree. */
     struct stat status;
     return stat("/run/lock", &status) == 0 && (status.st_mode & S_IWOTH) ? "/run/lock" : "/tmp";
 }

@@ -11,13 +11,13 @@ struct host_identity {
     char inventory_id[24];     /* "real" or "sim-HASH": keeps each machine file's state apart */
 };
 
-/* Reads the environment. A machine file that is absent is not an error here: the probe says so,
- * and jobs that are running must stay within reach. */
+/* Reads the environment. A missing machine file is not an error here: the probe reports it, and
+ * running jobs must stay reachable. */
 MUST_USE int host_identify(struct host_identity *host, struct error *err);
 void host_identity_clear(struct host_identity *host);
 
-/* The folder under which all users' programs on this host meet. It lasts until a reboot. */
+/* The folder that all users' programs on this host share. It lasts until a reboot. */
 const char *host_shared_folder(void);
 
-/* The kernel's name for this boot. The caller frees it. */
+/* The kernel's boot id. The caller frees it. */
 char *boot_id(void);

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 
-/* In one document from outside. Two bytes of text can take two hundred in memory. */
+/* The limit for one external document. Two bytes of text can take two hundred in memory. */
 #define JSON_MAX_VALUES 500000
 
 static inline void json_cleanup(json_t **value)
@@ -45,7 +45,7 @@ bool json_get_bool(const json_t *object, const char *key);
 /* json_to_bytes of a member. */
 char *json_get_bytes(const json_t *object, const char *key);
 
-/* The same into `size` bytes, as far as it fits; "" if it is no string. */
+/* As json_get_bytes, into `size` bytes and cut to fit; "" if the member is not a string. */
 void json_copy_bytes(char *target, size_t size, const json_t *object, const char *key);
 #define JSON_COPY_BYTES(array, object, key) json_copy_bytes((array), sizeof(array), (object), (key))
 

@@ -2,8 +2,8 @@
 #pragma once
 #include "base/macros.h"
 
-/* Writes "PROGRAM: MESSAGE". Control characters other than newlines are spelled out. */
+/* Writes "PROGRAM: MESSAGE". Control characters other than newlines are escaped. */
 void log_notice(const char *format, ...) PRINTF(1, 2);
 
-/* From now on each notice begins with the time, as a daemon's should. */
+/* Begins each later notice with the time. For daemons. */
 void log_with_times(void);

@@ -12,7 +12,7 @@
 
 #include <sys/param.h> /* MIN and MAX */
 
-/* Hands on a pointer that a cleanup variable owns, and leaves NULL in its place. */
+/* Moves a pointer out of a cleanup variable, and leaves NULL in its place. */
 #define TAKE(pointer)                           \
     ({                                          \
         __typeof__(pointer) taken_ = (pointer); \

@@ -17,7 +17,7 @@ void map_put(struct map *map, const char *key, void *value);
 /* Gives the value that was removed, or NULL. */
 void *map_remove(struct map *map, const char *key);
 
-/* Its `count` values, in no order. The caller frees the array. */
+/* The map's `count` values, in no order. The caller frees the array. */
 void **map_values(const struct map *map);
 
 /* Empties the map, first calling `free_value`, unless it is NULL, on each value. */

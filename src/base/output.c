@@ -8,7 +8,7 @@
 
 void print_json(const json_t *json)
 {
-    /* As ASCII, since JSON leaves some characters raw that a terminal would obey. */
+    /* Print ASCII, since JSON leaves some terminal control characters unescaped. */
     json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
     putchar('\n');
 }

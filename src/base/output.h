@@ -1,4 +1,4 @@
-/* output.h - reports on standard output. Users' text is shown, and never obeyed by the terminal. */
+/* output.h - reports on standard output, with control characters in users' text escaped. */
 #pragma once
 #include "base/json.h"
 #include "base/table.h"

@@ -17,7 +17,7 @@
 #define PROMPT_TURN_NS 300000
 #define ENVIRONMENT_MAX_BYTES (8 << 20)
 
-/* Places in /proc/PID/stat, counted as proc(5) counts them. */
+/* Field numbers in /proc/PID/stat, as in proc(5). */
 enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_THREADS = 20, STAT_START = 22 };
 
 struct proc_path {
@@ -39,7 +39,7 @@ bool process_read(pid_t pid, struct process_status *status)
     if (length <= 0)
         return false;
     line[length] = '\0';
-    /* The name before it may hold spaces and brackets of its own. */
+    /* The command name may itself hold spaces and brackets. */
     char *rest = strrchr(line, ')');
     const char *fields[STAT_START + 1];
     for (int i = STAT_STATE - 1; i <= STAT_START; i++) {
@@ -78,7 +78,7 @@ bool process_stopped(struct process process)
 
 void process_signal(struct process process, int signal)
 {
-    /* Opened before the check, so that the pid cannot change hands after it. */
+    /* Open the pidfd before the check, so that reuse of the pid after the check is harmless. */
     AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, process.pid, 0);
     if (!process_alive(process))
         return;

@@ -1,4 +1,4 @@
-/* process.h - processes, named so that a reused pid is never taken for the old one. */
+/* process.h - processes, identified by pid and start time, so that a reused pid does not match. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-/* Within one boot this names one process. A zero pid is none. */
+/* Unique within one boot. A zero pid means no process. */
 struct process {
     pid_t pid;
     int64_t start_ticks;
@@ -33,25 +33,25 @@ static inline bool process_equal(struct process a, struct process b)
 bool process_alive(struct process process);
 bool process_stopped(struct process process);
 
-/* Signals nothing unless the pid is still that process's. */
+/* Does nothing if the pid now belongs to another process. */
 void process_signal(struct process process, int signal);
 
-/* Its real user, or -1. */
+/* The process's real uid, or -1. */
 int64_t process_owner(pid_t pid);
 
 /* The start time that a process started now would have, and the seconds since such a time. */
 int64_t ticks_now(void);
 int64_t ticks_age_s(int64_t start_ticks);
 
-/* The environment that it was started with, if we may read it. */
+/* Adds the process's initial environment, if we may read it. */
 void process_environment(pid_t pid, struct text *block);
 
 /* Every process on the host. The caller frees the array. */
 struct process_status *process_list(size_t *count);
 
-/* Asks that this process and its later children run in short turns, or again in usual ones.
- * Linux 6.12 and later then let it run as soon as it wakes, even among busy jobs; its share of the
- * CPU is the same. */
+/* Requests short time slices, or the default ones again, for this process and later children. On
+ * Linux 6.12 and later it then runs as soon as it wakes, even among busy jobs, with the same share
+ * of the CPU. */
 void process_set_prompt(bool prompt);
 
 /* Closes all of this process's descriptors but the three standard streams. */

@@ -4,7 +4,7 @@
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-/* Begins a family, all of whose samples must follow. A name that ends in _total is a counter's. */
+/* Begins a family, all of whose samples must follow. A name that ends in _total is a counter. */
 void metric_begin(struct text *page, const char *name, const char *help);
 
 /* Adds name="value" to a list of labels, unless the value is NULL or empty. Any bytes will do. */

@@ -1,9 +1,8 @@
-/* spelling.h - what a mistyped word was meant to be. */
+/* spelling.h - suggestions for mistyped words. */
 #pragma once
 #include <stddef.h>
 
-/* Begin with only `typed` set, offer each word that would have been right, then ask for the hint.
- */
+/* Set only `typed`, pass each valid word to spelling_offer, then call spelling_hint. */
 struct spelling {
     const char *typed;
     char nearest[64];

@@ -1,4 +1,4 @@
-/* strings.h - a list of strings that it owns. */
+/* strings.h - a list that owns its strings. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>

@@ -14,7 +14,7 @@
 
 struct column {
     size_t start, width;
-    bool folded; /* it begins another line of the row */
+    bool folded; /* the column begins a new line of the row */
 };
 
 void table_add(struct table *table, const char *format, ...)

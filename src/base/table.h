@@ -1,6 +1,6 @@
-/* table.h - tables that fit the terminal, and are plain and whole in a pipe.
+/* table.h - tables that fit the terminal, and are unstyled and uncut in a pipe.
  *
- * Where one is too wide, its widest columns are cut first. Columns that still do not fit go on a
+ * If a table is too wide, its widest columns are cut first. Columns that still do not fit go on a
  * second line of each row. */
 #pragma once
 #include "base/strings.h"
@@ -17,10 +17,10 @@ struct table {
 void table_add(struct table *table, const char *format, ...) PRINTF(2, 3);
 void table_add_all(struct table *table, const char *const *cells);
 
-/* Adds its lines, none wider than `width`. SIZE_MAX gives one line for each row. */
+/* Adds the table's lines, none wider than `width`. SIZE_MAX gives one line for each row. */
 void table_render(const struct table *table, size_t width, bool bold_heading, struct text *lines);
 
-/* Prints and empties it. */
+/* Prints and empties the table. */
 void table_print(struct table *table);
 
 /* Whether standard output is a terminal that may be styled: not a dumb one, and no NO_COLOR. */

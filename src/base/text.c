@@ -94,7 +94,7 @@ void text_add_xml(struct text *text, const char *string)
     text_add_printable(&printable, string);
     for (const char *c = text_get(&printable); *c; c++) {
         if (string_starts(c, "\xef\xbf\xbe") || string_starts(c, "\xef\xbf\xbf")) {
-            text_add(text, "\ufffd"); /* the two are UTF-8, but are not characters */
+            text_add(text, "\ufffd"); /* U+FFFE and U+FFFF are not allowed in XML */
             c += 2;
         } else if (strchr("<>&", *c)) {
             text_add(text, *c == '<' ? "&lt;" : *c == '>' ? "&gt;" : "&amp;");

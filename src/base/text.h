@@ -22,12 +22,12 @@ void text_addv(struct text *text, const char *format, va_list arguments) PRINTF(
 /* Adds `separator` unless the text is empty. */
 void text_separate(struct text *text, const char *separator);
 
-/* Adds `string` with control characters and bytes that are not UTF-8 spelled out (\n, \x1b), so
- * that a terminal shows it and does not obey it. */
+/* Adds `string` with control characters and invalid UTF-8 escaped (\n, \x1b), so that it is safe to
+ * print on a terminal. */
 void text_add_printable(struct text *text, const char *string);
 void text_addv_printable(struct text *text, const char *format, va_list arguments) PRINTF(2, 0);
 
-/* Adds `string` as XML's character data. What XML cannot hold is spelled out, as for a terminal. */
+/* Adds `string` as XML character data. What XML cannot hold is escaped, as for a terminal. */
 void text_add_xml(struct text *text, const char *string);
 
 /* Adds `word` so that a POSIX shell reads it back as one word. */
@@ -58,7 +58,7 @@ static inline bool string_starts(const char *string, const char *prefix)
 /* Cuts white space from both ends, in place. */
 char *string_trim(char *string);
 
-/* The place of `name` among `names`, in any letter case, or -1. NULL names are skipped. */
+/* The index of `name` among `names`, in any letter case, or -1. NULL names are skipped. */
 int string_index(const char *const *names, size_t count, const char *name);
 
 /* "s" unless `count` is one. */
@@ -70,5 +70,5 @@ static inline const char *plural(int64_t count)
 /* The length of the UTF-8 character that `string` begins with, or 0 if it is malformed. */
 size_t utf8_decode(const char *string, uint32_t *character);
 
-/* FNV-1a. Folder names and claims hold its values, so it never changes. */
+/* FNV-1a. Never change it: its values are stored in folder names and claims. */
 uint64_t bytes_hash(const void *bytes, size_t length);

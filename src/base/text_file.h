@@ -18,9 +18,9 @@ MUST_USE int text_file_decode(struct text *contents, struct error *err);
 MUST_USE int text_file_read(const char *path, size_t max_bytes, struct text *contents,
                             struct error *err);
 
-/* Word processors and web pages put these in place of quotes, hyphens and blanks. If `text` begins
- * with one, gives words for it, such as "a curly quote"; else NULL. */
+/* Detects what word processors and web pages put in place of quotes, hyphens and spaces. If `text`
+ * begins with such a character, names it, as "a curly quote"; else NULL. */
 const char *lookalike_at(const char *text);
 
-/* Fails, saying where `what` is and how to mend it. */
+/* Fails with a message that names `what`, its line and the remedy. */
 int lookalike_refuse(const char *what, size_t line, struct error *err);

@@ -28,8 +28,8 @@ int integer_parse(const char *text, int64_t min, int64_t max, int64_t *value, st
     return 0;
 }
 
-/* Reads digits with an optional fraction at *cursor, and moves past them. Numbers too long to
- * hold come out too big for every caller's limit. */
+/* Reads digits with an optional fraction at *cursor, and moves past them. A number that would
+ * overflow is clamped to a value above every caller's limit. */
 static bool read_milli(const char **cursor, int64_t *milli)
 {
     const int64_t huge = INT64_C(1) << 50;
@@ -90,7 +90,7 @@ int size_parse(const char *text, struct size *size, struct error *err)
     return 0;
 }
 
-/* Each gives the seconds, DURATION_MAX_S + 1 if there are too many, or -1. */
+/* Duration readers return the seconds, over DURATION_MAX_S if there are too many, or -1. */
 static int64_t read_clock_duration(const char *cursor)
 {
     const char *separators = strchr(cursor, '-') ? "-::" : "::";

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* A count, size or index that nobody could tell us. Unknown is never zero. */
+/* A count, size or index that is not known. Never use zero for that. */
 #define UNKNOWN (-1)
 
 #define SIZE_MAX_MIB (INT64_C(1) << 40)
@@ -13,7 +13,7 @@
 
 struct size {
     int64_t mib;
-    bool in_gib; /* typed in G or T, so a card's sold size counts too */
+    bool in_gib; /* typed in G or T, so a card's nominal size counts too */
 };
 
 /* Each parser reads the whole of `text`, and leaves its result alone on failure. */

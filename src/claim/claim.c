@@ -18,14 +18,14 @@
 
 /* Each manager takes a read lock on one byte, whose offset encodes its kind, its uid and a hash of
  * its identity. So a manager's claims never clash with each other, even across a restart; a lock on
- * any other byte identifies a rival; and nobody needs write permission. All releases of gpulot must
- * use this layout. */
+ * any other byte identifies another manager; and nobody needs write permission. All releases of
+ * gpulot must use this layout. */
 #define HASH_BITS 27
 #define UID_BITS 32
 
 /* A persistent claim is a symbolic link beside the card's lock file, whose target is "1:BYTE". A
- * link is made atomically, and anyone can read it. Anything else of that name counts as a rival's,
- * since a later release may have made it. */
+ * link is made atomically, and anyone can read it. Any other file of that name counts as another
+ * manager's claim, since a later release may have made it. */
 #define PERSISTENT_SUFFIX ".standing"
 #define PERSISTENT_VERSION "1:"
 #define NO_CLAIM 0
@@ -163,8 +163,8 @@ static off_t read_persistent(const char *path)
     return byte;
 }
 
-/* As read_persistent, but root heeds only what root made. A user can give a second name to any of
- * root's files that they may write, so a hard link does not count. */
+/* As read_persistent, but root honours only files that root made. Hard links do not count, since a
+ * user can link to any file of root's that they may write. */
 static off_t heeded_persistent(const struct card *card)
 {
     struct stat status;
@@ -174,7 +174,7 @@ static off_t heeded_persistent(const struct card *card)
     return read_persistent(card->persistent_path);
 }
 
-/* Locks come first: a persistent claim is made under its maker's lock, so one of them is seen. */
+/* Check locks first: a persistent claim is made under a lock, so we see one or the other. */
 static int check_rivals(const struct claims *claims, const struct card *card, struct error *err)
 {
     if (check_range(claims, card, 0, claims->byte, err) < 0 ||
@@ -204,19 +204,19 @@ static int lock_card(const struct claims *claims, const struct card *card, struc
 {
     struct flock lock = {.l_type = F_RDLCK, .l_start = claims->byte, .l_len = 1};
     if (fcntl(card->fd, F_OFD_SETLK, &lock) < 0) {
-        /* Only a write lock refuses ours, and no manager takes one. */
+        /* Only a write lock conflicts with a read lock, and no manager takes write locks. */
         return errno == EAGAIN
                    ? error_set(err, ERROR_BUSY, "claimed by another manager")
                    : error_errno(err, errno, "cannot lock a file in %s", claims->files.folder);
     }
-    flock(card->fd, LOCK_SH | LOCK_NB); /* the kind of lock that keeps systemd-tmpfiles away */
+    flock(card->fd, LOCK_SH | LOCK_NB); /* systemd-tmpfiles skips files that have a flock */
     return 0;
 }
 
 int claim_take(const struct claims *claims, const char *card_uuid, struct error *err)
 {
     AUTO_CARD struct card card;
-    /* Lock before checking, so that of two rivals at least one sees the other. */
+    /* Lock before checking, so that of two racing managers at least one sees the other. */
     if (card_open(&card, claims, card_uuid, err) < 0 || lock_card(claims, &card, err) < 0 ||
         check_rivals(claims, &card, err) < 0)
         return -1;
@@ -234,8 +234,8 @@ int claim_persist(const struct claims *claims, const char *card_uuid, struct err
     AUTO_CARD struct card card;
     if (card_open(&card, claims, card_uuid, err) < 0)
         return -1;
-    /* While our claim persists, any other lock is of a rival that is about to be refused. The
-     * exception is a lock of root's, since root does not heed a user's persistent claim. */
+    /* While our claim persists, any other lock belongs to a manager that is about to be refused.
+     * The exception is root's lock, since root ignores a user's persistent claim. */
     if (heeded_persistent(&card) == claims->byte) {
         if (lock_card(claims, &card, err) < 0 ||
             (geteuid() != 0 && check_root_locks(claims, &card, err) < 0))

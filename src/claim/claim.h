@@ -1,14 +1,14 @@
 /* claim.h - which manager on this host holds which card.
  *
- * A claim is a lock on the card's file in one folder that all users share. It is a descriptor: it
- * can be passed on and inherited, and lapses when its last copy closes, however its holders end. A
+ * A claim is a lock on the card's file in a folder that all users share. The claim's descriptor can
+ * be passed on and inherited, and the claim ends when the last copy closes, even by a crash. A
  * manager may hold any number of claims on one card; no other manager can hold any meanwhile.
  *
- * A plugin is never told when a task gives a card back, and its tasks outlive it. So a plugin makes
- * a persistent claim, which needs no process: it lasts until it is withdrawn, or the folder is
- * emptied by a reboot.
+ * A plugin is never told when a task releases a card, and tasks outlive the plugin. So a plugin
+ * makes a persistent claim, which needs no process and lasts until it is withdrawn or a reboot
+ * empties the folder.
  *
- * A manager that runs as root heeds every lock, but only those persistent claims that root owns. */
+ * A manager that runs as root honours every lock, but only persistent claims that root owns. */
 #pragma once
 #include <sys/types.h>
 
@@ -21,8 +21,8 @@ enum manager_kind { MANAGER_DAEMON, MANAGER_NOMAD, MANAGER_KUBERNETES };
 
 struct claims;
 
-/* `identity` must be the same each time this manager starts, and differ from any other's: the path
- * of its state will do. The folder is GPULOT_CLAIMS, or one that all users agree on. */
+/* `identity`, such as the path of the manager's state, must be unique to this manager and stable
+ * across restarts. The folder is GPULOT_CLAIMS, or a default that is the same for all users. */
 struct claims *claims_open(const struct host_identity *host, enum manager_kind kind,
                            const char *identity, struct error *err);
 void claims_free(struct claims *claims);
@@ -31,16 +31,16 @@ void claims_free(struct claims *claims);
 void claims_name_users(struct claims *claims, struct label (*name)(uid_t uid, void *context),
                        void *context);
 
-/* Returns the claim on a whole card, which closes on exec. If another manager has one it fails with
- * ERROR_BUSY, in words such as "claimed by gpulot-nomad". Two managers that ask in the
- * same instant may both fail, so try again later. */
+/* Claims a whole card, and returns a descriptor that closes on exec. If another manager holds the
+ * card, fails with ERROR_BUSY and a message such as "claimed by gpulot-nomad". Two managers that
+ * ask in the same instant may both fail, so try again later. */
 MUST_USE int claim_take(const struct claims *claims, const char *card_uuid, struct error *err);
 
 /* Fails as claim_take would, and takes nothing. */
 MUST_USE int claim_check(const struct claims *claims, const char *card_uuid, struct error *err);
 
-/* As claim_take, and the claim persists after the descriptor has closed. Keep that open while the
- * card is on offer, so that the claim cannot be withdrawn meanwhile. Safe to repeat. */
+/* As claim_take, but the claim persists after the descriptor closes. Keep the descriptor open while
+ * the card is on offer, so that the claim cannot be withdrawn. Safe to repeat. */
 MUST_USE int claim_persist(const struct claims *claims, const char *card_uuid, struct error *err);
 
 /* Ends the persistent claims of all managers of the caller's kind, except running ones with other
@@ -51,5 +51,5 @@ MUST_USE int claims_withdraw(const struct claims *claims, struct strings *freed,
 /* Ends a claim at once, in every copy of its descriptor. */
 void claim_release(int claim);
 
-/* Whether its file has been deleted, so that other managers no longer see it. Take it again. */
+/* Whether the lock file was deleted, which hides the claim from others. If so, claim again. */
 bool claim_was_removed(int claim);

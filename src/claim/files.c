@@ -28,7 +28,7 @@ static int open_entry(const char *path, struct stat *status)
     return fd < 0 || fstat(fd, status) < 0 ? -1 : fd_take(&fd);
 }
 
-/* Acts on the descriptor, since the old owner could still put a link in the entry's place. */
+/* Acts on the descriptor, since the old owner could still replace the entry with a link. */
 static bool take_over(int entry, mode_t mode)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", entry);
@@ -95,7 +95,7 @@ int claim_files_discard(const struct claim_files *files, const char *path, struc
     return claim_files_blame(files, path, err);
 }
 
-/* Made under another name first, so that our umask never shuts another user out. */
+/* Sets the mode under a temporary name, so that our umask never shuts another user out. */
 static int create_card(const struct claim_files *files, const char *path, struct error *err)
 {
     AUTO_FREE char *draft = xasprintf("%s/.XXXXXX", files->folder);
@@ -130,7 +130,7 @@ int claim_files_open(const struct claim_files *files, const char *path, bool pri
     if (entry >= 0 && (!privileged || status.st_uid == 0))
         return open_card(files, path, err);
     if (entry >= 0) {
-        /* A file with a second name could be any file of the user's, so it is left as it is. */
+        /* A hard link could be any of the user's files, so root does not take it over. */
         if (S_ISREG(status.st_mode) && status.st_nlink == 1)
             take_over(entry, CARD_MODE);
         int fd = open_card(files, path, NULL);

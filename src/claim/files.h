@@ -24,7 +24,7 @@ MUST_USE int claim_files_prepare(const struct claim_files *files, bool *privileg
 MUST_USE int claim_files_open(const struct claim_files *files, const char *path, bool privileged,
                               struct error *err);
 
-/* Frees the name `path`, whatever has it. For a privileged caller. */
+/* Removes whatever is at `path`. For a privileged caller. */
 MUST_USE int claim_files_discard(const struct claim_files *files, const char *path,
                                  struct error *err);
 

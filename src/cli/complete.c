@@ -1,4 +1,4 @@
-/* All that it knows of a program it reads from that program's --help, so the two cannot differ. */
+/* Completion reads each program's --help, so the two cannot differ. */
 #include "cli/complete.h"
 
 #include <ctype.h>
@@ -19,10 +19,10 @@
 /* The words before the one being typed, as far as they have been read. */
 struct line {
     const char *program;
-    const char *verb, *command; /* the first and the last that were found in a help's list */
+    const char *verb, *command; /* the first and the last subcommand on the line */
     struct text text;           /* the help of `verb`, or of the program */
     struct help help;
-    const struct help_entry *open_flag; /* whose value comes next */
+    const struct help_entry *open_flag; /* the flag whose value comes next */
     size_t operand_count;
     bool flags_ended;
 };
@@ -100,7 +100,7 @@ static void take_word(struct line *line, const char *word)
     }
 }
 
-/* The first `kept` bytes of `typed` stay before each word. */
+/* Prints `word` if it matches, after the first `kept` bytes of `typed`. */
 static void offer(const char *typed, size_t kept, const char *word, const char *description)
 {
     if (!string_starts(word, typed + kept))
@@ -135,7 +135,7 @@ static void offer_values(const struct line *line, const char *kind, const char *
     }
 }
 
-/* False if the help lists no entry of that sort. */
+/* Offers the help's flags, or else its commands. False if it lists none. */
 static bool offer_entries(const struct line *line, bool flags, const char *typed)
 {
     bool any = false;
@@ -176,7 +176,7 @@ void complete(char *const *words)
         words[0] && words[1] ? string_index(programs, ARRAY_LEN(programs), basename(*words)) : -1;
     if (which < 0)
         return;
-    /* A daemon that does not answer must not hold the user's prompt. */
+    /* A hung daemon must not block the user's shell. */
     alarm(PATIENCE_S);
     AUTO(line_clear) struct line line = {.program = programs[which]};
     read_help(&line);

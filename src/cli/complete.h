@@ -1,4 +1,4 @@
-/* complete.h - `gpulot __complete`, which the scripts in completions/ ask what may come next. */
+/* complete.h - `gpulot __complete`, which the scripts in completions/ call for candidates. */
 #pragma once
 
 /* `words` is a command line up to the word being typed, which is last and may be empty. Prints

@@ -41,7 +41,7 @@ static int wait_for(struct session *session, const struct arguments *arguments, 
     return count > 0;
 }
 
-/* One job's refusal does not stop the rest. */
+/* If one job is refused, the rest are still tried. */
 static int for_each_id(struct session *session, const struct arguments *arguments, const char *op,
                        struct error *err)
 {

@@ -7,8 +7,7 @@
 
 #define STOP_WAIT_MS 30000
 
-/* Asks a daemon that is already running. With none, or one that dies on the question, the pid is
- * null. */
+/* Never starts a daemon. If none is running, or it exits before replying, the pid is null. */
 static json_t *ask_if_running(struct session *session, const char *op, struct error *err)
 {
     AUTO_MESSAGE struct message reply = {0}, request = {.body = json_pack("{ss}", "op", op)};

@@ -7,7 +7,7 @@
 #include "cli/verbs.h"
 #include "inventory/labels.h"
 
-/* Says what is wrong with the driver. A host that has none is not in error. */
+/* Reports any problem with the driver. A host with no driver is not an error. */
 static int driver_status(const json_t *host)
 {
     const json_t *driver = json_object_get(host, "driver");
@@ -33,7 +33,7 @@ static bool is_healthy(const json_t *gpu)
     return string_equal(json_get_string(gpu, "health", ""), "healthy");
 }
 
-/* Of a card that is not healthy: "lost for 2h3m, under job 12: REASON". */
+/* Describes an unhealthy card: "lost for 2h3m, under job 12: REASON". */
 static void add_health(struct text *text, const json_t *gpu)
 {
     text_add(text, cell_of(gpu, "health").text);
@@ -99,7 +99,7 @@ static int gpus(struct session *session, const struct arguments *arguments, stru
     return driver_status(host);
 }
 
-/* Of a card, or of the slice `unit` of it. */
+/* Adds the cell that says who uses `unit`, which is `gpu` or one of its slices. */
 static void add_use(struct table *table, const json_t *gpu, const json_t *unit)
 {
     AUTO_TEXT struct text use = {0};

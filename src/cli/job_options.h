@@ -8,14 +8,14 @@ extern const struct flag_rule job_options[];
 /* The body of the operation `op`: the job options that were given, and the caller's masks. */
 json_t *job_body(const char *op, const struct arguments *arguments, struct error *err);
 
-/* Adds the request that the flags make, the command `argv`, and the caller's surroundings. */
+/* Adds the request that the flags make, the command `argv`, and the caller's context. */
 MUST_USE int job_body_add_command(json_t *body, const struct arguments *arguments,
                                   char *const *argv, struct error *err);
 
 void print_dry_run(const json_t *reply, const struct arguments *arguments);
 
-/* The `reason` of a reply, less what it says of the `cards` that are to be printed under it. */
+/* A reply's `reason`, without the clauses that print_verdicts would repeat. */
 char *reason_above_verdicts(const json_t *reply);
 
-/* Prints a list of cards with what stands for or against each. */
+/* Prints each card, with why it can or cannot serve the request. */
 void print_verdicts(const json_t *cards);

@@ -1,4 +1,4 @@
-/* jobs.h - lists of jobs, as they are shown. */
+/* jobs.h - printing lists of jobs. */
 #pragma once
 #include "base/json.h"
 

@@ -7,7 +7,7 @@
 
 #define RECENT_MS (INT64_C(7) * 86400 * 1000)
 
-/* A verb that is not here takes a job in any state. */
+/* The job states that each verb accepts. An unlisted verb accepts any state. */
 static const struct taker {
     const char *verb, *states;
     bool unended;
@@ -24,7 +24,7 @@ static bool join_running_daemon(struct session *session)
            (session->socket = client_connect(&session->instance, &err)) >= 0;
 }
 
-/* An array stands for its members, unless `members` is set. */
+/* Adds an array once, by its number, unless `members` is set. */
 static void add_job(const json_t *job, bool members, struct help *known)
 {
     const char *id = json_get_string(job, "id", "");
@@ -36,7 +36,7 @@ static void add_job(const json_t *job, bool members, struct help *known)
     *ARRAY_PUSH(known->entries, known->count) = (struct help_entry){TAKE(name), NULL, summary};
 }
 
-/* Where the next page should begin: one page of a large array is enough to know it by. */
+/* The id at which the next page begins. Skips the rest of an array that is already listed. */
 static json_t *skip_known_array(const char *next, const struct help *known)
 {
     long long number = strtoll(next, NULL, 10);
@@ -45,7 +45,7 @@ static json_t *skip_known_array(const char *next, const struct help *known)
     return json_string(next);
 }
 
-/* It takes over `filter`, the body of a request for jobs. */
+/* Takes ownership of `filter`, the body of a request for jobs. */
 static void add_jobs(struct session *session, json_t *filter, const char *states,
                      const char *prefix, struct help *known)
 {

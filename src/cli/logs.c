@@ -16,7 +16,7 @@ static int find_tail(struct job_log *log, int64_t lines, int64_t *offset, struct
 {
     if ((*offset = job_log_size(log, err)) < 0)
         return -1;
-    /* The last byte belongs to the last line, whatever it is. */
+    /* Skip the last byte: even a newline there belongs to the last line. */
     for (int64_t place = *offset - 1; place > 0 && lines > 0;) {
         size_t length = (size_t)MIN(place, JOB_LOG_CHUNK_BYTES);
         place -= (int64_t)length;
@@ -56,7 +56,7 @@ static int follow_here(struct job_log *log, const char *id, int64_t offset, stru
             if (copy_rest(log, &offset, err) < 0)
                 return -1;
         } while (poll(&(struct pollfd){session->socket, .events = POLLIN}, 1, POLL_MS) <= 0);
-        /* Not session_receive, which would wait for a new daemon without copying meanwhile. */
+        /* Not session_receive, which would stop the copying while it waited for a new daemon. */
         ended = client_receive(session->socket, &reply, err) == 0;
         if (!ended && err->kind != ERROR_CLOSED)
             return -1;
@@ -65,7 +65,7 @@ static int follow_here(struct job_log *log, const char *id, int64_t offset, stru
     return copy_rest(log, &offset, err);
 }
 
-/* It outlasts the database's absence, and the other host's. */
+/* Follows a log on another node, and keeps trying while that node or the database is down. */
 static int follow_there(struct job_log *log, int64_t offset, struct error *err)
 {
     for (bool told = false;; clock_sleep_ms(REMOTE_POLL_MS)) {
@@ -100,7 +100,7 @@ static int logs(struct session *session, const struct arguments *arguments, stru
         told = told || log.waiting;
         if (log.found || log.ended || !follows)
             break;
-        lines = UNKNOWN; /* all that it writes from now on is new */
+        lines = UNKNOWN; /* the log does not exist yet, so show all of it */
     }
     if (!log.found)
         return 0;

@@ -52,7 +52,7 @@ static int print_overview(void)
 
 static int refuse_verb(const char *name)
 {
-    /* What other tools call them. */
+    /* Other tools' names for our verbs. */
     static const char *const synonyms[][2] = {
         {"kill", "cancel"}, {"rm", "cancel"},  {"list", "jobs"}, {"ls", "jobs"},
         {"ps", "jobs"},     {"queue", "jobs"}, {"exec", "run"},  {"info", "show"}};
@@ -158,8 +158,7 @@ static int dispatch(char **argv)
     return 0;
 }
 
-/* A socket must not take the place of a stream that the caller closed. The stand-ins close on exec.
- */
+/* Keeps a socket from taking the number of a closed standard stream. The fillers close on exec. */
 static void fill_closed_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {

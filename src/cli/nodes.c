@@ -1,4 +1,4 @@
-/* nodes: the hosts that the queue has. */
+/* nodes: the hosts that serve the queue. */
 #include "base/alloc.h"
 #include "base/output.h"
 #include "cli/verbs.h"
@@ -15,7 +15,7 @@ static void add_models(struct table *table, const json_t *gpus)
     table_add(table, "%s", names.count ? list : "-");
 }
 
-/* Those that Kubernetes would have too say what the other columns do. */
+/* Leaves out the Kubernetes labels, which repeat the other columns. */
 static void add_labels(struct table *table, json_t *labels)
 {
     AUTO_TEXT struct text text = {0};

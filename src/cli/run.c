@@ -34,7 +34,7 @@ static void leave_queue(int signal, siginfo_t *info, void *context)
     _exit(128 + signal);
 }
 
-/* Handlers do not survive exec, so the command still gets what the caller gave us. */
+/* exec resets handlers, so the command still inherits the caller's signal dispositions. */
 static void leave_queue_on_signals(void)
 {
     static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
@@ -51,7 +51,7 @@ static int await_order(struct session *session, struct message *request, struct 
     leave_queue_on_signals();
     if (session_send(session, request, err) < 0)
         return -1;
-    /* While the daemon works. */
+    /* Capture the environment while the daemon handles the request. */
     AUTO_TEXT struct text environment = {0};
     instance_environment(&session->instance, &environment);
     bool waited = false;
@@ -72,7 +72,7 @@ static int await_order(struct session *session, struct message *request, struct 
     return -1;
 }
 
-/* The supervisor knows only that it was told to stop. No daemon is started just to ask why. */
+/* Asks the daemon why the job was stopped, which the supervisor does not know. Starts no daemon. */
 static void explain_stop(const struct instance *instance, const char *id)
 {
     struct error err;
@@ -89,7 +89,7 @@ static void explain_stop(const struct instance *instance, const char *id)
         log_notice("job %s was cancelled", id);
 }
 
-/* A job on several hosts is over when all are, and any of them may have decided how. */
+/* A multi-node job ends when it has ended on every node, and any node may decide its status. */
 static int await_other_hosts(struct session *session, const char *id, int own_status,
                              struct error *err)
 {
@@ -137,7 +137,7 @@ static int run_order(struct session *session, struct message *order, char **argv
     return record_exit_code(&record);
 }
 
-/* On its other hosts the command is started as a submitted one is. */
+/* A multi-node job needs the caller's whole context, since other nodes start it as for submit. */
 static int describe_caller(const struct session *session, const struct arguments *arguments,
                            struct message *request, struct error *err)
 {

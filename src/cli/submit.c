@@ -96,7 +96,7 @@ static int submit(struct session *session, const struct arguments *arguments, st
     return 0;
 }
 
-/* The submissions of the caller's that have a failure which has not been retried. */
+/* Adds the numbers of the caller's submissions that have a failure not yet retried. */
 static int find_failures(struct session *session, struct strings *ids, struct error *err)
 {
     AUTO_JSON json_t *jobs =

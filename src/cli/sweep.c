@@ -5,11 +5,11 @@
 #include "job/state.h"
 
 #define SWEEP_MAX_BYTES (12 << 20)
-/* The kernel's limit on one argument, which is what a line becomes. */
+/* Each line becomes one argument, and this is the kernel's limit for an argument. */
 #define LINE_MAX_BYTES (128 * 1024 - 1)
 
-/* One that the shell would pass on as a letter, where its writer meant it to act. In a word's midst
- * only a no-break space is sure to be a slip. */
+/* Finds a curly quote or the like that the shell would take literally. Inside a word, only a
+ * no-break space is sure to be a mistake. */
 static const char *find_lookalike(const char *line)
 {
     char quote = '\0';

@@ -10,7 +10,7 @@
 #define HOUR_S 3600.0
 #define NAMES_MOST 4
 
-/* What a row stands for: its names, of which the first tells rows apart. */
+/* The columns that name a row. The first key identifies the row. */
 struct grouping {
     const char *word;
     const char *keys[NAMES_MOST + 1];
@@ -23,11 +23,11 @@ static const struct grouping groupings[] = {
 };
 
 struct total {
-    json_t *first; /* holding, for its names */
+    json_t *first; /* the first holding, which names the row */
     struct label last_job;
     int64_t jobs;
     double held_gpu_s, measured_gpu_s, busy_gpu_s;
-    int64_t peak_mib, asked_mib; /* of the one holding that had the most */
+    int64_t peak_mib, asked_mib; /* of the holding with the highest peak */
 };
 
 struct totals {
@@ -59,7 +59,7 @@ static void totals_add(struct totals *totals, json_t *holding)
         *total = (struct total){json_incref(holding), .peak_mib = UNKNOWN, .asked_mib = UNKNOWN};
         map_put(&totals->by_name, name, total);
     }
-    /* A job's holdings come together. */
+    /* A job's holdings are adjacent in the reply. */
     const char *id = json_get_string(holding, "id", "");
     total->jobs += !string_equal(total->last_job.text, id);
     STRING_COPY(total->last_job.text, id);
@@ -75,7 +75,7 @@ static void totals_add(struct totals *totals, json_t *holding)
     }
 }
 
-/* It takes over `request`. */
+/* Takes ownership of `request`. */
 static int fetch(struct session *session, json_t *request, struct totals *totals, struct error *err)
 {
     AUTO_JSON json_t *body = request;
@@ -98,7 +98,7 @@ static int compare_held(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-/* The order of its keys is that of the CSV's columns. */
+/* The keys are in the order of the CSV's columns. */
 static json_t *total_to_json(const struct grouping *grouping, const struct total *total)
 {
     json_t *row = json_object();

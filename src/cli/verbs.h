@@ -15,7 +15,7 @@ struct verb {
     const char *examples; /* command lines, each indented by two spaces */
     struct syntax syntax;
     verb_fn *perform;
-    bool runs_command; /* so its own failures have statuses that commands do not use */
+    bool runs_command; /* if so, gpulot's own failures use statuses that commands do not */
 };
 
 extern const struct verb verb_status, verb_gpus, verb_labels;             /* host.c */

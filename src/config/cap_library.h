@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Its absolute path, which the caller frees. The loader skips a preload that it cannot open and
- * runs the program uncapped, so this fails unless the path will do: with `for_all`, for any user.
- */
+/* The library's absolute path, which the caller frees. The loader skips a preload that it cannot
+ * open and runs the program uncapped, so this fails unless the path is usable: with `for_all`, by
+ * every user. */
 char *cap_library_find(bool for_all, struct error *err);

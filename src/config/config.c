@@ -27,7 +27,7 @@ static int read_mask_style(const json_t *node, void *target, struct error *err)
     return 0;
 }
 
-/* A private daemon leaves its caller's directory, so a relative path would name another place. */
+/* A private daemon changes directory, so the path must be absolute. */
 static int read_sysfs_root(const json_t *node, void *target, struct error *err)
 {
     if (setting_string(node, target, err) < 0)

@@ -9,7 +9,7 @@ enum kube_use { KUBE_USE_UNSET, KUBE_USE_WHOLE, KUBE_USE_TIME_SLICED, KUBE_USE_S
 
 const char *kube_use_name(enum kube_use use);
 
-/* It covers the cards that either list names, or every card if both are empty. */
+/* A rule covers the cards that either list names, or every card if both are empty. */
 struct kube_card_rule {
     struct strings models, uuids;
     enum kube_use use;
@@ -23,7 +23,7 @@ struct kube_names {
 };
 
 struct kube_config {
-    struct kube_card_rule *rules; /* the first that covers a card decides */
+    struct kube_card_rule *rules; /* a card follows the first rule that covers it */
     size_t rule_count;
     struct kube_names names;
     char *scheduler_name;
@@ -31,6 +31,6 @@ struct kube_config {
 
 extern const struct setting kube_settings[];
 
-/* Gives the defaults to what the file left out, and checks the whole. */
+/* Fills in the defaults, and validates the section. */
 MUST_USE int kube_config_finish(struct kube_config *config, struct error *err);
 void kube_config_clear(struct kube_config *config);

@@ -18,7 +18,7 @@ struct monitoring_config monitoring_defaults(void)
     };
 }
 
-/* Never a host's name: looking one up could block the daemon. */
+/* Host names are refused, since a lookup could block the daemon. */
 static int read_address(const json_t *node, void *target, struct error *err)
 {
     struct monitoring_config *config = target;

@@ -5,7 +5,7 @@
 struct monitoring_config {
     int64_t sample_every_s, idle_after_s;
     char metrics_address[48]; /* numeric, of either family */
-    int64_t metrics_port;     /* UNKNOWN serves none, and 0 takes any that is free */
+    int64_t metrics_port;     /* UNKNOWN turns metrics off, and 0 takes any free port */
     struct strings hook;      /* its argv, or empty */
     int64_t hook_timeout_s;
 };

@@ -10,7 +10,7 @@ typedef int setting_reader(const json_t *node, void *target, struct error *err);
 /* A table of these ends with a NULL key. */
 struct setting {
     const char *key;
-    size_t offset; /* of its place in the struct */
+    size_t offset; /* of the field in the struct */
     setting_reader *read;
     const struct setting *section; /* instead of `read`, for a nested mapping */
 };
@@ -26,6 +26,6 @@ const char *setting_scalar(const json_t *node, struct error *err);
 setting_reader setting_bool;     /* bool */
 setting_reader setting_count;    /* int64_t, from 0 */
 setting_reader setting_duration; /* int64_t seconds */
-setting_reader setting_period;   /* as setting_duration, but at least one */
+setting_reader setting_period;   /* as setting_duration, but at least one second */
 setting_reader setting_string;   /* char *, which replaces and frees the default */
 setting_reader setting_strings;  /* struct strings, from a list or one scalar */

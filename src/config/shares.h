@@ -2,9 +2,9 @@
 #pragma once
 #include "config/setting.h"
 
-/* Each level does all that the one before it does. */
+/* Each level includes the levels before it. */
 enum share_level {
-    SHARE_WARN, /* an overrun is named */
+    SHARE_WARN, /* an overrun is reported */
     SHARE_STOP, /* the job is ended */
     SHARE_CAP,  /* its allocations are refused */
 };

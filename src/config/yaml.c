@@ -41,7 +41,7 @@ static int next_event(struct reader *reader, yaml_event_t *event)
 
 static json_t *read_node(struct reader *reader, const yaml_event_t *first, int line, int depth);
 
-/* YAML takes these for letters, so a name would silently keep its curly quotes. */
+/* YAML treats typographic characters as letters, so a name would silently keep curly quotes. */
 static int check_typography(struct reader *reader, const yaml_event_t *scalar)
 {
     if (scalar->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)

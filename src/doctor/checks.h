@@ -1,5 +1,5 @@
-/* checks.h - the doctor's checks. Each adds findings of what is wrong, and returns what to say if
- * it added none, or NULL if it does not apply. */
+/* checks.h - the doctor's checks. Each adds a finding for each problem. It returns the message to
+ * show if there were no problems, or NULL if the check does not apply. */
 #pragma once
 #include "doctor/context.h"
 

@@ -9,7 +9,7 @@
 #include "health/fault_log.h"
 #include "probe/probe.h"
 
-/* Beyond the probe's own deadline, for which a daemon may have to wait. */
+/* Added to the probe's deadline, since the daemon may be waiting for a scan. */
 #define DAEMON_PATIENCE_S 10
 
 static json_t *ask_daemon(int socket, const char *op, struct error *err)
@@ -40,7 +40,7 @@ static void keep_scan(struct node *node, void *data)
     ((struct context *)data)->node = node;
 }
 
-/* The caller's own view, since the daemon may be another user's or an earlier library's. */
+/* Scans as the caller, since the daemon may run as another user or have an older NVML loaded. */
 static int scan_cards(struct context *context, struct error *err)
 {
     const struct config *config = context->config;

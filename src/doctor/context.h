@@ -1,5 +1,5 @@
-/* context.h - what `gpulot doctor` gathers about this host, and what it finds. It starts no daemon
- * and changes no setting. */
+/* context.h - the facts that `gpulot doctor` gathers about this host, and its findings. The doctor
+ * starts no daemon and changes no setting. */
 #pragma once
 #include "api/instance.h"
 #include "base/json.h"
@@ -11,12 +11,12 @@ enum level { LEVEL_OK, LEVEL_WARNING, LEVEL_ERROR };
 struct context {
     struct instance instance;
     struct config *config;       /* the defaults, if the file is broken */
-    struct error config_problem; /* ERROR_NONE if there is none, as with the next */
+    struct error config_problem; /* this and the next are ERROR_NONE if all is well */
     struct error daemon_problem;
-    json_t *daemon, *status; /* its answers to those two requests, or NULL */
-    struct node *node;       /* as the caller can read it, with meters */
+    json_t *daemon, *status; /* the daemon's replies to those requests, or NULL */
+    struct node *node;       /* from the caller's own scan, with meters */
 
-    const char *check; /* the name of the one under way */
+    const char *check; /* the name of the current check */
     json_t *findings;
     enum level worst;
 };
@@ -25,11 +25,11 @@ struct context {
 MUST_USE int context_open(struct context *context, struct error *err);
 void context_close(struct context *context);
 
-/* Adds a finding of the check under way. `remedy` is NULL exactly with LEVEL_OK. */
+/* Adds a finding for the current check. `remedy` is NULL if and only if `level` is LEVEL_OK. */
 void context_report(struct context *context, enum level level, const char *remedy,
                     const char *format, ...) PRINTF(4, 5);
 
-/* The card as the daemon has it, or NULL. */
+/* The daemon's report of the card, or NULL. */
 const json_t *context_daemon_card(const struct context *context, const struct gpu *gpu);
 
 /* Runs every check. */

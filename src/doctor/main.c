@@ -1,4 +1,4 @@
-/* gpulot-doctor - says what keeps this host's cards from being used well, and what to do. */
+/* gpulot-doctor - reports problems with this host's cards and setup, and their remedies. */
 #include <errno.h>
 #include <stdio.h>
 

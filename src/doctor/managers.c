@@ -1,4 +1,4 @@
-/* The check for others who hand out the same cards. */
+/* The check for other managers that allocate the same cards. */
 #include "base/alloc.h"
 #include "base/text.h"
 #include "claim/claim.h"
@@ -11,7 +11,7 @@
 static void examine_claim(struct context *context, const struct claims *claims,
                           const struct gpu *gpu)
 {
-    /* The system daemon's own claims would look to its users like a rival's. */
+    /* Prefer the daemon's report: to a user, the system daemon's own claims look foreign. */
     const json_t *judged = context_daemon_card(context, gpu);
     struct error rival = {0};
     if (judged)
@@ -26,7 +26,7 @@ static void examine_claim(struct context *context, const struct claims *claims,
             "GPU %d is %s", gpu->index, rival.text);
 }
 
-/* These know nothing of claims. Whether one is set up to offer cards cannot be seen from here. */
+/* These programs ignore claims. We cannot tell whether they are configured to offer cards. */
 static void examine_processes(struct context *context)
 {
     static const char *const programs[] = {
@@ -67,7 +67,7 @@ const char *doctor_managers(struct context *context)
     for (size_t i = 0; claims && i < context->node->gpu_count; i++)
         examine_claim(context, claims, &context->node->gpus[i]);
     claims_free(claims);
-    /* Inside another manager's job the cards are ours by its leave. */
+    /* Inside another manager's job, that manager has granted us the cards. */
     if (!context->node->simulated && !*instance->allocation)
         examine_processes(context);
     return "no other manager is seen to offer these cards";

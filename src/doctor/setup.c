@@ -56,7 +56,7 @@ const char *doctor_daemon(struct context *context)
     return NULL;
 }
 
-/* A folder that is absent would be made in the nearest one above it. */
+/* If the folder does not exist yet, checks its nearest existing parent. */
 static void examine_state_folder(struct context *context)
 {
     AUTO_FREE char *copy = xstrdup(context->instance.state_folder);

@@ -56,7 +56,7 @@ static const struct attribute attributes[] = {
     {"vendor", ATTRIBUTE_TEXT, FACT_VENDOR},
 };
 
-/* NULL unless `name` is a label's. */
+/* The KEY of label.KEY, or NULL for any other name. */
 static const char *label_key(const char *name)
 {
     size_t length = strlen(ATTRIBUTE_LABEL_PREFIX);

@@ -15,7 +15,7 @@ enum attribute_type {
 struct attribute {
     const char *name;
     enum attribute_type type;
-    int id; /* two names for one fact have the same */
+    int id; /* shared by aliases of one fact */
 };
 
 struct attribute_value {
@@ -23,24 +23,24 @@ struct attribute_value {
     int64_t number; /* UNKNOWN unless it is a number, and known */
 };
 
-/* A node's label is named with this before its key: label.rack. */
+/* The prefix of an attribute that names a node's label, as in label.rack. */
 #define ATTRIBUTE_LABEL_PREFIX "label."
 
 /* In any letter case. NULL for an unknown name, with an error that lists the known ones. */
 const struct attribute *attribute_find(const char *name, struct error *err);
 
-/* Whether it is the same for all of a host's cards, and can be read with none. */
+/* Whether the attribute is the host's, and so can be read without a card. */
 bool attribute_is_of_host(const struct attribute *attribute);
 
-/* Of a card, or of its MIG slice unless `slice` is NULL. `name` is what it was found by. */
+/* Reads the card, or its MIG slice if `slice` is not NULL. `name` is as given to attribute_find. */
 struct attribute_value attribute_read(const struct attribute *attribute, const char *name,
                                       const struct node *node, const struct gpu *gpu,
                                       const struct mig_slice *slice);
 
-/* The memory that a job there can use: the slice's, the card's, or the host's if it is unified. */
+/* The memory that a job can use: the slice's, the card's, or the host's if memory is unified. */
 int64_t attribute_memory_mib(const struct node *node, const struct gpu *gpu,
                              const struct mig_slice *slice);
 
-/* The size that it is sold as, or UNKNOWN. A slice's is the one in its profile's name. */
+/* The advertised size, or UNKNOWN. A slice's size comes from its profile's name. */
 int64_t attribute_nominal_gib(const struct node *node, const struct gpu *gpu,
                               const struct mig_slice *slice);

@@ -1,4 +1,4 @@
-/* faults.h - what the driver has reported against a card. src/health says what that means. */
+/* faults.h - the faults that the driver has reported for a card. src/health interprets them. */
 #pragma once
 #include <stdint.h>
 
@@ -13,13 +13,13 @@ struct xid_event {
 
 /* A count that the card does not report is UNKNOWN. */
 struct faults {
-    /* The latest of each number since the probe began to watch, newest first. So a flood of one Xid
-     * cannot push out another. */
+    /* The latest event of each Xid number since the probe started, newest first, so that a flood of
+     * one Xid cannot push out another. */
     struct xid_event xids[FAULTS_MAX_XIDS];
     int64_t xid_count;
 
     int64_t ecc_corrected, ecc_uncorrected; /* since the card was last reset */
-    int64_t remap_pending, remap_failed;    /* of rows of its memory; 0 or 1 */
+    int64_t remap_pending, remap_failed;    /* memory row remapping; 0 or 1 */
 };
 
 struct faults faults_unknown(void);

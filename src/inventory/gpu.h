@@ -1,4 +1,4 @@
-/* gpu.h - what a card is, and what it was doing when last read.
+/* gpu.h - a card's properties, and its state at the last scan.
  *
  * A card's identity is its UUID. Index, minor and bus id are separate facts, and none follows from
  * another. A number that is not known is UNKNOWN, and a string "". */
@@ -50,9 +50,9 @@ struct gpu_process {
 struct amd_facts {
     char target[16];    /* what code is compiled for: gfx90a */
     int partition;      /* its number on its board, or UNKNOWN if it is the whole board */
-    int ordinal;        /* as ROCm counts on this host, or UNKNOWN if it cannot open it */
-    bool named_by_rocm; /* ROCm knows it by our UUID */
-    bool integrated;    /* it is a processor's graphics */
+    int ordinal;        /* in ROCm's numbering, or UNKNOWN if ROCm cannot open the card */
+    bool named_by_rocm; /* ROCm knows the card by our UUID */
+    bool integrated;    /* the GPU is part of a CPU */
 };
 
 struct gpu {
@@ -64,16 +64,16 @@ struct gpu {
     int index, minor, numa_node;
     int pci_class; /* as sysfs has it: 0x030200 */
     int capability_major, capability_minor;
-    bool unified_memory;    /* it has none of its own, and uses the host's */
+    bool unified_memory;    /* the card uses the host's memory */
     bool vgpu_guest;        /* a virtual GPU, seen from inside its virtual machine */
     char fabric_clique[56]; /* CLUSTER-UUID.CLIQUE, once the card has joined a fabric */
     struct amd_facts amd;
 
     enum health health;
     char health_reason[160];
-    int64_t health_since_ms; /* when its manager found it so, unless it is healthy */
-    char health_jobs[64];    /* the ids of the jobs that its failure has cost, split by commas */
-    bool set_aside;          /* it answers well, and its manager keeps it out of service */
+    int64_t health_since_ms; /* when the card was found not healthy */
+    char health_jobs[64];    /* the ids of the jobs that its fault ended, split by commas */
+    bool set_aside;          /* the card responds, but its manager keeps it out of service */
 
     enum compute_mode compute_mode;
     int64_t memory_used_mib; /* less the driver's own reserve, where that is known */
@@ -90,11 +90,11 @@ struct gpu {
 /* Makes a healthy card of which nothing is known. */
 void gpu_init(struct gpu *gpu);
 
-/* Takes back all that its manager has judged, and leaves its health as it was read. */
+/* Undoes the manager's health decisions, leaving the health that the scan found. */
 void gpu_put_back(struct gpu *gpu);
 
-/* The size that a card reporting `memory_mib` is sold as: the next in a list of usual sizes, if it
- * reports at most 8% less. Otherwise UNKNOWN. */
+/* The advertised size of a card that reports `memory_mib`: the next usual size up, if the card
+ * reports at most 8% less than that. Otherwise UNKNOWN. */
 int64_t nominal_gib(int64_t memory_mib);
 
 /* The names that JSON and flags use. An unknown mode has NULL. */

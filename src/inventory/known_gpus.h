@@ -4,11 +4,11 @@
 #include "base/json.h"
 #include "inventory/node.h"
 
-/* Changes when cards or slices come, go or move. It is cheap enough for every reading. */
+/* Changes when cards or slices come, go or move. Cheap enough to compute after every scan. */
 uint64_t known_gpus_digest(const struct node *node);
 
 json_t *known_gpus_to_json(const struct node *node);
 
-/* Its cards are healthy and idle. With `listed_only`, lost cards that the driver had stopped
- * counting are left out. NULL if `json` is no known_gpus. */
+/* Returns a node whose cards are healthy and idle, or NULL if `json` is malformed. With
+ * `listed_only`, leaves out lost cards that the driver no longer listed. */
 struct node *known_gpus_from_json(const json_t *json, bool listed_only);

@@ -1,4 +1,4 @@
-/* label_text.h - free text made fit for a Kubernetes label. */
+/* label_text.h - turns free text into a valid Kubernetes label. */
 #pragma once
 
 #define LABEL_MAX_LENGTH 63
@@ -8,7 +8,7 @@ struct label_text {
     char text[LABEL_MAX_LENGTH + 1];
 };
 
-/* `words` cleaned as gpu-feature-discovery cleans them, then `suffix` as it is. The suffix must
- * itself be fit to end a label, and at most 48 bytes. Words that are too long to leave room for it
- * are cut, and end in a hash of the whole, so that different ones stay different. */
+/* `words` cleaned as gpu-feature-discovery cleans them, then `suffix` unchanged. The suffix must be
+ * a valid end of a label, of at most 48 bytes. If both do not fit, `words` is cut and ends in a
+ * hash of its full text, so that different inputs stay different. */
 struct label_text label_text_make(const char *words, const char *suffix);

@@ -18,7 +18,7 @@ struct group {
     size_t count;
 };
 
-/* One quantity, as a number of cards or slices report it. Zero is the empty tally. */
+/* The range of one quantity over several cards or slices. Zero is the empty tally. */
 struct tally {
     int64_t least, most;
     int64_t count;
@@ -47,7 +47,7 @@ static int64_t tally_common(const struct tally *tally)
     return tally->count && tally->least == tally->most ? tally->least : UNKNOWN;
 }
 
-/* What is unknown gets no label. */
+/* An unknown value gets no label. */
 static void add_number(struct strings *lines, const char *prefix, const char *key, int64_t value)
 {
     if (value != UNKNOWN)
@@ -118,7 +118,7 @@ static const char *clique_of(const struct gpu *gpu)
     return gpu->fabric_clique;
 }
 
-/* What `property` gives for every card of a group that is not empty, or else `otherwise`. */
+/* The value of `property` if all cards agree, else `otherwise`. The group must not be empty. */
 static const char *common(const struct group *group, const char *(*property)(const struct gpu *),
                           const char *otherwise)
 {
@@ -130,7 +130,7 @@ static const char *common(const struct group *group, const char *(*property)(con
     return first;
 }
 
-/* UNKNOWN if any card's is, since that is below every size. */
+/* UNKNOWN if any card's size is unknown, since UNKNOWN is less than every size. */
 static int64_t least_memory_mib(const struct group *group)
 {
     struct tally memory = {0};
@@ -182,7 +182,7 @@ static void add_whole_cards(struct strings *lines, const struct group *group)
     add_number(lines, NVIDIA, "gpu.count", (int64_t)group->count);
     add_number(lines, NVIDIA, "gpu.memory", least_memory_mib(group));
     add_words(lines, NVIDIA, "gpu.sharing-strategy", "none");
-    /* Within one model, a whole card speaks for those in MIG mode, as it does in NVIDIA's tool. */
+    /* As in NVIDIA's tool, one whole card sets this for all cards of its model, even MIG ones. */
     if (split == 0 || split == group->count || common(group, model_of, NULL))
         add_number(lines, NVIDIA, "gpu.replicas", split < group->count);
 }

@@ -1,7 +1,7 @@
 /* meters.h - a card's load, and the limits that it is measured against.
  *
- * These cost a dozen more queries a card and change all the time, so a plain reading leaves them
- * all UNKNOWN. So is each one that the card does not report. */
+ * These cost a dozen more queries a card and change all the time, so a plain scan leaves them all
+ * UNKNOWN. A meter that the card does not report is UNKNOWN too. */
 #pragma once
 #include <stdint.h>
 

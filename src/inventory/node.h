@@ -7,14 +7,14 @@
 #define NODE_MAX_GPUS 64
 
 enum driver_state {
-    DRIVER_OK,         /* it answers, perhaps with no cards */
+    DRIVER_OK,         /* the driver responds, perhaps with no cards */
     DRIVER_ABSENT,     /* no library, or no kernel module */
     DRIVER_MISMATCHED, /* the library and the kernel module differ in version */
     DRIVER_HUNG,
     DRIVER_FAILED, /* anything else, a machine file that cannot be read included */
 };
 
-/* The nearest thing that two cards have in common on the PCI tree. Greater is closer. */
+/* The closest common ancestor of two cards in the PCI tree. Greater is closer. */
 enum pcie_path {
     PCIE_UNKNOWN,
     PCIE_SYSTEM,
@@ -35,7 +35,7 @@ struct node {
     int64_t cpu_milli, ram_mib;
     char machine_type[128]; /* the firmware's product name */
     bool simulated;
-    struct strings labels; /* KEY=VALUE, for requests to match; its manager gives them */
+    struct strings labels; /* KEY=VALUE, for requests to match; set by the manager */
 
     /* Unless the state is DRIVER_OK, the cards are those last seen, and all are unhealthy. On a
      * host with two vendors, that holds for the cards of the driver that the problem names. The
@@ -56,7 +56,7 @@ struct node *node_new(const char *name, size_t gpu_count);
 struct node *node_copy(const struct node *node);
 void node_free(struct node *node);
 
-/* Between the cards at two places in `gpus`. */
+/* The link between the cards at indexes `a` and `b` of `gpus`. */
 struct link node_link(const struct node *node, size_t a, size_t b);
 void node_set_link(struct node *node, size_t a, size_t b, struct link link);
 

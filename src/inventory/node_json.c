@@ -188,7 +188,7 @@ static void slice_from_json(const json_t *json, struct mig_slice *slice)
     slice->multiprocessors = int_of(json, "multiprocessors");
 }
 
-/* A state that a later release has added must keep jobs off. */
+/* A state from a later release counts as unhealthy, so that no job is placed on the card. */
 static enum health health_from_name(const char *name)
 {
     for (enum health health = HEALTH_HEALTHY; health <= HEALTH_DRAINED; health++) {

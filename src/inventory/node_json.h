@@ -7,9 +7,9 @@
  * "cuda_version"}, "gpus": [...]}. docs/hardware.md lists a card's keys. */
 json_t *node_to_json(const struct node *node);
 
-/* The same without what changes from moment to moment, and with "labels" and the little more that
- * placement needs: for a manager on another host. */
+/* What an agent sends the controller: node_to_json without the fast-changing values, plus "labels"
+ * and the other facts that placement needs. */
 json_t *node_to_offer(const struct node *node);
 
-/* NULL unless it has a name and a possible number of cards. Unknown keys are passed over. */
+/* NULL unless `json` has a name and a valid number of cards. Unknown keys are ignored. */
 struct node *node_from_offer(const json_t *json);

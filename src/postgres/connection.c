@@ -1,4 +1,4 @@
-/* Making a connection, and what can be asked of one apart from queries. */
+/* Making a connection, and its operations other than queries. */
 #include "postgres/connection.h"
 
 #include <netdb.h>
@@ -7,14 +7,14 @@
 
 #include "base/alloc.h"
 
-/* A peer that has vanished is given up within seconds. A URL may say otherwise. */
+/* These detect a dead server within seconds. A URL may override them. */
 static const char *const defaults[][2] = {
     {"connect_timeout", "5"},  {"keepalives_idle", "2"},     {"keepalives_interval", "1"},
     {"keepalives_count", "3"}, {"tcp_user_timeout", "5000"}, {"target_session_attrs", "read-write"},
 };
 
-/* Every statement of ours goes by an index, whatever the statistics of a table that was just empty
- * suggest, and is planned once. */
+/* Each statement is planned once and always uses an index, even if the statistics date from when
+ * the table was empty. */
 static const char session[] =
     "SET search_path = gpulot; SET client_encoding = 'UTF8'; SET client_min_messages = error;"
     "SET default_transaction_isolation = 'read committed'; SET jit = off;"
@@ -44,7 +44,7 @@ static json_t *options_to_json(PQconninfoOption *options)
     return json;
 }
 
-/* A bare / or @ ends a password early. Its rest would be taken for one of these, and be quoted. */
+/* An unescaped / or @ ends a password early, and the rest lands in fields that errors quote. */
 static bool has_spilt_password(const json_t *credential)
 {
     const char *port = json_get_string(credential, "port", "");

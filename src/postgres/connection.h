@@ -1,4 +1,4 @@
-/* connection.h - the inside of a PostgreSQL store. */
+/* connection.h - the private state of a PostgreSQL store. */
 #pragma once
 #include <libpq-fe.h>
 
@@ -11,12 +11,12 @@ struct connection {
     PGconn *conn;
     struct map statements; /* from SQL to its name on the server */
     int unread;            /* commands sent whose results are yet to be read */
-    int64_t epoch;         /* of the fence, or 0 */
+    int64_t epoch;         /* that postgres_fence set, or 0 */
     bool in_transaction, notified;
     struct error failure;
 };
 
 extern const struct engine postgres_engine;
 
-/* Marks it failed for good, with the words of `result` or, if that is NULL, of the connection. */
+/* Marks the connection failed for good, with the message of `result`, or libpq's if it is NULL. */
 int connection_fail(struct connection *c, const PGresult *result, struct error *err);

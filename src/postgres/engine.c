@@ -15,7 +15,7 @@
 struct cursor {
     PGresult *result;
     int row;
-    char *strings[MAX_COLUMNS]; /* of this row, where they differ from what is stored */
+    char *strings[MAX_COLUMNS]; /* this row's decoded strings, where decoding changed them */
 };
 
 static struct connection *connection_of(struct store *store)
@@ -23,7 +23,7 @@ static struct connection *connection_of(struct store *store)
     return (struct connection *)store;
 }
 
-/* Waits for all that has been sent. Sets *last, unless it is NULL, to the last command's result. */
+/* Reads all pending results. Sets *last, unless it is NULL, to the last command's result. */
 static int drain(struct connection *c, PGresult **last, struct error *err)
 {
     if (c->failure.kind || (c->unread && !PQpipelineSync(c->conn)))
@@ -73,7 +73,7 @@ static const char *prepared_name(struct connection *c, const struct query *query
     return PQsendPrepare(c->conn, name, sql, query->count, types) ? name : NULL;
 }
 
-/* A string travels as JSON would hold it, since `text` takes only UTF-8. */
+/* Strings are encoded by json_from_bytes, since a `text` column takes only UTF-8. */
 static int send_query(struct connection *c, const struct query *query, struct error *err)
 {
     const char *name = c->failure.kind ? NULL : prepared_name(c, query);
@@ -152,7 +152,7 @@ static void end(struct query *query)
     free(cursor);
 }
 
-/* Of an integer of any width, or a boolean. */
+/* Reads an integer of any width, or a boolean. NULL is UNKNOWN. */
 static int64_t known_of(const struct query *query, int column)
 {
     const struct cursor *cursor = query->cursor;
@@ -171,7 +171,7 @@ static const char *string_of(const struct query *query, int column)
     if (PQgetisnull(cursor->result, cursor->row, column))
         return NULL;
     const char *stored = PQgetvalue(cursor->result, cursor->row, column);
-    /* The characters that stand for stray bytes all begin so. */
+    /* Every character that encodes a stray byte begins with 0xf4. */
     if (!strchr(stored, '\xf4'))
         return stored;
     if (!cursor->strings[column]) {
@@ -188,7 +188,7 @@ static void bytes_of(const struct query *query, int column, struct text *bytes)
                    (size_t)PQgetlength(cursor->result, cursor->row, column));
 }
 
-/* All up to the next sync is one transaction already, and any failure voids it. */
+/* Sends nothing: a pipeline is already one transaction up to its next sync. */
 static int begin(struct store *store, struct error *err)
 {
     struct connection *c = connection_of(store);

@@ -1,23 +1,23 @@
 /* postgres.h - a cluster's store, in PostgreSQL. Every call blocks.
  *
  * Writes are sent without waiting for their results, so a failure may show at a later call, and at
- * store_sync at the latest. After one, every call fails with the same words. */
+ * store_sync at the latest. After a failure, every call fails with the same message. */
 #pragma once
 #include "base/json.h"
 #include "store/store.h"
 
-/* Reads a URL, or libpq's KEY=VALUE words, as an object of libpq's keywords. An error never quotes
- * it, since it may hold a password. */
+/* Parses a URL, or libpq's KEY=VALUE form, into an object of libpq's keywords. Errors never quote
+ * `url`, since it may hold a password. */
 json_t *postgres_parse(const char *url, struct error *err);
 
 /* `role` names the connection in pg_stat_activity. The result takes queries (store/database.h), but
  * is a store only after postgres_lead. */
 struct store *postgres_connect(const json_t *credential, const char *role, struct error *err);
 
-/* What would make this connection again with no help from the environment or a password file. */
+/* The keywords that would reopen this connection without the environment or a password file. */
 json_t *postgres_credential(const struct store *store);
 
-/* Our end's address, or NULL unless it is one that other hosts could reach. The caller frees it. */
+/* Our local address, or NULL if other hosts could not reach it. The caller frees it. */
 char *postgres_own_address(const struct store *store);
 
 /* Runs statements that have no parameters, at once. */
@@ -26,12 +26,12 @@ MUST_USE int postgres_script(struct store *store, const char *sql, struct error 
 /* Readable when a notification may have come. */
 int postgres_fd(const struct store *store);
 
-/* 1 if any has come since the last call, else 0; -1 if the connection has failed. */
+/* 1 if a notification has come since the last call, else 0; -1 if the connection has failed. */
 MUST_USE int postgres_notified(struct store *store, struct error *err);
 
-/* Whether one was read along with some result, so that postgres_fd will not tell of it. */
+/* Whether a notification was read along with a result, so that postgres_fd will not signal it. */
 bool postgres_has_notification(struct store *store);
 
-/* From now on writes are gathered into one transaction up to each store_sync, and that fails unless
- * the cluster's epoch is still this one. */
+/* Groups later writes into one transaction for each store_sync. A transaction fails unless the
+ * cluster's epoch is still `epoch`. */
 void postgres_fence(struct store *store, int64_t epoch);

@@ -8,7 +8,7 @@
 #define LEAD_TRIES 3
 #define LEAD_RETRY_MS 10
 
-/* Each step takes the format from its place in this list to the next. Never edit a released one. */
+/* Step N migrates format N to N + 1. Never edit a released step. */
 static const char *const migrations[CLUSTER_FORMAT_VERSION] = {
     "CREATE SCHEMA IF NOT EXISTS gpulot;"
     "CREATE TABLE cluster (format integer NOT NULL, id text NOT NULL, epoch bigint NOT NULL,"
@@ -70,7 +70,7 @@ static int64_t read_format(struct store *store, struct error *err)
     return format;
 }
 
-/* Returns the format that it found. Unless `creates`, a database with no cluster is left so. */
+/* Returns the format that it found. Creates a missing cluster only if `creates` is set. */
 static int64_t migrate(struct store *store, bool creates, struct error *err)
 {
     if (postgres_script(store, "BEGIN; SELECT pg_advisory_xact_lock(" MAKER_LOCK ")", err) < 0)
@@ -104,7 +104,7 @@ char *schema_cluster_id(struct store *store, struct error *err)
     return query_row(&query, err) > 0 ? xstrdup(column_string(&query, 0)) : NULL;
 }
 
-/* Whoever looks to see if there is a leader holds the lock for a moment. */
+/* Retries, since a node that checks for a controller holds the lock for a moment. */
 int postgres_try_lock(struct store *store, struct error *err)
 {
     for (int tries = 1;; tries++) {

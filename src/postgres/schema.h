@@ -4,19 +4,19 @@
 
 #define CLUSTER_FORMAT_VERSION 2
 
-/* Returns 1 if it made them, and 0 if they were there and are now up to date. */
+/* Returns 1 if it created the tables, and 0 if they existed and are now up to date. */
 MUST_USE int schema_make(struct store *store, struct error *err);
 
-/* The name that the cluster was given at random. NULL if the database has none, or one from a newer
- * release. The caller frees it. */
+/* The cluster's random id, which the caller frees. NULL if the database has no cluster, or has a
+ * newer release's. */
 char *schema_cluster_id(struct store *store, struct error *err);
 
-/* The advisory lock that the leader holds. */
+/* The advisory lock that the controller holds. */
 #define LEADER_LOCK "1735421044, 1"
 
-/* 1 if this connection now has that lock, for as long as it lasts; 0 if another has; or -1. */
+/* 1 if this connection now holds LEADER_LOCK until it closes; 0 if another holds it; or -1. */
 MUST_USE int postgres_try_lock(struct store *store, struct error *err);
 
-/* With the lock: brings the tables up to date, raises the epoch, and fences the store with it.
- * Returns the epoch, or -1. */
+/* Call with LEADER_LOCK held. Migrates the tables, raises the epoch, and fences the store with the
+ * new epoch. Returns the epoch, or -1. */
 MUST_USE int64_t postgres_lead(struct store *store, const char *host, struct error *err);

@@ -43,7 +43,7 @@ struct scorer scorer_bestfit(void)
     return (struct scorer){.cost = bestfit_cost};
 }
 
-/* A shape as FGD sees it, which is without its RAM. */
+/* A pod shape as FGD sees it, without RAM. */
 struct typical {
     int64_t cpu_milli, share_mib;
     int gpus, milli;
@@ -67,7 +67,7 @@ struct fgd {
     struct {
         uint64_t revision;
         double fragmentation;
-    } * known; /* by place in the pool */
+    } * known; /* by index in the pool */
 };
 
 static int commonest_first(const void *left, const void *right)

@@ -6,7 +6,7 @@
 #include "replay/rng.h"
 #include "replay/trace.h"
 
-/* Any node that fits, and any card of it. It borrows the rng. */
+/* Any node that fits, and any card of that node. The scorer borrows `rng`. */
 struct scorer scorer_random(struct rng *rng);
 
 /* The node with the least CPU and GPU left, then its fullest card. */

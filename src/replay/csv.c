@@ -9,7 +9,7 @@
 #include "base/text_file.h"
 #include "base/units.h"
 
-/* Titles and comments may stand above the header, but not this many. */
+/* The limit on title and comment lines above the header. */
 #define MAX_LINES_ABOVE 50
 
 int csv_blame(const struct csv *csv, struct error *err)
@@ -61,7 +61,7 @@ static bool is_name(const char *cell, const char *name)
     return *cell == *name;
 }
 
-/* The place of the first cell from `from` on that has this name, or UNKNOWN. */
+/* The index of the first cell from `from` on that has this name, or UNKNOWN. */
 static int find_name(const struct csv *csv, const char *name, int from)
 {
     for (int i = from; i < (int)csv->row.count; i++) {

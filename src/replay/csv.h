@@ -9,7 +9,7 @@
 #define CSV_MAX_WANTED 8
 
 struct csv_column {
-    const char *name, *other_name; /* the second may be NULL */
+    const char *name, *other_name; /* `other_name` may be NULL */
     bool required;
 };
 
@@ -19,9 +19,9 @@ struct csv {
     char separator;
     size_t line, next_line; /* where the current row, and the next, begin */
     struct strings row;
-    size_t width; /* of the header */
+    size_t width; /* the number of cells in the header */
     const struct csv_column *columns;
-    int places[CSV_MAX_WANTED]; /* of `columns` in a row, or UNKNOWN */
+    int places[CSV_MAX_WANTED]; /* each column's index in a row, or UNKNOWN */
 };
 
 /* Reads the file and finds its header: the first row, split by commas, semicolons or tabs, that
@@ -44,5 +44,5 @@ MUST_USE int csv_integer(const struct csv *csv, size_t column, int64_t max, int6
 /* Puts the file and the current line before the error's text, and returns -1. */
 int csv_blame(const struct csv *csv, struct error *err);
 
-/* Adds one cell, quoted if need be. One that a spreadsheet would take for a formula gets a '. */
+/* Adds one cell, quoted if need be. A cell that looks like a formula gets a leading apostrophe. */
 void csv_add_cell(struct text *out, const char *cell);

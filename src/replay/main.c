@@ -36,7 +36,7 @@ static bool same_file(const char *a, const char *b)
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-/* Outputs are opened before the replay, so that a bad path costs no wait. `path` may be NULL. */
+/* Outputs are opened before the replay, so that a bad path fails at once. `path` may be NULL. */
 static int output_open(const struct options *options, const char *path, int *fd, struct error *err)
 {
     if (!path)

@@ -70,7 +70,7 @@ static void add_axes(struct text *out, const struct panel *panel)
               "text-anchor=\"middle\" transform=\"rotate(-90)\"", "Allocated (% of GPUs)");
 }
 
-/* Draws the curves from `from_percent` arrived on. */
+/* Draws the curves, starting where the arrived load is `from_percent`. */
 static void add_panel(struct text *out, struct panel panel, size_t from_percent,
                       const struct trial *trials, size_t count)
 {

@@ -17,7 +17,7 @@ static inline uint64_t rng_next(struct rng *rng)
     return bits ^ bits >> 31;
 }
 
-/* From 0 up to, but not, 1. */
+/* In [0, 1). */
 static inline double rng_fraction(struct rng *rng)
 {
     return (double)(rng_next(rng) >> 11) * 0x1p-53;

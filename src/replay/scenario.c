@@ -43,7 +43,7 @@ static const struct trace_pod *draw(const struct trace *trace, struct rng *rng)
     return &trace->pods[rng_below(rng, trace->pod_count)];
 }
 
-/* Cutting a shuffled list short is dropping pods at random. */
+/* The list is shuffled, so stopping early drops pods at random. */
 static void add_until_loaded(struct scenario *scenario, int64_t target_milli, struct rng *rng)
 {
     const struct trace *trace = scenario->trace;
@@ -70,7 +70,7 @@ static int moment_compare(const void *left, const void *right)
     return a->event.leaves - b->event.leaves;
 }
 
-/* By Little's law, a load is offered by as many arrivals in a lifetime as would make it up. */
+/* By Little's law, the offered load is the demand that arrives in one mean lifetime. */
 static void add_with_departures(struct scenario *scenario, double arrivals_per_lifetime,
                                 struct rng *rng)
 {

@@ -1,4 +1,4 @@
-/* scenario.h - what every policy in a replay faces: the same nodes, and the same pods in order. */
+/* scenario.h - the nodes and the sequence of pods, which are the same for every policy. */
 #pragma once
 #include "replay/trace.h"
 
@@ -6,8 +6,7 @@
 #define SCENARIO_MAX_GPUS 1000000
 #define SCENARIO_MAX_ARRIVALS 20000000
 
-/* With departures, in mean lifetimes: the first part fills the cluster, and the rest is measured.
- */
+/* With departures: the mean lifetimes spent filling the cluster, then measuring it. */
 #define WARM_UP_LIFETIMES 4
 #define STEADY_LIFETIMES 8
 
@@ -25,11 +24,11 @@ struct scenario_settings {
 struct scenario_node {
     struct node *node;
     const struct trace_node *origin;
-    int copy; /* of the cluster, from 1 */
+    int copy; /* which copy of the cluster, from 1 */
 };
 
 struct event {
-    uint32_t arrival; /* its place in `arrivals` */
+    uint32_t arrival; /* an index into `arrivals` */
     bool leaves;
 };
 
@@ -37,7 +36,7 @@ struct event {
 struct scenario {
     const struct trace *trace;
     struct scenario_settings settings;
-    struct scenario_node *nodes; /* in the order that settles ties */
+    struct scenario_node *nodes; /* in the order that breaks ties */
     const struct trace_pod **arrivals;
     struct event *events;
     size_t node_count, arrival_count, event_count;

@@ -34,7 +34,7 @@ static const struct csv_column pod_columns[] = {
     [POD_GPU_MEMORY] = {"gpu_memory_mib", NULL, false},
 };
 
-/* A trace's models match whole and --model matches by words, so the engine is given numbers. */
+/* A trace matches whole model names but --model matches words, so the engine is given numbers. */
 static int model_number(struct trace *trace, const char *name, int *number, struct error *err)
 {
     AUTO_FREE char *key = xstrdup(name);

@@ -9,10 +9,10 @@ struct trace_node {
     int gpus;
     int model;              /* its number in the trace, or 0 if it has none */
     int64_t gpu_memory_mib; /* may be UNKNOWN */
-    int nvlink_group;       /* its cards are linked in runs of this many; may be UNKNOWN */
+    int nvlink_group;       /* how many adjacent cards are linked; may be UNKNOWN */
 };
 
-/* Pods that ask for the same. */
+/* The request that a set of identical pods share. */
 struct trace_shape {
     struct request *request;
     int64_t demand_milli; /* in thousandths of a GPU */
@@ -32,7 +32,7 @@ struct trace {
     size_t node_count, pod_count, shape_count;
     int64_t gpu_count, demand_milli;
     struct map models; /* from a name in lower case to its number */
-    int node_models;   /* models up to this number are some node's */
+    int node_models;   /* models up to this number belong to a node */
     bool sized;        /* some node gives its cards' memory */
     char *warning;     /* about the first pod whose models no node has, or NULL */
 };
@@ -43,9 +43,9 @@ MUST_USE int trace_read(struct trace *trace, const char *nodes_path, const char 
 void trace_clear(struct trace *trace);
 #define AUTO_TRACE AUTO(trace_clear)
 
-/* The same for two shapes only if they ask for the same. The caller frees it. */
+/* A key that two shapes share only if their requests are equal. The caller frees it. */
 char *trace_shape_key(const struct trace_shape *shape, bool with_ram);
 
-/* The node as the engine is to see it. Its name is `number` and its cards' UUIDs are their indexes,
- * in decimal, so a grant reads back without a table. The caller frees it. */
+/* Makes the placement engine's node, which the caller frees. Its name is `number` and each card's
+ * UUID is its index, both in decimal, so a grant can be decoded without a table. */
 struct node *trace_node_make(const struct trace_node *from, size_t number);

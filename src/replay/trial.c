@@ -28,7 +28,7 @@ struct trial_state {
     int64_t arrived_milli, allocated_milli;
     int64_t steady_arrived_milli, steady_refused_milli;
     double steady_allocated_milli; /* summed over arrivals */
-    size_t *samples;               /* that each point of the curve sums */
+    size_t *samples;               /* how many values each curve point sums */
 };
 
 static double thread_cpu_s(void)
@@ -94,7 +94,7 @@ static void arrive(struct trial_state *state, uint32_t arrival)
     if (placed)
         settle(state, arrival, &grant);
 
-    /* Arrivals come at random, so what they find is the mean over time. */
+    /* Poisson arrivals see time averages, so sampling at arrivals gives the mean over time. */
     if (arrival >= state->scenario->first_steady) {
         state->steady_allocated_milli += (double)state->allocated_milli;
         state->steady_arrived_milli += shape->demand_milli;

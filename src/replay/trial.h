@@ -1,4 +1,4 @@
-/* trial.h - one policy's way through a scenario. */
+/* trial.h - the replay of a scenario under one policy. */
 #pragma once
 #include "replay/scenario.h"
 
@@ -29,9 +29,9 @@ struct trial {
     struct placement *placements; /* by arrival */
     size_t placed;
     double allocated_percent;     /* at the end, or with departures the mean after the warm-up */
-    double refused_percent;       /* of the demand; with departures, of that after the warm-up */
-    double first_refusal_percent; /* of demand that had arrived by then, or NAN */
-    double *curve;                /* the mean allocation while N% had arrived, or NAN */
+    double refused_percent;       /* of the demand; with departures, after the warm-up */
+    double first_refusal_percent; /* the load that had arrived by then, or NAN */
+    double *curve;                /* [N]: the mean allocation at N% arrived load, or NAN */
     size_t curve_count;
     double cpu_s; /* spent observing, placing and charging */
 };

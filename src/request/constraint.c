@@ -53,7 +53,7 @@ struct constraint {
     enum test test;
     char *value;
 
-    /* The value again, in the one form that the attribute and the test call for. */
+    /* `value`, parsed into whichever of these forms the attribute and the test need. */
     int64_t number; /* a size is in MiB */
     bool by_sold_size;
     struct version version;
@@ -236,7 +236,7 @@ void constraint_explain(const struct constraint *constraint, const struct node *
               *value.text && attribute->type == ATTRIBUTE_SIZE ? " MiB" : "");
 }
 
-/* Where `actual` stands against the constraint's value, as strcmp. False if they do not compare. */
+/* Sets *order as strcmp(actual, the constraint's value) would. False if they are not comparable. */
 static bool compare(const struct constraint *constraint, const struct attribute_value *actual,
                     int *order)
 {

@@ -12,16 +12,16 @@ struct constraint;
 struct constraint *constraint_parse(const char *text, struct error *err);
 void constraint_free(struct constraint *constraint);
 
-/* What constraint_parse was given. */
+/* The text that constraint_parse was given. */
 const char *constraint_text(const struct constraint *constraint);
 
-/* Whether it tests a host and not a card. The calls below then take a NULL `gpu`. */
+/* Whether the constraint tests a host and not a card. The calls below then take a NULL `gpu`. */
 bool constraint_is_on_host(const struct constraint *constraint);
 
 /* Adds "fails 'TEST': its ATTRIBUTE is VALUE". */
 void constraint_explain(const struct constraint *constraint, const struct node *node,
                         const struct gpu *gpu, const struct mig_slice *slice, struct text *words);
 
-/* Of a card, or of its MIG slice unless `slice` is NULL. */
+/* Tests the card, or its MIG slice if `slice` is not NULL. */
 bool constraint_holds(const struct constraint *constraint, const struct node *node,
                       const struct gpu *gpu, const struct mig_slice *slice);

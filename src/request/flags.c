@@ -8,7 +8,7 @@
 #define LIST_MAX_ITEMS 256
 #define VALUE_MAX_BYTES 8192
 
-/* One flag on its way into a request. */
+/* The state for applying one flag to a request. */
 struct change {
     struct request *request;
     struct task_group *group;

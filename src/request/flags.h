@@ -7,8 +7,8 @@
 /* Each of a request's flags in turn, then NULL. */
 const struct flag_rule *request_flag_at(size_t index);
 
-/* Changes the request's first group by `flags`, then checks the whole. A flag that may be repeated
- * replaces what the request had, and adds to its own earlier uses. */
+/* Applies `flags` to the request's first group, then validates the request. A repeatable flag
+ * replaces the request's old values, and its own uses add up. */
 MUST_USE int request_apply_flags(struct request *request, const struct flag *flags, size_t count,
                                  struct error *err);
 

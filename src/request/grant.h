@@ -4,16 +4,16 @@
 
 struct grant_task {
     char host[HOST_NAME_SIZE];
-    int group; /* its place in the request */
+    int group; /* an index into the request's groups */
     int64_t cpu_milli, ram_mib;
 };
 
 struct grant_gpu {
-    int task;                      /* its place in `tasks` */
+    int task;                      /* an index into `tasks` */
     char uuid[GPU_UUID_SIZE];      /* of the card or MIG slice */
     char card_uuid[GPU_UUID_SIZE]; /* of the card, which for a slice is its parent */
     bool whole;
-    /* Of a share. `share_mib` is UNKNOWN if the card's size is; `memory_milli` is always set. */
+    /* For a share. `share_mib` is UNKNOWN if the card's size is; `memory_milli` is always set. */
     int64_t share_mib;
     int memory_milli, compute_milli;
 };
@@ -31,8 +31,8 @@ void grant_copy(struct grant *copy, const struct grant *grant);
 void grant_clear(struct grant *grant);
 #define AUTO_GRANT AUTO(grant_clear)
 
-/* Adds its hosts, each once, in the order of their first tasks. */
+/* Adds the grant's hosts, each once, in the order of their first tasks. */
 void grant_hosts(const struct grant *grant, struct strings *hosts);
 
-/* Its part of the card or slice with this UUID, or of a slice of that card; else NULL. */
+/* The grant's entry for the card or slice with this UUID, or for a slice of that card; or NULL. */
 const struct grant_gpu *grant_find(const struct grant *grant, const char *uuid);

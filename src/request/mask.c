@@ -81,7 +81,7 @@ void mask_read_cuda(const struct node *node, const struct grant *reachable, cons
     }
 }
 
-/* They come first in a node. */
+/* NVIDIA's cards come first in a node. */
 static size_t nvidia_count(const struct node *node)
 {
     size_t count = 0;
@@ -108,14 +108,14 @@ static bool add_by_index(const struct node *node, char *entry, struct strings *u
 
 bool mask_read_container(const struct node *node, const char *value, struct strings *uuids)
 {
-    /* These words speak to a runtime. Where one obeyed them, the driver already shows the result;
-     * NVIDIA's leaves "void" behind in containers that do have cards. */
+    /* These values are for a container runtime, and the driver already shows their effect. NVIDIA's
+     * runtime leaves "void" in containers that do have cards. */
     static const char *const words[] = {"", "all", "none", "void"};
     if (string_index(words, ARRAY_LEN(words), value) >= 0 || strchr(value, '/'))
         return false;
     AUTO_STRINGS struct strings entries = {0};
     strings_split(&entries, value, ',');
-    /* One index for each card that we see: they are the host's, and have been applied. */
+    /* With one index for each visible card, the indexes are the host's and are already applied. */
     if (entries.count == nvidia_count(node) && !value[strspn(value, "0123456789, ")])
         return false;
     for (size_t i = 0; i < MIN(entries.count, NODE_MAX_GPUS); i++) {

@@ -21,7 +21,7 @@ struct piece {
 
 struct parser {
     const char *cursor;
-    struct text posix; /* what has been read, as regcomp wants it */
+    struct text posix; /* the input so far, translated for regcomp */
     int anchors, empty_choices;
     struct error *err;
 };

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Its length once every repeat is written out. */
+/* The limit on a pattern's length once every repeat is expanded. */
 #define PATTERN_MAX_ITEMS 256
 
 /* POSIX extended syntax, with \d, \w, \s and a leading (?i). The caller calls regfree. */

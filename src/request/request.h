@@ -18,7 +18,7 @@ enum arrangement { TASKS_ANYWHERE, TASKS_ON_ONE_HOST, TASKS_ON_DISTINCT_HOSTS };
 
 struct affinity {
     struct constraint *constraint;
-    int weight; /* -100 to 100, never 0; a negative one repels */
+    int weight; /* -100 to 100, never 0; negative means avoid */
 };
 
 /* What each card of a task must be, and how much of it the task takes. */
@@ -39,12 +39,12 @@ struct card_needs {
     size_t affinity_count;
 };
 
-/* `count` tasks alike. A task's cards are on one host, and no two tasks of a job share a card. */
+/* `count` identical tasks. Each task's cards are on one host, and a job's tasks share no card. */
 struct task_group {
     int count;
-    enum arrangement arrangement; /* distinct hosts are distinct from other such groups' too */
-    struct strings hosts;         /* if there are any, only these */
-    bool continues;               /* it was split off the group before it */
+    enum arrangement arrangement; /* distinct hosts also differ across such groups */
+    struct strings hosts;         /* if not empty, the allowed hosts */
+    bool continues;               /* split off from the previous group */
     int gpus;                     /* this and the next two are for each task */
     int64_t cpu_milli, ram_mib;
     struct card_needs cards;
@@ -53,9 +53,9 @@ struct task_group {
 struct request {
     struct task_group *groups;
     size_t group_count;
-    enum compute_mode mode; /* of its cards while it runs */
-    /* When no card is free, it may join whole cards all of whose jobs allow this too, so long as
-     * no card gets more jobs than any of them allows. 0 and 1 keep its cards to itself. */
+    enum compute_mode mode; /* of the job's cards while it runs */
+    /* When no card is free, the job may join whole cards that other jobs hold, if that exceeds
+     * no job's `max_tenants` there. 0 and 1 mean exclusive use. */
     int max_tenants;
     bool ignore_outsiders;
     enum policy policy;
@@ -63,7 +63,7 @@ struct request {
     /* The caller's own mask: if `masked`, only the cards and slices with these UUIDs. */
     bool masked;
     struct strings mask;
-    struct strings refusals; /* "HOST: REASON" for each host that will not run it */
+    struct strings refusals; /* "HOST: REASON" for each host that refuses the job */
 };
 
 /* One task with one whole card. */
@@ -83,26 +83,26 @@ struct task_group *request_add_group(struct request *request);
 /* Refuses a request that is out of bounds or contradicts itself. */
 MUST_USE int request_check(const struct request *request, struct error *err);
 
-/* The part of that check that bounds its memory, for a parser to make as it goes. */
+/* The part of request_check that bounds memory use, for a parser to call as it goes. */
 MUST_USE int request_check_constraints(const struct request *request, struct error *err);
 
-/* Why `host` will not run it, or NULL. */
+/* Why `host` refuses the job, or NULL. */
 const char *request_refusal(const struct request *request, const char *host);
 
-/* Keeps the first task to `host`, splitting it off its group if need be. Fails if it may not run
- * there. */
+/* Pins the first task to `host`, splitting it off its group if need be. Fails if the request
+ * excludes that host. */
 MUST_USE int request_begin_on(struct request *request, const char *host, struct error *err);
 
-/* Whether it has several tasks. */
+/* Whether the request has several tasks. */
 static inline bool request_may_span(const struct request *request)
 {
     return request->group_count > 1 || request->groups[0].count > 1;
 }
 
-/* Over all its tasks. */
+/* The total over all tasks. */
 int64_t request_gpus(const struct request *request);
 
-/* The copy owns what it points to, until it is cleared. */
+/* A deep copy, to be released with card_needs_clear. */
 void card_needs_copy(struct card_needs *copy, const struct card_needs *cards);
 void card_needs_clear(struct card_needs *cards);
 

@@ -6,5 +6,5 @@
 /* Leaves out what was not asked, so equal requests give equal text. */
 json_t *request_to_json(const struct request *request);
 
-/* Trusts nothing. An unknown key is an error: it is something asked for that we cannot honour. */
+/* Validates every value. An unknown key is an error, since we could not honour what it asks. */
 struct request *request_from_json(const json_t *json, struct error *err);

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-/* Cards in ROCm's order. NULL stands for one that it counts and we do not list. */
+/* Cards in ROCm's order. NULL is a card that ROCm counts but the node does not list. */
 struct lineup {
     const struct gpu *gpus[NODE_MAX_GPUS];
     size_t count;
@@ -16,7 +16,7 @@ static bool rocm_counts(const struct gpu *gpu)
            gpu->health != HEALTH_INACCESSIBLE;
 }
 
-/* UNKNOWN if the process cannot open it. */
+/* UNKNOWN if the process cannot open the card. */
 static int rocm_ordinal(const struct node *node, const struct grant *reachable,
                         const struct gpu *gpu)
 {
@@ -44,7 +44,7 @@ static struct lineup line_up(const struct node *node, const struct grant *reacha
     return all;
 }
 
-/* By number, or by a UUID or the beginning of just one. UNKNOWN if it names nothing. */
+/* Finds a card by ordinal, UUID or unique UUID prefix. UNKNOWN if nothing matches. */
 static int64_t find_entry(const struct lineup *lineup, const char *entry)
 {
     int64_t place = UNKNOWN;
@@ -81,7 +81,7 @@ void rocm_mask_read(const struct node *node, const struct grant *reachable, cons
     struct lineup lineup = line_up(node, reachable);
     if (rocr)
         lineup = apply_layer(&lineup, rocr);
-    /* Launchers give every variable the same list, and mean it once. */
+    /* Launchers set every variable to the same list, so apply an identical list only once. */
     if (hip && !(rocr && string_equal(rocr, hip)))
         lineup = apply_layer(&lineup, hip);
     for (size_t i = 0; i < lineup.count; i++) {

@@ -6,12 +6,11 @@
 #include "base/strings.h"
 #include "request/grant.h"
 
-/* Adds the UUIDs of the AMD cards that the two layers leave visible. NULL is a layer that is unset.
- */
+/* Adds the UUIDs of the AMD cards that the two layers leave visible. An unset layer is NULL. */
 void rocm_mask_read(const struct node *node, const struct grant *reachable, const char *rocr,
                     const char *hip, struct strings *uuids);
 
-/* The ROCR_VISIBLE_DEVICES for a grant of AMD cards: numbers, unless `by_uuid` or the count is
- * uncertain, and ROCm has a UUID for the card. The caller frees it. */
+/* The ROCR_VISIBLE_DEVICES for a grant of AMD cards, which the caller frees. A card is named by
+ * ordinal, or by UUID if ROCm has one and `by_uuid` is set or the numbering is uncertain. */
 char *rocm_mask_write(const struct node *node, const struct grant *reachable,
                       const struct grant *grant, bool by_uuid);

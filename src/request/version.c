@@ -20,7 +20,7 @@ bool version_parse(const char *text, struct version *version)
     return false;
 }
 
-/* The place of the first part in which they differ, or VERSION_MAX_PARTS. */
+/* The index of the first part in which the versions differ, or VERSION_MAX_PARTS. */
 static size_t first_difference(const struct version *a, const struct version *b)
 {
     size_t i = 0;

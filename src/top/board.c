@@ -132,7 +132,7 @@ static void draw_jobs(struct board *board, const json_t *jobs, int row, int rows
     }
 }
 
-/* In full, what the list had to cut. */
+/* Shows the chosen job's reason or name in full, since the list cuts them. */
 static void draw_detail(const json_t *job, int row)
 {
     AUTO_TEXT struct text detail = {0}, shown = {0};
@@ -167,7 +167,7 @@ void board_draw(struct board *board, struct feed *feed)
     int gap = LINES >= ROOMY_ROWS, row = 1 + gap, end = LINES - 1;
     end -= gap && chosen ? DETAIL_ROWS : 0;
 
-    /* The cards may take what the jobs leave, and half in any case. */
+    /* The cards get the rows that the jobs do not need, and at least half. */
     int job_rows = (int)json_array_size(jobs_of(feed)) + 2 + DETAIL_ROWS;
     int card_rows = MAX((end - row) / 2 - 1, end - row - 1 - job_rows);
     board->cards_shown = MIN(card_count, (size_t)MAX(card_rows, 1));

@@ -3,17 +3,17 @@
 #include "base/units.h"
 #include "top/feed.h"
 
-/* Zero is one at its beginning. */
+/* Zero is the initial state. */
 struct board {
-    struct label chosen; /* a job's id, so that the choice stays with it as others come and go */
+    struct label chosen; /* a job's id, so that the selection follows the job as the list changes */
     size_t chosen_place, first_job, first_card;
     size_t cards_shown, jobs_shown;
 };
 
-/* All but the last row of the screen. */
+/* Draws all but the last row of the screen. */
 void board_draw(struct board *board, struct feed *feed);
 
-/* Acts on the keys that move about. */
+/* Handles the navigation keys. */
 void board_press(struct board *board, const struct feed *feed, int key);
 
 /* NULL if there are no jobs. */

@@ -13,7 +13,7 @@
 #define SENSORS_WIDTH 10
 #define NEARLY_FULL_PERCENT 90
 
-/* A part that is 0 wide is left out. */
+/* A column of width 0 is left out. */
 struct card_layout {
     int name, bar, graph;
     bool sensors;
@@ -135,7 +135,7 @@ void cards_draw(struct feed *feed, int row, size_t first, size_t count)
         draw_card(feed, &layout, row + 1 + (int)i, json_array_get(cards, first + i));
 }
 
-/* The gravest first. Returns how many of them are faults. */
+/* Lists the remarks, most serious first. Returns how many of them are faults. */
 static size_t list_remarks(const json_t *host, struct strings *remarks)
 {
     const json_t *cards = json_object_get(host, "gpus"), *drift = json_object_get(host, "drift");

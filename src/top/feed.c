@@ -45,7 +45,7 @@ int feed_advance(struct feed *feed)
         return feed->asking ? PERIOD_MS : (int)(PERIOD_MS - since_ms);
     feed->asked_ms += since_ms;
     struct error err;
-    /* client_reach would wait for the system's. */
+    /* client_reach would block until the system daemon is up. */
     if (feed->socket < 0)
         feed->socket =
             (feed->instance->system ? client_connect : client_reach)(feed->instance, &err);

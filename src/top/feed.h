@@ -1,5 +1,4 @@
-/* feed.h - the host as the daemon last described it, asked for again each second. Waiting for the
- * daemon never holds up the keys. */
+/* feed.h - the host's status, polled from the daemon each second without blocking the keyboard. */
 #pragma once
 #include "api/session.h"
 #include "base/map.h"
@@ -9,18 +8,18 @@
 struct feed {
     const struct instance *instance;
     json_t *host;  /* the reply to `watch`, or NULL until the first */
-    char *problem; /* why that is out of date, or NULL */
+    char *problem; /* why `host` is out of date, or NULL */
     int socket;    /* -1 while there is no daemon */
     bool asking;
     int64_t asked_ms;
     struct map histories;
 };
 
-/* Reaches the daemon, starting a private one if need be. Call feed_close even if it fails. */
+/* Connects to the daemon, starting a private one if need be. Call feed_close even on failure. */
 MUST_USE int feed_open(struct feed *feed, const struct instance *instance, struct error *err);
 void feed_close(struct feed *feed);
 
-/* Asks if that is due. Returns how long until it should be called again. */
+/* Polls the daemon if a poll is due. Returns the milliseconds until the next call. */
 int feed_advance(struct feed *feed);
 
 /* Call when the socket is readable. */

@@ -30,11 +30,11 @@ static const struct program program = {
 };
 
 struct top {
-    struct session *session; /* for what the keys ask */
+    struct session *session; /* for the requests that keys make */
     struct feed *feed;
     struct board board;
     struct pager pager;
-    struct label doomed; /* the job that the question on the last row is about, or "" */
+    struct label doomed; /* the job whose cancellation awaits a y or n, or "" */
     struct text message; /* on the last row until the next key */
     bool quitting;
 };

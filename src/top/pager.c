@@ -16,8 +16,8 @@ void pager_close(struct pager *pager)
     pager->lines_back = 0;
 }
 
-/* A progress bar draws itself again after each carriage return, so only its last state is kept.
- * Colours are left out, and any other code is spelled out. */
+/* A progress bar redraws itself after each carriage return, so only its last state is kept. Colours
+ * are dropped, and other control codes are escaped. */
 static void add_log_line(struct strings *lines, const char *line)
 {
     AUTO_TEXT struct text kept = {0}, shown = {0};

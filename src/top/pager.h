@@ -5,16 +5,16 @@
 #include "base/units.h"
 
 struct pager {
-    struct job_log log; /* `found` while it is shown */
+    struct job_log log; /* `found` is set while the pager is open */
     struct label id;
-    struct strings lines; /* as they fit the screen */
-    size_t lines_back;    /* from the end; it is read again only while this is 0 */
+    struct strings lines; /* wrapped to the screen's width */
+    size_t lines_back;    /* from the end; the log is reread only while this is 0 */
 };
 
 void pager_close(struct pager *pager);
 
-/* All but the last row of the screen. */
+/* Draws all but the last row of the screen. */
 void pager_draw(struct pager *pager);
 
-/* Acts on the keys that move about. */
+/* Handles the navigation keys. */
 void pager_press(struct pager *pager, int key);

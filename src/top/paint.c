@@ -90,7 +90,7 @@ void pen_print(struct pen *pen, int width, enum ink ink, const char *format, ...
     put(pen, 1, ink, "");
 }
 
-/* Anything above nothing shows. */
+/* Rounds up, so that any value above zero shows. */
 static int steps_of(int64_t percent, int steps)
 {
     return (int)((MIN(percent, 100) * steps + 99) / 100);

@@ -1,5 +1,5 @@
-/* paint.h - the screen, drawn on line by line. Whatever is put there is made printable and cut to
- * fit, and without UTF-8 or colour it is plain. */
+/* paint.h - drawing on the screen. Text is escaped and cut to fit, and is plain on a terminal
+ * without UTF-8 or colour. */
 #pragma once
 #include "base/strings.h"
 #include "base/text.h"
@@ -11,8 +11,8 @@ enum ink { INK_PLAIN, INK_FAINT, INK_BOLD, INK_CHOSEN, INK_GOOD, INK_WARNING, IN
 MUST_USE int screen_open(struct error *err);
 void screen_close(void);
 
-/* A place on the screen. Each call below draws `width` columns there, and moves it past them and a
- * space. */
+/* A position on the screen. Each call below draws `width` columns there, then advances the pen past
+ * them and one space. */
 struct pen {
     int row, column;
 };
