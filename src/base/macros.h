@@ -10,6 +10,7 @@
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 
+#include <stddef.h>
 #include <sys/param.h> /* MIN and MAX */
 
 /* Moves a pointer out of a cleanup variable, and leaves NULL in its place. */
@@ -19,3 +20,14 @@
         (pointer) = NULL;                       \
         taken_;                                 \
     })
+
+/* The struct of this type whose `field` is at `pointer`. */
+#define CONTAINER_OF(pointer, type, field) \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, field)))
+
+#define SWAP(a, b)                    \
+    do {                              \
+        __typeof__(a) swapped_ = (a); \
+        (a) = (b);                    \
+        (b) = swapped_;               \
+    } while (0)

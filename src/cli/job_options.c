@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/output.h"
-#include "launch/order.h"
+#include "launch/caller.h"
 #include "request/request_json.h"
 
 #define PRIORITY_MOST 1000000
@@ -142,4 +142,13 @@ void print_dry_run(const json_t *reply, const struct arguments *arguments)
     if (json_array_size(json_object_get(reply, "cards")))
         print_line("Cards:");
     print_verdicts(json_object_get(reply, "cards"));
+}
+
+int job_body_add_caller(const struct session *session, struct message *request, struct error *err)
+{
+    AUTO_PROCESS_ATTRS struct process_attrs attrs = {0};
+    if (caller_capture(&attrs, err) < 0)
+        return -1;
+    instance_environment(&session->instance, &request->attachment);
+    return json_object_set_new(request->body, "caller", process_attrs_to_json(&attrs));
 }

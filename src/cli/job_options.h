@@ -19,3 +19,7 @@ char *reason_above_verdicts(const json_t *reply);
 
 /* Prints each card, with why it can or cannot serve the request. */
 void print_verdicts(const json_t *cards);
+
+/* Adds what a background job inherits from this process, and attaches the environment. */
+MUST_USE int job_body_add_caller(const struct session *session, struct message *request,
+                                 struct error *err);

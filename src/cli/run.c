@@ -45,8 +45,8 @@ static void leave_queue_on_signals(void)
     }
 }
 
-static int await_order(struct session *session, struct message *request, struct message *order,
-                       struct error *err)
+static int await_launch(struct session *session, struct message *request, struct message *reply,
+                        struct error *err)
 {
     leave_queue_on_signals();
     if (session_send(session, request, err) < 0)
@@ -55,17 +55,17 @@ static int await_order(struct session *session, struct message *request, struct 
     AUTO_TEXT struct text environment = {0};
     instance_environment(&session->instance, &environment);
     bool waited = false;
-    while (session_receive(session, request, order, err) == 0) {
-        if (order->fd_count && waited)
-            log_notice("job %s is starting", cell_of(order->body, "id").text);
-        if (order->fd_count || json_get_bool(request->body, "dry_run")) {
-            text_add_bytes(&order->attachment, environment.data, environment.length);
+    while (session_receive(session, request, reply, err) == 0) {
+        if (reply->fd_count && waited)
+            log_notice("job %s is starting", cell_of(reply->body, "id").text);
+        if (reply->fd_count || json_get_bool(request->body, "dry_run")) {
+            text_add_bytes(&reply->attachment, environment.data, environment.length);
             return 0;
         }
-        json_object_set(request->body, "id", json_object_get(order->body, "id"));
-        if (json_object_get(order->body, "waiting")) {
-            log_notice("job %s is waiting: %s", cell_of(order->body, "id").text,
-                       cell_of(order->body, "waiting").text);
+        json_object_set(request->body, "id", json_object_get(reply->body, "id"));
+        if (json_object_get(reply->body, "waiting")) {
+            log_notice("job %s is waiting: %s", cell_of(reply->body, "id").text,
+                       cell_of(reply->body, "waiting").text);
             waited = true;
         }
     }
@@ -112,45 +112,46 @@ static int await_other_hosts(struct session *session, const char *id, int own_st
     return state == JOB_TIMEOUT ? EXIT_TIME_LIMIT : status ? status : EXIT_REFUSED;
 }
 
-static int run_order(struct session *session, struct message *order, char **argv, struct error *err)
+static int run_launch(struct session *session, struct message *reply, char **argv,
+                      struct error *err)
 {
-    struct record record;
+    AUTO_LAUNCH_REQUEST struct launch_request launch;
+    launch_request_decode(reply, &launch);
+    struct status_file file;
     bool interrupted = false;
-    if (foreground_run(&session->instance, session->socket, order, argv, &record, &interrupted,
+    if (foreground_run(&session->instance, session->socket, &launch, argv, &file, &interrupted,
                        err) < 0)
         return -1;
-    const char *id = json_get_string(order->body, "id", "");
-    if (record.cause == END_UNWATCHED)
+    const char *id = launch.id.text;
+    if (file.cause == END_UNWATCHED)
         return error_set(err, ERROR_SYSTEM, "job %s was ended, because its supervisor was killed",
                          id);
-    if (json_get_bool(order->body, "spans") && !interrupted)
-        return await_other_hosts(session, id, record_exit_code(&record), err);
-    if (record.cause == END_TIME_LIMIT) {
+    if (launch.multi_node && !interrupted)
+        return await_other_hosts(session, id, status_file_exit_code(&file), err);
+    if (file.cause == END_TIME_LIMIT) {
         log_notice("job %s reached its time limit of %s", id,
-                   duration_label(json_get_integer(order->body, "time_limit_s", 0)).text);
+                   duration_label(launch.time_limit_s).text);
         return EXIT_TIME_LIMIT;
     }
-    if (record.cause == END_STOPPED)
+    if (file.cause == END_STOPPED)
         explain_stop(&session->instance, id);
-    if (interrupted && WIFSIGNALED(record.wait_status) && WTERMSIG(record.wait_status) == SIGINT)
+    if (interrupted && WIFSIGNALED(file.wait_status) && WTERMSIG(file.wait_status) == SIGINT)
         die_of_interrupt();
-    return record_exit_code(&record);
+    return status_file_exit_code(&file);
 }
 
 /* A multi-node job needs the caller's whole context, since other nodes start it as for submit. */
 static int describe_caller(const struct session *session, const struct arguments *arguments,
                            struct message *request, struct error *err)
 {
-    bool may_span = false;
+    bool multi_node = false;
     for (size_t i = 0; i < arguments->request_count; i++)
-        may_span = may_span || string_equal(arguments->request[i].name, "nodes");
+        multi_node = multi_node || string_equal(arguments->request[i].name, "nodes");
+    if (multi_node)
+        return job_body_add_caller(session, request, err);
     AUTO_FREE char *directory = getcwd(NULL, 0);
-    if (may_span)
-        instance_environment(&session->instance, &request->attachment);
     return json_object_set_new(request->body, "caller",
-                               may_span
-                                   ? caller_capture(err)
-                                   : json_pack("{so}", "directory", json_from_bytes(directory)));
+                               json_pack("{so}", "directory", json_from_bytes(directory)));
 }
 
 static int run_command(struct session *session, const struct arguments *arguments, char **argv,
@@ -162,20 +163,20 @@ static int run_command(struct session *session, const struct arguments *argument
                   argv[0] ? "--json goes with --dry-run" : "the command is missing");
         return VERB_MISUSED;
     }
-    AUTO_MESSAGE struct message order = {0}, request = {.body = job_body("run", arguments, err)};
+    AUTO_MESSAGE struct message reply = {0}, request = {.body = job_body("run", arguments, err)};
     if (!request.body || job_body_add_command(request.body, arguments, argv, err) < 0)
         return VERB_MISUSED;
     if (describe_caller(session, arguments, &request, err) < 0)
         return -1;
-    if (await_order(session, &request, &order, err) < 0) {
+    if (await_launch(session, &request, &reply, err) < 0) {
         if (err->kind != ERROR_BUSY || !option_given(arguments, "no-wait"))
             return -1;
         log_notice("%s", err->text);
         return EXIT_NO_ROOM;
     }
     if (!dry_run)
-        return run_order(session, &order, argv, err);
-    print_dry_run(order.body, arguments);
+        return run_launch(session, &reply, argv, err);
+    print_dry_run(reply.body, arguments);
     return 0;
 }
 

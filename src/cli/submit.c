@@ -9,7 +9,7 @@
 #include "cli/verbs.h"
 #include "job/id.h"
 #include "job/state.h"
-#include "launch/order.h"
+#include "launch/caller.h"
 
 static const struct flag_rule submit_options[] = {
     {"array", "RANGE", "members named ID.N, such as 1-100, 0,2,5 or 1-99:2"},
@@ -87,9 +87,8 @@ static int submit(struct session *session, const struct arguments *arguments, st
         return VERB_MISUSED;
     const char *sweep = option_value(arguments, "each");
     if ((sweep && json_object_set_new(request.body, "lines", sweep_read(sweep, err)) < 0) ||
-        json_object_set_new(request.body, "caller", caller_capture(err)) < 0)
+        job_body_add_caller(session, &request, err) < 0)
         return -1;
-    instance_environment(&session->instance, &request.attachment);
     if (session_exchange(session, &request, &reply, err) < 0)
         return -1;
     print_outcome(reply.body, arguments);

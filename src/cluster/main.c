@@ -7,14 +7,14 @@
 #include "base/log.h"
 #include "base/program.h"
 #include "cluster/admin.h"
-#include "cluster/head.h"
-#include "cluster/link.h"
+#include "cluster/controller/controller.h"
+#include "cluster/db/db_proxy.h"
 
 static const struct flag_rule leave_flags[] = {
     {"force", NULL, "leave without telling the database"}, {0}};
 static const struct flag_rule status_flags[] = {{"json", NULL, "give the status as JSON"}, {0}};
 
-enum verb { VERB_INIT, VERB_JOIN, VERB_LEAVE, VERB_GONE, VERB_STATUS, VERB_LINK, VERB_HEAD };
+enum verb { VERB_INIT, VERB_JOIN, VERB_LEAVE, VERB_GONE, VERB_STATUS, VERB_PROXY, VERB_CONTROLLER };
 
 static const struct subcommand verbs[] = {
     [VERB_INIT] = {"init",
@@ -29,11 +29,13 @@ static const struct subcommand verbs[] = {
                    {.secret = true, .min_operands = 1, .max_operands = 1, .operand = "the host"}},
     [VERB_STATUS] = {"status", "say which host schedules", {{status_flags}, .secret = true}},
     /* gpulotd starts these. The first operand is "system" or "private". */
-    [VERB_LINK] =
+    [VERB_PROXY] =
         {"--link",
          NULL,
          {.command = true, .min_operands = 2, .max_operands = 2, .operand = "an operand"}},
-    [VERB_HEAD] = {"--head", NULL, {.min_operands = 1, .max_operands = 1, .operand = "an operand"}},
+    [VERB_CONTROLLER] = {"--head",
+                         NULL,
+                         {.min_operands = 1, .max_operands = 1, .operand = "an operand"}},
 };
 
 static const struct program program = {
@@ -50,7 +52,8 @@ static const struct program program = {
     .subcommand_count = ARRAY_LEN(verbs),
 };
 
-/* The stored credential is whole. Whoever started the daemon has no say in it. */
+/* The stored membership has all of libpq's settings. Whoever started the daemon has no say in them.
+ */
 static void forget_libpq_variables(void)
 {
     AUTO_STRINGS struct strings names = {0};
@@ -62,7 +65,7 @@ static void forget_libpq_variables(void)
         unsetenv(names.items[i]);
 }
 
-/* `identity` is NULL for the head. */
+/* `identity` is NULL for the controller. */
 static int help_daemon(const char *kind, const char *identity)
 {
     struct error err;
@@ -72,10 +75,10 @@ static int help_daemon(const char *kind, const char *identity)
     int result = instance_find(
         &instance, string_equal(kind, "system") ? INSTANCE_SYSTEM : INSTANCE_PRIVATE, &err);
     if (result == 0 && identity)
-        return link_run(&instance, identity);
-    if (result == 0 && head_run(&instance, &err) == 0)
+        return db_proxy_run(&instance, identity);
+    if (result == 0 && controller_run(&instance, &err) == 0)
         return 0;
-    log_notice("%s: %s", identity ? "the link" : "no longer scheduling", err.text);
+    log_notice("%s: %s", identity ? "the database proxy" : "no longer scheduling", err.text);
     return 1;
 }
 
@@ -105,7 +108,7 @@ int main(int argc, char **argv)
     int status = program_start(&program, argv + (argc > 0), &arguments);
     if (status != PROGRAM_CONTINUE)
         return status;
-    if (arguments.subcommand == VERB_LINK || arguments.subcommand == VERB_HEAD)
+    if (arguments.subcommand == VERB_PROXY || arguments.subcommand == VERB_CONTROLLER)
         return help_daemon(arguments.operands[0], arguments.operands[1]);
     struct error err;
     if (administer(&arguments, &err) == 0)

@@ -1,1 +1,1 @@
-gpulot_component(config USES base PkgConfig::YAML)
+gpulot_component(config USES request PkgConfig::YAML)

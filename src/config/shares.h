@@ -1,13 +1,7 @@
 /* shares.h - the `shares` section of gpulot.yaml. */
 #pragma once
 #include "config/setting.h"
-
-/* Each level includes the levels before it. */
-enum share_level {
-    SHARE_WARN, /* an overrun is reported */
-    SHARE_STOP, /* the job is ended */
-    SHARE_CAP,  /* its allocations are refused */
-};
+#include "request/share.h"
 
 struct shares_config {
     enum share_level level;
@@ -20,6 +14,3 @@ struct shares_config {
 
 /* Reads into a shares_config. */
 extern const struct setting shares_settings[];
-
-const char *share_level_name(enum share_level level);
-MUST_USE int share_level_parse(const char *text, enum share_level *level, struct error *err);

@@ -1,107 +1,129 @@
 #include "daemon/daemon.h"
 
-#include <signal.h>
-
-#include "base/alloc.h"
 #include "base/clock.h"
-#include "base/log.h"
-#include "daemon/desk/depend.h"
-#include "daemon/desk/hook.h"
-#include "daemon/host/run.h"
-#include "daemon/server.h"
-#include "daemon/users.h"
+#include "daemon/dispatch.h"
+#include "hook/hook.h"
+#include "manager/fairshare.h"
+#include "metrics/exporter.h"
+#include "node/modes.h"
+#include "node/monitor.h"
+#include "node/sampler.h"
+#include "node/scan.h"
+#include "node/start.h"
+#include "rpc/server.h"
+#include "worker/user_db.h"
 
-#define PRUNE_EVERY_MS (600 * 1000)
-#define PRUNE_BATCH 2000
-
-int64_t daemon_want_reading(struct daemon *d)
+void daemon_poll_settings(struct daemon *d)
 {
-    d->reading_wanted = true;
-    return d->readings_begun + 1;
-}
-
-void daemon_pause(struct daemon *d, const char *problem)
-{
-    if (!d->start_problem || !string_equal(d->start_problem, problem))
-        log_notice("cannot start jobs: %s", problem);
-    char *copy = xstrdup(problem);
-    free(d->start_problem);
-    d->start_problem = copy;
-    d->paused = true;
-}
-
-void daemon_prune(struct daemon *d, void (*forget)(struct job_id id, void *d))
-{
-    if (d->just_ended_count || clock_steady_ms() < d->prune_at_ms)
+    if (!config_reload_poll(&d->settings))
         return;
-    struct error err;
-    int64_t removed = store_prune(d->store, clock_wall_ms() - d->config->history_keep_s * 1000,
-                                  d->config->history_max_jobs, PRUNE_BATCH, forget, d, &err);
-    if (removed < 0)
-        log_notice("cannot prune the history: %s", err.text);
-    /* Often enough that a short setting is seen to work, and that a busy host stays near its cap.
-     */
-    int64_t period_ms = MIN(d->config->history_keep_s * 1000, d->config->history_max_jobs * 10);
-    if (removed < PRUNE_BATCH)
-        d->prune_at_ms = clock_steady_ms() + MIN(period_ms, PRUNE_EVERY_MS);
+    manager_reconfigure(d->node->manager, d->settings.problem);
+    scan_apply_labels(d->node);
 }
 
-static void on_signal(evutil_socket_t signal, short what, void *context)
+static bool is_idle(const struct daemon *d)
 {
-    (void)signal, (void)what;
-    ((struct daemon *)context)->stopping = true;
+    return !d->node->manager->submissions.count && TAILQ_EMPTY(&d->node->jobs) &&
+           !exporter_url(d->exporter) && !hook_has_work(d->hook) && !d->agent->cluster_id;
+}
+
+static void on_tick(void *context)
+{
+    struct daemon *d = context;
+    daemon_poll_settings(d);
+    rpc_server_tick(d->server);
+    exporter_tick(d->exporter);
+    local_node_tick(d->node);
+    agent_tick(d->agent);
+    store_want_sync(d->state.store);
+
+    int64_t now_ms = clock_steady_ms();
+    d->busy_at_ms = is_idle(d) ? MAX(d->busy_at_ms, rpc_server_busy_ms(d->server)) : now_ms;
+    if (!d->instance->system && now_ms - d->busy_at_ms >= d->settings.config->idle_exit_s * 1000)
+        d->loop.stopping = true;
 }
 
 static void on_user_db_change(void *context)
 {
-    ((struct daemon *)context)->changes++;
+    struct daemon *d = context;
+    users_refresh(d->node->manager);
+    rpc_server_wake(d->server);
 }
 
-int daemon_init(struct daemon *d, const struct ground *ground, struct instance *instance,
-                event_callback_fn on_tick, struct error *err)
+static int step(struct daemon *d, struct error *err)
 {
-    static const int stop_signals[ARRAY_LEN(d->signals)] = {SIGTERM, SIGINT};
-    *d = (struct daemon){.ground = ground, .instance = *instance, .busy_at_ms = clock_steady_ms()};
-    *instance = (struct instance){0};
-    TAILQ_INIT(&d->foreground);
-    TAILQ_INIT(&d->runs);
-    d->queue = queue_new(1);
-    d->mix = workload_new();
-    d->hooks = hooks_new();
-    d->server = server_new(d);
-    d->events = event_base_new();
-    if (!d->events)
-        return error_set(err, ERROR_SYSTEM, "cannot make an event loop");
-    d->user_db = user_db_new(d->events, on_user_db_change, d);
-    d->tick = event_new(d->events, -1, EV_PERSIST, on_tick, d);
-    evtimer_add(d->tick, &(struct timeval){.tv_usec = TICK_MS * 1000L});
-    for (size_t i = 0; i < ARRAY_LEN(stop_signals); i++) {
-        d->signals[i] = evsignal_new(d->events, stop_signals[i], on_signal, d);
-        evsignal_add(d->signals[i], NULL);
+    struct local_node *n = d->node;
+    if (state_was_removed(&d->state))
+        return error_set(err, ERROR_NOT_FOUND, "%s has been removed", d->instance->state_folder);
+    sampler_step(n);
+    monitor_follow_all(n);
+    agent_read_messages(d->agent);
+
+    rpc_server_answer(d->server);
+    manager_step(n->manager);
+    scan_begin(n);
+
+    /* After a failed sync nothing that we believe about the disk can be trusted. Nothing has been
+     * acknowledged or launched, and the next daemon starts from what is really there. */
+    if (store_sync_if_wanted(d->state.store, err) < 0)
+        return -1;
+
+    rpc_server_flush(d->server);
+    modes_advance(n);
+    start_ready_jobs(n);
+    rpc_server_flush(d->server);
+    agent_flush(d->agent);
+    scan_begin(n);
+    hook_step(d->hook, n->inventory);
+    return 0;
+}
+
+int daemon_serve(struct daemon *d, struct error *err)
+{
+    struct manager *m = d->node->manager;
+    while (!d->loop.stopping) {
+        if (step(d, err) < 0 ||
+            loop_run_once(&d->loop, rpc_server_has_work(d->server) || manager_has_work(m), err) < 0)
+            return -1;
     }
-    return settings_load(d, err);
+    sampler_save(d->node);
+    fairshare_save(m);
+    return store_sync(d->state.store, err);
 }
 
-void daemon_clear(struct daemon *d)
+int daemon_open(struct daemon *d, const struct instance *instance, struct error *err)
 {
-    server_close(d->server);
-    hooks_free(d->hooks);
-    runs_free(d);
-    jobs_free(d);
-    depend_free(d);
-    queue_free(d->queue);
-    workload_free(d->mix);
-    settings_free(d);
+    *d = (struct daemon){instance, boot_id(), .state.lock_fd = -1};
+    d->server = rpc_server_new(dispatch_service(d));
+    if (loop_open(&d->loop, on_tick, d, err) < 0 ||
+        config_reload_open(&d->settings, instance->config_file, err) < 0 ||
+        state_open(&d->state, instance, err) < 0)
+        return -1;
+
+    struct event_base *events = d->loop.events;
+    d->user_db = user_db_new(events, on_user_db_change, d);
+    struct node_setup setup = {instance,       d->settings.config, d->boot,   events,
+                               d->state.store, d->user_db,         d->server, d->state.claims};
+    if (!(d->node = local_node_open(setup, err)) ||
+        !(d->agent = agent_open(d->node, events, d->state.identity, err)))
+        return -1;
+    d->hook = hook_new(events, d->node->manager, instance->host.name);
+    if (local_node_recover(d->node, err) < 0 || hook_recover(d->hook, err) < 0)
+        return -1;
+    d->exporter = exporter_new(d->agent, d->hook);
+    return rpc_server_listen(d->server, events, instance, err);
+}
+
+void daemon_close(struct daemon *d)
+{
+    rpc_server_free(d->server);
+    exporter_free(d->exporter);
+    agent_close(d->agent);
+    hook_free(d->hook);
+    local_node_close(d->node);
     user_db_free(d->user_db);
-    store_close(d->store);
-    struct event *events[] = {d->tick, d->signals[0], d->signals[1]};
-    for (size_t i = 0; i < ARRAY_LEN(events); i++) {
-        if (events[i])
-            event_free(events[i]);
-    }
-    if (d->events)
-        event_base_free(d->events);
-    free(d->start_problem);
+    config_reload_clear(&d->settings);
+    loop_close(&d->loop);
     free(d->boot);
-    instance_clear(&d->instance);
+    state_close(&d->state);
 }

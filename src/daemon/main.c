@@ -14,7 +14,8 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/program.h"
-#include "daemon/host/loop.h"
+#include "daemon/daemon.h"
+#include "probe/probe.h"
 
 #define OWN_LOG_MAX_BYTES (4 << 20)
 
@@ -133,12 +134,12 @@ static int serve(bool system, bool on_demand, struct error *err)
     if (daemon_open(&d, &instance, err) < 0)
         return -1;
     if (on_demand)
-        log_to_file(&d.instance);
+        log_to_file(&instance);
     else
         tell_systemd();
-    if (d.instance.host.machine_file)
-        log_notice("simulating %s", d.instance.host.machine_file);
-    log_notice("version " GPULOT_VERSION " is listening on %s", d.instance.socket_path);
+    if (instance.host.machine_file)
+        log_notice("simulating %s", instance.host.machine_file);
+    log_notice("version " GPULOT_VERSION " is listening on %s", instance.socket_path);
     return daemon_serve(&d, err);
 }
 

@@ -152,6 +152,15 @@ void fault_log_review(struct fault_log *log, const struct fault_log_rules *rules
     }
 }
 
+char *drain_reason(const char *given, const char *user, struct error *err)
+{
+    enum { REASON_MAX_BYTES = 100 };
+    if (!given || strlen(given) <= REASON_MAX_BYTES)
+        return xasprintf("%s (%s)", given && *given ? given : "no reason given", user);
+    error_set(err, ERROR_INVALID, "--reason is longer than %d bytes", REASON_MAX_BYTES);
+    return NULL;
+}
+
 void fault_log_drain(struct fault_log *log, const char *uuid, const char *reason)
 {
     string_copy(uuid ? entry_for(log, uuid)->drain : log->node_drain, DRAIN_REASON_SIZE, reason);

@@ -51,6 +51,10 @@ const struct fault_log_entry *fault_log_find(const struct fault_log *log, const 
 /* Whether a fault keeps the card out of service even while it answers. `entry` may be NULL. */
 bool fault_log_quarantines(const struct fault_log_entry *entry);
 
+/* A drain's reason with who gives it, for the caller to free. NULL if `given`, which may be NULL,
+ * is too long. */
+char *drain_reason(const char *given, const char *user, struct error *err);
+
 /* For these two a NULL `uuid` is the node. `reason` must not be empty. */
 void fault_log_drain(struct fault_log *log, const char *uuid, const char *reason);
 

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+static const char *const names[DEPENDENCY_KIND_COUNT] = {"ok", "failed", "any", "start"};
+
 int64_t tally_total(const struct tally *tally)
 {
     int64_t total = 0;
@@ -43,9 +45,13 @@ enum dependency_state dependency_judge(enum dependency_kind kind, const struct t
 
 enum dependency_kind dependency_kind_from_name(const char *name)
 {
-    static const char *const names[DEPENDENCY_KIND_COUNT] = {"ok", "failed", "any", "start"};
     int found = string_index(names, ARRAY_LEN(names), name);
     return found < 0 ? DEPENDENCY_KIND_COUNT : (enum dependency_kind)found;
+}
+
+const char *dependency_kind_name(enum dependency_kind kind)
+{
+    return names[kind];
 }
 
 const char *dependency_verb(enum dependency_kind kind)

@@ -18,6 +18,12 @@ int job_id_parse(const char *text, struct job_id *id, struct error *err)
     return 0;
 }
 
+int job_id_from_json(const json_t *string, struct job_id *id, struct error *err)
+{
+    AUTO_FREE char *text = json_to_bytes(string);
+    return job_id_parse(text ? text : "", id, err);
+}
+
 struct label job_id_label(struct job_id id)
 {
     struct label label;

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/json.h"
 #include "base/units.h"
 
 #define NO_INDEX (-1)
@@ -17,6 +18,20 @@ struct job_id {
     int index; /* in its array, or NO_INDEX */
 };
 
+#define NO_JOB ((struct job_id){0, NO_INDEX})
+
+static inline bool job_id_equal(struct job_id a, struct job_id b)
+{
+    return a.number == b.number && a.index == b.index;
+}
+
+/* The id of a job's whole array, or of the job itself if it is in none. */
+static inline struct job_id job_id_whole(int64_t number)
+{
+    return (struct job_id){number, NO_INDEX};
+}
+
+MUST_USE int job_id_from_json(const json_t *string, struct job_id *id, struct error *err);
 MUST_USE int job_id_parse(const char *text, struct job_id *id, struct error *err);
 struct label job_id_label(struct job_id id);
 

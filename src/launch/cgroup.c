@@ -117,7 +117,7 @@ bool cgroups_limit_ram(const struct cgroups *cgroups)
     return cgroups->roots[V1_MEMORY] || cgroups->v2_memory;
 }
 
-int cgroups_shelter(const struct cgroups *cgroups, pid_t pid, struct error *err)
+int cgroups_move_launcher(const struct cgroups *cgroups, pid_t pid, struct error *err)
 {
     /* A service manager finds a service's processes through one of these two. */
     static const enum hierarchy tracked[] = {UNIFIED, V1_SYSTEMD};
@@ -195,7 +195,7 @@ int cgroup_create(const struct cgroups *cgroups, const char *job,
     return 0;
 }
 
-void cgroup_doors(const struct cgroups *cgroups, const char *job, struct strings *files)
+void cgroup_procs_files(const struct cgroups *cgroups, const char *job, struct strings *files)
 {
     for (enum hierarchy h = 0; h < HIERARCHY_COUNT; h++) {
         AUTO_FREE char *folder = job_folder(cgroups, h, job);

@@ -19,7 +19,7 @@ bool cgroups_limit_cpus(const struct cgroups *cgroups);
 bool cgroups_limit_ram(const struct cgroups *cgroups);
 
 /* Moves a process that starts jobs out of the daemon's cgroup. */
-MUST_USE int cgroups_shelter(const struct cgroups *cgroups, pid_t pid, struct error *err);
+MUST_USE int cgroups_move_launcher(const struct cgroups *cgroups, pid_t pid, struct error *err);
 
 /* A limit of 0 is none, and one that this host cannot keep is left out. */
 struct confinement {
@@ -32,7 +32,7 @@ MUST_USE int cgroup_create(const struct cgroups *cgroups, const char *job,
                            const struct confinement *confinement, struct error *err);
 
 /* Adds the files to which a pid is written to put it in the job's cgroup. */
-void cgroup_doors(const struct cgroups *cgroups, const char *job, struct strings *files);
+void cgroup_procs_files(const struct cgroups *cgroups, const char *job, struct strings *files);
 
 /* Sends `signal`, unless it is 0, to each process in it. Returns how many there are. */
 size_t cgroup_signal(const struct cgroups *cgroups, const char *job, int signal);

@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "api/instance.h"
-#include "launch/order.h"
+#include "launch/request.h"
 
 /* The exit statuses of `gpulot run` that are not the command's own. */
 enum {
@@ -17,7 +17,7 @@ enum {
 /* What a foreground command gets from `gpulot run`, the supervisor's parent. */
 struct foreground {
     pid_t client;
-    int socket; /* on which the order came */
+    int socket; /* on which the launch request came */
     char **argv;
     sigset_t mask;
     struct sigaction on_child;
@@ -25,9 +25,9 @@ struct foreground {
 
 /* Returns the command's pid, or -1 with errno. A foreground one keeps the caller's terminal,
  * directory and user. With NULL it takes a session, cgroups, user, directory and output files of
- * its own, from the order. What goes wrong in the child is written in the record. */
-pid_t command_start(const struct instance *instance, struct message *order,
+ * its own, from the launch request. What goes wrong in the child is written in the status file. */
+pid_t command_start(const struct instance *instance, struct launch_request *launch,
                     const struct foreground *foreground);
 
-/* Gives this process, for good, the "uid", "gid" and "groups" of `user`, unless that is NULL. */
-MUST_USE int command_become_user(const json_t *user, struct error *err);
+/* Gives this process that credential for good, if one is present. */
+MUST_USE int command_become_user(const struct credential *user, struct error *err);

@@ -14,29 +14,30 @@ static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIG
  */
 static const struct timespec second_look = {.tv_nsec = 200000000};
 
-static bool command_is_stopped(const struct message *order)
+static bool command_is_stopped(const struct launch_request *launch)
 {
-    struct record record;
-    record_read_fd(order_record_fd(order), &record);
-    return process_stopped(record.command);
+    struct status_file file;
+    status_file_read_fd(launch_status_fd(launch), &file);
+    return process_stopped(file.command);
 }
 
 /* A shell takes the terminal back when we stop, so we stop only once the command has. */
-static void stop_with_command(const struct message *order, int signal)
+static void stop_with_command(const struct launch_request *launch, int signal)
 {
-    if (!command_is_stopped(order))
+    if (!command_is_stopped(launch))
         return;
     /* Raised while blocked, and then checked again: a CONT from here on cancels it. */
     raise(signal);
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, signal);
-    if (command_is_stopped(order))
+    if (command_is_stopped(launch))
         sigprocmask(SIG_UNBLOCK, &only, NULL);
     sigprocmask(SIG_BLOCK, &only, NULL);
 }
 
-static void relay_until_exit(const struct message *order, pid_t supervisor, bool *interrupted)
+static void relay_until_exit(const struct launch_request *launch, pid_t supervisor,
+                             bool *interrupted)
 {
     sigset_t awaited;
     sigemptyset(&awaited);
@@ -56,29 +57,29 @@ static void relay_until_exit(const struct message *order, pid_t supervisor, bool
         if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
             stop_signal = signal;
         if (stop_signal && signal != SIGCONT)
-            stop_with_command(order, stop_signal);
+            stop_with_command(launch, stop_signal);
         if (signal < 0 || signal == SIGCONT)
             stop_signal = 0;
     }
 }
 
 /* The supervisor was killed, and its children are now ours. */
-static void take_over(const struct instance *instance, struct message *order, int64_t since_ticks,
-                      struct record *record)
+static void take_over(const struct instance *instance, struct launch_request *launch,
+                      int64_t since_ticks, struct status_file *file)
 {
     AUTO_TREE struct tree tree = {
         .reaper = getpid(), .owner = UNKNOWN, .since_ticks = since_ticks, .manager = instance->key};
-    record_clearing(order_record_fd(order));
+    status_file_clearing(launch_status_fd(launch));
     supervisor_clear_tree(&tree, LEFTOVER_GRACE_MS);
-    record_end(order_record_fd(order), record->exited ? END_NATURAL : END_UNWATCHED,
-               record->wait_status);
-    record_read_fd(order_record_fd(order), record);
+    status_file_end(launch_status_fd(launch), file->exited ? END_NATURAL : END_UNWATCHED,
+                    file->wait_status);
+    status_file_read_fd(launch_status_fd(launch), file);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
-    supervisor_report(instance, order);
+    supervisor_report(instance, launch);
 }
 
-int foreground_run(const struct instance *instance, int socket, struct message *order, char **argv,
-                   struct record *record, bool *interrupted, struct error *err)
+int foreground_run(const struct instance *instance, int socket, struct launch_request *launch,
+                   char **argv, struct status_file *file, bool *interrupted, struct error *err)
 {
     struct foreground foreground = {.client = getpid(), .socket = socket, .argv = argv};
     sigset_t all;
@@ -92,16 +93,16 @@ int foreground_run(const struct instance *instance, int socket, struct message *
     if (supervisor < 0)
         return error_errno(err, errno, "cannot start a process");
     if (supervisor == 0)
-        supervise(instance, order, &foreground);
+        supervise(instance, launch, &foreground);
 
     supervisor_leave_streams();
-    relay_until_exit(order, supervisor, interrupted);
+    relay_until_exit(launch, supervisor, interrupted);
 
-    record_read_fd(order_record_fd(order), record);
-    if (record->cause == END_NONE)
-        take_over(instance, order, since_ticks, record);
-    if (record->command.pid)
+    status_file_read_fd(launch_status_fd(launch), file);
+    if (file->cause == END_NONE)
+        take_over(instance, launch, since_ticks, file);
+    if (file->command.pid)
         return 0;
     return error_set(err, ERROR_SYSTEM, "%s",
-                     *record->problem ? record->problem : "the job could not be started");
+                     *file->problem ? file->problem : "the job could not be started");
 }

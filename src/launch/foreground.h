@@ -5,10 +5,10 @@
 #pragma once
 #include "launch/supervisor.h"
 
-/* Runs `argv` under `order`, which came on `socket` and has been given the environment, passing on
+/* Runs `argv` under `launch`, which came on `socket` and has been given the environment, passing on
  * signals, until its whole tree has gone. `interrupted` says that the terminal sent an interrupt
  * meanwhile. Leaves signals blocked.
  */
-MUST_USE int foreground_run(const struct instance *instance, int socket, struct message *order,
-                            char **argv, struct record *record, bool *interrupted,
-                            struct error *err);
+MUST_USE int foreground_run(const struct instance *instance, int socket,
+                            struct launch_request *launch, char **argv, struct status_file *file,
+                            bool *interrupted, struct error *err);

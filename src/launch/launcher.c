@@ -20,7 +20,7 @@ static int start(struct launcher *launcher, const struct instance *instance,
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = SEND_WAIT_S},
                sizeof(struct timeval));
     *launcher = (struct launcher){pid, socket};
-    if (cgroups && cgroups_shelter(cgroups, pid, err) < 0) {
+    if (cgroups && cgroups_move_launcher(cgroups, pid, err) < 0) {
         launcher_stop(launcher);
         return -1;
     }
@@ -28,7 +28,7 @@ static int start(struct launcher *launcher, const struct instance *instance,
 }
 
 int launcher_send(struct launcher *launcher, const struct instance *instance,
-                  const struct cgroups *cgroups, struct message *order, struct error *err)
+                  const struct cgroups *cgroups, struct message *request, struct error *err)
 {
     if (launcher->pid && waitpid(launcher->pid, NULL, WNOHANG) != 0) {
         close(launcher->socket);
@@ -36,7 +36,7 @@ int launcher_send(struct launcher *launcher, const struct instance *instance,
     }
     if (!launcher->pid && start(launcher, instance, cgroups, err) < 0)
         return -1;
-    if (message_send(launcher->socket, order, err) == 0)
+    if (message_send(launcher->socket, request, err) == 0)
         return 0;
     launcher_stop(launcher);
     return error_wrap(err, "gpulot-supervisor");
@@ -46,7 +46,7 @@ void launcher_stop(struct launcher *launcher)
 {
     if (!launcher->pid)
         return;
-    /* An order that it has not read dies with it, and reads as a job that never began. */
+    /* A request that it has not read dies with it, and reads as a job that never began. */
     close(launcher->socket);
     kill(launcher->pid, SIGKILL);
     waitpid(launcher->pid, NULL, 0);

@@ -26,7 +26,7 @@
 
 struct supervisor {
     const struct foreground *foreground;
-    int record_fd;
+    int status_fd;
     struct tree tree;
     pid_t command;   /* 0 once it is reaped */
     int wait_status; /* the command's */
@@ -79,7 +79,7 @@ static void begin_ending(struct supervisor *s, enum end_cause cause)
     s->limit_at_ms = NEVER;
     s->kill_at_ms = clock_steady_ms() +
                     (cause == END_ABANDONED ? MIN(s->grace_ms, LEFTOVER_GRACE_MS) : s->grace_ms);
-    record_clearing(s->record_fd);
+    status_file_clearing(s->status_fd);
     tree_signal(&s->tree, SIGTERM);
 }
 
@@ -152,8 +152,8 @@ void supervisor_clear_tree(struct tree *tree, int64_t grace_ms)
 static void clear_leftovers(struct supervisor *s)
 {
     if (s->cause == END_NONE)
-        record_exited(s->record_fd, s->wait_status);
-    record_clearing(s->record_fd);
+        status_file_exited(s->status_fd, s->wait_status);
+    status_file_clearing(s->status_fd);
     if (s->cause != END_NONE) {
         if (!await_tree(&s->tree, 0, s->kill_at_ms))
             await_tree(&s->tree, SIGKILL, NEVER);
@@ -163,18 +163,18 @@ static void clear_leftovers(struct supervisor *s)
 }
 
 /* Returns false if the daemon died before it answered. */
-static bool report_once(const struct instance *instance, const struct message *order)
+static bool report_once(const struct instance *instance, const struct launch_request *launch)
 {
     struct error err;
     AUTO_CLOSE int daemon = client_connect(instance, &err);
     if (daemon < 0 && !instance->system && access(instance->state_folder, F_OK) == 0 &&
-        (err.kind == ERROR_CLOSED || json_get_bool(order->body, "report_always")))
+        (err.kind == ERROR_CLOSED || launch->report_always))
         daemon = client_reach(instance, &err);
     if (daemon < 0)
         return true;
     setsockopt(daemon, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = REPORT_WAIT_S},
                sizeof(struct timeval));
-    const char *id = json_get_string(order->body, "id", "");
+    const char *id = launch->id.text;
     AUTO_MESSAGE struct message reply = {0},
                                 request = {.body = json_pack("{ss ss}", "op", "ended", "id", id)};
     return (client_send(daemon, &request, &err) == 0 &&
@@ -183,9 +183,9 @@ static bool report_once(const struct instance *instance, const struct message *o
 }
 
 /* The daemon also reads the status file by itself, so giving up loses nothing. */
-void supervisor_report(const struct instance *instance, const struct message *order)
+void supervisor_report(const struct instance *instance, const struct launch_request *launch)
 {
-    for (int i = 0; i < REPORT_TRIES && !report_once(instance, order); i++)
+    for (int i = 0; i < REPORT_TRIES && !report_once(instance, launch); i++)
         ;
 }
 
@@ -197,24 +197,25 @@ void supervisor_leave_streams(void)
 }
 
 static int start_command(struct supervisor *s, const struct instance *instance,
-                         struct message *order, struct error *err)
+                         struct launch_request *launch, struct error *err)
 {
     s->tree = (struct tree){
         .reaper = getpid(), .owner = UNKNOWN, .since_ticks = ticks_now(), .manager = instance->key};
     /* The command can hang before it is executed, opening its files, and the daemon must then be
      * able to find its supervisor. */
-    if (record_supervisor(s->record_fd, err) < 0)
+    if (status_file_supervisor(s->status_fd, err) < 0)
         return -1;
-    s->command = command_start(instance, order, s->foreground);
+    s->command = command_start(instance, launch, s->foreground);
     return s->command < 0 ? error_errno(err, errno, "cannot start a process") : 0;
 }
 
-/* The daemon reads the record when the client's connection closes, which spares `gpulot run` a
+/* The daemon reads the status file when the client's connection closes, which spares `gpulot run` a
  * round trip. But a mode must be back before it returns, and a daemon that has gone must be found.
  */
-static bool hanging_up_will_do(const struct foreground *foreground, const struct message *order)
+static bool hanging_up_will_do(const struct foreground *foreground,
+                               const struct launch_request *launch)
 {
-    return foreground && !json_get_bool(order->body, "report_always") &&
+    return foreground && !launch->report_always &&
            poll(&(struct pollfd){.fd = foreground->socket}, 1, 0) == 0;
 }
 
@@ -224,16 +225,16 @@ static bool told_to_go(void)
     return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
 }
 
-_Noreturn void supervise(const struct instance *instance, struct message *order,
+_Noreturn void supervise(const struct instance *instance, struct launch_request *launch,
                          const struct foreground *foreground)
 {
-    int64_t limit_s = json_get_integer(order->body, "time_limit_s", 0);
+    int64_t limit_s = launch->time_limit_s;
     struct supervisor s = {
         .foreground = foreground,
-        .record_fd = order_record_fd(order),
+        .status_fd = launch_status_fd(launch),
         .limit_at_ms = limit_s ? clock_steady_ms() + limit_s * 1000 : NEVER,
         .kill_at_ms = NEVER,
-        .grace_ms = json_get_integer(order->body, "grace_s", 0) * 1000,
+        .grace_ms = launch->grace_s * 1000,
     };
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (foreground &&
@@ -241,8 +242,8 @@ _Noreturn void supervise(const struct instance *instance, struct message *order,
         _exit(EXIT_REFUSED);
 
     struct error err;
-    if (start_command(&s, instance, order, &err) < 0) {
-        record_problem(s.record_fd, err.text);
+    if (start_command(&s, instance, launch, &err) < 0) {
+        status_file_problem(s.status_fd, err.text);
         _exit(EXIT_REFUSED);
     }
     if (foreground)
@@ -254,14 +255,14 @@ _Noreturn void supervise(const struct instance *instance, struct message *order,
     /* At a shutdown the command may get its TERM a moment before we get ours. */
     if (s.cause == END_NONE)
         s.cause = !foreground && s.wait_status && told_to_go() ? END_INTERRUPTED : END_NATURAL;
-    record_end(s.record_fd, s.cause, s.wait_status);
+    status_file_end(s.status_fd, s.cause, s.wait_status);
 
     prctl(PR_SET_CHILD_SUBREAPER, 0);
-    if (hanging_up_will_do(foreground, order)) {
-        for (size_t i = 1; i < order->fd_count; i++)
-            claim_release(order->fds[i]);
+    if (hanging_up_will_do(foreground, launch)) {
+        for (size_t i = 1; i < launch->fd_count; i++)
+            claim_release(launch->fds[i]);
     } else if (s.cause != END_INTERRUPTED) {
-        supervisor_report(instance, order);
+        supervisor_report(instance, launch);
     }
     _exit(0);
 }

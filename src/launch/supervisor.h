@@ -1,12 +1,12 @@
 /* supervisor.h - the process that runs one job to its end, with or without a daemon.
  *
  * It is a subreaper, so the job's orphans become its children. It keeps the time limit, ends the
- * whole tree, writes the record, and only then tells the daemon. */
+ * whole tree, writes the status file, and only then tells the daemon. */
 #pragma once
 #include <signal.h>
 
 #include "launch/command.h"
-#include "launch/record.h"
+#include "launch/status_file.h"
 #include "launch/tree.h"
 
 /* From the daemon: end the job. A number that every release must agree on. */
@@ -18,15 +18,15 @@
 #define LEFTOVER_GRACE_MS 2000
 
 /* Call in a fresh child, with every signal blocked. `foreground` is NULL for a background job. */
-_Noreturn void supervise(const struct instance *instance, struct message *order,
+_Noreturn void supervise(const struct instance *instance, struct launch_request *launch,
                          const struct foreground *foreground);
 
 /* Ends every process of a tree whose reaper is the caller: TERM, and KILL after `grace_ms`. */
 void supervisor_clear_tree(struct tree *tree, int64_t grace_ms);
 
-/* Tells the daemon to read the record, and waits until it has freed the cards. A private daemon
- * that died is started again, so that its queue goes on. */
-void supervisor_report(const struct instance *instance, const struct message *order);
+/* Tells the daemon to read the status file, and waits until it has freed the cards. A private
+ * daemon that died is started again, so that its queue goes on. */
+void supervisor_report(const struct instance *instance, const struct launch_request *launch);
 
 /* Lets go of standard input and output, so that their other ends see only the command's use. */
 void supervisor_leave_streams(void);

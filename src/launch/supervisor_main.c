@@ -1,7 +1,5 @@
-/* gpulot-supervisor - forks one supervisor for each order that gpulotd sends on standard input.
- *
- * Each is forked ahead of time and waits for its order, so a hand-over pays for neither a fork nor
- * an exec of ours. This process exits when the daemon does, and the supervisors go on. */
+/* gpulot-supervisor - forks a supervisor for each launch request that gpulotd sends on standard
+ * input. It exits when the daemon does, and the supervisors go on. */
 #include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
@@ -32,13 +30,13 @@ static void reset_signals(void)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT}, NULL);
 }
 
-/* Writes to `taken` once it has read a whole order. */
+/* Writes to `taken` once it has read a whole request. */
 static _Noreturn void become_supervisor(const struct instance *instance, int taken)
 {
     setpgid(0, 0);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    struct message order = {0};
-    if (message_receive(STDIN_FILENO, &order, NULL) < 0 || !order.fd_count)
+    struct message message = {0};
+    if (message_receive(STDIN_FILENO, &message, NULL) < 0 || !message.fd_count)
         _exit(0);
     sigset_t all;
     sigfillset(&all);
@@ -47,11 +45,13 @@ static _Noreturn void become_supervisor(const struct instance *instance, int tak
     close(taken);
     supervisor_leave_streams();
     dup2(STDOUT_FILENO, STDERR_FILENO);
-    supervise(instance, &order, NULL);
+    struct launch_request launch;
+    launch_request_decode(&message, &launch);
+    supervise(instance, &launch, NULL);
 }
 
-/* False if the daemon has gone, or the supervisor died with an order half read. */
-static bool serve_one_order(const struct instance *instance)
+/* False if the daemon has gone, or the supervisor died with a request half read. */
+static bool serve_one_request(const struct instance *instance)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -84,9 +84,9 @@ int main(int argc, char **argv)
         log_notice("%s", err.text);
         return 1;
     }
-    /* By its first order the daemon has moved us to the cgroup that supervisors must inherit. */
+    /* By its first request the daemon has moved us to the cgroup that supervisors must inherit. */
     poll(&(struct pollfd){STDIN_FILENO, .events = POLLIN}, 1, -1);
-    while (serve_one_order(&instance))
+    while (serve_one_request(&instance))
         ;
     return 0;
 }

@@ -14,7 +14,7 @@ struct tree {
     const char *token;      /* in their environment */
     int64_t owner;          /* `command` and `token` count only for this user, unless UNKNOWN */
     int64_t since_ticks;
-    const char *manager; /* the daemon's site key */
+    const char *manager; /* the key of the daemon's instance */
 
     /* Those found so far, which stay the job's if their parents die. */
     struct process *members;

@@ -104,3 +104,29 @@ void variables_apply(struct text *environment, const struct strings *changes)
         environment_change(environment, &derived);
     environment_change(environment, changes);
 }
+
+/* torchrun reads each of its flags from a variable that begins with PET_. */
+void variables_for_hosts(const struct job_launch *launch, size_t gpus_here, struct strings *changes)
+{
+    bool multi_node = launch->hosts.count > 1;
+    if (!multi_node && !environment_get(&launch->environment, "GPULOT_NODES"))
+        return;
+    AUTO_STRINGS struct strings all = {0};
+    AUTO_FREE char *list = strings_join(&launch->hosts, ",");
+    strings_addf(&all, "GPULOT_NODES=%s", list);
+    strings_addf(&all, "GPULOT_NODE_RANK=%d", launch->rank);
+    for (int twice = 0; twice < 2; twice++) {
+        const char *prefix = twice ? "PET_" : "";
+        strings_addf(&all, "%sNNODES=%zu", prefix, launch->hosts.count);
+        strings_addf(&all, "%sNODE_RANK=%d", prefix, launch->rank);
+        strings_addf(&all, "%sNPROC_PER_NODE=%zu", prefix, MAX(gpus_here, 1));
+        strings_addf(&all, "%sMASTER_ADDR=%s", prefix, launch->rendezvous.address);
+        strings_addf(&all, "%sMASTER_PORT=%d", prefix, launch->rendezvous.port);
+    }
+    /* A job that was submitted from a multi-node job must not take that one's rank. */
+    for (size_t i = 0; i < all.count; i++) {
+        if (!multi_node)
+            *strchr(all.items[i], '=') = '\0';
+        strings_add(changes, all.items[i]);
+    }
+}

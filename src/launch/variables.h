@@ -2,8 +2,7 @@
 #pragma once
 #include "base/strings.h"
 #include "base/text.h"
-#include "job/id.h"
-#include "job/state.h"
+#include "job/launch.h"
 #include "request/grant.h"
 
 /* The CUDA_VISIBLE_DEVICES that gpulot set, by which a client inside the job knows it for ours. */
@@ -24,6 +23,10 @@ struct job_facts {
 
 /* Adds changes for environment_change. They replace or remove all that an outer job was told. */
 void variables_for_job(const struct job_facts *facts, struct strings *changes);
+
+/* Adds the changes that tell a job of its hosts, or that remove what an outer job was told. */
+void variables_for_hosts(const struct job_launch *launch, size_t gpus_here,
+                         struct strings *changes);
 
 /* Applies `changes` to an inherited environment, with what follows from them by preload.h, and
  * empties any other vendor's mask in it. */

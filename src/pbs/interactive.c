@@ -64,20 +64,22 @@ static int run_shell(struct pbs_client *client, const struct pbs_job *job, struc
     char *argv[] = {self, verb, shell, shell, command ? "-c" : NULL, command, NULL};
     announce("", reply->body, client->server, "ready\n");
     pbs_mail(job, PBS_BEGUN, 0);
-    instance_environment(&client->session.instance, &reply->attachment);
-    struct record record;
+    AUTO_LAUNCH_REQUEST struct launch_request launch;
+    launch_request_decode(reply, &launch);
+    instance_environment(&client->session.instance, &launch.environment);
+    struct status_file file;
     bool interrupted = false;
-    if (foreground_run(&client->session.instance, client->session.socket, reply, argv, &record,
+    if (foreground_run(&client->session.instance, client->session.socket, &launch, argv, &file,
                        &interrupted, err) < 0)
         return -1;
-    if (record.cause != END_NATURAL)
+    if (file.cause != END_NATURAL)
         pbs_mail(job, PBS_ABORTED, 0);
-    pbs_mail(job, PBS_ENDED, pbs_exit_status(record.wait_status));
+    pbs_mail(job, PBS_ENDED, pbs_exit_status(file.wait_status));
     log_notice("job %s.%s %s", job_id_label(job->id).text, client->server,
-               record.cause == END_NATURAL      ? "completed"
-               : record.cause == END_TIME_LIMIT ? "reached its walltime"
-                                                : "was ended");
-    return record.cause == END_UNWATCHED ? 1 : record_exit_code(&record);
+               file.cause == END_NATURAL      ? "completed"
+               : file.cause == END_TIME_LIMIT ? "reached its walltime"
+                                              : "was ended");
+    return file.cause == END_UNWATCHED ? 1 : status_file_exit_code(&file);
 }
 
 int pbs_interact(struct pbs_client *client, struct message *request, const char *command,

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/output.h"
 #include "base/text_file.h"
-#include "launch/order.h"
+#include "launch/caller.h"
 #include "pbs/commands.h"
 #include "pbs/directives.h"
 #include "pbs/interactive.h"
@@ -120,18 +120,20 @@ static void check_files(const struct pbs_client *client, struct submission *s)
 
 static json_t *body_of(const struct submission *s, const struct request *asked, struct error *err)
 {
-    json_t *caller = caller_capture(err);
-    if (!caller)
+    AUTO_PROCESS_ATTRS struct process_attrs attrs = {0};
+    if (caller_capture(&attrs, err) < 0)
         return NULL;
-    AUTO_FREE char *directory = pbs_job_start_directory(&s->job);
-    json_object_set_new(caller, "directory", json_from_bytes(directory));
+    free(attrs.directory);
+    attrs.directory = pbs_job_start_directory(&s->job);
     if (s->plan.umask != UNKNOWN)
-        json_object_set_new(caller, "umask", json_integer(s->plan.umask));
+        attrs.umask = (mode_t)s->plan.umask;
     json_t *body = caller_request(s->interactive ? "run" : "submit");
     AUTO_FREE char *self = path_beside_program("gpulot-pbs");
-    json_object_update_new(body, json_pack("{so s[os] sb}", "caller", caller, "argv",
-                                           json_from_bytes(self), "job", "held",
+    json_object_update_new(body, json_pack("{so s[os] sb}", "caller", process_attrs_to_json(&attrs),
+                                           "argv", json_from_bytes(self), "job", "held",
                                            pbs_option_find(&s->job.options, "h") != NULL));
+    json_object_update_new(body, json_pack("{sb sb sb}", "wants_manifest", true, "bundled_program",
+                                           true, "ends_with_rank0", true));
     pbs_job_write(body, &s->job, &s->plan, asked);
     if (!s->interactive)
         json_object_set_new(body, "script", json_from_bytes(s->script.data));

@@ -34,3 +34,36 @@ void grant_hosts(const struct grant *grant, struct strings *hosts)
             strings_add(hosts, grant->tasks[i].host);
     }
 }
+
+bool grant_has_share(const struct grant *grant)
+{
+    for (size_t i = 0; i < grant->gpu_count; i++) {
+        if (!grant->gpus[i].whole)
+            return true;
+    }
+    return false;
+}
+
+void grant_on_host(const struct grant *grant, const char *host, struct grant *here)
+{
+    here->max_tenants = grant->max_tenants;
+    AUTO_FREE int *places = xcalloc(grant->task_count, sizeof *places);
+    for (size_t i = 0; i < grant->task_count; i++) {
+        places[i] = string_equal(grant->tasks[i].host, host) ? (int)here->task_count : UNKNOWN;
+        if (places[i] != UNKNOWN)
+            *ARRAY_PUSH(here->tasks, here->task_count) = grant->tasks[i];
+    }
+    for (size_t i = 0; i < grant->gpu_count; i++) {
+        struct grant_gpu gpu = grant->gpus[i];
+        gpu.task = places[gpu.task];
+        if (gpu.task != UNKNOWN)
+            *ARRAY_PUSH(here->gpus, here->gpu_count) = gpu;
+    }
+}
+
+int64_t share_overrun_mib(const struct grant_gpu *card, int64_t memory_mib)
+{
+    if (card->whole || card->share_mib == UNKNOWN || memory_mib == UNKNOWN)
+        return UNKNOWN;
+    return MAX(memory_mib - card->share_mib, 0);
+}

@@ -36,3 +36,11 @@ void grant_hosts(const struct grant *grant, struct strings *hosts);
 
 /* The grant's entry for the card or slice with this UUID, or for a slice of that card; or NULL. */
 const struct grant_gpu *grant_find(const struct grant *grant, const char *uuid);
+
+bool grant_has_share(const struct grant *grant);
+
+/* Fills the empty `here` with the tasks and cards that `grant` has on one host. */
+void grant_on_host(const struct grant *grant, const char *host, struct grant *here);
+
+/* By how much `memory_mib` is over the share: 0 if it is not, UNKNOWN if nothing can be said. */
+int64_t share_overrun_mib(const struct grant_gpu *card, int64_t memory_mib);

@@ -233,3 +233,15 @@ int policy_parse(const char *text, enum policy *policy, struct error *err)
     *policy = (enum policy)found;
     return 0;
 }
+
+void request_narrow_mask(struct request *request, const struct strings *uuids)
+{
+    struct strings kept = {0};
+    for (size_t i = 0; i < uuids->count; i++) {
+        if (!request->masked || strings_contain(&request->mask, uuids->items[i]))
+            strings_add(&kept, uuids->items[i]);
+    }
+    strings_clear(&request->mask);
+    request->mask = kept;
+    request->masked = true;
+}

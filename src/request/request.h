@@ -113,3 +113,6 @@ static inline bool card_needs_share(const struct card_needs *cards)
 
 const char *policy_name(enum policy policy);
 MUST_USE int policy_parse(const char *text, enum policy *policy, struct error *err);
+
+/* Keeps the request to those of its cards and slices that are among `uuids`. */
+void request_narrow_mask(struct request *request, const struct strings *uuids);

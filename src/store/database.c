@@ -87,3 +87,15 @@ void store_close(struct store *store)
     text_clear(&store->environment);
     store->engine->close(store);
 }
+
+void store_want_sync(struct store *store)
+{
+    store->sync_wanted = true;
+}
+
+int store_sync_if_wanted(struct store *store, struct error *err)
+{
+    bool wanted = store->sync_wanted;
+    store->sync_wanted = false;
+    return wanted ? store_sync(store, err) : 0;
+}

@@ -11,7 +11,8 @@ enum dialect { DIALECT_SQLITE, DIALECT_POSTGRES };
 /* An engine's own state begins with this. */
 struct store {
     const struct engine *engine;
-    char *name;          /* for errors */
+    char *name; /* for errors */
+    bool sync_wanted;
     int64_t last_number; /* ever given to a submission */
 
     /* A loop of submissions has one environment, which need not be looked up for each. */

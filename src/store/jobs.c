@@ -42,7 +42,7 @@ static int add_submission(struct store *store, const struct new_jobs *jobs, int6
     query_integer(&query, row->priority);
     query_integer(&query, row->foreground);
     query_string(&query, row->request);
-    query_string(&query, row->terms);
+    query_string(&query, row->spec);
     query_integer(&query, row->submitted_ms);
     query_known(&query, environment);
     query_known(&query, jobs->nonce);
@@ -56,7 +56,7 @@ static int add_member(struct store *store, const struct new_jobs *jobs, int64_t 
     AUTO_QUERY struct query add =
         query_begin(store, "INSERT INTO jobs (number, member, line, state) VALUES (?, ?, ?, ?)");
     query_integer(&add, number);
-    query_integer(&add, jobs->members[i]);
+    query_integer(&add, jobs->indexes[i]);
     query_string(&add, jobs->lines ? jobs->lines[i] : NULL);
     query_string(&add, job_state_name(jobs->state));
     if (query_run(&add, err) < 0)
@@ -67,7 +67,7 @@ static int add_member(struct store *store, const struct new_jobs *jobs, int64_t 
         query_begin(store, "UPDATE jobs SET retried_as = ? WHERE number = ? AND member = ?");
     query_integer(&mark, number);
     query_integer(&mark, jobs->retry_of);
-    query_integer(&mark, jobs->members[i]);
+    query_integer(&mark, jobs->indexes[i]);
     return query_run(&mark, err);
 }
 
@@ -130,34 +130,77 @@ int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t
     "UPDATE jobs SET state = ?1, started_ms = ?2, exit_code = ?4, signal = ?5, reason = ?6," \
     " run = ?7, held_by = ?10" more " WHERE number = ?8 AND member = ?9"
 
-static int update(struct store *store, struct job_id id, const struct progress_row *progress,
+static int update(struct store *store, struct job_id id, const struct job_status *status,
                   struct error *err)
 {
     /* Naming ended_ms would rewrite a page of its index even with no change. */
     AUTO_QUERY struct query query = query_begin(
-        store, progress->ended_ms == UNKNOWN ? UPDATE_JOB("") : UPDATE_JOB(", ended_ms = ?3"));
-    query_string(&query, job_state_name(progress->state));
-    query_known(&query, progress->started_ms);
-    query_known(&query, progress->ended_ms);
-    query_known(&query, progress->exit_code);
-    query_known(&query, progress->signal);
-    query_string(&query, progress->reason);
-    query_string(&query, progress->run);
+        store, status->ended_ms == UNKNOWN ? UPDATE_JOB("") : UPDATE_JOB(", ended_ms = ?3"));
+    query_string(&query, job_state_name(status->state));
+    query_known(&query, status->started_ms);
+    query_known(&query, status->ended_ms);
+    query_known(&query, status->exit_code);
+    query_known(&query, status->signal);
+    query_string(&query, status->reason);
+    query_string(&query, status->attempt);
     query_integer(&query, id.number);
     query_integer(&query, id.index);
-    query_known(&query, progress->held_by);
+    query_known(&query, status->held_by);
     return query_run(&query, err);
 }
 
 int store_update(struct store *store, const struct job_id *ids, size_t count,
-                 const struct progress_row *progress, struct error *err)
+                 const struct job_status *status, struct error *err)
 {
     if (transaction_begin(store, err) < 0)
         return -1;
     int result = 0;
     for (size_t i = 0; i < count && result == 0; i++)
-        result = update(store, ids[i], progress, err);
+        result = update(store, ids[i], status, err);
     return transaction_end(store, result, err);
+}
+
+static int add_attempt(struct store *store, struct job_id id, const struct job_status *attempt,
+                       struct error *err)
+{
+    AUTO_QUERY struct query query = query_begin(
+        store, "INSERT INTO attempts SELECT ?1, ?2, coalesce(max(attempt), 0) + 1, ?3, ?4, ?5, ?6,"
+               " ?7, ?8, ?9 FROM attempts WHERE number = ?1 AND member = ?2");
+    query_integer(&query, id.number);
+    query_integer(&query, id.index);
+    query_string(&query, job_state_name(attempt->state));
+    query_known(&query, attempt->started_ms);
+    query_known(&query, attempt->ended_ms);
+    query_known(&query, attempt->exit_code);
+    query_known(&query, attempt->signal);
+    query_string(&query, attempt->reason);
+    query_string(&query, attempt->attempt);
+    return query_run(&query, err);
+}
+
+int store_requeue(struct store *store, struct job_id id, const struct job_status *attempt,
+                  struct error *err)
+{
+    if (transaction_begin(store, err) < 0)
+        return -1;
+    struct job_status queued = job_status_of(JOB_QUEUED);
+    int result = add_attempt(store, id, attempt, err) < 0 ? -1 : update(store, id, &queued, err);
+    return transaction_end(store, result, err);
+}
+
+struct job_status job_status_of(enum job_state state)
+{
+    return (struct job_status){state, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, .held_by = UNKNOWN};
+}
+
+int job_row_spec(const struct job_row *row, struct job_spec *spec, struct error *err)
+{
+    spec->owner = row->submission.owner;
+    spec->name = xstrdup(row->submission.name);
+    spec->sched.priority = row->submission.priority;
+    if (job_spec_decode(spec, row->submission.spec, err) < 0)
+        return error_wrap(err, "job %s", job_id_label(row->id).text);
+    return 0;
 }
 
 struct job_filter job_filter_all(void)
@@ -197,18 +240,18 @@ static struct job_row read_row(const struct query *query)
         .submission.priority = (int)column_known(query, 4),
         .submission.foreground = column_known(query, 5),
         .submission.request = column_string(query, 6),
-        .submission.terms = column_string(query, 7),
+        .submission.spec = column_string(query, 7),
         .submission.submitted_ms = column_known(query, 8),
         .line = column_string(query, 9),
-        .progress.state = job_state_from_name(column_string(query, 10)),
-        .progress.started_ms = column_known(query, 11),
-        .progress.ended_ms = column_known(query, 12),
-        .progress.exit_code = (int)column_known(query, 13),
-        .progress.signal = (int)column_known(query, 14),
-        .progress.reason = column_string(query, 15),
-        .progress.run = column_string(query, 16),
+        .status.state = job_state_from_name(column_string(query, 10)),
+        .status.started_ms = column_known(query, 11),
+        .status.ended_ms = column_known(query, 12),
+        .status.exit_code = (int)column_known(query, 13),
+        .status.signal = (int)column_known(query, 14),
+        .status.reason = column_string(query, 15),
+        .status.attempt = column_string(query, 16),
         .retried_as = column_known(query, 17),
-        .progress.held_by = column_known(query, 18),
+        .status.held_by = column_known(query, 18),
     };
 }
 
@@ -217,8 +260,8 @@ static struct job_row read_row(const struct query *query)
 #define IN_RANGE "(jobs.number, member) >= (?1, ?2) AND (jobs.number, member) <= (?3, ?4)"
 #define IN_SUBMISSION "jobs.number = ?1 AND ?3 = ?1 AND member BETWEEN ?2 AND ?4"
 
-#define SELECT_JOBS(terms, tables, condition)                                                  \
-    "SELECT jobs.number, member, owner, name, priority, foreground, request, " terms           \
+#define SELECT_JOBS(spec, tables, condition)                                                   \
+    "SELECT jobs.number, member, owner, name, priority, foreground, request, " spec            \
     ", submitted_ms,"                                                                          \
     " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as, held_by," \
     " revision FROM " tables " WHERE submissions.number = jobs.number AND " condition          \
@@ -227,14 +270,14 @@ static struct job_row read_row(const struct query *query)
     " ORDER BY jobs.number, member LIMIT ?8"
 
 /* A long command need not cross the network again for each member of its array. */
-#define TERMS_ONCE                                                                           \
+#define SPEC_ONCE                                                                            \
     "CASE WHEN lag(jobs.number) OVER (ORDER BY jobs.number, member) = jobs.number THEN NULL" \
     " ELSE terms END"
 
 /* Each engine's way of being made to walk `jobs`, and look the submissions up. */
 #define SELECT_IN_DIALECT(store, index, condition)                                               \
     in_dialect(store, SELECT_JOBS("terms", "jobs " index " CROSS JOIN submissions", condition),  \
-               SELECT_JOBS(TERMS_ONCE,                                                           \
+               SELECT_JOBS(SPEC_ONCE,                                                            \
                            "jobs, LATERAL (SELECT * FROM submissions WHERE number = jobs.number" \
                            " OFFSET 0) AS submissions",                                          \
                            condition))
@@ -255,14 +298,14 @@ static const char *select_for(const struct store *store, const struct job_filter
 struct revision {
     int64_t number, revision;
     int priority;
-    char *name, *request, *terms;
+    char *name, *request, *spec;
 };
 
 static void revision_clear(struct revision *revision)
 {
     free(revision->name);
     free(revision->request);
-    free(revision->terms);
+    free(revision->spec);
 }
 
 /* `last` is the revision that was read last, which the next row probably has too. */
@@ -289,7 +332,7 @@ static int apply_revision(struct store *store, int64_t revision, struct revision
     row->submission.priority = last->priority;
     row->submission.name = last->name;
     row->submission.request = last->request;
-    row->submission.terms = last->terms;
+    row->submission.spec = last->spec;
     return 0;
 }
 
@@ -303,19 +346,19 @@ static int64_t visit_page(struct store *store, struct job_filter *filter, int64_
     query_known(&query, filter->owner);
     query_known(&query, filter->ended_from_ms);
     query_integer(&query, most);
-    AUTO_FREE char *last_terms = NULL;
+    AUTO_FREE char *last_spec = NULL;
     AUTO(revision_clear) struct revision last_revision = {0};
     int64_t count = 0;
     int found;
     for (; (found = query_row(&query, err)) > 0; count++) {
         struct job_row row = read_row(&query);
-        if (!row.submission.terms) {
-            row.submission.terms = last_terms;
+        if (!row.submission.spec) {
+            row.submission.spec = last_spec;
         } else if (store->engine->dialect == DIALECT_POSTGRES && row.id.index != NO_INDEX) {
-            free(last_terms);
-            last_terms = xstrdup(row.submission.terms);
+            free(last_spec);
+            last_spec = xstrdup(row.submission.spec);
         }
-        if (row.progress.state == JOB_STATE_COUNT)
+        if (row.status.state == JOB_STATE_COUNT)
             return error_set(err, ERROR_INVALID, "%s: job %s has an unknown state", store->name,
                              job_id_label(row.id).text);
         int64_t revision = column_known(&query, 19);
@@ -412,7 +455,7 @@ static int amend(struct store *store, int64_t number, const struct submission_ro
     query_string(&query, row->name);
     query_integer(&query, row->priority);
     query_string(&query, row->request);
-    query_string(&query, row->terms);
+    query_string(&query, row->spec);
     query_integer(&query, number);
     return query_run(&query, err);
 }

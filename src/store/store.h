@@ -5,7 +5,7 @@
  * calls between two syncs or none, and after a failure refuses every call. */
 #pragma once
 #include "base/text.h"
-#include "job/id.h"
+#include "job/spec.h"
 #include "job/state.h"
 
 #define STORE_FORMAT_VERSION 2
@@ -18,6 +18,11 @@ void store_close(struct store *store);
 
 MUST_USE int store_sync(struct store *store, struct error *err);
 
+/* Says that something about to be sent or launched depends on what has been written. The loop then
+ * calls store_sync_if_wanted, so that one sync serves all the writes of a step. */
+void store_want_sync(struct store *store);
+MUST_USE int store_sync_if_wanted(struct store *store, struct error *err);
+
 /* What the members of one submission have in common. */
 struct submission_row {
     unsigned owner;
@@ -25,25 +30,28 @@ struct submission_row {
     int priority;
     bool foreground;
     const char *request; /* JSON, as request_to_json makes it */
-    const char *terms;   /* JSON: the command, its folder, dependencies and the like */
+    const char *spec;    /* JSON, as job_spec_encode makes it */
     int64_t submitted_ms;
 };
 
 /* What changes as a job lives. Numbers that do not apply are UNKNOWN, and strings NULL. */
-struct progress_row {
+struct job_status {
     enum job_state state;
     int64_t started_ms, ended_ms;
     int exit_code, signal;
     const char *reason;
-    const char *run; /* JSON: the grant, and what finds its processes again */
-    int64_t held_by; /* the uid of whoever placed the hold; UNKNOWN also for one in format 1 */
+    const char *attempt; /* JSON: job/record.h once it has ended, and job/attempt.h before */
+    int64_t held_by;     /* the uid of whoever placed the hold; UNKNOWN also for one in format 1 */
 };
+
+/* With nothing else known. */
+struct job_status job_status_of(enum job_state state);
 
 struct job_row {
     struct job_id id;
     struct submission_row submission;
     const char *line; /* of a sweep, or NULL */
-    struct progress_row progress;
+    struct job_status status;
     int64_t retried_as;
 };
 
@@ -51,8 +59,8 @@ struct new_jobs {
     struct submission_row submission;
     enum job_state state;
     const struct text *environment; /* stored once however many jobs have it; may be empty */
-    const char *script;             /* or NULL; kept out of the terms, which every report reads */
-    const int *members;
+    const char *script;             /* or NULL; kept out of the spec, which every report reads */
+    const int *indexes;
     char *const *lines; /* one for each member, or NULL */
     size_t count;
     int64_t retry_of; /* a number whose like members are marked as retried, or UNKNOWN */
@@ -70,14 +78,18 @@ int64_t store_last_number(const struct store *store);
 MUST_USE int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t *number,
                               struct error *err);
 
-/* Replaces a submission's name, priority, request and terms. Its jobs that have ended keep theirs.
+/* Replaces a submission's name, priority, request and spec. Its jobs that have ended keep theirs.
  */
 MUST_USE int store_amend(struct store *store, int64_t number, const struct submission_row *row,
                          struct error *err);
 
-/* Gives each of the jobs the same progress. */
+/* Gives each of the jobs the same status. */
 MUST_USE int store_update(struct store *store, const struct job_id *ids, size_t count,
-                          const struct progress_row *progress, struct error *err);
+                          const struct job_status *status, struct error *err);
+
+/* Puts a job back in the queue, and keeps how the attempt that it has made turned out. */
+MUST_USE int store_requeue(struct store *store, struct job_id id, const struct job_status *attempt,
+                           struct error *err);
 
 struct job_filter {
     struct job_id first, last; /* inclusive */
@@ -101,6 +113,9 @@ typedef int job_visitor(const struct job_row *row, void *context, struct error *
 MUST_USE int store_each(struct store *store, const struct job_filter *filter, job_visitor *visit,
                         void *context, struct error *err);
 
+/* Fills the empty `spec`, even if its stored form is damaged and this fails. */
+MUST_USE int job_row_spec(const struct job_row *row, struct job_spec *spec, struct error *err);
+
 /* Counts a job, or an array's members, by state. */
 MUST_USE int store_tally(struct store *store, struct job_id id, int64_t in_state[JOB_STATE_COUNT],
                          struct error *err);
@@ -111,13 +126,13 @@ MUST_USE int store_environment(struct store *store, int64_t number, struct text 
 /* Sets *script to a copy for the caller to free, or to NULL if there is none. */
 MUST_USE int store_script(struct store *store, int64_t number, char **script, struct error *err);
 
-/* Small facts that belong to no job, by topic and key. A NULL `value` removes one. */
-MUST_USE int store_put_note(struct store *store, const char *topic, const char *key,
-                            const char *value, struct error *err);
+/* A key-value table, for what belongs to no job. A NULL `value` removes one. */
+MUST_USE int store_kv_put(struct store *store, const char *namespace, const char *key,
+                          const char *value, struct error *err);
 
-typedef void note_visitor(const char *key, const char *value, void *context);
-MUST_USE int store_each_note(struct store *store, const char *topic, note_visitor *visit,
-                             void *context, struct error *err);
+typedef void kv_visitor(const char *key, const char *value, void *context);
+MUST_USE int store_kv_each(struct store *store, const char *namespace, kv_visitor *visit,
+                           void *context, struct error *err);
 
 /* Removes up to `most` jobs that ended before `before_ms` or are not among the last `keep` to end,
  * oldest submissions first. A submission goes whole, and only once all of it qualifies. `forget` is

@@ -237,7 +237,7 @@ def test_an_id_is_printed_only_after_a_sync(host, lab):
 def start_with_slow_syncs(host, *flags):
     """A daemon under strace, whose every sync takes a third of a second."""
     tracer = subprocess.Popen(
-        ["strace", *flags, "-y", "-e", "trace=pwrite64,fdatasync,execve",
+        ["strace", *flags, "-y", "-e", "trace=pwrite64,fdatasync,execve,openat",
          "-e", "inject=fdatasync:delay_enter=300000", "gpulotd"],
         env={**host.env, "ASAN_OPTIONS": "detect_leaks=0"}, stderr=subprocess.PIPE)
     host.lab.children.append(tracer)
@@ -254,8 +254,9 @@ def test_a_job_begins_only_once_its_grant_is_synced(host, lab):
     host.call("daemon", "stop")
     tracer.wait()
     calls = trace.read_text().partition('execve("/bin/true"')[0].splitlines()
-    granted = max(i for i, line in enumerate(calls) if "pwrite64(" in line and "-wal>" in line)
-    assert any("fdatasync" in line and "= 0" in line for line in calls[granted:])
+    launched = max(i for i, line in enumerate(calls) if "/runs/" in line and "O_CREAT" in line)
+    granted = max(i for i in range(launched) if "pwrite64(" in calls[i] and "-wal>" in calls[i])
+    assert any("fdatasync" in line and "= 0" in line for line in calls[granted:launched])
 
 
 def test_a_job_that_is_ready_when_its_daemon_dies_runs_once(host, lab):

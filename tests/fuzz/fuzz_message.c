@@ -9,7 +9,7 @@
 #include "health/fault_log.h"
 #include "inventory/known_gpus.h"
 #include "inventory/node_json.h"
-#include "launch/record.h"
+#include "launch/status_file.h"
 #include "nomad/layout.h"
 #include "request/flags.h"
 #include "request/grant_json.h"
@@ -118,7 +118,8 @@ static void try_known_gpus(const json_t *json)
     node_free(node);
 }
 
-/* A job's owner can write in its record, and the daemon signals the pids that it finds there. */
+/* A job's owner can write in its status file, and the daemon signals the pids that it finds there.
+ */
 static void try_offer(const json_t *json)
 {
     struct node *node = node_from_offer(json);
@@ -131,20 +132,20 @@ static void try_offer(const json_t *json)
     node_free(node);
 }
 
-static void try_record(const uint8_t *bytes, size_t length)
+static void try_status_file(const uint8_t *bytes, size_t length)
 {
     AUTO_FILE struct fuzz_file file = fuzz_file_make(bytes, length);
-    struct record record;
-    record_read_fd(file.fd, &record);
-    CHECK(record.command.pid >= 0 && record.supervisor.pid >= 0 && record.cause <= END_UNWATCHED);
-    CHECK(record_exit_code(&record) >= 0 && record_exit_code(&record) <= 255);
+    struct status_file status;
+    status_file_read_fd(file.fd, &status);
+    CHECK(status.command.pid >= 0 && status.supervisor.pid >= 0 && status.cause <= END_UNWATCHED);
+    CHECK(status_file_exit_code(&status) >= 0 && status_file_exit_code(&status) <= 255);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     struct error err = {0};
     try_frame(bytes, length, &err);
-    try_record(bytes, length);
+    try_status_file(bytes, length);
     AUTO_JSON json_t *json = json_loadb((const char *)bytes, length, 0, NULL);
     if (json) {
         try_request(json, &err);

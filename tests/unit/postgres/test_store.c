@@ -63,7 +63,7 @@ static struct new_jobs plain_jobs(void)
     static const struct text no_environment;
     return (struct new_jobs){.submission = {7, "name", 0, false, "{}", "{}", 1000},
                              .environment = &no_environment,
-                             .members = &no_member,
+                             .indexes = &no_member,
                              .count = 1,
                              .retry_of = UNKNOWN,
                              .nonce = UNKNOWN};
@@ -78,19 +78,19 @@ static struct job_id add(struct new_jobs jobs)
 
 static struct job_id add_array(size_t count)
 {
-    AUTO_FREE int *members = xcalloc(count, sizeof *members);
+    AUTO_FREE int *indexes = xcalloc(count, sizeof *indexes);
     for (size_t i = 0; i < count; i++)
-        members[i] = (int)i;
+        indexes[i] = (int)i;
     struct new_jobs jobs = plain_jobs();
-    jobs.members = members;
+    jobs.indexes = indexes;
     jobs.count = count;
     return add(jobs);
 }
 
 static void finish(struct job_id id, enum job_state state, int64_t ended_ms)
 {
-    struct progress_row progress = {state, 1, ended_ms, UNKNOWN, UNKNOWN, NULL, NULL, UNKNOWN};
-    OK(store_update(store, &id, 1, &progress, &err));
+    struct job_status status = {state, 1, ended_ms, UNKNOWN, UNKNOWN, NULL, NULL, UNKNOWN};
+    OK(store_update(store, &id, 1, &status, &err));
 }
 
 static int note_id(const struct job_row *row, void *text, struct error *failure)
@@ -117,20 +117,20 @@ static const char awkward[] = "'; DROP TABLE jobs; -- ? $1 \\ \xff\xc3 \xf4\x8f\
 static int check_awkward(const struct job_row *row, void *seen, struct error *failure)
 {
     (void)failure;
-    const char *texts[] = {row->submission.name,  row->submission.request,
-                           row->submission.terms, row->line,
-                           row->progress.reason,  row->progress.run};
+    const char *texts[] = {row->submission.name, row->submission.request,
+                           row->submission.spec, row->line,
+                           row->status.reason,   row->status.attempt};
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         assert_string_equal(texts[i], awkward);
     assert_int_equal(row->submission.owner, UINT32_MAX - 1);
     assert_int_equal(row->submission.priority, -1000000);
     assert_true(row->submission.foreground);
     assert_int_equal(row->submission.submitted_ms, INT64_MAX);
-    assert_int_equal(row->progress.state, JOB_FAILED);
-    assert_int_equal(row->progress.started_ms, 5);
-    assert_int_equal(row->progress.ended_ms, 6);
-    assert_int_equal(row->progress.exit_code, 0);
-    assert_int_equal(row->progress.signal, UNKNOWN);
+    assert_int_equal(row->status.state, JOB_FAILED);
+    assert_int_equal(row->status.started_ms, 5);
+    assert_int_equal(row->status.ended_ms, 6);
+    assert_int_equal(row->status.exit_code, 0);
+    assert_int_equal(row->status.signal, UNKNOWN);
     assert_int_equal(row->retried_as, UNKNOWN);
     ++*(int *)seen;
     return 0;
@@ -149,7 +149,7 @@ static void test_all_that_is_stored_comes_back(void **state)
     jobs.lines = (char *[]){(char *)awkward};
     struct job_id id = add(jobs), bare = add(plain_jobs());
     OK(store_update(store, &id, 1,
-                    &(struct progress_row){JOB_FAILED, 5, 6, 0, UNKNOWN, awkward, awkward, UNKNOWN},
+                    &(struct job_status){JOB_FAILED, 5, 6, 0, UNKNOWN, awkward, awkward, UNKNOWN},
                     &err));
     reopen();
 
@@ -207,7 +207,7 @@ static int step_through(const struct job_row *row, void *context, struct error *
 {
     struct walk *walk = context;
     assert_int_equal(row->id.index, walk->next++);
-    assert_string_equal(row->submission.terms, "{}");
+    assert_string_equal(row->submission.spec, "{}");
     AUTO_FREE char *script = NULL;
     OK(store_script(store, row->id.number, &script, &err));
     return walk->next == walk->stop_at ? error_set(failure, ERROR_BUSY, "enough") : 0;
@@ -272,14 +272,14 @@ static void add_note(const char *key, const char *value, void *text)
 static void test_notes(void **state)
 {
     (void)state;
-    OK(store_put_note(store, "topic", "kept", "old", &err));
-    OK(store_put_note(store, "topic", "kept", "new\xff", &err));
-    OK(store_put_note(store, "topic", "removed", "x", &err));
-    OK(store_put_note(store, "topic", "removed", NULL, &err));
-    OK(store_put_note(store, "other", "kept", "y", &err));
+    OK(store_kv_put(store, "topic", "kept", "old", &err));
+    OK(store_kv_put(store, "topic", "kept", "new\xff", &err));
+    OK(store_kv_put(store, "topic", "removed", "x", &err));
+    OK(store_kv_put(store, "topic", "removed", NULL, &err));
+    OK(store_kv_put(store, "other", "kept", "y", &err));
     reopen();
     AUTO_TEXT struct text notes = {0};
-    OK(store_each_note(store, "topic", add_note, &notes, &err));
+    OK(store_kv_each(store, "topic", add_note, &notes, &err));
     assert_string_equal(text_get(&notes), "kept=new\xff;");
 }
 
@@ -348,7 +348,7 @@ static void test_a_failed_call_stores_none_of_itself(void **state)
     struct job_id before = add(plain_jobs());
     OK(store_sync(store, &err));
     struct new_jobs twice = plain_jobs();
-    twice.members = (int[]){4, 4};
+    twice.indexes = (int[]){4, 4};
     twice.count = 2;
     int64_t number = 0;
     assert_true(store_add(store, &twice, &number, &err) < 0 || store_sync(store, &err) < 0);

@@ -1,0 +1,1 @@
+gpulot_component(cluster_agent USES cluster_proto node)

@@ -1,0 +1,34 @@
+/* attempts.h - carries the manager's attempts to their hosts, and the hosts' statuses back. */
+#pragma once
+#include "cluster/controller/controller.h"
+
+/* Launches the attempts that this step has started. Call after the step's replies, so that a
+ * client hears of its job before its host does. */
+void attempts_send_launches(struct controller *c);
+
+/* Each tells the hosts on which the attempt has not ended. A host that has yet to say hello is told
+ * when it does. */
+void attempts_send_start(struct controller *c, const struct attempt *attempt);
+void attempts_send_stop(struct controller *c, const struct attempt *attempt);
+void attempts_send_signals(struct controller *c, const struct attempt *attempt);
+
+void attempts_take_status(struct controller *c, const char *host, const struct node_status *status);
+
+/* Takes all that a host knows of its jobs, and tells it again what it has missed. */
+void attempts_reconcile(struct controller *c, const char *host, const struct node_status *statuses,
+                        size_t count);
+
+/* Acknowledges the ends that have been stored. It is left for the tick, so that a busy queue sends
+ * one message for many jobs. */
+void attempts_send_acks(struct controller *c);
+
+/* A job that waits for an unreachable host to be ready has begun nowhere, and is queued again. */
+void attempts_give_back_stalled(struct controller *c);
+
+/* How many attempts have not ended on the host. */
+size_t attempts_count_on(const struct controller *c, const char *host);
+
+/* Takes those as lost. */
+void attempts_lose_host(struct controller *c, const char *host, const char *reason);
+
+void attempts_clear(struct controller *c);

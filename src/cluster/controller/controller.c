@@ -1,0 +1,239 @@
+#include "cluster/controller/controller.h"
+
+#include <event2/event.h>
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cluster/controller/attempts.h"
+#include "cluster/controller/executor.h"
+#include "cluster/controller/handlers.h"
+#include "cluster/controller/hosts.h"
+#include "cluster/controller/settings.h"
+#include "cluster/controller/uid_map.h"
+#include "cluster/db/msg_queue.h"
+#include "hook/hook.h"
+#include "manager/backlog.h"
+#include "manager/foreground.h"
+#include "postgres/postgres.h"
+#include "postgres/schema.h"
+#include "rpc/server.h"
+
+/* The server drops a controller that stops talking, which frees the lock. The liveness check keeps
+ * ours talking. */
+#define IDLE_TIMEOUTS \
+    "SET idle_session_timeout = '3s'; SET idle_in_transaction_session_timeout = '3s'"
+#define LIVENESS_CHECK_MS 1400
+
+void controller_send(struct controller *c, const char *host, struct cluster_msg msg)
+{
+    AUTO_TEXT struct text bytes = {0};
+    cluster_msg_encode(&msg, &bytes);
+    IGNORE(msg_queue_send(c->store, host, &bytes, NULL));
+}
+
+static int handle(void *context, struct rpc *rpc, struct error *err)
+{
+    return controller_handle(context, rpc, err);
+}
+
+static void reply_remote(void *context, const struct rpc *rpc, const struct message *message)
+{
+    controller_send(
+        context, rpc->caller.host,
+        (struct cluster_msg){MSG_REPLY, .rpc_id = rpc->forwarding.id, .payload = *message});
+}
+
+static void take_rpc(struct controller *c, struct cluster_msg *msg)
+{
+    struct error err;
+    if (uid_map_check(c, &msg->caller, json_get_string(msg->payload.body, "op", ""), &err) == 0) {
+        rpc_server_take_remote(c->server, &msg->caller, &msg->forwarding, &msg->payload);
+        return;
+    }
+    AUTO_JSON json_t *failure = error_to_json(&err);
+    controller_send(
+        c, msg->from,
+        (struct cluster_msg){MSG_REPLY, .rpc_id = msg->rpc_id, .payload.body = failure});
+}
+
+static void take_suspension(struct controller *c, const struct cluster_msg *msg)
+{
+    const struct rpc *rpc = rpc_server_find_remote(c->server, msg->rpc_id);
+    if (rpc && foreground_of(rpc))
+        foreground_set_suspended(foreground_of(rpc), msg->suspended);
+}
+
+static void take_hello(struct controller *c, struct cluster_msg *msg)
+{
+    if (!hosts_greet(c, msg->from, msg->session_id, TAKE(msg->report)))
+        return;
+    backlog_free(TAKE(c->backlog));
+    rpc_server_abandon_host(c->server, msg->from);
+    attempts_reconcile(c, msg->from, msg->statuses, msg->status_count);
+    controller_send(c, msg->from, (struct cluster_msg){.kind = MSG_WELCOME});
+}
+
+static void on_message(const struct text *bytes, void *context)
+{
+    struct controller *c = context;
+    AUTO_CLUSTER_MSG struct cluster_msg msg;
+    cluster_msg_decode(bytes, &msg);
+    const struct cluster_host *host = hosts_find(c, msg.from);
+    if (msg.epoch != c->epoch || !*msg.from || (host && msg.session_id < host->session_id))
+        return;
+    switch (msg.kind) {
+    case MSG_HELLO:
+        take_hello(c, &msg);
+        break;
+    case MSG_NODE_REPORT:
+        hosts_take_report(c, msg.from, TAKE(msg.report));
+        break;
+    case MSG_STATUS:
+        attempts_take_status(c, msg.from, msg.statuses);
+        break;
+    case MSG_RPC:
+        take_rpc(c, &msg);
+        break;
+    case MSG_HANGUP:
+        rpc_server_hang_up_remote(c->server, msg.rpc_id);
+        break;
+    case MSG_SUSPEND:
+        take_suspension(c, &msg);
+        break;
+    case MSG_BYE:
+        hosts_take_bye(c, msg.from);
+        rpc_server_abandon_host(c->server, msg.from);
+        break;
+    default:
+        break;
+    }
+}
+
+static void send_backlog(struct controller *c)
+{
+    if (c->settings.config->monitoring.metrics_port == UNKNOWN)
+        return;
+    struct backlog *backlog = backlog_measure(c->manager);
+    if (!c->backlog || !backlog_equal(backlog, c->backlog))
+        controller_send(c, c->instance->host.name,
+                        (struct cluster_msg){MSG_BACKLOG, .backlog = backlog});
+    backlog_free(c->backlog);
+    c->backlog = backlog;
+}
+
+static void on_tick(void *context)
+{
+    struct controller *c = context;
+    settings_poll(c);
+    rpc_server_tick(c->server);
+    hosts_tick(c);
+    if (clock_steady_ms() >= c->liveness_check_at_ms) {
+        c->liveness_check_at_ms = clock_steady_ms() + LIVENESS_CHECK_MS;
+        IGNORE(hosts_check_liveness(c, NULL));
+        attempts_give_back_stalled(c);
+        send_backlog(c);
+    }
+    attempts_send_acks(c);
+    manager_tick(c->manager);
+}
+
+static int step(struct controller *c, struct error *err)
+{
+    int notified = postgres_notified(c->store, err);
+    if (notified < 0 ||
+        (notified && msg_queue_take(c->store, TO_CONTROLLER, 0, on_message, c, err) < 0))
+        return -1;
+    rpc_server_answer(c->server);
+    manager_step(c->manager);
+    attempts_send_launches(c);
+    if (store_sync(c->store, err) < 0)
+        return -1;
+    hook_step(c->hook, NULL);
+    return 0;
+}
+
+static int serve(struct controller *c, struct error *err)
+{
+    while (!c->loop.stopping) {
+        if (step(c, err) < 0)
+            return -1;
+        bool busy = manager_has_work(c->manager) || rpc_server_has_work(c->server) ||
+                    postgres_has_notification(c->store);
+        if (loop_run_once(&c->loop, busy, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* An empty message has each proxy ask at once who the controller is. */
+static int announce(struct controller *c, struct error *err)
+{
+    AUTO_STRINGS struct strings hosts = {0};
+    if (presence_list(c->store, &hosts, err) < 0)
+        return -1;
+    for (size_t i = 0; i < hosts.count; i++) {
+        if (msg_queue_send(c->store, hosts.items[i], &(struct text){0}, err) < 0)
+            return -1;
+    }
+    return store_sync(c->store, err);
+}
+
+static int recover(struct controller *c, struct error *err)
+{
+    if (settings_open(c, err) < 0)
+        return -1;
+    c->manager = manager_new((struct manager_setup){
+        {clock_wall_ms, clock_steady_ms}, c->store, &c->executor, c->settings.config, ""});
+    c->hook = hook_new(c->loop.events, c->manager, c->instance->host.name);
+    if (uid_map_recover(c, err) < 0 || hosts_recover(c, err) < 0)
+        return -1;
+    return manager_recover(c->manager, err);
+}
+
+/* Returns the epoch, 0 if another host has the controller, or -1. */
+static int64_t take_over(struct controller *c, struct error *err)
+{
+    c->store = msg_queue_connect(c->instance, "head", err);
+    if (!c->store || postgres_script(c->store, IDLE_TIMEOUTS, err) < 0)
+        return -1;
+    int leads = postgres_try_lock(c->store, err);
+    if (leads <= 0)
+        return leads;
+    /* Listen before the epoch rises, since from then on there may be messages for us. */
+    if (msg_queue_listen(c->store, TO_CONTROLLER, err) < 0 ||
+        (c->epoch = postgres_lead(c->store, c->instance->host.name, err)) < 0 ||
+        announce(c, err) < 0 || recover(c, err) < 0)
+        return -1;
+    c->readable =
+        event_new(c->loop.events, postgres_fd(c->store), EV_READ | EV_PERSIST, loop_wake, NULL);
+    event_add(c->readable, NULL);
+    log_notice("scheduling the cluster, as epoch %" PRId64, c->epoch);
+    return c->epoch;
+}
+
+static void controller_clear(struct controller *c)
+{
+    if (c->readable)
+        event_free(c->readable);
+    rpc_server_free(c->server);
+    hook_free(c->hook);
+    manager_free(c->manager);
+    attempts_clear(c);
+    hosts_free(c);
+    uid_map_free(c);
+    backlog_free(c->backlog);
+    config_reload_clear(&c->settings);
+    store_close(c->store);
+    loop_close(&c->loop);
+}
+
+int controller_run(const struct instance *instance, struct error *err)
+{
+    AUTO(controller_clear)
+    struct controller c = {{&cluster_executor_ops, true}, .instance = instance};
+    c.server = rpc_server_new(
+        (struct rpc_service){.handle = handle, .reply_remote = reply_remote, .context = &c});
+    int64_t epoch = loop_open(&c.loop, on_tick, &c, err) < 0 ? -1 : take_over(&c, err);
+    return epoch > 0 ? serve(&c, err) : (int)epoch;
+}

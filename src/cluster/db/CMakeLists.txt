@@ -1,0 +1,1 @@
+gpulot_component(cluster_db USES cluster_proto postgres)

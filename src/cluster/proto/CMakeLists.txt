@@ -1,0 +1,1 @@
+gpulot_component(cluster_proto USES place rpc)

@@ -1,0 +1,17 @@
+/* state.h - the daemon's state folder: its lock, its store, and its name in claims. */
+#pragma once
+#include "api/instance.h"
+#include "store/database.h"
+
+struct state {
+    int lock_fd;
+    struct store *store;
+    char *identity; /* of the store: no other has it */
+    struct claims *claims;
+};
+
+/* Fails if another daemon has the folder. On failure call state_close all the same. */
+MUST_USE int state_open(struct state *state, const struct instance *instance, struct error *err);
+void state_close(struct state *state);
+
+bool state_was_removed(const struct state *state);

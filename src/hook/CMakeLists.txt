@@ -1,0 +1,1 @@
+gpulot_component(hook USES manager)

@@ -1,0 +1,328 @@
+#include "hook/hook.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <event2/event.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/queue.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "rpc/loop.h"
+
+#define HEALTH_NAMESPACE "hook_health"
+#define WAITING_JOBS_MOST 100000
+#define WAITING_CHANGES_MOST 1000
+
+struct notice {
+    struct job_id id; /* a job is described only when its turn comes */
+    json_t *change;   /* or NULL */
+    STAILQ_ENTRY(notice) link;
+};
+
+struct hook {
+    struct event_base *events;
+    struct manager *manager;
+    const char *host;
+
+    STAILQ_HEAD(, notice) waiting;
+    size_t job_count, change_count;
+    struct map told; /* each card's health as last told, unless that was healthy */
+    struct hook_counts counts;
+    bool overflowed;
+
+    pid_t pid; /* of the command that runs, or 0 */
+    struct event *exited;
+    int64_t deadline_ms;
+    bool killed;
+};
+
+/* The caller owns the `change` of the result. */
+static struct notice take_notice(struct hook *hook)
+{
+    AUTO_FREE struct notice *first = STAILQ_FIRST(&hook->waiting);
+    STAILQ_REMOVE_HEAD(&hook->waiting, link);
+    (*(first->change ? &hook->change_count : &hook->job_count))--;
+    hook->overflowed = hook->overflowed && !STAILQ_EMPTY(&hook->waiting);
+    return *first;
+}
+
+static void drop_notices(struct hook *hook)
+{
+    while (!STAILQ_EMPTY(&hook->waiting))
+        json_decref(take_notice(hook).change);
+}
+
+static void stop_watching(struct hook *hook)
+{
+    if (hook->exited) {
+        int pidfd = event_get_fd(hook->exited);
+        event_free(TAKE(hook->exited));
+        close(pidfd);
+    }
+    hook->pid = 0;
+}
+
+void hook_free(struct hook *hook)
+{
+    if (!hook)
+        return;
+    if (!STAILQ_EMPTY(&hook->waiting))
+        log_notice("the hook was not run for the last %zu of its events",
+                   hook->job_count + hook->change_count);
+    drop_notices(hook);
+    stop_watching(hook);
+    map_clear(&hook->told, free);
+    free(hook);
+}
+
+static void recover_health(const char *card, const char *health, void *context)
+{
+    struct hook *hook = context;
+    map_put(&hook->told, card, xstrdup(health));
+}
+
+int hook_recover(struct hook *hook, struct error *err)
+{
+    return store_kv_each(hook->manager->store, HEALTH_NAMESPACE, recover_health, hook, err);
+}
+
+static void add_notice(struct hook *hook, struct notice notice)
+{
+    size_t *count = notice.change ? &hook->change_count : &hook->job_count;
+    if (*count < (notice.change ? WAITING_CHANGES_MOST : WAITING_JOBS_MOST)) {
+        struct notice *copy = xmemdup(&notice, sizeof notice);
+        STAILQ_INSERT_TAIL(&hook->waiting, copy, link);
+        (*count)++;
+        return;
+    }
+    if (!hook->overflowed)
+        log_notice("the hook is %zu events behind, so newer ones are being dropped", *count);
+    hook->overflowed = true;
+    hook->counts.dropped++;
+    json_decref(notice.change);
+}
+
+static void on_job_event(void *context, enum job_event_kind kind, const struct job *job)
+{
+    struct hook *hook = context;
+    if (kind == JOB_CHANGED_STATE && job_state_ended(job->state) &&
+        hook->manager->config->monitoring.hook.count)
+        add_notice(hook, (struct notice){.id = job->entry.id});
+}
+
+struct hook *hook_new(struct event_base *events, struct manager *manager, const char *host)
+{
+    struct hook *hook = xcalloc(1, sizeof *hook);
+    *hook = (struct hook){events, manager, .host = host};
+    STAILQ_INIT(&hook->waiting);
+    manager_listen(manager, on_job_event, hook);
+    return hook;
+}
+
+/* If this is lost, the next daemon only tells it again. */
+static void remember_health(struct hook *hook, const char *key, const char *health)
+{
+    free(map_remove(&hook->told, key));
+    if (health)
+        map_put(&hook->told, key, xstrdup(health));
+    IGNORE(store_kv_put(hook->manager->store, HEALTH_NAMESPACE, key, health, NULL));
+}
+
+static void notice_health(struct hook *hook, const struct gpu *gpu)
+{
+    /* A card that has never been identified goes by its index until it is. */
+    char index[16];
+    snprintf(index, sizeof index, "%d", gpu->index);
+    const char *key = map_get(&hook->told, gpu->uuid) ? gpu->uuid : index;
+    const char *told = map_get(&hook->told, key), *health = health_name(gpu->health);
+    const char *previous = told ? told : health_name(HEALTH_HEALTHY);
+    if (string_equal(previous, health))
+        return;
+    json_t *change = json_pack("{ss so so so ss ss so}", "event", "health_change", "uuid",
+                               json_nonempty(gpu->uuid), "index", json_known(gpu->index), "model",
+                               json_nonempty(gpu->name), "health", health, "previous_health",
+                               previous, "reason", json_nonempty(gpu->health_reason));
+    add_notice(hook, (struct notice){.change = change});
+    remember_health(hook, key, NULL);
+    if (gpu->health != HEALTH_HEALTHY)
+        remember_health(hook, *gpu->uuid ? gpu->uuid : index, health);
+}
+
+struct description {
+    struct manager *manager;
+    json_t *event;
+};
+
+static int describe_job(const struct job_row *row, void *context, struct error *err)
+{
+    (void)err;
+    struct description *description = context;
+    const struct job_status *status = &row->status;
+    AUTO_RECORD struct attempt_record record = {0};
+    attempt_record_decode(&record, status->attempt);
+    const struct grant grant = record.grant;
+    AUTO_TEXT struct text uuids = {0};
+    for (size_t i = 0; i < grant.gpu_count; i++) {
+        text_separate(&uuids, ",");
+        text_add(&uuids, grant.gpus[i].uuid);
+    }
+    const struct user *owner = user_get(description->manager, row->submission.owner);
+    description->event = json_pack(
+        "{ss ss so so ss so so so}", "event", "job_end", "id", job_id_label(row->id).text, "name",
+        json_from_bytes(row->submission.name), "user", json_from_bytes(owner->name.text), "state",
+        job_state_name(status->state), "exit_code", json_known(status->exit_code), "reason",
+        json_nonempty(status->reason), "gpus", json_nonempty(uuids.data));
+    if (grant.task_count)
+        json_object_set_new(description->event, "host", json_from_bytes(grant.tasks[0].host));
+    return 0;
+}
+
+static json_t *take_event(struct hook *hook, struct error *err)
+{
+    struct notice notice = take_notice(hook);
+    struct description description = {hook->manager, notice.change};
+    struct job_filter filter = job_filter_id(notice.id);
+    if (!notice.change &&
+        store_each(hook->manager->store, &filter, describe_job, &description, err) < 0)
+        return NULL;
+    if (!description.event)
+        error_set(err, ERROR_NOT_FOUND, "job %s is no longer in the history",
+                  job_id_label(notice.id).text);
+    if (!json_object_get(description.event, "host"))
+        json_object_set_new(description.event, "host", json_from_bytes(hook->host));
+    return description.event;
+}
+
+/* Users' text reaches the command only as the values of variables, and as JSON. */
+static void make_environment(json_t *event, struct text *environment)
+{
+    AUTO_STRINGS struct strings changes = {0};
+    const char *key;
+    json_t *value;
+    json_object_foreach (event, key, value) {
+        AUTO_FREE char *bytes = json_is_integer(value)
+                                    ? xasprintf("%lld", json_integer_value(value))
+                                    : json_to_bytes(value);
+        AUTO_FREE char *name = xasprintf("GPULOT_HOOK_%s", key);
+        for (char *c = name; *c; c++)
+            *c = (char)toupper((unsigned char)*c);
+        strings_addf(&changes, "%s=%s", name, bytes ? bytes : "");
+    }
+    environment_capture(environment);
+    environment_change(environment, &changes);
+}
+
+static int make_input(const json_t *event, struct error *err)
+{
+    AUTO_CLOSE int fd = memfd_create("gpulot-hook", MFD_CLOEXEC);
+    if (fd < 0 || json_dumpfd(event, fd, JSON_ENSURE_ASCII) < 0 || write(fd, "\n", 1) != 1 ||
+        lseek(fd, 0, SEEK_SET) < 0)
+        return error_errno(err, errno, "cannot write its input");
+    return fd_take(&fd);
+}
+
+/* posix_spawn waits for the exec, and the hook's program may lie on a file server that has
+ * gone. So a shell is started, and does the waiting. */
+static int spawn(const struct strings *command, json_t *event, pid_t *pid, struct error *err)
+{
+    AUTO_CLOSE int input = make_input(event, err);
+    if (input < 0)
+        return -1;
+    AUTO_STRINGS struct strings argv = {0};
+    strings_split(&argv, "/bin/sh,-c,exec \"$@\",gpulot-hook", ',');
+    strings_add_all(&argv, command);
+    AUTO_TEXT struct text environment = {0};
+    make_environment(event, &environment);
+    AUTO_FREE char **variables = environment_vector(&environment);
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    posix_spawnattr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
+    int errnum = posix_spawn(pid, argv.items[0], &actions, &attributes, argv.items, variables);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return errnum ? error_errno(err, errnum, "%s", argv.items[0]) : 0;
+}
+
+static void start_next(struct hook *hook)
+{
+    const struct monitoring_config *config = &hook->manager->config->monitoring;
+    struct error err;
+    AUTO_JSON json_t *event = take_event(hook, &err);
+    pid_t pid = 0;
+    hook->counts.run++;
+    if (!event || spawn(&config->hook, event, &pid, &err) < 0) {
+        log_notice("cannot run the hook: %s", err.text);
+        hook->counts.failed++;
+        return;
+    }
+    hook->pid = pid;
+    hook->killed = false;
+    hook->deadline_ms = clock_steady_ms() + config->hook_timeout_s * 1000;
+    /* Without pidfds its end is found at the next tick. */
+    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd >= 0) {
+        hook->exited = event_new(hook->events, pidfd, EV_READ, loop_wake, NULL);
+        event_add(hook->exited, NULL);
+    }
+}
+
+static void follow_command(struct hook *hook)
+{
+    int status = 0;
+    if (waitpid(hook->pid, &status, WNOHANG) == 0) {
+        /* It has not been reaped, so the number is still its group's. */
+        if (!hook->killed && clock_steady_ms() >= hook->deadline_ms)
+            hook->killed = kill(-hook->pid, SIGKILL) == 0;
+        return;
+    }
+    if (status && hook->killed)
+        log_notice("the hook ran past its timeout, and was killed");
+    else if (WIFSIGNALED(status))
+        log_notice("the hook was killed by signal %d", WTERMSIG(status));
+    else if (status)
+        log_notice("the hook exited with status %d", WEXITSTATUS(status));
+    hook->counts.failed += status != 0;
+    stop_watching(hook);
+}
+
+void hook_step(struct hook *hook, const struct node *inventory)
+{
+    if (hook->pid)
+        follow_command(hook);
+    if (!hook->manager->config->monitoring.hook.count) {
+        drop_notices(hook);
+        return;
+    }
+    for (size_t i = 0; inventory && i < inventory->gpu_count; i++)
+        notice_health(hook, &inventory->gpus[i]);
+    if (!hook->pid && !STAILQ_EMPTY(&hook->waiting))
+        start_next(hook);
+}
+
+bool hook_has_work(const struct hook *hook)
+{
+    return hook->pid || !STAILQ_EMPTY(&hook->waiting);
+}
+
+struct hook_counts hook_counts(const struct hook *hook)
+{
+    return hook->counts;
+}

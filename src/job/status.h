@@ -1,0 +1,49 @@
+/* status.h - what a node says about its part of an attempt. A node on the manager's own host and
+ * one across a cluster say the same. */
+#pragma once
+#include "job/record.h"
+
+/* Where the first host of a job listens for the others. Zero is none. */
+struct rendezvous {
+    char address[256];
+    int port;
+};
+
+/* A state, and how it came about. Numbers that do not apply are UNKNOWN. */
+struct job_outcome {
+    enum job_state state;
+    char *reason; /* or NULL */
+    int exit_code, signal;
+    int64_t ended_ms;
+};
+
+struct node_status {
+    /* Running or clearing while the attempt goes on there, and then an end. JOB_QUEUED gives the
+     * job back. */
+    struct job_outcome outcome;
+    int64_t started_ms;
+    bool began;   /* its command may have been executed */
+    bool ready;   /* it waits only for the job's other hosts */
+    bool refused; /* it can never run on that node */
+    struct rendezvous rendezvous;
+    struct attempt_record record; /* only the token, if nothing ran */
+};
+
+/* With this state and a copy of `reason`, and nothing else known. */
+struct job_outcome job_outcome_of(enum job_state state, const char *reason);
+void job_outcome_clear(struct job_outcome *outcome);
+#define AUTO_OUTCOME AUTO(job_outcome_clear)
+
+/* A state that this release does not know reads as lost. */
+json_t *job_outcome_to_json(const struct job_outcome *outcome);
+struct job_outcome job_outcome_from_json(const json_t *json);
+
+/* NULL for none. */
+json_t *rendezvous_to_json(const struct rendezvous *rendezvous);
+struct rendezvous rendezvous_from_json(const json_t *json);
+
+void node_status_clear(struct node_status *status);
+#define AUTO_STATUS AUTO(node_status_clear)
+
+json_t *node_status_to_json(const struct node_status *status);
+void node_status_from_json(struct node_status *status, const json_t *json);

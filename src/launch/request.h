@@ -1,0 +1,45 @@
+/* request.h - what the daemon tells a supervisor to run.
+ *
+ * It travels as a message. The descriptors are the job's status file and then its claims, the
+ * attachment is the environment, and the body has the rest. The `gpulot run` that reads it may be
+ * of an older release, so keys may be added and never changed. */
+#pragma once
+#include "api/message.h"
+#include "base/units.h"
+#include "job/credential.h"
+#include "job/process_attrs.h"
+
+/* Zero is an empty one. It owns its descriptors. */
+struct launch_request {
+    struct label id;
+    struct strings variables; /* changes to the environment */
+    int64_t time_limit_s, grace_s;
+    bool report_always; /* the daemon must hear of the end, even if it has to be started for that */
+    json_t *manifest;   /* or NULL; a background command reads it on standard input */
+    struct text environment;
+    int fds[MESSAGE_MAX_FDS];
+    size_t fd_count;
+
+    /* For a foreground job. */
+    bool joins_cgroup; /* the command must ask the daemon to put it in the job's cgroup */
+    bool multi_node;
+
+    /* For a background job. */
+    struct strings argv;
+    struct process_attrs attrs;
+    struct credential credential;
+    struct strings cgroup_files;
+    char *log, *output, *error;
+};
+
+void launch_request_clear(struct launch_request *request);
+#define AUTO_LAUNCH_REQUEST AUTO(launch_request_clear)
+
+static inline int launch_status_fd(const struct launch_request *request)
+{
+    return request->fds[0];
+}
+
+/* Each fills the empty second argument, and moves the descriptors and the environment into it. */
+void launch_request_encode(struct launch_request *request, struct message *message);
+void launch_request_decode(struct message *message, struct launch_request *request);

@@ -1,0 +1,53 @@
+/* status_file.h - the file in which a supervisor writes what became of one start of a job.
+ *
+ * The daemon makes it, locks it, and hands the locked descriptor on; the lock lapses when the last
+ * supervising process has gone. So at any moment, with or without a daemon in between, the file and
+ * its lock tell a job that never began from one that runs, one that ended, and one that lost its
+ * supervisor. It is lines of text that every release can read. */
+#pragma once
+#include "base/error.h"
+#include "base/process.h"
+
+enum end_cause {
+    END_NONE,    /* not yet */
+    END_NATURAL, /* the command exited, or was signalled by someone else */
+    END_TIME_LIMIT,
+    END_STOPPED,     /* by the daemon */
+    END_ABANDONED,   /* its `gpulot run` was killed */
+    END_INTERRUPTED, /* its supervisor was told to go, as at a shutdown */
+    END_UNWATCHED,   /* its supervisor was killed, so the status is unknown */
+};
+
+struct status_file {
+    char name[64]; /* only in a file of release 0.1.0: the name that it was made under */
+    bool supervised;
+    struct process supervisor;
+    struct process command; /* written before it can run anything: none means that it never began */
+    bool clearing;          /* the command is over, and its leftovers are being ended */
+    bool exited;            /* it ended by itself, so `wait_status` holds whatever comes after */
+    enum end_cause cause;   /* written once the whole tree has gone */
+    int wait_status;
+    int64_t ended_ms;
+    char problem[512]; /* why the command could not be started */
+};
+
+/* Returns a locked descriptor for the supervisor. */
+MUST_USE int status_file_create(const char *path, struct error *err);
+
+/* An absent file reads as an empty status file with no supervisor. */
+MUST_USE int status_file_read(const char *path, struct status_file *file, struct error *err);
+
+/* As status_file_read, but through the supervisor's own descriptor; it leaves `supervised` false.
+ */
+void status_file_read_fd(int fd, struct status_file *file);
+
+/* The first two name the calling process. */
+MUST_USE int status_file_supervisor(int fd, struct error *err);
+MUST_USE int status_file_command(int fd, struct error *err);
+void status_file_problem(int fd, const char *text);
+void status_file_clearing(int fd);
+void status_file_exited(int fd, int wait_status);
+void status_file_end(int fd, enum end_cause cause, int wait_status);
+
+/* As a shell gives it: the command's own status, or 128 plus the signal. */
+int status_file_exit_code(const struct status_file *file);

@@ -1,0 +1,1 @@
+gpulot_component(manager USES config queue rpc store)

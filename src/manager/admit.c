@@ -1,0 +1,261 @@
+#include "manager/admit.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "manager/depend.h"
+#include "manager/foreground.h"
+#include "manager/grants.h"
+#include "manager/schedule.h"
+#include "manager/snapshot.h"
+#include "manager/transition.h"
+#include "place/explain.h"
+#include "queue/outlook.h"
+#include "request/request_json.h"
+
+void new_submission_clear(struct new_submission *incoming)
+{
+    job_spec_clear(&incoming->spec);
+    request_free(incoming->request);
+    text_clear(&incoming->environment);
+    free(incoming->script);
+    free(incoming->indexes);
+    strings_clear(&incoming->lines);
+}
+
+int admit_read_change(const struct rpc *rpc, struct job_spec *spec, struct error *err)
+{
+    if (rpc->caller.uid != 0 && rpc->caller.uid != spec->owner &&
+        job_spec_change_affects_exec(spec, rpc->request.body))
+        return error_set(err, ERROR_DENIED,
+                         "only its owner or root may change what a job executes");
+    return job_spec_read_change(spec, rpc->request.body, err);
+}
+
+static int apply_limits(struct manager *m, struct rpc *rpc, struct new_submission *incoming,
+                        struct error *err)
+{
+    const struct user *user = user_get(m, incoming->spec.owner);
+    const struct user_limits *limits = &user->limits;
+    struct request *request = incoming->request;
+    int priority = incoming->spec.sched.priority;
+    if (user->limits_unknown) {
+        AUTO_TEXT struct text reason = {0};
+        user_explain_unknown_limits(user, &reason);
+        return error_set(err, ERROR_BUSY, "%s", reason.data);
+    }
+    if (user->live_jobs + (int64_t)incoming->count > limits->jobs)
+        return error_set(err, ERROR_REFUSED,
+                         "%s has %" PRId64 " jobs that have not ended, and the limit is %" PRId64,
+                         user->name.text, user->live_jobs, limits->jobs);
+    if (incoming->spec.client.parent.number)
+        return 0;
+    if (limits->gpus != UNKNOWN && request_gpus(request) > limits->gpus)
+        return error_set(err, ERROR_REFUSED,
+                         "it asks for %" PRId64 " GPUs, and the limit for %s is %" PRId64,
+                         request_gpus(request), user->name.text, limits->gpus);
+    if (limits->priority != UNKNOWN && priority > limits->priority && !rpc->caller.is_admin)
+        return error_set(err, ERROR_REFUSED, "--priority is %d, and the limit for %s is %" PRId64,
+                         priority, user->name.text, limits->priority);
+    if (limits->time_s != UNKNOWN && request->time_limit_s > limits->time_s)
+        return error_set(err, ERROR_REFUSED, "--time is %s, and the limit for %s is %s",
+                         duration_label(request->time_limit_s).text, user->name.text,
+                         duration_label(limits->time_s).text);
+    if (limits->time_s != UNKNOWN && !request->time_limit_s) {
+        request->time_limit_s = limits->time_s;
+        rpc_notice(rpc, "with no --time it gets the longest allowed, %s",
+                   duration_label(limits->time_s).text);
+    }
+    return 0;
+}
+
+/* A long grace would be a way round the time limit. */
+static void limit_grace(const struct manager *m, struct rpc *rpc, struct job_sched *sched)
+{
+    if (sched->grace_s <= m->config->kill_grace_s || rpc->caller.is_admin)
+        return;
+    sched->grace_s = UNKNOWN;
+    rpc_notice(rpc, "from TERM to KILL it gets the longest allowed, %s",
+               duration_label(m->config->kill_grace_s).text);
+}
+
+static void warn_of_several_slices(struct rpc *rpc, struct pool *pool,
+                                   const struct request *request)
+{
+    AUTO_GRANT struct grant grant = {0};
+    size_t slices = 0;
+    if (request_gpus(request) > 1 && place(pool, NULL, request, &grant)) {
+        for (size_t i = 0; i < grant.gpu_count; i++)
+            slices += !string_equal(grant.gpus[i].uuid, grant.gpus[i].card_uuid);
+    }
+    if (slices > 1)
+        rpc_notice(rpc, "it gets several MIG slices, and one process may be able to use only one");
+}
+
+/* Says how the request would fare now: in the reply for a dry run, and as ERROR_BUSY for --no-wait.
+ */
+static int forecast(struct manager *m, struct rpc *rpc, struct snapshot *snapshot,
+                    const struct new_submission *incoming, bool pending, struct error *err)
+{
+    const struct sched_pass *pass = snapshot_dry_run(snapshot);
+    struct queue_entry entry = {
+        .id = job_id_whole(INT64_MAX),
+        .priority = incoming->spec.sched.priority,
+        .account = queue_account(pass->queue, incoming->spec.owner),
+        .request = incoming->request,
+    };
+    AUTO_TEXT struct text reason = {0};
+    AUTO_GRANT struct grant grant = {0};
+    if (pending)
+        text_add(&reason, "a job that it depends on has yet to end");
+    else if (incoming->spec.sched.not_before_ms > pass->now_ms)
+        text_add(&reason, "its earliest start has yet to come");
+    bool waits = reason.length || outlook_reason(pass, &entry, &reason);
+    if (rpc_flag(rpc, "dry_run")) {
+        struct pool *room = outlook_room(pass, &entry);
+        if (!waits && place(room, pass->workload, incoming->request, &grant))
+            place_explain_choice(room, incoming->request, &grant, &reason);
+        json_object_update_new(rpc->reply.body,
+                               json_pack("{sb so so so}", "starts_now", !waits, "reason",
+                                         json_from_bytes(text_get(&reason)), "gpus",
+                                         grant_cards_to_json(m, &grant), "cards",
+                                         snapshot_verdicts(snapshot, &entry)));
+    }
+    if (waits && rpc_flag(rpc, "no_wait"))
+        return error_set(err, ERROR_BUSY, "no room: %s", text_get(&reason));
+    return 0;
+}
+
+static int check(struct manager *m, struct rpc *rpc, struct new_submission *incoming,
+                 bool forecasts, struct error *err)
+{
+    struct executor *executor = m->executor;
+    bool pending = false;
+    if (m->config_problem)
+        return error_set(err, ERROR_INVALID, "%s", m->config_problem);
+    strings_clear(&incoming->request->refusals);
+    limit_grace(m, rpc, &incoming->spec.sched);
+    /* Stored dependencies are not checked again, since their jobs may have been pruned. */
+    bool has_new_dependencies = json_object_get(rpc->request.body, "after");
+    if (executor->ops->restrict_request(executor, rpc, &incoming->spec, incoming->request, err) <
+            0 ||
+        apply_limits(m, rpc, incoming, err) < 0 ||
+        (has_new_dependencies && depend_check(m, &incoming->spec.sched, &pending, err) < 0))
+        return -1;
+    if (forecasts && m->pass_due)
+        schedule_run(m); /* the jobs ahead go first */
+
+    AUTO_SNAPSHOT struct snapshot snapshot = {0};
+    snapshot_take(&snapshot, m, incoming->spec.client.parent, forecasts ? POOL_FULL : POOL_BARE);
+    struct pool *pool = snapshot.pass.pool;
+    if (executor->ops->validate(executor, rpc, &incoming->spec, incoming->request, pool, err) < 0)
+        return -1;
+    warn_of_several_slices(rpc, pool, incoming->request);
+    return forecasts ? forecast(m, rpc, &snapshot, incoming, pending, err) : 0;
+}
+
+static void reply_with_id(struct rpc *rpc, int64_t number)
+{
+    json_object_set_new(rpc->reply.body, "id",
+                        json_string(job_id_label(job_id_whole(number)).text));
+}
+
+static struct submission *store_submission(struct manager *m, const struct rpc *rpc,
+                                           struct new_submission *incoming, struct error *err)
+{
+    const struct job_spec *spec = &incoming->spec;
+    AUTO_JSON json_t *json = request_to_json(incoming->request);
+    AUTO_FREE char *request_text = json_compact(json), *spec_text = job_spec_encode(spec);
+    if (strlen(spec_text) > JOB_SPEC_MAX_BYTES) {
+        error_set(err, ERROR_INVALID, "the command is longer than %d MiB",
+                  JOB_SPEC_MAX_BYTES >> 20);
+        return NULL;
+    }
+    struct new_jobs jobs = {
+        .submission = {spec->owner, spec->name, spec->sched.priority, incoming->foreground,
+                       request_text, spec_text, m->clock.wall_ms()},
+        .state = incoming->held ? JOB_HELD : JOB_QUEUED,
+        .environment = &incoming->environment,
+        .script = incoming->script,
+        .indexes = incoming->indexes,
+        .lines = incoming->lines.items,
+        .count = incoming->count,
+        .retry_of = incoming->retry_of ? incoming->retry_of : UNKNOWN,
+        .nonce = json_get_integer(rpc->request.body, "nonce", UNKNOWN),
+    };
+    int64_t number = 0;
+    if (store_add(m->store, &jobs, &number, err) < 0) {
+        error_wrap(err, "the job was not accepted");
+        return NULL;
+    }
+    if (!incoming->foreground)
+        store_want_sync(m->store);
+    struct submission *submission =
+        submission_new(m, number, spec, request_text, TAKE(incoming->request), err);
+    for (size_t i = 0; i < incoming->count; i++)
+        submission_add_job(submission, incoming->indexes[i], jobs.state);
+    return submission;
+}
+
+/* There was room a moment ago, but another manager may have claimed it since. */
+static int start_or_withdraw(struct manager *m, struct rpc *rpc, struct job_id id,
+                             struct error *err)
+{
+    depend_settle(m);
+    m->deep_pass_due = true;
+    schedule_run(m);
+    struct job *job = job_find(m, id);
+    if (!job || job->attempt)
+        return 0;
+    error_set(err, ERROR_BUSY, "no room: %s",
+              m->start_problem ? m->start_problem : "another job took the cards first");
+    bool foreground = job_is_foreground(job);
+    rpc_detach(&job->submission->connection);
+    job_update_eligibility(job);
+    struct transition to = {JOB_CANCELLED, .reason = err->text};
+    if (job_transition(m, &job, 1, to, NULL) == 0 || foreground)
+        return -1;
+    rpc_notice(rpc, "it has not started, and could not be withdrawn");
+    return 0;
+}
+
+int admit(struct manager *m, struct rpc *rpc, struct new_submission *incoming, struct error *err)
+{
+    bool dry_run = rpc_flag(rpc, "dry_run"), no_wait = rpc_flag(rpc, "no_wait");
+    if (no_wait && incoming->count > 1)
+        return error_set(err, ERROR_INVALID, "--no-wait is for one job; an array's members queue");
+    if (no_wait && incoming->held)
+        return error_set(err, ERROR_INVALID, "a job that is held cannot start at once");
+    if (check(m, rpc, incoming, dry_run || no_wait, err) < 0)
+        return -1;
+    if (dry_run)
+        return 0;
+    struct submission *submission = store_submission(m, rpc, incoming, err);
+    if (!submission)
+        return -1;
+    submission->no_wait = no_wait;
+    if (incoming->foreground)
+        foreground_attach(submission, rpc);
+    depend_set(submission, &incoming->spec.sched);
+    submission_update_eligibility(submission);
+    reply_with_id(rpc, submission->number);
+    return no_wait ? start_or_withdraw(m, rpc, submission->jobs->entry.id, err) : 0;
+}
+
+int admit_change(struct manager *m, struct rpc *rpc, struct new_submission *changed,
+                 struct error *err)
+{
+    return check(m, rpc, changed, false, err);
+}
+
+int admit_again(struct manager *m, struct rpc *rpc, uid_t owner, struct error *err)
+{
+    int64_t number = UNKNOWN, nonce = json_get_integer(rpc->request.body, "nonce", UNKNOWN);
+    if (rpc_flag(rpc, "resent") && store_find_nonce(m->store, owner, nonce, &number, err) < 0)
+        return -1;
+    if (number == UNKNOWN)
+        return 0;
+    store_want_sync(m->store);
+    reply_with_id(rpc, number);
+    return 1;
+}

@@ -1,0 +1,204 @@
+#include "manager/attempts.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+#include "base/alloc.h"
+#include "manager/foreground.h"
+#include "manager/grants.h"
+#include "manager/snapshot.h"
+#include "manager/transition.h"
+#include "place/explain.h"
+
+int attempt_start(struct manager *m, struct job *job, const struct grant *grant, struct error *err)
+{
+    uint64_t random[2];
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        abort();
+    char token[TOKEN_SIZE];
+    snprintf(token, sizeof token, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    job->attempt = attempt_new(token, grant, m->clock.wall_ms());
+    job->attempt->no_wait = job->submission->no_wait;
+
+    struct executor *executor = m->executor;
+    if (executor->ops->start(executor, job, err) == 0) {
+        if (job_transition(m, &job, 1, (struct transition){.state = JOB_RUNNING}, err) == 0) {
+            job->submission->no_wait = false;
+            return 0;
+        }
+        executor->ops->abandon(executor, job);
+    }
+    attempt_free(TAKE(job->attempt));
+    return -1;
+}
+
+/* The next status has all of this again, so a failure to store it loses nothing. */
+static void save(struct manager *m, struct job *job, bool clearing)
+{
+    if (clearing && job->state == JOB_RUNNING)
+        IGNORE(job_transition(m, &job, 1, (struct transition){.state = JOB_CLEARING}, NULL));
+    else
+        IGNORE(job_save_attempt(m, job, NULL));
+}
+
+void attempt_stop(struct manager *m, struct job *job, enum stop_cause cause, const char *reason)
+{
+    if (!stop_set(&job->attempt->stop, cause, reason))
+        return;
+    save(m, job, true);
+    store_want_sync(m->store);
+    m->executor->ops->stop(m->executor, job);
+}
+
+static int describe_row(const struct job_row *row, void *context, struct error *err)
+{
+    struct job_launch *launch = context;
+    launch->line = xstrdup(row->line);
+    return job_row_spec(row, &launch->spec, err);
+}
+
+int attempt_describe(struct manager *m, const struct job *job, struct job_launch *launch,
+                     struct error *err)
+{
+    const struct grant *grant = &job->attempt->record.grant;
+    launch->id = job->entry.id;
+    launch->rendezvous = job->attempt->rendezvous;
+    grant_hosts(grant, &launch->hosts);
+    struct job_filter filter = job_filter_id(launch->id);
+    if (store_each(m->store, &filter, describe_row, launch, err) < 0)
+        return -1;
+    if (!launch->spec.name)
+        return error_set(err, ERROR_INVALID, "%s is missing from the store", job->entry.name);
+    /* On its first host, a foreground job has its client's environment. */
+    if ((!job_is_foreground(job) || m->executor->remote) &&
+        store_environment(m->store, launch->id.number, &launch->environment, err) < 0)
+        return -1;
+    if (!launch->spec.exec.wants_manifest)
+        return 0;
+    launch->tasks = grant_tasks_to_json(m, grant, job_request(job));
+    return store_script(m->store, launch->id.number, &launch->script, err);
+}
+
+void attempt_note_launch(struct manager *m, const struct job *job)
+{
+    job_emit(m, JOB_LAUNCHED, job);
+}
+
+static struct attempt_rules rules_of(const struct manager *m, const struct job *job)
+{
+    return (struct attempt_rules){job->submission->requeue, job->submission->ends_with_rank0,
+                                  m->executor->remote};
+}
+
+/* The refusal becomes part of the request, so that no member of the array is sent to that host
+ * again, and `why` says so. */
+static int bar_host(struct job *job, const char *host, const char *reason, struct error *err)
+{
+    if (request_refusal(job_request(job), host))
+        return 0;
+    AUTO_SPEC struct job_spec spec = JOB_SPEC_INIT;
+    AUTO_REQUEST struct request *request = request_copy(job_request(job));
+    strings_addf(&request->refusals, "%s: %s", host, reason ? reason : "");
+    if (submission_load_spec(job->submission, &spec, err) < 0)
+        return -1;
+    return submission_amend(job->submission, &spec, request, err);
+}
+
+/* Refusals may have left the submission no host. */
+static int fail_if_hopeless(struct manager *m, const struct submission *submission,
+                            struct error *err)
+{
+    size_t count = 0, waiting = 0;
+    AUTO_FREE struct job **jobs = jobs_find(m, job_id_whole(submission->number), &count);
+    AUTO_SNAPSHOT struct snapshot snapshot = {0};
+    AUTO_TEXT struct text reason = {0};
+    snapshot_take(&snapshot, m, NO_JOB, POOL_BARE);
+    if (place_could_ever(snapshot.pass.pool, job_request(jobs[0]), &reason))
+        return 0;
+    AUTO_STRINGS struct strings lines = {0};
+    strings_split(&lines, text_get(&reason), '\n');
+    AUTO_FREE char *line = strings_join(&lines, "; ");
+    for (size_t i = 0; i < count; i++) {
+        if (job_is_waiting(jobs[i]))
+            jobs[waiting++] = jobs[i];
+    }
+    return job_transition(m, jobs, waiting, (struct transition){JOB_FAILED, .reason = line}, err);
+}
+
+static int finish(struct manager *m, struct job *job, struct error *err)
+{
+    const struct attempt *attempt = job->attempt;
+    AUTO_OUTCOME struct job_outcome outcome =
+        attempt_judge(attempt, rules_of(m, job), m->clock.wall_ms());
+    if (outcome.state == JOB_QUEUED && attempt->no_wait && !attempt->began) {
+        struct error no_room;
+        error_set(&no_room, ERROR_BUSY, "no room: %s",
+                  outcome.reason ? outcome.reason : "it could not be started");
+        foreground_refuse(job->submission, &no_room);
+        job_outcome_clear(&outcome);
+        outcome = job_outcome_of(JOB_CANCELLED, no_room.text);
+    }
+    struct transition to = {outcome.state, outcome.reason, .outcome = &outcome};
+    if (job_transition(m, &job, 1, to, err) < 0)
+        return -1;
+    if (outcome.state == JOB_QUEUED && job_request(job)->refusals.count)
+        return fail_if_hopeless(m, job->submission, err);
+    return 0;
+}
+
+int attempt_report(struct manager *m, struct job *job, const char *host_name,
+                   const struct node_status *status, struct error *err)
+{
+    struct attempt *attempt = job->attempt;
+    struct attempt_host *host = attempt_find_host(attempt, host_name);
+    bool goes_on = job_state_active(status->outcome.state);
+    if (!host || (host->ended && goes_on))
+        return 0;
+    if (status->refused && bar_host(job, host_name, status->outcome.reason, err) < 0)
+        return -1;
+    bool decided = !host->ended && attempt_take_status(attempt, host, status, rules_of(m, job));
+    if (attempt_all_ended(attempt))
+        return finish(m, job, err);
+
+    if (decided && !attempt->stop.cause) {
+        AUTO_FREE char *ended_there = xasprintf("it has ended on %s", host_name);
+        const char *reason = attempt->outcome.reason;
+        attempt_stop(m, job, STOP_PEER_ENDED, reason ? reason : ended_there);
+        return 0;
+    }
+    bool proceeds = !attempt->may_begin && !attempt->stop.cause && attempt_all_ready(attempt);
+    attempt->may_begin = attempt->may_begin || proceeds;
+    save(m, job, attempt->host_count == 1 && status->outcome.state == JOB_CLEARING);
+    if (proceeds)
+        m->executor->ops->proceed(m->executor, job);
+    return 0;
+}
+
+bool attempts_cancel_inside(struct manager *m, struct job_id parent)
+{
+    static const char reason[] = "the job that it ran inside has ended";
+    if (!queue_of_parent(m, parent))
+        return true;
+    for (struct submission *s = TAILQ_FIRST(&m->foreground), *next; s; s = next) {
+        next = TAILQ_NEXT(s, link);
+        struct job *job = s->jobs;
+        if (!job_id_equal(s->parent, parent))
+            continue;
+        if (job->attempt)
+            attempt_stop(m, job, STOP_CANCELLED, reason);
+        else
+            IGNORE(job_transition(m, &job, 1, (struct transition){JOB_CANCELLED, .reason = reason},
+                                  NULL));
+    }
+    return !queue_of_parent(m, parent);
+}
+
+void attempts_list_holders(struct manager *m, struct holders *holders)
+{
+    for (size_t i = 0; i < m->queue->running_count; i++) {
+        const struct job *job = job_of_entry(m->queue->running[i]);
+        *ARRAY_PUSH(holders->items, holders->count) = (struct holder){
+            job->entry.id, user_get(m, job->submission->owner->uid)->name, &job->entry.grant};
+    }
+}

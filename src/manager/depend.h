@@ -1,0 +1,24 @@
+/* depend.h - jobs that wait for other jobs. */
+#pragma once
+#include "manager/manager.h"
+
+/* Refuses dependencies on unknown jobs. Sets *pending if one of those jobs has yet to end. */
+MUST_USE int depend_check(struct manager *m, const struct job_sched *sched, bool *pending,
+                          struct error *err);
+
+/* Refuses dependencies that would have the submission wait for itself. */
+MUST_USE int depend_check_cycle(const struct submission *submission, const struct job_sched *sched,
+                                struct error *err);
+
+/* Replaces the submission's dependencies. It waits until depend_settle finds each one met. */
+void depend_set(struct submission *submission, const struct job_sched *sched);
+
+job_listener depend_on_event;
+
+/* Releases the submissions whose dependencies are met, and cancels those whose never can be. */
+void depend_settle(struct manager *m);
+
+/* Adds "waiting for job 12 to succeed". */
+void depend_explain(const struct submission *submission, struct text *reason);
+
+void depend_free(struct manager *m);

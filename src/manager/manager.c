@@ -1,0 +1,133 @@
+#include "manager/manager.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "manager/begin_time.h"
+#include "manager/depend.h"
+#include "manager/fairshare.h"
+#include "manager/foreground.h"
+#include "manager/schedule.h"
+#include "manager/wait.h"
+
+#define PRUNE_EVERY_MS (600 * 1000)
+#define PRUNE_BATCH 2000
+
+struct manager *manager_new(struct manager_setup setup)
+{
+    struct manager *m = xcalloc(1, sizeof *m);
+    *m = (struct manager){.clock = setup.clock,
+                          .store = setup.store,
+                          .executor = setup.executor,
+                          .config = setup.config,
+                          .boot = setup.boot,
+                          .queue = queue_new(setup.config->fair_share_half_life_s),
+                          .workload = workload_new()};
+    TAILQ_INIT(&m->foreground);
+    TAILQ_INIT(&m->active);
+    manager_listen(m, depend_on_event, m);
+    manager_listen(m, wait_on_event, m);
+    return m;
+}
+
+void manager_free(struct manager *m)
+{
+    if (!m)
+        return;
+    jobs_free(m);
+    depend_free(m);
+    map_clear(&m->users, free);
+    queue_free(m->queue);
+    workload_free(m->workload);
+    free(m->listeners);
+    free(m->deferred);
+    free(m->start_problem);
+    free(m);
+}
+
+void manager_listen(struct manager *m, job_listener *notify, void *context)
+{
+    *ARRAY_PUSH(m->listeners, m->listener_count) = (struct listener){notify, context};
+}
+
+void manager_reconfigure(struct manager *m, const char *problem)
+{
+    m->config_problem = problem;
+    m->queue->half_life_s = m->config->fair_share_half_life_s;
+    m->prune_at_ms = 0;
+    users_refresh(m);
+}
+
+void manager_want_pass(struct manager *m, bool deep)
+{
+    m->pass_due = true;
+    m->deep_pass_due = m->deep_pass_due || deep;
+}
+
+void manager_pause(struct manager *m, const char *problem)
+{
+    if (!m->start_problem || !string_equal(m->start_problem, problem))
+        log_notice("cannot start jobs: %s", problem);
+    char *copy = xstrdup(problem);
+    free(m->start_problem);
+    m->start_problem = copy;
+    m->paused = true;
+}
+
+void manager_refresh(struct manager *m)
+{
+    if (m->executor->ops->refresh)
+        m->executor->ops->refresh(m->executor);
+}
+
+void manager_step(struct manager *m)
+{
+    depend_settle(m);
+    if (m->pass_due && m->deep_pass_due)
+        foreground_check_clients(m);
+    if (m->pass_due)
+        schedule_run(m);
+}
+
+bool manager_has_work(const struct manager *m)
+{
+    return m->pass_due || (m->unsettled_count && !m->paused);
+}
+
+static void forget_log(struct job_id id, void *context)
+{
+    struct executor *executor = ((struct manager *)context)->executor;
+    if (executor->ops->remove_log)
+        executor->ops->remove_log(executor, id);
+}
+
+static void prune_history(struct manager *m)
+{
+    if (m->unsettled_count || m->clock.steady_ms() < m->prune_at_ms)
+        return;
+    const struct config *config = m->config;
+    struct error err;
+    int64_t removed = store_prune(m->store, m->clock.wall_ms() - config->history_keep_s * 1000,
+                                  config->history_max_jobs, PRUNE_BATCH, forget_log, m, &err);
+    if (removed < 0)
+        log_notice("cannot prune the history: %s", err.text);
+    /* Often enough that a short setting is seen to work, and a busy host stays near its cap. */
+    int64_t period_ms = MIN(config->history_keep_s * 1000, config->history_max_jobs * 10);
+    if (removed < PRUNE_BATCH)
+        m->prune_at_ms = m->clock.steady_ms() + MIN(period_ms, PRUNE_EVERY_MS);
+}
+
+void manager_tick(struct manager *m)
+{
+    begin_time_tick(m);
+    fairshare_save(m);
+    if (!m->paused)
+        free(TAKE(m->start_problem));
+    m->paused = false;
+    /* Foreign processes leave, cards recover and other managers let go without telling us. */
+    if (schedule_has_waiting_jobs(m)) {
+        users_refresh(m);
+        m->deep_pass_due = true;
+        m->executor->ops->request_pass(m->executor);
+    }
+    prune_history(m);
+}

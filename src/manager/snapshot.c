@@ -1,0 +1,113 @@
+#include "manager/snapshot.h"
+
+#include "base/alloc.h"
+#include "manager/begin_time.h"
+#include "manager/depend.h"
+#include "place/explain.h"
+#include "queue/outlook.h"
+
+#define DRY_RUN_DEPTH 1000
+
+void filled_pool_clear(struct filled_pool *filled)
+{
+    pool_free(filled->pool);
+    node_free(filled->node);
+    free(filled->reason);
+    *filled = (struct filled_pool){0};
+}
+
+void snapshot_take(struct snapshot *snapshot, struct manager *m, struct job_id parent,
+                   enum pool_detail detail)
+{
+    snapshot_clear(snapshot);
+    struct queue *queue = queue_of_parent(m, parent);
+    if (!queue)
+        queue = snapshot->empty_queue = queue_new(1);
+    struct pool *pool = snapshot->hosts.pool = pool_new();
+    snapshot->parent = parent;
+    snapshot->pass =
+        (struct sched_pass){queue, pool, m->workload, m->clock.wall_ms(), .depth = DRY_RUN_DEPTH};
+    m->executor->ops->fill_pool(m->executor, parent, detail, &snapshot->hosts);
+    for (size_t i = 0; detail != POOL_BARE && i < queue->running_count; i++)
+        pool_charge(pool, &queue->running[i]->grant, queue->running[i]->name);
+}
+
+void snapshot_clear(struct snapshot *snapshot)
+{
+    reservation_clear(&snapshot->pass.reservation);
+    filled_pool_clear(&snapshot->hosts);
+    queue_free(snapshot->empty_queue);
+    *snapshot = (struct snapshot){0};
+}
+
+const struct sched_pass *snapshot_dry_run(struct snapshot *snapshot)
+{
+    if (!snapshot->has_dry_run)
+        sched_pass_run(&snapshot->pass);
+    snapshot->has_dry_run = true;
+    return &snapshot->pass;
+}
+
+static void explain_hold(struct manager *m, const struct job *job, struct text *reason)
+{
+    if (job->held_by == UNKNOWN || job->held_by == job->submission->owner->uid)
+        text_addf(reason, "held; 'gpulot release %s' lets it go", job_id_label(job->entry.id).text);
+    else
+        text_addf(reason, "held by %s; an administrator's 'gpulot release %s' lets it go",
+                  user_get(m, (uid_t)job->held_by)->name.text, job_id_label(job->entry.id).text);
+}
+
+static void explain_room(struct snapshot *snapshot, struct manager *m, const struct job *job,
+                         struct text *reason)
+{
+    if (!snapshot->hosts.pool || !job_id_equal(snapshot->parent, job->submission->parent))
+        snapshot_take(snapshot, m, job->submission->parent, POOL_FULL);
+    if (outlook_reason(snapshot_dry_run(snapshot), &job->entry, reason))
+        return;
+    if (m->start_problem)
+        text_addf(reason, "no job can be started: %s", m->start_problem);
+    else
+        text_add(reason, "it fits, and is next in line");
+}
+
+void snapshot_explain(struct snapshot *snapshot, struct manager *m, const struct job *job,
+                      struct text *reason)
+{
+    const struct submission *submission = job->submission;
+    if (job->state == JOB_HELD)
+        explain_hold(m, job, reason);
+    else if (submission->unmet_count)
+        depend_explain(submission, reason);
+    else if (submission->not_before_ms)
+        begin_time_explain(submission, reason);
+    else if (submission->suspended)
+        text_addf(reason, "its 'gpulot run' (pid %d) is suspended", submission->client.pid);
+    else if (job_is_foreground(job) && !submission->connection.rpc)
+        text_addf(reason, "its 'gpulot run' (pid %d) has yet to reconnect", submission->client.pid);
+    else if (submission->owner->limits_unknown)
+        user_explain_unknown_limits(submission->owner, reason);
+    else
+        explain_room(snapshot, m, job, reason);
+}
+
+json_t *snapshot_verdicts(struct snapshot *snapshot, const struct queue_entry *entry)
+{
+    const struct sched_pass *pass = snapshot_dry_run(snapshot);
+    size_t count = 0;
+    AUTO_FREE struct verdict *now = place_verdicts(pass->pool, entry->request, &count);
+    AUTO_FREE struct verdict *reserved =
+        place_verdicts(outlook_room(pass, entry), entry->request, &count);
+    json_t *cards = json_array();
+    for (size_t i = 0; i < count; i++) {
+        /* Who holds a card says more than for whom it is reserved. */
+        const struct verdict *verdict = now[i].fit == UNIT_FITS ? &reserved[i] : &now[i];
+        json_array_append_new(
+            cards,
+            json_pack("{ss so so so sb so}", "host", verdict->node->name, "uuid",
+                      json_nonempty(verdict->slice ? verdict->slice->uuid : verdict->gpu->uuid),
+                      "index", json_known(verdict->gpu->index), "label",
+                      json_from_bytes(verdict->label), "fits", verdict->fit == UNIT_FITS, "reason",
+                      json_from_bytes(verdict->words)));
+    }
+    return cards;
+}

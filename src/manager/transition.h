@@ -1,0 +1,24 @@
+/* transition.h - the one place where a job's state changes. */
+#pragma once
+#include "manager/manager.h"
+
+struct transition {
+    enum job_state state;
+    const char *reason; /* of an end or a stop; or NULL */
+    uid_t held_by;      /* for JOB_HELD */
+    /* For the end of an attempt, or NULL. */
+    const struct job_outcome *outcome;
+};
+
+/* Checks the change against the table, stores it, applies it to the queue, and tells the listeners.
+ * Several jobs can change at once only while they wait, and then all do or none.
+ *
+ * If the store refuses, nothing changes. The exception is JOB_CLEARING, since a full disk must not
+ * prevent a cancel. A job that ends may be freed, and so may its submission. */
+MUST_USE int job_transition(struct manager *m, struct job **jobs, size_t count,
+                            struct transition to, struct error *err);
+
+/* Stores an active job's attempt as it now is. */
+MUST_USE int job_save_attempt(struct manager *m, const struct job *job, struct error *err);
+
+void job_emit(struct manager *m, enum job_event_kind kind, const struct job *job);

@@ -1,0 +1,1 @@
+gpulot_component(node USES health launch manager probe)

@@ -1,0 +1,16 @@
+/* exit_status.h - what became of a job on one host, judged from its status file. Pure. */
+#pragma once
+#include "job/status.h"
+#include "launch/status_file.h"
+
+struct end_facts {
+    struct status_file file;
+    struct stop stop;
+    const char *obstacle; /* why it was never launched, or NULL */
+    bool requeue, earlier_boot;
+    int64_t time_limit_s;
+    int64_t exceeded_ram_mib; /* its limit, if the kernel killed a process for passing it; or 0 */
+};
+
+/* An end, or JOB_QUEUED. The end time is UNKNOWN unless the status file has it. */
+struct job_outcome exit_status_judge(const struct end_facts *facts);

@@ -1,0 +1,214 @@
+#include "node/health.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "node/local_node.h"
+#include "node/scan.h"
+#include "probe/probe.h"
+#include "rpc/server.h"
+
+#define NAMESPACE "health"
+#define FAULTS_KEY "ledger"
+#define KNOWN_GPUS_KEY "roster"
+
+/* With no job to lose, a failure only has to be dated about right. */
+#define IDLE_SCAN_MS 10000
+
+static void read_stored(const char *key, const char *value, void *stored)
+{
+    json_t *json = json_loads(value, 0, NULL);
+    json_object_set_new(stored, key, json ? json : json_null());
+}
+
+int node_health_open(struct local_node *n, struct error *err)
+{
+    n->health = xcalloc(1, sizeof *n->health);
+    AUTO_JSON json_t *stored = json_object();
+    if (store_kv_each(n->store, NAMESPACE, read_stored, stored, err) < 0)
+        return -1;
+    const json_t *faults = json_object_get(stored, FAULTS_KEY);
+    if (faults && fault_log_from_json(&n->health->faults, faults, n->boot, err) < 0)
+        return error_wrap(err, "the store in %s", n->instance->state_folder);
+
+    const json_t *known = json_object_get(stored, KNOWN_GPUS_KEY);
+    bool rebooted = !string_equal(json_get_string(known, "boot", ""), n->boot);
+    struct node *remembered = known_gpus_from_json(known, rebooted);
+    if (remembered) {
+        n->health->known_gpus_digest = rebooted ? 0 : known_gpus_digest(remembered);
+        probe_remember(n->probe, remembered);
+    }
+    node_free(remembered);
+    return 0;
+}
+
+void node_health_close(struct local_node *n)
+{
+    if (n->health)
+        fault_log_clear(&n->health->faults);
+    free(n->health);
+}
+
+static int put_json(struct local_node *n, const char *key, const json_t *json, struct error *err)
+{
+    AUTO_FREE char *text = json_compact(json);
+    return store_kv_put(n->store, NAMESPACE, key, text, err);
+}
+
+static int save_faults(struct local_node *n, struct fault_log *faults, struct error *err)
+{
+    if (!faults->unsaved)
+        return 0;
+    AUTO_JSON json_t *json = fault_log_to_json(faults, n->boot);
+    if (put_json(n, FAULTS_KEY, json, err) < 0)
+        return -1;
+    faults->unsaved = false;
+    store_want_sync(n->store);
+    return 0;
+}
+
+static void save_known_gpus(struct local_node *n)
+{
+    uint64_t digest = known_gpus_digest(n->inventory);
+    if (n->inventory->driver_state != DRIVER_OK || digest == n->health->known_gpus_digest)
+        return;
+    AUTO_JSON json_t *json = known_gpus_to_json(n->inventory);
+    json_object_set_new(json, "boot", json_string(n->boot));
+    if (put_json(n, KNOWN_GPUS_KEY, json, NULL) == 0)
+        n->health->known_gpus_digest = digest;
+}
+
+/* A failure to store is no reason to hand out a bad card. The tick tries again. */
+static void judge_cards(struct local_node *n)
+{
+    struct fault_log_rules rules = {"gpulot", n->config->ignored_xids,
+                                    n->config->ignored_xid_count};
+    fault_log_review(&n->health->faults, &rules, n->inventory, clock_wall_ms());
+    IGNORE(save_faults(n, &n->health->faults, NULL));
+}
+
+static bool has_failed(const struct local_node *n, const struct gpu *gpu)
+{
+    return gpu->health == HEALTH_LOST ||
+           (gpu->health == HEALTH_UNHEALTHY &&
+            (gpu->set_aside || n->inventory->driver_state == DRIVER_OK));
+}
+
+/* A hang may pass, and a memory error that was contained harms one process at most. */
+static bool cannot_compute(const struct local_node *n, const struct gpu *gpu)
+{
+    const struct fault_log_entry *entry = fault_log_find(&n->health->faults, gpu->uuid);
+    return gpu->health == HEALTH_LOST || (entry && entry->xid);
+}
+
+/* The job's reason, which the caller frees, or NULL if none of its cards is to blame. */
+static char *blame_card(struct local_node *n, const struct node_job *job, bool fatal_only)
+{
+    const struct grant *grant = &job->record.grant;
+    for (size_t i = 0; i < grant->gpu_count; i++) {
+        const char *uuid = grant->gpus[i].card_uuid;
+        const struct gpu *gpu = node_find(n->inventory, uuid, NULL);
+        if (!gpu && !fatal_only && n->inventory->driver_state == DRIVER_OK)
+            return xasprintf("hardware failure: the driver no longer lists %s", uuid);
+        if (!gpu || !has_failed(n, gpu) || (fatal_only && !cannot_compute(n, gpu)))
+            continue;
+        char *reason = xasprintf("hardware failure: %s is %s: %s", uuid, health_name(gpu->health),
+                                 gpu->health_reason);
+        log_notice("%s: %s", job->name, reason);
+        fault_log_add_job(&n->health->faults, uuid, job_id_label(job->id).text);
+        judge_cards(n);
+        return reason;
+    }
+    return NULL;
+}
+
+/* A program whose card has gone often hangs, and would hold its other cards for ever. */
+static void stop_jobs_on_failed_cards(struct local_node *n)
+{
+    struct node_job *job;
+    TAILQ_FOREACH (job, &n->jobs, link) {
+        if (job->stop.cause || job->phase > PHASE_RUNNING || job->earlier_boot)
+            continue;
+        AUTO_FREE char *reason = blame_card(n, job, true);
+        if (reason)
+            node_job_stop(job, STOP_CARD_FAILED, reason);
+    }
+}
+
+void node_health_review(struct local_node *n)
+{
+    judge_cards(n);
+    save_known_gpus(n);
+    for (size_t i = 0; i < n->inventory->gpu_count; i++) {
+        if (has_failed(n, &n->inventory->gpus[i])) {
+            stop_jobs_on_failed_cards(n);
+            return;
+        }
+    }
+}
+
+int node_health_adopt(struct local_node *n, struct fault_log *faults, struct error *err)
+{
+    if (save_faults(n, faults, err) < 0)
+        return -1;
+    struct fault_log old = n->health->faults;
+    n->health->faults = *faults;
+    *faults = old;
+    judge_cards(n);
+    manager_want_pass(n->manager, true);
+    rpc_server_wake(n->server);
+    return 0;
+}
+
+void node_health_tick(struct local_node *n)
+{
+    int64_t now_ms = clock_steady_ms();
+    if (!TAILQ_EMPTY(&n->jobs) || now_ms - n->health->scanned_at_ms >= IDLE_SCAN_MS) {
+        n->health->scanned_at_ms = now_ms;
+        node_want_scan(n);
+    }
+    IGNORE(save_faults(n, &n->health->faults, NULL));
+}
+
+bool node_health_has_checked(struct local_node *n, struct node_job *job)
+{
+    const struct status_file *file = &job->file;
+    if (file->cause != END_NATURAL || file->wait_status == 0 || *file->problem ||
+        !job->record.grant.gpu_count || job->earlier_boot || job->stop.cause)
+        return true;
+    if (!job->check_at_scan)
+        job->check_at_scan = node_want_scan(n);
+    if (n->scans_done < job->check_at_scan)
+        return false;
+    AUTO_FREE char *reason = blame_card(n, job, false);
+    if (reason)
+        stop_set(&job->stop, STOP_CARD_FAILED, reason);
+    return true;
+}
+
+const char *node_health_node_drain(const struct local_node *n)
+{
+    return *n->health->faults.node_drain ? n->health->faults.node_drain : NULL;
+}
+
+void node_health_hide_drains(const struct local_node *n, struct node **node)
+{
+    for (size_t i = 0; i < n->inventory->gpu_count; i++) {
+        if (n->inventory->gpus[i].health != HEALTH_DRAINED)
+            continue;
+        if (!*node)
+            *node = node_copy(n->inventory);
+        gpu_put_back(&(*node)->gpus[i]);
+    }
+}
+
+void node_health_mark(const struct local_node *n, struct pool *pool)
+{
+    const struct node *node = n->inventory;
+    for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        if (gpu->health != HEALTH_DRAINED)
+            continue;
+        AUTO_FREE char *reason = xasprintf("is drained: %s", gpu->health_reason);
+        pool_withhold(pool, node->name, gpu->uuid, reason);
+    }
+}

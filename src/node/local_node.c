@@ -1,0 +1,136 @@
+#include "node/local_node.h"
+
+#include <dirent.h>
+#include <event2/event.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "claim/claim.h"
+#include "node/drift.h"
+#include "node/executor.h"
+#include "node/foreign_procs.h"
+#include "node/health.h"
+#include "node/modes.h"
+#include "node/monitor.h"
+#include "node/node_job.h"
+#include "node/sampler.h"
+#include "node/scan.h"
+#include "probe/probe.h"
+#include "worker/user_db.h"
+
+struct label node_user_name(const struct local_node *n, uid_t uid)
+{
+    struct label name;
+    user_db_name(n->user_db, uid, &name);
+    return name;
+}
+
+char *node_log_path(const struct local_node *n, struct job_id id)
+{
+    if (n->cluster_log_folder && id.number >= CLUSTER_FIRST_NUMBER)
+        return xasprintf("%s/%s.log", n->cluster_log_folder, job_id_label(id).text);
+    return xasprintf("%s/logs/%s.log", n->instance->state_folder, job_id_label(id).text);
+}
+
+static struct label name_claim_holder(uid_t uid, void *context)
+{
+    return node_user_name(context, uid);
+}
+
+static void on_poll_timer(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    monitor_poll_all(context);
+}
+
+struct local_node *local_node_open(struct node_setup setup, struct error *err)
+{
+    const struct config *config = setup.config;
+    struct local_node *n = xcalloc(1, sizeof *n);
+    *n = (struct local_node){
+        .executor = {&local_executor_ops},
+        .instance = setup.instance,
+        .config = config,
+        .boot = setup.boot,
+        .store = setup.store,
+        .user_db = setup.user_db,
+        .server = setup.server,
+        .claims = setup.claims,
+        .poll_timer = evtimer_new(setup.events, on_poll_timer, n),
+        .foreign = foreign_procs_new(),
+        .modes = modes_new(),
+        .sampler = sampler_new(),
+        .drift = drift_new(),
+    };
+    TAILQ_INIT(&n->jobs);
+    n->manager = manager_new((struct manager_setup){
+        {clock_wall_ms, clock_steady_ms}, n->store, &n->executor, config, n->boot});
+    claims_name_users(n->claims, name_claim_holder, n);
+    if (n->instance->system && !(n->cgroups = cgroups_open(n->instance->key, err)))
+        log_notice("jobs will not be confined to their cards: %s", err->text);
+
+    n->probe = probe_new(setup.events, &n->instance->host, config->probe_deadline_s * 1000,
+                         scan_on_done, n);
+    probe_include_amd(n->probe, config->sysfs_root, config->device_folder);
+    node_want_scan(n);
+    if (node_health_open(n, err) == 0 && modes_recover(n, err) == 0)
+        return n;
+    local_node_close(n);
+    return NULL;
+}
+
+void local_node_close(struct local_node *n)
+{
+    if (!n)
+        return;
+    while (!TAILQ_EMPTY(&n->jobs))
+        node_job_free(TAILQ_FIRST(&n->jobs));
+    manager_free(n->manager);
+    drift_free(n->drift);
+    sampler_free(n->sampler);
+    launcher_stop(&n->launcher);
+    probe_free(n->probe);
+    modes_free(n->modes);
+    node_health_close(n);
+    foreign_procs_free(n->foreign);
+    node_free(n->inventory);
+    node_free(n->as_scanned);
+    cgroups_close(n->cgroups);
+    event_free(n->poll_timer);
+    free(n->logout_warning);
+    free(n);
+}
+
+/* A daemon that dies between storing a job's end and removing its status file leaves one. */
+static void remove_stray_status_files(const struct local_node *n)
+{
+    AUTO_FREE char *path = xasprintf("%s/" STATUS_FOLDER, n->instance->state_folder);
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (!node_job_of_tokens(n, entry->d_name))
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+int local_node_recover(struct local_node *n, struct error *err)
+{
+    if (manager_recover(n->manager, err) < 0)
+        return -1;
+    remove_stray_status_files(n);
+    return 0;
+}
+
+void local_node_tick(struct local_node *n)
+{
+    sampler_tick(n);
+    monitor_poll_all(n);
+    node_jobs_renew_claims(n);
+    node_health_tick(n);
+    if (modes_pending(n->modes))
+        node_want_scan(n);
+    manager_tick(n->manager);
+}

@@ -1,0 +1,244 @@
+#include "node/monitor.h"
+
+#include <event2/event.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "launch/supervisor.h"
+#include "manager/attempts.h"
+#include "node/drift.h"
+#include "node/exit_status.h"
+#include "node/health.h"
+#include "node/local_node.h"
+#include "node/modes.h"
+#include "node/shares.h"
+#include "rpc/server.h"
+
+/* How long past a deadline a supervisor has before the daemon does its work for it. */
+#define PATIENCE_S 5
+/* Processes that outlast KILL by this long are stuck in the kernel, and are polled only each tick.
+ */
+#define STUCK_MS 5000
+/* An end that is older than this when we read of it was not reported. */
+#define REPORT_MS 250
+#define POLL_SOON_MS 20
+
+static void poll_soon(const struct local_node *n)
+{
+    if (!evtimer_pending(n->poll_timer, NULL))
+        evtimer_add(n->poll_timer, &(struct timeval){.tv_usec = POLL_SOON_MS * 1000L});
+}
+
+/* A foreground job's status file is written by its owner, who must not aim our signals with it. */
+static void signal_supervisor(const struct node_job *job, int signal)
+{
+    struct process supervisor = job->file.supervisor;
+    if (supervisor.pid &&
+        (!node_job_is_foreground(job) || process_owner(supervisor.pid) == job->owner))
+        process_signal(supervisor, signal);
+}
+
+static size_t signal_processes(const struct node_job *job, struct tree *tree, int signal)
+{
+    if (job->record.confined)
+        return cgroup_signal(job->node->cgroups, job_id_label(job->id).text, signal);
+    return tree_signal(tree, signal);
+}
+
+static struct tree tree_of(const struct node_job *job)
+{
+    const struct instance *instance = job->node->instance;
+    bool trusted = !instance->system || !node_job_is_foreground(job);
+    return (struct tree){
+        .reaper = trusted && process_alive(job->file.supervisor) ? job->file.supervisor.pid : 0,
+        .command = job->file.command,
+        .token = job->record.token,
+        .owner = job->owner,
+        .since_ticks = job->record.since_ticks,
+        .manager = instance->key,
+    };
+}
+
+bool monitor_signal(struct node_job *job, int signal)
+{
+    if (!job->file.command.pid || job->phase == PHASE_RESTORING)
+        return false;
+    AUTO_TREE struct tree tree = tree_of(job);
+    return signal_processes(job, &tree, signal);
+}
+
+static void begin_killing(struct node_job *job, bool forced)
+{
+    job->tree = tree_of(job);
+    job->phase = PHASE_KILLING;
+    job->kill_at_ms =
+        clock_steady_ms() + (forced ? 0 : MIN(node_job_grace_s(job) * 1000, LEFTOVER_GRACE_MS));
+    signal_processes(job, &job->tree, SIGTERM);
+    job->tree.reaper = 0;
+    if (forced) {
+        /* A client that has yet to start the command must never do so. One that has started it must
+         * be awake to see it end. */
+        process_signal(job->client, job->file.command.pid ? SIGCONT : SIGKILL);
+        signal_supervisor(job, SIGKILL);
+    }
+    if (job->file.cause == END_NONE)
+        log_notice("%s: its supervisor %s; ending its processes", job->name,
+                   forced ? "is not doing its work" : "has gone");
+}
+
+static bool is_overdue(const struct node_job *job)
+{
+    int64_t limit_s = job->request->time_limit_s;
+    return limit_s &&
+           ticks_age_s(job->record.since_ticks) > limit_s + node_job_grace_s(job) + PATIENCE_S;
+}
+
+static void poll_running(struct node_job *job)
+{
+    AUTO_FREE char *path = node_job_status_path(job);
+    struct status_file file;
+    if (status_file_read(path, &file, NULL) < 0)
+        return;
+    job->file = file;
+    if (file.ended_ms && clock_wall_ms() - file.ended_ms > REPORT_MS)
+        log_notice("%s: its end was not reported, and has been read from its status file",
+                   job->name);
+
+    bool over = file.cause != END_NONE || !file.supervised;
+    bool said_empty = file.cause != END_NONE || !file.command.pid;
+    if (job->earlier_boot ||
+        (over && (job->record.confined ? !signal_processes(job, NULL, 0) : said_empty))) {
+        job->phase = PHASE_RESTORING;
+    } else if (over) {
+        begin_killing(job, false);
+    } else if (is_overdue(job) || (job->force_at_ms && clock_steady_ms() > job->force_at_ms)) {
+        if (is_overdue(job) && !file.exited)
+            node_job_stop(job, STOP_TIME_LIMIT, "it reached its time limit");
+        begin_killing(job, true);
+    } else if (job->stop.cause && !job->stop_sent) {
+        signal_supervisor(job, SIGNAL_STOP_JOB);
+        job->stop_sent = file.supervisor.pid != 0;
+        poll_soon(job->node);
+    }
+
+    if (!job->clearing && (file.clearing || job->phase != PHASE_RUNNING))
+        job->clearing = job->unreported = true;
+    if (job->clearing && !job->force_at_ms)
+        job->force_at_ms = clock_steady_ms() + (node_job_grace_s(job) + PATIENCE_S) * 1000;
+}
+
+static void poll_killing(struct node_job *job)
+{
+    /* Until the lock lapses, someone may yet start the command. Removing a cgroup stops that too.
+     */
+    AUTO_FREE char *path = node_job_status_path(job);
+    struct status_file file;
+    bool settled = status_file_read(path, &file, NULL) == 0 &&
+                   (!file.supervised || file.cause != END_NONE || job->record.confined);
+    if (settled) {
+        job->file = file;
+        job->tree.command = file.command;
+    }
+    int64_t past_kill_ms = clock_steady_ms() - job->kill_at_ms;
+    /* One look can miss a process that forks and exits under it, so it takes two. */
+    if (signal_processes(job, &job->tree, past_kill_ms >= 0 ? SIGKILL : 0) == 0 && settled &&
+        signal_processes(job, &job->tree, SIGKILL) == 0)
+        job->phase = PHASE_RESTORING;
+    else if (past_kill_ms < STUCK_MS)
+        poll_soon(job->node);
+}
+
+static int report_end(struct node_job *job, struct error *err)
+{
+    bool out_of_ram = job->record.confined && job->file.wait_status &&
+                      cgroup_ran_out_of_ram(job->node->cgroups, job_id_label(job->id).text);
+    AUTO_OUTCOME struct job_outcome outcome = exit_status_judge(&(struct end_facts){
+        job->file, job->stop, job->obstacle, job->requeue, job->earlier_boot,
+        job->request->time_limit_s, out_of_ram ? job->record.grant.tasks[0].ram_mib : 0});
+    if (outcome.ended_ms == UNKNOWN)
+        outcome.ended_ms = clock_wall_ms();
+    job->record.stop_cause = job->stop.cause;
+    const struct node_status status = {
+        .outcome = outcome,
+        .started_ms = job->started_ms,
+        .began = job->file.command.pid || job->earlier_boot,
+        .refused = job->refused && outcome.state == JOB_QUEUED,
+        .record = job->record,
+    };
+    return job->report(job, &status, err);
+}
+
+static int end(struct node_job *job, struct error *err)
+{
+    struct local_node *n = job->node;
+    if (report_end(job, err) < 0)
+        return -1;
+    /* A foreground job's trouble is its owner's alone, and so is its status file. */
+    if (!job->file.command.pid && *job->file.problem && !node_job_is_foreground(job))
+        manager_pause(n->manager, job->file.problem);
+
+    AUTO_FREE char *path = node_job_status_path(job);
+    unlink(path);
+    if (job->record.confined)
+        cgroup_remove(n->cgroups, job_id_label(job->id).text);
+    drift_note_end(n, job);
+    shares_note_end(n, job);
+    node_job_free(job);
+    rpc_server_wake(n->server);
+    return 0;
+}
+
+static bool may_end(struct node_job *job)
+{
+    struct local_node *n = job->node;
+    if (job->phase != PHASE_RESTORING || modes_check(n, job, NULL) == MODES_PENDING ||
+        !node_health_has_checked(n, job))
+        return false;
+    /* A job inside this one may run outside its tree, if it was given the token. */
+    if (attempts_cancel_inside(n->manager, job->id))
+        return true;
+    poll_soon(n);
+    return false;
+}
+
+bool monitor_follow(struct node_job *job)
+{
+    bool polls = job->needs_poll;
+    job->needs_poll = false;
+    /* A stop is stored before it is acted on, so that the next daemon sees it through. A full disk
+     * must not prevent it. */
+    if (job->unreported && job->phase == PHASE_RUNNING)
+        IGNORE(node_job_report(job, NULL));
+    if (polls && job->phase == PHASE_RUNNING)
+        poll_running(job);
+    if (polls && job->phase == PHASE_KILLING)
+        poll_killing(job);
+
+    struct error err;
+    if (may_end(job)) {
+        if (end(job, &err) == 0)
+            return false;
+        manager_pause(job->node->manager, err.text);
+    }
+    if (job->unreported)
+        IGNORE(node_job_report(job, NULL));
+    return true;
+}
+
+void monitor_follow_all(struct local_node *n)
+{
+    for (struct node_job *job = TAILQ_FIRST(&n->jobs), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
+        monitor_follow(job);
+    }
+}
+
+void monitor_poll_all(struct local_node *n)
+{
+    struct node_job *job;
+    TAILQ_FOREACH (job, &n->jobs, link)
+        job->needs_poll = true;
+}

@@ -1,0 +1,13 @@
+/* monitor.h - follows each job from its launch until its end has been reported. */
+#pragma once
+#include "node/node_job.h"
+
+/* Has every status file read in the next step. */
+void monitor_poll_all(struct local_node *n);
+
+/* Moves a job on as far as it can go. Returns false if it has ended, and so been freed. */
+bool monitor_follow(struct node_job *job);
+void monitor_follow_all(struct local_node *n);
+
+/* Signals each of the job's processes. False if it has none. */
+bool monitor_signal(struct node_job *job, int signal);

@@ -1,0 +1,278 @@
+#include "node/node_job.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/environment.h"
+#include "base/file.h"
+#include "claim/claim.h"
+#include "node/modes.h"
+#include "node/scan.h"
+#include "node/shares.h"
+#include "rpc/server.h"
+
+#define ANCESTORS_MAX 256
+
+struct node_job *node_job_new(struct local_node *n, struct job_id id, const struct job_spec *spec,
+                              const struct request *request, const struct attempt_record *record)
+{
+    struct node_job *job = xcalloc(1, sizeof *job);
+    *job = (struct node_job){
+        .node = n,
+        .id = id,
+        .job_name = xstrdup(spec->name),
+        .owner = spec->owner,
+        .request = request_copy(request),
+        .requeue = spec->sched.requeue,
+        .grace_s = spec->sched.grace_s,
+        .parent = node_job_find(n, spec->client.parent),
+        .client = spec->client.process,
+        .launch = JOB_LAUNCH_INIT,
+        .created_ms = clock_steady_ms(),
+    };
+    snprintf(job->name, sizeof job->name, "job %s", job_id_label(id).text);
+    attempt_record_copy(&job->record, record);
+    TAILQ_INSERT_TAIL(&n->jobs, job, link);
+    return job;
+}
+
+void node_job_free(struct node_job *job)
+{
+    TAILQ_REMOVE(&job->node->jobs, job, link);
+    rpc_detach(&job->connection);
+    for (size_t i = 0; i < job->claim_count; i++)
+        fd_close(&job->claims[i]);
+    free(job->claims);
+    free(job->job_name);
+    request_free(job->request);
+    attempt_record_clear(&job->record);
+    job_launch_clear(&job->launch);
+    tree_clear(&job->tree);
+    free(job->stop.reason);
+    free(job->obstacle);
+    free(job);
+}
+
+static int claim_cards(struct node_job *job, struct error *err)
+{
+    const struct grant *grant = &job->record.grant;
+    int result = 0;
+    for (size_t i = 0; i < grant->gpu_count; i++) {
+        const struct grant_gpu *card = &grant->gpus[i];
+        if (grant_find(grant, card->card_uuid) != card)
+            continue; /* another slice of the same card */
+        int claim = claim_take(job->node->claims, card->card_uuid, err);
+        if (claim < 0)
+            result = error_wrap(err, "%s", card->card_uuid);
+        else
+            *ARRAY_PUSH(job->claims, job->claim_count) = claim;
+    }
+    return result;
+}
+
+int node_job_take_cards(struct node_job *job, struct error *err)
+{
+    struct local_node *n = job->node;
+    struct attempt_record *record = &job->record;
+    STRING_COPY(record->boot, n->boot);
+    record->since_ticks = ticks_now();
+    /* A job inside another stays in that one's cgroup, and so under its limits. */
+    record->confined = n->cgroups && !job->parent;
+    record->share_level = shares_level(n, &record->grant);
+    if (claim_cards(job, err) == 0)
+        return modes_prepare(n, &record->grant, job->request->mode, err);
+    n->has_other_managers = true;
+    if (err->kind == ERROR_BUSY)
+        node_want_scan(n);
+    return -1;
+}
+
+void node_job_resume(struct node_job *job, const struct stop *stop, bool clearing)
+{
+    job->phase = PHASE_RUNNING;
+    job->needs_poll = job->may_begin = true;
+    job->clearing = clearing;
+    job->stop = (struct stop){stop->cause, xstrdup(stop->reason)};
+    job->record.confined = job->record.confined && job->node->cgroups;
+    job->earlier_boot = !string_equal(job->record.boot, job->node->boot);
+    /* A job that still runs has held its claims itself. Otherwise they may be another's by now. */
+    IGNORE(claim_cards(job, NULL));
+}
+
+void node_jobs_renew_claims(struct local_node *n)
+{
+    struct node_job *job;
+    TAILQ_FOREACH (job, &n->jobs, link) {
+        bool removed = false;
+        for (size_t i = 0; i < job->claim_count; i++)
+            removed = removed || claim_was_removed(job->claims[i]);
+        if (!removed)
+            continue;
+        size_t count = job->claim_count;
+        AUTO_FREE int *old = TAKE(job->claims);
+        job->claim_count = 0;
+        IGNORE(claim_cards(job, NULL));
+        while (count)
+            fd_close(&old[--count]);
+    }
+}
+
+static void on_client_close(struct rpc_watch *watch, enum rpc_close how)
+{
+    struct node_job *job = CONTAINER_OF(watch, struct node_job, connection);
+    if (how == RPC_SHUTDOWN)
+        return;
+    if (job->phase == PHASE_STARTING)
+        node_job_stop(job, STOP_CANCELLED, "its 'gpulot run' went away");
+    job->needs_poll = true;
+    rpc_server_wake(job->node->server);
+}
+
+void node_job_attach_client(struct node_job *job, struct rpc *rpc)
+{
+    rpc_attach(rpc, &job->connection, on_client_close);
+}
+
+struct node_job *node_job_of_client(const struct rpc *rpc)
+{
+    struct rpc_watch *watch = rpc_find_watch(rpc, on_client_close);
+    return watch ? CONTAINER_OF(watch, struct node_job, connection) : NULL;
+}
+
+int node_job_report(struct node_job *job, struct error *err)
+{
+    job->record.stop_cause = job->stop.cause;
+    const struct node_status status = {
+        .outcome = {job->clearing ? JOB_CLEARING : JOB_RUNNING, job->stop.reason, UNKNOWN, UNKNOWN,
+                    UNKNOWN},
+        .started_ms = job->started_ms,
+        .began = job->file.command.pid || job->earlier_boot,
+        .ready = job->ready,
+        .rendezvous = job->rendezvous,
+        .record = job->record,
+    };
+    job->unreported = job->report(job, &status, err) < 0;
+    return job->unreported ? -1 : 0;
+}
+
+void node_job_stop(struct node_job *job, enum stop_cause cause, const char *reason)
+{
+    if (!stop_set(&job->stop, cause, reason))
+        return;
+    if (job->phase == PHASE_STARTING)
+        job->phase = PHASE_RESTORING;
+    job->clearing = job->needs_poll = job->unreported = true;
+    rpc_server_wake(job->node->server);
+}
+
+void node_job_give_back(struct node_job *job, const char *reason, bool refused)
+{
+    job->obstacle = xstrdup(reason);
+    job->refused = refused;
+    job->phase = PHASE_RESTORING;
+    rpc_server_wake(job->node->server);
+}
+
+int64_t node_job_grace_s(const struct node_job *job)
+{
+    return job->grace_s == UNKNOWN ? job->node->config->kill_grace_s : job->grace_s;
+}
+
+char *node_job_status_path(const struct node_job *job)
+{
+    return xasprintf("%s/" STATUS_FOLDER "/%s", job->node->instance->state_folder,
+                     job->record.token);
+}
+
+struct node_job *node_job_first_outer(struct node_job *job)
+{
+    while (job && job->parent)
+        job = TAILQ_NEXT(job, link);
+    return job;
+}
+
+const struct node_job *node_job_outermost(const struct node_job *job)
+{
+    while (job && job->parent)
+        job = job->parent;
+    return job;
+}
+
+const struct grant *node_job_reachable(const struct node_job *job)
+{
+    job = node_job_outermost(job);
+    return job && job->record.confined ? &job->record.grant : NULL;
+}
+
+struct node_job *node_job_find(const struct local_node *n, struct job_id id)
+{
+    struct node_job *job = id.number ? TAILQ_FIRST(&n->jobs) : NULL;
+    while (job && !job_id_equal(job->id, id))
+        job = TAILQ_NEXT(job, link);
+    return job;
+}
+
+struct node_job *node_job_of_tokens(const struct local_node *n, const char *tokens)
+{
+    struct node_job *job, *innermost = NULL;
+    TAILQ_FOREACH (job, &n->jobs, link) {
+        if (tokens && strstr(tokens, job->record.token))
+            innermost = job;
+    }
+    return innermost;
+}
+
+/* Of jobs that have begun since the last tick. */
+static void learn_supervisors(const struct local_node *n)
+{
+    struct node_job *job;
+    TAILQ_FOREACH (job, &n->jobs, link) {
+        if (job->phase != PHASE_RUNNING || job->file.supervisor.pid)
+            continue;
+        AUTO_FREE char *path = node_job_status_path(job);
+        struct status_file file;
+        if (status_file_read(path, &file, NULL) == 0)
+            job->file.supervisor = file.supervisor;
+    }
+}
+
+struct node_job *node_job_of_pid(const struct local_node *n, pid_t pid)
+{
+    if (TAILQ_EMPTY(&n->jobs))
+        return NULL;
+    learn_supervisors(n);
+    /* A process that has cleared its environment still has an ancestor that we know. */
+    struct process_status status;
+    for (int i = 0; i < ANCESTORS_MAX && pid > 1 && process_read(pid, &status); i++) {
+        struct node_job *job;
+        TAILQ_FOREACH (job, &n->jobs, link) {
+            if (process_equal(job->file.supervisor, status.process))
+                return job;
+        }
+        AUTO_TEXT struct text environment = {0};
+        process_environment(pid, &environment);
+        if ((job = node_job_of_tokens(n, environment_get(&environment, TOKEN_VARIABLE))))
+            return job;
+        pid = status.parent;
+    }
+    return NULL;
+}
+
+bool node_jobs_hold_card(const struct local_node *n, const char *card_uuid)
+{
+    const struct node_job *job;
+    TAILQ_FOREACH (job, &n->jobs, link) {
+        if (job->claim_count && grant_find(&job->record.grant, card_uuid))
+            return true;
+    }
+    return false;
+}
+
+void node_jobs_list_holders(const struct local_node *n, struct holders *holders)
+{
+    NODE_EACH_OUTER_JOB (job, n)
+        *ARRAY_PUSH(holders->items, holders->count) =
+            (struct holder){job->id, node_user_name(n, job->owner), &job->record.grant};
+}

@@ -1,0 +1,185 @@
+#include "node/start.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "job/launch.h"
+#include "launch/request.h"
+#include "launch/status_file.h"
+#include "launch/variables.h"
+#include "manager/attempts.h"
+#include "manager/snapshot.h"
+#include "node/account.h"
+#include "node/modes.h"
+#include "node/node_job.h"
+#include "node/shares.h"
+#include "place/explain.h"
+
+static void add_tokens(const struct node_job *job, struct text *tokens)
+{
+    if (job->parent)
+        add_tokens(job->parent, tokens);
+    text_separate(tokens, ",");
+    text_add(tokens, job->record.token);
+}
+
+static int add_variables(const struct node_job *job, struct strings *variables, struct error *err)
+{
+    const struct local_node *n = job->node;
+    AUTO_TEXT struct text tokens = {0};
+    add_tokens(job, &tokens);
+    variables_for_job(&(struct job_facts){job->id, text_get(&tokens), n->inventory,
+                                          &job->record.grant, node_job_reachable(job),
+                                          n->config->mask_by_uuid},
+                      variables);
+    if (*job->launch.spec.origin.host)
+        variables_for_hosts(&job->launch, job->record.grant.gpu_count, variables);
+    strings_add_all(variables, &job->launch.variables);
+    return shares_add_variables(n, job, variables, err);
+}
+
+static int confine(const struct node_job *job, struct error *err)
+{
+    const struct local_node *n = job->node;
+    const struct grant *grant = &job->record.grant;
+    struct confinement confinement = {0};
+    for (size_t i = 0; i < grant->task_count; i++) {
+        confinement.cpu_milli += grant->tasks[i].cpu_milli;
+        confinement.ram_mib += grant->tasks[i].ram_mib;
+    }
+    devices_not_granted(n->config->device_folder, n->inventory, grant, &confinement.denied);
+    AUTO_FREE dev_t *numbers = confinement.denied.numbers;
+    return cgroup_create(n->cgroups, job_id_label(job->id).text, &confinement, err);
+}
+
+static int add_descriptors(const struct node_job *job, struct launch_request *request,
+                           struct error *err)
+{
+    AUTO_FREE char *path = node_job_status_path(job);
+    int fd = status_file_create(path, err);
+    for (size_t i = 0; fd >= 0; i++) {
+        request->fds[request->fd_count++] = fd;
+        if (i == job->claim_count)
+            return 0;
+        if ((fd = fcntl(job->claims[i], F_DUPFD_CLOEXEC, 0)) < 0)
+            error_errno(err, errno, "cannot hand on a claim");
+    }
+    return -1;
+}
+
+/* Moves what a background job executes out of its launch. */
+static void take_command(struct node_job *job, struct launch_request *request)
+{
+    struct job_spec *spec = &job->launch.spec;
+    job_spec_command(spec, job->launch.line, &request->argv);
+    SWAP(request->attrs, spec->exec.attrs);
+    SWAP(request->credential, spec->credential);
+    SWAP(request->environment, job->launch.environment);
+    request->output = TAKE(spec->exec.output);
+    request->error = TAKE(spec->exec.error);
+    request->log = node_log_path(job->node, job->id);
+    if (job->record.confined)
+        cgroup_procs_files(job->node->cgroups, request->id.text, &request->cgroup_files);
+}
+
+static int launch(struct node_job *job, struct error *err)
+{
+    struct local_node *n = job->node;
+    bool foreground = node_job_is_foreground(job);
+    AUTO_LAUNCH_REQUEST struct launch_request request = {
+        .id = job_id_label(job->id),
+        .time_limit_s = job->request->time_limit_s,
+        .grace_s = node_job_grace_s(job),
+        .report_always = job->request->mode != COMPUTE_MODE_UNKNOWN,
+        .manifest = job_launch_manifest(&job->launch, job->request),
+        .joins_cgroup = foreground && job->record.confined,
+        .multi_node = job->launch.hosts.count > 1,
+    };
+    if (add_variables(job, &request.variables, err) < 0 ||
+        (job->record.confined && confine(job, err) < 0) || add_descriptors(job, &request, err) < 0)
+        return -1;
+    if (!foreground)
+        take_command(job, &request);
+
+    AUTO_MESSAGE struct message message = {0};
+    launch_request_encode(&request, &message);
+    if (!foreground)
+        return launcher_send(&n->launcher, n->instance, n->cgroups, &message, err);
+    rpc_push(job->connection.rpc, &message);
+    return 0;
+}
+
+/* Returns as account_resolve does. A `gpulot run` on this host is already its owner's. */
+static int resolve_account(struct node_job *job, struct error *err)
+{
+    struct job_spec *spec = &job->launch.spec;
+    if (job->has_account || node_job_is_foreground(job))
+        return 1;
+    int result = account_resolve(job->node, &spec->origin, job->owner, job->created_ms,
+                                 &spec->credential, err);
+    job->has_account = result > 0;
+    return result;
+}
+
+/* The node starts nothing until the next tick, so that the job is not sent here again at once. */
+static void give_back_and_pause(struct node_job *job, const struct error *failure)
+{
+    manager_pause(job->node->manager, failure->text);
+    node_job_give_back(job, failure->text, false);
+}
+
+static bool could_ever_run_here(const struct node_job *job)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = {0};
+    snapshot_take(&snapshot, job->node->manager, job->parent ? job->parent->id : NO_JOB, POOL_BARE);
+    return place_could_ever(snapshot.pass.pool, job->request, NULL);
+}
+
+/* Whether the job's user is known and its modes are set. If that cannot be, it is given back. */
+static bool prepare(struct node_job *job)
+{
+    struct error err;
+    int account = resolve_account(job, &err);
+    if (account < 0 && err.kind == ERROR_BUSY)
+        give_back_and_pause(job, &err);
+    else if (account < 0)
+        node_job_give_back(job, err.text, true);
+    if (account <= 0)
+        return false;
+
+    enum modes_state modes = modes_check(job->node, job, &err);
+    if (modes == MODES_FAILED)
+        node_job_give_back(job, err.text, !could_ever_run_here(job));
+    return modes == MODES_SETTLED;
+}
+
+static void start(struct node_job *job)
+{
+    struct error err;
+    if (launch(job, &err) == 0) {
+        job->phase = PHASE_RUNNING;
+        if (job->in_manager)
+            attempt_note_launch(job->node->manager, job->context);
+    } else if (node_job_is_foreground(job) || err.kind == ERROR_INVALID) {
+        node_job_stop(job, STOP_CANNOT_START, err.text);
+    } else {
+        give_back_and_pause(job, &err);
+    }
+    job_launch_clear(&job->launch);
+}
+
+void start_ready_jobs(struct local_node *n)
+{
+    struct node_job *job;
+    TAILQ_FOREACH (job, &n->jobs, link) {
+        if (job->phase != PHASE_STARTING || !prepare(job))
+            continue;
+        if (job->may_begin) {
+            start(job);
+        } else if (!job->ready) {
+            job->ready = true;
+            IGNORE(node_job_report(job, NULL));
+        }
+    }
+}

@@ -1,0 +1,1 @@
+gpulot_component(rpc USES api worker PkgConfig::EVENT)
