@@ -14,8 +14,8 @@ def read_table(page: str) -> dict[str, set[str]]:
     table: dict[str, set[str]] = {}
     section = page.partition("\n## Folders\n")[2].partition("\n## ")[0]
     for folders, uses in re.findall(r"^\|( `[^|]*)\|.*\|([^|]*)\|$", section, re.MULTILINE):
-        named = set(table) if uses.strip() == "the above" else set(re.findall(r"\w+", uses))
-        table.update({folder: named for folder in re.findall(r"`(\w+)`", folders)})
+        named = set(re.findall(r"[\w/]+", uses))
+        table.update({folder: named for folder in re.findall(r"`([\w/]+)`", folders)})
     return table
 
 
@@ -35,14 +35,14 @@ def includes(src: pathlib.Path, file: pathlib.Path) -> Iterator[tuple[int, str]]
             for start in (file.parent, src):
                 header = pathlib.Path(os.path.normpath(start / found[1]))
                 if header.is_file() and src in header.parents:
-                    yield number, header.relative_to(src).parts[0]
+                    yield number, str(header.parent.relative_to(src))
                     break
 
 
 def faults(root: pathlib.Path) -> Iterator[str]:
     src = root / "src"
     table = read_table((root / PAGE).read_text())
-    folders = {path.name for path in src.iterdir() if path.is_dir()}
+    folders = {str(path.relative_to(src)) for path in src.rglob("*") if path.is_dir()}
     for name in sorted(set(table).union(*table.values()) - folders):
         yield f"{PAGE}: there is no src/{name}"
     for folder in sorted(folders):
@@ -52,7 +52,7 @@ def faults(root: pathlib.Path) -> Iterator[str]:
         allowed = within_reach(table, folder)
         if folder in allowed:
             yield f"{PAGE}: {folder} depends on itself"
-        for file in sorted((src / folder).rglob("*.[ch]")):
+        for file in sorted((src / folder).glob("*.[ch]")):
             for number, used in includes(src, file):
                 if used != folder and used not in allowed:
                     yield f"{file.relative_to(root)}:{number}: {folder} may not use {used}"

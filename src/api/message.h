@@ -1,7 +1,7 @@
 /* message.h - what clients, the daemon and supervisors send each other over Unix sockets.
  *
  * A frame is two 32-bit lengths, a JSON object, and an attachment of raw bytes. Descriptors ride on
- * its first byte. docs/architecture.md lists the operations. */
+ * its first byte. daemon/dispatch.c lists the operations. */
 #pragma once
 #include "base/error.h"
 #include "base/json.h"

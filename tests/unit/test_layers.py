@@ -14,7 +14,8 @@ PAGE = """# Architecture
 | `base` | Text | |
 | `request` | Asks | base |
 | `place` | Fits | request |
-| `cli`, `top` | Front doors | the above |
+| `cli/part` | A part of one | request |
+| `cli`, `top` | Front doors | cli/part, place |
 
 ## Tests
 
@@ -23,7 +24,7 @@ PAGE = """# Architecture
 
 
 def check(root, file="cli/a.c", line="", page=PAGE):
-    for folder in ("base", "request", "place", "cli", "top"):
+    for folder in ("base", "request", "place", "cli", "cli/part", "top"):
         (root / "src" / folder).mkdir(parents=True)
         (root / "src" / folder / "a.h").touch()
     (root / "src" / file).parent.mkdir(exist_ok=True)
@@ -41,7 +42,10 @@ def check(root, file="cli/a.c", line="", page=PAGE):
     ("cli/a.c", '#include "place/a.h"', ""),
     ("base/a.c", '#include "place/a.h"', "src/base/a.c:2: base may not use place"),
     ("base/b.h", "# include <request/a.h>", "src/base/b.h:2: base may not use request"),
-    ("cli/part/a.c", '#include "../../top/a.h"', "src/cli/part/a.c:2: cli may not use top"),
+    ("cli/part/a.c", '#include "../../top/a.h"', "src/cli/part/a.c:2: cli/part may not use top"),
+    ("cli/a.c", '#include "part/a.h"', ""),
+    ("cli/part/a.c", '#include "cli/a.h"', "src/cli/part/a.c:2: cli/part may not use cli"),
+    ("cli/more/a.c", "", "docs/architecture.md: src/cli/more has no row in the table of folders"),
     ("new/a.c", "", "docs/architecture.md: src/new has no row in the table of folders"),
 ])
 def test_includes_are_held_to_the_table(tmp_path, file, line, complaint):
@@ -50,6 +54,7 @@ def test_includes_are_held_to_the_table(tmp_path, file, line, complaint):
 
 @pytest.mark.parametrize("old, new, complaint", [
     ("| Text | |", "| Text | place |", "base depends on itself"),
+    ("| A part of one | request |", "| A part of one | cli |", "cli/part depends on itself"),
     ("| Fits | request |", "| Fits | gone |", "there is no src/gone"),
     ("## Folders", "## Parts", "src/base has no row"),
 ])
