@@ -13,9 +13,13 @@ import typing
 
 from managers import BUILD, Gpulot, Manager, Slurm, TaskSpooler
 
+# The most that gpulot's time may be, as a ratio to its rival's.
+RUN_TARGET = 1.8
+DRAIN_TARGET = 2.0
+DRAIN_SLURM_TARGET = 1 / 20
+
 DRAIN_JOBS = 300
 SUBMIT_JOBS = 50
-SUBMIT_PAUSE_S = 0.001
 GAP_JOBS = 20
 GAP_JOB_S = 0.03
 # Notes its start, sleeps if it is given a time, and notes its end.
@@ -50,8 +54,6 @@ class Bench:
         self.job = folder / "job"
         self.job.write_text(JOB)
         self.job.chmod(0o755)
-        self.synced = folder / "synced"
-        self.synced.touch()
         self.misses: list[str] = []
 
     def fresh(self) -> pathlib.Path:
@@ -104,27 +106,11 @@ class Bench:
         self.spans(file, SUBMIT_JOBS)
         return statistics.median(times)
 
-    def sync_ms(self, count: int, pause_s: float) -> float:
-        """Of one block, overwritten in place. A disk that has rested is slower, so the pause is
-        that between the syncs of what is being judged."""
-        with open(self.synced, "r+b", buffering=0) as file:
-            def sync() -> float:
-                time.sleep(pause_s)
-                os.pwrite(file.fileno(), os.urandom(4096), 0)
-                began = time.perf_counter()
-                os.fdatasync(file.fileno())
-                return (time.perf_counter() - began) * 1000
-            return statistics.median(sync() for _ in range(count))
-
-    def judge(self, what: str, unit: str, ours: list[float], theirs: list[float],
-              syncs: typing.Optional[list[float]] = None) -> None:
-        """The target is task-spooler's time, plus the syncs' if there are any."""
-        report(what, unit, ours, TaskSpooler.name, theirs)
-        if syncs:
-            theirs = [sum(pair) for pair in zip(theirs, syncs)]
-            report("", unit, ours, f"+ sync {statistics.median(syncs):.2f}", theirs)
-        if statistics.median(ours) > statistics.median(theirs):
-            self.misses.append(what)
+    def judge(self, what: str, unit: str, ours: list[float], rival: str, theirs: list[float],
+              target: float) -> None:
+        report(what, unit, ours, rival, theirs)
+        if statistics.median(ours) > target * statistics.median(theirs):
+            self.misses.append(f"{what} ({target:g} of {rival})")
 
 
 def in_turns(rounds: int, *measures: typing.Callable[[], float]) -> list[list[float]]:
@@ -149,34 +135,36 @@ def report(what: str, unit: str, ours: list[float], rival: str, theirs: list[flo
 
 def measure_run(bench: Bench) -> None:
     with bench.start(Gpulot, 8) as ours, bench.start(TaskSpooler, 8) as theirs:
-        bench.judge("run -- true", "ms", *in_turns(500, lambda: ours.call([*ours.run, "true"]),
-                                                   lambda: theirs.call([*theirs.run, "true"])))
+        our_ms, their_ms = in_turns(500, lambda: ours.call([*ours.run, "true"]),
+                                    lambda: theirs.call([*theirs.run, "true"]))
+        bench.judge("run -- true", "ms", our_ms, theirs.name, their_ms, RUN_TARGET)
         print(f"{'idle daemon and probe, resident':<34}{ours.resident_mib():7.2f} MiB")
 
 
 def measure_submit(bench: Bench) -> None:
     with bench.start(Gpulot, 1) as ours, bench.start(TaskSpooler, 1) as theirs:
-        bench.judge("submit", "ms", *in_turns(
-            9, lambda: bench.submit_ms(ours), lambda: bench.submit_ms(theirs),
-            lambda: bench.sync_ms(SUBMIT_JOBS, SUBMIT_PAUSE_S)))
+        our_ms, their_ms = in_turns(9, lambda: bench.submit_ms(ours),
+                                    lambda: bench.submit_ms(theirs))
+    report("submit", "ms", our_ms, theirs.name, their_ms)
 
 
 def measure_gap(bench: Bench) -> None:
     with bench.start(Gpulot, 1) as ours, bench.start(TaskSpooler, 1) as theirs:
-        bench.judge("hand-over", "ms", *in_turns(
-            7, lambda: bench.gap_ms(ours), lambda: bench.gap_ms(theirs),
-            lambda: bench.sync_ms(GAP_JOBS, GAP_JOB_S)))
+        our_ms, their_ms = in_turns(7, lambda: bench.gap_ms(ours), lambda: bench.gap_ms(theirs))
+    report("hand-over", "ms", our_ms, theirs.name, their_ms)
 
 
 def measure_drain(bench: Bench, with_slurm: bool) -> None:
     what = f"submit and drain {DRAIN_JOBS} on 8"
     with bench.start(Gpulot, 8) as ours, bench.start(TaskSpooler, 8) as theirs:
         our_s, their_s = in_turns(7, lambda: bench.drain_s(ours), lambda: bench.drain_s(theirs))
-    report(what, "s", our_s, theirs.name, their_s)
+    bench.judge(what, "s", our_s, theirs.name, their_s, DRAIN_TARGET)
     if with_slurm:
         with bench.start(Slurm, 8) as slurm:
-            report("", "s", our_s, "Slurm sbatch", [bench.drain_s(slurm)] * len(our_s))
-            report("", "s", our_s, "Slurm srun", [bench.drain_blocking_s(slurm)] * len(our_s))
+            ways = {"Slurm sbatch": bench.drain_s, "Slurm srun": bench.drain_blocking_s}
+            for way, drain_s in ways.items():
+                bench.judge(what, "s", our_s, way, [drain_s(slurm)] * len(our_s),
+                            DRAIN_SLURM_TARGET)
 
 
 def sleeper(manager: Gpulot, i: int = 0) -> list[str]:

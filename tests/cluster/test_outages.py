@@ -124,6 +124,8 @@ def test_a_host_that_is_said_to_be_gone_loses_its_jobs(cluster):
     assert (lost["state"], lost["reason"]) == ("lost", "root said that b is gone")
     first_pid = again.pid
     again.started(2)
+    assert cluster.postgres.sql("SELECT number, state, reason FROM gpulot.attempts") == [
+        [again.id, "lost", "root said that b is gone"]]
 
     b.start_daemon()
     until(lambda: not alive(first_pid) and not alive(once.pid))

@@ -1,10 +1,12 @@
 """Sick or unusual hardware, made so by editing the machine under running jobs."""
+import contextlib
 import datetime
 import sqlite3
 
 import pytest
 
 from harness import alive, cards, machine, until
+from keepsakes import store_file
 from nomad_client import Plugin, refusal, sick
 from workloads import Gate, enqueue, occupy
 
@@ -118,6 +120,11 @@ def test_a_job_that_asked_is_requeued_on_another_card(lab):
     job.open()
     assert not host.await_state(job.id, "done")["hardware_failure"]
     assert gpus(host)[first]["failed_jobs"] == [job.id]
+    file = store_file(host)
+    host.call("daemon", "stop")
+    with contextlib.closing(sqlite3.connect(file)) as store:
+        [(state, reason, record)] = store.execute("SELECT state, reason, run FROM attempts")
+    assert state == "failed" and "Xid 48" in reason and UUIDS[first] in record
 
 
 @pytest.mark.parametrize("then, state", [("nothing", "queued"), ("cancel", "cancelled")])

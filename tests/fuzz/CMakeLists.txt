@@ -20,6 +20,7 @@ else()
 endif()
 
 gpulot_fuzzer(grpc grpc echo_messages)
+gpulot_fuzzer(job cluster_proto)
 gpulot_fuzzer(kube kube)
 gpulot_fuzzer(lists cli replay)
 gpulot_fuzzer(machine sim)
