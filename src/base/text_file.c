@@ -37,14 +37,16 @@ int text_file_decode(struct text *contents, struct error *err)
 
     char *data = contents->data;
     size_t kept = 0, line = 1;
+    bool cr_ends_lines = contents->length && data[contents->length - 1] == '\r' &&
+                         !memchr(data, '\n', contents->length);
     for (size_t i = string_starts(data, "\xef\xbb\xbf") ? 3 : 0; i < contents->length; i++) {
         if (data[i] == '\0')
             return error_set(err, ERROR_INVALID,
                              "line %zu: a NUL byte; save the file as UTF-8 text", line);
         if (data[i] == '\r' && data[i + 1] == '\n')
             continue;
-        line += data[i] == '\n';
-        data[kept++] = data[i];
+        data[kept] = (char)(cr_ends_lines && data[i] == '\r' ? '\n' : data[i]);
+        line += data[kept++] == '\n';
     }
     data[kept] = '\0';
     contents->length = kept;

@@ -10,8 +10,8 @@
     "a carriage return with no line feed; save the file with LF or CRLF line ends"
 
 /* Decodes in place. Text is UTF-8, unless a byte order mark declares UTF-16. The mark is dropped
- * and CRLF becomes LF; all other bytes stay, including a lone CR. A NUL is an error that names its
- * line. */
+ * and CRLF becomes LF. So does CR, in a file whose only line end it is. All other bytes stay. A NUL
+ * is an error that names its line. */
 MUST_USE int text_file_decode(struct text *contents, struct error *err);
 
 /* file_read, then text_file_decode. The path "-" is standard input. Errors name the file. */

@@ -106,11 +106,8 @@ static bool is_miscased(const char *text, const char *prefix)
  * command, a CR is the script's own data. */
 static int find_cr_line_end(const char *script, const char *prefix)
 {
-    const char *last = strrchr(script, '\r');
-    if (!last)
+    if (!strchr(script, '\r'))
         return 0;
-    if (!last[1] && !strchr(script, '\n'))
-        return 1;
     AUTO_FREE char *copy = xstrdup(script);
     int line = 1;
     bool in_header = true, continued = false;

@@ -327,7 +327,7 @@ def test_a_whole_node(pbs):
 
 def test_bad_input_is_refused_and_nothing_is_queued(pbs):
     for script, args, words in [
-        ("", [], "empty"), ("a\0b", [], "NUL"), ("true\rtrue\r", [], "carriage return"),
+        ("", [], "empty"), ("a\0b", [], "NUL"), ("#a\rtrue\n", [], "carriage return"),
         ("#PBS -Z\ntrue", [], "line 1: unknown option"),
         ("true", ["-l", "nodes=1,procs=2"], "one -l"), ("true", ["-d", "absent"], "cannot start"),
         ("true", ["-l", "gpus=1:prohibited"], "prohibited"), ("", ["absent.pbs"], "No such file"),

@@ -61,6 +61,7 @@ KINDS = {
 }
 SAVINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
     "a byte-order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16, big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
@@ -89,16 +90,6 @@ def test_every_saving_gives_the_clean_result(host, kind):
     assert status == 0 and words in clean
     for name, save in SAVINGS.items():
         assert read(host, kind, save(text)) == (0, clean), name
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_cr_line_ends_are_read_or_refused(host, kind):
-    text = KINDS[kind][1]
-    status, said = read(host, kind, text.replace("\n", "\r").encode())
-    if kind in ("sweep", "script"):
-        assert status != 0 and "line 1: a carriage return with no line feed" in said
-    else:
-        assert (status, said) == read(host, kind, text.encode())
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -22,6 +22,8 @@ static void test_decode(void **state)
         {"a NUL", BYTES("x\r\ny\0"), "line 2: a NUL byte; save the file as UTF-8 text"},
         {"UTF-8's mark", BYTES("\xef\xbb\xbfx"), "x"},
         {"CRLF, and a lone CR", BYTES("x\ry\r\nz\r"), "x\ry\nz\r"},
+        {"CR as the only line end", BYTES("x\ry\r"), "x\ny\n"},
+        {"a CR within the only line", BYTES("x\ry"), "x\ry"},
         {"bytes that are not UTF-8", BYTES("caf\xe9"), "caf\xe9"},
         {"empty", BYTES(""), ""},
         {"half a pair at the end", BYTES("\xff\xfe\x3d\xd8"), "broken UTF-16 at byte 2"},
