@@ -84,7 +84,7 @@ def keep_postgres(lab):
     host = cluster.join("box", MACHINE, config=CONFIG)
     said = fill(host)
     host.power_off()
-    (version,), = cluster.postgres.sql("SELECT format FROM gpulot.cluster")
+    (version,), = cluster.postgres.sql("SELECT migrations FROM gpulot.cluster")
     dump = cluster.postgres.run("pg_dump", "--inserts", "queue")
     lines = [line for line in dump.splitlines() if line and not line.startswith(("--", "\\"))]
     keep("postgres", version, ".sql", said, lambda path: path.write_text("\n".join(lines) + "\n"))

@@ -38,6 +38,11 @@ const char *environment_get(const struct text *block, const char *name)
     return NULL;
 }
 
+void environment_add_change(struct strings *changes, const char *name, const char *value)
+{
+    strings_addf(changes, "%s%s%s", name, value ? "=" : "", value ? value : "");
+}
+
 void environment_change(struct text *block, const struct strings *changes)
 {
     struct text changed = {0};

@@ -9,6 +9,9 @@ void environment_capture(struct text *block);
 /* The value of a variable, borrowed from the block, or NULL. */
 const char *environment_get(const struct text *block, const char *name);
 
+/* Adds a change for environment_change. A NULL `value` removes the variable. */
+void environment_add_change(struct strings *changes, const char *name, const char *value);
+
 /* Makes each change: "NAME=VALUE" sets a variable, and "NAME" removes it. */
 void environment_change(struct text *block, const struct strings *changes);
 

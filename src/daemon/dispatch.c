@@ -22,7 +22,8 @@ enum scan_need {
 
 enum {
     MAKES_JOB = 1,   /* the caller's groups must be current */
-    SHOWS_NAMES = 2, /* it changes nothing, so it may be answered again once names are known */
+    FOR_OWNER = 2,   /* it is held to the limits of a user who may not be the caller */
+    SHOWS_NAMES = 4, /* it changes nothing, so it may be answered again once names are known */
 };
 
 static const struct operation {
@@ -30,7 +31,7 @@ static const struct operation {
     enum scan_need alone, in_cluster;
     int flags;
 } operations[] = {
-    {"alter", FRESH_SCAN, ANY_SCAN, 0},
+    {"alter", FRESH_SCAN, ANY_SCAN, FOR_OWNER},
     {"ask", NO_SCAN, NO_SCAN, 0},
     {"cancel", NO_SCAN, NO_SCAN, 0},
     {"daemon", NO_SCAN, NO_SCAN, 0},
@@ -50,7 +51,7 @@ static const struct operation {
     {"read_log", NO_SCAN, NO_SCAN, 0},
     {"release", NO_SCAN, NO_SCAN, 0},
     {"resume", FRESH_SCAN, FRESH_SCAN, 0},
-    {"retry", FRESH_SCAN, ANY_SCAN, MAKES_JOB},
+    {"retry", FRESH_SCAN, ANY_SCAN, MAKES_JOB | FOR_OWNER},
     {"run", FRESH_SCAN, ANY_SCAN, MAKES_JOB},
     {"serve", NO_SCAN, NO_SCAN, 0},
     {"show", ANY_SCAN, ANY_SCAN, SHOWS_NAMES},
@@ -128,6 +129,15 @@ static int stop(struct daemon *d, struct rpc *rpc, struct error *err)
     return describe_daemon(d, rpc);
 }
 
+/* For a request that was answered while some user's name was still being looked up. */
+static bool is_worth_repeating(const struct rpc *rpc, int result, const struct error *err)
+{
+    int flags = operation_of(rpc)->flags;
+    if (result >= 0)
+        return result == 0 && (flags & SHOWS_NAMES);
+    return err->kind == ERROR_DENIED || (err->kind == ERROR_BUSY && (flags & FOR_OWNER));
+}
+
 static int handle(void *context, struct rpc *rpc, struct error *err)
 {
     struct daemon *d = context;
@@ -136,12 +146,10 @@ static int handle(void *context, struct rpc *rpc, struct error *err)
     if (!rpc_is_remote(rpc) && rpc_op_is(rpc, "stop"))
         return stop(d, rpc, err);
 
-    int64_t misses = user_db_misses(d->user_db);
+    int64_t misses = user_db_misses(d->user_db), last_number = store_last_number(d->state.store);
     int result = agent_handle(d->agent, rpc, err);
-    /* A denial has changed nothing, and may name the job's owner. */
-    bool may_repeat = result < 0 ? err->kind == ERROR_DENIED
-                                 : result == 0 && (operation_of(rpc)->flags & SHOWS_NAMES);
-    if (may_repeat && user_db_misses(d->user_db) != misses && !user_db_is_slow(d->user_db)) {
+    if (user_db_misses(d->user_db) != misses && !user_db_is_slow(d->user_db) &&
+        store_last_number(d->state.store) == last_number && is_worth_repeating(rpc, result, err)) {
         json_object_clear(rpc->reply.body);
         return RPC_AGAIN;
     }

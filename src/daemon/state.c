@@ -61,18 +61,12 @@ static int take_lock(struct state *state, const struct instance *instance, struc
     return 0;
 }
 
-static void read_identity(const char *key, const char *value, void *text)
-{
-    (void)key;
-    text_add(text, value);
-}
-
 /* Our name in claims belongs to the store and not to its path: if the store is removed, the jobs
  * that it knew of must look like another manager's to the next daemon. */
 static int open_claims(struct state *state, const struct instance *instance, struct error *err)
 {
     AUTO_TEXT struct text identity = {0};
-    if (store_kv_each(state->store, IDENTITY_NAMESPACE, read_identity, &identity, err) < 0)
+    if (store_kv_get(state->store, IDENTITY_NAMESPACE, "", &identity, err) < 0)
         return -1;
     if (!identity.length) {
         text_addf(&identity, "%" PRId64 " %d", clock_wall_ms(), getpid());

@@ -97,6 +97,19 @@ static int read_command(struct job_spec *spec, const json_t *json, struct error 
     return 0;
 }
 
+static bool is_nested_beyond(json_t *json, int depth)
+{
+    const char *key;
+    size_t index;
+    json_t *value;
+    bool beyond = depth < 0;
+    json_object_foreach (json, key, value)
+        beyond = beyond || is_nested_beyond(value, depth - 1);
+    json_array_foreach (json, index, value)
+        beyond = beyond || is_nested_beyond(value, depth - 1);
+    return beyond;
+}
+
 int job_spec_read_change(struct job_spec *spec, const json_t *body, struct error *err)
 {
     if (json_is_string(json_object_get(body, "name")))
@@ -109,6 +122,11 @@ int job_spec_read_change(struct job_spec *spec, const json_t *body, struct error
     if (priority < -JOB_PRIORITY_MAX || priority > JOB_PRIORITY_MAX)
         return error_set(err, ERROR_INVALID, "the priority is out of bounds");
     spec->sched.priority = (int)priority;
+    /* They are wrapped in other messages, which must stay within the parser's own limit. */
+    if (is_nested_beyond(json_object_get(body, "tags"), JOB_ANNOTATIONS_MAX_DEPTH) ||
+        is_nested_beyond(json_object_get(body, "notes"), JOB_ANNOTATIONS_MAX_DEPTH))
+        return error_set(err, ERROR_INVALID, "a job's annotations are nested more than %d deep",
+                         JOB_ANNOTATIONS_MAX_DEPTH);
     return read_options(spec, body, err);
 }
 

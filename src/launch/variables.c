@@ -35,8 +35,8 @@ static void add_share(const struct grant *grant, struct strings *changes)
 static void set_mask(struct strings *changes, const char *name, const char *own_name,
                      const char *value)
 {
-    strings_addf(changes, "%s%s%s", name, value ? "=" : "", value ? value : "");
-    strings_addf(changes, "%s%s%s", own_name, value ? "=" : "", value ? value : "");
+    environment_add_change(changes, name, value);
+    environment_add_change(changes, own_name, value);
 }
 
 static void add_nvidia_masks(const struct job_facts *facts, const char *uuids,

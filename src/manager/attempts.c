@@ -19,7 +19,8 @@ int attempt_start(struct manager *m, struct job *job, const struct grant *grant,
     char token[TOKEN_SIZE];
     snprintf(token, sizeof token, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
     job->attempt = attempt_new(token, grant, m->clock.wall_ms());
-    job->attempt->no_wait = job->submission->no_wait;
+    /* A host across a cluster may find that the cards are not free after all. */
+    job->attempt->no_wait = job->submission->no_wait && m->executor->remote;
 
     struct executor *executor = m->executor;
     if (executor->ops->start(executor, job, err) == 0) {
@@ -44,7 +45,11 @@ static void save(struct manager *m, struct job *job, bool clearing)
 
 void attempt_stop(struct manager *m, struct job *job, enum stop_cause cause, const char *reason)
 {
-    if (!stop_set(&job->attempt->stop, cause, reason))
+    struct stop *stop = &job->attempt->stop;
+    /* Whatever else is ending the job, losing its host could yet requeue it. */
+    if (cause == STOP_CANCELLED && stop->cause != STOP_CANCELLED)
+        stop->cause = STOP_NONE;
+    if (!stop_set(stop, cause, reason))
         return;
     save(m, job, true);
     store_want_sync(m->store);

@@ -24,6 +24,7 @@ static void on_close(struct rpc_watch *watch, enum rpc_close how)
 void foreground_attach(struct submission *submission, struct rpc *rpc)
 {
     rpc_attach(rpc, &submission->connection, on_close);
+    submission->detached_ms = 0;
 }
 
 struct submission *foreground_of(const struct rpc *rpc)

@@ -71,7 +71,8 @@ static int load_job(const struct job_row *row, void *context, struct error *err)
             return -1;
     }
     struct job *job = submission_add_job(loader->submission, row->id.index, status->state);
-    job->held_by = status->held_by;
+    /* Release 0.1.0 leaves this as it was when it releases a job. */
+    job->held_by = status->state == JOB_HELD ? status->held_by : UNKNOWN;
     if (job_is_waiting(job))
         return 0;
     job->attempt =

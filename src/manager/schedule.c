@@ -52,6 +52,7 @@ static void run_pass(struct manager *m, struct job_id parent)
 
 void schedule_run(struct manager *m)
 {
+    m->pass_due = false; /* first, since what this pass finds may call for another */
     run_pass(m, NO_JOB);
     struct map visited = {0};
     struct submission *submission;
@@ -64,7 +65,7 @@ void schedule_run(struct manager *m)
     }
     map_clear(&visited, NULL);
     foreground_tell_reasons(m);
-    m->pass_due = m->deep_pass_due = false;
+    m->deep_pass_due = false;
 }
 
 bool schedule_has_waiting_jobs(const struct manager *m)

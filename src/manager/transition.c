@@ -8,7 +8,10 @@ static int store_active(struct manager *m, const struct job *job, enum job_state
     AUTO_FREE char *attempt = attempt_encode(job->attempt);
     struct job_status status = job_status_of(state);
     status.started_ms = job->attempt->started_ms;
-    status.reason = job->attempt->stop.reason;
+    /* A controller of release 0.1.0 would send a node's own stop back to it as a cancel. A node
+     * repeats its stop to each new controller in any case. */
+    if (!m->executor->remote || stop_is_managers(&job->attempt->stop))
+        status.reason = job->attempt->stop.reason;
     status.attempt = attempt;
     return store_update(m->store, &job->entry.id, 1, &status, err);
 }

@@ -140,8 +140,6 @@ static int start(struct executor *executor, struct job *job, struct error *err)
 
 static void resume(struct executor *executor, struct job *job, const struct job_spec *spec)
 {
-    /* If it turns out never to have been launched, its client has long had its answer. */
-    job->attempt->no_wait = false;
     node_job_resume(add_job(node_of(executor), job, spec), &job->attempt->stop,
                     job->state == JOB_CLEARING);
 }

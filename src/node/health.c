@@ -15,23 +15,18 @@
 /* With no job to lose, a failure only has to be dated about right. */
 #define IDLE_SCAN_MS 10000
 
-static void read_stored(const char *key, const char *value, void *stored)
-{
-    json_t *json = json_loads(value, 0, NULL);
-    json_object_set_new(stored, key, json ? json : json_null());
-}
-
 int node_health_open(struct local_node *n, struct error *err)
 {
     n->health = xcalloc(1, sizeof *n->health);
-    AUTO_JSON json_t *stored = json_object();
-    if (store_kv_each(n->store, NAMESPACE, read_stored, stored, err) < 0)
+    AUTO_TEXT struct text faults_text = {0}, known_text = {0};
+    if (store_kv_get(n->store, NAMESPACE, FAULTS_KEY, &faults_text, err) < 0 ||
+        store_kv_get(n->store, NAMESPACE, KNOWN_GPUS_KEY, &known_text, err) < 0)
         return -1;
-    const json_t *faults = json_object_get(stored, FAULTS_KEY);
-    if (faults && fault_log_from_json(&n->health->faults, faults, n->boot, err) < 0)
+    AUTO_JSON json_t *faults = json_loads(text_get(&faults_text), 0, NULL);
+    if (faults_text.length && fault_log_from_json(&n->health->faults, faults, n->boot, err) < 0)
         return error_wrap(err, "the store in %s", n->instance->state_folder);
 
-    const json_t *known = json_object_get(stored, KNOWN_GPUS_KEY);
+    AUTO_JSON json_t *known = json_loads(text_get(&known_text), 0, NULL);
     bool rebooted = !string_equal(json_get_string(known, "boot", ""), n->boot);
     struct node *remembered = known_gpus_from_json(known, rebooted);
     if (remembered) {

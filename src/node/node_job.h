@@ -31,15 +31,15 @@ typedef int node_job_reporter(struct node_job *job, const struct node_status *st
 struct node_job {
     struct local_node *node;
     node_job_reporter *report;
-    void *context;   /* the reporter's */
-    bool in_manager; /* the host's own manager counts its grant */
+    void *context; /* the reporter's */
 
     struct job_id id;
     char name[48];  /* "job 12.3" */
     char *job_name; /* as its owner gave it */
     uid_t owner;
-    struct request *request;
     bool requeue;
+    bool in_manager; /* the host's own manager counts its grant */
+    struct request *request;
     int64_t grace_s;         /* or UNKNOWN for the setting */
     struct node_job *parent; /* the job that it runs inside, or NULL */
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/environment.h"
 #include "base/log.h"
 #include "cap/terms.h"
 #include "config/cap_library.h"
@@ -95,12 +96,6 @@ static int compute_percent(const struct node_job *job)
     return percent;
 }
 
-/* A NULL `value` removes the variable. */
-static void set_variable(struct strings *changes, const char *name, const char *value)
-{
-    strings_addf(changes, "%s%s%s", name, value ? "=" : "", value ? value : "");
-}
-
 int shares_add_variables(const struct local_node *n, const struct node_job *job,
                          struct strings *changes, struct error *err)
 {
@@ -114,12 +109,12 @@ int shares_add_variables(const struct local_node *n, const struct node_job *job,
     }
     if (compute_percent(job) < 100)
         text_addf(&percent, "%d", compute_percent(job));
-    set_variable(changes, "GPULOT_SHARE_ENFORCE",
-                 grant_has_share(&job->record.grant) ? share_level_name(job->record.share_level)
-                                                     : NULL);
-    set_variable(changes, CAP_JOB_VARIABLE, caps.data);
-    set_variable(changes, OWN_PRELOAD_VARIABLE, library);
-    set_variable(changes, OWN_MPS_VARIABLE, percent.data);
+    environment_add_change(
+        changes, "GPULOT_SHARE_ENFORCE",
+        grant_has_share(&job->record.grant) ? share_level_name(job->record.share_level) : NULL);
+    environment_add_change(changes, CAP_JOB_VARIABLE, caps.data);
+    environment_add_change(changes, OWN_PRELOAD_VARIABLE, library);
+    environment_add_change(changes, OWN_MPS_VARIABLE, percent.data);
     return 0;
 }
 

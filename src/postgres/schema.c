@@ -8,8 +8,8 @@
 #define LEAD_TRIES 3
 #define LEAD_RETRY_MS 10
 
-/* Step N migrates format N to N + 1. Never edit a released step. */
-static const char *const migrations[CLUSTER_FORMAT_VERSION] = {
+/* `cluster.migrations` counts those that have been made. Never edit a released one. */
+static const char *const migrations[] = {
     "CREATE SCHEMA IF NOT EXISTS gpulot;"
     "CREATE TABLE cluster (format integer NOT NULL, id text NOT NULL, epoch bigint NOT NULL,"
     " leader text);"
@@ -37,6 +37,7 @@ static const char *const migrations[CLUSTER_FORMAT_VERSION] = {
     "CREATE TABLE notes (topic text, key text, value text NOT NULL, PRIMARY KEY (topic, key));"
     "INSERT INTO notes VALUES ('store', 'last_number', '1000000');",
 
+    "ALTER TABLE cluster ADD migrations integer;"
     "ALTER TABLE jobs ADD held_by bigint, ADD revision bigint;"
     "CREATE TABLE revisions (number bigint, revision bigint, name text NOT NULL,"
     " priority bigint NOT NULL, request text NOT NULL, terms text NOT NULL,"
@@ -47,8 +48,8 @@ static const char *const migrations[CLUSTER_FORMAT_VERSION] = {
 };
 _Static_assert(CLUSTER_FIRST_NUMBER == 1000001, "the first migration has this number");
 
-/* 0 if there is no cluster here. */
-static int64_t read_format(struct store *store, struct error *err)
+/* How many migrations have been made, which is 0 if there is no cluster here. */
+static int64_t count_migrations(struct store *store, struct error *err)
 {
     AUTO_QUERY struct query find =
         query_begin(store, "SELECT count(*) FROM pg_catalog.pg_tables"
@@ -57,7 +58,9 @@ static int64_t read_format(struct store *store, struct error *err)
         return -1;
     if (!column_known(&find, 0))
         return 0;
-    AUTO_QUERY struct query query = query_begin(store, "SELECT max(format) FROM gpulot.cluster");
+    AUTO_QUERY struct query query = query_begin(
+        store, "SELECT max(format), max(coalesce((to_jsonb(cluster) ->> 'migrations')::integer, 1))"
+               " FROM gpulot.cluster");
     if (query_row(&query, err) < 0)
         return -1;
     int64_t format = column_known(&query, 0);
@@ -67,38 +70,40 @@ static int64_t read_format(struct store *store, struct error *err)
         return error_set(err, ERROR_REFUSED,
                          "the database has format %d, from a newer gpulot; this one reads up to %d",
                          (int)format, CLUSTER_FORMAT_VERSION);
-    return format;
+    return column_known(&query, 1);
 }
 
-/* Returns the format that it found. Creates a missing cluster only if `creates` is set. */
+/* Returns how many had been made before. Creates a missing cluster only if `creates` is set. */
 static int64_t migrate(struct store *store, bool creates, struct error *err)
 {
     if (postgres_script(store, "BEGIN; SELECT pg_advisory_xact_lock(" MAKER_LOCK ")", err) < 0)
         return -1;
-    int64_t format = read_format(store, err);
-    for (int64_t step = format; step >= (creates ? 0 : 1) && step < CLUSTER_FORMAT_VERSION;
-         step++) {
-        AUTO_FREE char *script =
-            xasprintf("%s UPDATE cluster SET format = %d", migrations[step], (int)step + 1);
-        if (postgres_script(store, script, err) < 0)
-            return -1;
-    }
-    return format < 0 || postgres_script(store, "COMMIT", err) < 0 ? -1 : format;
+    int64_t made = count_migrations(store, err), known = ARRAY_LEN(migrations);
+    if (made < 0)
+        return -1;
+    AUTO_TEXT struct text script = {0};
+    for (int64_t next = made; (made || creates) && next < known; next++)
+        text_add(&script, migrations[next]);
+    if (script.length)
+        text_addf(&script, "UPDATE cluster SET format = %d, migrations = %d;",
+                  CLUSTER_FORMAT_VERSION, (int)known);
+    text_add(&script, "COMMIT");
+    return postgres_script(store, script.data, err) < 0 ? -1 : made;
 }
 
 int schema_make(struct store *store, struct error *err)
 {
-    int64_t format = migrate(store, true, err);
-    return format < 0 ? -1 : format == 0;
+    int64_t made = migrate(store, true, err);
+    return made < 0 ? -1 : made == 0;
 }
 
 char *schema_cluster_id(struct store *store, struct error *err)
 {
-    int64_t format = read_format(store, err);
-    if (format == 0)
+    int64_t made = count_migrations(store, err);
+    if (made == 0)
         error_set(err, ERROR_NOT_FOUND,
                   "the database holds no cluster; 'gpulot cluster init URL' makes one");
-    if (format <= 0)
+    if (made <= 0)
         return NULL;
     AUTO_QUERY struct query query = query_begin(store, "SELECT id FROM cluster");
     return query_row(&query, err) > 0 ? xstrdup(column_string(&query, 0)) : NULL;

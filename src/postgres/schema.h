@@ -2,7 +2,9 @@
 #pragma once
 #include "postgres/postgres.h"
 
-#define CLUSTER_FORMAT_VERSION 2
+/* A release refuses a database of a later format. So the format rises only with a migration that
+ * earlier releases cannot work beside, and a cluster can be upgraded one host at a time. */
+#define CLUSTER_FORMAT_VERSION 1
 
 /* Returns 1 if it created the tables, and 0 if they existed and are now up to date. */
 MUST_USE int schema_make(struct store *store, struct error *err);

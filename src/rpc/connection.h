@@ -63,7 +63,6 @@ void connection_want_flush(struct connection *c);
 /* Takes over `request`. */
 MUST_USE int connection_take_request(struct connection *c, struct message *request,
                                      struct error *err);
-void connection_end_request(struct connection *c);
 
 /* In socket.c. */
 void socket_tick(struct rpc_server *server);

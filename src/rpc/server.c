@@ -60,7 +60,7 @@ void connection_want_flush(struct connection *c)
     c->unflushed = true;
 }
 
-void connection_end_request(struct connection *c)
+static void end_request(struct connection *c)
 {
     if (c->asking)
         TAILQ_REMOVE(&c->server->asking, c, asking_link);
@@ -79,7 +79,7 @@ void connection_close(struct connection *c, enum rpc_close how)
         rpc_detach(watch);
         watch->on_close(watch, how);
     }
-    connection_end_request(c);
+    end_request(c);
     if (c->unflushed)
         TAILQ_REMOVE(&server->flushing, c, flushing_link);
     TAILQ_REMOVE(&server->all, c, all_link);
@@ -185,7 +185,7 @@ static void answer(struct connection *c)
         json_object_update_new(rpc->reply.body, error_to_json(&err));
     if (result != RPC_PUSHED)
         rpc_push(rpc, &rpc->reply);
-    connection_end_request(c);
+    end_request(c);
 }
 
 void rpc_server_wake(struct rpc_server *server)

@@ -130,6 +130,10 @@ MUST_USE int store_script(struct store *store, int64_t number, char **script, st
 MUST_USE int store_kv_put(struct store *store, const char *namespace, const char *key,
                           const char *value, struct error *err);
 
+/* Adds the value to `value`, if there is one. */
+MUST_USE int store_kv_get(struct store *store, const char *namespace, const char *key,
+                          struct text *value, struct error *err);
+
 typedef void kv_visitor(const char *key, const char *value, void *context);
 MUST_USE int store_kv_each(struct store *store, const char *namespace, kv_visitor *visit,
                            void *context, struct error *err);

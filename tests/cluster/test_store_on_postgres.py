@@ -30,5 +30,5 @@ def test_a_kept_database_opens_whole(cluster, kept):
 
 def test_the_present_format_is_kept(cluster):
     cluster.join("a")
-    (version,), = cluster.postgres.sql("SELECT format FROM gpulot.cluster")
+    (version,), = cluster.postgres.sql("SELECT migrations FROM gpulot.cluster")
     assert (keepsakes.FOLDER / f"postgres-{version}.sql").exists()

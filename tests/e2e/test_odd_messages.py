@@ -2,6 +2,7 @@
 is given odd values in turn, and the daemon must answer every time."""
 import pytest
 
+from harness import cards
 from messages import connection, exchange
 
 REQUEST = {"groups": [{"count": 1, "arrangement": "anywhere"}]}
@@ -78,3 +79,19 @@ def test_a_waiting_run_ends_with_its_connection_whatever_else_was_asked_there(la
         assert host.state("2") == "held"
     assert host.await_state("2", "cancelled")["reason"] == "its 'gpulot run' went away"
     assert host.json("jobs")["jobs"] == []
+
+
+@pytest.mark.parametrize("key", ["tags", "notes"])
+def test_annotations_too_deep_to_pass_on_are_refused(lab, key):
+    host = lab.host(cards(1))
+
+    def submit(depth):
+        value = 1
+        for level in range(depth):
+            value = [value] if level % 2 == 0 else {"a": value}
+        return exchange(host, {"op": "submit", "name": "a", "request": REQUEST, "argv": ["true"],
+                               key: value})
+
+    host.call("daemon", "start")
+    assert "nested more than 32 deep" in submit(33)["error"]
+    host.call("wait", submit(32)["id"])

@@ -128,3 +128,14 @@ def test_limits_begin_when_the_user_has_a_name_and_outlast_an_outage(lab):
     (site.db / "down").unlink()
     (site.db / f"user-{OWNER}").unlink()
     assert "limit for owner is 1" in site.owner.refusal("--gpus", 2)
+
+
+def test_an_administrator_retries_for_a_user_whom_this_daemon_has_not_met(lab):
+    site = Site(lab, "user_limits: {owner: {gpus: 1}}")
+    site.put(f"user-{OWNER}", f"owner {OWNER}")
+    job = site.owner.submit("true")
+    site.root.call("wait", job)
+    site.machine.restart()
+    assert "limit for owner is 1" in site.root.call("retry", "--gpus", 2, job, status=1).stderr
+    site.machine.restart()
+    site.root.call("wait", site.root.json("retry", job)["id"])

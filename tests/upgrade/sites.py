@@ -154,12 +154,12 @@ class TwoHosts(Site):
         asked = asking.call("cluster", "status", "--json", status=None)
         return asked.returncode == 0 and (json.loads(asked.stdout)["cluster"] or {})["scheduler"]
 
-    def hand_over(self, released, successor):
-        """Ends a released host's controller, and keeps that host from starting the next. Its
+    def hand_over(self, leader, successor):
+        """Ends a host's controller, and keeps that host from starting the next. Its
         daemon and its link to the database go on."""
-        program = self.prefix_of(released) / "bin/gpulot-cluster"
+        program = self.prefix_of(leader) / "bin/gpulot-cluster"
         program.chmod(0o644)
-        controller, = released.processes("--head")
+        controller, = leader.processes("--head")
         end(controller, signal.SIGKILL)
         until(lambda: self.scheduler(successor) == successor.name, "the new controller")
         program.chmod(0o755)

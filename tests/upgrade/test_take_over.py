@@ -76,6 +76,14 @@ def test_a_cluster_is_upgraded_one_host_at_a_time(lab):
     site.hand_over(a, b)
     check_whole(scenario, before)
 
+    # The released host must still connect, and still schedule, once today's build has migrated.
+    before = record(scenario)
+    site.stop_daemon(a, a.daemon_pid())
+    site.start_daemon(a)
+    site.await_up()
+    site.hand_over(b, a)
+    check_whole(scenario, before)
+
     before = record(scenario)
     site.upgrade(a)
     check_whole(scenario, before)

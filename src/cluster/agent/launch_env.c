@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/alloc.h"
+#include "base/environment.h"
 #include "base/file.h"
 
 #define TORCHRUN_DEFAULT_PORT 29500
@@ -51,12 +52,9 @@ static void add_instance_variables(const struct instance *instance, struct strin
 {
     static const char *const names[] = {"GPULOT_SIMULATE",   "GPULOT_CLAIMS", "GPULOT_RUNTIME_DIR",
                                         "GPULOT_SYSTEM_DIR", "GPULOT_NODE",   "GPULOT_ALLOCATION"};
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        const char *value = getenv(names[i]);
-        strings_addf(changes, "%s%s%s", names[i], value ? "=" : "", value ? value : "");
-    }
-    const char *home = instance->system ? NULL : getenv("GPULOT_HOME");
-    strings_addf(changes, "GPULOT_HOME%s%s", home ? "=" : "", home ? home : "");
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        environment_add_change(changes, names[i], getenv(names[i]));
+    environment_add_change(changes, "GPULOT_HOME", instance->system ? NULL : getenv("GPULOT_HOME"));
 }
 
 void launch_env_localise(const struct agent *a, struct job_launch *launch)

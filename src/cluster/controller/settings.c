@@ -18,12 +18,6 @@ static void store_if_good(struct controller *c)
     config_free(config);
 }
 
-static void read_stored(const char *key, const char *value, void *text)
-{
-    (void)key;
-    text_add(text, value);
-}
-
 int settings_open(struct controller *c, struct error *err)
 {
     if (config_reload_open(&c->settings, c->instance->config_file, err) == 0) {
@@ -33,7 +27,7 @@ int settings_open(struct controller *c, struct error *err)
     log_notice("%s cannot be read; scheduling by the last settings that could",
                c->instance->config_file);
     AUTO_TEXT struct text stored = {0};
-    if (store_kv_each(c->store, NAMESPACE, read_stored, &stored, err) < 0)
+    if (store_kv_get(c->store, NAMESPACE, "", &stored, err) < 0)
         return -1;
     c->settings.config = config_parse(text_get(&stored), err);
     return c->settings.config ? 0 : -1;

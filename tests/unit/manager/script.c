@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "manager/attempts.h"
+#include "manager/foreground.h"
 #include "manager/manager.h"
 #include "request/flags.h"
 #include "request/request_json.h"
@@ -26,7 +27,7 @@ struct fake {
     struct store *store;
     struct rpc_server *server;
     struct manager *manager;
-    bool knows_eve, start_fails;
+    bool knows_eve, start_fails, clients_stopped;
     int rpc_count;
     struct text heard;
 };
@@ -80,6 +81,10 @@ static int start(struct executor *executor, struct job *job, struct error *err)
     if (fake->start_fails) {
         fake->start_fails = false;
         return error_set(err, ERROR_SYSTEM, "no launcher");
+    }
+    if (fake->clients_stopped && job_is_foreground(job)) {
+        foreground_set_suspended(job->submission, true);
+        return error_set(err, ERROR_BUSY, "suspended");
     }
     hear_call(executor, "start", job);
     for (size_t i = 0; i < job->attempt->host_count; i++)
@@ -280,6 +285,8 @@ static void act(struct fake *fake, const char *action)
         rpc_server_hang_up_remote(fake->server, id);
     } else if (string_equal(first, "names")) {
         fake->knows_eve = true;
+    } else if (string_equal(first, "clients")) {
+        fake->clients_stopped = true;
     } else if (string_equal(first, "start")) {
         fake->start_fails = true;
     } else if (string_equal(first, "store")) {

@@ -13,7 +13,7 @@
  * - "tick SECONDS": the clock moves on, and then a tick comes.
  * - "restart": a new manager takes up the store.
  * - "hangup": the client of the last request goes away.
- * - "store fails" and "store works"; "names"; "start fails".
+ * - "store fails" and "store works"; "names"; "start fails"; "clients stop".
  *
  * `expected` lists what follows from it, split by "; ": what the executor is asked, the events, the
  * errors that clients get, and the replies to `wait` and `show`. */
