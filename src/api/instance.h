@@ -30,7 +30,7 @@ MUST_USE int instance_find(struct instance *instance, enum instance_choice choic
 void instance_clear(struct instance *instance);
 #define AUTO_INSTANCE AUTO(instance_clear)
 
-/* The file that a member of a cluster has. Only the daemon can read it, but any caller can tell
+/* The file that puts a host in a cluster. Only the daemon can read it, but any caller can tell
  * whether it is there. The caller frees the path. */
 char *instance_credential_path(const struct instance *instance);
 

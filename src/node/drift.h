@@ -6,7 +6,7 @@
 struct drift *drift_new(void);
 void drift_free(struct drift *drift);
 
-/* Has the run's cards looked at after it has gone. Call while it still has its grant. */
+/* Has the job's cards checked for leftovers after it has gone. */
 void drift_note_end(struct local_node *n, const struct node_job *job);
 
 /* Whether some ended job's card has yet to be seen clear. */

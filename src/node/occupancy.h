@@ -29,5 +29,5 @@ bool occupant_is_of(const struct occupant *occupant, const struct node_job *job)
  * a driver takes for itself; else 0. UNKNOWN if the card does not say what is in use. */
 int64_t occupancy_unseen_mib(const struct occupancy *occupancy, struct gpu_unit unit);
 
-/* Whether the job got this part with nothing else on it, and admits nothing else. */
+/* Whether the job got this card with nothing else on it, and admits nothing else. */
 bool job_is_alone_on(const struct node_job *job, const struct grant_gpu *card);

@@ -19,7 +19,7 @@ void sampler_step(struct local_node *n);
 /* Lets a scan that was made for some other end raise the jobs' peaks. */
 void sampler_raise_peaks(struct local_node *n, const struct occupancy *occupancy);
 
-/* Stores every usage. Otherwise that is done at each new peak, and twice a minute. */
+/* Stores every job's usage. Otherwise that is done at each new peak, and twice a minute. */
 void sampler_save(struct local_node *n);
 
 /* As of the last sample. */

@@ -64,7 +64,8 @@ int getgrouplist(const char *user, gid_t group, gid_t *groups, int *ngroups)
 
 struct group *getgrnam(const char *name)
 {
-    static struct group entry;
+    static char *no_members[] = {NULL};
+    static struct group entry = {.gr_mem = no_members};
     if (!read_entry("group-", name))
         return NULL;
     entry.gr_gid = (gid_t)strtoul(line, NULL, 10);
