@@ -479,3 +479,12 @@ def test_qalter_leaves_members_that_have_ended_as_they_were(pbs):
             for job in pbs.host.json("jobs", "--all")["jobs"]] == [
         ("first", 0, False), ("second", 0, True), ("second", 4, True)]
     assert pbs.host.show(pbs.host.call("retry", "1.1").stdout.strip())["name"] == "first"
+
+
+@pytest.mark.parametrize("name", ["hidden-cards", "two-models"])
+def test_a_job_can_have_every_card_of_an_irregular_host(lab, name):
+    uuids = [gpu["uuid"] for gpu in machine(name)["gpus"]]
+    pbs = Torque(lab.host(name))
+    env = pbs.environment("-l", f"nodes=1:gpus={len(uuids)}")
+    assert sorted(env["GPULOT_GPUS"].split(",")) == sorted(uuids)
+    assert sorted(env["CUDA_VISIBLE_DEVICES"].split(",")) == list(map(str, range(len(uuids))))
