@@ -79,6 +79,18 @@ static int open_claims(struct state *state, const struct instance *instance, str
     return state->claims ? 0 : -1;
 }
 
+static int read_lineage(struct state *state, struct error *err)
+{
+    AUTO_TEXT struct text lineage = {0};
+    if (store_kv_get(state->store, IDENTITY_NAMESPACE, "lineage", &lineage, err) < 0)
+        return -1;
+    STRING_COPY(state->lineage, text_get(&lineage));
+    if (lineage.length)
+        return 0;
+    random_name(state->lineage);
+    return store_kv_put(state->store, IDENTITY_NAMESPACE, "lineage", state->lineage, err);
+}
+
 int state_open(struct state *state, const struct instance *instance, struct error *err)
 {
     *state = (struct state){.lock_fd = -1};
@@ -86,7 +98,9 @@ int state_open(struct state *state, const struct instance *instance, struct erro
         return -1;
     AUTO_FREE char *path = xasprintf("%s/store.db", instance->state_folder);
     state->store = store_open(path, err);
-    return state->store ? open_claims(state, instance, err) : -1;
+    if (!state->store || read_lineage(state, err) < 0)
+        return -1;
+    return open_claims(state, instance, err);
 }
 
 void state_close(struct state *state)

@@ -1,12 +1,15 @@
 /* state.h - the daemon's state folder: its lock, its store, and its name in claims. */
 #pragma once
 #include "api/instance.h"
+#include "base/random.h"
 #include "store/database.h"
 
 struct state {
     int lock_fd;
     struct store *store;
     char *identity; /* of the store: no other has it */
+    /* Made anew whenever the store is found new, replaced or older than the world. */
+    char lineage[RANDOM_NAME_SIZE];
     struct claims *claims;
 };
 

@@ -133,6 +133,9 @@ struct job_outcome attempt_judge(const struct attempt *attempt, struct attempt_r
     struct job_outcome outcome;
     if (given_back && attempt->stop.cause == STOP_CANCELLED)
         outcome = job_outcome_of(JOB_CANCELLED, attempt->stop.reason);
+    else if (given_back && attempt->restored)
+        outcome = job_outcome_of(JOB_LOST, "the store was restored from an earlier copy, so what "
+                                           "became of it is unknown");
     else if (given_back && attempt->began && !rules.requeue)
         outcome = job_outcome_of(JOB_LOST, decided->reason); /* it must not run twice */
     else

@@ -31,7 +31,8 @@ struct attempt {
     struct attempt_record record;
     int64_t started_ms;
     struct stop stop;
-    bool no_wait; /* the job is cancelled if a host gives it back */
+    bool no_wait;  /* the job is cancelled if a host gives it back */
+    bool restored; /* it is from a restored store, and no host has since said that it goes on */
 
     struct attempt_host *hosts; /* in order of rank */
     size_t host_count;

@@ -45,6 +45,8 @@ char *attempt_encode(const struct attempt *attempt)
         "signals", signal_log_to_json(&attempt->signals), "rendezvous",
         rendezvous_to_json(&attempt->rendezvous), "cancelled",
         cancelled ? json_from_bytes(attempt->stop.reason) : NULL);
+    if (attempt->restored)
+        json_object_set_new(progress, "restored", json_true());
     AUTO_JSON json_t *json = attempt_record_to_json(&attempt->record);
     json_object_set_new(json, "span", progress);
     return json_compact(json);
@@ -60,6 +62,7 @@ static void read_progress(struct attempt *attempt, const json_t *progress)
     }
     attempt->may_begin = attempt->may_begin || json_get_bool(progress, "going");
     attempt->no_wait = json_get_bool(progress, "no_wait");
+    attempt->restored = json_get_bool(progress, "restored");
     attempt->began = json_get_bool(progress, "began");
     attempt->decided = json_get_bool(progress, "decided");
     attempt->outcome = job_outcome_from_json(json_object_get(progress, "end"));

@@ -1,10 +1,7 @@
 #include "manager/attempts.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/random.h>
-
 #include "base/alloc.h"
+#include "base/random.h"
 #include "manager/foreground.h"
 #include "manager/grants.h"
 #include "manager/snapshot.h"
@@ -13,11 +10,8 @@
 
 int attempt_start(struct manager *m, struct job *job, const struct grant *grant, struct error *err)
 {
-    uint64_t random[2];
-    if (getrandom(random, sizeof random, 0) != sizeof random)
-        abort();
-    char token[TOKEN_SIZE];
-    snprintf(token, sizeof token, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    char token[RANDOM_NAME_SIZE];
+    random_name(token);
     job->attempt = attempt_new(token, grant, m->clock.wall_ms());
     /* A host across a cluster may find that the cards are not free after all. */
     job->attempt->no_wait = job->submission->no_wait && m->executor->remote;
@@ -162,6 +156,7 @@ int attempt_report(struct manager *m, struct job *job, const char *host_name,
         return 0;
     if (status->refused && bar_host(job, host_name, status->outcome.reason, err) < 0)
         return -1;
+    attempt->restored = attempt->restored && !(goes_on && status->began);
     bool decided = !host->ended && attempt_take_status(attempt, host, status, rules_of(m, job));
     if (attempt_all_ended(attempt))
         return finish(m, job, err);

@@ -11,6 +11,7 @@ struct job {
     struct submission *submission;
     enum job_state state;    /* only job_transition changes it */
     int64_t held_by;         /* a uid, or UNKNOWN if the owner may release it */
+    bool may_have_run;       /* it is held, as manager/restore.h says */
     struct attempt *attempt; /* while it is active */
     TAILQ_ENTRY(job) link;   /* among the active */
 };

@@ -73,6 +73,7 @@ static int load_job(const struct job_row *row, void *context, struct error *err)
     struct job *job = submission_add_job(loader->submission, row->id.index, status->state);
     /* Release 0.1.0 leaves this as it was when it releases a job. */
     job->held_by = status->state == JOB_HELD ? status->held_by : UNKNOWN;
+    job->may_have_run = status->state == JOB_HELD && status->reason;
     if (job_is_waiting(job))
         return 0;
     job->attempt =

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "manager/begin_time.h"
 #include "manager/depend.h"
+#include "manager/transition.h"
 #include "place/explain.h"
 #include "queue/outlook.h"
 
@@ -50,6 +51,8 @@ const struct sched_pass *snapshot_dry_run(struct snapshot *snapshot)
 
 static void explain_hold(struct manager *m, const struct job *job, struct text *reason)
 {
+    if (job->may_have_run)
+        text_add(reason, MAY_HAVE_RUN_REASON ", so it is ");
     if (job->held_by == UNKNOWN || job->held_by == job->submission->owner->uid)
         text_addf(reason, "held; 'gpulot release %s' lets it go", job_id_label(job->entry.id).text);
     else

@@ -55,8 +55,10 @@ static int store_transition(struct manager *m, struct job **jobs, size_t count,
         status.reason = to->reason;
         status.ended_ms = m->clock.wall_ms();
     }
-    if (to->state == JOB_HELD)
+    if (to->state == JOB_HELD) {
         status.held_by = to->held_by;
+        status.reason = to->may_have_run ? MAY_HAVE_RUN_REASON : NULL;
+    }
     AUTO_FREE struct job_id *ids = xcalloc(count, sizeof *ids);
     for (size_t i = 0; i < count; i++)
         ids[i] = jobs[i]->entry.id;
@@ -104,6 +106,7 @@ static void apply(struct manager *m, struct job *job, const struct transition *t
     bool was_active = job_state_active(job->state);
     job->state = to->state;
     job->held_by = to->state == JOB_HELD ? (int64_t)to->held_by : UNKNOWN;
+    job->may_have_run = to->state == JOB_HELD && to->may_have_run;
     if (job_state_ended(job->state)) {
         tell_client_of_end(job, to->reason);
         submission->owner->live_jobs--;
@@ -130,6 +133,8 @@ int job_transition(struct manager *m, struct job **jobs, size_t count, struct tr
             return error_set(err, ERROR_REFUSED, "%s is %s, and cannot become %s",
                              jobs[i]->entry.name, job_state_name(jobs[i]->state),
                              job_state_name(to.state));
+        /* Another hold must not hide the warning. */
+        to.may_have_run = to.may_have_run || jobs[i]->may_have_run;
     }
     if (count == 0)
         return 0;

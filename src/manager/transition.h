@@ -2,10 +2,14 @@
 #pragma once
 #include "manager/manager.h"
 
+/* The stored reason of a job that is held because it may have run. */
+#define MAY_HAVE_RUN_REASON "the store was restored from an earlier copy, and it may have run since"
+
 struct transition {
     enum job_state state;
     const char *reason; /* of an end or a stop; or NULL */
     uid_t held_by;      /* for JOB_HELD */
+    bool may_have_run;  /* for JOB_HELD; see manager/restore.h */
     /* For the end of an attempt, or NULL. */
     const struct job_outcome *outcome;
 };

@@ -1,4 +1,6 @@
 /* The store's reads and writes of jobs. */
+#include <inttypes.h>
+
 #include "base/alloc.h"
 #include "store/database.h"
 
@@ -111,6 +113,16 @@ int store_load(struct store *store, struct error *err)
 int64_t store_last_number(const struct store *store)
 {
     return store->last_number;
+}
+
+int store_skip_numbers(struct store *store, int64_t number, struct error *err)
+{
+    number = MAX(number, store->last_number);
+    AUTO_FREE char *text = xasprintf("%" PRId64, number);
+    if (store_kv_put(store, "store", "last_number", text, err) < 0)
+        return -1;
+    store->last_number = number;
+    return 0;
 }
 
 int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t *number,

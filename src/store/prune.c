@@ -1,6 +1,4 @@
 /* store_prune: forgetting old jobs. */
-#include <inttypes.h>
-
 #include "base/alloc.h"
 #include "store/database.h"
 
@@ -70,8 +68,8 @@ int64_t store_prune(struct store *store, int64_t before_ms, int64_t keep, int64_
     text_clear(&store->environment); /* its row may go */
     if (transaction_begin(store, err) < 0)
         return -1;
-    AUTO_FREE char *last_number = xasprintf("%" PRId64, store->last_number);
-    int result = store_kv_put(store, "store", "last_number", last_number, err);
+    /* The row that has the last number may go. */
+    int result = store_skip_numbers(store, store->last_number, err);
     int64_t removed = 0;
     for (size_t i = 0; i < count && removed < most && result == 0; i++) {
         int64_t members = announce(store, numbers[i], forget, context, err);

@@ -73,6 +73,10 @@ MUST_USE int store_add(struct store *store, const struct new_jobs *jobs, int64_t
 
 int64_t store_last_number(const struct store *store);
 
+/* Has the next number be above `number`, which was given out by a store that has been lost. A
+ * smaller number than the last changes nothing. */
+MUST_USE int store_skip_numbers(struct store *store, int64_t number, struct error *err);
+
 /* Sets *number to the recent submission with this nonce, or to UNKNOWN. A client that got no answer
  * asks again, and must not get a second job. */
 MUST_USE int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t *number,

@@ -4,6 +4,7 @@
 #include "manager/attempts.h"
 #include "manager/foreground.h"
 #include "manager/manager.h"
+#include "manager/restore.h"
 #include "request/flags.h"
 #include "request/request_json.h"
 #include "rpc/server.h"
@@ -280,6 +281,9 @@ static void act(struct fake *fake, const char *action)
         manager_tick(fake->manager);
     } else if (string_equal(first, "restart")) {
         start_manager(fake);
+    } else if (string_equal(first, "restored")) {
+        start_manager(fake);
+        assert_int_equal(manager_hold_restored(fake->manager, NULL, NULL, &(int64_t){0}, NULL), 0);
     } else if (string_equal(first, "hangup")) {
         AUTO_FREE char *id = xasprintf("%d", fake->rpc_count);
         rpc_server_hang_up_remote(fake->server, id);

@@ -12,6 +12,7 @@
  * or else the reason.
  * - "tick SECONDS": the clock moves on, and then a tick comes.
  * - "restart": a new manager takes up the store.
+ * - "restored": the same, and it is told that the store is older than the world.
  * - "hangup": the client of the last request goes away.
  * - "store fails" and "store works"; "names"; "start fails"; "clients stop".
  *

@@ -343,6 +343,54 @@ static void test_a_store_that_refuses(void **state)
     scripts_run(scripts, ARRAY_LEN(scripts));
 }
 
+#define MAY_HAVE_RUN "held the store was restored from an earlier copy, and it may have run since"
+
+static void test_a_restored_store(void **state)
+{
+    (void)state;
+    static const struct script scripts[] = {
+        {"a waiting job is held and says why, until it is released",
+         "",
+         {
+             {"ann submit {'not_before_ms': 1060000}", ""},
+             {"restored", "1 held"},
+             {"tick 60", ""},
+             {"ann hold {'id': '1'}", "1 held"},
+             {"restart", ""},
+             {"ann show {'id': '1'}",
+              MAY_HAVE_RUN ", so it is held; 'gpulot release 1' lets it go"},
+             {"ann release {'id': '1'}", "1 queued; start 1 a; 1 running"},
+         }},
+        {"an administrator's hold stays theirs",
+         "",
+         {
+             {"ann submit {'held': true, 'array': '1-2'}", ""},
+             {"root hold {'id': '1.2'}", "1.2 held"},
+             {"restored", "1.1 held; 1.2 held"},
+             {"ann release {'id': '1.2'}",
+              "error: job 1.2 was held by root; only an administrator may release it"},
+             {"ann release {'id': '1.1'}", "1.1 queued; start 1.1 a; 1.1 running"},
+         }},
+        {"an attempt that no host has is not made again",
+         "",
+         {
+             {"ann submit {'requeue': true}", "start 1 a; 1 running"},
+             {"restored", "resume 1"},
+             {"restart", "resume 1"},
+             {"a 1 queued began", "1 lost"},
+         }},
+        {"an attempt that goes on can be requeued as before",
+         "",
+         {
+             {"ann submit {'requeue': true}", "start 1 a; 1 running"},
+             {"restored", "resume 1"},
+             {"a 1 running began", ""},
+             {"a 1 queued began", "1 queued; start 1 a; 1 running"},
+         }},
+    };
+    scripts_run(scripts, ARRAY_LEN(scripts));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -352,6 +400,7 @@ int main(void)
         sandboxed_test(test_an_attempt_on_one_host),
         sandboxed_test(test_an_attempt_on_two_hosts),
         sandboxed_test(test_a_store_that_refuses),
+        sandboxed_test(test_a_restored_store),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -357,6 +357,16 @@ static void test_a_failed_call_stores_none_of_itself(void **state)
     EXPECT_IDS(job_filter_all(), before);
 }
 
+static void test_skipped_numbers_are_never_given(void **state)
+{
+    (void)state;
+    int64_t first = add(plain_jobs()).number;
+    OK(store_skip_numbers(store, first + 40, &err));
+    OK(store_skip_numbers(store, first + 7, &err));
+    reopen();
+    assert_int_equal(add(plain_jobs()).number, first + 41);
+}
+
 int main(void)
 {
     static const struct CMUnitTest tests[] = {
@@ -365,6 +375,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_a_long_array, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_nonces_and_amendments, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_notes, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_skipped_numbers_are_never_given, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_pruning_never_frees_a_number, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_each_submission_keeps_its_environment, set_up,
                                         tear_down),

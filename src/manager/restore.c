@@ -1,0 +1,50 @@
+#include "manager/restore.h"
+
+#include "base/alloc.h"
+#include "manager/transition.h"
+
+static uid_t holder_of(const struct job *job)
+{
+    return job->held_by == UNKNOWN ? job->submission->owner->uid : (uid_t)job->held_by;
+}
+
+/* A job that was held in the store may have been released since. It keeps its holder. */
+static int hold(struct manager *m, struct job **jobs, size_t count, struct error *err)
+{
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        struct transition to = {JOB_HELD, .held_by = holder_of(jobs[first]), .may_have_run = true};
+        while (end < count && holder_of(jobs[end]) == to.held_by)
+            end++;
+        if (job_transition(m, jobs + first, end - first, to, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int manager_hold_restored(struct manager *m, job_proof *is_proven, void *context, int64_t *held,
+                          struct error *err)
+{
+    AUTO_FREE void **submissions = map_values(&m->submissions);
+    AUTO_FREE struct job **waiting = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < m->submissions.count; i++) {
+        const struct submission *submission = submissions[i];
+        for (struct job *job = submission->jobs; job < submission->jobs + submission->count;
+             job++) {
+            if (job_state_ended(job->state) || (is_proven && is_proven(job, context)))
+                continue;
+            if (job->attempt) {
+                job->attempt->restored = true;
+                if (job_save_attempt(m, job, err) < 0)
+                    return -1;
+            } else if (!job_is_foreground(job)) {
+                *ARRAY_PUSH(waiting, count) = job;
+            }
+        }
+    }
+    if (hold(m, waiting, count, err) < 0)
+        return -1;
+    *held += (int64_t)count;
+    store_want_sync(m->store);
+    return 0;
+}
