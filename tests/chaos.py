@@ -9,7 +9,6 @@ import os
 import pathlib
 import random
 import signal
-import subprocess
 import threading
 import time
 
@@ -71,9 +70,9 @@ def offer(host, rng, jobs, marks):
         script = (f"{exclusive_use(marks.parent)}; echo x >> {marks}/{n}; "
                   f"sleep {rng.choice([0, 0.01, 0.05])}; exit {n % 3}")
         verb = rng.choice(["submit", "submit", "submit", "run"])
-        with open(marks.parent / f"out{n}", "w") as out:
+        with open(marks.parent / f"out{n}", "w") as out, open(marks.parent / f"err{n}", "w") as err:
             clients.append((verb, host.start(verb, "--name", n, *rng.choice(SHAPES), "sh", "-c",
-                                             script, stdout=out, stderr=subprocess.DEVNULL)))
+                                             script, stdout=out, stderr=err)))
     for _, client in clients:
         client.wait()
     return clients
@@ -119,7 +118,8 @@ def run(lab, jobs, seed):
     for n, (verb, client) in enumerate(clients):
         starts = len((marks / str(n)).read_text().split()) if (marks / str(n)).exists() else 0
         printed = (lab.path / f"out{n}").read_text().strip()
-        faults += [f"{verb} {n}: {fault}" for fault in
+        said = (lab.path / f"err{n}").read_text()
+        faults += [f"{verb} {n}: {fault}; it said {said!r}" for fault in
                    audit_job(n, verb, client.returncode, printed, by_name[str(n)], starts)]
     states = collections.Counter(job["state"] for job in stored)
     if states["lost"] > kills["supervisor"]:

@@ -36,6 +36,14 @@ def alive(pid):
     return stat.rpartition(")")[2].split()[0] not in "ZX"
 
 
+def name_of(pid):
+    """The first 15 bytes of the program's name, or None if the process has gone."""
+    try:
+        return pathlib.Path(f"/proc/{pid}/comm").read_text().strip()
+    except OSError:
+        return None
+
+
 def remove_cgroups(state_folder):
     key = 0xcbf29ce484222325
     for byte in state_folder.encode():

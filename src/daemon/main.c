@@ -131,8 +131,9 @@ static int serve(bool system, bool on_demand, struct error *err)
         return error_errno(err, errno, "cannot enter /");
 
     AUTO(daemon_close) struct daemon d;
+    /* A client that wanted a daemon has one. If that dies too, the client starts another. */
     if (daemon_open(&d, &instance, err) < 0)
-        return -1;
+        return on_demand && d.state.is_served ? 0 : -1;
     if (on_demand)
         log_to_file(&instance);
     else

@@ -48,7 +48,8 @@ static int take_lock(struct state *state, const struct instance *instance, struc
         if (errno != EWOULDBLOCK)
             return error_errno(err, errno, "cannot lock %s", path);
         AUTO_CLOSE int other = client_connect(instance, NULL);
-        if (other >= 0)
+        state->is_served = other >= 0;
+        if (state->is_served)
             return error_set(err, ERROR_BUSY, "a gpulotd is already serving %s",
                              instance->state_folder);
         if (clock_steady_ms() > end_ms)

@@ -6,6 +6,7 @@
 
 struct state {
     int lock_fd;
+    bool is_served; /* state_open failed because another daemon answers on the socket */
     struct store *store;
     char *identity; /* of the store: no other has it */
     /* Made anew whenever the store is found new, replaced or older than the world. */

@@ -1,4 +1,5 @@
 """The private daemon's life, its settings, and other managers on the host."""
+import fcntl
 import json
 import os
 import pwd
@@ -10,7 +11,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, alive, cards, until
+from harness import BUILD, alive, cards, name_of, until
 from workloads import enqueue, exclusive_use, occupy, read_until
 
 
@@ -23,6 +24,23 @@ def test_status_starts_nothing_and_any_other_verb_does(lab):
     assert "already" in host.call(program="gpulotd", status=1).stderr
     host.call("daemon", "stop")
     assert not alive(status["pid"])
+
+
+def test_a_client_outlasts_a_daemon_that_dies_just_after_turning_another_away(lab):
+    host = lab.host(cards(1))
+    state = host.json("daemon", "start")["state_folder"]
+    path = next(lab.path.glob("**/*.sock"))
+    host.call("daemon", "stop")
+    with open(f"{state}/gpulotd.lock") as lock, socket.socket(socket.AF_UNIX) as dying:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        client = host.start("submit", "true")
+        second, = until(lambda: [pid for pid in lab.processes() if name_of(pid) == "gpulotd"])
+        client.send_signal(signal.SIGSTOP)
+        dying.bind(str(path))
+        dying.listen()
+        until(lambda: not alive(second))
+    client.send_signal(signal.SIGCONT)
+    assert (client.wait(), client.stdout.read()) == (0, "1\n"), client.stderr.read()
 
 
 def test_an_idle_daemon_exits_and_a_busy_one_stays(lab):
