@@ -3,6 +3,7 @@
 The seed fixes the jobs and the order of the kills. Where each kill lands depends on timing.
 """
 import collections
+import contextlib
 import dataclasses
 import json
 import os
@@ -12,7 +13,7 @@ import signal
 import threading
 import time
 
-from harness import ENDED, machine, until
+from harness import ENDED, machine, state_of, until
 from workloads import exclusive_use
 
 SHAPES = [[], [], [], ["--gpus", "2"], ["--gpus", "4"], ["--compute-mode", "exclusive_process"],
@@ -39,23 +40,38 @@ def role(pid):
     return {"gpulotd": "daemon", "gpulot-supervis": "supervisor"}.get(name)
 
 
+def is_a_command(lab, pid):
+    """Until it is executed, a job's command has its supervisor's name."""
+    for path in lab.path.glob("home*/*/*/runs/*"):
+        with contextlib.suppress(OSError):
+            if f"command {pid} ".encode() in path.read_bytes():
+                return True
+    return False
+
+
+def kill_if(lab, pid, kind):
+    """The process is stopped first, so that it cannot become something else meanwhile."""
+    pidfd = os.pidfd_open(pid)
+    try:
+        if role(pid) != kind or pid not in lab.processes():
+            return False
+        signal.pidfd_send_signal(pidfd, signal.SIGSTOP)
+        until(lambda: state_of(pid) in ("T", "Z", "X", None), pause_s=0)
+        doomed = role(pid) == kind and not is_a_command(lab, pid)
+        signal.pidfd_send_signal(pidfd, signal.SIGKILL if doomed else signal.SIGCONT)
+        return doomed
+    finally:
+        os.close(pidfd)
+
+
 def kill_at_random(lab, rng, kills, done):
     while not done.wait(rng.uniform(0.005, 0.06)):
         kind = rng.choice(list(kills))
         for pid in rng.sample(pids := lab.processes(), len(pids)):
-            try:
-                pidfd = os.pidfd_open(pid)
-            except OSError:
-                continue
-            try:
-                if role(pid) == kind and pid in lab.processes():
-                    signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+            with contextlib.suppress(OSError):
+                if kill_if(lab, pid, kind):
                     kills[kind] += 1
                     break
-            except ProcessLookupError:
-                pass
-            finally:
-                os.close(pidfd)
 
 
 def offer(host, rng, jobs, marks):

@@ -19,21 +19,25 @@ ENDED = {"done", "failed", "cancelled", "timeout", "lost"}
 ORDINARY_UID = 54321
 
 
-def until(condition, what=None, timeout_s=DEADLINE_S):
+def until(condition, what=None, timeout_s=DEADLINE_S, pause_s=0.01):
     """Waits for a true value from `condition`, and returns it."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what or condition}"
-        time.sleep(0.01)
+        time.sleep(pause_s)
     return value
 
 
-def alive(pid):
+def state_of(pid):
+    """The process's letter in ps, or None if it has gone."""
     try:
-        stat = pathlib.Path(f"/proc/{pid}/stat").read_text()
+        return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
     except OSError:
-        return False
-    return stat.rpartition(")")[2].split()[0] not in "ZX"
+        return None
+
+
+def alive(pid):
+    return state_of(pid) not in ("Z", "X", None)
 
 
 def name_of(pid):

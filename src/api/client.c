@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -18,13 +19,30 @@
 #define SYSTEM_WAIT_MS 10000
 #define START_WAIT_MS 60000
 #define RETRY_MS 5
+/* After so long with no reply, the daemon is asked whether it is there at all. */
+#define QUIET_MS 5000
+#define ANSWER_WAIT_MS 15000
+
+/* A daemon that accepts or reads nothing must not keep us for ever. */
+static int dial(const struct sockaddr_un *address)
+{
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct timeval patience = {.tv_sec = ANSWER_WAIT_MS / 1000};
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
+        TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)address, sizeof *address)) < 0)
+        return -1;
+    return fd_take(&fd);
+}
 
 int client_connect(const struct instance *instance, struct error *err)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     STRING_COPY(address.sun_path, instance->socket_path);
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address)) < 0)
+    AUTO_CLOSE int fd = dial(&address);
+    if (fd < 0 && errno == EAGAIN)
+        return error_set(err, ERROR_BUSY, "the gpulotd on %s accepts no client",
+                         instance->socket_path);
+    if (fd < 0)
         return error_errno(err, errno, "%s", instance->socket_path);
     struct ucred peer;
     socklen_t size = sizeof peer;
@@ -92,6 +110,11 @@ static int start_daemon(const struct instance *instance, struct error *err)
     }
     fd_close(&to_client);
     waitpid(middle, NULL, 0);
+    if (TEMP_FAILURE_RETRY(
+            poll(&(struct pollfd){from_daemon, .events = POLLIN}, 1, START_WAIT_MS)) == 0)
+        return error_set(err, ERROR_SYSTEM,
+                         "gpulotd has not come up in %d s; is %s on a file system that hangs?",
+                         START_WAIT_MS / 1000, instance->state_folder);
     AUTO_TEXT struct text complaint = {0};
     if (fd_read_all(from_daemon, 1 << 16, &complaint, err) < 0)
         return error_wrap(err, "cannot start gpulotd");
@@ -149,10 +172,71 @@ int client_reach(const struct instance *instance, struct error *err)
     return instance->system ? reach_system(instance, err) : reach_private(instance, err);
 }
 
+struct process client_daemon(int socket)
+{
+    struct ucred peer = {0};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return process_identify(peer.pid);
+}
+
+static int fail_unanswered(int socket, struct error *err)
+{
+    struct process daemon = client_daemon(socket);
+    return error_set(err, ERROR_BUSY,
+                     "gpulotd (pid %d) %s; 'gpulot daemon stop' ends it, and running jobs go on",
+                     daemon.pid, process_stopped(daemon) ? "is suspended" : "does not answer");
+}
+
 int client_send(int socket, struct message *request, struct error *err)
 {
     json_object_set_new(request->body, "api", json_integer(API_VERSION));
-    return message_send(socket, request, err);
+    if (message_send(socket, request, err) == 0)
+        return 0;
+    return err && err->kind == ERROR_BUSY ? fail_unanswered(socket, err) : -1;
+}
+
+/* Asks on a second connection. Any word on either will do, and so will a refusal. */
+static bool daemon_answers(int socket)
+{
+    struct sockaddr_un address = {0};
+    getpeername(socket, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    if (process_stopped(client_daemon(socket)))
+        return false;
+    AUTO_CLOSE int second = dial(&address);
+    if (second < 0)
+        return errno != EAGAIN;
+    AUTO_MESSAGE struct message ping = {.body = json_pack("{ss}", "op", "daemon")};
+    struct pollfd both[] = {{socket, .events = POLLIN}, {second, .events = POLLIN}};
+    IGNORE(client_send(second, &ping, NULL));
+    return TEMP_FAILURE_RETRY(poll(both, ARRAY_LEN(both), ANSWER_WAIT_MS)) != 0;
+}
+
+int client_await(int socket, struct error *err)
+{
+    struct pollfd reply = {socket, .events = POLLIN};
+    for (int quiet_ms = QUIET_MS; TEMP_FAILURE_RETRY(poll(&reply, 1, quiet_ms)) == 0;
+         quiet_ms = 2 * QUIET_MS) {
+        if (!daemon_answers(socket))
+            return fail_unanswered(socket, err);
+    }
+    return 0;
+}
+
+int client_call(int socket, struct message *request, struct message *reply, struct error *err)
+{
+    /* If the daemon has hung up, receiving finds its reason. */
+    if ((client_send(socket, request, err) < 0 && err->kind != ERROR_CLOSED) ||
+        client_await(socket, err) < 0)
+        return -1;
+    return client_receive(socket, reply, err);
+}
+
+bool client_pause_if_told(const struct message *reply)
+{
+    if (!json_get_bool(reply->body, "retry"))
+        return false;
+    clock_sleep_ms(500 + getpid() % 500); /* so that a crowd does not come back all at once */
+    return true;
 }
 
 int client_receive(int socket, struct message *reply, struct error *err)

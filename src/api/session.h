@@ -19,7 +19,8 @@ void session_close(struct session *session);
 MUST_USE int session_send(struct session *session, struct message *request, struct error *err);
 
 /* Receives into `reply`, which it empties first, and shows any notices. If the daemon goes away it
- * sends `request` again, marked "resent", to the next. */
+ * sends `request` again, marked "resent", to the next. If the daemon does not answer, it says so;
+ * then a request that waits for jobs goes on waiting, and any other fails. */
 MUST_USE int session_receive(struct session *session, struct message *request,
                              struct message *reply, struct error *err);
 
@@ -30,5 +31,11 @@ MUST_USE int session_exchange(struct session *session, struct message *request,
 /* As session_exchange, for bodies alone. It takes over `body`, and the caller owns the result. */
 json_t *session_ask(struct session *session, json_t *body, struct error *err);
 
-/* Every page of the `jobs` operation, as one array. It takes over `filter`, the request's body. */
+/* Visits each job of the `jobs` operation in order of id, and keeps only a page of them in memory.
+ * It takes over `filter`, the request's body. */
+MUST_USE int session_each_job(struct session *session, json_t *filter,
+                              void (*visit)(json_t *job, void *context), void *context,
+                              struct error *err);
+
+/* The same jobs as one array, for a filter that matches few. */
 json_t *session_jobs(struct session *session, json_t *filter, struct error *err);

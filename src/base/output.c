@@ -6,11 +6,32 @@
 #include "base/alloc.h"
 #include "base/units.h"
 
+/* ASCII, since JSON leaves some terminal control characters unescaped. */
+#define JSON_STYLE (JSON_INDENT(2) | JSON_ENSURE_ASCII)
+
 void print_json(const json_t *json)
 {
-    /* Print ASCII, since JSON leaves some terminal control characters unescaped. */
-    json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    json_dumpf(json, stdout, JSON_STYLE);
     putchar('\n');
+}
+
+void print_json_item(const char *key, size_t index, const json_t *item)
+{
+    if (index)
+        putchar(',');
+    else
+        printf("{\n  \"%s\": [", key);
+    AUTO_FREE char *text = json_dumps(item, JSON_STYLE);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        printf("\n    %s", line);
+}
+
+void print_json_items_end(const char *key, size_t count)
+{
+    if (count)
+        puts("\n  ]\n}");
+    else
+        printf("{\n  \"%s\": []\n}\n", key);
 }
 
 void print_line(const char *format, ...)

@@ -5,6 +5,10 @@
 
 void print_json(const json_t *json);
 
+/* These print what print_json would of {KEY: [...]}, an item at a time. `index` counts from 0. */
+void print_json_item(const char *key, size_t index, const json_t *item);
+void print_json_items_end(const char *key, size_t count);
+
 /* Prints one line. */
 void print_line(const char *format, ...) PRINTF(1, 2);
 

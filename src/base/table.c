@@ -64,6 +64,8 @@ static void narrow(const struct table *table, struct column *columns, size_t wid
 
 static void arrange(const struct table *table, struct column *columns, size_t width)
 {
+    for (size_t i = 0; table->printed_widths && i < table->columns; i++)
+        columns[i].width = table->printed_widths[i];
     for (size_t i = 0; i < table->cells.count; i++) {
         size_t cell_width = string_width(table->cells.items[i]);
         columns[i % table->columns].width = MAX(columns[i % table->columns].width, cell_width);
@@ -122,13 +124,32 @@ void table_render(const struct table *table, size_t width, bool bold_heading, st
     }
 }
 
-void table_print(struct table *table)
+static void print_rows(const struct table *table)
 {
     struct winsize terminal = {0};
     bool sized = ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col;
     AUTO_TEXT struct text lines = {0};
-    table_render(table, sized ? terminal.ws_col : SIZE_MAX, terminal_takes_style(), &lines);
+    table_render(table, sized ? terminal.ws_col : SIZE_MAX,
+                 terminal_takes_style() && !table->printed_widths, &lines);
     fputs(text_get(&lines), stdout);
+}
+
+void table_print(struct table *table)
+{
+    print_rows(table);
+    strings_clear(&table->cells);
+    free(TAKE(table->printed_widths));
+}
+
+void table_print_part(struct table *table)
+{
+    print_rows(table);
+    if (!table->printed_widths)
+        table->printed_widths = xcalloc(table->columns, sizeof *table->printed_widths);
+    for (size_t i = 0; i < table->cells.count; i++) {
+        size_t *width = &table->printed_widths[i % table->columns];
+        *width = MAX(*width, string_width(table->cells.items[i]));
+    }
     strings_clear(&table->cells);
 }
 

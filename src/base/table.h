@@ -11,6 +11,7 @@ struct table {
     size_t columns;
     bool whole; /* nothing is cut: the last column runs on over as many lines as it needs */
     struct strings cells;
+    size_t *printed_widths; /* of the rows that table_print_part has printed, or NULL */
 };
 
 /* Adds the next cell, row by row, made printable. The first row is the heading. */
@@ -22,6 +23,10 @@ void table_render(const struct table *table, size_t width, bool bold_heading, st
 
 /* Prints and empties the table. */
 void table_print(struct table *table);
+
+/* For a table too long to keep: prints and drops the rows so far. Later rows line up with them,
+ * unless they are wider. End with table_print. */
+void table_print_part(struct table *table);
 
 /* Whether standard output is a terminal that may be styled: not a dumb one, and no NO_COLOR. */
 bool terminal_takes_style(void);

@@ -13,6 +13,7 @@
 #include "base/account.h"
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/units.h"
 #include "claim/files.h"
 
@@ -30,6 +31,13 @@
 #define PERSISTENT_VERSION "1:"
 #define NO_CLAIM 0
 #define UNKNOWN_CLAIM (-1)
+
+/* A mark is a read lock in a second file, on a byte whose offset has the period in which it was
+ * made above the time since which the card is awaited. It counts in that period and the next. */
+#define MARKS_SUFFIX "-awaited"
+#define MARK_PERIOD_MS 3000
+#define MARK_TIME_BITS 40
+#define MARK_PERIODS (1 << 22)
 
 struct claims {
     struct claim_files files;
@@ -111,12 +119,18 @@ void claims_name_users(struct claims *claims, struct label (*name)(uid_t uid, vo
     claims->files.context = context;
 }
 
+static char *card_path(const struct claims *claims, const char *uuid)
+{
+    char *path = xasprintf("%s/%s", claims->files.folder, uuid);
+    for (char *c = path + strlen(claims->files.folder) + 1; *c; c++)
+        *c = (char)(isalnum((unsigned char)*c) || *c == '-' ? *c : '_');
+    return path;
+}
+
 static int card_open(struct card *card, const struct claims *claims, const char *uuid,
                      struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", claims->files.folder, uuid);
-    for (char *c = path + strlen(claims->files.folder) + 1; *c; c++)
-        *c = (char)(isalnum((unsigned char)*c) || *c == '-' ? *c : '_');
+    AUTO_FREE char *path = card_path(claims, uuid);
     *card = (struct card){xasprintf("%s" PERSISTENT_SUFFIX, path), .fd = -1};
     if (claim_files_prepare(&claims->files, &card->privileged, err) < 0)
         return -1;
@@ -300,4 +314,53 @@ bool claim_was_removed(int claim)
 {
     struct stat status;
     return fstat(claim, &status) == 0 && status.st_nlink == 0;
+}
+
+int64_t claim_clock_ms(void)
+{
+    return ticks_now() * 1000 / sysconf(_SC_CLK_TCK);
+}
+
+static off_t mark_byte(int64_t now_ms, int64_t since_ms)
+{
+    return (MAX(now_ms, 0) / MARK_PERIOD_MS % MARK_PERIODS) << MARK_TIME_BITS | since_ms;
+}
+
+int claim_await(const struct claims *claims, const char *card_uuid, int64_t since_ms,
+                struct error *err)
+{
+    AUTO_FREE char *name = xasprintf("%s" MARKS_SUFFIX, card_uuid);
+    AUTO_CARD struct card marks;
+    struct flock lock = {
+        .l_type = F_RDLCK, .l_start = mark_byte(claim_clock_ms(), since_ms), .l_len = 1};
+    if (card_open(&marks, claims, name, err) < 0)
+        return -1;
+    if (fcntl(marks.fd, F_OFD_SETLK, &lock) < 0)
+        return error_errno(err, errno, "cannot lock a file in %s", claims->files.folder);
+    return fd_take(&marks.fd);
+}
+
+bool claim_is_awaited(const struct claims *claims, const char *card_uuid, int64_t since_ms)
+{
+    AUTO_FREE char *name = xasprintf("%s" MARKS_SUFFIX, card_uuid);
+    AUTO_FREE char *path = card_path(claims, name);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int64_t now_ms = claim_clock_ms();
+    for (int64_t ago_ms = 0; fd >= 0 && since_ms > 0 && ago_ms <= MARK_PERIOD_MS;
+         ago_ms += MARK_PERIOD_MS) {
+        struct flock lock = {
+            .l_type = F_WRLCK, .l_start = mark_byte(now_ms - ago_ms, 0), .l_len = since_ms};
+        if (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
+            return true;
+    }
+    return false;
+}
+
+bool claim_is_daemons(const struct claims *claims, const char *card_uuid, int64_t uid)
+{
+    AUTO_CARD struct card card;
+    off_t start = byte_of(MANAGER_DAEMON, uid == UNKNOWN ? 0 : (uid_t)uid, 0);
+    off_t length = (off_t)1 << (uid == UNKNOWN ? HASH_BITS + UID_BITS : HASH_BITS);
+    return card_open(&card, claims, card_uuid, NULL) == 0 &&
+           check_range(claims, &card, start, length, NULL) < 0;
 }

@@ -53,3 +53,18 @@ void claim_release(int claim);
 
 /* Whether the lock file was deleted, which hides the claim from others. If so, claim again. */
 bool claim_was_removed(int claim);
+
+/* Managers take turns. One that waits for a card marks it, and others that have waited less leave
+ * the card alone. Times are milliseconds since boot. */
+int64_t claim_clock_ms(void);
+
+/* Marks the card as awaited since `since_ms`, and returns a descriptor that holds the mark. The
+ * mark lapses within seconds, so that a manager that hangs keeps no card idle: mark it again. */
+MUST_USE int claim_await(const struct claims *claims, const char *card_uuid, int64_t since_ms,
+                         struct error *err);
+
+/* Whether a manager has awaited the card since before `since_ms`. */
+bool claim_is_awaited(const struct claims *claims, const char *card_uuid, int64_t since_ms);
+
+/* Whether the card's claim is a gpulotd's that runs as `uid`, or as anyone if that is UNKNOWN. */
+bool claim_is_daemons(const struct claims *claims, const char *card_uuid, int64_t uid);

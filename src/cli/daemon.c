@@ -1,4 +1,7 @@
 /* daemon start, stop and status. */
+#include <signal.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/output.h"
@@ -6,30 +9,55 @@
 #include "cli/verbs.h"
 
 #define STOP_WAIT_MS 30000
+#define TERM_WAIT_MS 3000
+
+static bool await_exit(struct process process, int64_t patience_ms)
+{
+    for (int64_t end_ms = clock_steady_ms() + patience_ms;
+         process_alive(process) && clock_steady_ms() < end_ms;)
+        clock_sleep_ms(2);
+    return !process_alive(process);
+}
+
+/* The daemon is made to survive any death, so this loses nothing. */
+static int stop_by_signals(struct process daemon, struct error *err)
+{
+    if (!daemon.pid || (geteuid() != 0 && process_owner(daemon.pid) != geteuid()))
+        return error_set(err, ERROR_DENIED, "gpulotd does not answer, and only root can end it");
+    log_notice("gpulotd (pid %d) does not answer, so it is being ended by signals", daemon.pid);
+    process_signal(daemon, SIGTERM);
+    process_signal(daemon, SIGCONT);
+    if (!await_exit(daemon, TERM_WAIT_MS))
+        process_signal(daemon, SIGKILL);
+    return 0;
+}
 
 /* Never starts a daemon. If none is running, or it exits before replying, the pid is null. */
 static json_t *ask_if_running(struct session *session, const char *op, struct error *err)
 {
     AUTO_MESSAGE struct message reply = {0}, request = {.body = json_pack("{ss}", "op", op)};
     session->socket = client_connect(&session->instance, err);
-    if (session->socket >= 0 && client_send(session->socket, &request, err) == 0 &&
-        client_receive(session->socket, &reply, err) == 0)
+    if (session->socket >= 0 && client_call(session->socket, &request, &reply, err) == 0)
         return TAKE(reply.body);
-    if (err->kind != ERROR_CLOSED && err->kind != ERROR_NOT_FOUND)
+    struct process unanswering = {0};
+    if (session->socket >= 0 && err->kind == ERROR_BUSY && string_equal(op, "stop")) {
+        unanswering = client_daemon(session->socket);
+        if (stop_by_signals(unanswering, err) < 0)
+            return NULL;
+    } else if (err->kind != ERROR_CLOSED && err->kind != ERROR_NOT_FOUND) {
         return NULL;
-    return json_pack("{sn sn sn sb so}", "pid", "version", "metrics_url", "system",
-                     session->instance.system, "state_folder",
+    }
+    return json_pack("{so sn sn sb so}", "pid",
+                     json_known(unanswering.pid ? unanswering.pid : UNKNOWN), "version",
+                     "metrics_url", "system", session->instance.system, "state_folder",
                      json_from_bytes(session->instance.state_folder));
 }
 
-static int await_exit(json_t *daemon, struct error *err)
+static int finish_stopping(json_t *daemon, struct error *err)
 {
     struct process process = process_identify((pid_t)json_get_integer(daemon, "pid", 0));
-    for (int64_t end_ms = clock_steady_ms() + STOP_WAIT_MS; process_alive(process);
-         clock_sleep_ms(2)) {
-        if (clock_steady_ms() > end_ms)
-            return error_set(err, ERROR_SYSTEM, "gpulotd (pid %d) has not stopped", process.pid);
-    }
+    if (!await_exit(process, STOP_WAIT_MS))
+        return error_set(err, ERROR_SYSTEM, "gpulotd (pid %d) has not stopped", process.pid);
     if (json_get_integer(daemon, "jobs", 0))
         log_notice("running jobs go on; waiting ones start when gpulotd is back");
     return json_object_update_new(daemon, json_pack("{sn sn sn}", "pid", "version", "metrics_url"));
@@ -50,7 +78,7 @@ static int administer(struct session *session, const struct arguments *arguments
         return VERB_MISUSED;
     }
     bool stops = string_equal(action, "stop") && json_get_integer(daemon, "pid", 0);
-    if (!daemon || (stops && await_exit(daemon, err) < 0))
+    if (!daemon || (stops && finish_stopping(daemon, err) < 0))
         return -1;
     json_object_del(daemon, "jobs");
     if (option_given(arguments, "json"))

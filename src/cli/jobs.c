@@ -14,6 +14,7 @@
 #include "job/state.h"
 
 #define NAME_WIDTH 32
+#define ROWS_AT_ONCE 2000
 
 const struct flag_rule json_option[] = {
     {"json", NULL, "report as JSON"},
@@ -57,47 +58,73 @@ static struct label time_run(const json_t *job)
     return age_label(((ended_ms == UNKNOWN ? clock_wall_ms() : ended_ms) - started_ms) / 1000);
 }
 
-void jobs_print(const json_t *jobs, bool with_users)
+struct listing {
+    struct table table;
+    bool with_users;
+    size_t count;
+};
+
+static struct listing listing_begin(bool with_users)
 {
     static const char *const heading[] = {"ID", "STATE", "GPUS", "TIME", "NAME", "USER", "REASON"};
-    struct table table = {.columns = ARRAY_LEN(heading) - !with_users};
+    struct listing listing = {.table.columns = ARRAY_LEN(heading) - !with_users,
+                              .with_users = with_users};
     for (size_t i = 0; i < ARRAY_LEN(heading); i++) {
         if (with_users || !string_equal(heading[i], "USER"))
-            table_add(&table, "%s", heading[i]);
+            table_add(&listing.table, "%s", heading[i]);
     }
-    for (size_t i = 0; i < json_array_size(jobs); i++) {
-        const json_t *job = json_array_get(jobs, i);
-        AUTO_FREE char *cards = describe_cards(job, false);
-        char name[NAME_WIDTH + 1];
-        STRING_COPY(name, cell_of(job, "name").text);
-        table_add(&table, "%s", cell_of(job, "id").text);
-        table_add(&table, "%s", cell_of(job, "state").text);
-        table_add(&table, "%s", cards);
-        table_add(&table, "%s", time_run(job).text);
-        table_add(&table, "%s", name);
-        if (with_users)
-            table_add(&table, "%s", cell_of(job, "user").text);
-        table_add(&table, "%s",
-                  json_get_string(job, "reason", NULL) ? cell_of(job, "reason").text : "");
-    }
-    table_print(&table);
+    return listing;
+}
+
+static void list_job(json_t *job, void *context)
+{
+    struct listing *listing = context;
+    struct table *table = &listing->table;
+    AUTO_FREE char *cards = describe_cards(job, false);
+    char name[NAME_WIDTH + 1];
+    STRING_COPY(name, cell_of(job, "name").text);
+    table_add(table, "%s", cell_of(job, "id").text);
+    table_add(table, "%s", cell_of(job, "state").text);
+    table_add(table, "%s", cards);
+    table_add(table, "%s", time_run(job).text);
+    table_add(table, "%s", name);
+    if (listing->with_users)
+        table_add(table, "%s", cell_of(job, "user").text);
+    table_add(table, "%s", json_get_string(job, "reason", NULL) ? cell_of(job, "reason").text : "");
+    if (++listing->count % ROWS_AT_ONCE == 0)
+        table_print_part(table);
+}
+
+void jobs_print(const json_t *jobs, bool with_users)
+{
+    struct listing listing = listing_begin(with_users);
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        list_job(json_array_get(jobs, i), &listing);
+    table_print(&listing.table);
+}
+
+static void list_job_as_json(json_t *job, void *count)
+{
+    print_json_item("jobs", (*(size_t *)count)++, job);
 }
 
 static int jobs(struct session *session, const struct arguments *arguments, struct error *err)
 {
-    AUTO_JSON json_t *list =
-        session_jobs(session,
-                     json_pack("{sb sb}", "all", option_given(arguments, "all"), "mine",
-                               option_given(arguments, "mine")),
-                     err);
-    if (!list)
-        return -1;
-    AUTO_JSON json_t *report = json_pack("{sO}", "jobs", list);
-    if (option_given(arguments, "json"))
-        print_json(report);
-    else
-        jobs_print(list, session->instance.system);
-    return 0;
+    json_t *filter = json_pack("{sb sb}", "all", option_given(arguments, "all"), "mine",
+                               option_given(arguments, "mine"));
+    if (option_given(arguments, "json")) {
+        size_t count = 0;
+        if (session_each_job(session, filter, list_job_as_json, &count, err) < 0)
+            return -1;
+        print_json_items_end("jobs", count);
+        return 0;
+    }
+    struct listing listing = listing_begin(session->instance.system);
+    int result = session_each_job(session, filter, list_job, &listing, err);
+    if (result < 0)
+        strings_clear(&listing.table.cells);
+    table_print(&listing.table);
+    return result;
 }
 
 static struct label local_time(int64_t time_ms)

@@ -79,8 +79,7 @@ static void explain_stop(const struct instance *instance, const char *id)
     AUTO_MESSAGE struct message reply = {0},
                                 request = {.body = json_pack("{ss ss}", "op", "show", "id", id)};
     AUTO_CLOSE int socket = client_connect(instance, &err);
-    bool answered = socket >= 0 && client_send(socket, &request, &err) == 0 &&
-                    client_receive(socket, &reply, &err) == 0;
+    bool answered = socket >= 0 && client_call(socket, &request, &reply, &err) == 0;
     if (answered && json_get_bool(reply.body, "hardware_failure"))
         log_notice("job %s was ended by a %s", id, cell_of(reply.body, "reason").text);
     else if (answered && json_get_bool(reply.body, "stopped_for_overrun"))

@@ -95,23 +95,26 @@ static int submit(struct session *session, const struct arguments *arguments, st
     return 0;
 }
 
+static void note_failure(json_t *job, void *context)
+{
+    struct strings *ids = context;
+    const char *id = json_get_string(job, "id", "");
+    AUTO_FREE char *number = xstrndup(id, strcspn(id, "."));
+    if (job_state_failed(job_state_from_name(json_get_string(job, "state", ""))) &&
+        !json_get_bool(job, "foreground") &&
+        !(ids->count && string_equal(ids->items[ids->count - 1], number)))
+        strings_add(ids, number);
+}
+
 /* Adds the numbers of the caller's submissions that have a failure not yet retried. */
 static int find_failures(struct session *session, struct strings *ids, struct error *err)
 {
-    AUTO_JSON json_t *jobs =
-        session_jobs(session, json_pack("{sb sb}", "unsuccessful", 1, "mine", 1), err);
-    for (size_t i = 0; i < json_array_size(jobs); i++) {
-        const json_t *job = json_array_get(jobs, i);
-        const char *id = json_get_string(job, "id", "");
-        AUTO_FREE char *number = xstrndup(id, strcspn(id, "."));
-        if (job_state_failed(job_state_from_name(json_get_string(job, "state", ""))) &&
-            !json_get_bool(job, "foreground") &&
-            !(ids->count && string_equal(ids->items[ids->count - 1], number)))
-            strings_add(ids, number);
-    }
-    if (jobs && !ids->count)
+    if (session_each_job(session, json_pack("{sb sb}", "unsuccessful", 1, "mine", 1), note_failure,
+                         ids, err) < 0)
+        return -1;
+    if (!ids->count)
         log_notice("no failed job is left to retry");
-    return jobs ? 0 : -1;
+    return 0;
 }
 
 static json_t *retry_body(const struct arguments *arguments, const char *id, struct error *err)

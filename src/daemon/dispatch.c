@@ -146,8 +146,16 @@ static int handle(void *context, struct rpc *rpc, struct error *err)
     if (!rpc_is_remote(rpc) && rpc_op_is(rpc, "stop"))
         return stop(d, rpc, err);
 
+    bool crowded = !rpc_may_linger(rpc);
+    if (crowded && rpc_op_is(rpc, "run") && !rpc_flag(rpc, "no_wait") && !rpc_flag(rpc, "dry_run"))
+        return RPC_RETRY;
+
     int64_t misses = user_db_misses(d->user_db), last_number = store_last_number(d->state.store);
     int result = agent_handle(d->agent, rpc, err);
+    if (crowded && rpc_op_is(rpc, "wait") &&
+        (result == RPC_ASLEEP ||
+         (result == RPC_AGAIN && clock_steady_ms() - rpc->arrived_ms > TICK_MS)))
+        return RPC_RETRY;
     if (user_db_misses(d->user_db) != misses && !user_db_is_slow(d->user_db) &&
         store_last_number(d->state.store) == last_number && is_worth_repeating(rpc, result, err)) {
         json_object_clear(rpc->reply.body);

@@ -25,6 +25,11 @@ static inline bool job_id_equal(struct job_id a, struct job_id b)
     return a.number == b.number && a.index == b.index;
 }
 
+static inline bool job_id_before(struct job_id a, struct job_id b)
+{
+    return a.number != b.number ? a.number < b.number : a.index < b.index;
+}
+
 /* The id of a job's whole array, or of the job itself if it is in none. */
 static inline struct job_id job_id_whole(int64_t number)
 {

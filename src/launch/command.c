@@ -61,16 +61,18 @@ static _Noreturn void exec_command(const struct launch_request *launch, char **a
 static int ask_to_join(const struct instance *instance, const struct launch_request *launch,
                        struct error *err)
 {
-    AUTO_MESSAGE struct message reply = {0}, request = {.body = json_pack("{ss ss}", "op", "join",
-                                                                          "id", launch->id.text)};
-    do {
+    AUTO_MESSAGE struct message request = {
+        .body = json_pack("{ss ss}", "op", "join", "id", launch->id.text)};
+    for (;;) {
+        AUTO_MESSAGE struct message reply = {0};
         AUTO_CLOSE int daemon = client_reach(instance, err);
         if (daemon < 0)
             return -1;
-        if (client_send(daemon, &request, err) == 0 && client_receive(daemon, &reply, err) == 0)
+        if (client_call(daemon, &request, &reply, err) == 0)
             return 0;
-    } while (err->kind == ERROR_CLOSED);
-    return -1;
+        if (err->kind != ERROR_CLOSED && !client_pause_if_told(&reply))
+            return -1;
+    }
 }
 
 static void prepare_foreground(const struct instance *instance, const struct launch_request *launch,

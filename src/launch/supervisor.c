@@ -18,6 +18,7 @@
 /* Time for a helper such as the tee of `cmd > >(tee log)` to finish by itself. */
 #define SETTLE_MS 100
 #define POLL_MS 20
+#define POLL_MOST_MS 1000
 /* A signal sent to the whole process group reaches us and the client within this. */
 #define SAME_SIGNAL_MS 1000
 #define REPORT_WAIT_S 10
@@ -112,7 +113,7 @@ static void take_signal(struct supervisor *s, const siginfo_t *info)
 
 static void watch_command(struct supervisor *s)
 {
-    while (s->command) {
+    for (int64_t pause_ms = POLL_MS; s->command;) {
         siginfo_t info;
         if (await_signal(MIN(s->limit_at_ms, s->kill_at_ms), &info)) {
             take_signal(s, &info);
@@ -120,26 +121,45 @@ static void watch_command(struct supervisor *s)
             begin_ending(s, END_TIME_LIMIT);
         } else if (clock_steady_ms() >= s->kill_at_ms) {
             tree_signal(&s->tree, SIGKILL);
-            s->kill_at_ms = clock_steady_ms() + POLL_MS;
+            s->kill_at_ms = clock_steady_ms() + pause_ms;
+            pause_ms = MIN(2 * pause_ms, POLL_MOST_MS);
         }
         reap(s);
     }
 }
 
-/* Returns whether the tree has gone by `until_ms`. One look can miss a process that forks and exits
- * under it, so while we still have children it takes two. */
-static bool await_tree(struct tree *tree, int signal, int64_t until_ms)
+/* Returns whether no child is left by `until_ms`. */
+static bool await_children(int64_t until_ms)
 {
-    for (int empty_looks = 0;; clock_sleep_ms(POLL_MS)) {
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    for (;;) {
         pid_t child;
         while ((child = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
             ;
-        empty_looks = child == 0 && tree_signal(tree, signal) ? 0 : empty_looks + 1;
-        if (child < 0 || empty_looks > 2)
+        int64_t left_ms = until_ms - clock_steady_ms();
+        if (child < 0 || left_ms <= 0)
+            return child < 0;
+        sigtimedwait(&children, NULL, &(struct timespec){left_ms / 1000, left_ms % 1000 * 1000000});
+    }
+}
+
+/* Returns whether the tree has gone by `until_ms`. A daemon that the job has started is a child,
+ * and is not of the tree. One look can miss a process that forks and exits under it, so it takes
+ * three. */
+static bool await_tree(struct tree *tree, int signal, int64_t until_ms)
+{
+    int64_t pause_ms = signal ? 0 : POLL_MS;
+    for (int empty_looks = 0; !await_children(MIN(clock_steady_ms() + pause_ms, until_ms));) {
+        empty_looks = tree_signal(tree, signal) ? 0 : empty_looks + 1;
+        if (empty_looks > 2)
             return true;
         if (clock_steady_ms() >= until_ms)
             return false;
+        pause_ms = empty_looks || !pause_ms ? POLL_MS : MIN(2 * pause_ms, POLL_MOST_MS);
     }
+    return true;
 }
 
 void supervisor_clear_tree(struct tree *tree, int64_t grace_ms)

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/program.h"
+#include "launch/process_table.h"
 #include "launch/supervisor.h"
 
 static const struct flag_rule flags[] = {{"private", NULL, NULL}, {"system", NULL, NULL}, {0}};
@@ -33,11 +34,11 @@ static void reset_signals(void)
 /* Writes to `taken` once it has read a whole request. */
 static _Noreturn void become_supervisor(const struct instance *instance, int taken)
 {
-    setpgid(0, 0);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     struct message message = {0};
     if (message_receive(STDIN_FILENO, &message, NULL) < 0 || !message.fd_count)
         _exit(0);
+    setpgid(0, 0); /* until now it is ended with the launcher */
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
@@ -79,6 +80,7 @@ int main(int argc, char **argv)
     setsid();
     process_set_prompt(false);
     reset_signals();
+    process_table_share();
     AUTO_INSTANCE struct instance instance = {0};
     if (instance_find(&instance, system ? INSTANCE_SYSTEM : INSTANCE_PRIVATE, &err) < 0) {
         log_notice("%s", err.text);

@@ -6,6 +6,7 @@
 #include "api/instance.h"
 #include "base/alloc.h"
 #include "base/environment.h"
+#include "launch/process_table.h"
 
 enum belonging { UNDECIDED, MEMBER, STRANGER };
 
@@ -76,10 +77,13 @@ static void add_descendants(const struct process_status *all, enum belonging *be
 size_t tree_signal(struct tree *tree, int signal)
 {
     size_t count = 0;
-    AUTO_FREE struct process_status *all = process_list(&count);
-    if (!all)
+    AUTO_FREE struct process_status *all = NULL;
+    /* Nothing leaves a reaper's descendants, but a token can be anywhere. */
+    if (tree->token ? !(all = process_list(&count))
+                    : !process_table_descendants(tree->reaper, &all, &count))
         return tree->member_count;
-    qsort(all, count, sizeof *all, compare_pids);
+    if (all)
+        qsort(all, count, sizeof *all, compare_pids);
     AUTO_FREE enum belonging *belongs = xcalloc(count, sizeof *belongs);
     for (size_t i = 0; i < count; i++)
         belongs[i] = judge(tree, &all[i]);

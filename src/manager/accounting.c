@@ -53,12 +53,7 @@ static int add_job(const struct job_row *row, void *context, struct error *err)
 {
     struct page *page = context;
     const struct job_status *status = &row->status;
-    if (page->seen++ == PAGE_JOBS) {
-        page->next = row->id;
-        return 0;
-    }
-    if (!status->attempt || status->started_ms == UNKNOWN || ran_inside_another(row) ||
-        (status->ended_ms != UNKNOWN && status->ended_ms < page->since_ms))
+    if (!status->attempt || status->started_ms == UNKNOWN || ran_inside_another(row))
         return 0;
     AUTO_RECORD struct attempt_record stored = {0};
     attempt_record_decode(&stored, status->attempt);
@@ -77,6 +72,31 @@ static int add_job(const struct job_row *row, void *context, struct error *err)
     return 0;
 }
 
+static int add_ended_job(const struct job_row *row, void *context, struct error *err)
+{
+    struct page *page = context;
+    if (page->seen++ < PAGE_JOBS)
+        return add_job(row, page, err);
+    page->next = row->id;
+    return 0;
+}
+
+/* Those whose ids fall among the page's, so that a job which ends between pages counts once. */
+static int add_active_jobs(struct page *page, const struct job_filter *ended, struct error *err)
+{
+    const struct job *job;
+    TAILQ_FOREACH (job, &page->manager->active, link) {
+        struct job_id id = job->entry.id;
+        struct job_filter filter = job_filter_id(id);
+        filter.owner = ended->owner;
+        if (!job_id_before(id, ended->first) &&
+            (!page->next.number || job_id_before(id, page->next)) &&
+            store_each(page->manager->store, &filter, add_job, page, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int handle_usage(struct manager *m, struct rpc *rpc, struct error *err)
 {
     const json_t *body = rpc->request.body, *from = json_object_get(body, "from");
@@ -88,7 +108,9 @@ int handle_usage(struct manager *m, struct rpc *rpc, struct error *err)
     struct page page = {m, MAX(json_get_integer(body, "since_ms", 0), 0), m->clock.wall_ms(),
                         .holdings = json_array()};
     json_object_set_new(rpc->reply.body, "holdings", page.holdings);
-    if (store_each(m->store, &filter, add_job, &page, err) < 0)
+    filter.ended_from_ms = page.since_ms;
+    if (store_each(m->store, &filter, add_ended_job, &page, err) < 0 ||
+        add_active_jobs(&page, &filter, err) < 0)
         return -1;
     if (page.next.number)
         json_object_set_new(rpc->reply.body, "next", json_string(job_id_label(page.next).text));

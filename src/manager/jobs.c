@@ -204,6 +204,7 @@ void jobs_free(struct manager *m)
         submission_retire(submissions[i]);
     map_clear(&m->submissions, NULL);
     map_clear(&m->requests, NULL);
+    map_clear(&m->active_by_token, NULL);
     map_clear(&m->inner_queues, NULL);
 }
 
@@ -227,25 +228,38 @@ struct job *job_find(const struct manager *m, struct job_id id)
     return job && !job_state_ended(job->state) ? job : NULL;
 }
 
+void job_add_active(struct manager *m, struct job *job)
+{
+    TAILQ_INSERT_TAIL(&m->active, job, link);
+    m->active_count++;
+    map_put(&m->active_by_token, job->attempt->record.token, job);
+}
+
+void job_remove_active(struct manager *m, struct job *job)
+{
+    TAILQ_REMOVE(&m->active, job, link);
+    m->active_count--;
+    map_remove(&m->active_by_token, job->attempt->record.token);
+}
+
 struct job *job_find_by_token(const struct manager *m, const char *token)
 {
-    struct job *job;
-    TAILQ_FOREACH (job, &m->active, link) {
-        if (string_equal(job->attempt->record.token, token))
-            break;
-    }
-    return job;
+    return map_get(&m->active_by_token, token);
 }
 
 struct job **jobs_find(const struct manager *m, struct job_id id, size_t *count)
 {
     struct job **found = NULL;
     *count = 0;
+    if (id.index != NO_INDEX) {
+        if (job_find(m, id))
+            *ARRAY_PUSH(found, *count) = job_find(m, id);
+        return found;
+    }
     const struct submission *submission = submission_find(m, id.number);
     for (size_t i = 0; submission && i < submission->count; i++) {
         struct job *job = &submission->jobs[i];
-        if (!job_state_ended(job->state) &&
-            (id.index == NO_INDEX || id.index == job->entry.id.index))
+        if (!job_state_ended(job->state))
             *ARRAY_PUSH(found, *count) = job;
     }
     return found;

@@ -88,6 +88,10 @@ struct submission *submission_find(const struct manager *m, int64_t number);
 /* NULL if it has ended or never was. */
 struct job *job_find(const struct manager *m, struct job_id id);
 
+/* These keep the manager's list of active jobs. The job must have its attempt. */
+void job_add_active(struct manager *m, struct job *job);
+void job_remove_active(struct manager *m, struct job *job);
+
 /* The job whose attempt has this token, or NULL. */
 struct job *job_find_by_token(const struct manager *m, const char *token);
 

@@ -6,11 +6,9 @@
 #include "manager/depend.h"
 #include "manager/fairshare.h"
 #include "manager/foreground.h"
+#include "manager/history.h"
 #include "manager/schedule.h"
 #include "manager/wait.h"
-
-#define PRUNE_EVERY_MS (600 * 1000)
-#define PRUNE_BATCH 2000
 
 struct manager *manager_new(struct manager_setup setup)
 {
@@ -93,29 +91,6 @@ bool manager_has_work(const struct manager *m)
     return m->pass_due || (m->unsettled_count && !m->paused);
 }
 
-static void forget_log(struct job_id id, void *context)
-{
-    struct executor *executor = ((struct manager *)context)->executor;
-    if (executor->ops->remove_log)
-        executor->ops->remove_log(executor, id);
-}
-
-static void prune_history(struct manager *m)
-{
-    if (m->unsettled_count || m->clock.steady_ms() < m->prune_at_ms)
-        return;
-    const struct config *config = m->config;
-    struct error err;
-    int64_t removed = store_prune(m->store, m->clock.wall_ms() - config->history_keep_s * 1000,
-                                  config->history_max_jobs, PRUNE_BATCH, forget_log, m, &err);
-    if (removed < 0)
-        log_notice("cannot prune the history: %s", err.text);
-    /* Often enough that a short setting is seen to work, and a busy host stays near its cap. */
-    int64_t period_ms = MIN(config->history_keep_s * 1000, config->history_max_jobs * 10);
-    if (removed < PRUNE_BATCH)
-        m->prune_at_ms = m->clock.steady_ms() + MIN(period_ms, PRUNE_EVERY_MS);
-}
-
 void manager_tick(struct manager *m)
 {
     begin_time_tick(m);
@@ -129,5 +104,5 @@ void manager_tick(struct manager *m)
         m->deep_pass_due = true;
         m->executor->ops->request_pass(m->executor);
     }
-    prune_history(m);
+    history_prune(m);
 }

@@ -46,6 +46,7 @@ struct manager {
     TAILQ_HEAD(, submission) foreground;
     TAILQ_HEAD(, job) active; /* those that have an attempt */
     size_t active_count;
+    struct map active_by_token;
 
     struct listener {
         job_listener *notify;

@@ -4,6 +4,7 @@
 #include "manager/report.h"
 #include "manager/snapshot.h"
 #include "queue/outlook.h"
+#include "store/loss.h"
 
 #define PAGE_JOBS 500
 #define STATUS_JOBS 20
@@ -24,7 +25,8 @@ int handle_jobs(struct manager *m, struct rpc *rpc, struct error *err)
         return -1;
     json_t *jobs = json_array();
     json_object_set_new(rpc->reply.body, "jobs", jobs);
-    manager_refresh(m);
+    if (!from)
+        manager_refresh(m);
     int more = report_jobs(m, rpc, &filter, PAGE_JOBS, jobs, err);
     if (more > 0)
         json_object_set_new(rpc->reply.body, "next", json_string(job_id_label(filter.first).text));
@@ -162,7 +164,16 @@ static int reply_with_overview(struct manager *m, struct rpc *rpc, json_t *jobs)
 int handle_status(struct manager *m, struct rpc *rpc, struct error *err)
 {
     AUTO_JSON json_t *jobs = json_array();
-    return list_oldest(m, rpc, STATUS_JOBS, jobs, err) < 0 ? -1 : reply_with_overview(m, rpc, jobs);
+    struct store_loss loss;
+    if (list_oldest(m, rpc, STATUS_JOBS, jobs, err) < 0 ||
+        store_loss_read(m->store, &loss, err) < 0)
+        return -1;
+    if (store_loss_is_recent(&loss, m->clock.wall_ms())) {
+        rpc_notice(rpc, "%s ago, %s", age_label((m->clock.wall_ms() - loss.found_ms) / 1000).text,
+                   loss.text);
+        json_object_set_new(rpc->reply.body, "store_loss", json_from_bytes(loss.text));
+    }
+    return reply_with_overview(m, rpc, jobs);
 }
 
 /* A long queue of older jobs must not push a running one off the list. */

@@ -35,8 +35,7 @@ static void resume_attempt(struct manager *m, struct job *job, const struct job_
     queue_start(job->submission->queue, &job->entry, &grant,
                 MAX(charged_to_ms, job->attempt->started_ms));
     job->entry.started_ms = job->attempt->started_ms;
-    TAILQ_INSERT_TAIL(&m->active, job, link);
-    m->active_count++;
+    job_add_active(m, job);
     if (m->executor->ops->resume)
         m->executor->ops->resume(m->executor, job, spec);
 }

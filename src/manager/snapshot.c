@@ -38,6 +38,7 @@ void snapshot_clear(struct snapshot *snapshot)
     reservation_clear(&snapshot->pass.reservation);
     filled_pool_clear(&snapshot->hosts);
     queue_free(snapshot->empty_queue);
+    text_clear(&snapshot->explanation);
     *snapshot = (struct snapshot){0};
 }
 
@@ -60,12 +61,30 @@ static void explain_hold(struct manager *m, const struct job *job, struct text *
                   user_get(m, (uid_t)job->held_by)->name.text, job_id_label(job->entry.id).text);
 }
 
+/* As outlook_reason. */
+static bool explain_by_class(struct snapshot *snapshot, const struct queue_entry *entry,
+                             struct text *reason)
+{
+    const struct sched_pass *pass = snapshot_dry_run(snapshot);
+    if (!entry->job_class || heap_first(&entry->job_class->entries) == entry)
+        return outlook_reason(pass, entry, reason);
+    const struct pool *room = outlook_room(pass, entry);
+    if (snapshot->explained_class != entry->job_class || snapshot->explained_room != room) {
+        snapshot->explained_class = entry->job_class;
+        snapshot->explained_room = room;
+        text_clear(&snapshot->explanation);
+        outlook_reason(pass, entry, &snapshot->explanation);
+    }
+    text_add(reason, text_get(&snapshot->explanation));
+    return snapshot->explanation.length > 0;
+}
+
 static void explain_room(struct snapshot *snapshot, struct manager *m, const struct job *job,
                          struct text *reason)
 {
     if (!snapshot->hosts.pool || !job_id_equal(snapshot->parent, job->submission->parent))
         snapshot_take(snapshot, m, job->submission->parent, POOL_FULL);
-    if (outlook_reason(snapshot_dry_run(snapshot), &job->entry, reason))
+    if (explain_by_class(snapshot, &job->entry, reason))
         return;
     if (m->start_problem)
         text_addf(reason, "no job can be started: %s", m->start_problem);

@@ -10,6 +10,11 @@ struct snapshot {
     struct queue *empty_queue; /* for a parent that has no job inside it yet, or NULL */
     struct sched_pass pass;
     bool has_dry_run;
+
+    /* The jobs of a class that come after its first mostly wait for the same thing. */
+    const struct job_class *explained_class;
+    const struct pool *explained_room;
+    struct text explanation;
 };
 
 /* Of the manager's queue, or unless `parent` is NO_JOB, of the jobs inside that one. */

@@ -83,8 +83,7 @@ void job_emit(struct manager *m, enum job_event_kind kind, const struct job *job
 static void release_attempt(struct manager *m, struct job *job)
 {
     queue_finish(job->submission->queue, &job->entry, m->clock.wall_ms());
-    TAILQ_REMOVE(&m->active, job, link);
-    m->active_count--;
+    job_remove_active(m, job);
     m->usage_unsaved = true;
     attempt_free(TAKE(job->attempt));
 }
@@ -113,12 +112,10 @@ static void apply(struct manager *m, struct job *job, const struct transition *t
         submission->live_count--;
         m->ended_counts[job->state]++;
     }
-    if (job->state == JOB_RUNNING) {
-        TAILQ_INSERT_TAIL(&m->active, job, link);
-        m->active_count++;
-    } else if (was_active && job->state != JOB_CLEARING) {
+    if (job->state == JOB_RUNNING)
+        job_add_active(m, job);
+    else if (was_active && job->state != JOB_CLEARING)
         release_attempt(m, job);
-    }
     job_update_eligibility(job);
     job_emit(m, JOB_CHANGED_STATE, job);
     if (submission->live_count == 0)

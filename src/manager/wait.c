@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "manager/pruned_ends.h"
+#include "store/loss.h"
 
 #define NAMESPACE "waited_for_all"
 #define NAMED_MOST 20
@@ -14,6 +16,7 @@
 struct waiter {
     struct rpc_watch connection;
     struct job_id id;
+
     LIST_ENTRY(waiter) link;
 };
 
@@ -22,8 +25,6 @@ struct verdicts {
     int64_t count, seen;
     bool all;
     int64_t began_ms; /* of a wait for all */
-    char key[16];
-    int64_t last_wait_ms;
 };
 
 static void waiter_free(struct waiter *waiter)
@@ -54,14 +55,26 @@ void wait_on_event(void *context, enum job_event_kind kind, const struct job *jo
     if (kind != JOB_CHANGED_STATE || !job_state_ended(job->state))
         return;
     const struct submission *submission = job->submission;
-    for (struct waiter *waiter = LIST_FIRST(&m->waiters), *next; waiter; waiter = next) {
-        next = LIST_NEXT(waiter, link);
+    struct waiter *waiter;
+    LIST_FOREACH (waiter, &m->waiters, link) {
         struct rpc *rpc = waiter->connection.rpc;
         if (job_id_equal(waiter->id, job->entry.id) ||
             (waiter->id.number == submission->number && !submission->live_count) ||
             (!waiter->id.number && rpc->caller.uid == submission->owner->uid)) {
             rpc_wake(rpc);
-            waiter_free(waiter);
+        }
+    }
+}
+
+void wait_list_awaited(const struct manager *m, struct map *awaited)
+{
+    struct waiter *waiter;
+    LIST_FOREACH (waiter, &m->waiters, link) {
+        const json_t *ids = json_object_get(waiter->connection.rpc->request.body, "ids");
+        struct job_id id;
+        for (size_t i = 0; i < json_array_size(ids); i++) {
+            if (job_id_from_json(json_array_get(ids, i), &id, NULL) == 0)
+                map_put(awaited, job_id_label(job_id_whole(id.number)).text, waiter);
         }
     }
 }
@@ -77,10 +90,7 @@ static int add_unsuccessful(const struct job_row *row, void *context, struct err
                  (row->submission.foreground ||
                   (status->state == JOB_CANCELLED && status->ended_ms < verdicts->began_ms));
     if (status->state != JOB_DONE && !known && verdicts->count++ < NAMED_MOST)
-        json_array_append_new(verdicts->named,
-                              json_pack("{ss ss so}", "id", job_id_label(row->id).text, "state",
-                                        job_state_name(status->state), "reason",
-                                        json_from_bytes(status->reason)));
+        json_array_append_new(verdicts->named, unsuccessful_to_json(row));
     return 0;
 }
 
@@ -130,11 +140,32 @@ static int wait_for_ids(struct manager *m, struct rpc *rpc, struct verdicts *ver
     return judge_ids(m, ids, verdicts, err);
 }
 
-static void read_last_wait(const char *key, const char *value, void *context)
+/* Sets *from_ms to the earliest end that this wait answers for.
+ *
+ * The stored value is the time of the last wait, when that wait began, and its own `from_ms`. The
+ * last two are for a client that sends its wait again, having missed the answer. */
+static int read_last_wait(struct manager *m, const char *key, int64_t began_ms, int64_t *from_ms,
+                          struct error *err)
 {
-    struct verdicts *verdicts = context;
-    if (string_equal(key, verdicts->key))
-        verdicts->last_wait_ms = strtoll(value, NULL, 10);
+    AUTO_TEXT struct text stored = {0};
+    if (store_kv_get(m->store, NAMESPACE, key, &stored, err) < 0)
+        return -1;
+    char *rest = NULL;
+    int64_t last_ms = strtoll(text_get(&stored), &rest, 10);
+    bool is_repeat = *rest && strtoll(rest, &rest, 10) == began_ms;
+    *from_ms = is_repeat ? strtoll(rest, NULL, 10) : MIN(last_ms, began_ms);
+    return 0;
+}
+
+static int add_pruned(struct manager *m, uid_t owner, enum pruned_kind kind, int64_t from_ms,
+                      struct verdicts *verdicts, struct error *err)
+{
+    struct pruned_end end;
+    int result = pruned_ends_load(m, owner, kind, &end, err);
+    AUTO_JSON json_t *last = end.last;
+    if (last && end.ended_ms >= from_ms && verdicts->count++ < NAMED_MOST)
+        json_array_append(verdicts->named, last);
+    return result;
 }
 
 /* A job cannot wait for itself, or for the jobs that it runs inside. */
@@ -158,17 +189,26 @@ static int wait_for_all(struct manager *m, struct rpc *rpc, struct verdicts *ver
         return sleep_until_end(m, rpc, NO_JOB);
     verdicts->all = true;
     verdicts->began_ms = json_get_integer(rpc->request.body, "since_ms", 0);
-    snprintf(verdicts->key, sizeof verdicts->key, "%u", rpc->caller.uid);
-    if (store_kv_each(m->store, NAMESPACE, read_last_wait, verdicts, err) < 0)
-        return -1;
+    uid_t uid = rpc->caller.uid;
+    AUTO_FREE char *key = xasprintf("%u", uid);
     struct job_filter filter = job_filter_all();
-    filter.owner = rpc->caller.uid;
+    filter.owner = uid;
     filter.unsuccessful_only = true;
-    filter.ended_from_ms = MIN(verdicts->last_wait_ms, verdicts->began_ms);
-    if (store_each(m->store, &filter, add_unsuccessful, verdicts, err) < 0)
+    struct store_loss loss;
+    if (store_loss_read(m->store, &loss, err) < 0 ||
+        read_last_wait(m, key, verdicts->began_ms, &filter.ended_from_ms, err) < 0 ||
+        add_pruned(m, uid, PRUNED_FAILED, filter.ended_from_ms, verdicts, err) < 0 ||
+        add_pruned(m, uid, PRUNED_CANCELLED, verdicts->began_ms, verdicts, err) < 0 ||
+        store_each(m->store, &filter, add_unsuccessful, verdicts, err) < 0)
         return -1;
-    AUTO_FREE char *now = xasprintf("%" PRId64, m->clock.wall_ms() + 1);
-    IGNORE(store_kv_put(m->store, NAMESPACE, verdicts->key, now, NULL));
+    AUTO_FREE char *value = xasprintf("%" PRId64 " %" PRId64 " %" PRId64, m->clock.wall_ms() + 1,
+                                      verdicts->began_ms, filter.ended_from_ms);
+    IGNORE(store_kv_put(m->store, NAMESPACE, key, value, NULL));
+
+    if (loss.jobs_missing && loss.found_ms >= verdicts->began_ms && rpc_flag(rpc, "resent"))
+        return error_set(err, ERROR_NOT_FOUND, "how your jobs ended is not known: %s", loss.text);
+    if (loss.jobs_missing && loss.found_ms >= filter.ended_from_ms)
+        rpc_notice(rpc, "%s", loss.text);
     return 0;
 }
 
@@ -176,6 +216,9 @@ int handle_wait(struct manager *m, struct rpc *rpc, struct error *err)
 {
     AUTO_JSON json_t *named = json_array();
     struct verdicts verdicts = {.named = named};
+    struct rpc_watch *slept = rpc_find_watch(rpc, on_close);
+    if (slept)
+        waiter_free(CONTAINER_OF(slept, struct waiter, connection));
     int result = (rpc_flag(rpc, "all") ? wait_for_all : wait_for_ids)(m, rpc, &verdicts, err);
     if (result != 0)
         return result;

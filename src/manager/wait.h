@@ -7,3 +7,6 @@
 manager_handler handle_wait;
 
 job_listener wait_on_event;
+
+/* Adds the submissions that some wait has named, by id. They must stay in the history. */
+void wait_list_awaited(const struct manager *m, struct map *awaited);

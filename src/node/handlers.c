@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "launch/caller.h"
 #include "manager/handlers.h"
 #include "node/drain.h"
 #include "node/local_node.h"

@@ -17,6 +17,7 @@
 #include "node/node_job.h"
 #include "node/sampler.h"
 #include "node/scan.h"
+#include "node/turns.h"
 #include "probe/probe.h"
 #include "worker/user_db.h"
 
@@ -59,6 +60,8 @@ struct local_node *local_node_open(struct node_setup setup, struct error *err)
         .server = setup.server,
         .claims = setup.claims,
         .poll_timer = evtimer_new(setup.events, on_poll_timer, n),
+        .supervisors_woken_ms = clock_steady_ms(),
+        .turns = turns_new(),
         .foreign = foreign_procs_new(),
         .modes = modes_new(),
         .sampler = sampler_new(),
@@ -89,6 +92,7 @@ void local_node_close(struct local_node *n)
         node_job_free(TAILQ_FIRST(&n->jobs));
     manager_free(n->manager);
     drift_free(n->drift);
+    turns_free(n->turns);
     sampler_free(n->sampler);
     launcher_stop(&n->launcher);
     probe_free(n->probe);
@@ -128,7 +132,9 @@ void local_node_tick(struct local_node *n)
 {
     sampler_tick(n);
     monitor_poll_all(n);
+    monitor_wake_supervisors(n);
     node_jobs_renew_claims(n);
+    turns_tick(n);
     node_health_tick(n);
     if (modes_pending(n->modes))
         node_want_scan(n);

@@ -40,6 +40,7 @@ struct local_node {
     struct event *poll_timer;
     struct cgroups *cgroups; /* NULL unless the daemon is the system's and the host has them */
     struct launcher launcher;
+    int64_t supervisors_woken_ms;
     const char *cluster_log_folder; /* the agent's, or NULL outside a cluster */
     bool has_other_managers;        /* one had a claim when we last looked */
 
@@ -54,6 +55,7 @@ struct local_node {
     struct modes *modes;
     struct sampler *sampler;
     struct drift *drift;
+    struct turns *turns;
 
     int64_t submitted_at_ms;
     char *logout_warning; /* "" if there is none; NULL until it has been looked for */

@@ -256,8 +256,10 @@ void modes_mark(const struct local_node *n, struct pool *pool)
     const struct modes *modes = n->modes;
     for (size_t i = 0; i < modes->change_count; i++) {
         if (!asked_mode(n, modes->changes[i].uuid))
-            pool_withhold(pool, n->inventory->name, modes->changes[i].uuid,
-                          "having its compute mode restored");
+            pool_withhold_for(pool, n->inventory->name, modes->changes[i].uuid,
+                              "having its compute mode restored",
+                              modes->changes[i].failures ? WITHHELD_INDEFINITELY
+                                                         : WITHHELD_BRIEFLY);
     }
     for (size_t i = 0; i < modes->refusal_count; i++) {
         const struct refusal *refusal = &modes->refusals[i];

@@ -25,8 +25,9 @@
 /* An end that is older than this when we read of it was not reported. */
 #define REPORT_MS 250
 #define POLL_SOON_MS 20
+#define WAKE_EVERY_MS 10000
 
-static void poll_soon(const struct local_node *n)
+void monitor_poll_soon(const struct local_node *n)
 {
     if (!evtimer_pending(n->poll_timer, NULL))
         evtimer_add(n->poll_timer, &(struct timeval){.tv_usec = POLL_SOON_MS * 1000L});
@@ -121,7 +122,7 @@ static void poll_running(struct node_job *job)
     } else if (job->stop.cause && !job->stop_sent) {
         signal_supervisor(job, SIGNAL_STOP_JOB);
         job->stop_sent = file.supervisor.pid != 0;
-        poll_soon(job->node);
+        monitor_poll_soon(job->node);
     }
 
     if (!job->clearing && (file.clearing || job->phase != PHASE_RUNNING))
@@ -148,7 +149,7 @@ static void poll_killing(struct node_job *job)
         signal_processes(job, &job->tree, SIGKILL) == 0)
         job->phase = PHASE_RESTORING;
     else if (past_kill_ms < STUCK_MS)
-        poll_soon(job->node);
+        monitor_poll_soon(job->node);
 }
 
 static int report_end(struct node_job *job, struct error *err)
@@ -200,7 +201,7 @@ static bool may_end(struct node_job *job)
     /* A job inside this one may run outside its tree, if it was given the token. */
     if (attempts_cancel_inside(n->manager, job->id))
         return true;
-    poll_soon(n);
+    monitor_poll_soon(n);
     return false;
 }
 
@@ -241,4 +242,19 @@ void monitor_poll_all(struct local_node *n)
     struct node_job *job;
     TAILQ_FOREACH (job, &n->jobs, link)
         job->needs_poll = true;
+}
+
+void monitor_wake_supervisors(struct local_node *n)
+{
+    if (clock_steady_ms() - n->supervisors_woken_ms < WAKE_EVERY_MS)
+        return;
+    n->supervisors_woken_ms = clock_steady_ms();
+    struct node_job *job;
+    TAILQ_FOREACH (job, &n->jobs, link) {
+        if (job->phase != PHASE_RUNNING || job->earlier_boot || node_job_is_foreground(job) ||
+            !process_stopped(job->file.supervisor))
+            continue;
+        log_notice("%s: its supervisor was suspended, and is continued", job->name);
+        signal_supervisor(job, SIGCONT);
+    }
 }

@@ -11,6 +11,7 @@
 #include "node/modes.h"
 #include "node/scan.h"
 #include "node/shares.h"
+#include "node/turns.h"
 #include "rpc/server.h"
 
 #define ANCESTORS_MAX 256
@@ -72,6 +73,16 @@ static int claim_cards(struct node_job *job, struct error *err)
     return result;
 }
 
+static int check_turn(const struct node_job *job, struct error *err)
+{
+    const struct grant *grant = &job->record.grant;
+    for (size_t i = 0; !job->parent && i < grant->gpu_count; i++) {
+        if (turns_check(job->node, grant->gpus[i].card_uuid, err) < 0)
+            return error_wrap(err, "%s", grant->gpus[i].card_uuid);
+    }
+    return 0;
+}
+
 int node_job_take_cards(struct node_job *job, struct error *err)
 {
     struct local_node *n = job->node;
@@ -81,7 +92,7 @@ int node_job_take_cards(struct node_job *job, struct error *err)
     /* A job inside another stays in that one's cgroup, and so under its limits. */
     record->confined = n->cgroups && !job->parent;
     record->share_level = shares_level(n, &record->grant);
-    if (claim_cards(job, err) == 0)
+    if (check_turn(job, err) == 0 && claim_cards(job, err) == 0)
         return modes_prepare(n, &record->grant, job->request->mode, err);
     n->has_other_managers = true;
     if (err->kind == ERROR_BUSY)

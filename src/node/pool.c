@@ -6,6 +6,7 @@
 #include "node/health.h"
 #include "node/modes.h"
 #include "node/node_job.h"
+#include "node/turns.h"
 #include "place/pool_state.h"
 
 static void mark_foreign(struct local_node *n, struct pool *pool, const struct gpu *gpu,
@@ -37,10 +38,16 @@ static void mark_claims(struct local_node *n, struct pool *pool)
     n->has_other_managers = false;
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
         struct error err;
-        if (!*gpu->uuid || node_jobs_hold_card(n, gpu->uuid) ||
-            claim_check(n->claims, gpu->uuid, &err) == 0)
+        if (!*gpu->uuid)
             continue;
-        pool_withhold(pool, node->name, gpu->uuid, err.text);
+        bool claimed =
+            !node_jobs_hold_card(n, gpu->uuid) && claim_check(n->claims, gpu->uuid, &err) < 0;
+        if (!claimed && turns_check(n, gpu->uuid, &err) == 0)
+            continue;
+        /* A plugin's claim has no end, and a daemon's lasts as long as a job. */
+        bool takes_turns = !claimed || claim_is_daemons(n->claims, gpu->uuid, UNKNOWN);
+        pool_withhold_for(pool, node->name, gpu->uuid, err.text,
+                          takes_turns ? WITHHELD_UNTIL_TURN : WITHHELD_INDEFINITELY);
         n->has_other_managers = true;
     }
 }

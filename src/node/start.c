@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "job/launch.h"
 #include "launch/request.h"
 #include "launch/status_file.h"
@@ -12,6 +13,7 @@
 #include "manager/snapshot.h"
 #include "node/account.h"
 #include "node/modes.h"
+#include "node/monitor.h"
 #include "node/node_job.h"
 #include "node/shares.h"
 #include "place/explain.h"
@@ -182,4 +184,9 @@ void start_ready_jobs(struct local_node *n)
             IGNORE(node_job_report(job, NULL));
         }
     }
+    struct error err;
+    if (launcher_flush(&n->launcher, &err) < 0)
+        log_notice("%s; another is started", err.text);
+    if (n->launcher.unsent_count)
+        monitor_poll_soon(n);
 }

@@ -107,18 +107,6 @@ struct request *pbs_client_request(struct pbs_client *client, const struct pbs_p
                        diags);
 }
 
-json_t *pbs_client_jobs(struct pbs_client *client, struct job_id id, struct error *err)
-{
-    AUTO_JSON json_t *jobs = session_jobs(
-        &client->session,
-        json_pack("{ss sb sb}", "id", job_id_label(id).text, "all", true, "detail", true), err);
-    if (jobs && json_array_size(jobs) == 0) {
-        error_set(err, ERROR_NOT_FOUND, "no job %s", job_id_label(id).text);
-        return NULL;
-    }
-    return TAKE(jobs);
-}
-
 int pbs_complain_of_job(const char *operand, const struct error *err)
 {
     if (err->kind != ERROR_NOT_FOUND) {

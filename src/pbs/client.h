@@ -44,9 +44,6 @@ json_t *pbs_client_nodes(struct pbs_client *client, struct error *err);
 struct request *pbs_client_request(struct pbs_client *client, const struct pbs_plan *plan,
                                    const char *from, struct pbs_diagnostics *diags);
 
-/* The detailed report of a job, or of each job of an array. ERROR_NOT_FOUND if there is none. */
-json_t *pbs_client_jobs(struct pbs_client *client, struct job_id id, struct error *err);
-
 /* Shows what went wrong with the job `operand`, and returns the exit status for it. */
 int pbs_complain_of_job(const char *operand, const struct error *err);
 

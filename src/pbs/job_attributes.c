@@ -236,17 +236,38 @@ static int compare_reports(const json_t *a, const json_t *b)
     return (x.index > y.index) - (x.index < y.index);
 }
 
-json_t *pbs_jobs_fetch(struct pbs_client *client, struct error *err)
+static void keep_most_active(json_t *report, void *jobs)
+{
+    size_t last = json_array_size(jobs) - 1;
+    const json_t *kept = json_array_get(jobs, last);
+    if (!kept || id_of(kept).number != id_of(report).number)
+        json_array_append(jobs, report);
+    else if (activity_of(report) > activity_of(kept))
+        json_array_set(jobs, last, report);
+}
+
+/* Takes over `filter`. */
+static json_t *fetch(struct pbs_client *client, json_t *filter, bool expand_arrays,
+                     struct error *err)
+{
+    json_object_set_new(filter, "detail", json_true());
+    if (expand_arrays)
+        return session_jobs(&client->session, filter, err);
+    AUTO_JSON json_t *jobs = json_array();
+    return session_each_job(&client->session, filter, keep_most_active, jobs, err) < 0 ? NULL
+                                                                                       : TAKE(jobs);
+}
+
+static json_t *fetch_recent(struct pbs_client *client, bool expand_arrays, struct error *err)
 {
     /* In this order, a job that ends between the two requests is listed twice, not missed. */
     int64_t since_ms = clock_wall_ms() - client->config->pbs.keep_completed_s * 1000;
-    AUTO_JSON json_t *live = session_jobs(&client->session, json_pack("{sb}", "detail", true), err);
-    AUTO_JSON json_t *ended =
-        live ? session_jobs(&client->session,
-                            json_pack("{sb sb sI}", "detail", true, "all", true, "ended_since_ms",
-                                      (json_int_t)MAX(since_ms, 0)),
-                            err)
-             : NULL;
+    AUTO_JSON json_t *live = fetch(client, json_object(), expand_arrays, err);
+    AUTO_JSON json_t *ended = live ? fetch(client,
+                                           json_pack("{sb sI}", "all", true, "ended_since_ms",
+                                                     (json_int_t)MAX(since_ms, 0)),
+                                           expand_arrays, err)
+                                   : NULL;
     json_t *jobs = ended ? json_array() : NULL;
     for (size_t i = 0, j = 0; jobs && (i < json_array_size(live) || j < json_array_size(ended));) {
         int order = compare_reports(json_array_get(live, i), json_array_get(ended, j));
@@ -255,4 +276,19 @@ json_t *pbs_jobs_fetch(struct pbs_client *client, struct error *err)
         j += order >= 0;
     }
     return jobs;
+}
+
+json_t *pbs_jobs_fetch(struct pbs_client *client, const struct job_id *id, bool expand_arrays,
+                       struct error *err)
+{
+    if (!id)
+        return fetch_recent(client, expand_arrays, err);
+    AUTO_JSON json_t *jobs =
+        fetch(client, json_pack("{ss sb}", "id", job_id_label(*id).text, "all", true),
+              expand_arrays, err);
+    if (jobs && json_array_size(jobs) == 0) {
+        error_set(err, ERROR_NOT_FOUND, "no job %s", job_id_label(*id).text);
+        return NULL;
+    }
+    return TAKE(jobs);
 }

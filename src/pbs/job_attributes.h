@@ -12,5 +12,8 @@ struct pbs_job_format {
 void pbs_job_attributes_add(const struct pbs_job_format *format, const json_t *jobs,
                             json_t *records);
 
-/* The reports of jobs that have not ended, or ended recently, in order of id. */
-json_t *pbs_jobs_fetch(struct pbs_client *client, struct error *err);
+/* The reports of the jobs under `id`, or if that is NULL of those that have not ended or ended
+ * recently, in order of id. Unless `expand_arrays` is set, it keeps only the jobs that stand for an
+ * array. An id that has no job is ERROR_NOT_FOUND. */
+json_t *pbs_jobs_fetch(struct pbs_client *client, const struct job_id *id, bool expand_arrays,
+                       struct error *err);

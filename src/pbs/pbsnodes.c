@@ -189,11 +189,18 @@ static void print_node(const struct flags *flags, const char *name, json_t *attr
     }
 }
 
+static void keep_if_placed(json_t *job, void *jobs)
+{
+    if (json_object_get(job, "tasks"))
+        json_array_append(jobs, job);
+}
+
 static int print_nodes(struct pbs_client *client, const struct flags *flags,
                        const struct pbs_hosts *hosts, struct error *err)
 {
-    AUTO_JSON json_t *jobs = session_jobs(&client->session, json_pack("{sb}", "detail", true), err);
-    if (!jobs)
+    AUTO_JSON json_t *jobs = json_array();
+    if (session_each_job(&client->session, json_pack("{sb}", "detail", true), keep_if_placed, jobs,
+                         err) < 0)
         return -1;
     AUTO_JSON json_t *records = json_object();
     for (const struct pbs_host *host = hosts->items; host < hosts->items + hosts->count; host++) {

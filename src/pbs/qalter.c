@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "pbs/commands.h"
 #include "pbs/job.h"
+#include "pbs/job_attributes.h"
 #include "pbs/notation.h"
 
 /* The rest have gone into the job's environment, its members or its state. */
@@ -31,7 +32,7 @@ static int alter(struct pbs_client *client, const char *operand, const struct pb
     struct job_id id;
     if (pbs_client_id(client, operand, &id, err) < 0)
         return -1;
-    AUTO_JSON json_t *jobs = pbs_client_jobs(client, id, err);
+    AUTO_JSON json_t *jobs = pbs_jobs_fetch(client, &id, true, err);
     if (!jobs)
         return -1;
     AUTO_JOB struct pbs_job job;

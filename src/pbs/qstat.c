@@ -89,7 +89,7 @@ static int add_destination(struct query *query, const char *destination, struct 
         return error_set(err, ERROR_INVALID, "Unknown queue destination %.80s", queue);
     if (*queue)
         strings_add(&query->queues, queue);
-    AUTO_JSON json_t *jobs = pbs_jobs_fetch(query->client, err);
+    AUTO_JSON json_t *jobs = pbs_jobs_fetch(query->client, NULL, query->given['t'], err);
     add_jobs(query, jobs, false, queue);
     return jobs ? 0 : -1;
 }
@@ -105,7 +105,7 @@ static int add_operand(struct query *query, const char *operand, struct error *e
     struct job_id id;
     if (pbs_client_id(query->client, operand, &id, err) < 0)
         return -1;
-    AUTO_JSON json_t *jobs = pbs_client_jobs(query->client, id, err);
+    AUTO_JSON json_t *jobs = pbs_jobs_fetch(query->client, &id, query->given['t'], err);
     add_jobs(query, jobs, id.index != NO_INDEX, "");
     return jobs ? 0 : -1;
 }

@@ -1,6 +1,7 @@
 /* host.h - a node as the engine keeps it: its units, and what is taken of each. */
 #pragma once
 #include "inventory/node.h"
+#include "place/pool.h"
 #include "request/request.h"
 
 #define HOST_MAX_UNITS (NODE_MAX_GPUS * 8)
@@ -25,6 +26,7 @@ struct hold {
 struct marks {
     int64_t outside_mib;
     char *blocker, *withheld, *mode_lock;
+    enum withhold_term term; /* of `withheld` */
 };
 
 /* A card or a MIG slice. A card with MIG on and no slices is also a unit, which suits nothing. */
@@ -65,9 +67,10 @@ struct host {
     bool uniform;       /* its units are whole cards of one kind */
     bool excluded;      /* by pool_confine */
     const char *closed; /* the reason given to pool_close, or NULL */
-    int job_vendor;     /* of the cards that the job being placed has here, or UNKNOWN */
-    size_t place;       /* in the pool */
-    uint64_t revision;  /* grows with every change */
+    enum withhold_term closed_term;
+    int job_vendor;    /* of the cards that the job being placed has here, or UNKNOWN */
+    size_t place;      /* in the pool */
+    uint64_t revision; /* grows with every change */
     const struct node *node;
     int64_t cpu_milli, ram_mib;           /* what may be handed out, or UNKNOWN */
     int64_t used_cpu_milli, used_ram_mib; /* by tasks; shares of unified memory come on top */

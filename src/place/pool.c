@@ -172,10 +172,18 @@ static bool is_named(const struct unit *unit, const char *uuid)
     return *uuid && (string_equal(unit->gpu->uuid, uuid) || string_equal(unit_uuid(unit), uuid));
 }
 
+static void withhold(struct unit *unit, const char *reason, enum withhold_term term)
+{
+    if (unit->marks.withheld && unit->marks.term > term)
+        return;
+    replace(&unit->marks.withheld, reason);
+    unit->marks.term = term;
+}
+
 enum mark { MARK_OUTSIDERS, MARK_WITHHELD, MARK_MODE_LOCK };
 
 static void set_mark(struct pool *pool, const char *name, const char *uuid, enum mark mark,
-                     const char *text, int64_t outside_mib)
+                     const char *text, int64_t outside_mib, enum withhold_term term)
 {
     struct host *host = pool_host(pool, name);
     if (!host)
@@ -186,8 +194,10 @@ static void set_mark(struct pool *pool, const char *name, const char *uuid, enum
         if (mark == MARK_OUTSIDERS) {
             unit->marks.outside_mib = outside_mib;
             replace(&unit->marks.blocker, text);
+        } else if (mark == MARK_WITHHELD) {
+            withhold(unit, text, term);
         } else {
-            replace(mark == MARK_WITHHELD ? &unit->marks.withheld : &unit->marks.mode_lock, text);
+            replace(&unit->marks.mode_lock, text);
         }
     }
     changed(pool, host);
@@ -196,29 +206,72 @@ static void set_mark(struct pool *pool, const char *name, const char *uuid, enum
 void pool_set_outsiders(struct pool *pool, const char *host, const char *uuid, int64_t memory_mib,
                         const char *blocker)
 {
-    set_mark(pool, host, uuid, MARK_OUTSIDERS, blocker, memory_mib);
+    set_mark(pool, host, uuid, MARK_OUTSIDERS, blocker, memory_mib, WITHHELD_INDEFINITELY);
+}
+
+void pool_withhold_for(struct pool *pool, const char *host, const char *uuid, const char *reason,
+                       enum withhold_term term)
+{
+    set_mark(pool, host, uuid, MARK_WITHHELD, reason, 0, term);
 }
 
 void pool_withhold(struct pool *pool, const char *host, const char *uuid, const char *reason)
 {
-    set_mark(pool, host, uuid, MARK_WITHHELD, reason, 0);
+    pool_withhold_for(pool, host, uuid, reason, WITHHELD_INDEFINITELY);
 }
 
-void pool_close(struct pool *pool, const char *name, const char *reason)
+void pool_close_for(struct pool *pool, const char *name, const char *reason,
+                    enum withhold_term term)
 {
     struct host *host = pool_host(pool, name);
     if (!host)
         return;
     host->closed = reason;
+    host->closed_term = term;
     AUTO_FREE char *words = xasprintf("its host %s", reason);
     for (size_t i = 0; i < host->unit_count; i++)
-        replace(&host->units[i].marks.withheld, words);
+        withhold(&host->units[i], words, term);
     changed(pool, host);
+}
+
+void pool_close(struct pool *pool, const char *name, const char *reason)
+{
+    pool_close_for(pool, name, reason, WITHHELD_INDEFINITELY);
+}
+
+static bool lift_marks(struct marks *marks, enum withhold_term term)
+{
+    bool withheld = marks->withheld && marks->term <= term;
+    bool outsiders = term == WITHHELD_INDEFINITELY && (marks->outside_mib || marks->blocker);
+    if (withheld)
+        free(TAKE(marks->withheld));
+    if (outsiders) {
+        free(TAKE(marks->blocker));
+        marks->outside_mib = 0;
+    }
+    return withheld || outsiders;
+}
+
+bool pool_lift(struct pool *pool, enum withhold_term term)
+{
+    bool any = false;
+    for (size_t i = 0; i < pool->host_count; i++) {
+        struct host *host = pool->hosts[i];
+        bool lifted = host->closed && host->closed_term <= term;
+        if (lifted)
+            host->closed = NULL;
+        for (size_t j = 0; j < host->unit_count; j++)
+            lifted = lift_marks(&host->units[j].marks, term) || lifted;
+        if (lifted)
+            changed(pool, host);
+        any = any || lifted;
+    }
+    return any;
 }
 
 void pool_lock_mode(struct pool *pool, const char *host, const char *uuid, const char *reason)
 {
-    set_mark(pool, host, uuid, MARK_MODE_LOCK, reason, 0);
+    set_mark(pool, host, uuid, MARK_MODE_LOCK, reason, 0, WITHHELD_INDEFINITELY);
 }
 
 void pool_each_mark(const struct pool *pool,
@@ -230,7 +283,7 @@ void pool_each_mark(const struct pool *pool,
             const struct marks *marks = &unit->marks;
             if (marks->outside_mib || marks->blocker || marks->withheld || marks->mode_lock)
                 visit(&(struct unit_marks){unit_uuid(unit), marks->outside_mib, marks->blocker,
-                                           marks->withheld, marks->mode_lock},
+                                           marks->withheld, marks->mode_lock, marks->term},
                       context);
         }
     }

@@ -41,6 +41,23 @@ void pool_withhold(struct pool *pool, const char *host, const char *uuid, const 
 /* Keeps every request off a host for now: "is drained: a new disk". The text is borrowed. */
 void pool_close(struct pool *pool, const char *name, const char *reason);
 
+/* How long a unit is withheld, or a host closed. In rising order. */
+enum withhold_term {
+    WITHHELD_BRIEFLY,      /* for a moment, as while a compute mode is restored */
+    WITHHELD_UNTIL_TURN,   /* until the jobs of another manager end, with which we take turns */
+    WITHHELD_INDEFINITELY, /* as the two calls above have it */
+};
+
+/* As those two calls. A unit that is already withheld for longer stays so. */
+void pool_withhold_for(struct pool *pool, const char *host, const char *uuid, const char *reason,
+                       enum withhold_term term);
+void pool_close_for(struct pool *pool, const char *name, const char *reason,
+                    enum withhold_term term);
+
+/* Ends whatever is withheld or closed for at most `term`. Outside processes count as withholding
+ * indefinitely. Returns whether there was any. */
+bool pool_lift(struct pool *pool, enum withhold_term term);
+
 /* Says that this card's compute mode cannot be changed, and why. The text is copied. */
 void pool_lock_mode(struct pool *pool, const char *host, const char *uuid, const char *reason);
 
@@ -49,6 +66,7 @@ struct unit_marks {
     const char *uuid;
     int64_t outside_mib;
     const char *blocker, *withheld, *mode_lock;
+    enum withhold_term term;
 };
 
 /* Visits each unit that has any mark. */

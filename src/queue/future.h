@@ -9,18 +9,23 @@
 struct future {
     struct pool *pool;
     int64_t at_ms;
-    struct future_hold *holds;
-    size_t hold_count;
+    struct heap holds; /* the grants that have yet to end */
+    size_t holds_made;
 };
 
-/* Starts from `pool`, to which the queue's running entries are charged. */
+/* Starts from `pool`, to which the queue's running entries are charged. What is withheld only
+ * briefly is free at once. */
 void future_init(struct future *future, const struct queue *queue, const struct pool *pool,
                  int64_t now_ms);
 void future_clear(struct future *future);
 #define AUTO_FUTURE AUTO(future_clear)
 
-/* Ends the job that ends next; those without limits go last, oldest first. False if none runs. */
+/* Ends the job that ends next; those without limits go last, oldest first, and after them the jobs
+ * of other managers. False if none runs. */
 bool future_step(struct future *future);
+
+/* Ends every job. */
+void future_run_out(struct future *future);
 
 /* Steps until `request` fits, and fills the empty `grant`. False if it never does. */
 bool future_place(struct future *future, const struct request *request, struct grant *grant);

@@ -118,8 +118,7 @@ int64_t outlook_start_ms(const struct sched_pass *pass, const struct queue_entry
     AUTO_FUTURE struct future future = {0}, empty = {0};
     future_init(&future, pass->queue, pass->pool, pass->now_ms);
     future_init(&empty, pass->queue, pass->pool, pass->now_ms);
-    while (future_step(&empty))
-        ;
+    future_run_out(&empty);
     AUTO_GRANT struct grant grant = {0};
     for (size_t i = 0; i < *ahead && future.at_ms != NEVER_MS; i++) {
         if (place_fits(empty.pool, before[i]->request) &&

@@ -34,6 +34,7 @@ struct queue_entry {
     struct array_throttle *throttle; /* or NULL */
 
     struct job_class *job_class; /* while it waits */
+    int64_t reserved_ms;         /* when a pass last found that it only needs jobs to end, or 0 */
     struct grant grant;          /* this and the next while it runs */
     int64_t started_ms;
 };

@@ -39,43 +39,67 @@ static bool lacks_cards(const struct pool *pool, const struct request *request)
     return !place_fits(pool, cards_only);
 }
 
+static void keep_unit(struct reservation *reservation, const char *host, const char *uuid)
+{
+    AUTO_FREE char *reason = xasprintf("reserved for %s", reservation->entry->name);
+    pool_withhold(reservation->spare, host, uuid, reason);
+    strings_add(&reservation->units, uuid);
+}
+
 /* With no limits to go by, any running job may be the next to end. So any card that suits the
  * reserved job could be the one that completes its set. */
 static void keep_all_that_suit(struct reservation *reservation, struct future *future,
-                               const struct grant *grant, const char *reason)
+                               const struct grant *grant)
 {
-    while (future_step(future))
-        ;
+    future_run_out(future);
     size_t count = 0;
     AUTO_FREE struct verdict *verdicts =
         place_verdicts(future->pool, reservation->entry->request, &count);
     for (const struct verdict *verdict = verdicts; verdict < verdicts + count; verdict++) {
         if (verdict->fit == UNIT_FITS && grant_has_host(grant, verdict->node->name))
-            pool_withhold(reservation->spare, verdict->node->name,
-                          verdict->slice ? verdict->slice->uuid : verdict->gpu->uuid, reason);
+            keep_unit(reservation, verdict->node->name,
+                      verdict->slice ? verdict->slice->uuid : verdict->gpu->uuid);
     }
 }
 
-bool reservation_make(struct reservation *reservation, const struct queue *queue,
-                      const struct pool *pool, const struct queue_entry *entry, int64_t now_ms)
+static bool was_reserved_lately(const struct queue_entry *entry, int64_t now_ms)
 {
+    return entry->reserved_ms && now_ms >= entry->reserved_ms &&
+           now_ms - entry->reserved_ms < RESERVATION_PATIENCE_MS;
+}
+
+bool reservation_make(struct reservation *reservation, const struct queue *queue,
+                      const struct pool *pool, struct future *idle, struct queue_entry *entry,
+                      int64_t now_ms)
+{
+    if (!idle->pool) {
+        future_init(idle, queue, pool, now_ms);
+        future_run_out(idle);
+    }
+    bool obstructed = !place_fits(idle->pool, entry->request);
+    if (obstructed && !was_reserved_lately(entry, now_ms))
+        return false;
+
     AUTO_GRANT struct grant grant = {0};
     AUTO_FUTURE struct future future = {0};
     future_init(&future, queue, pool, now_ms);
+    if (obstructed)
+        pool_lift(future.pool, WITHHELD_INDEFINITELY);
+    else
+        entry->reserved_ms = now_ms;
     if (!future_place(&future, entry->request, &grant))
         return false;
-    *reservation = (struct reservation){entry, future.at_ms, .spare = pool_copy(pool)};
 
+    *reservation = (struct reservation){entry, future.at_ms, .spare = pool_copy(pool)};
     pool_charge(future.pool, &grant, entry->name);
     keep_cpus_and_ram(reservation, future.pool, &grant);
     pool_release(future.pool, &grant, entry->name);
-
-    AUTO_FREE char *reason = xasprintf("reserved for %s", entry->name);
     for (size_t i = 0; i < grant.gpu_count; i++)
-        pool_withhold(reservation->spare, grant.tasks[grant.gpus[i].task].host, grant.gpus[i].uuid,
-                      reason);
+        keep_unit(reservation, grant.tasks[grant.gpus[i].task].host, grant.gpus[i].uuid);
     if (reservation->start_ms == NEVER_MS && lacks_cards(pool, entry->request))
-        keep_all_that_suit(reservation, &future, &grant, reason);
+        keep_all_that_suit(reservation, &future, &grant);
+    if (obstructed)
+        reservation->start_ms = NEVER_MS;
     return true;
 }
 
@@ -83,6 +107,7 @@ void reservation_clear(struct reservation *reservation)
 {
     pool_free(reservation->spare);
     grant_clear(&reservation->kept);
+    strings_clear(&reservation->units);
     *reservation = (struct reservation){0};
 }
 

@@ -1,19 +1,27 @@
 /* reservation.h - what is kept back for the first waiting job that cannot start. */
 #pragma once
+#include "base/strings.h"
 #include "queue/future.h"
 
 /* Zero is no reservation. */
 struct reservation {
     const struct queue_entry *entry;
-    int64_t start_ms;   /* by when time limits will have freed its cards, or NEVER_MS */
-    struct pool *spare; /* the pool, less what is kept back */
-    struct grant kept;  /* the CPUs and RAM that are charged to `spare` for it */
+    int64_t start_ms;     /* by when time limits will have freed its cards, or NEVER_MS */
+    struct pool *spare;   /* the pool, less what is kept back */
+    struct grant kept;    /* the CPUs and RAM that are charged to `spare` for it */
+    struct strings units; /* the UUIDs that are kept back */
 };
 
+/* For so long a job keeps its reservation after something other than a job has got in its way. */
+#define RESERVATION_PATIENCE_MS 15000
+
 /* Fails if the entry would not fit even with every running job gone. Then something that gpulot
- * does not control is in its way, perhaps for weeks, and idle cards would not help it. */
+ * does not control is in its way, perhaps for weeks, and idle cards would not help it.
+ *
+ * `idle` is the pool with every job gone. It is made on first use, and serves a whole pass. */
 bool reservation_make(struct reservation *reservation, const struct queue *queue,
-                      const struct pool *pool, const struct queue_entry *entry, int64_t now_ms);
+                      const struct pool *pool, struct future *idle, struct queue_entry *entry,
+                      int64_t now_ms);
 void reservation_clear(struct reservation *reservation);
 
 /* The pool in which a later job may be placed without delaying the reserved one: all of `pool` if

@@ -7,7 +7,8 @@ struct walk {
     struct sched_pass *pass;
     struct job_class **skipped; /* taken out of their accounts until the pass ends */
     size_t skipped_count;
-    const struct queue_entry *blocked; /* may deserve the reservation, if anyone comes after it */
+    struct queue_entry *blocked; /* may deserve the reservation, if anyone comes after it */
+    struct future idle;
 };
 
 enum outcome { STARTED, SKIPPED, STOPPED };
@@ -48,7 +49,8 @@ static void reserve_for_blocked(struct walk *walk)
 {
     struct sched_pass *pass = walk->pass;
     if (walk->blocked && !pass->reservation.entry)
-        reservation_make(&pass->reservation, pass->queue, pass->pool, walk->blocked, pass->now_ms);
+        reservation_make(&pass->reservation, pass->queue, pass->pool, &walk->idle, walk->blocked,
+                         pass->now_ms);
     walk->blocked = NULL;
 }
 
@@ -87,6 +89,11 @@ static enum outcome try_entry(struct walk *walk, struct queue_entry *entry, bool
     return STARTED;
 }
 
+static bool was_seen_lately(const struct queue_entry *entry, int64_t now_ms)
+{
+    return llabs(now_ms - entry->reserved_ms) < RESERVATION_PATIENCE_MS / 10;
+}
+
 bool sched_pass_run(struct sched_pass *pass)
 {
     struct queue *queue = pass->queue;
@@ -104,8 +111,10 @@ bool sched_pass_run(struct sched_pass *pass)
             *ARRAY_PUSH(walk.skipped, walk.skipped_count) = entry->job_class;
         }
     }
-    if (!pass->start)
+    /* Even with nobody behind it, a job must be known to have had its reservation. */
+    if (!pass->start || (walk.blocked && !was_seen_lately(walk.blocked, pass->now_ms)))
         reserve_for_blocked(&walk);
+    future_clear(&walk.idle);
     for (size_t i = 0; i < walk.skipped_count; i++) {
         const struct queue_entry *first = heap_first(&walk.skipped[i]->entries);
         heap_add(&first->account->classes, &walk.skipped[i]->item);

@@ -46,6 +46,8 @@ struct rpc_server {
     ino_t socket_inode;
     struct event *listening;
     int64_t accepted_ms;
+    int spare_fd; /* given up to turn a client away when there is no other */
+    int64_t crowding_logged_ms;
 };
 
 #define USER_MAX_BYTES (4 * MESSAGE_MAX_BYTES)
@@ -65,5 +67,13 @@ MUST_USE int connection_take_request(struct connection *c, struct message *reque
                                      struct error *err);
 
 /* In socket.c. */
+
+/* Whether the connection may be kept while its request sleeps. The kernel gives out the lowest free
+ * descriptor, so keeping only low ones leaves the rest for jobs and for short requests. */
+bool socket_may_linger(const struct connection *c);
+
+/* Tells the client to come again later, and hangs up. */
+void socket_turn_away(struct connection *c);
+
 void socket_tick(struct rpc_server *server);
 void socket_close(struct rpc_server *server);

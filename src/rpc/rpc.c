@@ -57,6 +57,11 @@ void rpc_push_error(struct rpc *rpc, const struct error *failure)
     rpc_push(rpc, &message);
 }
 
+bool rpc_may_linger(const struct rpc *rpc)
+{
+    return socket_may_linger(connection_of(rpc));
+}
+
 bool rpc_is_backed_up(const struct rpc *rpc)
 {
     return connection_of(rpc)->out.sent > 0;

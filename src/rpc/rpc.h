@@ -51,6 +51,7 @@ enum {
     RPC_AGAIN = 1, /* call it again after rpc_server_wake */
     RPC_ASLEEP,    /* call it again after rpc_wake */
     RPC_PUSHED,    /* there is no reply but what rpc_push sends */
+    RPC_RETRY,     /* hang up, and have the client send the request again later */
 };
 
 static inline bool rpc_is_remote(const struct rpc *rpc)
@@ -85,6 +86,9 @@ void rpc_notice(struct rpc *rpc, const char *format, ...) PRINTF(2, 3);
 /* Sends a message at the end of this step, and takes its descriptors. */
 void rpc_push(struct rpc *rpc, struct message *message);
 void rpc_push_error(struct rpc *rpc, const struct error *failure);
+
+/* Whether the server has descriptors enough to keep this connection for hours. */
+bool rpc_may_linger(const struct rpc *rpc);
 
 /* Whether earlier messages have yet to leave. */
 bool rpc_is_backed_up(const struct rpc *rpc);

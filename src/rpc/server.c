@@ -11,7 +11,8 @@
 struct rpc_server *rpc_server_new(struct rpc_service service)
 {
     struct rpc_server *server = xcalloc(1, sizeof *server);
-    *server = (struct rpc_server){service, .fd = -1, .accepted_ms = clock_steady_ms()};
+    *server =
+        (struct rpc_server){service, .fd = -1, .spare_fd = -1, .accepted_ms = clock_steady_ms()};
     TAILQ_INIT(&server->all);
     TAILQ_INIT(&server->asking);
     TAILQ_INIT(&server->flushing);
@@ -171,7 +172,7 @@ static bool is_remote_and_done(const struct connection *c)
     return rpc_is_remote(&c->rpc) && !c->asking && LIST_EMPTY(&c->watches);
 }
 
-static void answer(struct connection *c)
+static int answer(struct connection *c)
 {
     const struct rpc_service *service = &c->server->service;
     struct rpc *rpc = &c->rpc;
@@ -179,13 +180,14 @@ static void answer(struct connection *c)
     c->tried_at_wake = c->server->wakes;
     int result = service->handle(service->context, rpc, &err);
     c->asleep = result == RPC_ASLEEP;
-    if (result == RPC_AGAIN || result == RPC_ASLEEP)
-        return;
+    if (result == RPC_AGAIN || result == RPC_ASLEEP || result == RPC_RETRY)
+        return result;
     if (result < 0)
         json_object_update_new(rpc->reply.body, error_to_json(&err));
     if (result != RPC_PUSHED)
         rpc_push(rpc, &rpc->reply);
     end_request(c);
+    return result;
 }
 
 void rpc_server_wake(struct rpc_server *server)
@@ -215,10 +217,12 @@ void rpc_server_answer(struct rpc_server *server)
             continue;
         }
         int64_t began_ms = clock_steady_ms();
-        answer(c);
+        int result = answer(c);
         quota->step_ms += is_new ? clock_steady_ms() - began_ms : 0;
         if (is_remote_and_done(c))
             connection_close(c, RPC_HUNG_UP);
+        else if (result == RPC_RETRY)
+            socket_turn_away(c);
     }
 }
 

@@ -1,5 +1,7 @@
 /* The server's Unix socket, and the connections of local clients. */
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -7,11 +9,13 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "rpc/connection.h"
 
 #define USER_MAX_CONNECTIONS 4096
 #define STALL_MS 30000
 #define ACCEPT_BATCH 32
+#define CROWDING_LOG_MS 60000
 
 /* Says why at once, ahead of anything that waits for the store, and hangs up. */
 static void refuse(struct connection *c, const struct error *err)
@@ -21,6 +25,37 @@ static void refuse(struct connection *c, const struct error *err)
         IGNORE(message_send(c->fd, &failure, NULL));
     }
     connection_close(c, RPC_HUNG_UP);
+}
+
+static int descriptor_limit(void)
+{
+    return (int)MIN(sysconf(_SC_OPEN_MAX), INT_MAX);
+}
+
+static void ask_to_retry(struct rpc_server *server, int fd)
+{
+    struct error err;
+    error_set(&err, ERROR_BUSY, "gpulotd has too many clients for its limit of %d open files",
+              descriptor_limit());
+    int64_t now_ms = clock_steady_ms();
+    if (!server->crowding_logged_ms || now_ms - server->crowding_logged_ms > CROWDING_LOG_MS) {
+        log_notice("%s; some must come again later", err.text);
+        server->crowding_logged_ms = now_ms;
+    }
+    AUTO_MESSAGE struct message failure = {.body = error_to_json(&err)};
+    json_object_set_new(failure.body, "retry", json_true());
+    IGNORE(message_send(fd, &failure, NULL));
+}
+
+bool socket_may_linger(const struct connection *c)
+{
+    return c->fd < descriptor_limit() / 2;
+}
+
+void socket_turn_away(struct connection *c)
+{
+    ask_to_retry(c->server, c->fd);
+    connection_close(c, RPC_ABANDONED);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
@@ -79,18 +114,36 @@ static void take_connection(struct rpc_server *server, int fd)
     on_readable(fd, EV_READ, c);
 }
 
+static void keep_spare(struct rpc_server *server)
+{
+    if (server->spare_fd < 0)
+        server->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 static void on_listening(evutil_socket_t listener, short what, void *context)
 {
     (void)what;
     struct rpc_server *server = context;
     for (int i = 0; i < ACCEPT_BATCH; i++) {
         int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd < 0) {
-            if (errno == EMFILE || errno == ENFILE)
-                event_del(server->listening); /* until the next tick */
-            return;
+        bool exhausted = fd < 0 && (errno == EMFILE || errno == ENFILE);
+        if (exhausted && server->spare_fd < 0)
+            event_del(server->listening); /* until the next tick */
+        if (exhausted) {
+            fd_close(&server->spare_fd);
+            fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         }
-        take_connection(server, fd);
+        if (fd >= 0 && !exhausted && fd < descriptor_limit() - descriptor_limit() / 8) {
+            take_connection(server, fd);
+            continue;
+        }
+        if (fd >= 0) {
+            ask_to_retry(server, fd);
+            close(fd);
+        }
+        keep_spare(server);
+        if (fd < 0)
+            return;
     }
 }
 
@@ -131,6 +184,7 @@ int rpc_server_listen(struct rpc_server *server, struct event_base *events,
     fd_close(&server->fd);
     server->fd = fd_take(&fd);
     server->socket_inode = status.st_ino;
+    keep_spare(server);
     server->listening = event_new(events, server->fd, EV_READ | EV_PERSIST, on_listening, server);
     return event_add(server->listening, NULL);
 }
@@ -152,4 +206,5 @@ void socket_close(struct rpc_server *server)
         unlink(server->instance->socket_path);
     event_free(server->listening);
     fd_close(&server->fd);
+    fd_close(&server->spare_fd);
 }

@@ -6,6 +6,7 @@
 
 /* How many submissions back a nonce is looked for. */
 #define NONCE_REACH 100000
+#define SHORT_SPAN_JOBS 10000
 
 static int find_environment(struct store *store, const struct text *body, int64_t *id,
                             struct error *err)
@@ -294,13 +295,35 @@ static struct job_row read_row(const struct query *query)
                            " OFFSET 0) AS submissions",                                          \
                            condition))
 
-static const char *select_for(const struct store *store, const struct job_filter *filter)
+/* Adding 0 keeps the planner from walking the jobs by id. */
+#define ENDED_IN_RANGE                                     \
+    "SELECT number, member FROM jobs WHERE ended_ms >= ?7" \
+    " AND (number + 0, member) >= (?1, ?2) AND (number + 0, member) <= (?3, ?4)"
+
+/* Each page that is taken from the index of ends reads the whole span. So the index serves a short
+ * span, and the jobs of a long one are found by id. */
+static int check_few_ended(struct store *store, const struct job_filter *filter, bool *few,
+                           struct error *err)
+{
+    if (filter->ended_from_ms == UNKNOWN || filter->live_only ||
+        filter->first.number == filter->last.number)
+        return 0;
+    AUTO_QUERY struct query query = query_begin(
+        store, "SELECT ended_ms FROM jobs WHERE ended_ms >= ? ORDER BY ended_ms LIMIT 1 OFFSET ?");
+    query_integer(&query, filter->ended_from_ms);
+    query_integer(&query, SHORT_SPAN_JOBS);
+    int found = query_row(&query, err);
+    *few = !found;
+    return MIN(found, 0);
+}
+
+static const char *select_for(const struct store *store, const struct job_filter *filter,
+                              bool few_ended)
 {
     if (filter->live_only)
         return SELECT_IN_DIALECT(store, "INDEXED BY jobs_by_end", "ended_ms IS NULL AND " IN_RANGE);
-    /* That index must be sorted whole, so a later page goes by id, from where the last stopped. */
-    if (filter->ended_from_ms != UNKNOWN && filter->first.number == 0)
-        return SELECT_IN_DIALECT(store, "INDEXED BY jobs_by_end", "ended_ms >= ?7 AND " IN_RANGE);
+    if (few_ended)
+        return SELECT_IN_DIALECT(store, "", "(jobs.number, member) IN (" ENDED_IN_RANGE ")");
     if (filter->first.number == filter->last.number)
         return SELECT_IN_DIALECT(store, "", IN_SUBMISSION);
     return SELECT_IN_DIALECT(store, "", IN_RANGE);
@@ -349,10 +372,10 @@ static int apply_revision(struct store *store, int64_t revision, struct revision
 }
 
 /* Visits up to `most` rows, and moves `filter->first` past them. Returns how many, or -1. */
-static int64_t visit_page(struct store *store, struct job_filter *filter, int64_t most,
-                          job_visitor *visit, void *context, struct error *err)
+static int64_t visit_page(struct store *store, struct job_filter *filter, bool few_ended,
+                          int64_t most, job_visitor *visit, void *context, struct error *err)
 {
-    AUTO_QUERY struct query query = query_begin(store, select_for(store, filter));
+    AUTO_QUERY struct query query = query_begin(store, select_for(store, filter, few_ended));
     bind_range(&query, filter);
     query_integer(&query, filter->unsuccessful_only);
     query_known(&query, filter->owner);
@@ -389,9 +412,12 @@ int store_each(struct store *store, const struct job_filter *filter, job_visitor
                void *context, struct error *err)
 {
     struct job_filter rest = *filter;
+    bool few_ended = false;
+    if (check_few_ended(store, filter, &few_ended, err) < 0)
+        return -1;
     for (int64_t left = filter->limit == UNKNOWN ? INT64_MAX : filter->limit; left > 0;) {
         int64_t most = MIN(left, store->engine->page_rows);
-        int64_t count = visit_page(store, &rest, most, visit, context, err);
+        int64_t count = visit_page(store, &rest, few_ended, most, visit, context, err);
         if (count < most)
             return count < 0 ? -1 : 0;
         left -= count;

@@ -41,22 +41,23 @@ static int run(struct store *store, const char *sql, int64_t number, struct erro
     return query_run(&query, err);
 }
 
-static int64_t announce(struct store *store, int64_t number,
-                        void (*forget)(struct job_id id, void *context), void *context,
-                        struct error *err)
+/* Returns how many jobs it had, or -1. */
+static int64_t remove_submission(struct store *store, int64_t number, struct error *err)
 {
-    AUTO_QUERY struct query query = query_begin(store, "SELECT member FROM jobs WHERE number = ?");
-    query_integer(&query, number);
-    int64_t count = 0;
-    int found;
-    for (; (found = query_row(&query, err)) > 0; count++)
-        forget((struct job_id){number, (int)column_known(&query, 0)}, context);
-    return found < 0 ? -1 : count;
+    AUTO_QUERY struct query count =
+        query_begin(store, "SELECT count(*) FROM jobs WHERE number = ?");
+    query_integer(&count, number);
+    if (query_row(&count, err) < 0 ||
+        run(store, "DELETE FROM jobs WHERE number = ?", number, err) < 0 ||
+        run(store, "DELETE FROM attempts WHERE number = ?", number, err) < 0 ||
+        run(store, "DELETE FROM revisions WHERE number = ?", number, err) < 0 ||
+        run(store, "DELETE FROM submissions WHERE number = ?", number, err) < 0)
+        return -1;
+    return column_known(&count, 0);
 }
 
 int64_t store_prune(struct store *store, int64_t before_ms, int64_t keep, int64_t most,
-                    void (*forget)(struct job_id id, void *context), void *context,
-                    struct error *err)
+                    prune_check *may_go, void *context, struct error *err)
 {
     AUTO_FREE int64_t *numbers = NULL;
     size_t count = 0;
@@ -72,12 +73,9 @@ int64_t store_prune(struct store *store, int64_t before_ms, int64_t keep, int64_
     int result = store_skip_numbers(store, store->last_number, err);
     int64_t removed = 0;
     for (size_t i = 0; i < count && removed < most && result == 0; i++) {
-        int64_t members = announce(store, numbers[i], forget, context, err);
-        if (members < 0 || run(store, "DELETE FROM jobs WHERE number = ?", numbers[i], err) < 0 ||
-            run(store, "DELETE FROM attempts WHERE number = ?", numbers[i], err) < 0 ||
-            run(store, "DELETE FROM revisions WHERE number = ?", numbers[i], err) < 0 ||
-            run(store, "DELETE FROM submissions WHERE number = ?", numbers[i], err) < 0)
-            result = -1;
+        int goes = may_go(numbers[i], context, err);
+        int64_t members = goes > 0 ? remove_submission(store, numbers[i], err) : goes;
+        result = members < 0 ? -1 : 0;
         removed += members;
     }
     /* This reads every submission, so it waits for the last of a series of calls. */

@@ -142,9 +142,12 @@ typedef void kv_visitor(const char *key, const char *value, void *context);
 MUST_USE int store_kv_each(struct store *store, const char *namespace, kv_visitor *visit,
                            void *context, struct error *err);
 
+/* Is asked before a submission is removed, in the same transaction, and may use the store but for
+ * store_prune. Returns 1 to let it go, 0 to keep it, or -1. */
+typedef int prune_check(int64_t number, void *context, struct error *err);
+
 /* Removes up to `most` jobs that ended before `before_ms` or are not among the last `keep` to end,
- * oldest submissions first. A submission goes whole, and only once all of it qualifies. `forget` is
- * told of each job before it goes. Returns how many went, or -1. */
+ * oldest submissions first. A submission goes whole, and only once all of it qualifies. Returns how
+ * many jobs went, or -1. */
 MUST_USE int64_t store_prune(struct store *store, int64_t before_ms, int64_t keep, int64_t most,
-                             void (*forget)(struct job_id id, void *context), void *context,
-                             struct error *err);
+                             prune_check *may_go, void *context, struct error *err);

@@ -228,6 +228,13 @@ int hosts_remove(struct controller *c, struct cluster_host *host, struct error *
     return 0;
 }
 
+static enum withhold_term closed_term(const struct cluster_host *host)
+{
+    bool lasts =
+        !host->has_heartbeat || host->report->drain || host->pending_drain || host->report->problem;
+    return lasts ? WITHHELD_INDEFINITELY : WITHHELD_BRIEFLY;
+}
+
 void hosts_fill_pool(const struct controller *c, enum pool_detail detail, struct pool *pool)
 {
     for (size_t i = 0; i < c->host_count; i++) {
@@ -235,6 +242,6 @@ void hosts_fill_pool(const struct controller *c, enum pool_detail detail, struct
         pool_add_node(pool, host->node);
         node_report_apply_marks(host->report, host->name, detail == POOL_BARE, pool);
         if (host->closed && detail != POOL_BARE)
-            pool_close(pool, host->name, host->closed);
+            pool_close_for(pool, host->name, host->closed, closed_term(host));
     }
 }

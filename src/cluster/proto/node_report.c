@@ -32,11 +32,12 @@ json_t *node_report_to_json(const struct node_report *report)
     for (size_t i = 0; i < report->mark_count; i++) {
         const struct card_marks *marks = &report->marks[i];
         json_array_append_new(list,
-                              json_pack("{so sI so so so}", "uuid", json_from_bytes(marks->uuid),
+                              json_pack("{so sI so so so sb}", "uuid", json_from_bytes(marks->uuid),
                                         "outside_mib", (json_int_t)marks->foreign_mib, "blocker",
                                         json_from_bytes(marks->blocker), "withheld",
                                         json_from_bytes(marks->withheld), "mode_lock",
-                                        json_from_bytes(marks->mode_lock)));
+                                        json_from_bytes(marks->mode_lock), "brief",
+                                        marks->withheld && marks->term == WITHHELD_BRIEFLY));
     }
     return json_pack("{sO? so so so so so}", "node", report->inventory, "marks", list, "drain",
                      json_from_bytes(report->drain), "problem", json_from_bytes(report->problem),
@@ -59,9 +60,12 @@ struct node_report *node_report_from_json(const json_t *json)
         const json_t *marks = json_array_get(list, i);
         if (json_get_string(marks, "uuid", NULL))
             *ARRAY_PUSH(report->marks, report->mark_count) = (struct card_marks){
-                json_get_bytes(marks, "uuid"), json_get_integer(marks, "outside_mib", 0),
-                json_get_bytes(marks, "blocker"), json_get_bytes(marks, "withheld"),
-                json_get_bytes(marks, "mode_lock")};
+                json_get_bytes(marks, "uuid"),
+                json_get_integer(marks, "outside_mib", 0),
+                json_get_bytes(marks, "blocker"),
+                json_get_bytes(marks, "withheld"),
+                json_get_bytes(marks, "mode_lock"),
+                json_get_bool(marks, "brief") ? WITHHELD_BRIEFLY : WITHHELD_INDEFINITELY};
     }
     return report;
 }
@@ -69,9 +73,9 @@ struct node_report *node_report_from_json(const json_t *json)
 static void add_marks(const struct unit_marks *marks, void *context)
 {
     struct node_report *report = context;
-    *ARRAY_PUSH(report->marks, report->mark_count) =
-        (struct card_marks){xstrdup(marks->uuid), marks->outside_mib, xstrdup(marks->blocker),
-                            xstrdup(marks->withheld), xstrdup(marks->mode_lock)};
+    *ARRAY_PUSH(report->marks, report->mark_count) = (struct card_marks){
+        xstrdup(marks->uuid),     marks->outside_mib,        xstrdup(marks->blocker),
+        xstrdup(marks->withheld), xstrdup(marks->mode_lock), marks->term};
 }
 
 void node_report_take_marks(struct node_report *report, const struct pool *pool)
@@ -90,7 +94,7 @@ void node_report_apply_marks(const struct node_report *report, const char *host,
             continue;
         pool_set_outsiders(pool, host, marks->uuid, marks->foreign_mib, marks->blocker);
         if (marks->withheld)
-            pool_withhold(pool, host, marks->uuid, marks->withheld);
+            pool_withhold_for(pool, host, marks->uuid, marks->withheld, marks->term);
     }
 }
 
@@ -101,7 +105,7 @@ static bool same(const char *a, const char *b)
 
 static enum report_change compare_marks(const struct card_marks *a, const struct card_marks *b)
 {
-    if (!same(a->uuid, b->uuid) || !same(a->withheld, b->withheld) ||
+    if (!same(a->uuid, b->uuid) || !same(a->withheld, b->withheld) || a->term != b->term ||
         !same(a->mode_lock, b->mode_lock) || !a->blocker != !b->blocker ||
         llabs(a->foreign_mib - b->foreign_mib) >= SLIGHT_MIB)
         return REPORT_PASSING;

@@ -11,6 +11,7 @@ struct node_report {
         char *uuid;
         int64_t foreign_mib;
         char *blocker, *withheld, *mode_lock; /* as in place/pool.h; each may be NULL */
+        enum withhold_term term;
     } * marks;
     size_t mark_count;
     /* Each may be NULL. */

@@ -283,10 +283,17 @@ static void test_notes(void **state)
     assert_string_equal(text_get(&notes), "kept=new\xff;");
 }
 
-static void count_job(struct job_id id, void *count)
+static int count_submission(int64_t number, void *count, struct error *failure)
 {
-    (void)id;
+    (void)number, (void)failure;
     ++*(int *)count;
+    return 1;
+}
+
+static int keep_submission(int64_t number, void *context, struct error *failure)
+{
+    (void)number, (void)context, (void)failure;
+    return 0;
 }
 
 static void test_pruning_never_frees_a_number(void **state)
@@ -298,13 +305,14 @@ static void test_pruning_never_frees_a_number(void **state)
     finish(old, JOB_DONE, 20);
     finish(newer, JOB_DONE, 30);
     int forgotten = 0;
-    assert_int_equal(store_prune(store, 25, 1000, 1000, count_job, &forgotten, &err), 1);
+    assert_int_equal(store_prune(store, 25, 1000, 1000, keep_submission, NULL, &err), 0);
+    assert_int_equal(store_prune(store, 25, 1000, 1000, count_submission, &forgotten, &err), 1);
     EXPECT_IDS(job_filter_all(), first, second, newer);
     finish(second, JOB_DONE, 40);
-    assert_int_equal(store_prune(store, 0, 1, 1000, count_job, &forgotten, &err), 1);
+    assert_int_equal(store_prune(store, 0, 1, 1000, count_submission, &forgotten, &err), 1);
     EXPECT_IDS(job_filter_all(), first, second);
-    assert_int_equal(store_prune(store, 50, 1000, 1000, count_job, &forgotten, &err), 2);
-    assert_int_equal(forgotten, 4);
+    assert_int_equal(store_prune(store, 50, 1000, 1000, count_submission, &forgotten, &err), 2);
+    assert_int_equal(forgotten, 3);
     reopen();
     assert_int_equal(add(plain_jobs()).number, newer.number + 1);
 }
@@ -336,7 +344,8 @@ static void test_each_submission_keeps_its_environment(void **state)
         expect_environment(ids[i], variables[i]);
         finish(ids[i], JOB_DONE, 1);
     }
-    assert_int_equal(store_prune(store, 2, 0, 1000, count_job, &(int){0}, &err), ARRAY_LEN(ids));
+    assert_int_equal(store_prune(store, 2, 0, 1000, count_submission, &(int){0}, &err),
+                     ARRAY_LEN(ids));
     struct job_id after = add_with("A=1");
     reopen();
     expect_environment(after, "A=1");

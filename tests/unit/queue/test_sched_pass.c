@@ -136,6 +136,74 @@ static void test_without_limits_nothing_overtakes_on_like_cards(void **state)
     }
 }
 
+static bool start_any(struct queue_entry *entry, const struct grant *grant, void *context)
+{
+    (void)entry, (void)grant, (void)context;
+    return true;
+}
+
+enum obstacle { NOTHING, MODE_RESTORE, HOST_CLOSED_BRIEFLY, OTHER_MANAGER, DRAIN, OUTSIDER };
+
+static void pass_with(struct world *world, enum obstacle obstacle)
+{
+    static const enum withhold_term terms[] = {[MODE_RESTORE] = WITHHELD_BRIEFLY,
+                                               [OTHER_MANAGER] = WITHHELD_UNTIL_TURN,
+                                               [DRAIN] = WITHHELD_INDEFINITELY};
+    AUTO_POOL struct pool *pool = pool_new();
+    pool_add_node(pool, world->node);
+    if (obstacle == OUTSIDER)
+        pool_set_outsiders(pool, "host", "GPU-7", 100, "pid 1");
+    else if (obstacle == HOST_CLOSED_BRIEFLY)
+        pool_close_for(pool, "host", "has yet to report", WITHHELD_BRIEFLY);
+    else if (obstacle)
+        pool_withhold_for(pool, "host", "GPU-7", "withheld", terms[obstacle]);
+    for (size_t i = 0; i < world->queue->running_count; i++)
+        pool_charge(pool, &world->queue->running[i]->grant, world->queue->running[i]->name);
+    struct sched_pass pass = {world->queue, pool, NULL, world->now_ms, JOBS, .start = start_any};
+    sched_pass_run(&pass);
+    reservation_clear(&pass.reservation);
+}
+
+static void test_a_reservation_survives_what_is_briefly_in_its_way(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name;
+        enum obstacle first, second;
+        int64_t between_ms;
+        bool overtaken;
+    } cases[] = {
+        {"a mode being restored", MODE_RESTORE, MODE_RESTORE, MINUTE_MS, false},
+        {"another manager's turn", OTHER_MANAGER, OTHER_MANAGER, MINUTE_MS, false},
+        {"a drain that came first", DRAIN, DRAIN, 1000, true},
+        {"an outsider that came first", OUTSIDER, OUTSIDER, 1000, true},
+        {"a new drain", NOTHING, DRAIN, 1000, false},
+        {"a new outsider", NOTHING, OUTSIDER, 1000, false},
+        {"an outsider just after a takeover", HOST_CLOSED_BRIEFLY, OUTSIDER, 1000, false},
+        {"a drain that stays", NOTHING, DRAIN, RESERVATION_PATIENCE_MS, true},
+        {"an outsider that stays", NOTHING, OUTSIDER, RESERVATION_PATIENCE_MS, true},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct world *world = world_new(1, false);
+        struct job *running = &world->jobs[0], *big = &world->jobs[1], *small = &world->jobs[2];
+        running->request->groups[0].gpus = small->request->groups[0].gpus = 1;
+        big->request->groups[0].gpus = CARDS;
+        world->now_ms = MINUTE_MS;
+        queue_add(world->queue, &running->entry);
+        pass_with(world, NOTHING);
+        queue_add(world->queue, &big->entry);
+        pass_with(world, cases[i].first);
+        world->now_ms += cases[i].between_ms;
+        queue_add(world->queue, &small->entry);
+        pass_with(world, cases[i].second);
+        if ((small->entry.grant.task_count > 0) != cases[i].overtaken)
+            fail_msg("%s", cases[i].name);
+        while (world->queue->running_count)
+            queue_finish(world->queue, world->queue->running[0], world->now_ms);
+        world_free(world);
+    }
+}
+
 static void test_usage_fades_alike_however_often_it_is_advanced(void **state)
 {
     (void)state;
@@ -155,6 +223,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_backfill_never_delays_a_reserved_start),
         cmocka_unit_test(test_without_limits_nothing_overtakes_on_like_cards),
+        cmocka_unit_test(test_a_reservation_survives_what_is_briefly_in_its_way),
         cmocka_unit_test(test_usage_fades_alike_however_often_it_is_advanced)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

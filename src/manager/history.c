@@ -1,0 +1,56 @@
+#include "manager/history.h"
+
+#include "base/log.h"
+#include "manager/pruned_ends.h"
+#include "manager/wait.h"
+
+#define PRUNE_EVERY_MS (600 * 1000)
+#define PRUNE_BATCH 2000
+
+struct pruning {
+    struct manager *manager;
+    struct map awaited; /* by submission */
+    struct pruned_ends ends;
+};
+
+static int forget_job(const struct job_row *row, void *context, struct error *err)
+{
+    (void)err;
+    struct pruning *pruning = context;
+    struct executor *executor = pruning->manager->executor;
+    pruned_ends_add(&pruning->ends, row);
+    if (executor->ops->remove_log)
+        executor->ops->remove_log(executor, row->id);
+    return 0;
+}
+
+static int may_go(int64_t number, void *context, struct error *err)
+{
+    struct pruning *pruning = context;
+    struct manager *m = pruning->manager;
+    struct job_filter filter = job_filter_id(job_id_whole(number));
+    if (map_get(&pruning->awaited, job_id_label(filter.first).text))
+        return 0;
+    int result = store_each(m->store, &filter, forget_job, pruning, err);
+    return pruned_ends_store(m, &pruning->ends, err) < 0 || result < 0 ? -1 : 1;
+}
+
+void history_prune(struct manager *m)
+{
+    if (m->unsettled_count || m->clock.steady_ms() < m->prune_at_ms)
+        return;
+    const struct config *config = m->config;
+    struct pruning pruning = {.manager = m};
+    wait_list_awaited(m, &pruning.awaited);
+    struct error err;
+    int64_t removed = store_prune(m->store, m->clock.wall_ms() - config->history_keep_s * 1000,
+                                  config->history_max_jobs, PRUNE_BATCH, may_go, &pruning, &err);
+    map_clear(&pruning.awaited, NULL);
+    if (removed < 0)
+        log_notice("cannot prune the history: %s", err.text);
+
+    /* Often enough that a short setting is seen to work, and a busy host stays near its cap. */
+    int64_t period_ms = MIN(config->history_keep_s * 1000, config->history_max_jobs * 10);
+    if (removed < PRUNE_BATCH)
+        m->prune_at_ms = m->clock.steady_ms() + MIN(period_ms, PRUNE_EVERY_MS);
+}
