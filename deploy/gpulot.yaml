@@ -2,6 +2,7 @@
 # edit by itself. 'man gpulot.yaml' has every key.
 
 #admin_group: sudo
+#confine_logins: true
 #kill_grace: 30s
 #limits: {gpus: 4, time: 7d}
 #shares: {enforce: stop, grace: 30s}

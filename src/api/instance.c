@@ -183,3 +183,20 @@ void instance_environment(const struct instance *instance, struct text *block)
     environment_capture(block);
     environment_change(block, &changes);
 }
+
+char *instance_system_config(const struct instance *instance)
+{
+    if (instance->system || !system_is_configured(instance))
+        return NULL;
+    AUTO_INSTANCE struct instance system = {0};
+    return instance_find(&system, INSTANCE_SYSTEM, NULL) == 0 ? TAKE(system.config_file) : NULL;
+}
+
+char *instance_hidden_home(const struct instance *instance)
+{
+    AUTO_INSTANCE struct instance private = {0};
+    if (!instance->system || instance_find(&private, INSTANCE_PRIVATE, NULL) < 0 ||
+        access(private.state_folder, F_OK) < 0)
+        return NULL;
+    return xdg_folder("XDG_STATE_HOME", ".local/state");
+}

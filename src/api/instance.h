@@ -43,3 +43,11 @@ void instance_environment(const struct instance *instance, struct text *block);
 /* Adds NAME=VALUE for each variable that leads to this instance, with paths made absolute, so that
  * a process in another folder finds the same one. */
 void instance_variables(const struct instance *instance, struct strings *variables);
+
+/* The settings of the system's daemon, if this host has one beside the private `instance`; or NULL.
+ * The caller frees the path. */
+char *instance_system_config(const struct instance *instance);
+
+/* The folder to give as GPULOT_HOME to reach the caller's private jobs, if the system's `instance`
+ * hides some; or NULL. The caller frees it. */
+char *instance_hidden_home(const struct instance *instance);

@@ -96,6 +96,20 @@ static int send_again(struct session *session, struct message *request, struct e
     return 0;
 }
 
+/* Returns -1. */
+static int point_to_private_jobs(const struct session *session, struct error *err)
+{
+    AUTO_FREE char *home =
+        err->kind == ERROR_NOT_FOUND ? instance_hidden_home(&session->instance) : NULL;
+    AUTO_FREE char *problem = xstrdup(err->text);
+    if (home)
+        error_set(
+            err, err->kind,
+            "%s; for your jobs from before this host had a system-wide gpulotd, set GPULOT_HOME=%s",
+            problem, home);
+    return -1;
+}
+
 int session_receive(struct session *session, struct message *request, struct message *reply,
                     struct error *err)
 {
@@ -116,7 +130,7 @@ int session_receive(struct session *session, struct message *request, struct mes
         } else {
             if (!session->quiet)
                 show_notices(reply->body);
-            return result;
+            return result < 0 ? point_to_private_jobs(session, err) : 0;
         }
         if (send_again(session, request, err) < 0)
             return -1;

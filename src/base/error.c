@@ -55,6 +55,7 @@ int error_errno(struct error *err, int errnum, const char *format, ...)
     compose(err, strerror(errnum), format, arguments);
     va_end(arguments);
     err->kind = kind_of_errno(errnum);
+    errno = errnum;
     return -1;
 }
 

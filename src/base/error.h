@@ -21,7 +21,7 @@ struct error {
 /* Each of these fills *err and returns -1. A NULL `err` discards the failure. */
 int error_set(struct error *err, enum error_kind kind, const char *format, ...) PRINTF(3, 4);
 
-/* Appends ": " and strerror(errnum), and takes the kind from `errnum`. */
+/* Appends ": " and strerror(errnum), and takes the kind from `errnum`. It leaves errno as that. */
 int error_errno(struct error *err, int errnum, const char *format, ...) PRINTF(3, 4);
 
 /* Puts "CONTEXT: " before the text, and keeps the kind. */

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -112,6 +113,16 @@ void process_environment(pid_t pid, struct text *block)
 {
     if (file_read(proc_path(pid, "environ").text, ENVIRONMENT_MAX_BYTES, block, NULL) < 0)
         text_clear(block);
+}
+
+char *process_file_path(const char *link)
+{
+    static const char removed[] = " (deleted)";
+    char path[PATH_MAX];
+    ssize_t length = readlink(link, path, sizeof path), suffix = sizeof removed - 1;
+    if (length > suffix && memcmp(path + length - suffix, removed, (size_t)suffix) == 0)
+        length -= suffix;
+    return length > 0 ? xstrndup(path, (size_t)length) : NULL;
 }
 
 struct process_status *process_list(size_t *count)

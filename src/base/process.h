@@ -46,6 +46,10 @@ int64_t ticks_age_s(int64_t start_ticks);
 /* Adds the process's initial environment, if we may read it. */
 void process_environment(pid_t pid, struct text *block);
 
+/* The path that a link in /proc/PID/fd names, whether or not the file has been removed since; or
+ * NULL. The caller frees it. */
+char *process_file_path(const char *link);
+
 /* Every process on the host. The caller frees the array. */
 struct process_status *process_list(size_t *count);
 

@@ -14,6 +14,7 @@
 #include "job/state.h"
 #include "launch/command.h"
 #include "launch/foreground.h"
+#include "launch/supervisor.h"
 
 /* A shell stops a loop or a script only if its child really died of the terminal's interrupt. */
 static void die_of_interrupt(void)
@@ -72,20 +73,36 @@ static int await_launch(struct session *session, struct message *request, struct
     return -1;
 }
 
-/* Asks the daemon why the job was stopped, which the supervisor does not know. Starts no daemon. */
-static void explain_stop(const struct instance *instance, const char *id)
+/* The job as `show` has it, or NULL. Starts no daemon. */
+static json_t *ask_how_it_ended(const struct instance *instance, const char *id)
 {
     struct error err;
     AUTO_MESSAGE struct message reply = {0},
                                 request = {.body = json_pack("{ss ss}", "op", "show", "id", id)};
     AUTO_CLOSE int socket = client_connect(instance, &err);
-    bool answered = socket >= 0 && client_call(socket, &request, &reply, &err) == 0;
-    if (answered && json_get_bool(reply.body, "hardware_failure"))
-        log_notice("job %s was ended by a %s", id, cell_of(reply.body, "reason").text);
-    else if (answered && json_get_bool(reply.body, "stopped_for_overrun"))
-        log_notice("job %s was ended: %s", id, cell_of(reply.body, "reason").text);
+    return socket >= 0 && client_call(socket, &request, &reply, &err) == 0 ? TAKE(reply.body)
+                                                                           : NULL;
+}
+
+/* The supervisor does not know why the job was stopped. */
+static void explain_stop(const struct instance *instance, const char *id)
+{
+    AUTO_JSON json_t *job = ask_how_it_ended(instance, id);
+    if (json_get_bool(job, "hardware_failure"))
+        log_notice("job %s was ended by a %s", id, cell_of(job, "reason").text);
+    else if (json_get_bool(job, "stopped_for_overrun"))
+        log_notice("job %s was ended: %s", id, cell_of(job, "reason").text);
     else
         log_notice("job %s was cancelled", id);
+}
+
+/* Only the daemon can tell whether it was for want of memory, once it has seen the end. */
+static void explain_kill(const struct instance *instance, const struct launch_request *launch)
+{
+    supervisor_report(instance, launch);
+    AUTO_JSON json_t *job = ask_how_it_ended(instance, launch->id.text);
+    if (job_state_failed(job_state_from_name(json_get_string(job, "state", ""))))
+        log_notice("job %s has failed: %s", launch->id.text, cell_of(job, "reason").text);
 }
 
 /* A multi-node job ends when it has ended on every node, and any node may decide its status. */
@@ -134,6 +151,8 @@ static int run_launch(struct session *session, struct message *reply, char **arg
     }
     if (file.cause == END_STOPPED)
         explain_stop(&session->instance, id);
+    else if (launch.joins_cgroup && status_file_exit_code(&file) == 128 + SIGKILL)
+        explain_kill(&session->instance, &launch);
     if (interrupted && WIFSIGNALED(file.wait_status) && WTERMSIG(file.wait_status) == SIGINT)
         die_of_interrupt();
     return status_file_exit_code(&file);

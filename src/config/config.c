@@ -119,6 +119,7 @@ static const struct setting history_settings[] = {
 
 static const struct setting settings[] = {
     {"admin_group", AT(admin_group), .read = setting_string},
+    {"confine_logins", AT(confine_logins), .read = setting_bool},
     {"cuda_visible_devices", AT(mask_by_uuid), .read = read_mask_style},
     {"device_folder", AT(device_folder), .read = setting_string},
     {"fair_share_half_life", AT(fair_share_half_life_s), .read = setting_period},
@@ -129,6 +130,7 @@ static const struct setting settings[] = {
     {"kill_grace", AT(kill_grace_s), .read = setting_duration},
     {"kubernetes", AT(kubernetes), .section = kube_settings},
     {"limits", AT(limits), .section = limit_settings},
+    {"max_processes", AT(max_processes), .read = setting_count},
     {"metrics", AT(monitoring), .section = metrics_settings},
     {"node", 0, .section = node_settings},
     {"pbs", AT(pbs), .read = pbs_config_read},
@@ -150,6 +152,7 @@ struct config *config_parse(const char *text, struct error *err)
         .fair_share_half_life_s = 7 * DAY_S,
         .history_keep_s = 90 * DAY_S,
         .history_max_jobs = INT32_MAX,
+        .max_processes = UNKNOWN,
         .device_folder = xstrdup("/dev"),
         .monitoring = monitoring_defaults(),
         .shares = SHARES_CONFIG_DEFAULTS,

@@ -4,6 +4,7 @@
 #include "daemon/dispatch.h"
 #include "hook/hook.h"
 #include "manager/fairshare.h"
+#include "manager/restore.h"
 #include "metrics/exporter.h"
 #include "node/modes.h"
 #include "node/monitor.h"
@@ -36,6 +37,7 @@ static void on_tick(void *context)
     local_node_tick(d->node);
     agent_tick(d->agent);
     store_want_sync(d->state.store);
+    d->ticked = true;
 
     int64_t now_ms = clock_steady_ms();
     d->busy_at_ms = is_idle(d) ? MAX(d->busy_at_ms, rpc_server_busy_ms(d->server)) : now_ms;
@@ -53,8 +55,10 @@ static void on_user_db_change(void *context)
 static int step(struct daemon *d, struct error *err)
 {
     struct local_node *n = d->node;
-    if (state_was_removed(&d->state))
-        return error_set(err, ERROR_NOT_FOUND, "%s has been removed", d->instance->state_folder);
+    bool ticked = d->ticked;
+    d->ticked = false;
+    if (ticked ? state_tick(&d->state, err) < 0 : state_check_folder(&d->state, err) < 0)
+        return -1;
     sampler_step(n);
     monitor_follow_all(n);
     agent_read_messages(d->agent);
@@ -65,7 +69,7 @@ static int step(struct daemon *d, struct error *err)
 
     /* After a failed sync nothing that we believe about the disk can be trusted. Nothing has been
      * acknowledged or launched, and the next daemon starts from what is really there. */
-    if (store_sync_if_wanted(d->state.store, err) < 0)
+    if (state_sync(&d->state, err) < 0)
         return -1;
 
     rpc_server_flush(d->server);
@@ -88,18 +92,27 @@ int daemon_serve(struct daemon *d, struct error *err)
     }
     sampler_save(d->node);
     fairshare_save(m);
-    return store_sync(d->state.store, err);
+    store_want_sync(d->state.store);
+    if (state_sync(&d->state, err) < 0)
+        return -1;
+    stamp_copy_to_file(&d->state.stamp, d->instance);
+    return 0;
 }
 
 int daemon_open(struct daemon *d, const struct instance *instance, struct error *err)
 {
-    *d = (struct daemon){instance, boot_id(), .state.lock_fd = -1};
+    *d = (struct daemon){instance, boot_id(), .state = STATE_INIT};
     d->server = rpc_server_new(dispatch_service(d));
     if (loop_open(&d->loop, on_tick, d, err) < 0 ||
         config_reload_open(&d->settings, instance->config_file, err) < 0 ||
         state_open(&d->state, instance, err) < 0)
         return -1;
+    return 0;
+}
 
+int daemon_start(struct daemon *d, struct error *err)
+{
+    const struct instance *instance = d->instance;
     struct event_base *events = d->loop.events;
     d->user_db = user_db_new(events, on_user_db_change, d);
     struct node_setup setup = {instance,       d->settings.config, d->boot,   events,
@@ -108,7 +121,11 @@ int daemon_open(struct daemon *d, const struct instance *instance, struct error 
         !(d->agent = agent_open(d->node, events, d->state.identity, err)))
         return -1;
     d->hook = hook_new(events, d->node->manager, instance->host.name);
-    if (local_node_recover(d->node, err) < 0 || hook_recover(d->hook, err) < 0)
+    int64_t held = 0;
+    if (local_node_recover(d->node, err) < 0 || hook_recover(d->hook, err) < 0 ||
+        (d->state.verdict.age &&
+         manager_hold_restored(d->node->manager, NULL, NULL, &held, err) < 0) ||
+        state_accept_store(&d->state, held, err) < 0)
         return -1;
     d->exporter = exporter_new(d->agent, d->hook);
     return rpc_server_listen(d->server, events, instance, err);

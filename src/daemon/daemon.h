@@ -10,8 +10,8 @@
 #pragma once
 #include "cluster/agent/agent.h"
 #include "config/config_reload.h"
-#include "daemon/state.h"
 #include "rpc/loop.h"
+#include "state/state.h"
 
 struct daemon {
     const struct instance *instance;
@@ -26,11 +26,15 @@ struct daemon {
     struct hook *hook;
     struct exporter *exporter;
     int64_t busy_at_ms;
+    bool ticked; /* since the last step */
 };
 
-/* Opens the store, takes up the jobs in it, and listens. `instance` is borrowed. On failure call
+/* Reads the settings, and opens the state folder. `instance` is borrowed. On failure call
  * daemon_close all the same. */
 MUST_USE int daemon_open(struct daemon *d, const struct instance *instance, struct error *err);
+
+/* Takes up the stored jobs, and listens. */
+MUST_USE int daemon_start(struct daemon *d, struct error *err);
 
 /* Until it is stopped, or a private one has been idle long enough. */
 MUST_USE int daemon_serve(struct daemon *d, struct error *err);

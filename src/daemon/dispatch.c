@@ -8,6 +8,8 @@
 #include "metrics/exporter.h"
 #include "node/scan.h"
 #include "rpc/identify.h"
+#include "store/loss.h"
+#include "store/sqlite_file.h"
 #include "worker/user_db.h"
 
 /* Submissions that follow each other this closely share a scan. */
@@ -34,6 +36,7 @@ static const struct operation {
     {"alter", FRESH_SCAN, ANY_SCAN, FOR_OWNER},
     {"ask", NO_SCAN, NO_SCAN, 0},
     {"cancel", NO_SCAN, NO_SCAN, 0},
+    {"check_store", NO_SCAN, NO_SCAN, 0},
     {"daemon", NO_SCAN, NO_SCAN, 0},
     {"drain", FRESH_SCAN, FRESH_SCAN, 0},
     {"ended", NO_SCAN, NO_SCAN, 0},
@@ -129,6 +132,19 @@ static int stop(struct daemon *d, struct rpc *rpc, struct error *err)
     return describe_daemon(d, rpc);
 }
 
+/* This reads the whole store while the queue waits. */
+static int check_store(struct daemon *d, struct rpc *rpc, struct error *err)
+{
+    if (!rpc->caller.is_admin)
+        return error_set(err, ERROR_DENIED, "only an administrator may have the store checked");
+    struct store_loss loss;
+    if (store_check(d->state.store, err) < 0 || store_loss_read(d->state.store, &loss, err) < 0)
+        return -1;
+    if (store_loss_is_recent(&loss, clock_wall_ms()))
+        json_object_set_new(rpc->reply.body, "store_loss", json_from_bytes(loss.text));
+    return 0;
+}
+
 /* For a request that was answered while some user's name was still being looked up. */
 static bool is_worth_repeating(const struct rpc *rpc, int result, const struct error *err)
 {
@@ -145,6 +161,8 @@ static int handle(void *context, struct rpc *rpc, struct error *err)
         return describe_daemon(d, rpc);
     if (!rpc_is_remote(rpc) && rpc_op_is(rpc, "stop"))
         return stop(d, rpc, err);
+    if (!rpc_is_remote(rpc) && rpc_op_is(rpc, "check_store"))
+        return check_store(d, rpc, err);
 
     bool crowded = !rpc_may_linger(rpc);
     if (crowded && rpc_op_is(rpc, "run") && !rpc_flag(rpc, "no_wait") && !rpc_flag(rpc, "dry_run"))

@@ -83,7 +83,6 @@ static void prepare_process(const struct instance *instance)
     umask(077);
 }
 
-/* Closing the old standard error tells the client that started us that we are ready. */
 static void log_to_file(const struct instance *instance)
 {
     AUTO_FREE char *path = xasprintf("%s/gpulotd.log", instance->state_folder);
@@ -134,9 +133,17 @@ static int serve(bool system, bool on_demand, struct error *err)
     /* A client that wanted a daemon has one. If that dies too, the client starts another. */
     if (daemon_open(&d, &instance, err) < 0)
         return on_demand && d.state.is_served ? 0 : -1;
+
+    /* Closing the old standard error tells the client that started us that we are ready. */
+    AUTO_CLOSE int client = on_demand ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
     if (on_demand)
         log_to_file(&instance);
-    else
+    if (daemon_start(&d, err) < 0) {
+        dprintf(client, "gpulotd: %s\n", err->text);
+        return -1;
+    }
+    fd_close(&client);
+    if (!on_demand)
         tell_systemd();
     if (instance.host.machine_file)
         log_notice("simulating %s", instance.host.machine_file);

@@ -1,4 +1,4 @@
-gpulot_component(doctor USES api claim config health probe)
+gpulot_component(doctor USES config health probe state)
 
 add_executable(gpulot-doctor main.c)
 target_link_libraries(gpulot-doctor PRIVATE doctor)

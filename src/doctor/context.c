@@ -7,32 +7,21 @@
 #include "base/file.h"
 #include "doctor/checks.h"
 #include "health/fault_log.h"
+#include "inventory/node_json.h"
 #include "probe/probe.h"
 
-/* Added to the probe's deadline, since the daemon may be waiting for a scan. */
-#define DAEMON_PATIENCE_S 10
-
-static json_t *ask_daemon(int socket, const char *op, struct error *err)
+json_t *context_ask_daemon(const struct context *context, const char *op, struct error *err)
 {
     AUTO_MESSAGE struct message request = {.body = json_pack("{ss}", "op", op)}, reply = {0};
-    if (client_send(socket, &request, err) < 0 || client_receive(socket, &reply, err) < 0)
-        return NULL;
-    return TAKE(reply.body);
+    AUTO_CLOSE int socket = client_connect(&context->instance, err);
+    return socket < 0 || client_call(socket, &request, &reply, err) < 0 ? NULL : TAKE(reply.body);
 }
 
 static void question_daemon(struct context *context)
 {
     struct error *problem = &context->daemon_problem;
-    AUTO_CLOSE int socket = client_connect(&context->instance, problem);
-    if (socket < 0)
-        return;
-    struct timeval patience = {.tv_sec = context->config->probe_deadline_s + DAEMON_PATIENCE_S};
-    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    context->daemon = ask_daemon(socket, "daemon", problem);
-    context->status = context->daemon ? ask_daemon(socket, "status", problem) : NULL;
-    if (!context->status)
-        error_set(problem, ERROR_SYSTEM, "it is listening on %s, and does not answer",
-                  context->instance.socket_path);
+    context->daemon = context_ask_daemon(context, "daemon", problem);
+    context->status = context->daemon ? context_ask_daemon(context, "status", problem) : NULL;
 }
 
 static void keep_scan(struct node *node, void *data)
@@ -74,7 +63,10 @@ int context_open(struct context *context, struct error *err)
     else if (!(context->config = config_parse("", err)))
         return -1;
     question_daemon(context);
-    return scan_cards(context, err);
+    /* The caller may be in a login, which then cannot open the cards. */
+    if (json_get_bool(json_object_get(context->status, "cgroups"), "logins"))
+        context->node = node_from_offer(context->status);
+    return context->node ? 0 : scan_cards(context, err);
 }
 
 void context_close(struct context *context)
@@ -125,8 +117,10 @@ void context_run_checks(struct context *context)
         {"persistence", doctor_persistence},
         {"permissions", doctor_permissions},
         {"daemon", doctor_daemon},
+        {"store", doctor_store},
         {"cluster", doctor_cluster},
         {"cgroups", doctor_cgroups},
+        {"logins", doctor_logins},
         {"managers", doctor_managers},
     };
     for (size_t i = 0; i < ARRAY_LEN(checks); i++) {

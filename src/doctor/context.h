@@ -29,6 +29,9 @@ void context_close(struct context *context);
 void context_report(struct context *context, enum level level, const char *remedy,
                     const char *format, ...) PRINTF(4, 5);
 
+/* The reply to a request that takes nothing, or NULL. It starts no daemon. */
+json_t *context_ask_daemon(const struct context *context, const char *op, struct error *err);
+
 /* The daemon's report of the card, or NULL. */
 const json_t *context_daemon_card(const struct context *context, const struct gpu *gpu);
 

@@ -1,12 +1,28 @@
 /* The check for other managers that allocate the same cards. */
+#include <dirent.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "claim/claim.h"
 #include "doctor/checks.h"
 #include "probe/sysfs.h"
+#include "state/state.h"
 
 /* As much of a program's name as the kernel keeps. */
 #define COMM_LENGTH 15
+
+/* The system's status files are closed to users. */
+static bool may_have_jobs(const struct instance *instance)
+{
+    AUTO_FREE char *path = xasprintf("%s/" STATUS_FOLDER, instance->state_folder);
+    DIR *folder = opendir(path);
+    bool any = instance->system && !folder;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        any = any || *entry->d_name != '.';
+    if (folder)
+        closedir(folder);
+    return any;
+}
 
 static void examine_claim(struct context *context, const struct claims *claims,
                           const struct gpu *gpu)
@@ -18,7 +34,12 @@ static void examine_claim(struct context *context, const struct claims *claims,
         JSON_COPY_BYTES(rival.text, judged, "claim");
     else if (*gpu->uuid)
         IGNORE(claim_check(claims, gpu->uuid, &rival));
-    if (*rival.text)
+    uid_t own = context->instance.system ? 0 : geteuid();
+    if (*rival.text && !context->daemon && may_have_jobs(&context->instance) &&
+        claim_is_daemons(claims, gpu->uuid, own))
+        context_report(context, LEVEL_OK, NULL, "GPU %d is held by a job that %s gpulotd started",
+                       gpu->index, own == geteuid() ? "your" : "root's");
+    else if (*rival.text)
         context_report(
             context, LEVEL_WARNING,
             "jobs here wait until that manager lets it go; to share a host's cards for good, "

@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <unistd.h>
 
+#include "api/logind.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/output.h"
@@ -37,7 +38,7 @@ const char *doctor_daemon(struct context *context)
 {
     bool system = context->instance.system;
     const char *restart = system ? "as root, 'systemctl restart gpulotd'; running jobs go on"
-                                 : "'gpulot daemon stop', or kill it; running jobs go on";
+                                 : "'gpulot daemon stop'; running jobs go on";
     if (none_listens(context) && !system)
         return "none is running; the next command will start one";
     if (none_listens(context))
@@ -119,4 +120,19 @@ const char *doctor_cgroups(struct context *context)
                            limits[i][0]);
     }
     return "jobs are confined to their cards, CPUs and RAM";
+}
+
+const char *doctor_logins(struct context *context)
+{
+    if (!context->instance.system)
+        return NULL;
+    if (logind_removes_ipc(""))
+        context_report(context, LEVEL_WARNING, "as root: " REMOVE_IPC_REMEDY,
+                       "logind removes a job's shared memory when its owner logs out (RemoveIPC)");
+    bool confined = json_get_bool(json_object_get(context->status, "cgroups"), "logins");
+    if (context->status && context->config->confine_logins && !confined)
+        context_report(context, LEVEL_WARNING,
+                       "it needs systemd and cgroup v2; 'gpulot status' has the cause",
+                       "confine_logins is set, and logins can still open the cards");
+    return confined ? "logins cannot open the cards" : NULL;
 }

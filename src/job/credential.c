@@ -54,8 +54,9 @@ json_t *credential_to_json(const struct credential *credential)
     json_t *groups = credential->has_groups ? json_array() : NULL;
     for (size_t i = 0; i < credential->group_count; i++)
         json_array_append_new(groups, json_integer(credential->groups[i]));
-    return json_pack("{sI sI so*}", "uid", (json_int_t)credential->uid, "gid",
-                     (json_int_t)credential->gid, "groups", groups);
+    return json_pack("{sI sI so* so*}", "uid", (json_int_t)credential->uid, "gid",
+                     (json_int_t)credential->gid, "groups", groups, "name",
+                     *credential->name.text ? json_from_bytes(credential->name.text) : NULL);
 }
 
 void credential_from_json(struct credential *credential, const json_t *json)
@@ -67,6 +68,7 @@ void credential_from_json(struct credential *credential, const json_t *json)
     *credential = (struct credential){true, (uid_t)json_get_integer(json, "uid", UNKNOWN),
                                       (gid_t)json_get_integer(json, "gid", UNKNOWN),
                                       .has_groups = json_is_array(groups)};
+    JSON_COPY_BYTES(credential->name.text, json, "name");
     for (size_t i = 0; i < json_array_size(groups); i++)
         *ARRAY_PUSH(credential->groups, credential->group_count) =
             (gid_t)json_integer_value(json_array_get(groups, i));

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include "base/json.h"
+#include "base/units.h"
 
 /* Zero is no credential: the job runs as the daemon does. */
 struct credential {
@@ -12,6 +13,7 @@ struct credential {
     bool has_groups; /* if not, the node looks them up when the job starts */
     gid_t *groups;
     size_t group_count;
+    struct label name; /* the user's when the job was submitted, or "" if there was no account */
 };
 
 void credential_clear(struct credential *credential);

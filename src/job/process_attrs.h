@@ -15,12 +15,16 @@ extern const struct process_limit {
 /* Zero is what a job gets whose submitter sent none. */
 struct process_attrs {
     bool present;
-    char *directory; /* or NULL */
+    char *directory;      /* or NULL */
+    char *mount;          /* the mount point that held it, or NULL for the root */
+    bool from_other_host; /* so this one need not have that mount */
     mode_t umask;
     int nice;
     bool has_limit[PROCESS_LIMIT_COUNT];
-    rlim_t limits[PROCESS_LIMIT_COUNT]; /* the soft ones */
-    cpu_set_t cpus;                     /* empty leaves the affinity alone */
+    rlim_t limits[PROCESS_LIMIT_COUNT];       /* the soft ones */
+    bool has_hard_limit[PROCESS_LIMIT_COUNT]; /* false also where there is no bound */
+    rlim_t hard_limits[PROCESS_LIMIT_COUNT];
+    cpu_set_t cpus; /* empty leaves the affinity alone */
 };
 
 void process_attrs_clear(struct process_attrs *attrs);

@@ -47,6 +47,20 @@ struct rendezvous rendezvous_from_json(const json_t *json)
     return rendezvous;
 }
 
+static const char *const obstacle_names[] = {
+    [OBSTACLE_LASTING] = "lasting", [OBSTACLE_PASSING] = "passing"};
+
+const char *start_obstacle_name(enum start_obstacle obstacle)
+{
+    return obstacle_names[obstacle];
+}
+
+enum start_obstacle start_obstacle_from_name(const char *name)
+{
+    return (enum start_obstacle)MAX(string_index(obstacle_names, ARRAY_LEN(obstacle_names), name),
+                                    OBSTACLE_NONE);
+}
+
 void node_status_clear(struct node_status *status)
 {
     job_outcome_clear(&status->outcome);
@@ -59,10 +73,11 @@ json_t *node_status_to_json(const struct node_status *status)
     json_t *json = job_outcome_to_json(&status->outcome);
     json_object_update_new(
         json,
-        json_pack("{ss so sb sb sb so* so*}", "token", record->token, "started_ms",
+        json_pack("{ss so sb sb sb ss* so* so*}", "token", record->token, "started_ms",
                   json_known(status->started_ms), "began", status->began, "ready", status->ready,
-                  "refused", status->refused, "rendezvous", rendezvous_to_json(&status->rendezvous),
-                  "run", record->grant.task_count ? attempt_record_to_json(record) : NULL));
+                  "refused", status->refused, "obstacle", start_obstacle_name(status->obstacle),
+                  "rendezvous", rendezvous_to_json(&status->rendezvous), "run",
+                  record->grant.task_count ? attempt_record_to_json(record) : NULL));
     return json;
 }
 
@@ -74,6 +89,7 @@ void node_status_from_json(struct node_status *status, const json_t *json)
         .began = json_get_bool(json, "began"),
         .ready = json_get_bool(json, "ready"),
         .refused = json_get_bool(json, "refused"),
+        .obstacle = start_obstacle_from_name(json_get_string(json, "obstacle", "")),
         .rendezvous = rendezvous_from_json(json_object_get(json, "rendezvous")),
     };
     if (attempt_record_from_json(&status->record, json_object_get(json, "run"), NULL) < 0)

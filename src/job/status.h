@@ -17,14 +17,27 @@ struct job_outcome {
     int64_t ended_ms;
 };
 
+/* Why a command that was handed to a supervisor was never executed. */
+enum start_obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_LASTING, /* its directory, output file or program is missing or closed to it */
+    OBSTACLE_PASSING, /* a file system is not mounted or does not answer, or the host is overloaded
+                       */
+};
+
+/* NULL for none, and back. */
+const char *start_obstacle_name(enum start_obstacle obstacle);
+enum start_obstacle start_obstacle_from_name(const char *name);
+
 struct node_status {
     /* Running or clearing while the attempt goes on there, and then an end. JOB_QUEUED gives the
      * job back. */
     struct job_outcome outcome;
     int64_t started_ms;
-    bool began;   /* its command may have been executed */
-    bool ready;   /* it waits only for the job's other hosts */
-    bool refused; /* it can never run on that node */
+    bool began;                   /* its command may have been executed */
+    bool ready;                   /* it waits only for the job's other hosts */
+    bool refused;                 /* it can never run on that node */
+    enum start_obstacle obstacle; /* with an end of JOB_FAILED, or with `refused` */
     struct rendezvous rendezvous;
     struct attempt_record record; /* only the token, if nothing ran */
 };

@@ -9,20 +9,24 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "launch/mounts.h"
 #include "launch/tree.h"
 #include "launch/variables.h"
 
 int caller_capture(struct process_attrs *attrs, struct error *err)
 {
-    *attrs = (struct process_attrs){true, getcwd(NULL, 0), umask(0),
+    *attrs = (struct process_attrs){true, getcwd(NULL, 0), .umask = umask(0),
                                     .nice = getpriority(PRIO_PROCESS, 0)};
     umask(attrs->umask);
     if (!attrs->directory)
         return error_errno(err, errno, "cannot name the current directory");
+    attrs->mount = mount_holding(attrs->directory);
     for (size_t i = 0; i < PROCESS_LIMIT_COUNT; i++) {
         struct rlimit limit = {0};
         attrs->has_limit[i] = getrlimit(process_limits[i].resource, &limit) == 0;
         attrs->limits[i] = limit.rlim_cur;
+        attrs->has_hard_limit[i] = attrs->has_limit[i] && limit.rlim_max != RLIM_INFINITY;
+        attrs->hard_limits[i] = limit.rlim_max;
     }
     sched_getaffinity(0, sizeof attrs->cpus, &attrs->cpus);
     return 0;
@@ -40,21 +44,52 @@ const char *caller_out_of_reach(const struct process_attrs *attrs)
                                                                                           : NULL;
 }
 
-int caller_restore(const struct process_attrs *attrs, struct error *err)
+void caller_restore(const struct process_attrs *attrs)
 {
     umask(attrs->present ? attrs->umask : 022);
     for (size_t i = 0; i < PROCESS_LIMIT_COUNT; i++) {
         struct rlimit limit;
         if (!attrs->has_limit[i] || getrlimit(process_limits[i].resource, &limit) < 0)
             continue;
+        if (attrs->has_hard_limit[i])
+            limit.rlim_max = MIN(attrs->hard_limits[i], limit.rlim_max);
         limit.rlim_cur = MIN(attrs->limits[i], limit.rlim_max);
         setrlimit(process_limits[i].resource, &limit);
     }
     setpriority(PRIO_PROCESS, 0, attrs->nice);
     sched_setaffinity(0, sizeof attrs->cpus, &attrs->cpus); /* an empty set changes nothing */
-    if (attrs->directory && chdir(attrs->directory) < 0)
-        return error_errno(err, errno, "cannot enter %s", attrs->directory);
-    return 0;
+}
+
+enum start_obstacle caller_judge_failure(const char *path, struct error *err)
+{
+    static const int passing[] = {EIO,          ESTALE,    ENOTCONN, EHOSTDOWN,
+                                  EHOSTUNREACH, ETIMEDOUT, ENODEV,   ENFILE};
+    for (size_t i = 0; i < ARRAY_LEN(passing); i++) {
+        if (errno == passing[i])
+            return OBSTACLE_PASSING;
+    }
+    AUTO_FREE char *missing = mount_missing_above(path);
+    if (missing)
+        error_wrap(err, "%s is not mounted", missing);
+    return missing ? OBSTACLE_PASSING : OBSTACLE_LASTING;
+}
+
+enum start_obstacle caller_enter_directory(const struct process_attrs *attrs, struct error *err)
+{
+    if (!attrs->directory || chdir(attrs->directory) == 0) {
+        /* A mount point is there whether or not anything is mounted on it. */
+        AUTO_FREE char *missing = attrs->mount ? mount_missing_above(attrs->mount) : NULL;
+        if (missing)
+            error_set(err, ERROR_BUSY, "%s is not mounted", missing);
+        return missing ? OBSTACLE_PASSING : OBSTACLE_NONE;
+    }
+    error_errno(err, errno, "cannot enter %s", attrs->directory);
+    if (caller_judge_failure(attrs->directory, err) == OBSTACLE_PASSING)
+        return OBSTACLE_PASSING;
+    if (!attrs->mount || attrs->from_other_host || mount_is_present(attrs->mount))
+        return OBSTACLE_LASTING;
+    error_wrap(err, "%s is not mounted", attrs->mount);
+    return OBSTACLE_PASSING;
 }
 
 /* `ours_name` is the variable in which a gpulot job has the same value, if gpulot set this one. */

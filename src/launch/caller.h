@@ -1,12 +1,19 @@
 /* caller.h - what a client records of its own process, and giving that to a job. */
 #pragma once
 #include "job/process_attrs.h"
+#include "job/status.h"
 
 /* Fails if the current directory has been removed. */
 MUST_USE int caller_capture(struct process_attrs *attrs, struct error *err);
 
-/* Gives this process those attributes, as far as its own hard limits allow. */
-MUST_USE int caller_restore(const struct process_attrs *attrs, struct error *err);
+/* Gives this process those attributes but the directory, as far as its own hard limits allow. */
+void caller_restore(const struct process_attrs *attrs);
+
+/* Fills *err unless the result is OBSTACLE_NONE. */
+enum start_obstacle caller_enter_directory(const struct process_attrs *attrs, struct error *err);
+
+/* Call with errno and *err as a failure to use `path` has left them. It may add to *err. */
+enum start_obstacle caller_judge_failure(const char *path, struct error *err);
 
 /* The name of an attribute that a child of this process could not be given, or NULL. */
 const char *caller_out_of_reach(const struct process_attrs *attrs);

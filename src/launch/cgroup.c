@@ -15,13 +15,18 @@
 
 #define CPU_PERIOD_US INT64_C(100000)
 #define CPU_LEAST_US 1000
+#define PID_MAX_LEAST 32768
+/* The largest single charge, a huge page, by which use can fall short of a limit that it has hit.
+ */
+#define V1_CHARGE_BYTES (2 << 20)
 #define SHELTER "supervisors"
 
-enum hierarchy { UNIFIED, V1_DEVICES, V1_SYSTEMD, V1_CPU, V1_MEMORY, HIERARCHY_COUNT };
+enum hierarchy { UNIFIED, V1_DEVICES, V1_SYSTEMD, V1_CPU, V1_MEMORY, V1_PIDS, HIERARCHY_COUNT };
 
 struct cgroups {
     char *roots[HIERARCHY_COUNT]; /* our folder in each that is mounted */
-    bool v2_cpu, v2_memory;
+    bool v2_cpu, v2_memory, v2_pids;
+    int64_t host_processes; /* the most that the kernel allows */
 };
 
 static PRINTF(4, 5) int put(const char *folder, const char *name, struct error *err,
@@ -56,7 +61,8 @@ static void find_roots(struct cgroups *cgroups, const char *key)
     static const char *const options[HIERARCHY_COUNT] = {[V1_DEVICES] = "devices",
                                                          [V1_SYSTEMD] = "name=systemd",
                                                          [V1_CPU] = "cpu",
-                                                         [V1_MEMORY] = "memory"};
+                                                         [V1_MEMORY] = "memory",
+                                                         [V1_PIDS] = "pids"};
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     for (const struct mntent *mount; mounts && (mount = getmntent(mounts));) {
         for (enum hierarchy h = 0; h < HIERARCHY_COUNT; h++) {
@@ -66,7 +72,8 @@ static void find_roots(struct cgroups *cgroups, const char *key)
             if (!matches || cgroups->roots[h])
                 continue;
             AUTO_FREE char *root = xasprintf("%s/gpulot-%s", mount->mnt_dir, key);
-            if (mkdir(root, 0755) == 0 || errno == EEXIST)
+            /* Runtimes inside a job read their limits below here. */
+            if ((mkdir(root, 0755) == 0 || errno == EEXIST) && chmod(root, 0755) == 0)
                 cgroups->roots[h] = TAKE(root);
         }
     }
@@ -80,12 +87,23 @@ static bool enable_v2(const char *root, const char *controller)
            put(root, "cgroup.subtree_control", NULL, "+%s", controller) == 0;
 }
 
+static int64_t read_kernel_limit(const char *name)
+{
+    AUTO_FREE char *path = xasprintf("/proc/sys/kernel/%s", name);
+    AUTO_FREE char *text = file_read_value(path);
+    int64_t most = PID_MAX_LEAST;
+    IGNORE(integer_parse(text ? text : "", 1, INT32_MAX, &most, NULL));
+    return most;
+}
+
 struct cgroups *cgroups_open(const char *key, struct error *err)
 {
     struct cgroups *cgroups = xcalloc(1, sizeof *cgroups);
     find_roots(cgroups, key);
     cgroups->v2_cpu = !cgroups->roots[V1_CPU] && enable_v2(cgroups->roots[UNIFIED], "cpu");
     cgroups->v2_memory = !cgroups->roots[V1_MEMORY] && enable_v2(cgroups->roots[UNIFIED], "memory");
+    cgroups->v2_pids = !cgroups->roots[V1_PIDS] && enable_v2(cgroups->roots[UNIFIED], "pids");
+    cgroups->host_processes = MIN(read_kernel_limit("pid_max"), read_kernel_limit("threads-max"));
     int result = cgroups->roots[UNIFIED] || cgroups->roots[V1_DEVICES]
                      ? cgroup_create(cgroups, "trial", &(struct confinement){0}, err)
                      : error_set(err, ERROR_SYSTEM, "no cgroup hierarchy can be written to");
@@ -131,6 +149,13 @@ int cgroups_move_launcher(const struct cgroups *cgroups, pid_t pid, struct error
     return 0;
 }
 
+static int limit_processes(const struct cgroups *cgroups, const char *folder, int64_t most,
+                           struct error *err)
+{
+    most = most == UNKNOWN ? cgroups->host_processes / 2 : MIN(most, cgroups->host_processes);
+    return most ? put(folder, "pids.max", err, "%" PRId64, most) : 0;
+}
+
 static int limit_v2(const struct cgroups *cgroups, const char *folder,
                     const struct confinement *confinement, struct error *err)
 {
@@ -143,6 +168,8 @@ static int limit_v2(const struct cgroups *cgroups, const char *folder,
             return -1;
         put(folder, "memory.swap.max", NULL, "0"); /* absent where swap is not accounted */
     }
+    if (cgroups->v2_pids && limit_processes(cgroups, folder, confinement->processes, err) < 0)
+        return -1;
     return cgroups->roots[V1_DEVICES] ? 0 : devices_deny_v2(folder, &confinement->denied, err);
 }
 
@@ -172,6 +199,8 @@ static int limit(const struct cgroups *cgroups, enum hierarchy hierarchy, const 
             return -1;
         put(folder, "memory.memsw.limit_in_bytes", NULL, "%" PRId64 "M", confinement->ram_mib);
         return 0;
+    case V1_PIDS:
+        return limit_processes(cgroups, folder, confinement->processes, err);
     default:
         return 0;
     }
@@ -188,7 +217,7 @@ int cgroup_create(const struct cgroups *cgroups, const char *job,
             continue;
         if (mkdir(folder, 0755) < 0)
             return error_errno(err, errno, "cannot make the cgroup %s", folder);
-        chmod(folder, 0755); /* runtimes inside the job read their limits here */
+        chmod(folder, 0755);
         if (limit(cgroups, h, folder, confinement, err) < 0)
             return -1;
     }
@@ -233,13 +262,42 @@ size_t cgroup_signal(const struct cgroups *cgroups, const char *job, int signal)
     return pids.count;
 }
 
-bool cgroup_ran_out_of_ram(const struct cgroups *cgroups, const char *job)
+/* `key` is a line's first word, with the newline before it and the space after. */
+static bool has_counted(const char *counters, const char *key)
+{
+    const char *line = counters ? strstr(counters, key) : NULL;
+    return line && strtol(line + strlen(key), NULL, 10) > 0;
+}
+
+static bool has_reached_v1_limit(const struct cgroups *cgroups, const char *job)
+{
+    AUTO_FREE char *peak = read_job_file(cgroups, V1_MEMORY, job, "memory.max_usage_in_bytes");
+    AUTO_FREE char *most = read_job_file(cgroups, V1_MEMORY, job, "memory.limit_in_bytes");
+    return peak && most && strtoll(peak, NULL, 10) >= strtoll(most, NULL, 10) - V1_CHARGE_BYTES;
+}
+
+enum oom_kill cgroup_oom_kill(const struct cgroups *cgroups, const char *job)
 {
     AUTO_FREE char *events = cgroups->v2_memory
                                  ? read_job_file(cgroups, UNIFIED, job, "memory.events")
                                  : read_job_file(cgroups, V1_MEMORY, job, "memory.oom_control");
-    const char *line = events ? strstr(events, "\noom_kill ") : NULL;
-    return line && strtol(line + strlen("\noom_kill "), NULL, 10) > 0;
+    if (!has_counted(events, "\noom_kill "))
+        return OOM_NONE;
+    bool at_limit =
+        cgroups->v2_memory ? has_counted(events, "\noom ") : has_reached_v1_limit(cgroups, job);
+    return at_limit ? OOM_OF_JOB : OOM_OF_HOST;
+}
+
+int cgroups_confine_logins(const struct cgroups *cgroups, const struct devices *denied,
+                           struct error *err)
+{
+    const char *root = cgroups->roots[UNIFIED];
+    if (!root)
+        return error_set(err, ERROR_REFUSED, "this host has no cgroup v2");
+    AUTO_FREE char *slice = xasprintf("%.*suser.slice", (int)(basename(root) - root), root);
+    /* The filter bears our name, by which a later daemon finds it. */
+    AUTO_FREE char *name = xasprintf("gpulot_%.8s", strrchr(root, '-') + 1);
+    return devices_replace_filter(slice, name, denied, err);
 }
 
 void cgroup_remove(const struct cgroups *cgroups, const char *job)

@@ -21,10 +21,16 @@ bool cgroups_limit_ram(const struct cgroups *cgroups);
 /* Moves a process that starts jobs out of the daemon's cgroup. */
 MUST_USE int cgroups_move_launcher(const struct cgroups *cgroups, pid_t pid, struct error *err);
 
+/* Closes these devices to login sessions and users' own services, or with NULL opens them again. It
+ * outlasts the daemon. ERROR_NOT_FOUND means that systemd has made no user.slice. */
+MUST_USE int cgroups_confine_logins(const struct cgroups *cgroups, const struct devices *denied,
+                                    struct error *err);
+
 /* A limit of 0 is none, and one that this host cannot keep is left out. */
 struct confinement {
     struct devices denied;
     int64_t cpu_milli, ram_mib;
+    int64_t processes; /* and threads; UNKNOWN for half of what the host allows */
 };
 
 /* Below, `job` is a job's id. */
@@ -37,8 +43,9 @@ void cgroup_procs_files(const struct cgroups *cgroups, const char *job, struct s
 /* Sends `signal`, unless it is 0, to each process in it. Returns how many there are. */
 size_t cgroup_signal(const struct cgroups *cgroups, const char *job, int signal);
 
-/* Whether the kernel killed one of its processes for passing the limit on RAM. */
-bool cgroup_ran_out_of_ram(const struct cgroups *cgroups, const char *job);
+/* Why the kernel killed one of its processes for want of memory, if it did. */
+enum oom_kill { OOM_NONE, OOM_OF_JOB, OOM_OF_HOST };
+enum oom_kill cgroup_oom_kill(const struct cgroups *cgroups, const char *job);
 
 /* It must be empty. */
 void cgroup_remove(const struct cgroups *cgroups, const char *job);

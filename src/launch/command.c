@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -28,6 +29,14 @@ static _Noreturn void give_up(const struct launch_request *launch, const struct 
     _exit(status);
 }
 
+/* The manager may try the job on another host, or here again later. */
+static _Noreturn void give_up_at(const struct launch_request *launch, enum start_obstacle obstacle,
+                                 const struct error *err, int status)
+{
+    status_file_obstacle(launch_status_fd(launch), obstacle);
+    give_up(launch, err, status);
+}
+
 /* The job's own processes hold its claims too, so that these outlast even the death of both the
  * daemon and the supervisor. */
 static void inherit_claims(const struct launch_request *launch)
@@ -46,7 +55,7 @@ static _Noreturn void exec_command(const struct launch_request *launch, char **a
     execvp(argv[0], argv);
 
     struct error err;
-    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    int errnum = errno, status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     if (status == EXIT_NOT_FOUND && strpbrk(argv[0], " ="))
         error_set(&err, ERROR_NOT_FOUND,
                   "%.200s: command not found; no shell reads it, unless you write sh -c '...'",
@@ -54,8 +63,10 @@ static _Noreturn void exec_command(const struct launch_request *launch, char **a
     else if (status == EXIT_NOT_FOUND && !strchr(argv[0], '/'))
         error_set(&err, ERROR_NOT_FOUND, "%s: command not found", argv[0]);
     else
-        error_errno(&err, errno, "%s", argv[0]);
-    give_up(launch, &err, status);
+        error_errno(&err, errnum, "%s", argv[0]);
+    errno = errnum;
+    enum start_obstacle obstacle = caller_judge_failure(argv[0], &err);
+    give_up_at(launch, obstacle, &err, status);
 }
 
 static int ask_to_join(const struct instance *instance, const struct launch_request *launch,
@@ -98,6 +109,12 @@ static int join_cgroups(const struct strings *files, struct error *err)
 /* The log is in the daemon's own folder, where no user can plant a link. */
 static int open_log(const char *path, const struct credential *user, struct error *err)
 {
+    /* Another user's log is never handed on, whatever has gone wrong with the ids. */
+    struct stat status;
+    AUTO_FREE char *aside = xasprintf("%s.%d", path, getpid());
+    if (user->present && lstat(path, &status) == 0 && status.st_size &&
+        status.st_uid != user->uid && rename(path, aside) < 0)
+        return error_errno(err, errno, "%s is another user's", path);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0 || (user->present && fchown(fd, user->uid, user->gid) < 0))
         return error_errno(err, errno, "%s", path);
@@ -114,16 +131,19 @@ int command_become_user(const struct credential *user, struct error *err)
     return 0;
 }
 
-static int redirect(const char *path, int first, int last, struct error *err)
+static void redirect(const struct launch_request *launch, const char *path, int first, int last)
 {
     if (!path)
-        return 0;
+        return;
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return error_errno(err, errno, "cannot write to %s", path);
+    if (fd < 0) {
+        struct error err;
+        error_errno(&err, errno, "cannot write to %s", path);
+        enum start_obstacle obstacle = caller_judge_failure(path, &err);
+        give_up_at(launch, obstacle, &err, EXIT_REFUSED);
+    }
     for (int target = first; target <= last; target++)
         dup2(fd, target);
-    return 0;
 }
 
 static int hand_over_manifest(const json_t *manifest, struct error *err)
@@ -153,11 +173,14 @@ static void prepare_background(const struct launch_request *launch)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (command_become_user(&launch->credential, &err) < 0 ||
-        hand_over_manifest(launch->manifest, &err) < 0 ||
-        caller_restore(&launch->attrs, &err) < 0 ||
-        redirect(launch->output, STDOUT_FILENO, STDERR_FILENO, &err) < 0 ||
-        redirect(launch->error, STDERR_FILENO, STDERR_FILENO, &err) < 0)
+        hand_over_manifest(launch->manifest, &err) < 0)
         give_up(launch, &err, EXIT_REFUSED);
+    caller_restore(&launch->attrs);
+    enum start_obstacle obstacle = caller_enter_directory(&launch->attrs, &err);
+    if (obstacle)
+        give_up_at(launch, obstacle, &err, EXIT_REFUSED);
+    redirect(launch, launch->output, STDOUT_FILENO, STDERR_FILENO);
+    redirect(launch, launch->error, STDERR_FILENO, STDERR_FILENO);
 }
 
 pid_t command_start(const struct instance *instance, struct launch_request *launch,

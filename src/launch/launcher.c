@@ -60,7 +60,7 @@ static int count_unread(const struct launcher *launcher)
 
 int launcher_flush(struct launcher *launcher, struct error *err)
 {
-    if (!launcher->unsent_count && !launcher->unread_bytes)
+    if (!launcher_has_requests(launcher))
         return 0;
     int64_t now_ms = clock_steady_ms();
     if (!launcher->unread_bytes || count_unread(launcher) < launcher->unread_bytes)

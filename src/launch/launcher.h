@@ -27,5 +27,11 @@ MUST_USE int launcher_send(struct launcher *launcher, const struct instance *ins
  * unsent or has long read none. */
 MUST_USE int launcher_flush(struct launcher *launcher, struct error *err);
 
+/* Whether some had yet to be read, at the last flush. */
+static inline bool launcher_has_requests(const struct launcher *launcher)
+{
+    return launcher->unsent_count || launcher->unread_bytes;
+}
+
 /* Supervisors that have taken their requests go on. */
 void launcher_stop(struct launcher *launcher);

@@ -23,10 +23,11 @@ static const char *const cause_names[] = {
 int status_file_create(const char *path, struct error *err)
 {
     /* The blank reserves room, so that a disk that fills later cannot lose the job's end. */
-    static const char blank[FILE_BYTES];
-    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    char blank[FILE_BYTES] = "";
+    int length = snprintf(blank, sizeof blank, "name %.100s\n", basename(path));
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0 || fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0 ||
-        fd_write_all(fd, blank, sizeof blank, NULL) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+        fd_write_all(fd, blank, sizeof blank, NULL) < 0 || lseek(fd, length, SEEK_SET) < 0)
         return error_errno(err, errno, "%s", path);
     return fd_take(&fd);
 }
@@ -52,6 +53,8 @@ static void parse_line(char *line, struct status_file *file)
         file->command = parse_process(line);
     } else if (string_equal(word, "problem")) {
         STRING_COPY(file->problem, line);
+    } else if (string_equal(word, "obstacle")) {
+        file->obstacle = start_obstacle_from_name(line);
     } else if (string_equal(word, "exited")) {
         file->exited = true;
         file->wait_status = (int)strtol(line, NULL, 10);
@@ -65,31 +68,41 @@ static void parse_line(char *line, struct status_file *file)
 
 void status_file_read_fd(int fd, struct status_file *file)
 {
+    char contents[FILE_BYTES + 1];
+    ssize_t length = pread(fd, contents, FILE_BYTES, 0);
     *file = (struct status_file){0};
-    char contents[FILE_BYTES];
-    ssize_t length = pread(fd, contents, sizeof contents - 1, 0);
     contents[MAX(length, 0)] = '\0';
-    /* Only whole lines count. */
-    for (char *rest = contents, *line; (line = strsep(&rest, "\n")) && rest;)
-        parse_line(line, file);
+    /* A file that was cut short has a hole before the lines that came later. Only whole lines
+     * count. */
+    for (char *next = contents; next < contents + length;) {
+        char *rest = next;
+        next += strlen(next) + 1;
+        for (char *line; (line = strsep(&rest, "\n")) && rest;)
+            parse_line(line, file);
+    }
+    file->damaged = length < FILE_BYTES || !*file->name;
+}
+
+int status_file_read_open(int fd, const char *name, struct status_file *file, struct error *err)
+{
+    /* The lock first: once it has lapsed, nothing more will be written. */
+    struct flock lock = {.l_type = fd < 0 ? F_UNLCK : F_RDLCK};
+    if (fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) < 0)
+        return error_errno(err, errno, "the status file %s", name);
+    status_file_read_fd(fd, file);
+    /* Release 0.1.0 reused files, so after a power cut one may hold an earlier job's lines. */
+    if (*file->name && !string_equal(file->name, name))
+        *file = (struct status_file){.damaged = true};
+    file->supervised = lock.l_type != F_UNLCK;
+    return 0;
 }
 
 int status_file_read(const char *path, struct status_file *file, struct error *err)
 {
-    *file = (struct status_file){0};
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno == ENOENT ? 0 : error_errno(err, errno, "%s", path);
-    /* The lock first: once it has lapsed, nothing more will be written. */
-    struct flock lock = {.l_type = F_RDLCK};
-    if (fcntl(fd, F_OFD_GETLK, &lock) < 0)
+    if (fd < 0 && errno != ENOENT && errno != ENOTDIR)
         return error_errno(err, errno, "%s", path);
-    status_file_read_fd(fd, file);
-    /* Release 0.1.0 reused files, so after a power cut one may hold an earlier job's lines. */
-    if (*file->name && !string_equal(file->name, basename(path)))
-        *file = (struct status_file){0};
-    file->supervised = lock.l_type != F_UNLCK;
-    return 0;
+    return status_file_read_open(fd, basename(path), file, err);
 }
 
 static PRINTF(2, 3) int append(int fd, const char *format, ...)
@@ -131,6 +144,11 @@ void status_file_problem(int fd, const char *text)
     append(fd, "problem %.500s\n", text_get(&line));
 }
 
+void status_file_obstacle(int fd, enum start_obstacle obstacle)
+{
+    append(fd, "obstacle %s\n", start_obstacle_name(obstacle));
+}
+
 void status_file_clearing(int fd)
 {
     append(fd, "clearing\n");
@@ -144,6 +162,18 @@ void status_file_exited(int fd, int wait_status)
 void status_file_end(int fd, enum end_cause cause, int wait_status)
 {
     append(fd, "end %s %d %" PRId64 "\n", cause_names[cause], wait_status, clock_wall_ms());
+}
+
+void status_file_put_back(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || status.st_nlink)
+        return;
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+    AUTO_FREE char *path = process_file_path(link);
+    AUTO_TEXT struct text contents = {0};
+    if (path && fd_read_at(fd, 0, FILE_BYTES, &contents, NULL) == 0)
+        IGNORE(file_replace_bytes(path, contents.data, contents.length, NULL));
 }
 
 int status_file_exit_code(const struct status_file *file)

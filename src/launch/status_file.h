@@ -7,6 +7,7 @@
 #pragma once
 #include "base/error.h"
 #include "base/process.h"
+#include "job/status.h"
 
 enum end_cause {
     END_NONE,    /* not yet */
@@ -19,7 +20,8 @@ enum end_cause {
 };
 
 struct status_file {
-    char name[64]; /* only in a file of release 0.1.0: the name that it was made under */
+    char name[64]; /* that it was made under */
+    bool damaged;  /* it is missing, or not as it was made; so what it lacks proves nothing */
     bool supervised;
     struct process supervisor;
     struct process command; /* written before it can run anything: none means that it never began */
@@ -29,12 +31,18 @@ struct status_file {
     int wait_status;
     int64_t ended_ms;
     char problem[512]; /* why the command could not be started */
+    enum start_obstacle obstacle;
 };
 
-/* Returns a locked descriptor for the supervisor. */
+/* Makes the file, or makes it blank again. Returns a locked descriptor for the supervisor. */
 MUST_USE int status_file_create(const char *path, struct error *err);
 
-/* An absent file reads as an empty status file with no supervisor. */
+/* `name` is the file's own. A negative `fd` reads as a damaged file with no supervisor. The
+ * descriptor must not be a copy of the supervisor's. */
+MUST_USE int status_file_read_open(int fd, const char *name, struct status_file *file,
+                                   struct error *err);
+
+/* The same by its path, at which there may be nothing. */
 MUST_USE int status_file_read(const char *path, struct status_file *file, struct error *err);
 
 /* As status_file_read, but through the supervisor's own descriptor; it leaves `supervised` false.
@@ -45,9 +53,13 @@ void status_file_read_fd(int fd, struct status_file *file);
 MUST_USE int status_file_supervisor(int fd, struct error *err);
 MUST_USE int status_file_command(int fd, struct error *err);
 void status_file_problem(int fd, const char *text);
+void status_file_obstacle(int fd, enum start_obstacle obstacle);
 void status_file_clearing(int fd);
 void status_file_exited(int fd, int wait_status);
 void status_file_end(int fd, enum end_cause cause, int wait_status);
+
+/* If the file has been removed, puts a copy where it was. */
+void status_file_put_back(int fd);
 
 /* As a shell gives it: the command's own status, or 128 plus the signal. */
 int status_file_exit_code(const struct status_file *file);

@@ -276,6 +276,7 @@ _Noreturn void supervise(const struct instance *instance, struct launch_request 
     if (s.cause == END_NONE)
         s.cause = !foreground && s.wait_status && told_to_go() ? END_INTERRUPTED : END_NATURAL;
     status_file_end(s.status_fd, s.cause, s.wait_status);
+    status_file_put_back(s.status_fd);
 
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     if (hanging_up_will_do(foreground, launch)) {

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "manager/foreground.h"
 #include "manager/grants.h"
+#include "manager/refusals.h"
 #include "manager/snapshot.h"
 #include "manager/transition.h"
 #include "place/explain.h"
@@ -90,41 +91,6 @@ static struct attempt_rules rules_of(const struct manager *m, const struct job *
                                   m->executor->remote};
 }
 
-/* The refusal becomes part of the request, so that no member of the array is sent to that host
- * again, and `why` says so. */
-static int bar_host(struct job *job, const char *host, const char *reason, struct error *err)
-{
-    if (request_refusal(job_request(job), host))
-        return 0;
-    AUTO_SPEC struct job_spec spec = JOB_SPEC_INIT;
-    AUTO_REQUEST struct request *request = request_copy(job_request(job));
-    strings_addf(&request->refusals, "%s: %s", host, reason ? reason : "");
-    if (submission_load_spec(job->submission, &spec, err) < 0)
-        return -1;
-    return submission_amend(job->submission, &spec, request, err);
-}
-
-/* Refusals may have left the submission no host. */
-static int fail_if_hopeless(struct manager *m, const struct submission *submission,
-                            struct error *err)
-{
-    size_t count = 0, waiting = 0;
-    AUTO_FREE struct job **jobs = jobs_find(m, job_id_whole(submission->number), &count);
-    AUTO_SNAPSHOT struct snapshot snapshot = {0};
-    AUTO_TEXT struct text reason = {0};
-    snapshot_take(&snapshot, m, NO_JOB, POOL_BARE);
-    if (place_could_ever(snapshot.pass.pool, job_request(jobs[0]), &reason))
-        return 0;
-    AUTO_STRINGS struct strings lines = {0};
-    strings_split(&lines, text_get(&reason), '\n');
-    AUTO_FREE char *line = strings_join(&lines, "; ");
-    for (size_t i = 0; i < count; i++) {
-        if (job_is_waiting(jobs[i]))
-            jobs[waiting++] = jobs[i];
-    }
-    return job_transition(m, jobs, waiting, (struct transition){JOB_FAILED, .reason = line}, err);
-}
-
 static int finish(struct manager *m, struct job *job, struct error *err)
 {
     const struct attempt *attempt = job->attempt;
@@ -141,9 +107,7 @@ static int finish(struct manager *m, struct job *job, struct error *err)
     struct transition to = {outcome.state, outcome.reason, .outcome = &outcome};
     if (job_transition(m, &job, 1, to, err) < 0)
         return -1;
-    if (outcome.state == JOB_QUEUED && job_request(job)->refusals.count)
-        return fail_if_hopeless(m, job->submission, err);
-    return 0;
+    return outcome.state == JOB_QUEUED ? refusals_fail_if_hopeless(job->submission, err) : 0;
 }
 
 int attempt_report(struct manager *m, struct job *job, const char *host_name,
@@ -154,7 +118,14 @@ int attempt_report(struct manager *m, struct job *job, const char *host_name,
     bool goes_on = job_state_active(status->outcome.state);
     if (!host || (host->ended && goes_on))
         return 0;
-    if (status->refused && bar_host(job, host_name, status->outcome.reason, err) < 0)
+    struct node_status given_back = *status;
+    if (refusal_is_worth_waiting_out(job, host_name, status)) {
+        given_back.outcome.state = JOB_QUEUED;
+        given_back.began = false;
+        given_back.refused = true;
+        status = &given_back;
+    }
+    if (status->refused && refusal_add(job->submission, host_name, status, err) < 0)
         return -1;
     attempt->restored = attempt->restored && !(goes_on && status->began);
     bool decided = !host->ended && attempt_take_status(attempt, host, status, rules_of(m, job));

@@ -32,6 +32,10 @@ struct submission {
     size_t count, live_count;
     struct dependency *unmet;
     size_t unmet_count;
+    struct refusals {
+        bool may_pass;                 /* some host's cause may go away by itself */
+        int64_t pause_ms, retry_at_ms; /* by the steady clock, or 0 */
+    } refusals;
 
     /* For `gpulot run`. */
     struct process client;

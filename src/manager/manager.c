@@ -7,6 +7,7 @@
 #include "manager/fairshare.h"
 #include "manager/foreground.h"
 #include "manager/history.h"
+#include "manager/refusals.h"
 #include "manager/schedule.h"
 #include "manager/wait.h"
 
@@ -38,6 +39,7 @@ void manager_free(struct manager *m)
     workload_free(m->workload);
     free(m->listeners);
     free(m->deferred);
+    free(m->refused);
     free(m->start_problem);
     free(m);
 }
@@ -97,7 +99,8 @@ void manager_tick(struct manager *m)
     fairshare_save(m);
     if (!m->paused)
         free(TAKE(m->start_problem));
-    m->paused = false;
+    m->paused = m->paused && m->clock.steady_ms() < m->paused_until_ms;
+    refusals_tick(m);
     /* Foreign processes leave, cards recover and other managers let go without telling us. */
     if (schedule_has_waiting_jobs(m)) {
         users_refresh(m);

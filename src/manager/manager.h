@@ -58,11 +58,14 @@ struct manager {
     size_t unsettled_count;
     int64_t *deferred; /* submissions that wait for a time; some may have ended since */
     size_t deferred_count;
+    int64_t *refused; /* submissions that some host has refused; the same */
+    size_t refused_count;
     LIST_HEAD(, waiter) waiters;
 
     bool pass_due, deep_pass_due, usage_unsaved;
     bool paused;
-    char *start_problem; /* why no job has been started lately, or NULL */
+    int64_t paused_until_ms; /* by the steady clock; a pause always lasts until a tick */
+    char *start_problem;     /* why no job has been started lately, or NULL */
     int64_t prune_at_ms;
     int64_t ended_counts[JOB_STATE_COUNT]; /* since this manager began */
 };

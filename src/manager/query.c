@@ -168,11 +168,10 @@ int handle_status(struct manager *m, struct rpc *rpc, struct error *err)
     if (list_oldest(m, rpc, STATUS_JOBS, jobs, err) < 0 ||
         store_loss_read(m->store, &loss, err) < 0)
         return -1;
-    if (store_loss_is_recent(&loss, m->clock.wall_ms())) {
+    if (store_loss_is_recent(&loss, m->clock.wall_ms()))
         rpc_notice(rpc, "%s ago, %s", age_label((m->clock.wall_ms() - loss.found_ms) / 1000).text,
                    loss.text);
-        json_object_set_new(rpc->reply.body, "store_loss", json_from_bytes(loss.text));
-    }
+
     return reply_with_overview(m, rpc, jobs);
 }
 

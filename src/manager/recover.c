@@ -1,6 +1,7 @@
 /* Takes up where the last manager stopped, however it stopped. */
 #include "manager/depend.h"
 #include "manager/fairshare.h"
+#include "manager/refusals.h"
 
 /* The rows of one submission come together, and share its description. */
 struct loader {
@@ -46,6 +47,8 @@ static void finish_submission(struct loader *loader)
     struct submission *submission = TAKE(loader->submission);
     if (!submission)
         return;
+    refusals_recover(submission);
+
     /* If any member has started, the dependencies were all met. */
     bool started = false;
     for (size_t i = 0; i < submission->count; i++)

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "manager/begin_time.h"
 #include "manager/depend.h"
+#include "manager/refusals.h"
 #include "manager/transition.h"
 #include "place/explain.h"
 #include "queue/outlook.h"
@@ -84,7 +85,8 @@ static void explain_room(struct snapshot *snapshot, struct manager *m, const str
 {
     if (!snapshot->hosts.pool || !job_id_equal(snapshot->parent, job->submission->parent))
         snapshot_take(snapshot, m, job->submission->parent, POOL_FULL);
-    if (explain_by_class(snapshot, &job->entry, reason))
+    if (refusals_explain(job->submission, snapshot->pass.pool, reason) ||
+        explain_by_class(snapshot, &job->entry, reason))
         return;
     if (m->start_problem)
         text_addf(reason, "no job can be started: %s", m->start_problem);

@@ -1,1 +1,1 @@
-gpulot_component(node USES health launch manager probe)
+gpulot_component(node USES health launch manager probe state)

@@ -10,16 +10,28 @@ static int cannot_look_up(const char *user, const struct user_account *account, 
                      account->failure.text);
 }
 
-/* A user need not be in the database, and then has only the primary group. */
-static int add_groups(const struct local_node *n, int64_t since_ms, struct credential *credential,
-                      struct error *err)
+/* A user need not be in the database, and then has only the primary group. But one who was there
+ * must be there still. While the database cannot say, the stored groups serve. */
+static int find_by_uid(const struct local_node *n, int64_t since_ms, struct credential *credential,
+                       struct error *err)
 {
+    const char *name = credential->name.text;
+    if (credential->has_groups && !*name)
+        return 1;
     const struct user_account *account = user_db_account(n->user_db, credential->uid, since_ms);
     if (!account)
-        return 0;
-    if (account->failure.kind && account->failure.kind != ERROR_NOT_FOUND)
+        return credential->has_groups && user_db_is_slow(n->user_db);
+    enum error_kind failure = account->failure.kind;
+    if (*name && failure == ERROR_NOT_FOUND)
+        return error_set(err, ERROR_DENIED, "its owner, %s, no longer has an account", name);
+    if (*name && !failure && !string_equal(account->name.text, name))
+        return error_set(err, ERROR_DENIED, "its owner was %s, and uid %u is now %s's", name,
+                         credential->uid, account->name.text);
+    if (credential->has_groups)
+        return 1;
+    if (failure && failure != ERROR_NOT_FOUND)
         return cannot_look_up(node_user_name(n, credential->uid).text, account, err);
-    if (!account->failure.kind)
+    if (!failure)
         credential->gid = account->gid;
     credential_add_groups(credential, account->groups, account->group_count);
     return 1;
@@ -65,5 +77,5 @@ int account_resolve(const struct local_node *n, const struct job_origin *origin,
     bool from_here = !*origin->host || string_equal(origin->host, n->instance->host.name);
     if (!from_here || !credential->present)
         return find_by_name(n, origin, uid, since_ms, credential, err);
-    return credential->has_groups ? 1 : add_groups(n, since_ms, credential, err);
+    return find_by_uid(n, since_ms, credential, err);
 }

@@ -63,11 +63,29 @@ static void warn_of_what_is_not_enforced(const struct local_node *n, struct rpc 
         rpc_notice(rpc, "--ram is counted but not enforced: this host has no memory cgroup");
 }
 
+/* A private daemon must not be a way round the limits of the host's own. */
+static int check_system_limits(const struct local_node *n, struct error *err)
+{
+    AUTO_FREE char *path = geteuid() == 0 ? NULL : instance_system_config(n->instance);
+    struct config *config = path ? config_read(path, err) : NULL;
+    if (!config)
+        return 0;
+    struct user_limits limits = config_limits(config, node_user_name(n, geteuid()).text, geteuid());
+    bool limited = config->confine_logins || limits.gpus != UNKNOWN || limits.time_s != UNKNOWN;
+    config_free(config);
+    return limited ? error_set(err, ERROR_DENIED,
+                               "this host's system-wide gpulotd limits your use of its cards, so a "
+                               "private one takes no new job for them; unset GPULOT_HOME")
+                   : 0;
+}
+
 static int validate(struct executor *executor, struct rpc *rpc, const struct job_spec *spec,
                     const struct request *request, struct pool *pool, struct error *err)
 {
     const struct local_node *n = node_of(executor);
     struct job_id parent = spec->client.parent;
+    if (!parent.number && request_gpus(request) && check_system_limits(n, err) < 0)
+        return -1;
     AUTO_TEXT struct text reason = {0};
     if (!place_could_ever(pool, request, &reason)) {
         if (!may_wait_for_driver(n->inventory, spec, request)) {
@@ -89,6 +107,7 @@ static int report(struct node_job *node_job, const struct node_status *status, s
     /* There is no other host to try. */
     struct node_status here = *status;
     here.outcome.state = status->refused ? JOB_FAILED : status->outcome.state;
+    here.obstacle = status->refused ? OBSTACLE_NONE : status->obstacle;
     here.refused = false;
     return attempt_report(node_job->node->manager, job, job->attempt->hosts[0].name, &here, err);
 }
@@ -107,7 +126,7 @@ static struct node_job *add_job(struct local_node *n, struct job *job, const str
 static void abandon(struct executor *executor, struct job *job)
 {
     (void)executor;
-    node_job_free(job->attempt->handle);
+    node_job_abandon(job->attempt->handle);
 }
 
 static int start(struct executor *executor, struct job *job, struct error *err)

@@ -4,15 +4,27 @@
 #include <string.h>
 #include <sys/wait.h>
 
+static void explain_oom_kill(const struct end_facts *facts, struct text *reason)
+{
+    if (facts->oom_kill == OOM_OF_JOB)
+        text_addf(reason, "it used more than its %" PRId64 " MiB of RAM", facts->ram_mib);
+    else
+        text_add(reason, "the host ran out of memory, and the kernel chose to kill this job");
+}
+
 static enum job_state judge_natural_end(const struct end_facts *facts, struct text *reason)
 {
     int status = facts->file.wait_status;
+    if (status == 0 && facts->oom_kill) {
+        text_add(reason, "one of its processes was killed: ");
+        explain_oom_kill(facts, reason);
+    }
     if (status == 0)
         return JOB_DONE;
     if (*facts->file.problem)
         text_add(reason, facts->file.problem);
-    else if (facts->exceeded_ram_mib)
-        text_addf(reason, "it used more than its %" PRId64 " MiB of RAM", facts->exceeded_ram_mib);
+    else if (facts->oom_kill)
+        explain_oom_kill(facts, reason);
     else if (WIFSIGNALED(status))
         text_addf(reason, "killed by signal %d (%s)", WTERMSIG(status),
                   strsignal(WTERMSIG(status)));
@@ -32,7 +44,8 @@ static enum job_state judge(const struct end_facts *facts, enum end_cause cause,
                             struct text *reason)
 {
     const struct stop *stop = &facts->stop;
-    bool began = facts->file.command.pid != 0, natural = began && cause == END_NATURAL;
+    bool began = facts->file.command.pid || facts->file.damaged,
+         natural = began && cause == END_NATURAL;
     if (stop->cause == STOP_CARD_FAILED && !(natural && facts->file.wait_status == 0)) {
         text_add(reason, stop->reason);
         return began && !facts->requeue ? JOB_FAILED : JOB_QUEUED;
@@ -62,6 +75,10 @@ static enum job_state judge(const struct end_facts *facts, enum end_cause cause,
         text_add(reason, "its 'gpulot run' was killed");
         return JOB_CANCELLED;
     }
+    if (facts->file.damaged) {
+        text_add(reason, "its status file was removed or damaged, so its exit status is unknown");
+        return JOB_LOST;
+    }
     text_add(reason, "its supervisor was killed, so it was ended and its exit status is unknown");
     return JOB_LOST;
 }
@@ -74,7 +91,7 @@ struct job_outcome exit_status_judge(const struct end_facts *facts)
     AUTO_TEXT struct text reason = {0};
     enum job_state state = judge(facts, cause, &reason);
     struct job_outcome outcome = job_outcome_of(state, reason.length ? reason.data : NULL);
-    if (!file->command.pid)
+    if (!file->command.pid && !file->damaged)
         return outcome;
     if (file->ended_ms)
         outcome.ended_ms = file->ended_ms;

@@ -1,6 +1,7 @@
 /* exit_status.h - what became of a job on one host, judged from its status file. Pure. */
 #pragma once
 #include "job/status.h"
+#include "launch/cgroup.h"
 #include "launch/status_file.h"
 
 struct end_facts {
@@ -9,7 +10,8 @@ struct end_facts {
     const char *obstacle; /* why it was never launched, or NULL */
     bool requeue, earlier_boot;
     int64_t time_limit_s;
-    int64_t exceeded_ram_mib; /* its limit, if the kernel killed a process for passing it; or 0 */
+    enum oom_kill oom_kill;
+    int64_t ram_mib; /* its limit */
 };
 
 /* An end, or JOB_QUEUED. The end time is UNKNOWN unless the status file has it. */

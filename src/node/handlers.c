@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "api/logind.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -10,7 +11,6 @@
 #include "manager/handlers.h"
 #include "node/drain.h"
 #include "node/local_node.h"
-#include "node/logind.h"
 #include "node/monitor.h"
 #include "node/status.h"
 
@@ -31,6 +31,18 @@ static void warn_of_logout(struct local_node *n, struct rpc *rpc)
         rpc_notice(rpc, "%s", n->logout_warning);
 }
 
+void node_warn_of_removed_ipc(const struct local_node *n, struct rpc *rpc)
+{
+    uid_t uid = rpc->caller.uid;
+    if (n->instance->system && !logind_spares_ipc_of("", node_user_name(n, uid).text, uid) &&
+        logind_removes_ipc(""))
+        rpc_notice(
+            rpc,
+            "logind will remove this job's shared memory when you log out, which breaks data "
+            "loaders; "
+            "run 'loginctl enable-linger', or ask for RemoveIPC=no ('gpulot doctor' says how)");
+}
+
 static int submit(struct local_node *n, struct rpc *rpc, struct error *err)
 {
     if (handle_submit(n->manager, rpc, err) < 0)
@@ -44,6 +56,7 @@ static int submit(struct local_node *n, struct rpc *rpc, struct error *err)
             n->instance->system ? "" : "; 'gpulot daemon stop' lets the next one start with yours");
     if (!n->instance->system)
         warn_of_logout(n, rpc);
+    node_warn_of_removed_ipc(n, rpc);
     n->submitted_at_ms = clock_steady_ms();
     return 0;
 }

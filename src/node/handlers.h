@@ -10,3 +10,6 @@ const struct node_job *node_job_of_caller(const struct local_node *n, const stru
 
 /* Attaches the log of the request's "id" to the reply, if there is one yet. */
 MUST_USE int node_attach_log(const struct local_node *n, struct rpc *rpc, struct error *err);
+
+/* For a submission that has been accepted. */
+void node_warn_of_removed_ipc(const struct local_node *n, struct rpc *rpc);

@@ -1,6 +1,5 @@
 #include "node/local_node.h"
 
-#include <dirent.h>
 #include <event2/event.h>
 #include <unistd.h>
 
@@ -12,6 +11,8 @@
 #include "node/executor.h"
 #include "node/foreign_procs.h"
 #include "node/health.h"
+#include "node/job_file.h"
+#include "node/logins.h"
 #include "node/modes.h"
 #include "node/monitor.h"
 #include "node/node_job.h"
@@ -20,6 +21,11 @@
 #include "node/turns.h"
 #include "probe/probe.h"
 #include "worker/user_db.h"
+#include "worker/worker.h"
+
+#define START_PAUSE_LEAST_MS 100
+#define START_PAUSE_MOST_MS 8000
+#define DIRECTORY_CHECK_MS 30000
 
 struct label node_user_name(const struct local_node *n, uid_t uid)
 {
@@ -33,6 +39,15 @@ char *node_log_path(const struct local_node *n, struct job_id id)
     if (n->cluster_log_folder && id.number >= CLUSTER_FIRST_NUMBER)
         return xasprintf("%s/%s.log", n->cluster_log_folder, job_id_label(id).text);
     return xasprintf("%s/logs/%s.log", n->instance->state_folder, job_id_label(id).text);
+}
+
+void node_note_failed_start(struct local_node *n, const char *problem)
+{
+    if (!n->manager->paused)
+        n->start_pause_ms =
+            MIN(MAX(2 * n->start_pause_ms, START_PAUSE_LEAST_MS), START_PAUSE_MOST_MS);
+    manager_pause(n->manager, problem);
+    n->manager->paused_until_ms = clock_steady_ms() + n->start_pause_ms;
 }
 
 static struct label name_claim_holder(uid_t uid, void *context)
@@ -62,6 +77,8 @@ struct local_node *local_node_open(struct node_setup setup, struct error *err)
         .poll_timer = evtimer_new(setup.events, on_poll_timer, n),
         .supervisors_woken_ms = clock_steady_ms(),
         .turns = turns_new(),
+        .logins = logins_new(),
+        .directory_checks = worker_pool_new(setup.events, DIRECTORY_CHECK_MS),
         .foreign = foreign_procs_new(),
         .modes = modes_new(),
         .sampler = sampler_new(),
@@ -93,6 +110,8 @@ void local_node_close(struct local_node *n)
     manager_free(n->manager);
     drift_free(n->drift);
     turns_free(n->turns);
+    logins_free(n->logins);
+    worker_pool_free(n->directory_checks);
     sampler_free(n->sampler);
     launcher_stop(&n->launcher);
     probe_free(n->probe);
@@ -107,24 +126,16 @@ void local_node_close(struct local_node *n)
     free(n);
 }
 
-/* A daemon that dies between storing a job's end and removing its status file leaves one. */
-static void remove_stray_status_files(const struct local_node *n)
-{
-    AUTO_FREE char *path = xasprintf("%s/" STATUS_FOLDER, n->instance->state_folder);
-    DIR *folder = opendir(path);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (!node_job_of_tokens(n, entry->d_name))
-            unlinkat(dirfd(folder), entry->d_name, 0);
-    }
-    if (folder)
-        closedir(folder);
-}
-
 int local_node_recover(struct local_node *n, struct error *err)
 {
     if (manager_recover(n->manager, err) < 0)
         return -1;
-    remove_stray_status_files(n);
+    /* A daemon that dies just before it stores a grant, or just after an end, leaves a file. */
+    size_t unknown = job_files_remove_strays(n);
+    if (unknown)
+        log_notice("%zu running job%s not in the store, and can be ended only by hand; until then "
+                   "the cards stay claimed",
+                   unknown, unknown == 1 ? " is" : "s are");
     return 0;
 }
 
@@ -135,6 +146,7 @@ void local_node_tick(struct local_node *n)
     monitor_wake_supervisors(n);
     node_jobs_renew_claims(n);
     turns_tick(n);
+    logins_tick(n);
     node_health_tick(n);
     if (modes_pending(n->modes))
         node_want_scan(n);

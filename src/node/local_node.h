@@ -41,6 +41,8 @@ struct local_node {
     struct cgroups *cgroups; /* NULL unless the daemon is the system's and the host has them */
     struct launcher launcher;
     int64_t supervisors_woken_ms;
+    int64_t start_pause_ms; /* after the last failed start, or 0 */
+    struct worker_pool *directory_checks;
     const char *cluster_log_folder; /* the agent's, or NULL outside a cluster */
     bool has_other_managers;        /* one had a claim when we last looked */
 
@@ -56,6 +58,7 @@ struct local_node {
     struct sampler *sampler;
     struct drift *drift;
     struct turns *turns;
+    struct logins *logins;
 
     int64_t submitted_at_ms;
     char *logout_warning; /* "" if there is none; NULL until it has been looked for */
@@ -71,6 +74,9 @@ MUST_USE int local_node_recover(struct local_node *n, struct error *err);
 
 /* Call twice a second. */
 void local_node_tick(struct local_node *n);
+
+/* The host is at fault, so it starts nothing for a time that grows with each failure. */
+void node_note_failed_start(struct local_node *n, const char *problem);
 
 /* The user's name, or the uid's digits. It never waits. */
 struct label node_user_name(const struct local_node *n, uid_t uid);

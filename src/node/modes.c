@@ -9,8 +9,10 @@
 #include "node/scan.h"
 #include "probe/probe.h"
 #include "rpc/server.h"
+#include "state/boot_notes.h"
 
 #define NAMESPACE "resting_mode"
+#define NOTE_PREFIX "mode."
 #define RETRY_MS 1000
 /* For so long after a failure, jobs that need a card's mode changed go elsewhere or are refused. */
 #define REFUSAL_MS 60000
@@ -93,13 +95,25 @@ static void recover_change(const char *uuid, const char *stored, void *context)
     strings_split(&words, stored, ' ');
     enum compute_mode resting = compute_mode_from_name(words.items[0]);
     if (resting != COMPUTE_MODE_UNKNOWN && words.count == 2 &&
-        string_equal(words.items[1], n->boot))
+        string_equal(words.items[1], n->boot) && !find_change(n->modes, uuid))
         add_change(n, uuid, resting);
 }
 
 int modes_recover(struct local_node *n, struct error *err)
 {
+    boot_notes_each(n->instance, NOTE_PREFIX, recover_change, n);
     return store_kv_each(n->store, NAMESPACE, recover_change, n, err);
+}
+
+/* A boot note has it too, so that the card is put back even if the store is lost. */
+static int store_resting(const struct local_node *n, const char *uuid, const char *stored,
+                         struct error *err)
+{
+    if (store_kv_put(n->store, NAMESPACE, uuid, stored, err) < 0)
+        return -1;
+    AUTO_FREE char *name = xasprintf(NOTE_PREFIX "%s", uuid);
+    boot_note_put(n->instance, name, stored);
+    return 0;
 }
 
 /* A card that reports no mode has only the one. */
@@ -119,7 +133,7 @@ int modes_prepare(struct local_node *n, const struct grant *grant, enum compute_
         if (resting == COMPUTE_MODE_EXCLUSIVE_THREAD)
             resting = COMPUTE_MODE_EXCLUSIVE_PROCESS; /* no driver sets the old mode any more */
         AUTO_FREE char *stored = xasprintf("%s %s", compute_mode_name(resting), n->boot);
-        if (store_kv_put(n->store, NAMESPACE, gpu->uuid, stored, err) < 0)
+        if (store_resting(n, gpu->uuid, stored, err) < 0)
             return -1;
         add_change(n, gpu->uuid, resting);
     }
@@ -188,8 +202,7 @@ static bool advance(struct local_node *n, struct change *change)
         return false;
     enum compute_mode wanted = wanted_mode(n, change);
     if (gpu->compute_mode == wanted)
-        return !asked_mode(n, change->uuid) &&
-               store_kv_put(n->store, NAMESPACE, change->uuid, NULL, NULL) == 0;
+        return !asked_mode(n, change->uuid) && store_resting(n, change->uuid, NULL, NULL) == 0;
     if (change->failed_mode != wanted || clock_steady_ms() >= change->retry_at_ms) {
         change->asking = true;
         probe_set_mode(n->probe, change->uuid, wanted, on_set, n);

@@ -12,6 +12,8 @@
 #include "node/drift.h"
 #include "node/exit_status.h"
 #include "node/health.h"
+#include "node/job_file.h"
+#include "node/journal.h"
 #include "node/local_node.h"
 #include "node/modes.h"
 #include "node/shares.h"
@@ -65,7 +67,7 @@ static struct tree tree_of(const struct node_job *job)
 
 bool monitor_signal(struct node_job *job, int signal)
 {
-    if (!job->file.command.pid || job->phase == PHASE_RESTORING)
+    if (!node_job_began(job) || job->phase == PHASE_RESTORING)
         return false;
     AUTO_TREE struct tree tree = tree_of(job);
     return signal_processes(job, &tree, signal);
@@ -99,9 +101,8 @@ static bool is_overdue(const struct node_job *job)
 
 static void poll_running(struct node_job *job)
 {
-    AUTO_FREE char *path = node_job_status_path(job);
     struct status_file file;
-    if (status_file_read(path, &file, NULL) < 0)
+    if (job_file_read(job, &file) < 0)
         return;
     job->file = file;
     if (file.ended_ms && clock_wall_ms() - file.ended_ms > REPORT_MS)
@@ -109,7 +110,7 @@ static void poll_running(struct node_job *job)
                    job->name);
 
     bool over = file.cause != END_NONE || !file.supervised;
-    bool said_empty = file.cause != END_NONE || !file.command.pid;
+    bool said_empty = file.cause != END_NONE || (!file.command.pid && !file.damaged);
     if (job->earlier_boot ||
         (over && (job->record.confined ? !signal_processes(job, NULL, 0) : said_empty))) {
         job->phase = PHASE_RESTORING;
@@ -135,9 +136,8 @@ static void poll_killing(struct node_job *job)
 {
     /* Until the lock lapses, someone may yet start the command. Removing a cgroup stops that too.
      */
-    AUTO_FREE char *path = node_job_status_path(job);
     struct status_file file;
-    bool settled = status_file_read(path, &file, NULL) == 0 &&
+    bool settled = job_file_read(job, &file) == 0 &&
                    (!file.supervised || file.cause != END_NONE || job->record.confined);
     if (settled) {
         job->file = file;
@@ -154,22 +154,27 @@ static void poll_killing(struct node_job *job)
 
 static int report_end(struct node_job *job, struct error *err)
 {
-    bool out_of_ram = job->record.confined && job->file.wait_status &&
-                      cgroup_ran_out_of_ram(job->node->cgroups, job_id_label(job->id).text);
-    AUTO_OUTCOME struct job_outcome outcome = exit_status_judge(&(struct end_facts){
-        job->file, job->stop, job->obstacle, job->requeue, job->earlier_boot,
-        job->request->time_limit_s, out_of_ram ? job->record.grant.tasks[0].ram_mib : 0});
+    enum oom_kill oom_kill = job->record.confined
+                                 ? cgroup_oom_kill(job->node->cgroups, job_id_label(job->id).text)
+                                 : OOM_NONE;
+    AUTO_OUTCOME struct job_outcome outcome = exit_status_judge(
+        &(struct end_facts){job->file, job->stop, job->obstacle, job->requeue, job->earlier_boot,
+                            job->request->time_limit_s, oom_kill, node_job_ram_mib(job)});
     if (outcome.ended_ms == UNKNOWN)
         outcome.ended_ms = clock_wall_ms();
     job->record.stop_cause = job->stop.cause;
     const struct node_status status = {
         .outcome = outcome,
         .started_ms = job->started_ms,
-        .began = job->file.command.pid || job->earlier_boot,
-        .refused = job->refused && outcome.state == JOB_QUEUED,
+        .began = node_job_began(job),
+        .refused = job->refusal && outcome.state == JOB_QUEUED,
+        .obstacle = MAX(job->refusal, job->file.obstacle),
         .record = job->record,
     };
-    return job->report(job, &status, err);
+    if (job->report(job, &status, err) < 0)
+        return -1;
+    journal_end(job, &status);
+    return 0;
 }
 
 static int end(struct node_job *job, struct error *err)
@@ -178,11 +183,12 @@ static int end(struct node_job *job, struct error *err)
     if (report_end(job, err) < 0)
         return -1;
     /* A foreground job's trouble is its owner's alone, and so is its status file. */
-    if (!job->file.command.pid && *job->file.problem && !node_job_is_foreground(job))
-        manager_pause(n->manager, job->file.problem);
+    if (!node_job_began(job) && *job->file.problem && !node_job_is_foreground(job))
+        node_note_failed_start(n, job->file.problem);
+    else if (node_job_began(job))
+        n->start_pause_ms = 0;
 
-    AUTO_FREE char *path = node_job_status_path(job);
-    unlink(path);
+    job_file_remove(job);
     if (job->record.confined)
         cgroup_remove(n->cgroups, job_id_label(job->id).text);
     drift_note_end(n, job);

@@ -8,11 +8,13 @@
 #include "base/environment.h"
 #include "base/file.h"
 #include "claim/claim.h"
+#include "node/job_file.h"
 #include "node/modes.h"
 #include "node/scan.h"
 #include "node/shares.h"
 #include "node/turns.h"
 #include "rpc/server.h"
+#include "worker/worker.h"
 
 #define ANCESTORS_MAX 256
 
@@ -31,6 +33,7 @@ struct node_job *node_job_new(struct local_node *n, struct job_id id, const stru
         .parent = node_job_find(n, spec->client.parent),
         .client = spec->client.process,
         .launch = JOB_LAUNCH_INIT,
+        .found_file = -1,
         .created_ms = clock_steady_ms(),
     };
     snprintf(job->name, sizeof job->name, "job %s", job_id_label(id).text);
@@ -45,6 +48,8 @@ void node_job_free(struct node_job *job)
     rpc_detach(&job->connection);
     for (size_t i = 0; i < job->claim_count; i++)
         fd_close(&job->claims[i]);
+    fd_close(&job->found_file);
+    worker_cancel(job->directory_check);
     free(job->claims);
     free(job->job_name);
     request_free(job->request);
@@ -54,6 +59,12 @@ void node_job_free(struct node_job *job)
     free(job->stop.reason);
     free(job->obstacle);
     free(job);
+}
+
+void node_job_abandon(struct node_job *job)
+{
+    job_file_remove(job);
+    node_job_free(job);
 }
 
 static int claim_cards(struct node_job *job, struct error *err)
@@ -92,8 +103,10 @@ int node_job_take_cards(struct node_job *job, struct error *err)
     /* A job inside another stays in that one's cgroup, and so under its limits. */
     record->confined = n->cgroups && !job->parent;
     record->share_level = shares_level(n, &record->grant);
-    if (check_turn(job, err) == 0 && claim_cards(job, err) == 0)
-        return modes_prepare(n, &record->grant, job->request->mode, err);
+    if (check_turn(job, err) == 0 && claim_cards(job, err) == 0) {
+        AUTO_CLOSE int file = job_file_create(job, err);
+        return file < 0 ? -1 : modes_prepare(n, &record->grant, job->request->mode, err);
+    }
     n->has_other_managers = true;
     if (err->kind == ERROR_BUSY)
         node_want_scan(n);
@@ -159,7 +172,7 @@ int node_job_report(struct node_job *job, struct error *err)
         .outcome = {job->clearing ? JOB_CLEARING : JOB_RUNNING, job->stop.reason, UNKNOWN, UNKNOWN,
                     UNKNOWN},
         .started_ms = job->started_ms,
-        .began = job->file.command.pid || job->earlier_boot,
+        .began = node_job_began(job),
         .ready = job->ready,
         .rendezvous = job->rendezvous,
         .record = job->record,
@@ -178,10 +191,10 @@ void node_job_stop(struct node_job *job, enum stop_cause cause, const char *reas
     rpc_server_wake(job->node->server);
 }
 
-void node_job_give_back(struct node_job *job, const char *reason, bool refused)
+void node_job_give_back(struct node_job *job, const char *reason, enum start_obstacle refusal)
 {
     job->obstacle = xstrdup(reason);
-    job->refused = refused;
+    job->refusal = refusal;
     job->phase = PHASE_RESTORING;
     rpc_server_wake(job->node->server);
 }
@@ -191,10 +204,12 @@ int64_t node_job_grace_s(const struct node_job *job)
     return job->grace_s == UNKNOWN ? job->node->config->kill_grace_s : job->grace_s;
 }
 
-char *node_job_status_path(const struct node_job *job)
+int64_t node_job_ram_mib(const struct node_job *job)
 {
-    return xasprintf("%s/" STATUS_FOLDER "/%s", job->node->instance->state_folder,
-                     job->record.token);
+    int64_t ram_mib = 0;
+    for (size_t i = 0; i < job->record.grant.task_count; i++)
+        ram_mib += job->record.grant.tasks[i].ram_mib;
+    return ram_mib;
 }
 
 struct node_job *node_job_first_outer(struct node_job *job)
@@ -242,9 +257,8 @@ static void learn_supervisors(const struct local_node *n)
     TAILQ_FOREACH (job, &n->jobs, link) {
         if (job->phase != PHASE_RUNNING || job->file.supervisor.pid)
             continue;
-        AUTO_FREE char *path = node_job_status_path(job);
         struct status_file file;
-        if (status_file_read(path, &file, NULL) == 0)
+        if (job_file_read(job, &file) == 0)
             job->file.supervisor = file.supervisor;
     }
 }

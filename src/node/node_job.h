@@ -12,8 +12,6 @@
 #include "launch/tree.h"
 #include "node/local_node.h"
 
-#define STATUS_FOLDER "runs"
-
 enum node_job_phase {
     PHASE_STARTING,  /* it is launched once its user is known and its modes are set */
     PHASE_RUNNING,   /* a supervisor has it */
@@ -61,13 +59,17 @@ struct node_job {
     bool has_account;
     bool may_begin; /* it need not wait for other hosts */
     bool ready;
-    struct rendezvous rendezvous; /* if this is the first of several hosts */
-    char *obstacle;               /* why it is given back, or NULL */
-    bool refused;                 /* that obstacle will not pass */
+    struct rendezvous rendezvous;   /* if this is the first of several hosts */
+    char *obstacle;                 /* why it is given back, or NULL */
+    enum start_obstacle refusal;    /* of that obstacle, if it is in this job's way alone */
+    struct worker *directory_check; /* or NULL */
+    bool directory_checked;
 
     /* After it. */
     bool needs_poll; /* its status file is to be read in this step */
     struct status_file file;
+    int found_file; /* the status file, if that has been removed from its folder; or -1 */
+    bool file_searched;
     struct stop stop;
     bool stop_sent;
     int64_t check_at_scan; /* the scan that will tell whether a card made it fail, or 0 */
@@ -92,9 +94,12 @@ struct node_job *node_job_new(struct local_node *n, struct job_id id, const stru
                               const struct request *request, const struct attempt_record *record);
 void node_job_free(struct node_job *job);
 
-/* For a new attempt: claims the cards, stores their resting modes, and completes the record.
- * ERROR_BUSY means that another manager has a card. */
+/* For a new attempt: claims the cards, stores their resting modes, makes the status file, and
+ * completes the record. ERROR_BUSY means that another manager has a card. */
 MUST_USE int node_job_take_cards(struct node_job *job, struct error *err);
+
+/* Frees a job whose attempt could not be stored. */
+void node_job_abandon(struct node_job *job);
 
 /* For an attempt that an earlier daemon stored. */
 void node_job_resume(struct node_job *job, const struct stop *stop, bool clearing);
@@ -115,7 +120,7 @@ MUST_USE int node_job_report(struct node_job *job, struct error *err);
 void node_job_stop(struct node_job *job, enum stop_cause cause, const char *reason);
 
 /* Returns a job that has not been launched to whoever sent it. `reason` may be NULL. */
-void node_job_give_back(struct node_job *job, const char *reason, bool refused);
+void node_job_give_back(struct node_job *job, const char *reason, enum start_obstacle refusal);
 
 static inline bool node_job_is_foreground(const struct node_job *job)
 {
@@ -124,8 +129,14 @@ static inline bool node_job_is_foreground(const struct node_job *job)
 
 int64_t node_job_grace_s(const struct node_job *job);
 
-/* The caller frees it. */
-char *node_job_status_path(const struct node_job *job);
+/* Of all its tasks here, or 0 if it asked for none. */
+int64_t node_job_ram_mib(const struct node_job *job);
+
+/* Whether its command may have been executed. */
+static inline bool node_job_began(const struct node_job *job)
+{
+    return job->file.command.pid || job->file.damaged || job->earlier_boot;
+}
 
 /* These two accept NULL. The second gives the grant to whose cards a cgroup confines the job's
  * processes, or NULL. */

@@ -6,17 +6,23 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "job/launch.h"
+#include "launch/caller.h"
+#include "launch/command.h"
 #include "launch/request.h"
 #include "launch/status_file.h"
 #include "launch/variables.h"
 #include "manager/attempts.h"
 #include "manager/snapshot.h"
 #include "node/account.h"
+#include "node/job_file.h"
+#include "node/journal.h"
 #include "node/modes.h"
 #include "node/monitor.h"
 #include "node/node_job.h"
 #include "node/shares.h"
 #include "place/explain.h"
+#include "rpc/server.h"
+#include "worker/worker.h"
 
 static void add_tokens(const struct node_job *job, struct text *tokens)
 {
@@ -45,11 +51,10 @@ static int confine(const struct node_job *job, struct error *err)
 {
     const struct local_node *n = job->node;
     const struct grant *grant = &job->record.grant;
-    struct confinement confinement = {0};
-    for (size_t i = 0; i < grant->task_count; i++) {
+    struct confinement confinement = {.ram_mib = node_job_ram_mib(job),
+                                      .processes = n->config->max_processes};
+    for (size_t i = 0; i < grant->task_count; i++)
         confinement.cpu_milli += grant->tasks[i].cpu_milli;
-        confinement.ram_mib += grant->tasks[i].ram_mib;
-    }
     devices_not_granted(n->config->device_folder, n->inventory, grant, &confinement.denied);
     AUTO_FREE dev_t *numbers = confinement.denied.numbers;
     return cgroup_create(n->cgroups, job_id_label(job->id).text, &confinement, err);
@@ -58,8 +63,7 @@ static int confine(const struct node_job *job, struct error *err)
 static int add_descriptors(const struct node_job *job, struct launch_request *request,
                            struct error *err)
 {
-    AUTO_FREE char *path = node_job_status_path(job);
-    int fd = status_file_create(path, err);
+    int fd = job_file_create(job, err);
     for (size_t i = 0; fd >= 0; i++) {
         request->fds[request->fd_count++] = fd;
         if (i == job->claim_count)
@@ -124,11 +128,11 @@ static int resolve_account(struct node_job *job, struct error *err)
     return result;
 }
 
-/* The node starts nothing until the next tick, so that the job is not sent here again at once. */
+/* The node starts nothing for a while, so that the job is not sent here again at once. */
 static void give_back_and_pause(struct node_job *job, const struct error *failure)
 {
-    manager_pause(job->node->manager, failure->text);
-    node_job_give_back(job, failure->text, false);
+    node_note_failed_start(job->node, failure->text);
+    node_job_give_back(job, failure->text, OBSTACLE_NONE);
 }
 
 static bool could_ever_run_here(const struct node_job *job)
@@ -136,6 +140,47 @@ static bool could_ever_run_here(const struct node_job *job)
     AUTO_SNAPSHOT struct snapshot snapshot = {0};
     snapshot_take(&snapshot, job->node->manager, job->parent ? job->parent->id : NO_JOB, POOL_BARE);
     return place_could_ever(snapshot.pass.pool, job->request, NULL);
+}
+
+static int enter_directory(const void *input, struct text *output, struct error *err)
+{
+    const struct job_spec *spec = &((const struct node_job *)input)->launch.spec;
+    if (command_become_user(&spec->credential, err) < 0)
+        return -1;
+    enum start_obstacle obstacle = caller_enter_directory(&spec->exec.attrs, err);
+    if (obstacle)
+        text_addf(output, "%s %s", start_obstacle_name(obstacle), err->text);
+    return 0;
+}
+
+static void on_directory_checked(const struct text *output, const struct error *failure,
+                                 void *context)
+{
+    struct node_job *job = context;
+    job->directory_check = NULL;
+    job->directory_checked = true;
+    rpc_server_wake(job->node->server);
+    if (job->phase != PHASE_STARTING || (!failure && !output->length))
+        return;
+    AUTO_FREE char *words = failure
+                                ? xasprintf("passing cannot enter %s: %s",
+                                            job->launch.spec.exec.attrs.directory, failure->text)
+                                : xstrdup(text_get(output));
+    char *reason = words;
+    enum start_obstacle obstacle = start_obstacle_from_name(strsep(&reason, " "));
+    node_job_give_back(job, reason, obstacle);
+}
+
+/* Once a job has begun on one of its hosts, it is too late to try others. */
+static bool directory_is_there(struct node_job *job)
+{
+    if (job->may_begin || job->directory_checked || node_job_is_foreground(job) ||
+        !job->launch.spec.exec.attrs.directory)
+        return true;
+    if (!job->directory_check)
+        job->directory_check = worker_start(job->node->directory_checks, enter_directory, job,
+                                            on_directory_checked, job);
+    return false;
 }
 
 /* Whether the job's user is known and its modes are set. If that cannot be, it is given back. */
@@ -146,13 +191,14 @@ static bool prepare(struct node_job *job)
     if (account < 0 && err.kind == ERROR_BUSY)
         give_back_and_pause(job, &err);
     else if (account < 0)
-        node_job_give_back(job, err.text, true);
-    if (account <= 0)
+        node_job_give_back(job, err.text, OBSTACLE_LASTING);
+    if (account <= 0 || !directory_is_there(job))
         return false;
 
     enum modes_state modes = modes_check(job->node, job, &err);
     if (modes == MODES_FAILED)
-        node_job_give_back(job, err.text, !could_ever_run_here(job));
+        node_job_give_back(job, err.text,
+                           could_ever_run_here(job) ? OBSTACLE_NONE : OBSTACLE_LASTING);
     return modes == MODES_SETTLED;
 }
 
@@ -161,6 +207,7 @@ static void start(struct node_job *job)
     struct error err;
     if (launch(job, &err) == 0) {
         job->phase = PHASE_RUNNING;
+        journal_start(job);
         if (job->in_manager)
             attempt_note_launch(job->node->manager, job->context);
     } else if (node_job_is_foreground(job) || err.kind == ERROR_INVALID) {

@@ -7,6 +7,7 @@
 #include "node/drift.h"
 #include "node/foreign_procs.h"
 #include "node/health.h"
+#include "node/logins.h"
 #include "node/node_job.h"
 #include "node/occupancy.h"
 #include "node/sampler.h"
@@ -64,7 +65,8 @@ void status_describe_host(struct local_node *n, struct rpc *rpc)
     json_object_set_new(reply, "drift", drift_to_json(n, &occupancy));
     add_use(n, json_object_get(reply, "gpus"));
     json_object_set_new(reply, "cgroups",
-                        json_pack("{sb sb sb}", "devices", n->cgroups != NULL, "cpu",
+                        json_pack("{sb sb sb sb}", "logins", logins_are_confined(n->logins),
+                                  "devices", n->cgroups != NULL, "cpu",
                                   n->cgroups && cgroups_limit_cpus(n->cgroups), "memory",
                                   n->cgroups && cgroups_limit_ram(n->cgroups)));
     json_object_set_new(reply, "drain_reason", json_nonempty(drain));
@@ -76,6 +78,8 @@ void status_describe_host(struct local_node *n, struct rpc *rpc)
         rpc_notice(rpc, "no new job is accepted: %s", n->manager->config_problem);
     if (n->manager->start_problem)
         rpc_notice(rpc, "no job can be started: %s", n->manager->start_problem);
+    if (logins_problem(n->logins))
+        rpc_notice(rpc, "confine_logins has no effect: %s", logins_problem(n->logins));
     if (n->instance->system && !n->cgroups)
         rpc_notice(rpc, "jobs are not confined to their cards: gpulotd cannot make cgroups here");
 }

@@ -38,12 +38,18 @@ static void remove_if_unused(const char *folder)
     rmdir(folder);
 }
 
-/* Beside the user's private socket: local, short and closed to others, whichever daemon runs it. */
+/* Local, short and closed to others, whichever daemon runs it. It is not in /run/lock with the
+ * user's private socket, since that has only a few MiB, which anyone can fill. */
 static int make_folder(struct pbs_spool *spool, struct error *err)
 {
     AUTO_INSTANCE struct instance instance = {0};
-    if (instance_find(&instance, INSTANCE_PRIVATE, err) < 0 ||
-        instance_make_socket_folder(&instance, err) < 0)
+    if (instance_find(&instance, INSTANCE_PRIVATE, err) < 0)
+        return -1;
+    if (!getenv("GPULOT_RUNTIME_DIR")) {
+        free(instance.socket_folder);
+        instance.socket_folder = xasprintf("/tmp/gpulot-%u", geteuid());
+    }
+    if (instance_make_socket_folder(&instance, err) < 0)
         return -1;
     AUTO_FREE char *parent = xasprintf("%s/pbs", instance.socket_folder);
     if (folder_make(parent, 0700, err) < 0)

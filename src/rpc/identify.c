@@ -50,8 +50,10 @@ bool rpc_identify(struct rpc *rpc, struct user_db *db, struct identity_rules rul
         read_peer(connection_of(rpc), &caller->credential);
     caller->is_admin =
         caller->uid == 0 || caller->uid == geteuid() || is_in_group(&caller->credential, admin_gid);
-    if (account)
+    if (account) {
         credential_add_groups(&caller->credential, account->groups, account->group_count);
+        caller->credential.name = account->name;
+    }
     if (rpc_op_is(rpc, "run"))
         caller->process = process_identify(caller->process.pid);
     return true;

@@ -93,6 +93,11 @@ void store_want_sync(struct store *store)
     store->sync_wanted = true;
 }
 
+bool store_wants_sync(const struct store *store)
+{
+    return store->sync_wanted;
+}
+
 int store_sync_if_wanted(struct store *store, struct error *err)
 {
     bool wanted = store->sync_wanted;

@@ -4,16 +4,10 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "store/database.h"
+#include "store/sqlite.h"
 
 /* "gplt": tells our files from other SQLite databases. */
 #define APPLICATION_ID 1735421044
-
-struct file {
-    struct store store;
-    sqlite3 *db;
-    struct map statements;
-    bool unsynced;
-};
 
 /* Each step takes the format from its place in this list to the next. Never edit a released one. */
 static const char *const migrations[STORE_FORMAT_VERSION] = {
@@ -52,17 +46,15 @@ static const char settings[] = "PRAGMA page_size = 2048;"
                                "PRAGMA journal_size_limit = 4194304;"
                                "PRAGMA temp_store = MEMORY;";
 
-static struct file *file_of(struct store *store)
-{
-    return (struct file *)store;
-}
-
-static int fail(const struct file *file, int status, struct error *err)
+int sqlite_fail(const struct file *file, int status, struct error *err)
 {
     const char *path = file->store.name;
     int errnum = sqlite3_system_errno(file->db);
     if ((status & 0xff) == SQLITE_FULL)
         return error_set(err, ERROR_SYSTEM, "%s: the disk is full", path);
+    if ((status & 0xff) == SQLITE_CORRUPT || status == SQLITE_NOTADB)
+        return error_set(err, ERROR_SYSTEM, "the store %s is damaged (%s); " STORE_REMEDY, path,
+                         sqlite3_errstr(status));
     if (errnum && ((status & 0xff) == SQLITE_IOERR || (status & 0xff) == SQLITE_CANTOPEN))
         return error_errno(err, errnum, "%s: %s", path, sqlite3_errstr(status));
     return error_set(err, ERROR_SYSTEM, "%s: %s", path,
@@ -104,7 +96,7 @@ static int next_row(struct query *query, struct error *err)
     if (status == SQLITE_OK)
         status = sqlite3_step(query->cursor);
     if (status != SQLITE_ROW && status != SQLITE_DONE)
-        return fail(file_of(query->store), status, err);
+        return sqlite_fail(file_of(query->store), status, err);
     return status == SQLITE_ROW;
 }
 
@@ -147,7 +139,7 @@ static int run_statement(struct store *store, const char *sql, struct error *err
 static int run_script(const struct file *file, const char *sql, struct error *err)
 {
     int status = sqlite3_exec(file->db, sql, NULL, NULL, NULL);
-    return status == SQLITE_OK ? 0 : fail(file, status, err);
+    return status == SQLITE_OK ? 0 : sqlite_fail(file, status, err);
 }
 
 static int begin(struct store *store, struct error *err)
@@ -175,7 +167,7 @@ static int sync_log(struct store *store, struct error *err)
     if (status == SQLITE_OK && log && log->pMethods)
         status = log->pMethods->xSync(log, SQLITE_SYNC_NORMAL | SQLITE_SYNC_DATAONLY);
     if (status != SQLITE_OK)
-        return fail(file, status, err);
+        return sqlite_fail(file, status, err);
     file->unsynced = false;
     return 0;
 }
@@ -185,10 +177,15 @@ static void finalize(void *statement)
     sqlite3_finalize(statement);
 }
 
+void sqlite_disconnect(struct file *file)
+{
+    map_clear(&file->statements, finalize);
+    sqlite3_close(TAKE(file->db));
+}
+
 static void close_file(struct store *store)
 {
-    map_clear(&file_of(store)->statements, finalize);
-    sqlite3_close(file_of(store)->db);
+    sqlite_disconnect(file_of(store));
     free(store->name);
     free(store);
 }
@@ -207,7 +204,8 @@ static int read_format(struct store *store, int64_t *version, struct error *err)
         return -1;
     *version = column_known(&query, 0);
     if (*version < 0 || (column_known(&query, 1) != APPLICATION_ID && column_known(&query, 2)))
-        return error_set(err, ERROR_INVALID, "%s is not a gpulot store", store->name);
+        return error_set(err, ERROR_INVALID, "%s is not a gpulot store; " STORE_REMEDY,
+                         store->name);
     if (*version > STORE_FORMAT_VERSION)
         return error_set(err, ERROR_REFUSED,
                          "%s has format %d, from a newer gpulot; this one reads up to %d",
@@ -215,19 +213,26 @@ static int read_format(struct store *store, int64_t *version, struct error *err)
     return 0;
 }
 
-static int prepare(struct file *file, struct error *err)
+/* Opens the file, and changes nothing in it. */
+static int look(struct file *file, int flags, int64_t *version, struct error *err)
 {
-    struct store *store = &file->store;
-    int status =
-        sqlite3_open_v2(store->name, &file->db,
-                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
+    int status = sqlite3_open_v2(file->store.name, &file->db,
+                                 SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, NULL);
     if (status != SQLITE_OK)
-        return fail(file, status, err);
+        return sqlite_fail(file, status, err);
+
     /* Until the format is known to be ours, closing must not write. */
     sqlite3_db_config(file->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    return run_script(file, "PRAGMA locking_mode = EXCLUSIVE", err) < 0
+               ? -1
+               : read_format(&file->store, version, err);
+}
+
+int sqlite_connect(struct file *file, struct error *err)
+{
+    struct store *store = &file->store;
     int64_t version = 0;
-    if (run_script(file, "PRAGMA locking_mode = EXCLUSIVE", err) < 0 ||
-        read_format(store, &version, err) < 0 || run_script(file, settings, err) < 0)
+    if (look(file, SQLITE_OPEN_CREATE, &version, err) < 0 || run_script(file, settings, err) < 0)
         return -1;
     sqlite3_db_config(file->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     for (int step = MAX((int)version, 0); step < STORE_FORMAT_VERSION; step++) {
@@ -237,15 +242,35 @@ static int prepare(struct file *file, struct error *err)
         if (begin(store, err) < 0 || finish(store, run_script(file, script, err), err) < 0)
             return -1;
     }
+    sqlite_note_files(file);
     return store_load(store, err);
 }
 
-struct store *store_open(const char *path, struct error *err)
+static struct file *file_new(const char *path)
 {
     struct file *file = xcalloc(1, sizeof *file);
     /* The last daemon may have died between a commit and its sync. */
     *file = (struct file){{&engine, .name = xstrdup(path)}, .unsynced = true};
-    if (prepare(file, err) == 0)
+    return file;
+}
+
+struct store *store_open(const char *path, struct error *err)
+{
+    struct file *file = file_new(path);
+    if (sqlite_connect(file, err) == 0)
+        return &file->store;
+    close_file(&file->store);
+    return NULL;
+}
+
+struct store *store_open_to_read(const char *path, struct error *err)
+{
+    struct file *file = file_new(path);
+    int64_t version = 0;
+    int result = look(file, 0, &version, err);
+    if (result == 0 && !version)
+        result = error_set(err, ERROR_NOT_FOUND, "%s is empty", path);
+    if (result == 0 && store_load(&file->store, err) == 0)
         return &file->store;
     close_file(&file->store);
     return NULL;

@@ -16,12 +16,22 @@ struct store;
 struct store *store_open(const char *path, struct error *err);
 void store_close(struct store *store);
 
+/* As store_open, but it makes and migrates nothing. ERROR_NOT_FOUND if the file is absent or empty.
+ */
+struct store *store_open_to_read(const char *path, struct error *err);
+
+/* What to do about a SQLite store that is damaged. */
+#define STORE_REMEDY                                                                       \
+    "put a backup in its place, or move it aside to begin an empty queue, and remove any " \
+    "store.db-wal"
+
 MUST_USE int store_sync(struct store *store, struct error *err);
 
 /* Says that something about to be sent or launched depends on what has been written. The loop then
  * calls store_sync_if_wanted, so that one sync serves all the writes of a step. */
 void store_want_sync(struct store *store);
 MUST_USE int store_sync_if_wanted(struct store *store, struct error *err);
+bool store_wants_sync(const struct store *store);
 
 /* What the members of one submission have in common. */
 struct submission_row {

@@ -122,6 +122,7 @@ static void take_result(struct query *query, int64_t begun_ms, const struct text
     query->answered = query->found = true;
     query->result.uid = query->answer.uid;
     query->result.gid = query->answer.gid;
+    query->result.name = query->answer.name;
     query->result.groups = xmemdup(output->data + sizeof query->answer, group_bytes);
     query->result.group_count = group_bytes / sizeof(gid_t);
 }

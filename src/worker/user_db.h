@@ -15,6 +15,7 @@ struct user_account {
     struct error failure;
     uid_t uid;
     gid_t gid;
+    struct label name;
     gid_t *groups;
     size_t group_count;
 };

@@ -18,7 +18,7 @@ def troubles(host, status=0, **options):
 def test_a_sound_host(lab):
     host = lab.host(cards(2, persistence_mode=True))
     assert [finding["check"] for finding in host.json("doctor")["findings"]] == \
-        "config driver cards persistence permissions daemon cgroups managers".split()
+        "config driver cards persistence permissions daemon store cgroups managers".split()
     assert troubles(host) == [] and host.daemon_pid() is None
     occupy(host)
     assert troubles(host) == []

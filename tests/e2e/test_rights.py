@@ -50,8 +50,23 @@ def test_a_retry_has_the_groups_of_now(lab):
     assert site.groups_of(again) == {OWNER, 4500, 4600}
     site.put(f"user-{OWNER}", "owner 4700 4800")
     assert site.groups_of(site.admin.call("retry", job).stdout.strip()) == {4700, 4800}
-    (site.db / f"user-{OWNER}").unlink()
-    assert site.groups_of(site.root.call("retry", job).stdout.strip()) == {OWNER}
+
+
+@pytest.mark.parametrize("change, reason", [
+    (None, "owner, no longer has an account"), (f"newcomer {OWNER}", "is now newcomer's")])
+def test_a_deleted_users_job_does_not_run(lab, change, reason):
+    site = Site(lab)
+    site.put(f"user-{OWNER}", f"owner {OWNER}")
+    job = site.owner.submit("touch", lab.path / "ran")
+    site.root.call("wait", job)
+    (lab.path / "ran").unlink()
+    holder = occupy(site.root, "--gpus", 2)
+    waiting = site.owner.submit("touch", lab.path / "ran")
+    site.put(f"user-{OWNER}", change) if change else (site.db / f"user-{OWNER}").unlink()
+    holder.open()
+    for doomed in waiting, site.root.call("retry", job).stdout.strip():
+        assert reason in site.root.await_state(doomed, "failed")["reason"]
+    assert not (lab.path / "ran").exists()
 
 
 def test_an_administrator_decides_when_and_where_but_not_what(lab):

@@ -107,7 +107,7 @@ static int take_on(struct agent *a, const char *token, struct node_launch *launc
     SWAP(job->launch, launch->job);
     if (take_cards(a, job, err) == 0)
         return 0;
-    node_job_free(job);
+    node_job_abandon(job);
     return -1;
 }
 

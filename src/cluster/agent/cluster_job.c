@@ -300,7 +300,7 @@ void cluster_jobs_take_message(struct agent *a, const struct cluster_msg *msg)
     if (msg->kind == MSG_START) {
         begin(running, msg->rendezvous);
     } else if (msg->kind == MSG_STOP && msg->unbegun && running->phase == PHASE_STARTING) {
-        node_job_give_back(running, NULL, false);
+        node_job_give_back(running, NULL, OBSTACLE_NONE);
     } else if (msg->kind == MSG_STOP) {
         node_job_stop(running, STOP_CANCELLED, msg->reason ? msg->reason : "cancelled");
     } else if (msg->kind == MSG_SIGNAL) {

@@ -74,6 +74,7 @@ void launch_env_localise(const struct agent *a, struct job_launch *launch)
 
     add_instance_variables(instance, &launch->variables);
     CPU_ZERO(&spec->exec.attrs.cpus); /* each host numbers its own */
+    spec->exec.attrs.from_other_host = true;
     char **program = spec->exec.argv.items;
     if (spec->exec.bundled_program && spec->exec.argv.count &&
         string_starts(basename(*program), "gpulot-")) {

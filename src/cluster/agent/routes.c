@@ -49,7 +49,10 @@ static int new_job(struct agent *a, struct rpc *rpc, struct error *err)
     if (names_own_job(rpc))
         return error_set(err, ERROR_REFUSED, "job %s is %s's own, and not the cluster's",
                          json_get_string(rpc->request.body, "id", ""), n->instance->host.name);
-    return (waits_here ? forward_run : to_controller)(a, rpc, err);
+    int result = (waits_here ? forward_run : to_controller)(a, rpc, err);
+    if (result == 0 && rpc_op_is(rpc, "submit"))
+        node_warn_of_removed_ipc(n, rpc);
+    return result;
 }
 
 /* A job inside another draws on that one's cards, and needs no cluster. */

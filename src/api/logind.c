@@ -1,4 +1,4 @@
-#include "node/logind.h"
+#include "api/logind.h"
 
 #include <glob.h>
 #include <unistd.h>
@@ -7,8 +7,10 @@
 #include "base/strings.h"
 #include "base/text_file.h"
 
+#define LAST_SYSTEM_UID 999
+
 struct policy {
-    bool kills;
+    bool kills, keeps_ipc;
     bool has_only, in_only;
     bool has_excluded, in_excluded;
 };
@@ -34,6 +36,8 @@ static void read_file(const char *path, const char *user, struct policy *policy)
         value = string_trim(value);
         if (string_equal(key, "KillUserProcesses"))
             policy->kills = string_index(truths, ARRAY_LEN(truths), value) >= 0;
+        else if (string_equal(key, "RemoveIPC"))
+            policy->keeps_ipc = string_index(truths, ARRAY_LEN(truths), value) < 0;
         else if (string_equal(key, "KillOnlyUsers"))
             read_users(value, user, &policy->has_only, &policy->in_only);
         else if (string_equal(key, "KillExcludeUsers"))
@@ -48,8 +52,7 @@ static int compare_base_names(const void *a, const void *b)
     return order ? order : strcmp(second, first); /* /etc comes after /run and /usr, and wins */
 }
 
-/* Left unset it is taken as "no", as Debian, Ubuntu, Fedora and Arch build it. */
-static bool kills_sessions(const char *root, const char *user)
+static struct policy read_policy(const char *root, const char *user)
 {
     struct policy policy = {0};
     AUTO_FREE char *main_file = xasprintf("%s/etc/systemd/logind.conf", root);
@@ -61,7 +64,30 @@ static bool kills_sessions(const char *root, const char *user)
     for (size_t i = 0; i < found.gl_pathc; i++)
         read_file(found.gl_pathv[i], user, &policy);
     globfree(&found);
+    return policy;
+}
 
+static bool lingers(const char *root, const char *user)
+{
+    AUTO_FREE char *path = xasprintf("%s/var/lib/systemd/linger/%s", root, user);
+    return access(path, F_OK) == 0;
+}
+
+bool logind_removes_ipc(const char *root)
+{
+    AUTO_FREE char *seats = xasprintf("%s/run/systemd/seats", root);
+    return access(seats, F_OK) == 0 && !read_policy(root, "").keeps_ipc;
+}
+
+bool logind_spares_ipc_of(const char *root, const char *user, unsigned uid)
+{
+    return uid <= LAST_SYSTEM_UID || lingers(root, user);
+}
+
+/* Left unset it is taken as "no", as Debian, Ubuntu, Fedora and Arch build it. */
+static bool kills_sessions(const char *root, const char *user)
+{
+    struct policy policy = read_policy(root, user);
     if (policy.has_excluded ? policy.in_excluded : string_equal(user, "root"))
         return false;
     return policy.has_only ? policy.in_only : policy.kills;
@@ -69,10 +95,9 @@ static bool kills_sessions(const char *root, const char *user)
 
 bool logind_would_kill(const char *root, const char *cgroup, const char *user, struct text *warning)
 {
-    AUTO_FREE char *linger_file = xasprintf("%s/var/lib/systemd/linger/%s", root, user);
-    bool lingers = access(linger_file, F_OK) == 0;
+
     bool in_session = strstr(cgroup, "/session-") != NULL;
-    if (strstr(cgroup, "/system.slice/") || (lingers && !in_session))
+    if (strstr(cgroup, "/system.slice/") || (lingers(root, user) && !in_session))
         return false;
     if (strstr(cgroup, "/user@")) {
         text_add(warning, "logind will end this job at your last logout; 'loginctl enable-linger' "

@@ -1,4 +1,4 @@
-#include "node/logind.h"
+#include "api/logind.h"
 
 #include "sandbox.h"
 

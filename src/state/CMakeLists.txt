@@ -1,0 +1,1 @@
+gpulot_component(state USES api claim store)
