@@ -122,10 +122,8 @@ static int resolve_account(struct node_job *job, struct error *err)
     struct job_spec *spec = &job->launch.spec;
     if (job->has_account || node_job_is_foreground(job))
         return 1;
-    int result = account_resolve(job->node, &spec->origin, job->owner, job->created_ms,
-                                 &spec->credential, err);
-    job->has_account = result > 0;
-    return result;
+    return account_resolve(job->node, &spec->origin, job->owner, job->created_ms, &spec->credential,
+                           err);
 }
 
 /* The node starts nothing for a while, so that the job is not sent here again at once. */
@@ -192,7 +190,9 @@ static bool prepare(struct node_job *job)
         give_back_and_pause(job, &err);
     else if (account < 0)
         node_job_give_back(job, err.text, OBSTACLE_LASTING);
-    if (account <= 0 || !directory_is_there(job))
+    else if (account > 0)
+        job->has_account = true;
+    if (!job->has_account || !directory_is_there(job))
         return false;
 
     enum modes_state modes = modes_check(job->node, job, &err);

@@ -37,7 +37,8 @@ systemctl enable --now gpulotd
 PROGRAMS = {
     "cards": "#!/bin/sh\nfor card in 0 1 2; do\n"
              "    (: </dev/nvidia$card) 2>/dev/null && printf '%s ' $card\ndone\necho\n",
-    "hog": "#!/usr/bin/python3\nimport sys, time\nheld = b'x' * (int(sys.argv[1]) << 20)\n"
+    "hog": "#!/usr/bin/python3\nimport sys, time\n"
+           "held = [b'x' * 2 ** 20 + b'%d' % mib for mib in range(int(sys.argv[1]))]\n"
            "print('has it', flush=True)\ntime.sleep(int(sys.argv[2]) if sys.argv[2:] else 0)\n",
 }
 
@@ -71,7 +72,8 @@ class Guest:
         self.one, self.two = User(self, "user1"), User(self, "user2")
 
     def rig(self, verb, *words, status=0):
-        env = {"VM_CACHE": str(BUILD / "vm"), **os.environ, "VM_PACKAGES": "python3"}
+        env = {"VM_CACHE": str(BUILD / "vm"), **os.environ,
+               "VM_PACKAGES": "dbus-user-session python3"}
         done = subprocess.run([ROOT / "tests/rigs/vm.sh", verb, self.folder / "vm", *words],
                               env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                               stderr=subprocess.STDOUT, text=True)

@@ -49,7 +49,7 @@ def test_a_jobs_own_oom_is_told_from_the_hosts(guest):
     survivor = guest.ended(one.submit("hog 60; echo after", "--ram", "30M"))
     assert survivor["state"] == "done" and "more than its 30 MiB" in survivor["reason"]
     within = one.started(one.submit("exec hog 1100 600", "--ram", "1500M"), "has it")
-    unbounded = one.submit("exec hog 1850")
+    unbounded = one.submit("exec hog 2500")
     for job in within, unbounded:
         assert "the host ran out of memory" in guest.ended(job)["reason"]
 
