@@ -64,8 +64,10 @@ class Space:
 class Postgres:
     pristine = None
 
-    def __init__(self, lab, space, settings=()):
+    def __init__(self, lab, space, settings=(), primary=None):
+        """With `primary` it is a streaming replica of that server, on the next port."""
         self.lab, self.space, self.settings = lab, space, settings
+        self.port = primary.port + 1 if primary else 5432
         self.folder = lab.fresh("pg")
         self.folder.mkdir(mode=0o755)
         self.account = pwd.getpwnam("postgres")
@@ -73,7 +75,10 @@ class Postgres:
         self.log = self.folder / "log"
         if not Postgres.pristine:
             Postgres.pristine = self.make_pristine()
-        subprocess.run(["cp", "-a", Postgres.pristine, self.folder / "data"], check=True)
+        if primary:
+            primary.run("pg_basebackup", "-D", self.folder / "data", "-R", "-c", "fast", "-N")
+        else:
+            subprocess.run(["cp", "-a", Postgres.pristine, self.folder / "data"], check=True)
         self.start()
 
     def make_pristine(self):
@@ -93,8 +98,8 @@ class Postgres:
         done = subprocess.run(
             [*self.space.enter, f"--setuid={self.account.pw_uid}",
              f"--setgid={self.account.pw_gid}", server_program(program), *map(str, args)],
-            env={**self.space.env, "PGHOST": str(self.folder)}, cwd="/", text=True, input=input,
-            capture_output=True)
+            env={**self.space.env, "PGHOST": str(self.folder), "PGPORT": str(self.port)}, cwd="/",
+            text=True, input=input, capture_output=True)
         log = self.log.read_text() if self.log.exists() else ""
         assert done.returncode == 0, done.stdout + done.stderr + log[-2000:]
         return done.stdout
@@ -108,6 +113,9 @@ class Postgres:
     def stop(self, mode="fast"):
         """`immediate` is a crash."""
         self.run("pg_ctl", "stop", "--wait", "-D", self.folder / "data", "-m", mode)
+
+    def promote(self):
+        self.run("pg_ctl", "promote", "--wait", "-D", self.folder / "data")
 
     def sql(self, text, database="queue"):
         """Its rows, each a list of strings."""
@@ -254,6 +262,13 @@ class Cluster:
             host.call("cluster", "init", self.url)
         host.call("cluster", "join", self.url)
         return host
+
+    def add_replica(self):
+        """Call before any host joins, since the URL then names both servers."""
+        replica = Postgres(self.lab, self.hub, self.postgres.settings, primary=self.postgres)
+        self.url = self.url.replace("/queue", f",{NETWORK}.1:{replica.port}/queue")
+        until(lambda: self.postgres.sql("SELECT state FROM pg_stat_replication") == [["streaming"]])
+        return replica
 
     def scheduler(self):
         """The host that holds the lock and has raised the epoch, or None."""

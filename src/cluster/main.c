@@ -32,7 +32,7 @@ static const struct subcommand verbs[] = {
     [VERB_PROXY] =
         {"--link",
          NULL,
-         {.command = true, .min_operands = 2, .max_operands = 2, .operand = "an operand"}},
+         {.command = true, .min_operands = 2, .max_operands = 3, .operand = "an operand"}},
     [VERB_CONTROLLER] = {"--head",
                          NULL,
                          {.min_operands = 1, .max_operands = 1, .operand = "an operand"}},
@@ -66,7 +66,7 @@ static void forget_libpq_variables(void)
 }
 
 /* `identity` is NULL for the controller. */
-static int help_daemon(const char *kind, const char *identity)
+static int help_daemon(const char *kind, const char *identity, const char *instance_ids)
 {
     struct error err;
     AUTO_INSTANCE struct instance instance = {0};
@@ -75,7 +75,7 @@ static int help_daemon(const char *kind, const char *identity)
     int result = instance_find(
         &instance, string_equal(kind, "system") ? INSTANCE_SYSTEM : INSTANCE_PRIVATE, &err);
     if (result == 0 && identity)
-        return db_proxy_run(&instance, identity);
+        return db_proxy_run(&instance, identity, instance_ids);
     if (result == 0 && controller_run(&instance, &err) == 0)
         return 0;
     log_notice("%s: %s", identity ? "the database proxy" : "no longer scheduling", err.text);
@@ -109,7 +109,8 @@ int main(int argc, char **argv)
     if (status != PROGRAM_CONTINUE)
         return status;
     if (arguments.subcommand == VERB_PROXY || arguments.subcommand == VERB_CONTROLLER)
-        return help_daemon(arguments.operands[0], arguments.operands[1]);
+        return help_daemon(arguments.operands[0], arguments.operands[1],
+                           arguments.operand_count > 2 ? arguments.operands[2] : "");
     struct error err;
     if (administer(&arguments, &err) == 0)
         return fflush(stdout) != 0;

@@ -118,7 +118,11 @@ int daemon_start(struct daemon *d, struct error *err)
     struct node_setup setup = {instance,       d->settings.config, d->boot,   events,
                                d->state.store, d->user_db,         d->server, d->state.claims};
     if (!(d->node = local_node_open(setup, err)) ||
-        !(d->agent = agent_open(d->node, events, d->state.identity, err)))
+        !(d->agent =
+              agent_open(d->node,
+                         (struct agent_setup){events, d->state.identity, d->state.stamp.lineage,
+                                              d->state.instance_id.text},
+                         err)))
         return -1;
     d->hook = hook_new(events, d->node->manager, instance->host.name);
     int64_t held = 0;

@@ -7,11 +7,17 @@
 const char *doctor_cluster(struct context *context)
 {
     const json_t *cluster = json_object_get(context->status, "cluster");
-    if (json_object_get(context->status, "cluster_problem"))
+    const char *problem = json_get_string(context->status, "cluster_problem", NULL);
+    if (problem)
+        context_report(context, LEVEL_ERROR,
+                       "do as it says, or see that PostgreSQL is up; if its URL has changed, run "
+                       "'gpulot cluster join URL'",
+                       "%s", cell_of(context->status, "cluster_problem").text);
+    if (json_object_get(cluster, "loss"))
         context_report(
-            context, LEVEL_ERROR,
-            "see that PostgreSQL is up; if its URL has changed, run 'gpulot cluster join URL'",
-            "%s", cell_of(context->status, "cluster_problem").text);
+            context, LEVEL_WARNING,
+            "submit or cancel again what was lost; 'gpulot jobs' says which jobs are held", "%s",
+            cell_of(cluster, "loss").text);
     int64_t silent =
         json_get_integer(cluster, "hosts", 0) - json_get_integer(cluster, "hosts_heard", 0);
     if (silent)

@@ -78,6 +78,12 @@ json_t *node_status_to_json(const struct node_status *status)
                   "refused", status->refused, "obstacle", start_obstacle_name(status->obstacle),
                   "rendezvous", rendezvous_to_json(&status->rendezvous), "run",
                   record->grant.task_count ? attempt_record_to_json(record) : NULL));
+    const struct launch_receipt *receipt = &status->receipt;
+    if (receipt->stamp_ms)
+        json_object_set_new(json, "receipt",
+                            json_pack("{sI ss sI sb}", "stamp", (json_int_t)receipt->stamp_ms, "id",
+                                      job_id_label(receipt->id).text, "uid",
+                                      (json_int_t)receipt->owner, "spans", receipt->multi_node));
     return json;
 }
 
@@ -95,4 +101,10 @@ void node_status_from_json(struct node_status *status, const json_t *json)
     if (attempt_record_from_json(&status->record, json_object_get(json, "run"), NULL) < 0)
         attempt_record_clear(&status->record);
     STRING_COPY(status->record.token, json_get_string(json, "token", ""));
+    const json_t *receipt = json_object_get(json, "receipt");
+    struct job_id id;
+    if (receipt && job_id_from_json(json_object_get(receipt, "id"), &id, NULL) == 0)
+        status->receipt = (struct launch_receipt){json_get_integer(receipt, "stamp", 0), id,
+                                                  (uid_t)json_get_integer(receipt, "uid", UNKNOWN),
+                                                  json_get_bool(receipt, "spans")};
 }

@@ -1,6 +1,7 @@
 /* status.h - what a node says about its part of an attempt. A node on the manager's own host and
  * one across a cluster say the same. */
 #pragma once
+#include "job/id.h"
 #include "job/record.h"
 
 /* Where the first host of a job listens for the others. Zero is none. */
@@ -40,6 +41,15 @@ struct node_status {
     enum start_obstacle obstacle; /* with an end of JOB_FAILED, or with `refused` */
     struct rendezvous rendezvous;
     struct attempt_record record; /* only the token, if nothing ran */
+
+    /* A cluster's node adds this, for a controller whose database has lost the attempt. Zero is
+     * none. */
+    struct launch_receipt {
+        int64_t stamp_ms; /* of the launch */
+        struct job_id id;
+        uid_t owner;
+        bool multi_node;
+    } receipt;
 };
 
 /* With this state and a copy of `reason`, and nothing else known. */

@@ -71,6 +71,9 @@ struct executor_ops {
     /* Reports whatever is known and has yet to be reported. This may end jobs. May be NULL. */
     void (*refresh)(struct executor *executor);
 
+    /* Called often during long work, so that it can show that the manager is alive. May be NULL. */
+    void (*keep_alive)(struct executor *executor);
+
     /* Of the `gpulot run` of a job that waits. */
     enum client_state (*client_state)(struct executor *executor, struct submission *submission);
 

@@ -73,6 +73,13 @@ void manager_pause(struct manager *m, const char *problem)
     m->paused = true;
 }
 
+void manager_keep_alive(void *manager)
+{
+    struct executor *executor = ((struct manager *)manager)->executor;
+    if (executor->ops->keep_alive)
+        executor->ops->keep_alive(executor);
+}
+
 void manager_refresh(struct manager *m)
 {
     if (m->executor->ops->refresh)

@@ -101,5 +101,8 @@ void manager_tick(struct manager *m);
 /* Has the next step make a pass. A deep one looks much further down the queue. */
 void manager_want_pass(struct manager *m, bool deep);
 
+/* Call often during work that may take seconds. */
+void manager_keep_alive(void *manager);
+
 /* Starts nothing more until the next tick. Waiting jobs give `problem` as their reason. */
 void manager_pause(struct manager *m, const char *problem);

@@ -48,3 +48,38 @@ int manager_hold_restored(struct manager *m, job_proof *is_proven, void *context
     store_want_sync(m->store);
     return 0;
 }
+
+int manager_release_restored(struct manager *m, struct error *err)
+{
+    AUTO_FREE void **submissions = map_values(&m->submissions);
+    AUTO_FREE struct job **held = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < m->submissions.count; i++) {
+        const struct submission *submission = submissions[i];
+        for (struct job *job = submission->jobs; job < submission->jobs + submission->count;
+             job++) {
+            if (job->may_have_run && holder_of(job) == submission->owner->uid)
+                *ARRAY_PUSH(held, count) = job;
+        }
+    }
+    return job_transition(m, held, count, (struct transition){.state = JOB_QUEUED}, err);
+}
+
+int manager_adopt_attempt(struct manager *m, struct job *job, const struct attempt_record *record,
+                          int64_t started_ms, struct error *err)
+{
+    if (job->state == JOB_HELD &&
+        job_transition(m, &job, 1, (struct transition){.state = JOB_QUEUED}, err) < 0)
+        return -1;
+    job->attempt = attempt_new(record->token, &record->grant, started_ms);
+    if (job_transition(m, &job, 1, (struct transition){.state = JOB_RUNNING}, err) < 0) {
+        attempt_free(TAKE(job->attempt));
+        return -1;
+    }
+    struct grant grant = {0};
+    grant_copy(&grant, &record->grant);
+    queue_start(job->submission->queue, &job->entry, &grant, m->clock.wall_ms());
+    job->entry.started_ms = started_ms;
+    job_emit(m, JOB_LAUNCHED, job);
+    return 0;
+}

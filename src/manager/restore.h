@@ -1,6 +1,7 @@
 /* restore.h - what the manager does about a store that is older than the world, as one restored
  * from a backup is. Such a store lacks whatever happened after it was copied. */
 #pragma once
+#include "job/record.h"
 #include "manager/manager.h"
 
 /* Whether there is proof that the store is right about this job: that a waiting one has not been
@@ -17,3 +18,13 @@ typedef bool job_proof(const struct job *job, void *context);
  * The store is not synced. Numbers that were given out since are for store_skip_numbers. */
 MUST_USE int manager_hold_restored(struct manager *m, job_proof *is_proven, void *context,
                                    int64_t *held, struct error *err);
+
+/* Queues again the jobs that are held only because they may have run. There is proof now that they
+ * have not. */
+MUST_USE int manager_release_restored(struct manager *m, struct error *err);
+
+/* Makes a waiting job active, with an attempt that the store has lost and one host still knows of.
+ * The executor is not told. */
+MUST_USE int manager_adopt_attempt(struct manager *m, struct job *job,
+                                   const struct attempt_record *record, int64_t started_ms,
+                                   struct error *err);

@@ -27,8 +27,13 @@ void snapshot_take(struct snapshot *snapshot, struct manager *m, struct job_id p
         queue = snapshot->empty_queue = queue_new(1);
     struct pool *pool = snapshot->hosts.pool = pool_new();
     snapshot->parent = parent;
-    snapshot->pass =
-        (struct sched_pass){queue, pool, m->workload, m->clock.wall_ms(), .depth = DRY_RUN_DEPTH};
+    snapshot->pass = (struct sched_pass){queue,
+                                         pool,
+                                         m->workload,
+                                         m->clock.wall_ms(),
+                                         .depth = DRY_RUN_DEPTH,
+                                         .on_progress = manager_keep_alive,
+                                         .progress_context = m};
     m->executor->ops->fill_pool(m->executor, parent, detail, &snapshot->hosts);
     for (size_t i = 0; detail != POOL_BARE && i < queue->running_count; i++)
         pool_charge(pool, &queue->running[i]->grant, queue->running[i]->name);

@@ -113,7 +113,7 @@ static int start(struct exporter *exporter, const struct monitoring_config *conf
     int fd = listen_at(config->metrics_address, port, err);
     if (fd < 0)
         return -1;
-    struct evhttp *http = exporter->http = evhttp_new(exporter->agent->events);
+    struct evhttp *http = exporter->http = evhttp_new(exporter->agent->setup.events);
     if (!http || evhttp_accept_socket(http, fd) < 0)
         abort(); /* they fail only for want of memory */
     evhttp_set_allowed_methods(http, EVHTTP_REQ_GET);

@@ -9,9 +9,9 @@
 struct connection {
     struct store store;
     PGconn *conn;
-    struct map statements; /* from SQL to its name on the server */
-    int unread;            /* commands sent whose results are yet to be read */
-    int64_t epoch;         /* that postgres_fence set, or 0 */
+    struct map statements;  /* from SQL to its name on the server */
+    int unread;             /* commands sent whose results are yet to be read */
+    int64_t epoch, version; /* that postgres_fence set, or 0 */
     bool in_transaction, notified;
     struct error failure;
 };

@@ -129,8 +129,11 @@ static int next_row(struct query *query, struct error *err)
 static int open_transaction(struct connection *c, struct error *err)
 {
     struct query begin = query_begin(&c->store, "BEGIN");
-    struct query fence = query_begin(&c->store, "SELECT fence(?1) FROM cluster WHERE epoch <> ?1");
+    struct query fence =
+        query_begin(&c->store, "SELECT fence(?1) WHERE NOT EXISTS (SELECT FROM cluster WHERE epoch "
+                               "= ?1 AND xmin::text::bigint = ?2)");
     query_integer(&fence, c->epoch);
+    query_integer(&fence, c->version);
     c->in_transaction = true;
     return send_query(c, &begin, err) < 0 ? -1 : send_query(c, &fence, err);
 }
@@ -237,7 +240,17 @@ int postgres_script(struct store *store, const char *sql, struct error *err)
     return c->failure.kind ? -1 : 0;
 }
 
-void postgres_fence(struct store *store, int64_t epoch)
+void postgres_fence(struct store *store, int64_t epoch, int64_t version)
 {
     connection_of(store)->epoch = epoch;
+    connection_of(store)->version = version;
+}
+
+int postgres_check_fence(struct store *store, struct error *err)
+{
+    struct connection *c = connection_of(store);
+    struct query nothing = query_begin(store, "SELECT");
+    if (c->in_transaction ? send_query(c, &nothing, err) < 0 : open_transaction(c, err) < 0)
+        return -1;
+    return drain(c, NULL, err);
 }

@@ -33,5 +33,8 @@ MUST_USE int postgres_notified(struct store *store, struct error *err);
 bool postgres_has_notification(struct store *store);
 
 /* Groups later writes into one transaction for each store_sync. A transaction fails unless the
- * cluster's epoch is still `epoch`. */
-void postgres_fence(struct store *store, int64_t epoch);
+ * cluster's row has this epoch and version. A restore from a dump gives every row a new version. */
+void postgres_fence(struct store *store, int64_t epoch, int64_t version);
+
+/* Begins such a transaction, unless one is open. Either way the server hears from us. */
+MUST_USE int postgres_check_fence(struct store *store, struct error *err);

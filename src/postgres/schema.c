@@ -48,6 +48,15 @@ static const char *const migrations[] = {
 };
 _Static_assert(CLUSTER_FIRST_NUMBER == 1000001, "the first migration has this number");
 
+/* From PostgreSQL 15 an unlogged table's sequence is unlogged too, and a replica that is promoted
+ * may find it unreadable. */
+static const char make_sequence_logged[] =
+    "DO $$ BEGIN IF (SELECT relpersistence FROM pg_class WHERE oid = to_regclass('mail_id_seq')) = "
+    "'u' THEN"
+    " LOCK mail; DROP SEQUENCE mail_id_seq CASCADE; CREATE SEQUENCE mail_id_seq OWNED BY mail.id;"
+    " PERFORM setval('mail_id_seq', max(id)) FROM mail;"
+    " ALTER TABLE mail ALTER id SET DEFAULT nextval('mail_id_seq'); END IF; END $$;";
+
 /* How many migrations have been made, which is 0 if there is no cluster here. */
 static int64_t count_migrations(struct store *store, struct error *err)
 {
@@ -87,7 +96,7 @@ static int64_t migrate(struct store *store, bool creates, struct error *err)
     if (script.length)
         text_addf(&script, "UPDATE cluster SET format = %d, migrations = %d;",
                   CLUSTER_FORMAT_VERSION, (int)known);
-    text_add(&script, "COMMIT");
+    text_addf(&script, "%sCOMMIT", make_sequence_logged);
     return postgres_script(store, script.data, err) < 0 ? -1 : made;
 }
 
@@ -122,15 +131,73 @@ int postgres_try_lock(struct store *store, struct error *err)
     }
 }
 
-int64_t postgres_lead(struct store *store, const char *host, struct error *err)
+/* What changes when the database is restored, promoted or restarted. */
+#define READ_MARKS                                                                \
+    "epoch, xmin::text::bigint, left(pg_walfile_name(pg_current_wal_lsn()), 8), " \
+    "'jobs'::regclass::oid::text,"                                                \
+    " current_setting('synchronous_standby_names') <> '' AND "                    \
+    "current_setting('synchronous_commit') NOT IN ('off', 'local'),"              \
+    " extract(epoch FROM pg_postmaster_start_time())::text"
+
+static json_t *marks_of(const struct query *query)
 {
-    if (migrate(store, false, err) < 0)
+    return json_pack("{sI sI ss ss sb ss}", "epoch", (json_int_t)column_known(query, 0), "version",
+                     (json_int_t)column_known(query, 1), "timeline", column_string(query, 2),
+                     "tables", column_string(query, 3), "synchronous", (int)column_known(query, 4),
+                     "start", column_string(query, 5));
+}
+
+static bool agree(const json_t *a, const json_t *b, const char *key)
+{
+    return json_equal(json_object_get(a, key), json_object_get(b, key));
+}
+
+/* `then` is what the last controller stored as it took over. */
+static enum continuity compare_marks(const json_t *then, const json_t *now)
+{
+    if (!json_get_integer(now, "epoch", 0))
+        return DATABASE_SAME; /* it has never had a controller */
+    if (!agree(then, now, "epoch"))
+        return DATABASE_RESTARTED; /* the last controller was of release 0.1.0, which stored nothing
+                                    */
+    if (!agree(then, now, "version") || !agree(then, now, "tables"))
+        return DATABASE_REPLACED;
+    if (!agree(then, now, "timeline"))
+        return json_get_bool(then, "synchronous") ? DATABASE_RESTARTED : DATABASE_REPLACED;
+    return agree(then, now, "start") ? DATABASE_SAME : DATABASE_RESTARTED;
+}
+
+int64_t postgres_lead(struct store *store, const char *host, enum continuity *continuity,
+                      struct error *err)
+{
+    AUTO_TEXT struct text stored = {0};
+    AUTO_QUERY struct query before = query_begin(store, "SELECT " READ_MARKS " FROM cluster");
+    AUTO_QUERY struct query after = query_begin(
+        store, "UPDATE cluster SET epoch = epoch + 1, leader = ? RETURNING " READ_MARKS);
+    query_string(&after, host);
+    if (query_row(&before, err) < 0 || store_kv_get(store, "store", "server", &stored, err) < 0 ||
+        migrate(store, false, err) < 0 || postgres_script(store, "BEGIN", err) < 0 ||
+        query_row(&after, err) < 0)
         return -1;
+    AUTO_JSON json_t *then = json_loads(text_get(&stored), 0, NULL);
+    AUTO_JSON json_t *found = marks_of(&before), *now = marks_of(&after);
+    *continuity =
+        MAX(compare_marks(then, found), (enum continuity)json_get_integer(then, "unchecked", 0));
+
+    /* A controller that dies before it has checked the hosts leaves that to the next. */
+    json_object_set_new(now, "unchecked", json_integer(*continuity));
+    AUTO_FREE char *text = json_compact(now);
+    if (store_kv_put(store, "store", "server", text, err) < 0 ||
+        postgres_script(store, "COMMIT", err) < 0 || store_load(store, err) < 0)
+        return -1;
+    postgres_fence(store, column_known(&after, 0), column_known(&after, 1));
+    return column_known(&after, 0);
+}
+
+int postgres_note_checked(struct store *store, struct error *err)
+{
     AUTO_QUERY struct query query =
-        query_begin(store, "UPDATE cluster SET epoch = epoch + 1, leader = ? RETURNING epoch");
-    query_string(&query, host);
-    if (query_row(&query, err) < 0 || store_load(store, err) < 0)
-        return -1;
-    postgres_fence(store, column_known(&query, 0));
-    return column_known(&query, 0);
+        query_begin(store, "UPDATE notes SET value = (value::jsonb - 'unchecked')::text WHERE "
+                           "topic = 'store' AND key = 'server'");
+    return query_run(&query, err);
 }

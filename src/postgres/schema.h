@@ -19,6 +19,18 @@ char *schema_cluster_id(struct store *store, struct error *err);
 /* 1 if this connection now holds LEADER_LOCK until it closes; 0 if another holds it; or -1. */
 MUST_USE int postgres_try_lock(struct store *store, struct error *err);
 
+/* What has become of the database since the last controller took over. In rising order of doubt. */
+enum continuity {
+    DATABASE_SAME,
+    DATABASE_RESTARTED, /* or a synchronous replica has taken over; a copy of its files looks the
+                           same */
+    DATABASE_REPLACED,  /* by a dump, an earlier point in time, or a replica that may have lagged */
+};
+
 /* Call with LEADER_LOCK held. Migrates the tables, raises the epoch, and fences the store with the
  * new epoch. Returns the epoch, or -1. */
-MUST_USE int64_t postgres_lead(struct store *store, const char *host, struct error *err);
+MUST_USE int64_t postgres_lead(struct store *store, const char *host, enum continuity *continuity,
+                               struct error *err);
+
+/* Until this is stored, each later controller is given the same doubt. */
+MUST_USE int postgres_note_checked(struct store *store, struct error *err);

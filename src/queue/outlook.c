@@ -52,6 +52,7 @@ static bool say_impossible(const struct pool *pool, const struct request *reques
 bool outlook_reason(const struct sched_pass *pass, const struct queue_entry *entry,
                     struct text *reason)
 {
+    sched_pass_note_progress(pass);
     if (queue_entry_throttled(entry)) {
         text_addf(reason, "%d of its array %s running, and --max-running is %d",
                   entry->throttle->running, entry->throttle->running == 1 ? "is" : "are",
@@ -121,6 +122,7 @@ int64_t outlook_start_ms(const struct sched_pass *pass, const struct queue_entry
     future_run_out(&empty);
     AUTO_GRANT struct grant grant = {0};
     for (size_t i = 0; i < *ahead && future.at_ms != NEVER_MS; i++) {
+        sched_pass_note_progress(pass);
         if (place_fits(empty.pool, before[i]->request) &&
             future_place(&future, before[i]->request, &grant))
             future_start(&future, before[i], &grant);

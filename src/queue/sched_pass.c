@@ -103,6 +103,7 @@ bool sched_pass_run(struct sched_pass *pass)
     size_t account = 0;
     struct queue_entry *entry;
     while ((entry = next_entry(queue, &account)) && walk.skipped_count < pass->depth) {
+        sched_pass_note_progress(pass);
         enum outcome outcome = try_entry(&walk, entry, &at_limit[account]);
         if (outcome == STOPPED || (!pass->start && pass->reservation.entry))
             break;

@@ -15,11 +15,22 @@ struct sched_pass {
     bool (*start)(struct queue_entry *entry, const struct grant *grant, void *context);
     void *context;
 
+    /* Called before each entry is tried or explained, since that may add up to seconds. May be
+     * NULL. */
+    void (*on_progress)(void *context);
+    void *progress_context;
+
     struct reservation reservation;
 };
 
 /* Returns whether it reached the end of the queue. Clear the reservation afterwards. */
 bool sched_pass_run(struct sched_pass *pass);
+
+static inline void sched_pass_note_progress(const struct sched_pass *pass)
+{
+    if (pass->on_progress)
+        pass->on_progress(pass->progress_context);
+}
 
 /* Whether starting `gpu_milli` more would take the entry's owner past their limit on cards. */
 bool queue_entry_over_limit(const struct queue_entry *entry, int64_t gpu_milli);

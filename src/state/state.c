@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -98,6 +99,18 @@ static int open_claims(struct state *state, const struct instance *instance, str
     return state->claims ? 0 : -1;
 }
 
+static struct label identify_instance(int folder_fd)
+{
+    struct stat status = {0};
+    fstat(folder_fd, &status);
+    AUTO_FREE char *boot = boot_id();
+    AUTO_FREE char *facts =
+        xasprintf("%s %jx %jx", boot, (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    struct label id;
+    snprintf(id.text, sizeof id.text, "%016" PRIx64, bytes_hash(facts, strlen(facts)));
+    return id;
+}
+
 int state_open(struct state *state, const struct instance *instance, struct error *err)
 {
     *state = STATE_INIT;
@@ -106,6 +119,7 @@ int state_open(struct state *state, const struct instance *instance, struct erro
         instance_make_socket_folder(instance, err) < 0)
         return -1;
     state->folder_fd = open(instance->state_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    state->instance_id = identify_instance(state->folder_fd);
     if (!instance->system)
         flock(state->folder_fd, LOCK_SH | LOCK_NB); /* systemd-tmpfiles skips such a folder */
     AUTO_FREE char *path = store_path(instance);

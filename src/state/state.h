@@ -11,6 +11,7 @@ struct state {
     bool is_served; /* state_open failed because another daemon answers on the socket */
     struct store *store;
     char *identity;               /* of the store: only its copies have it too */
+    struct label instance_id;     /* of this boot and this very folder: no copy has it */
     struct store_verdict verdict; /* on the store as it was opened */
     struct stamp stamp;
     int64_t filed_syncs; /* of the stamp in the state folder */

@@ -70,11 +70,12 @@ static int attach_client(struct agent *a, struct node_job *job, struct error *er
     return 0;
 }
 
-static int take_cards(struct agent *a, struct node_job *job, struct error *err)
+static int take_cards(struct agent *a, struct node_job *job, int64_t stamp_ms, struct error *err)
 {
     if (node_job_is_foreground(job) && attach_client(a, job, err) < 0)
         return -1;
-    if (node_job_take_cards(job, err) == 0 && cluster_job_add(a, job, &job->launch.spec, err) == 0)
+    if (node_job_take_cards(job, err) == 0 &&
+        cluster_job_add(a, job, &job->launch.spec, stamp_ms, err) == 0)
         return 0;
     if (err->kind != ERROR_BUSY)
         manager_pause(a->node->manager, err->text);
@@ -83,7 +84,7 @@ static int take_cards(struct agent *a, struct node_job *job, struct error *err)
 }
 
 /* ERROR_BUSY if it cannot run here now, and ERROR_CLOSED if nobody wants it any more. */
-static int take_on(struct agent *a, const char *token, struct node_launch *launch,
+static int take_on(struct agent *a, const char *token, int64_t stamp_ms, struct node_launch *launch,
                    struct error *err)
 {
     struct local_node *n = a->node;
@@ -105,18 +106,20 @@ static int take_on(struct agent *a, const char *token, struct node_launch *launc
     if (!launch->may_begin && launch->job.rank == 0)
         job->rendezvous = launch_env_rendezvous(a);
     SWAP(job->launch, launch->job);
-    if (take_cards(a, job, err) == 0)
+    if (take_cards(a, job, stamp_ms, err) == 0)
         return 0;
     node_job_abandon(job);
     return -1;
 }
 
-void accept_launch(struct agent *a, const char *token, struct node_launch *launch)
+void accept_launch(struct agent *a, const struct cluster_msg *msg)
 {
+    const char *token = msg->token;
+    struct node_launch *launch = msg->launch;
     struct error err;
     struct label id = job_id_label(launch->job.id);
     if (strlen(token) != TOKEN_SIZE - 1 || map_get(&a->jobs, token) ||
-        take_on(a, token, launch, &err) == 0)
+        take_on(a, token, msg->stamp.time_ms, launch, &err) == 0)
         return;
     log_notice("job %s is given back: %s", id.text, err.text);
     report_if_changed(a, true);

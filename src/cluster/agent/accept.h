@@ -2,5 +2,5 @@
 #pragma once
 #include "cluster/agent/agent.h"
 
-/* Checks the launch against the cards as they are now. It may take over what `launch` owns. */
-void accept_launch(struct agent *a, const char *token, struct node_launch *launch);
+/* Checks the launch against the cards as they are now. It may take over what msg->launch owns. */
+void accept_launch(struct agent *a, const struct cluster_msg *msg);

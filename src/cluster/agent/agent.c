@@ -2,16 +2,18 @@
 
 #include <stdlib.h>
 #include <sys/queue.h>
-#include <sys/random.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "cluster/agent/accept.h"
 #include "cluster/agent/cluster_job.h"
 #include "cluster/agent/forward.h"
+#include "cluster/agent/identity.h"
 #include "cluster/agent/logs.h"
 #include "cluster/agent/proxy_client.h"
 #include "cluster/agent/report.h"
@@ -61,9 +63,16 @@ static void on_message(const struct text *bytes, void *context)
     STAILQ_INSERT_TAIL(&a->inbox, entry, link);
 }
 
-static void on_proxy_failure(const char *reason, void *context)
+static int prepare_proxy(struct strings *operands, void *context, struct error *err)
+{
+    return identity_present(context, operands, err);
+}
+
+static void on_proxy_failure(const char *reason, bool is_clone, void *context)
 {
     struct agent *a = context;
+    if (is_clone)
+        identity_renounce(a);
     if (a->epoch || !string_equal(a->outage, reason))
         log_notice("the cluster cannot be reached: %s", reason);
     disconnect(a, reason);
@@ -71,17 +80,24 @@ static void on_proxy_failure(const char *reason, void *context)
     rpc_server_wake(a->node->server);
 }
 
+static int make_log_folder(const struct instance *instance, const char *folder, struct error *err)
+{
+    mode_t umask_before = umask(022);
+    int made = folder_make(folder, instance->system ? 0711 : 0700, err);
+    umask(umask_before);
+    return made;
+}
+
 int agent_set_cluster(struct agent *a, const char *cluster_id, struct error *err)
 {
     const struct instance *instance = a->node->instance;
     AUTO_FREE char *folder =
         cluster_id ? xasprintf("%s/logs/%s", instance->state_folder, cluster_id) : NULL;
-    mode_t umask_before = umask(022);
-    int made = folder ? folder_make(folder, instance->system ? 0711 : 0700, err) : 0;
-    umask(umask_before);
-    if (made < 0)
+    int made = folder ? make_log_folder(instance, folder, err) : 0;
+    struct ledger ledger = {0};
+    if (made < 0 || (cluster_id && ledger_open(&ledger, a->node->store, cluster_id, err) < 0))
         return -1;
-
+    a->ledger = ledger;
     proxy_client_free(TAKE(a->proxy));
     a->outage_since_ms = 0;
     disconnect(a, "there has been no word from it yet");
@@ -91,7 +107,7 @@ int agent_set_cluster(struct agent *a, const char *cluster_id, struct error *err
     a->node->cluster_log_folder = a->log_folder = TAKE(folder);
     if (cluster_id)
         a->proxy = proxy_client_new((struct proxy_setup){
-            a->events, instance->system, a->store_identity, on_message, on_proxy_failure, a});
+            a->setup.events, instance->system, prepare_proxy, on_message, on_proxy_failure, a});
     rpc_server_wake(a->node->server);
     return 0;
 }
@@ -102,19 +118,20 @@ static int recover(struct agent *a, struct error *err)
     if (membership ? agent_set_cluster(a, json_get_string(membership, "cluster", ""), err) < 0
                    : err->kind != ERROR_NOT_FOUND)
         return -1;
+    if (!membership && identity_note_lost_membership(a, err) < 0)
+        return -1;
     return cluster_jobs_recover(a, err);
 }
 
-struct agent *agent_open(struct local_node *node, struct event_base *events,
-                         const char *store_identity, struct error *err)
+struct agent *agent_open(struct local_node *node, struct agent_setup setup, struct error *err)
 {
     struct agent *a = xcalloc(1, sizeof *a);
-    *a = (struct agent){node, events, store_identity,
-                        .readers = worker_pool_new(events, READER_TIMEOUT_MS)};
+    *a = (struct agent){node, setup, .readers = worker_pool_new(setup.events, READER_TIMEOUT_MS)};
     STAILQ_INIT(&a->inbox);
     TAILQ_INIT(&a->questions);
-    if (getrandom(&a->rpc_id_base, sizeof a->rpc_id_base, 0) < 0)
-        abort();
+    char name[RANDOM_NAME_SIZE];
+    random_name(name);
+    a->rpc_id_base = bytes_hash(name, strlen(name));
     if (recover(a, err) == 0)
         return a;
     agent_close(a);
@@ -148,13 +165,20 @@ void agent_send(struct agent *a, const char *host, struct cluster_msg msg)
     proxy_client_send(a->proxy, host, &msg);
 }
 
-static void say_hello(struct agent *a)
+/* With `history_after`, it adds the ends that were acknowledged after that stamp. */
+static void say_hello(struct agent *a, int64_t history_after)
 {
-    size_t count = 0;
-    AUTO_FREE struct node_status *statuses = cluster_jobs_statuses(a, &count);
-    agent_send(a, TO_CONTROLLER,
-               (struct cluster_msg){MSG_HELLO, .report = report_renew(a), .statuses = statuses,
-                                    .status_count = count});
+    struct cluster_msg hello = {MSG_HELLO, .report = report_renew(a), .stamp = a->ledger.seen,
+                                .history.after = history_after};
+    if (history_after)
+        hello.history.complete =
+            ledger_read(&a->ledger, history_after, &hello.statuses, &hello.status_count);
+    size_t owned = hello.status_count;
+    cluster_jobs_add_statuses(a, &hello.statuses, &hello.status_count);
+    agent_send(a, TO_CONTROLLER, hello);
+    while (owned)
+        node_status_clear(&hello.statuses[--owned]);
+    free(hello.statuses);
     forward_all_again(a);
     a->hello_due = false;
 }
@@ -168,7 +192,8 @@ static void on_connected(struct agent *a, const struct cluster_msg *msg)
     free(a->address);
     a->address = xstrdup(msg->address);
     log_notice("linked to the cluster, which %s schedules", msg->leader);
-    say_hello(a);
+    identity_confirm(a);
+    say_hello(a, 0);
 }
 
 /* If this fails, the controller goes on keeping the drain itself. */
@@ -184,7 +209,14 @@ static void take_drain(struct agent *a, const char *reason)
 static void read_message(struct agent *a, struct cluster_msg *msg)
 {
     struct rpc_server *server = a->node->server;
+    /* A database that is restored from a dump has the messages of that time in it. */
+    if (msg->stamp.time_ms && msg->stamp.time_ms < a->ledger.seen.time_ms)
+        return;
+    ledger_note_stamp(&a->ledger, msg->stamp);
     switch (msg->kind) {
+    case MSG_GET_HISTORY:
+        say_hello(a, msg->history.after);
+        break;
     case MSG_CONNECTED:
         on_connected(a, msg);
         break;
@@ -207,7 +239,7 @@ static void read_message(struct agent *a, struct cluster_msg *msg)
         forward_take_reply(a, msg);
         break;
     case MSG_LAUNCH:
-        accept_launch(a, msg->token, msg->launch);
+        accept_launch(a, msg);
         break;
     default:
         cluster_jobs_take_message(a, msg);
@@ -224,7 +256,7 @@ void agent_read_messages(struct agent *a)
         drop_first_message(a);
     }
     if (a->hello_due && a->epoch)
-        say_hello(a);
+        say_hello(a, 0);
 }
 
 void agent_flush(struct agent *a)
@@ -240,6 +272,10 @@ void agent_tick(struct agent *a)
         return;
     proxy_client_tick(a->proxy);
     cluster_jobs_deliver_signals(a);
+    /* The state folder makes its own again, and so tells that nobody is removing it whole. */
+    AUTO_FREE char *logs = xasprintf("%s/logs", a->node->instance->state_folder);
+    if (access(a->log_folder, F_OK) < 0 && access(logs, F_OK) == 0)
+        IGNORE(make_log_folder(a->node->instance, a->log_folder, NULL));
     logs_prune(a);
     if (clock_steady_ms() - a->scanned_at_ms >= SCAN_EVERY_MS) {
         a->scanned_at_ms = clock_steady_ms();

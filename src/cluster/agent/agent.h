@@ -6,13 +6,20 @@
 #pragma once
 #include <sys/queue.h>
 
+#include "cluster/agent/ledger.h"
 #include "cluster/proto/message.h"
 #include "node/local_node.h"
 
+/* All of it is borrowed. */
+struct agent_setup {
+    struct event_base *events;
+    const char *store_identity, *lineage;
+    const char *instance_id; /* names this boot and this very state folder, and no copy of it */
+};
+
 struct agent {
     struct local_node *node;
-    struct event_base *events;
-    const char *store_identity;
+    struct agent_setup setup;
 
     char *cluster_id; /* NULL unless the host has joined one; so are the next two */
     char *log_folder;
@@ -22,12 +29,14 @@ struct agent {
     int64_t session_id;
     bool welcomed; /* by that controller */
     bool hello_due;
+    bool joining;      /* an administrator has just said that this is the host of its name */
     char outage[1024]; /* why none can be reached */
     int64_t outage_since_ms, proxy_failures;
     char *address; /* as the database sees us, or NULL */
     STAILQ_HEAD(, inbox_entry) inbox;
 
     struct map jobs; /* by token, until the controller has acknowledged the job's end */
+    struct ledger ledger;
     int64_t ended_counts[JOB_STATE_COUNT];
     struct backlog *backlog; /* the cluster's, while its controller is on this host; or NULL */
 
@@ -41,9 +50,8 @@ struct agent {
 };
 
 /* Takes up the cluster's jobs on this host, and starts the proxy if the host has joined a cluster.
- * The arguments are borrowed. */
-struct agent *agent_open(struct local_node *node, struct event_base *events,
-                         const char *store_identity, struct error *err);
+ */
+struct agent *agent_open(struct local_node *node, struct agent_setup setup, struct error *err);
 void agent_close(struct agent *a);
 
 /* Puts the host in this cluster, or in none if `cluster_id` is NULL, and connects anew. */

@@ -41,7 +41,9 @@ static int forget(struct cluster_job *job, struct error *err)
 static int store_status(struct cluster_job *job, const struct node_status *status,
                         struct error *err)
 {
-    AUTO_JSON json_t *json = node_status_to_json(status);
+    struct node_status receipted = *status;
+    receipted.receipt = job->status.receipt;
+    AUTO_JSON json_t *json = node_status_to_json(&receipted);
     json_object_update(json, job->description);
     json_object_set_new(json, "signalled", json_integer(job->signalled));
     AUTO_FREE char *text = json_compact(json);
@@ -122,11 +124,13 @@ static json_t *describe(const struct node_job *running, const struct job_spec *s
 }
 
 int cluster_job_add(struct agent *a, struct node_job *running, const struct job_spec *spec,
-                    struct error *err)
+                    int64_t stamp_ms, struct error *err)
 {
     struct cluster_job *job = cluster_job_new(a, running->record.token);
     job->description = describe(running, spec);
     strings_add_all(&job->hosts, &running->launch.hosts);
+    job->status.receipt =
+        (struct launch_receipt){stamp_ms, running->id, running->owner, job->hosts.count > 1};
     /* This first status is not sent: the controller made the grant. */
     struct node_status status = {job_outcome_of(JOB_RUNNING, NULL), running->started_ms,
                                  .record = running->record};
@@ -227,7 +231,7 @@ void cluster_jobs_free(struct agent *a)
 /* One that cannot be forgotten now is reported again at the next hello. */
 static void forget_if_ended(struct cluster_job *job)
 {
-    if (job && !job->running)
+    if (job && !job->running && ledger_add(&job->agent->ledger, &job->status, NULL) == 0)
         IGNORE(forget(job, NULL));
 }
 
@@ -247,13 +251,11 @@ size_t cluster_jobs_count(const struct agent *a)
     return count;
 }
 
-struct node_status *cluster_jobs_statuses(const struct agent *a, size_t *count)
+void cluster_jobs_add_statuses(const struct agent *a, struct node_status **statuses, size_t *count)
 {
     AUTO_FREE void **jobs = map_values(&a->jobs);
-    struct node_status *statuses = NULL;
-    for (size_t i = *count = 0; i < a->jobs.count; i++)
-        *ARRAY_PUSH(statuses, *count) = ((struct cluster_job *)jobs[i])->status;
-    return statuses;
+    for (size_t i = 0; i < a->jobs.count; i++)
+        *ARRAY_PUSH(*statuses, *count) = ((struct cluster_job *)jobs[i])->status;
 }
 
 static void begin(struct node_job *running, struct rendezvous rendezvous)
@@ -299,7 +301,9 @@ void cluster_jobs_take_message(struct agent *a, const struct cluster_msg *msg)
         return;
     if (msg->kind == MSG_START) {
         begin(running, msg->rendezvous);
-    } else if (msg->kind == MSG_STOP && msg->unbegun && running->phase == PHASE_STARTING) {
+    } else if (((msg->kind == MSG_STOP && msg->unbegun) ||
+                (msg->kind == MSG_WITHDRAW && !running->may_begin)) &&
+               running->phase == PHASE_STARTING) {
         node_job_give_back(running, NULL, OBSTACLE_NONE);
     } else if (msg->kind == MSG_STOP) {
         node_job_stop(running, STOP_CANCELLED, msg->reason ? msg->reason : "cancelled");

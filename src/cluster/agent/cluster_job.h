@@ -18,9 +18,9 @@ struct cluster_job {
 };
 
 /* Takes charge of a job that has just taken its cards, and stores it. `spec` is as this host runs
- * it. */
+ * it, and `stamp_ms` is the launch's. */
 MUST_USE int cluster_job_add(struct agent *a, struct node_job *running, const struct job_spec *spec,
-                             struct error *err);
+                             int64_t stamp_ms, struct error *err);
 
 /* Tells the controller that a launch was not accepted. Nothing ran, so this is not stored. */
 void cluster_job_reject(struct agent *a, const char *token, enum job_state state,
@@ -38,8 +38,8 @@ void cluster_jobs_forget_all(struct agent *a);
 /* How many run here. */
 size_t cluster_jobs_count(const struct agent *a);
 
-/* The caller frees the list, whose entries are borrowed. */
-struct node_status *cluster_jobs_statuses(const struct agent *a, size_t *count);
+/* The entries that it adds are borrowed. */
+void cluster_jobs_add_statuses(const struct agent *a, struct node_status **statuses, size_t *count);
 
 /* Acts on a start, stop, signal or acknowledgement. */
 void cluster_jobs_take_message(struct agent *a, const struct cluster_msg *msg);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cluster/agent/cluster_job.h"
 #include "cluster/agent/forward.h"
+#include "cluster/agent/identity.h"
 #include "cluster/proto/membership.h"
 #include "cluster/proto/message.h"
 
@@ -48,7 +49,8 @@ static int check_may_join(const struct agent *a, const char *cluster_id, struct 
 
 static int adopt(struct agent *a, const json_t *membership, struct error *err)
 {
-    if (membership_write(a->node->instance, membership, err) < 0)
+    if ((!membership && identity_forget_cards(a, err) < 0) ||
+        membership_write(a->node->instance, membership, err) < 0)
         return -1;
     return agent_set_cluster(a, json_get_string(membership, "cluster", NULL), err);
 }
@@ -66,6 +68,7 @@ static int begin_joining(struct agent *a, struct rpc *rpc, struct error *err)
         json_object_set_new(body, "former", membership_read(a->node->instance, err));
     rpc->began_ms = clock_steady_ms();
     rpc->cursor = (size_t)a->proxy_failures;
+    a->joining = true;
     return adopt(a, membership, err);
 }
 
@@ -80,6 +83,7 @@ int handle_join(struct agent *a, struct rpc *rpc, struct error *err)
         clock_steady_ms() - rpc->began_ms < WELCOME_WAIT_MS)
         return RPC_AGAIN;
     error_set(err, ERROR_SYSTEM, "%s", a->epoch ? "the cluster does not answer" : a->outage);
+    a->joining = false;
     IGNORE(adopt(a, json_object_get(rpc->request.body, "former"), NULL));
     return -1;
 }

@@ -46,10 +46,10 @@ static void stop(struct proxy_client *proxy, int64_t patience_ms)
     proxy->pid = 0;
 }
 
-static void lose(struct proxy_client *proxy, const char *reason)
+static void lose(struct proxy_client *proxy, const char *reason, bool is_clone)
 {
     stop(proxy, 0);
-    proxy->setup.on_failure(reason, proxy->setup.context);
+    proxy->setup.on_failure(reason, is_clone, proxy->setup.context);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *context)
@@ -63,7 +63,8 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
             return;
         AUTO_FREE char *failure = json_get_bytes(frame.body, "failure");
         if (received < 0 || failure) {
-            lose(proxy, failure ? failure : "gpulot-cluster has died");
+            lose(proxy, failure ? failure : "gpulot-cluster has died",
+                 json_get_bool(frame.body, "clone"));
             return;
         }
         proxy->heard_ms = clock_steady_ms();
@@ -74,11 +75,18 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 
 static int start(struct proxy_client *proxy, struct error *err)
 {
-    proxy->started_ms = proxy->heard_ms = clock_steady_ms();
-    char *argv[] = {"gpulot-cluster", "--link", proxy->setup.system ? "system" : "private",
-                    (char *)proxy->setup.store_identity, NULL};
+    AUTO_STRINGS struct strings argv = {0};
+    strings_split(&argv,
+                  proxy->setup.system ? "gpulot-cluster --link system"
+                                      : "gpulot-cluster --link private",
+                  ' ');
+    int prepared = proxy->setup.prepare(&argv, proxy->setup.context, err);
+    if (prepared)
+        proxy->started_ms = proxy->heard_ms = clock_steady_ms();
+    if (prepared <= 0)
+        return prepared;
     pid_t pid = 0;
-    if ((proxy->fd = helper_start(argv, SOCK_NONBLOCK, &pid, err)) < 0)
+    if ((proxy->fd = helper_start(argv.items, SOCK_NONBLOCK, &pid, err)) < 0)
         return -1;
     proxy->pid = pid;
     proxy->readable =
@@ -116,7 +124,7 @@ void proxy_client_flush(struct proxy_client *proxy)
     struct error err;
     /* Not sooner, since a proxy must not inherit the pipe on which a client waits for our start. */
     if (!proxy->started_ms && start(proxy, &err) < 0)
-        proxy->setup.on_failure(err.text, proxy->setup.context);
+        proxy->setup.on_failure(err.text, false, proxy->setup.context);
     /* If it has failed, reading finds out why. */
     if (proxy->pid && frame_send(&proxy->out, proxy->fd, NULL) == 0)
         event_add(proxy->writable, NULL);
@@ -126,7 +134,7 @@ void proxy_client_tick(struct proxy_client *proxy)
 {
     int64_t now_ms = clock_steady_ms();
     if (proxy->pid && now_ms - proxy->heard_ms > SILENCE_MS)
-        lose(proxy, "the database does not answer");
+        lose(proxy, "the database does not answer", false);
     if (proxy->pid && now_ms - proxy->heartbeat_ms >= HEARTBEAT_MS) {
         AUTO_MESSAGE struct message heartbeat = {.body = json_object()};
         IGNORE(frame_pack(&proxy->out, &heartbeat, NULL));

@@ -4,7 +4,8 @@
  * They exchange frames (api/message.h):
  *
  * - To the proxy: {"to": HOST}, with an encoded cluster message attached.
- * - From the proxy: an encoded cluster message attached; or {"failure": WHY}, just before it exits.
+ * - From the proxy: an encoded cluster message attached; or {"failure": WHY}, just before it exits,
+ *   with "clone" if the host of this name is running elsewhere.
  * - Either way, an empty frame is a heartbeat. */
 #pragma once
 #include "cluster/proto/message.h"
@@ -14,9 +15,12 @@ struct event_base;
 struct proxy_setup {
     struct event_base *events;
     bool system;
-    const char *store_identity; /* borrowed */
+
+    /* Adds the proxy's operands after the first. Returns 1 when it has, 0 if it is too soon, or -1.
+     */
+    int (*prepare)(struct strings *operands, void *context, struct error *err);
     void (*on_message)(const struct text *bytes, void *context);
-    void (*on_failure)(const char *reason, void *context);
+    void (*on_failure)(const char *reason, bool is_clone, void *context);
     void *context;
 };
 

@@ -23,6 +23,7 @@ static struct node_report *make_report(const struct agent *a)
         .problem = xstrdup(n->manager->start_problem),
         .log_folder = xstrdup(a->log_folder),
         .version = xstrdup(GPULOT_VERSION),
+        .lineage = xstrdup(a->setup.lineage),
     };
     node_free(resting);
     AUTO_SNAPSHOT struct snapshot snapshot = {0};

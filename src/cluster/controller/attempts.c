@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "cluster/controller/hosts.h"
+#include "cluster/controller/orphans.h"
 #include "cluster/proto/message.h"
 #include "manager/attempts.h"
 
@@ -48,6 +49,12 @@ void attempts_send_signals(struct controller *c, const struct attempt *attempt)
     send_to_hosts(c, attempt, signal_message(attempt));
 }
 
+/* A mistyped command says nothing about the host. 127 is a shell's status for it. */
+static bool is_commands_fault(const struct node_status *status)
+{
+    return status->obstacle == OBSTACLE_LASTING && status->outcome.exit_code == 127;
+}
+
 /* This may free the job. */
 static void report(struct controller *c, struct job *job, const char *host,
                    const struct node_status *status)
@@ -57,6 +64,8 @@ static void report(struct controller *c, struct job *job, const char *host,
         !job->attempt->stop.cause)
         hosts_note_launch_reject(c, host,
                                  outcome->reason ? outcome->reason : "it could not be started");
+    if (status->obstacle && outcome->reason && !is_commands_fault(status))
+        hosts_note_obstacle(c, host, job->entry.name, outcome->reason);
     IGNORE(attempt_report(c->manager, job, host, status, NULL));
 }
 
@@ -158,21 +167,29 @@ void attempts_clear(struct controller *c)
 void attempts_take_status(struct controller *c, const char *host, const struct node_status *status)
 {
     const char *token = status->record.token;
+    bool lost = !job_find_by_token(c->manager, token) && orphans_take_status(c, host, status);
     struct job *job = job_find_by_token(c->manager, token);
     if (!job_state_active(status->outcome.state))
         add_ack(c, host, token);
     if (job && attempt_is_live_on(job->attempt, host))
         report(c, job, host, status);
-    else if (status->outcome.state == JOB_RUNNING)
+    else if (status->outcome.state == JOB_RUNNING && !lost)
         controller_send(c, host,
                         (struct cluster_msg){MSG_STOP, .token = token,
                                              .reason = "the cluster has given it up"});
 }
 
 /* This may free the job. */
-static void repeat_to_host(struct controller *c, struct job *job, const char *host, bool has_it)
+static void repeat_to_host(struct controller *c, struct job *job, const char *host, bool has_it,
+                           bool recalls_all)
 {
     struct attempt *attempt = job->attempt;
+    if (!has_it && !recalls_all && attempt->may_begin) {
+        AUTO_FREE char *reason =
+            xasprintf("%s has lost its record of the job, so what became of it is unknown", host);
+        report_for_host(c, job, host, JOB_LOST, reason, true);
+        return;
+    }
     if (!has_it && attempt->stop.cause) {
         report_for_host(c, job, host, JOB_CANCELLED, attempt->stop.reason, false);
         return;
@@ -191,9 +208,10 @@ static void repeat_to_host(struct controller *c, struct job *job, const char *ho
 }
 
 void attempts_reconcile(struct controller *c, const char *host, const struct node_status *statuses,
-                        size_t count)
+                        size_t count, bool recalls_all)
 {
     struct map known = {0};
+    orphans_forget_host(c, host);
     for (size_t i = 0; i < count; i++) {
         map_put(&known, statuses[i].record.token, c);
         attempts_take_status(c, host, &statuses[i]);
@@ -201,7 +219,7 @@ void attempts_reconcile(struct controller *c, const char *host, const struct nod
     for (struct job *job = TAILQ_FIRST(&c->manager->active), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         if (attempt_is_live_on(job->attempt, host))
-            repeat_to_host(c, job, host, map_get(&known, job->attempt->record.token));
+            repeat_to_host(c, job, host, map_get(&known, job->attempt->record.token), recalls_all);
     }
     map_clear(&known, NULL);
 }
@@ -231,6 +249,18 @@ void attempts_give_back_stalled(struct controller *c)
             c, host->name,
             (struct cluster_msg){MSG_STOP, .token = attempt->record.token, .reason = reason});
         report_for_host(c, job, host->name, JOB_QUEUED, reason, false);
+    }
+}
+
+void attempts_supersede(struct controller *c, struct job *job)
+{
+    struct job_id id = job->entry.id;
+    for (size_t i = 0; job && job->attempt && i < job->attempt->host_count; i++) {
+        AUTO_STATUS struct node_status status = {job_outcome_of(JOB_QUEUED, NULL),
+                                                 .started_ms = UNKNOWN};
+        AUTO_FREE char *host = xstrdup(job->attempt->hosts[i].name);
+        IGNORE(attempt_report(c->manager, job, host, &status, NULL));
+        job = job_find(c->manager, id);
     }
 }
 

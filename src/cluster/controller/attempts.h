@@ -14,9 +14,10 @@ void attempts_send_signals(struct controller *c, const struct attempt *attempt);
 
 void attempts_take_status(struct controller *c, const char *host, const struct node_status *status);
 
-/* Takes all that a host knows of its jobs, and tells it again what it has missed. */
+/* Takes all that a host knows of its jobs, and tells it again what it has missed. Unless it
+ * `recalls_all`, a job that it lacks may have run, and is lost. */
 void attempts_reconcile(struct controller *c, const char *host, const struct node_status *statuses,
-                        size_t count);
+                        size_t count, bool recalls_all);
 
 /* Acknowledges the ends that have been stored. It is left for the tick, so that a busy queue sends
  * one message for many jobs. */
@@ -24,6 +25,10 @@ void attempts_send_acks(struct controller *c);
 
 /* A job that waits for an unreachable host to be ready has begun nowhere, and is queued again. */
 void attempts_give_back_stalled(struct controller *c);
+
+/* Ends an attempt that the database has, and that is known to have been followed by another. This
+ * may free the job. */
+void attempts_supersede(struct controller *c, struct job *job);
 
 /* How many attempts have not ended on the host. */
 size_t attempts_count_on(const struct controller *c, const char *host);

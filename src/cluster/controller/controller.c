@@ -9,9 +9,12 @@
 #include "cluster/controller/executor.h"
 #include "cluster/controller/handlers.h"
 #include "cluster/controller/hosts.h"
+#include "cluster/controller/orphans.h"
+#include "cluster/controller/rollback.h"
 #include "cluster/controller/settings.h"
 #include "cluster/controller/uid_map.h"
 #include "cluster/db/msg_queue.h"
+#include "cluster/db/presence.h"
 #include "hook/hook.h"
 #include "manager/backlog.h"
 #include "manager/foreground.h"
@@ -24,12 +27,26 @@
 #define IDLE_TIMEOUTS \
     "SET idle_session_timeout = '3s'; SET idle_in_transaction_session_timeout = '3s'"
 #define LIVENESS_CHECK_MS 1400
+#define KEEP_ALIVE_MS 1000
 
 void controller_send(struct controller *c, const char *host, struct cluster_msg msg)
 {
+    /* A host must go on showing what it had seen before, until its hello has been taken. */
+    const struct cluster_host *known = hosts_find(c, host);
+    if (known && known->greeted)
+        msg.stamp = rollback_stamp(c, store_wants_sync(c->store) || msg.kind == MSG_LAUNCH ||
+                                          msg.kind == MSG_ACK);
     AUTO_TEXT struct text bytes = {0};
     cluster_msg_encode(&msg, &bytes);
     IGNORE(msg_queue_send(c->store, host, &bytes, NULL));
+}
+
+void controller_keep_alive(struct controller *c)
+{
+    if (clock_steady_ms() - c->kept_alive_ms < KEEP_ALIVE_MS)
+        return;
+    IGNORE(postgres_check_fence(c->store, NULL));
+    c->kept_alive_ms = clock_steady_ms();
 }
 
 static int handle(void *context, struct rpc *rpc, struct error *err)
@@ -66,11 +83,13 @@ static void take_suspension(struct controller *c, const struct cluster_msg *msg)
 
 static void take_hello(struct controller *c, struct cluster_msg *msg)
 {
-    if (!hosts_greet(c, msg->from, msg->session_id, TAKE(msg->report)))
+    enum recall recall = rollback_take_hello(c, msg);
+    if (recall == RECALL_ASKED_FOR ||
+        !hosts_greet(c, msg->from, msg->session_id, TAKE(msg->report)))
         return;
     backlog_free(TAKE(c->backlog));
     rpc_server_abandon_host(c->server, msg->from);
-    attempts_reconcile(c, msg->from, msg->statuses, msg->status_count);
+    attempts_reconcile(c, msg->from, msg->statuses, msg->status_count, recall == RECALL_WHOLE);
     controller_send(c, msg->from, (struct cluster_msg){.kind = MSG_WELCOME});
 }
 
@@ -82,6 +101,9 @@ static void on_message(const struct text *bytes, void *context)
     const struct cluster_host *host = hosts_find(c, msg.from);
     if (msg.epoch != c->epoch || !*msg.from || (host && msg.session_id < host->session_id))
         return;
+    controller_keep_alive(c);
+    if (rollback_awaits_history(c, msg.from) && msg.kind != MSG_HELLO && msg.kind != MSG_BYE)
+        return; /* the hello that is to come repeats it all */
     switch (msg.kind) {
     case MSG_HELLO:
         take_hello(c, &msg);
@@ -122,48 +144,50 @@ static void send_backlog(struct controller *c)
     c->backlog = backlog;
 }
 
-static void on_tick(void *context)
+void controller_tick(void *controller)
 {
-    struct controller *c = context;
+    struct controller *c = controller;
+    c->kept_alive_ms = clock_steady_ms();
     settings_poll(c);
     rpc_server_tick(c->server);
     hosts_tick(c);
     if (clock_steady_ms() >= c->liveness_check_at_ms) {
         c->liveness_check_at_ms = clock_steady_ms() + LIVENESS_CHECK_MS;
+        IGNORE(postgres_check_fence(c->store, NULL));
         IGNORE(hosts_check_liveness(c, NULL));
         attempts_give_back_stalled(c);
         send_backlog(c);
     }
     attempts_send_acks(c);
-    manager_tick(c->manager);
+    if (!rollback_is_checking(c))
+        manager_tick(c->manager);
 }
 
-static int step(struct controller *c, struct error *err)
+int controller_step(struct controller *c, struct error *err)
 {
+    c->kept_alive_ms = clock_steady_ms();
     int notified = postgres_notified(c->store, err);
     if (notified < 0 ||
         (notified && msg_queue_take(c->store, TO_CONTROLLER, 0, on_message, c, err) < 0))
         return -1;
-    rpc_server_answer(c->server);
-    manager_step(c->manager);
-    attempts_send_launches(c);
-    if (store_sync(c->store, err) < 0)
+    if (rollback_step(c, err) < 0)
+        return -1;
+    if (!rollback_is_checking(c)) {
+        rpc_server_answer(c->server);
+        manager_step(c->manager);
+        attempts_send_launches(c);
+    }
+    if (rollback_commit(c, err) < 0)
         return -1;
     hook_step(c->hook, NULL);
     return 0;
 }
 
-static int serve(struct controller *c, struct error *err)
+bool controller_has_work(const struct controller *c)
 {
-    while (!c->loop.stopping) {
-        if (step(c, err) < 0)
-            return -1;
-        bool busy = manager_has_work(c->manager) || rpc_server_has_work(c->server) ||
-                    postgres_has_notification(c->store);
-        if (loop_run_once(&c->loop, busy, err) < 0)
-            return -1;
-    }
-    return 0;
+    return postgres_has_notification(c->store) ||
+           (!rollback_is_checking(c) &&
+            (manager_has_work(c->manager) || rpc_server_has_work(c->server)));
 }
 
 /* An empty message has each proxy ask at once who the controller is. */
@@ -179,40 +203,44 @@ static int announce(struct controller *c, struct error *err)
     return store_sync(c->store, err);
 }
 
-static int recover(struct controller *c, struct error *err)
+static int recover(struct controller *c, enum continuity continuity, struct error *err)
 {
     if (settings_open(c, err) < 0)
         return -1;
     c->manager = manager_new((struct manager_setup){
         {clock_wall_ms, clock_steady_ms}, c->store, &c->executor, c->settings.config, ""});
     c->hook = hook_new(c->loop.events, c->manager, c->instance->host.name);
-    if (uid_map_recover(c, err) < 0 || hosts_recover(c, err) < 0)
+    if (uid_map_recover(c, err) < 0 || hosts_recover(c, err) < 0 ||
+        rollback_open(c, continuity, err) < 0)
         return -1;
     return manager_recover(c->manager, err);
 }
 
-/* Returns the epoch, 0 if another host has the controller, or -1. */
-static int64_t take_over(struct controller *c, struct error *err)
+int64_t controller_open(struct controller *c, const struct instance *instance, struct error *err)
 {
+    *c = (struct controller){{&cluster_executor_ops, true}, .instance = instance};
+    c->server = rpc_server_new(
+        (struct rpc_service){.handle = handle, .reply_remote = reply_remote, .context = c});
+    if (loop_open(&c->loop, controller_tick, c, err) < 0)
+        return -1;
     c->store = msg_queue_connect(c->instance, "head", err);
     if (!c->store || postgres_script(c->store, IDLE_TIMEOUTS, err) < 0)
         return -1;
     int leads = postgres_try_lock(c->store, err);
     if (leads <= 0)
         return leads;
+    enum continuity continuity = DATABASE_SAME;
     /* Listen before the epoch rises, since from then on there may be messages for us. */
     if (msg_queue_listen(c->store, TO_CONTROLLER, err) < 0 ||
-        (c->epoch = postgres_lead(c->store, c->instance->host.name, err)) < 0 ||
-        announce(c, err) < 0 || recover(c, err) < 0)
+        (c->epoch = postgres_lead(c->store, c->instance->host.name, &continuity, err)) < 0 ||
+        announce(c, err) < 0 || recover(c, continuity, err) < 0)
         return -1;
-    c->readable =
-        event_new(c->loop.events, postgres_fd(c->store), EV_READ | EV_PERSIST, loop_wake, NULL);
-    event_add(c->readable, NULL);
+
     log_notice("scheduling the cluster, as epoch %" PRId64, c->epoch);
     return c->epoch;
 }
 
-static void controller_clear(struct controller *c)
+void controller_close(struct controller *c)
 {
     if (c->readable)
         event_free(c->readable);
@@ -220,8 +248,10 @@ static void controller_clear(struct controller *c)
     hook_free(c->hook);
     manager_free(c->manager);
     attempts_clear(c);
+    orphans_free(c);
     hosts_free(c);
     uid_map_free(c);
+    rollback_free(c->rollback);
     backlog_free(c->backlog);
     config_reload_clear(&c->settings);
     store_close(c->store);
@@ -230,10 +260,17 @@ static void controller_clear(struct controller *c)
 
 int controller_run(const struct instance *instance, struct error *err)
 {
-    AUTO(controller_clear)
-    struct controller c = {{&cluster_executor_ops, true}, .instance = instance};
-    c.server = rpc_server_new(
-        (struct rpc_service){.handle = handle, .reply_remote = reply_remote, .context = &c});
-    int64_t epoch = loop_open(&c.loop, on_tick, &c, err) < 0 ? -1 : take_over(&c, err);
-    return epoch > 0 ? serve(&c, err) : (int)epoch;
+    AUTO(controller_close) struct controller c;
+    int64_t epoch = controller_open(&c, instance, err);
+    if (epoch <= 0)
+        return (int)epoch;
+    c.readable =
+        event_new(c.loop.events, postgres_fd(c.store), EV_READ | EV_PERSIST, loop_wake, NULL);
+    event_add(c.readable, NULL);
+    while (!c.loop.stopping) {
+        if (controller_step(&c, err) < 0 ||
+            loop_run_once(&c.loop, controller_has_work(&c), err) < 0)
+            return -1;
+    }
+    return 0;
 }

@@ -25,6 +25,8 @@ struct controller {
     struct manager *manager;
     struct hook *hook;
     int64_t epoch;
+    struct rollback *rollback;
+    int64_t kept_alive_ms;
 
     struct map hosts_by_name;
     struct cluster_host **hosts; /* in order of name */
@@ -35,11 +37,30 @@ struct controller {
 
     struct job_id *unlaunched; /* started in this step */
     size_t unlaunched_count;
+    struct map orphans;      /* by token and host */
     struct map acks;         /* lists of tokens by host, which the next tick sends */
     struct backlog *backlog; /* as last sent, or NULL */
 };
 
 void controller_send(struct controller *c, const char *host, struct cluster_msg msg);
 
-/* Returns 0 at once if another host has the controller. */
+/* Has the server hear from us, if it has not lately. */
+void controller_keep_alive(struct controller *c);
+
+/* Takes over the cluster. Returns the epoch, 0 if another host has the controller, or -1. Call
+ * controller_close whichever it is. */
+MUST_USE int64_t controller_open(struct controller *c, const struct instance *instance,
+                                 struct error *err);
+void controller_close(struct controller *c);
+
+/* Reads messages, answers, schedules and commits. After a failure the controller must be closed. */
+MUST_USE int controller_step(struct controller *c, struct error *err);
+
+/* Whether controller_step should be called again at once. */
+bool controller_has_work(const struct controller *c);
+
+/* Call twice a second. */
+void controller_tick(void *controller);
+
+/* All of the above, in a loop. Returns 0 at once if another host has the controller. */
 MUST_USE int controller_run(const struct instance *instance, struct error *err);

@@ -5,6 +5,7 @@
 #include "cluster/controller/attempts.h"
 #include "cluster/controller/controller.h"
 #include "cluster/controller/hosts.h"
+#include "cluster/controller/orphans.h"
 #include "cluster/controller/uid_map.h"
 #include "manager/jobs.h"
 #include "manager/manager.h"
@@ -25,6 +26,8 @@ static void fill_pool(struct executor *executor, struct job_id parent, enum pool
 {
     (void)parent; /* a job inside another is its host's own */
     hosts_fill_pool(controller_of(executor), detail, filled->pool);
+    if (detail != POOL_BARE)
+        orphans_charge(controller_of(executor), filled->pool);
 }
 
 static void request_pass(struct executor *executor)
@@ -136,6 +139,11 @@ static bool send_signal(struct executor *executor, struct job *job, int signal)
     return job_save_attempt(c->manager, job, NULL) == 0;
 }
 
+static void keep_alive(struct executor *executor)
+{
+    controller_keep_alive(controller_of(executor));
+}
+
 /* A `gpulot run` is on its job's first host, which says when it is suspended. */
 static enum client_state client_state(struct executor *executor, struct submission *submission)
 {
@@ -181,6 +189,7 @@ const struct executor_ops cluster_executor_ops = {
     .proceed = proceed,
     .stop = stop,
     .signal = send_signal,
+    .keep_alive = keep_alive,
     .client_state = client_state,
     .user_name = user_name,
     .inventory = inventory,

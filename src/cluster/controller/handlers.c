@@ -3,16 +3,21 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "cluster/controller/attempts.h"
 #include "cluster/controller/hosts.h"
+#include "cluster/controller/orphans.h"
 #include "cluster/controller/uid_map.h"
 #include "cluster/db/msg_queue.h"
+#include "cluster/db/presence.h"
 #include "cluster/proto/node_report.h"
 #include "health/fault_log.h"
 #include "manager/attempts.h"
 #include "manager/handlers.h"
+#include "manager/jobs.h"
 #include "manager/snapshot.h"
 #include "place/explain.h"
+#include "store/loss.h"
 
 static struct cluster_host *known_host(const struct controller *c, const char *name,
                                        struct error *err)
@@ -60,7 +65,14 @@ static int status(struct controller *c, struct rpc *rpc, struct error *err)
 {
     AUTO_HOLDERS struct holders holders = {0};
     attempts_list_holders(c->manager, &holders);
-    json_object_set_new(rpc->reply.body, "cluster", cluster_to_json(c, &holders));
+    json_t *cluster = cluster_to_json(c, &holders);
+    json_object_set_new(rpc->reply.body, "cluster", cluster);
+    struct store_loss loss;
+    if (store_loss_read(c->store, &loss, err) < 0)
+        return -1;
+    if (store_loss_is_recent(&loss, clock_wall_ms()))
+        json_object_set_new(cluster, "loss", json_from_bytes(loss.text));
+    orphans_tell(c, rpc);
     return handle_status(c->manager, rpc, err);
 }
 
@@ -74,6 +86,7 @@ static int list_nodes(struct controller *c, struct rpc *rpc, struct error *err)
         const struct cluster_host *host = c->hosts[i];
         struct node_report report = *host->report;
         report.drain = host->pending_drain ? host->pending_drain : report.drain;
+        report.problem = report.problem ? report.problem : host->obstacle;
         json_array_append_new(
             nodes, node_report_summary(&report, host->node, host_unreachable(host), &holders));
     }
@@ -214,14 +227,28 @@ static int gone(struct controller *c, struct rpc *rpc, struct error *err)
     return msg_queue_discard(c->store, name, err) < 0 ? -1 : remove_host(c, rpc, host, err);
 }
 
+static int cancel(struct controller *c, struct rpc *rpc, struct error *err)
+{
+    struct job_id id;
+    int orphans = orphans_cancel(c, rpc, err);
+    if (orphans < 0 || (orphans && rpc_job_id(rpc, &id, err) == 0 && !id_is_live(c->manager, id)))
+        return MIN(orphans, 0);
+    return manager_handle(c->manager, rpc, err);
+}
+
 int controller_handle(struct controller *c, struct rpc *rpc, struct error *err)
 {
     static const struct {
         const char *op;
         int (*handle)(struct controller *c, struct rpc *rpc, struct error *err);
     } handlers[] = {
-        {"drain", drain_or_resume}, {"gone", gone},         {"leave", leave},
-        {"nodes", list_nodes},      {"read_log", read_log}, {"resume", drain_or_resume},
+        {"cancel", cancel},
+        {"drain", drain_or_resume},
+        {"gone", gone},
+        {"leave", leave},
+        {"nodes", list_nodes},
+        {"read_log", read_log},
+        {"resume", drain_or_resume},
         {"status", status},
     };
     for (size_t i = 0; i < ARRAY_LEN(handlers); i++) {

@@ -3,14 +3,19 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
+#include "cluster/controller/orphans.h"
+#include "cluster/controller/rollback.h"
 #include "cluster/db/msg_queue.h"
+#include "cluster/db/presence.h"
 #include "cluster/proto/message.h"
 #include "cluster/proto/node_report.h"
 #include "inventory/node_json.h"
 
 #define REPORT_NAMESPACE "offer"
 #define DRAIN_NAMESPACE "drain"
+#define OBSTACLE_SHOWN_MS 300000
 
 struct cluster_host *hosts_find(const struct controller *c, const char *name)
 {
@@ -110,6 +115,7 @@ static void cluster_host_free(void *pointer)
     free(host->launch_reject);
     free(host->pending_drain);
     free(host->closed);
+    free(host->obstacle);
     free(host);
 }
 
@@ -177,6 +183,19 @@ void hosts_note_launch_reject(struct controller *c, const char *name, const char
     note_change(c, host);
 }
 
+void hosts_note_obstacle(struct controller *c, const char *name, const char *job,
+                         const char *reason)
+{
+    struct cluster_host *host = hosts_find(c, name);
+    if (!host)
+        return;
+    AUTO_FREE char *before = host->obstacle;
+    host->obstacle = xasprintf("%s could not begin there: %s", job, reason);
+    host->obstacle_until_ms = clock_steady_ms() + OBSTACLE_SHOWN_MS;
+    if (!before)
+        log_notice("%s: %s", name, host->obstacle);
+}
+
 int hosts_set_pending_drain(struct controller *c, struct cluster_host *host, const char *reason,
                             struct error *err)
 {
@@ -207,6 +226,8 @@ int hosts_check_liveness(struct controller *c, struct error *err)
 void hosts_tick(struct controller *c)
 {
     for (size_t i = 0; i < c->host_count; i++) {
+        if (clock_steady_ms() > c->hosts[i]->obstacle_until_ms)
+            free(TAKE(c->hosts[i]->obstacle));
         if (!c->hosts[i]->launch_reject)
             continue;
         free(TAKE(c->hosts[i]->launch_reject));
@@ -220,6 +241,8 @@ int hosts_remove(struct controller *c, struct cluster_host *host, struct error *
         store_kv_put(c->store, REPORT_NAMESPACE, host->name, NULL, err) < 0 ||
         store_kv_put(c->store, DRAIN_NAMESPACE, host->name, NULL, err) < 0)
         return -1;
+    rollback_forget_host(c, host->name);
+    orphans_forget_host(c, host->name);
     size_t at = 0;
     while (c->hosts[at] != host)
         at++;

@@ -16,6 +16,8 @@ struct cluster_host {
     char *launch_reject; /* why it has given a job back since the last tick */
     char *pending_drain; /* it was drained while unreachable, and has yet to hear of it */
     char *closed;        /* why it is given no job */
+    char *obstacle;      /* why some job could not begin there lately */
+    int64_t obstacle_until_ms;
 };
 
 MUST_USE int hosts_recover(struct controller *c, struct error *err);
@@ -33,6 +35,10 @@ void hosts_take_bye(struct controller *c, const char *name);
 
 /* Gives the host nothing more until the next tick, by when its next report will have come. */
 void hosts_note_launch_reject(struct controller *c, const char *name, const char *reason);
+
+/* Has `nodes` say for a while that this job could not begin there. */
+void hosts_note_obstacle(struct controller *c, const char *name, const char *job,
+                         const char *reason);
 
 /* Drains the host from here, or with NULL no longer does. */
 MUST_USE int hosts_set_pending_drain(struct controller *c, struct cluster_host *host,

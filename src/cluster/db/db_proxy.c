@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cluster/db/msg_queue.h"
+#include "cluster/db/presence.h"
 #include "cluster/proto/message.h"
 #include "postgres/postgres.h"
 #include "store/database.h"
@@ -29,10 +30,10 @@
 struct db_proxy {
     const struct instance *instance;
     struct store *store;
-    int64_t session_id, told_epoch;
+    int64_t session_id, told_epoch, told_version;
     int64_t heartbeat_at_ms, heard_ms; /* the second from the daemon */
     struct frame in, out;
-    bool daemon_gone;
+    bool daemon_gone, is_clone;
     pid_t controller; /* or 0 */
     int controller_fd;
     int64_t controller_started_ms, controller_deadline_ms;
@@ -110,7 +111,8 @@ static int heartbeat(struct db_proxy *proxy, struct error *err)
         return -1;
     supervise_controller(proxy, &presence);
     tell_daemon(proxy, json_object(), NULL);
-    bool new_controller = *presence.leader && presence.epoch != proxy->told_epoch;
+    bool new_controller = *presence.leader && (presence.epoch != proxy->told_epoch ||
+                                               presence.version != proxy->told_version);
     /* The daemon's hello must answer for all that the last controller sent. */
     if ((new_controller || !presence.claimed) && take_messages(proxy, err) < 0)
         return -1;
@@ -119,6 +121,7 @@ static int heartbeat(struct db_proxy *proxy, struct error *err)
     if (!new_controller)
         return 0;
     proxy->told_epoch = presence.epoch;
+    proxy->told_version = presence.version;
     AUTO_FREE char *address = postgres_own_address(proxy->store);
     AUTO_TEXT struct text bytes = {0};
     cluster_msg_encode(&(struct cluster_msg){MSG_CONNECTED, .epoch = presence.epoch,
@@ -187,12 +190,14 @@ static int serve(struct db_proxy *proxy, struct error *err)
     return say_goodbye(proxy, err);
 }
 
-static int open_proxy(struct db_proxy *proxy, const char *identity, struct error *err)
+static int open_proxy(struct db_proxy *proxy, const char *identity, const char *instance_ids,
+                      struct error *err)
 {
     const char *name = proxy->instance->host.name;
     proxy->store = msg_queue_connect(proxy->instance, "link", err);
     if (!proxy->store ||
-        (proxy->session_id = presence_claim(proxy->store, name, identity, err)) < 0)
+        (proxy->session_id =
+             presence_claim(proxy->store, name, identity, instance_ids, &proxy->is_clone, err)) < 0)
         return -1;
     /* Nothing more that a proxy writes needs to outlast the server. */
     if (postgres_script(proxy->store, "SET synchronous_commit = off", err) < 0)
@@ -200,14 +205,17 @@ static int open_proxy(struct db_proxy *proxy, const char *identity, struct error
     return msg_queue_listen(proxy->store, name, err);
 }
 
-int db_proxy_run(const struct instance *instance, const char *identity)
+int db_proxy_run(const struct instance *instance, const char *identity, const char *instance_ids)
 {
     struct db_proxy proxy = {instance, .in.max_bytes = CLUSTER_MSG_MAX_BYTES,
                              .out.max_bytes = CLUSTER_MSG_MAX_BYTES, .controller_fd = -1};
     struct error err;
-    bool failed = open_proxy(&proxy, identity, &err) < 0 || serve(&proxy, &err) < 0;
+    bool failed = open_proxy(&proxy, identity, instance_ids, &err) < 0 || serve(&proxy, &err) < 0;
     if (failed) {
-        tell_daemon(&proxy, json_pack("{so}", "failure", json_from_bytes(err.text)), NULL);
+        tell_daemon(
+            &proxy,
+            json_pack("{so sb}", "failure", json_from_bytes(err.text), "clone", proxy.is_clone),
+            NULL);
         IGNORE(frame_send(&proxy.out, STDIN_FILENO, NULL));
     }
     frame_clear(&proxy.in);

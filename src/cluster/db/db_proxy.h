@@ -6,5 +6,6 @@
 #pragma once
 #include "api/instance.h"
 
-/* `identity` is that of the daemon's store. Returns the exit status. */
-int db_proxy_run(const struct instance *instance, const char *identity);
+/* `identity` is that of the daemon's store, and `instance_ids` is as for presence_claim. Returns
+ * the exit status. */
+int db_proxy_run(const struct instance *instance, const char *identity, const char *instance_ids);

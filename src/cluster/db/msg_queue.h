@@ -1,13 +1,10 @@
-/* msg_queue.h - the cluster's messages in the database, and which hosts are there to read them.
+/* msg_queue.h - the cluster's messages in the database.
  *
  * A notification only says that there are messages, since anyone who can connect may send and hear
  * one. An empty message tells a proxy that there is a new controller. */
 #pragma once
 #include "api/instance.h"
 #include "store/database.h"
-
-/* After so long without a heartbeat, a host is unreachable. */
-#define UNREACHABLE_AFTER_S 10
 
 /* Connects with the host's membership, and checks that the cluster is the one that it joined. */
 struct store *msg_queue_connect(const struct instance *instance, const char *role,
@@ -27,27 +24,3 @@ MUST_USE int msg_queue_send(struct store *store, const char *recipient, const st
 MUST_USE int msg_queue_take(struct store *store, const char *recipient, int64_t session_id,
                             void (*visit)(const struct text *bytes, void *context), void *context,
                             struct error *err);
-
-/* Claims the host's name for the store with this identity, and returns a new session id. Fails if
- * another store has the name. */
-MUST_USE int64_t presence_claim(struct store *store, const char *host, const char *identity,
-                                struct error *err);
-
-struct presence {
-    bool claimed; /* the name is still this session's */
-    int64_t epoch;
-    char leader[HOST_NAME_SIZE]; /* the controller's host, or "" if there is none now */
-};
-
-MUST_USE int presence_heartbeat(struct store *store, const char *host, int64_t session_id,
-                                struct presence *presence, struct error *err);
-
-/* Makes the host unreachable at once. */
-MUST_USE int presence_end(struct store *store, const char *host, int64_t session_id,
-                          struct error *err);
-
-/* Adds the hosts that have a heartbeat. */
-MUST_USE int presence_list(struct store *store, struct strings *hosts, struct error *err);
-
-/* Frees the host's name. */
-MUST_USE int presence_remove(struct store *store, const char *host, struct error *err);

@@ -11,3 +11,11 @@ json_t *membership_read(const struct instance *instance, struct error *err);
 /* NULL removes it. */
 MUST_USE int membership_write(const struct instance *instance, const json_t *membership,
                               struct error *err);
+
+/* Among a host's instance ids, this has the database take the first whatever it has. */
+#define ANY_INSTANCE "*"
+
+#define CLONE_REMEDY                                                                          \
+    "Give it a name of its own, by its host name or GPULOT_NODE; or if it takes that host's " \
+    "place, run "                                                                             \
+    "'gpulot cluster join URL' on it"

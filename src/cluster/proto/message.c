@@ -7,12 +7,16 @@
 #include "request/request_json.h"
 
 static const char *const kind_names[MSG_KIND_COUNT] = {
-    [MSG_UNKNOWN] = "",        [MSG_HELLO] = "hello",     [MSG_NODE_REPORT] = "offer",
-    [MSG_STATUS] = "report",   [MSG_SUSPEND] = "pause",   [MSG_BYE] = "bye",
-    [MSG_WELCOME] = "welcome", [MSG_BACKLOG] = "backlog", [MSG_DRAIN] = "drain",
-    [MSG_LAUNCH] = "order",    [MSG_START] = "go",        [MSG_STOP] = "stop",
-    [MSG_SIGNAL] = "signal",   [MSG_ACK] = "forget",      [MSG_RPC] = "call",
-    [MSG_REPLY] = "reply",     [MSG_HANGUP] = "hangup",   [MSG_CONNECTED] = "linked",
+    [MSG_UNKNOWN] = "",          [MSG_HELLO] = "hello",
+    [MSG_NODE_REPORT] = "offer", [MSG_STATUS] = "report",
+    [MSG_SUSPEND] = "pause",     [MSG_BYE] = "bye",
+    [MSG_WELCOME] = "welcome",   [MSG_BACKLOG] = "backlog",
+    [MSG_DRAIN] = "drain",       [MSG_LAUNCH] = "order",
+    [MSG_START] = "go",          [MSG_STOP] = "stop",
+    [MSG_SIGNAL] = "signal",     [MSG_ACK] = "forget",
+    [MSG_RPC] = "call",          [MSG_REPLY] = "reply",
+    [MSG_HANGUP] = "hangup",     [MSG_CONNECTED] = "linked",
+    [MSG_WITHDRAW] = "withdraw", [MSG_GET_HISTORY] = "get_history",
 };
 
 static json_t *encode_launch(const struct node_launch *launch)
@@ -170,6 +174,13 @@ void cluster_msg_encode(const struct cluster_msg *msg, struct text *bytes)
     if (msg->session_id)
         json_object_update_new(json, json_pack("{sI sI}", "epoch", (json_int_t)msg->epoch, "line",
                                                (json_int_t)msg->session_id));
+    if (msg->stamp.time_ms)
+        json_object_update_new(json, json_pack("{sI sI}", "stamp", (json_int_t)msg->stamp.time_ms,
+                                               "last_number", (json_int_t)msg->stamp.last_number));
+    if (msg->history.after)
+        json_object_update_new(json,
+                               json_pack("{sI sb}", "history_after", (json_int_t)msg->history.after,
+                                         "history_complete", msg->history.complete));
     json_object_update_new(json, encode_fields(msg));
 
     AUTO_FREE char *text = json_compact(json);
@@ -235,6 +246,9 @@ void cluster_msg_decode(const struct text *bytes, struct cluster_msg *msg)
         .kind = (enum cluster_msg_kind)MAX(kind, MSG_UNKNOWN),
         .epoch = json_get_integer(json, "epoch", 0),
         .session_id = json_get_integer(json, "line", 0),
+        .stamp = {json_get_integer(json, "stamp", 0), json_get_integer(json, "last_number", 0)},
+        .history = {json_get_integer(json, "history_after", 0),
+                    json_get_bool(json, "history_complete")},
     };
     msg->from = keep_string(msg, json, "from", "");
     msg->token = keep_string(msg, json, "token", "");

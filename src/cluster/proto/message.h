@@ -24,21 +24,25 @@ enum cluster_msg_kind {
     MSG_UNKNOWN,
 
     /* From an agent to the controller. */
-    MSG_HELLO,       /* report; statuses, of every job whose end has not been acknowledged */
+    MSG_HELLO, /* report; statuses, of every job whose end has not been acknowledged; stamp; history
+                */
     MSG_NODE_REPORT, /* report */
     MSG_STATUS,      /* statuses, with one entry */
     MSG_SUSPEND,     /* rpc_id, suspended: a waiting `gpulot run` was stopped or resumed */
     MSG_BYE,         /* the host's daemon has gone */
 
     /* From the controller to an agent. */
-    MSG_WELCOME, /* the hello has been read */
-    MSG_BACKLOG, /* backlog: for the metrics of the controller's own host */
-    MSG_DRAIN,   /* reason: the host was drained while it was unreachable */
-    MSG_LAUNCH,  /* token, launch: take these cards and set their modes */
-    MSG_START,   /* token, rendezvous: every host is ready */
-    MSG_STOP,    /* token, reason, unbegun */
-    MSG_SIGNAL,  /* token, signals */
-    MSG_ACK,     /* tokens: the ends of these attempts are stored */
+    MSG_WELCOME,     /* the hello has been read */
+    MSG_BACKLOG,     /* backlog: for the metrics of the controller's own host */
+    MSG_DRAIN,       /* reason: the host was drained while it was unreachable */
+    MSG_LAUNCH,      /* token, launch: take these cards and set their modes */
+    MSG_START,       /* token, rendezvous: every host is ready */
+    MSG_STOP,        /* token, reason, unbegun */
+    MSG_WITHDRAW,    /* token: give it back if it still waits for MSG_START, and else leave it be */
+    MSG_SIGNAL,      /* token, signals */
+    MSG_ACK,         /* tokens: the ends of these attempts are stored */
+    MSG_GET_HISTORY, /* history.after: say hello again, with the ends that were acknowledged after
+                        that stamp */
 
     /* Between any two. */
     MSG_RPC,    /* rpc_id, caller, forwarding, payload: a client's request */
@@ -49,6 +53,13 @@ enum cluster_msg_kind {
     MSG_CONNECTED, /* epoch, session_id, leader, address */
 
     MSG_KIND_COUNT,
+};
+
+/* How far the cluster's database had got. A host remembers the latest that it has heard of, and so
+ * can tell a later controller that the database has gone back in time. Zero is none. */
+struct cluster_stamp {
+    int64_t time_ms; /* rises with every transaction that matters, and is never behind the clock */
+    int64_t last_number;
 };
 
 /* One host's part of an attempt. */
@@ -68,6 +79,13 @@ struct cluster_msg {
     const char *from;
     int64_t epoch;      /* of the controller that it is meant for */
     int64_t session_id; /* of its database proxy; a later proxy has a greater one */
+
+    struct cluster_stamp
+        stamp; /* from the controller, as of this message; in a hello, the latest seen */
+    struct {
+        int64_t after; /* a stamp's time, or 0 if the statuses have no acknowledged ends */
+        bool complete; /* the host has forgotten none since then */
+    } history;
 
     const char *token, *rpc_id; /* "" where a decoded message has none */
     const char *reason;

@@ -23,6 +23,7 @@ void node_report_free(struct node_report *report)
     free(report->problem);
     free(report->log_folder);
     free(report->version);
+    free(report->lineage);
     free(report);
 }
 
@@ -39,10 +40,10 @@ json_t *node_report_to_json(const struct node_report *report)
                                         json_from_bytes(marks->mode_lock), "brief",
                                         marks->withheld && marks->term == WITHHELD_BRIEFLY));
     }
-    return json_pack("{sO? so so so so so}", "node", report->inventory, "marks", list, "drain",
+    return json_pack("{sO? so so so so so so}", "node", report->inventory, "marks", list, "drain",
                      json_from_bytes(report->drain), "problem", json_from_bytes(report->problem),
-                     "logs", json_from_bytes(report->log_folder), "version",
-                     json_from_bytes(report->version));
+                     "logs", json_from_bytes(report->log_folder), "lineage",
+                     json_from_bytes(report->lineage), "version", json_from_bytes(report->version));
 }
 
 struct node_report *node_report_from_json(const json_t *json)
@@ -54,6 +55,7 @@ struct node_report *node_report_from_json(const json_t *json)
         .problem = json_get_bytes(json, "problem"),
         .log_folder = json_get_bytes(json, "logs"),
         .version = json_get_bytes(json, "version"),
+        .lineage = json_get_bytes(json, "lineage"),
     };
     const json_t *list = json_object_get(json, "marks");
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -116,7 +118,8 @@ static enum report_change compare_marks(const struct card_marks *a, const struct
 enum report_change node_report_compare(const struct node_report *a, const struct node_report *b)
 {
     if (!json_equal(a->inventory, b->inventory) || !same(a->drain, b->drain) ||
-        !same(a->log_folder, b->log_folder) || !same(a->version, b->version))
+        !same(a->log_folder, b->log_folder) || !same(a->version, b->version) ||
+        !same(a->lineage, b->lineage))
         return REPORT_LASTING;
     if (!same(a->problem, b->problem) || a->mark_count != b->mark_count)
         return REPORT_PASSING;

@@ -18,6 +18,7 @@ struct node_report {
     char *drain;   /* why the node is drained */
     char *problem; /* why else it starts no job */
     char *log_folder, *version;
+    char *lineage; /* of its store; with a new one, it may have forgotten jobs */
 };
 
 /* Accepts NULL. */

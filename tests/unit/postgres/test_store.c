@@ -33,7 +33,7 @@ static void open_store(bool empty)
     OK(empty ? postgres_script(store, "DROP SCHEMA IF EXISTS gpulot CASCADE", &err) : 0);
     OK(schema_make(store, &err));
     OK(postgres_script(store, "SELECT pg_advisory_lock(" LEADER_LOCK ")", &err));
-    OK(postgres_lead(store, "box", &err));
+    OK(postgres_lead(store, "box", &(enum continuity){0}, &err));
 }
 
 static void reopen(void)
