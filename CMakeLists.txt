@@ -56,6 +56,7 @@ foreach(list_file IN LISTS components)
 endforeach()
 if(GPULOT_TESTS)
     add_subdirectory(tests/fuzz)
+    add_subdirectory(tests/simulation)
 endif()
 
 include(cmake/Install.cmake)

@@ -28,9 +28,9 @@ static bool is_idle(const struct daemon *d)
            !exporter_url(d->exporter) && !hook_has_work(d->hook) && !d->agent->cluster_id;
 }
 
-static void on_tick(void *context)
+void daemon_tick(void *daemon)
 {
-    struct daemon *d = context;
+    struct daemon *d = daemon;
     daemon_poll_settings(d);
     rpc_server_tick(d->server);
     exporter_tick(d->exporter);
@@ -52,7 +52,7 @@ static void on_user_db_change(void *context)
     rpc_server_wake(d->server);
 }
 
-static int step(struct daemon *d, struct error *err)
+int daemon_step(struct daemon *d, struct error *err)
 {
     struct local_node *n = d->node;
     bool ticked = d->ticked;
@@ -82,12 +82,16 @@ static int step(struct daemon *d, struct error *err)
     return 0;
 }
 
+bool daemon_has_work(const struct daemon *d)
+{
+    return rpc_server_has_work(d->server) || manager_has_work(d->node->manager);
+}
+
 int daemon_serve(struct daemon *d, struct error *err)
 {
     struct manager *m = d->node->manager;
     while (!d->loop.stopping) {
-        if (step(d, err) < 0 ||
-            loop_run_once(&d->loop, rpc_server_has_work(d->server) || manager_has_work(m), err) < 0)
+        if (daemon_step(d, err) < 0 || loop_run_once(&d->loop, daemon_has_work(d), err) < 0)
             return -1;
     }
     sampler_save(d->node);
@@ -103,7 +107,7 @@ int daemon_open(struct daemon *d, const struct instance *instance, struct error 
 {
     *d = (struct daemon){instance, boot_id(), .state = STATE_INIT};
     d->server = rpc_server_new(dispatch_service(d));
-    if (loop_open(&d->loop, on_tick, d, err) < 0 ||
+    if (loop_open(&d->loop, daemon_tick, d, err) < 0 ||
         config_reload_open(&d->settings, instance->config_file, err) < 0 ||
         state_open(&d->state, instance, err) < 0)
         return -1;

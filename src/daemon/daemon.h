@@ -36,7 +36,16 @@ MUST_USE int daemon_open(struct daemon *d, const struct instance *instance, stru
 /* Takes up the stored jobs, and listens. */
 MUST_USE int daemon_start(struct daemon *d, struct error *err);
 
-/* Until it is stopped, or a private one has been idle long enough. */
+/* After a failure the daemon must be closed. */
+MUST_USE int daemon_step(struct daemon *d, struct error *err);
+
+/* Whether daemon_step should be called again at once. */
+bool daemon_has_work(const struct daemon *d);
+
+/* Call twice a second. */
+void daemon_tick(void *daemon);
+
+/* Does those three in a loop, until it is stopped, or a private one has been idle long enough. */
 MUST_USE int daemon_serve(struct daemon *d, struct error *err);
 
 void daemon_close(struct daemon *d);

@@ -141,7 +141,8 @@ def test_waiting_jobs_are_held_while_a_host_may_have_run_them(cluster, returns):
 
 def test_failover_to_a_synchronous_replica_loses_nothing_even_with_a_host_down(cluster):
     replica = cluster.add_replica()
-    cluster.postgres.sql("ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf()")
+    cluster.postgres.sql("ALTER SYSTEM SET synchronous_standby_names = '*';"
+                         "SELECT pg_reload_conf()")
     until(lambda: cluster.postgres.sql("SELECT sync_state FROM pg_stat_replication") == [["sync"]])
     a, b, c = (cluster.join(name, 1) for name in "abc")
     running = occupy(a, *ON_B)

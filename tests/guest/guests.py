@@ -73,7 +73,7 @@ class Guest:
 
     def rig(self, verb, *words, status=0):
         env = {"VM_CACHE": str(BUILD / "vm"), **os.environ,
-               "VM_PACKAGES": "dbus-user-session python3"}
+               "VM_MIB": "900", "VM_PACKAGES": "dbus-user-session python3"}
         done = subprocess.run([ROOT / "tests/rigs/vm.sh", verb, self.folder / "vm", *words],
                               env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                               stderr=subprocess.STDOUT, text=True)

@@ -48,8 +48,8 @@ def test_a_jobs_own_oom_is_told_from_the_hosts(guest):
     assert "more than its 30 MiB" in one.sh("gpulot run --ram 30M hog 60", status=137)
     survivor = guest.ended(one.submit("hog 60; echo after", "--ram", "30M"))
     assert survivor["state"] == "done" and "more than its 30 MiB" in survivor["reason"]
-    within = one.started(one.submit("exec hog 1100 600", "--ram", "1500M"), "has it")
-    unbounded = one.submit("exec hog 2500")
+    within = one.started(one.submit("exec hog 450 600", "--ram", "700M"), "has it")
+    unbounded = one.submit("exec hog 1500")
     for job in within, unbounded:
         assert "the host ran out of memory" in guest.ended(job)["reason"]
 
@@ -143,15 +143,15 @@ def test_at_a_reboot_jobs_get_one_term_and_their_grace(guest):
 def test_a_power_cut_loses_no_job_and_repeats_none(guest):
     one = guest.one
     guest.sh("""install -d -o user1 /scratch/project /home/user1/starts
-        sed -i s/bind,nofail/bind,nofail,x-systemd.requires=missing.service/ /etc/fstab; sync""")
+        cp /etc/fstab /root; sed -i 's/none bind,nofail/absent nofail/' /etc/fstab; sync""")
     note = "echo >>~/starts/$GPULOT_JOB_ID; sync ~/starts/* ~/starts; "
     running = one.started(one.submit(note + "echo started; sleep 600", "--gpus", "3"))
     array = one.submit(note + "true", "--array", "1-4", directory="/scratch/project")
     guest.rig("powercut")
     assert "restarted while it ran" in guest.ended(running)["reason"]
-    until(lambda: "/scratch is not mounted" in (guest.show(f"{array}.4")["reason"] or ""))
-    guest.sh("""sed -i s/,x-systemd.requires=missing.service// /etc/fstab
-        systemctl daemon-reload; mount /scratch""")
+    waiting = until(lambda: (job := guest.show(f"{array}.4"))["state"] != "running" and job)
+    until(lambda: "/scratch is not mounted" in (guest.show(f"{array}.4")["reason"] or ""), waiting)
+    guest.sh("cp /root/fstab /etc; systemctl daemon-reload; mount /scratch")
     assert guest.ended(array)["state"] == "done"
     assert one.sh("cat starts/* | wc -l; ls starts | wc -l").split() == ["5", "5"]
     assert int(one.submit("true")) == int(array) + 1
