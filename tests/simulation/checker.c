@@ -100,6 +100,13 @@ static void check_cards(const struct machine *host, const struct execution *exec
     }
 }
 
+/* Only a job that asked for it, and whose attempt is over and may not have run its course. */
+static bool may_run_again(const struct user_job *job)
+{
+    return job->requeue && !job->alive &&
+           (job->completed < job->nodes || lost_power(job->hosts, job->began_ms));
+}
+
 void check_start(struct machine *host, const struct execution *execution, struct job_id id)
 {
     struct user_job *job = &world.jobs[execution->job];
@@ -119,14 +126,13 @@ void check_start(struct machine *host, const struct execution *execution, struct
     /* A client that never got its answer sends it again, and a restored database takes it as new.
      */
     bool same_job = job->ran_as == id.number || !was_restored(job);
-    if (same_attempt ? job->hosts & here
-                     : *job->token && same_job &&
-                           (job->alive || !job->requeue || !lost_power(job->hosts, job->began_ms)))
+    if (same_attempt ? job->hosts & here : *job->token && same_job && !may_run_again(job))
         fail("a job starts again only on proof", "job %s has run before", name.text);
     if (!same_attempt) {
         STRING_COPY(job->token, execution->token);
         job->began_ms = world.now_ms;
         job->hosts = 0;
+        job->completed = 0;
         job->ran_as = id.number;
     }
     job->hosts |= here;

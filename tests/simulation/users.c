@@ -45,9 +45,9 @@ static bool big_job_waits(void)
     return found;
 }
 
-static json_t *request_of(const struct user_job *job, int gpus, int nodes)
+static json_t *request_of(const struct user_job *job, int gpus)
 {
-    AUTO_FREE char *gpus_text = xasprintf("%d", gpus), *nodes_text = xasprintf("%d", nodes);
+    AUTO_FREE char *gpus_text = xasprintf("%d", gpus), *nodes_text = xasprintf("%d", job->nodes);
     AUTO_FREE char *where = xasprintf("host = h%d", job->big_host);
     struct flag flags[5] = {{"gpus", gpus_text}, {"nodes", nodes_text}};
     size_t count = 2;
@@ -76,7 +76,7 @@ static void submit(struct call *call)
         .big_host = (int)draw(HOSTS),
     };
     int gpus = job.is_big ? CARDS : one_in(6) ? 2 : 1;
-    int nodes = !job.is_big && one_in(12) ? 2 : 1;
+    job.nodes = !job.is_big && one_in(12) ? 2 : 1;
     call->first_job = world.job_count;
     call->count = job.is_big || one_in(2) ? 1 : 2 + (int)draw(ARRAY_MOST - 1);
     call->count = MIN(call->count, world.most_jobs - world.job_count);
@@ -87,15 +87,16 @@ static void submit(struct call *call)
     }
     AUTO_FREE char *place = xasprintf("%d", call->first_job);
     call->body = json_pack("{ss ss s[s] so sb si si}", "op", "submit", "name", place, "argv", place,
-                           "request", request_of(&job, gpus, nodes), "requeue", job.requeue,
-                           "priority", job.is_big ? 10 : 0, "nonce", call->first_job);
+                           "request", request_of(&job, gpus), "requeue", job.requeue, "priority",
+                           job.is_big ? 10 : 0, "nonce", call->first_job);
     if (call->count > 1)
         json_object_set_new(call->body, "array", json_sprintf("0-%d", call->count - 1));
 }
 
 static void cancel(struct call *call)
 {
-    struct user_job *job = &world.jobs[MAX(0, world.job_count - 1 - draw(2L * BACKLOG))];
+    struct user_job *job =
+        &world.jobs[world.job_count - 1 - draw(MIN(world.job_count, 2 * BACKLOG))];
     if (!job->id.number)
         return;
     job->cancelled = true;

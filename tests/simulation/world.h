@@ -62,10 +62,10 @@ struct user_job {
     int64_t submitted_ms, lasts_ms;
     int exit_code;
     bool requeue, sets_mode, has_limit, is_big, cancelled;
-    int big_host;
+    int nodes, big_host;
 
     char token[TOKEN_SIZE];   /* of its last attempt that began */
-    int alive, completed;     /* executions */
+    int alive, completed;     /* executions of that attempt */
     unsigned hosts;           /* of that attempt, a bit for each */
     int64_t began_ms, ran_as; /* the second is the number that it had */
     enum job_state state;     /* as a controller last had it */

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 
 #define HEAD_NAMESPACE "ledger"
+#define NUMBERS_UNSYNCED 500
 
 static char *entries_namespace(const struct ledger *ledger)
 {
@@ -38,6 +39,9 @@ void ledger_note_stamp(struct ledger *ledger, struct cluster_stamp stamp)
 {
     if (!ledger->store || stamp.time_ms <= ledger->seen.time_ms)
         return;
+    /* The controller leaves out enough numbers to cover what a power cut here may lose. */
+    if (stamp.last_number / NUMBERS_UNSYNCED != ledger->seen.last_number / NUMBERS_UNSYNCED)
+        store_want_sync(ledger->store);
     ledger->seen = stamp;
     /* A launch's receipt has its stamp too, so a failure here loses no evidence of a start. */
     IGNORE(store_head(ledger, NULL));
