@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "store/database.h"
 
-/* How many submissions back a nonce is looked for. */
+/* How many submissions back a nonce is looked for. Numbers are no measure, since they may jump. */
 #define NONCE_REACH 100000
 #define SHORT_SPAN_JOBS 10000
 
@@ -130,10 +130,12 @@ int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t
                      struct error *err)
 {
     AUTO_QUERY struct query query = query_begin(
-        store, "SELECT number FROM submissions WHERE owner = ? AND nonce = ? AND number > ?");
+        store, "SELECT number FROM (SELECT number, owner, nonce FROM submissions"
+               " ORDER BY number DESC LIMIT ?) AS recent WHERE owner = ? AND nonce = ? LIMIT 1");
+    query_integer(&query, NONCE_REACH);
     query_integer(&query, owner);
     query_integer(&query, nonce);
-    query_integer(&query, store->last_number - NONCE_REACH);
+
     int found = query_row(&query, err);
     *number = found > 0 ? column_known(&query, 0) : UNKNOWN;
     return MIN(found, 0);

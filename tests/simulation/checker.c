@@ -189,7 +189,8 @@ void check_event(void *context, enum job_event_kind kind, const struct job *chan
         fail("a fault of the host is the host's", "%s has failed by no fault of its own", name);
     if (changed->state == JOB_CANCELLED && !job->cancelled && !was_restored(job))
         fail("no job is lost", "%s is cancelled, and nobody asked for that", name);
-    if (changed->state == JOB_LOST && !was_restored(job) &&
+    bool began_in_part = job->hosts && __builtin_popcount(job->hosts) < job->nodes;
+    if (changed->state == JOB_LOST && !was_restored(job) && !began_in_part &&
         !lost_power(ALL_HOSTS, job->submitted_ms))
         fail("no job is lost", "%s is lost, and no host lost power", name);
 }

@@ -39,6 +39,8 @@ void ledger_note_stamp(struct ledger *ledger, struct cluster_stamp stamp)
 {
     if (!ledger->store || stamp.time_ms <= ledger->seen.time_ms)
         return;
+    /* A restored database has a lower number, until it has left some out. */
+    stamp.last_number = MAX(stamp.last_number, ledger->seen.last_number);
     /* The controller leaves out enough numbers to cover what a power cut here may lose. */
     if (stamp.last_number / NUMBERS_UNSYNCED != ledger->seen.last_number / NUMBERS_UNSYNCED)
         store_want_sync(ledger->store);

@@ -79,6 +79,15 @@ static void report_for_host(struct controller *c, struct job *job, const char *h
     report(c, job, name, &status);
 }
 
+/* This is no fault of the host. It may free the job. */
+static void give_back_unbegun(struct controller *c, struct job *job, const char *host)
+{
+    AUTO_FREE char *name = xstrdup(host);
+    AUTO_STATUS struct node_status status = {job_outcome_of(JOB_QUEUED, NULL),
+                                             .started_ms = UNKNOWN};
+    IGNORE(attempt_report(c->manager, job, name, &status, NULL));
+}
+
 /* To one of the job's hosts, or to all if `only` is NULL. Returns false if the job has failed
  * instead, and so may have been freed. */
 static bool send_launch(struct controller *c, struct job *job, const char *only)
@@ -181,10 +190,10 @@ void attempts_take_status(struct controller *c, const char *host, const struct n
 
 /* This may free the job. */
 static void repeat_to_host(struct controller *c, struct job *job, const char *host, bool has_it,
-                           bool recalls_all)
+                           enum recall recall)
 {
     struct attempt *attempt = job->attempt;
-    if (!has_it && !recalls_all && attempt->may_begin) {
+    if (!has_it && recall == RECALL_PARTIAL && attempt->may_begin) {
         AUTO_FREE char *reason =
             xasprintf("%s has lost its record of the job, so what became of it is unknown", host);
         report_for_host(c, job, host, JOB_LOST, reason, true);
@@ -192,6 +201,10 @@ static void repeat_to_host(struct controller *c, struct job *job, const char *ho
     }
     if (!has_it && attempt->stop.cause) {
         report_for_host(c, job, host, JOB_CANCELLED, attempt->stop.reason, false);
+        return;
+    }
+    if (!has_it && recall == RECALL_AHEAD) {
+        give_back_unbegun(c, job, host);
         return;
     }
     if (!has_it) {
@@ -208,7 +221,7 @@ static void repeat_to_host(struct controller *c, struct job *job, const char *ho
 }
 
 void attempts_reconcile(struct controller *c, const char *host, const struct node_status *statuses,
-                        size_t count, bool recalls_all)
+                        size_t count, enum recall recall)
 {
     struct map known = {0};
     orphans_forget_host(c, host);
@@ -219,7 +232,7 @@ void attempts_reconcile(struct controller *c, const char *host, const struct nod
     for (struct job *job = TAILQ_FIRST(&c->manager->active), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
         if (attempt_is_live_on(job->attempt, host))
-            repeat_to_host(c, job, host, map_get(&known, job->attempt->record.token), recalls_all);
+            repeat_to_host(c, job, host, map_get(&known, job->attempt->record.token), recall);
     }
     map_clear(&known, NULL);
 }
@@ -256,10 +269,7 @@ void attempts_supersede(struct controller *c, struct job *job)
 {
     struct job_id id = job->entry.id;
     for (size_t i = 0; job && job->attempt && i < job->attempt->host_count; i++) {
-        AUTO_STATUS struct node_status status = {job_outcome_of(JOB_QUEUED, NULL),
-                                                 .started_ms = UNKNOWN};
-        AUTO_FREE char *host = xstrdup(job->attempt->hosts[i].name);
-        IGNORE(attempt_report(c->manager, job, host, &status, NULL));
+        give_back_unbegun(c, job, job->attempt->hosts[i].name);
         job = job_find(c->manager, id);
     }
 }

@@ -1,6 +1,7 @@
 /* attempts.h - carries the manager's attempts to their hosts, and the hosts' statuses back. */
 #pragma once
 #include "cluster/controller/controller.h"
+#include "cluster/controller/rollback.h"
 
 /* Launches the attempts that this step has started. Call after the step's replies, so that a
  * client hears of its job before its host does. */
@@ -14,10 +15,10 @@ void attempts_send_signals(struct controller *c, const struct attempt *attempt);
 
 void attempts_take_status(struct controller *c, const char *host, const struct node_status *status);
 
-/* Takes all that a host knows of its jobs, and tells it again what it has missed. Unless it
- * `recalls_all`, a job that it lacks may have run, and is lost. */
+/* Takes all that a host knows of its jobs, and tells it again what it has missed. What
+ * becomes of a job that it lacks depends on its `recall`. */
 void attempts_reconcile(struct controller *c, const char *host, const struct node_status *statuses,
-                        size_t count, bool recalls_all);
+                        size_t count, enum recall recall);
 
 /* Acknowledges the ends that have been stored. It is left for the tick, so that a busy queue sends
  * one message for many jobs. */

@@ -89,7 +89,7 @@ static void take_hello(struct controller *c, struct cluster_msg *msg)
         return;
     backlog_free(TAKE(c->backlog));
     rpc_server_abandon_host(c->server, msg->from);
-    attempts_reconcile(c, msg->from, msg->statuses, msg->status_count, recall == RECALL_WHOLE);
+    attempts_reconcile(c, msg->from, msg->statuses, msg->status_count, recall);
     controller_send(c, msg->from, (struct cluster_msg){.kind = MSG_WELCOME});
 }
 

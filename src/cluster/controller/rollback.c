@@ -19,6 +19,7 @@
 /* Numbers are left out in case a host has given some out, and no longer knows or has yet to say. */
 #define NUMBER_MARGIN 1000
 #define SILENT_NUMBER_MARGIN 100000
+#define SILENT_NUMBERS_PER_LOST_S 10
 
 struct gap {
     int64_t after_ms, before_ms; /* the stamps on either side */
@@ -32,9 +33,10 @@ struct rollback {
     /* These are stored. */
     struct gap *gaps; /* oldest first; the last is of this takeover */
     size_t gap_count;
-    struct strings unheard; /* the hosts that have yet to say what they have seen */
-    bool holding;           /* waiting jobs are held until they have */
-    bool unprovable;        /* some host cannot say, so the holds stay */
+    struct strings unheard;   /* the hosts that have yet to say what they have seen */
+    int64_t checked_until_ms; /* until they have, the stamp up to which nothing is in doubt */
+    bool holding;             /* waiting jobs are held until they have */
+    bool unprovable;          /* some host cannot say, so the holds stay */
 
     enum continuity continuity;
     int64_t began_ms;
@@ -63,10 +65,10 @@ static int save(struct controller *c, struct error *err)
         json_array_append_new(gaps, json_pack("[III]", (json_int_t)r->gaps[i].after_ms,
                                               (json_int_t)r->gaps[i].before_ms,
                                               (json_int_t)r->gaps[i].last_number));
-    AUTO_JSON json_t *json =
-        json_pack("{so so sb sb sb sI}", "gaps", gaps, "unheard", json_from_strings(&r->unheard),
-                  "holding", r->holding, "unprovable", r->unprovable, "lost", r->lost,
-                  "highest_number", (json_int_t)r->highest_number);
+    AUTO_JSON json_t *json = json_pack(
+        "{so sI so sb sb sb sI}", "gaps", gaps, "checked_until", (json_int_t)r->checked_until_ms,
+        "unheard", json_from_strings(&r->unheard), "holding", r->holding, "unprovable",
+        r->unprovable, "lost", r->lost, "highest_number", (json_int_t)r->highest_number);
     AUTO_FREE char *text = json_compact(json);
     r->changed = false;
     return store_kv_put(c->store, NAMESPACE, "state", text, err);
@@ -89,6 +91,7 @@ static int load(struct rollback *r, struct store *store, struct error *err)
             json_integer_value(json_array_get(gap, 2))};
     }
     json_to_strings(json_object_get(json, "unheard"), &r->unheard);
+    r->checked_until_ms = json_get_integer(json, "checked_until", 0);
     r->holding = json_get_bool(json, "holding");
     r->unprovable = json_get_bool(json, "unprovable");
     r->lost = json_get_bool(json, "lost");
@@ -101,6 +104,8 @@ static void begin_checking(struct controller *c)
     struct rollback *r = c->rollback;
     r->checking = r->changed = true;
     r->began_ms = clock_steady_ms();
+    if (!r->checked_until_ms)
+        r->checked_until_ms = r->gaps[r->gap_count - 1].after_ms;
     for (size_t i = 0; i < c->host_count; i++) {
         if (!c->hosts[i]->greeted && !strings_contain(&r->unheard, c->hosts[i]->name))
             strings_add(&r->unheard, c->hosts[i]->name);
@@ -218,10 +223,14 @@ enum recall rollback_take_hello(struct controller *c, const struct cluster_msg *
         r->lost = r->changed = true;
         r->highest_number = MAX(r->highest_number, hello->stamp.last_number);
     }
-    if (gap && hello->history.after != gap->after_ms) {
+    /* A backup that was made during a check has the gap of that time too, still unexamined. */
+    int64_t after_ms = gap ? gap->after_ms : 0;
+    if (r->checked_until_ms)
+        after_ms = MIN(after_ms, r->checked_until_ms);
+    if (gap && hello->history.after != after_ms) {
         strings_add(&r->asked, hello->from);
         controller_send(c, hello->from,
-                        (struct cluster_msg){MSG_GET_HISTORY, .history.after = gap->after_ms});
+                        (struct cluster_msg){MSG_GET_HISTORY, .history.after = after_ms});
         return RECALL_ASKED_FOR;
     }
 
@@ -234,7 +243,10 @@ enum recall rollback_take_hello(struct controller *c, const struct cluster_msg *
         r->unprovable = r->unprovable || !whole;
         r->changed = true;
     }
-    return whole ? RECALL_WHOLE : RECALL_PARTIAL;
+    if (!whole)
+        return RECALL_PARTIAL;
+    /* A second hello may have crossed a launch on its way. */
+    return gap && !(host && host->greeted) ? RECALL_AHEAD : RECALL_WHOLE;
 }
 
 bool rollback_awaits_history(const struct controller *c, const char *host)
@@ -260,13 +272,18 @@ bool rollback_is_checking(const struct controller *c)
  * word but its holder's. */
 static bool needs_no_hold(const struct job *job, void *context)
 {
-    (void)context;
-    return job->state != JOB_QUEUED;
+    const struct rollback *r = context;
+    bool is_new = job->entry.id.number > r->gaps[r->gap_count - 1].last_number;
+    return job->state != JOB_QUEUED || is_new;
 }
 
-static int skip_numbers(struct controller *c, int64_t margin, struct error *err)
+static int skip_numbers(struct controller *c, bool some_are_silent, struct error *err)
 {
-    int64_t highest = MAX(c->rollback->highest_number, store_last_number(c->store));
+    const struct rollback *r = c->rollback;
+    int64_t lost_s = r->checked_until_ms > 1 ? (r->stamp.time_ms - r->checked_until_ms) / 1000 : 0;
+    int64_t margin =
+        some_are_silent ? SILENT_NUMBER_MARGIN + lost_s * SILENT_NUMBERS_PER_LOST_S : NUMBER_MARGIN;
+    int64_t highest = MAX(r->highest_number, store_last_number(c->store));
     return store_skip_numbers(c->store, (highest / NUMBER_MARGIN + 1) * NUMBER_MARGIN + margin,
                               err);
 }
@@ -292,23 +309,24 @@ static int note_loss(struct controller *c, int64_t held, struct error *err)
     return store_loss_write(c->store, &loss, err);
 }
 
-/* `suspect` means that a loss is likely, even if no host has shown one. */
-static int settle(struct controller *c, bool suspect, struct error *err)
+/* Ends a check, or deals with a loss that a host has shown since. */
+static int settle(struct controller *c, struct error *err)
 {
     struct rollback *r = c->rollback;
+    /* A loss is likely, even if no host has shown one. */
+    bool suspect = r->checking && r->continuity == DATABASE_REPLACED;
+
     bool all_known = !r->unheard.count && !r->unprovable;
     bool holds = (r->lost || suspect) && !all_known;
     int64_t held = 0;
-    if ((r->lost || holds) &&
-        skip_numbers(c, holds ? SILENT_NUMBER_MARGIN : NUMBER_MARGIN, err) < 0)
+    if ((r->lost || holds) && skip_numbers(c, holds, err) < 0)
         return -1;
-    if (holds && !r->holding &&
-        manager_hold_restored(c->manager, needs_no_hold, NULL, &held, err) < 0)
+    if (holds && manager_hold_restored(c->manager, needs_no_hold, r, &held, err) < 0)
         return -1;
     if ((r->lost || held) && note_loss(c, held, err) < 0)
         return -1;
     r->holding = r->holding || holds;
-    r->lost = false;
+    r->lost = r->checking = false;
     r->changed = true;
     return 0;
 }
@@ -323,18 +341,16 @@ int rollback_step(struct controller *c, struct error *err)
                         : suspect                          ? CHECK_REPLACED_LEAST_MS
                                                            : 0))
             return 0;
-        r->checking = false;
-        /* Jobs that were held for an earlier loss have had their turn. */
-        r->holding = r->holding && !r->lost && !suspect;
-        if (settle(c, suspect, err) < 0 || postgres_note_checked(c->store, err) < 0)
+        if (settle(c, err) < 0 || postgres_note_checked(c->store, err) < 0)
             return -1;
-    } else if (r->lost && settle(c, false, err) < 0) {
+    } else if (r->lost && settle(c, err) < 0) {
         return -1;
     }
-    if (r->unheard.count || !(r->holding || r->unprovable))
+    if (r->unheard.count || !(r->checked_until_ms || r->holding || r->unprovable))
         return 0;
     bool releases = r->holding && !r->unprovable;
     r->holding = r->unprovable = false;
+    r->checked_until_ms = 0;
     r->changed = true;
     return releases ? manager_release_restored(c->manager, err) : 0;
 }

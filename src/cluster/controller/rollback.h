@@ -25,7 +25,8 @@ MUST_USE int rollback_commit(struct controller *c, struct error *err);
 
 /* How well a host knows what it has been sent. */
 enum recall {
-    RECALL_WHOLE,     /* a job that its hello lacks has never begun there */
+    RECALL_WHOLE, /* a job that its hello lacks has never begun there */
+    RECALL_AHEAD, /* likewise, but it may have been given back and run elsewhere in the lost time */
     RECALL_PARTIAL,   /* it may have forgotten some */
     RECALL_ASKED_FOR, /* it will say hello again, with its history */
 };
