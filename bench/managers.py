@@ -36,6 +36,9 @@ class Manager:
             raise SystemExit(f"{argv} failed with wait status {status}")
         return (time.perf_counter() - began) * 1000
 
+    def output(self, argv: list[str]) -> str:
+        return subprocess.run(argv, env=self.env, check=True, capture_output=True, text=True).stdout
+
     def call_many(self, commands: typing.Iterable[list[str]]) -> None:
         with concurrent.futures.ThreadPoolExecutor(4) as loops:
             list(loops.map(self.call, commands))
@@ -70,8 +73,7 @@ class Gpulot(Manager):
         self.call([self.program, "gpus"])
 
     def json(self, *words: str) -> typing.Any:
-        return json.loads(subprocess.run([self.program, *words, "--json"], env=self.env, check=True,
-                                         capture_output=True).stdout)
+        return json.loads(self.output([self.program, *words, "--json"]))
 
     def resident_mib(self, field: str = "VmRSS") -> float:
         """Of the daemon and all its children."""

@@ -2,7 +2,6 @@
 import argparse
 import concurrent.futures
 import contextlib
-import functools
 import os
 import pathlib
 import random
@@ -30,17 +29,6 @@ echo "$start $EPOCHREALTIME" >>"$1"
 """
 
 AnyManager = typing.TypeVar("AnyManager", Gpulot, TaskSpooler, Slurm)
-
-
-class Size(typing.NamedTuple):
-    cards: int
-    waiting: int
-    ended: int
-
-
-USUAL = Size(8, 100, 1000)
-# A host has at most 64 cards.
-TENFOLD = Size(64, 1000, 10000)
 
 
 def median_gap_ms(spans: list[tuple[float, float]]) -> float:
@@ -167,56 +155,16 @@ def measure_drain(bench: Bench, with_slurm: bool) -> None:
                             DRAIN_SLURM_TARGET)
 
 
-def sleeper(manager: Gpulot, i: int = 0) -> list[str]:
-    """Submits a long job for the first card. There are 1,000 different requests."""
-    return [manager.program, "submit", "--pin", "0", "--time", f"{600 + i % 1000}m", "sleep", "1h"]
-
-
-def gap_ahead_ms(bench: Bench, manager: Gpulot) -> float:
-    """The jobs that are timed go first; then a sleeper starts, and holds the card again."""
-    holder = manager.json("status")["gpus"][0]["jobs"][0]["id"]
-    file = bench.fresh()
-    for _ in range(GAP_JOBS + 1):
-        manager.call([manager.program, "submit", "--pin", "0", "--priority", "1",
-                      str(bench.job), str(file), str(GAP_JOB_S)])
-    manager.call([manager.program, "cancel", holder])
-    return median_gap_ms(bench.spans(file, GAP_JOBS + 1))
-
-
-def measure_size(bench: Bench, size: Size) -> None:
-    """Beside a daemon of the usual size. Every job is a submission of its own."""
-    print(f"with {size.cards} cards, {size.waiting} waiting and {size.ended} ended:")
-    with bench.start(Gpulot, size.cards) as large, bench.start(Gpulot, USUAL.cards) as usual:
-        for manager, (_, waiting, ended) in ((large, size), (usual, USUAL)):
-            manager.call_many([[*manager.run, "true"]] * ended)
-            manager.call_many(sleeper(manager, i) for i in range(waiting + 1))
-        measures: list[tuple[str, int, typing.Callable[[Gpulot], float]]] = [
-            ("run -- true", 200, lambda each: each.call([*each.run, "true"])),
-            ("status", 50, lambda each: each.call([each.program, "status"])),
-            ("hand-over", 5, functools.partial(gap_ahead_ms, bench)),
-            ("submit", 50, lambda each: each.call(sleeper(each))),
-        ]
-        for what, rounds, measure in measures:
-            large_ms, usual_ms = in_turns(rounds, functools.partial(measure, large),
-                                          functools.partial(measure, usual))
-            report(f"  {what}", "ms", large_ms, "usual", usual_ms)
-        print(f"{'  daemon and helpers, at peak':<34}{large.resident_mib('VmHWM'):7.2f} MiB"
-              f"{'usual':>14}{usual.resident_mib('VmHWM'):7.2f} MiB")
-
-
 def main() -> None:
     parts: dict[str, typing.Callable[[Bench], None]] = {
         "run": measure_run,
         "submit": measure_submit,
         "gap": measure_gap,
         "drain": lambda bench: measure_drain(bench, options.slurm),
-        "tenfold": lambda bench: measure_size(bench, TENFOLD),
-        "backlog": lambda bench: measure_size(bench, USUAL._replace(waiting=options.waiting)),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--slurm", action="store_true", help="also time Slurm; needs root")
-    parser.add_argument("--waiting", type=int, default=100000, help="the size of the backlog")
     parser.add_argument("--folder", default=BUILD, help="where state is kept; use a real disk")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:

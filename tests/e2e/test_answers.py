@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness import alive, cards, name_of, until
-from workloads import Gate, enqueue, occupy, read_until
+from workloads import Gate, enqueue, occupy, read_until, stubborn_child
 
 
 @pytest.fixture
@@ -141,3 +141,16 @@ def test_a_suspended_daemon_loses_its_turn(lab):
     os.kill(second.daemon_pid(), signal.SIGSTOP)
     holder.open()
     first.call("run", "true")
+
+
+def test_many_jobs_cancelled_at_once_each_lose_all_their_processes_and_no_others(lab):
+    host = lab.host(cards(2), config="kill_grace: 1s")
+    pids = lab.fresh("pids")
+    pids.mkdir()
+    script = stubborn_child(f"{pids}/$GPULOT_JOB_ID") + "\nexec sleep 600"
+    array, spared = (host.submit("--share", "1G", *flags, "sh", "-c", script)
+                     for flags in (["--array", "1-20"], []))
+    until(lambda: sum(file.stat().st_size > 0 for file in pids.iterdir()) == 21)
+    host.call("cancel", array)
+    host.call("wait", array, status=1)
+    assert [file.name for file in pids.iterdir() if alive(int(file.read_text()))] == [spared]

@@ -217,6 +217,13 @@ def test_a_users_jobs(host):
     check_refused(call(host, "submit", "true"), "has 1000 jobs that have not ended")
 
 
+def test_a_long_listing_is_printed_as_it_comes(host):
+    call(host, "drain", status=0)
+    call(host, "submit", "--array", "1-100000", "true", status=0)
+    assert len(call(host, "jobs", status=0).stdout.splitlines()) == 100001
+    assert call(host, "jobs", "--json", status=0).stdout.count('"state"') == 100000
+
+
 def test_messages(host):
     call(host, "daemon", "start", status=0)
     pid = host.daemon_pid()

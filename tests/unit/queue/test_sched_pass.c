@@ -218,12 +218,46 @@ static void test_usage_fades_alike_however_often_it_is_advanced(void **state)
     assert_true(fabs(idle.gpu_s - 500) < 1e-6);
 }
 
+static void count_progress(void *count)
+{
+    ++*(int *)count;
+}
+
+/* A controller keeps its lock alive from this, however long the pass takes. */
+static void test_a_pass_reports_progress_for_each_kind_of_job(void **state)
+{
+    (void)state;
+    struct world *world = world_new(1, false);
+    for (int i = 0; i < JOBS; i++) {
+        world->jobs[i].request->groups[0].gpus = CARDS;
+        world->jobs[i].request->time_limit_s = 60 + i;
+        queue_add(world->queue, &world->jobs[i].entry);
+    }
+    AUTO_POOL struct pool *pool = pool_new();
+    pool_add_node(pool, world->node);
+    pool_withhold_for(pool, "host", "GPU-7", "drained", WITHHELD_INDEFINITELY);
+    int count = 0;
+    struct sched_pass pass = {world->queue,
+                              pool,
+                              NULL,
+                              0,
+                              JOBS,
+                              .start = start_any,
+                              .on_progress = count_progress,
+                              .progress_context = &count};
+    assert_true(sched_pass_run(&pass));
+    assert_in_range(count, JOBS, 3 * JOBS);
+    reservation_clear(&pass.reservation);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_backfill_never_delays_a_reserved_start),
         cmocka_unit_test(test_without_limits_nothing_overtakes_on_like_cards),
         cmocka_unit_test(test_a_reservation_survives_what_is_briefly_in_its_way),
+        cmocka_unit_test(test_a_pass_reports_progress_for_each_kind_of_job),
         cmocka_unit_test(test_usage_fades_alike_however_often_it_is_advanced)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
