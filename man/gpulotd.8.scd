@@ -14,6 +14,10 @@ gpulotd - hold gpulot's queue
 
 ; doc queue.md When something dies
 
+# BACKUPS
+
+; doc backups.md
+
 # EXAMPLES
 
 ; examples gpulotd

@@ -8,8 +8,7 @@
 /* A request that is followed by this many deaths, each soon after the last, may be their cause. */
 #define DEATHS_MOST 50
 #define DEATHS_APART_MS 5000
-/* For so long a request that does not wait anyway is sent again to a daemon with too many clients.
- */
+/* For so long a short request is sent again to a daemon with too many clients. */
 #define CROWDED_WAIT_MS 20000
 
 int session_open_quietly(struct session *session, struct error *err)

@@ -22,8 +22,7 @@ struct job_outcome {
 enum start_obstacle {
     OBSTACLE_NONE,
     OBSTACLE_LASTING, /* its directory, output file or program is missing or closed to it */
-    OBSTACLE_PASSING, /* a file system is not mounted or does not answer, or the host is overloaded
-                       */
+    OBSTACLE_PASSING, /* a file system is absent or does not answer, or the host is overloaded */
 };
 
 /* NULL for none, and back. */

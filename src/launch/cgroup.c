@@ -16,8 +16,7 @@
 #define CPU_PERIOD_US INT64_C(100000)
 #define CPU_LEAST_US 1000
 #define PID_MAX_LEAST 32768
-/* The largest single charge, a huge page, by which use can fall short of a limit that it has hit.
- */
+/* Use can fall short of a limit that it has hit by the largest single charge, a huge page. */
 #define V1_CHARGE_BYTES (2 << 20)
 #define SHELTER "supervisors"
 

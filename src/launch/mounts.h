@@ -1,5 +1,4 @@
-/* mounts.h - whether the file system that a job needs is mounted. No call touches that file system.
- */
+/* mounts.h - whether the file system that a job needs is mounted. No call touches it. */
 #pragma once
 #include <stdbool.h>
 

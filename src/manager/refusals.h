@@ -17,8 +17,7 @@ MUST_USE int refusal_add(struct submission *submission, const char *host,
 /* For a submission that was stored with refusals, whose causes may have passed since. */
 void refusals_recover(struct submission *submission);
 
-/* Fails the waiting jobs if the refusals leave them no host for good. This may free the submission.
- */
+/* Fails the waiting jobs if the refusals leave them no host. This may free the submission. */
 MUST_USE int refusals_fail_if_hopeless(const struct submission *submission, struct error *err);
 
 void refusals_tick(struct manager *m);

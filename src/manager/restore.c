@@ -49,7 +49,7 @@ int manager_hold_restored(struct manager *m, job_proof *is_proven, void *context
     return 0;
 }
 
-int manager_release_restored(struct manager *m, struct error *err)
+int manager_release_restored(struct manager *m, int64_t after_number, struct error *err)
 {
     AUTO_FREE void **submissions = map_values(&m->submissions);
     AUTO_FREE struct job **held = NULL;
@@ -58,7 +58,8 @@ int manager_release_restored(struct manager *m, struct error *err)
         const struct submission *submission = submissions[i];
         for (struct job *job = submission->jobs; job < submission->jobs + submission->count;
              job++) {
-            if (job->may_have_run && holder_of(job) == submission->owner->uid)
+            if (job->may_have_run && submission->number > after_number &&
+                holder_of(job) == submission->owner->uid)
                 *ARRAY_PUSH(held, count) = job;
         }
     }

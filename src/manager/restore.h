@@ -19,9 +19,9 @@ typedef bool job_proof(const struct job *job, void *context);
 MUST_USE int manager_hold_restored(struct manager *m, job_proof *is_proven, void *context,
                                    int64_t *held, struct error *err);
 
-/* Queues again the jobs that are held only because they may have run. There is proof now that they
- * have not. */
-MUST_USE int manager_release_restored(struct manager *m, struct error *err);
+/* Queues again the jobs after `after_number` that are held only because they may have run. There
+ * is proof now that they have not. */
+MUST_USE int manager_release_restored(struct manager *m, int64_t after_number, struct error *err);
 
 /* Makes a waiting job active, with an attempt that the store has lost and one host still knows of.
  * The executor is not told. */

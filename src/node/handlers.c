@@ -36,11 +36,10 @@ void node_warn_of_removed_ipc(const struct local_node *n, struct rpc *rpc)
     uid_t uid = rpc->caller.uid;
     if (n->instance->system && !logind_spares_ipc_of("", node_user_name(n, uid).text, uid) &&
         logind_removes_ipc(""))
-        rpc_notice(
-            rpc,
-            "logind will remove this job's shared memory when you log out, which breaks data "
-            "loaders; "
-            "run 'loginctl enable-linger', or ask for RemoveIPC=no ('gpulot doctor' says how)");
+        rpc_notice(rpc,
+                   "logind will remove this job's shared memory when you log out, which breaks "
+                   "data loaders; run 'loginctl enable-linger', or ask for RemoveIPC=no ('gpulot "
+                   "doctor' says how)");
 }
 
 static int submit(struct local_node *n, struct rpc *rpc, struct error *err)

@@ -1,5 +1,4 @@
-/* journal.h - a line for each start and end of a job, when the daemon's log is systemd's journal.
- */
+/* journal.h - a line for each start and end of a job, in systemd's journal. */
 #pragma once
 #include "node/node_job.h"
 

@@ -1,5 +1,4 @@
-/* logins.h - `confine_logins`: keeps the cards' device nodes closed to all but jobs and services.
- */
+/* logins.h - `confine_logins`: closes the cards' device nodes to all but jobs and services. */
 #pragma once
 #include "node/local_node.h"
 

@@ -29,8 +29,7 @@ int connection_fail(struct connection *c, const PGresult *result, struct error *
         const char *primary = result ? PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY) : NULL;
         const char *words = primary ? primary : PQerrorMessage(c->conn);
         error_set(&c->failure, ERROR_SYSTEM, "PostgreSQL: %.*s", (int)strcspn(words, "\n"), words);
-        /* We prepare each statement once, so the session that has it is not the one that we are in.
-         */
+        /* We prepare each statement once, so this is not the session that prepared it. */
         const char *code = result ? PQresultErrorField(result, PG_DIAG_SQLSTATE) : NULL;
         if (code && (string_equal(code, "42P05") || string_equal(code, "26000")))
             error_wrap(&c->failure,

@@ -158,8 +158,7 @@ static enum continuity compare_marks(const json_t *then, const json_t *now)
     if (!json_get_integer(now, "epoch", 0))
         return DATABASE_SAME; /* it has never had a controller */
     if (!agree(then, now, "epoch"))
-        return DATABASE_RESTARTED; /* the last controller was of release 0.1.0, which stored nothing
-                                    */
+        return DATABASE_RESTARTED; /* a controller of release 0.1.0 stores no marks */
     if (!agree(then, now, "version") || !agree(then, now, "tables"))
         return DATABASE_REPLACED;
     if (!agree(then, now, "timeline"))

@@ -22,8 +22,7 @@ MUST_USE int postgres_try_lock(struct store *store, struct error *err);
 /* What has become of the database since the last controller took over. In rising order of doubt. */
 enum continuity {
     DATABASE_SAME,
-    DATABASE_RESTARTED, /* or a synchronous replica has taken over; a copy of its files looks the
-                           same */
+    DATABASE_RESTARTED, /* or so it looks: a synchronous replica, or a copy of its files */
     DATABASE_REPLACED,  /* by a dump, an earlier point in time, or a replica that may have lagged */
 };
 

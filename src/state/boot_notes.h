@@ -1,6 +1,5 @@
 /* boot_notes.h - short notes that a daemon keeps beside its socket. They outlast the state folder,
- * and end with the boot. They are a second line of evidence, so a failure to keep one is ignored.
- */
+ * and end with the boot. They are extra evidence, so a failure to keep one is ignored. */
 #pragma once
 #include "api/instance.h"
 

@@ -16,8 +16,7 @@ struct store;
 struct store *store_open(const char *path, struct error *err);
 void store_close(struct store *store);
 
-/* As store_open, but it makes and migrates nothing. ERROR_NOT_FOUND if the file is absent or empty.
- */
+/* As store_open, but it makes and migrates nothing. ERROR_NOT_FOUND if it is absent or empty. */
 struct store *store_open_to_read(const char *path, struct error *err);
 
 /* What to do about a SQLite store that is damaged. */

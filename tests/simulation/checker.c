@@ -123,8 +123,7 @@ void check_start(struct machine *host, const struct execution *execution, struct
     if (!was_restored(job) && !grant_is_stored(id, execution->token))
         fail("a grant is stored before its job starts", "job %s", name.text);
     bool same_attempt = string_equal(job->token, execution->token);
-    /* A client that never got its answer sends it again, and a restored database takes it as new.
-     */
+    /* A client that got no answer sends it again, and a restored database takes it as new. */
     bool same_job = job->ran_as == id.number || !was_restored(job);
     if (same_attempt ? job->hosts & here : *job->token && same_job && !may_run_again(job))
         fail("a job starts again only on proof", "job %s has run before", name.text);

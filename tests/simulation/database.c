@@ -327,8 +327,7 @@ void database_back_up(void)
     }
 }
 
-/* A dump can be restored under hosts that stay connected, and has the messages of its time in it.
- */
+/* A dump can be restored under hosts that stay connected, and has the messages of its time. */
 void database_restart(bool restored)
 {
     restored = restored && server.has_backup;

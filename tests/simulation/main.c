@@ -127,8 +127,7 @@ static bool has_drained(void)
     return !busy;
 }
 
-/* Half the seeds have no restore, since some checks must be waived for the jobs that one touches.
- */
+/* Half the seeds have no restore, since some checks are waived for the jobs that one touches. */
 static void run(void)
 {
     for (int i = 0; i < HOSTS; i++)

@@ -101,8 +101,7 @@ int64_t draw(int64_t below);
 bool one_in(int64_t times);
 void trace(const char *format, ...) PRINTF(1, 2);
 
-/* disk.c. With `is_remote`, a failure is the end of the connection and of all that was not synced.
- */
+/* disk.c. With `is_remote`, a failure ends the connection, and loses all that was not synced. */
 struct disk *disk_new(bool is_remote);
 void disk_free(struct disk *disk);
 struct store *disk_open(struct disk *disk);

@@ -49,8 +49,7 @@ struct agent {
     int64_t reported_ms, scanned_at_ms, prune_at_ms;
 };
 
-/* Takes up the cluster's jobs on this host, and starts the proxy if the host has joined a cluster.
- */
+/* Takes up the cluster's jobs on this host, and starts the proxy if the host is a member. */
 struct agent *agent_open(struct local_node *node, struct agent_setup setup, struct error *err);
 void agent_close(struct agent *a);
 

@@ -16,8 +16,7 @@ struct proxy_setup {
     struct event_base *events;
     bool system;
 
-    /* Adds the proxy's operands after the first. Returns 1 when it has, 0 if it is too soon, or -1.
-     */
+    /* Adds the proxy's operands after the first. Returns 1, 0 if it is too soon, or -1. */
     int (*prepare)(struct strings *operands, void *context, struct error *err);
     void (*on_message)(const struct text *bytes, void *context);
     void (*on_failure)(const char *reason, bool is_clone, void *context);

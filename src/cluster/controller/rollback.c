@@ -37,6 +37,7 @@ struct rollback {
     int64_t checked_until_ms; /* until they have, the stamp up to which nothing is in doubt */
     bool holding;             /* waiting jobs are held until they have */
     bool unprovable;          /* some host cannot say, so the holds stay */
+    int64_t unproven_number;  /* jobs up to this one may be held from such a loss */
 
     enum continuity continuity;
     int64_t began_ms;
@@ -65,10 +66,11 @@ static int save(struct controller *c, struct error *err)
         json_array_append_new(gaps, json_pack("[III]", (json_int_t)r->gaps[i].after_ms,
                                               (json_int_t)r->gaps[i].before_ms,
                                               (json_int_t)r->gaps[i].last_number));
-    AUTO_JSON json_t *json = json_pack(
-        "{so sI so sb sb sb sI}", "gaps", gaps, "checked_until", (json_int_t)r->checked_until_ms,
-        "unheard", json_from_strings(&r->unheard), "holding", r->holding, "unprovable",
-        r->unprovable, "lost", r->lost, "highest_number", (json_int_t)r->highest_number);
+    AUTO_JSON json_t *json =
+        json_pack("{so sI sI so sb sb sb sI}", "gaps", gaps, "unproven_number",
+                  (json_int_t)r->unproven_number, "checked_until", (json_int_t)r->checked_until_ms,
+                  "unheard", json_from_strings(&r->unheard), "holding", r->holding, "unprovable",
+                  r->unprovable, "lost", r->lost, "highest_number", (json_int_t)r->highest_number);
     AUTO_FREE char *text = json_compact(json);
     r->changed = false;
     return store_kv_put(c->store, NAMESPACE, "state", text, err);
@@ -92,6 +94,7 @@ static int load(struct rollback *r, struct store *store, struct error *err)
     }
     json_to_strings(json_object_get(json, "unheard"), &r->unheard);
     r->checked_until_ms = json_get_integer(json, "checked_until", 0);
+    r->unproven_number = json_get_integer(json, "unproven_number", 0);
     r->holding = json_get_bool(json, "holding");
     r->unprovable = json_get_bool(json, "unprovable");
     r->lost = json_get_bool(json, "lost");
@@ -349,8 +352,10 @@ int rollback_step(struct controller *c, struct error *err)
     if (r->unheard.count || !(r->checked_until_ms || r->holding || r->unprovable))
         return 0;
     bool releases = r->holding && !r->unprovable;
+    if (r->holding && r->unprovable)
+        r->unproven_number = r->gaps[r->gap_count - 1].last_number;
     r->holding = r->unprovable = false;
     r->checked_until_ms = 0;
     r->changed = true;
-    return releases ? manager_release_restored(c->manager, err) : 0;
+    return releases ? manager_release_restored(c->manager, r->unproven_number, err) : 0;
 }

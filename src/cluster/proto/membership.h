@@ -17,5 +17,4 @@ MUST_USE int membership_write(const struct instance *instance, const json_t *mem
 
 #define CLONE_REMEDY                                                                          \
     "Give it a name of its own, by its host name or GPULOT_NODE; or if it takes that host's " \
-    "place, run "                                                                             \
-    "'gpulot cluster join URL' on it"
+    "place, run 'gpulot cluster join URL' on it"

@@ -24,8 +24,7 @@ enum cluster_msg_kind {
     MSG_UNKNOWN,
 
     /* From an agent to the controller. */
-    MSG_HELLO, /* report; statuses, of every job whose end has not been acknowledged; stamp; history
-                */
+    MSG_HELLO,       /* report, stamp, history; statuses, of every job with no acknowledged end */
     MSG_NODE_REPORT, /* report */
     MSG_STATUS,      /* statuses, with one entry */
     MSG_SUSPEND,     /* rpc_id, suspended: a waiting `gpulot run` was stopped or resumed */
@@ -41,8 +40,7 @@ enum cluster_msg_kind {
     MSG_WITHDRAW,    /* token: give it back if it still waits for MSG_START, and else leave it be */
     MSG_SIGNAL,      /* token, signals */
     MSG_ACK,         /* tokens: the ends of these attempts are stored */
-    MSG_GET_HISTORY, /* history.after: say hello again, with the ends that were acknowledged after
-                        that stamp */
+    MSG_GET_HISTORY, /* history.after: say hello again, with the ends acknowledged since */
 
     /* Between any two. */
     MSG_RPC,    /* rpc_id, caller, forwarding, payload: a client's request */
@@ -80,8 +78,7 @@ struct cluster_msg {
     int64_t epoch;      /* of the controller that it is meant for */
     int64_t session_id; /* of its database proxy; a later proxy has a greater one */
 
-    struct cluster_stamp
-        stamp; /* from the controller, as of this message; in a hello, the latest seen */
+    struct cluster_stamp stamp; /* the controller's; in a hello, the latest seen */
     struct {
         int64_t after; /* a stamp's time, or 0 if the statuses have no acknowledged ends */
         bool complete; /* the host has forgotten none since then */
