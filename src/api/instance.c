@@ -58,6 +58,11 @@ static bool system_is_configured(const struct instance *instance)
            (!instance->host.machine_file && access(SYSTEM_UNIT_LINK, F_OK) == 0);
 }
 
+const char *instance_host_root(void)
+{
+    return variable("GPULOT_SYSTEM_DIR") ? variable("GPULOT_SYSTEM_DIR") : "";
+}
+
 static void find_system(struct instance *instance)
 {
     const char *chosen = variable("GPULOT_SYSTEM_DIR");

@@ -51,3 +51,6 @@ char *instance_system_config(const struct instance *instance);
 /* The folder to give as GPULOT_HOME to reach the caller's private jobs, if the system's `instance`
  * hides some; or NULL. The caller frees it. */
 char *instance_hidden_home(const struct instance *instance);
+
+/* What goes before the paths of logind's files: "", or a system daemon's folder in a trial. */
+const char *instance_host_root(void);

@@ -76,7 +76,9 @@ static bool lingers(const char *root, const char *user)
 bool logind_removes_ipc(const char *root)
 {
     AUTO_FREE char *seats = xasprintf("%s/run/systemd/seats", root);
-    return access(seats, F_OK) == 0 && !read_policy(root, "").keeps_ipc;
+    AUTO_FREE char *booted = xasprintf("%s/run/systemd/system", root);
+    return access(booted, F_OK) == 0 && access(seats, F_OK) == 0 &&
+           !read_policy(root, "").keeps_ipc;
 }
 
 bool logind_spares_ipc_of(const char *root, const char *user, unsigned uid)

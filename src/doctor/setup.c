@@ -126,7 +126,7 @@ const char *doctor_logins(struct context *context)
 {
     if (!context->instance.system)
         return NULL;
-    if (logind_removes_ipc(""))
+    if (logind_removes_ipc(instance_host_root()))
         context_report(context, LEVEL_WARNING, "as root: " REMOVE_IPC_REMEDY,
                        "logind removes a job's shared memory when its owner logs out (RemoveIPC)");
     bool confined = json_get_bool(json_object_get(context->status, "cgroups"), "logins");

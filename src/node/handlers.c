@@ -34,8 +34,9 @@ static void warn_of_logout(struct local_node *n, struct rpc *rpc)
 void node_warn_of_removed_ipc(const struct local_node *n, struct rpc *rpc)
 {
     uid_t uid = rpc->caller.uid;
-    if (n->instance->system && !logind_spares_ipc_of("", node_user_name(n, uid).text, uid) &&
-        logind_removes_ipc(""))
+    const char *root = instance_host_root();
+    if (n->instance->system && !logind_spares_ipc_of(root, node_user_name(n, uid).text, uid) &&
+        logind_removes_ipc(root))
         rpc_notice(rpc,
                    "logind will remove this job's shared memory when you log out, which breaks "
                    "data loaders; run 'loginctl enable-linger', or ask for RemoveIPC=no ('gpulot "

@@ -85,6 +85,22 @@ def test_a_system_daemon_that_is_not_running(lab):
     assert check == "daemon" and "none is running" in message
 
 
+@pytest.mark.parametrize("running, setting, warns", [
+    (["system", "seats"], "#RemoveIPC=yes", True),
+    (["system", "seats"], "RemoveIPC = no", False),
+    (["system"], "", False),
+    (["seats"], "", False),
+])
+def test_a_logind_that_removes_shared_memory(lab, running, setting, warns):
+    root = lab.fresh("system")
+    for folder in "etc/systemd", *(f"run/systemd/{name}" for name in running):
+        (root / folder).mkdir(parents=True)
+    (root / "etc/systemd/logind.conf").write_text(f"[Login]\n{setting}\n")
+    found = troubles(lab.host(cards(1)), status=1,
+                     env={"GPULOT_HOME": None, "GPULOT_SYSTEM_DIR": str(root)})
+    assert any("RemoveIPC" in message for _, _, message in found) == warns
+
+
 def test_another_gpulotd(lab):
     host = lab.host(cards(2))
     occupy(lab.host(host.file), "--pin", 1)

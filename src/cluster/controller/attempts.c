@@ -256,7 +256,7 @@ void attempts_give_back_stalled(struct controller *c)
         next = TAILQ_NEXT(job, link);
         const struct attempt *attempt = job->attempt;
         const struct cluster_host *host = attempt->may_begin ? NULL : stalled_on(c, attempt);
-        if (!host)
+        if (!host || rollback_doubts_host(c, host->name))
             continue;
         controller_send(
             c, host->name,
@@ -287,7 +287,7 @@ void attempts_lose_host(struct controller *c, const char *host, const char *reas
 {
     for (struct job *job = TAILQ_FIRST(&c->manager->active), *next; job; job = next) {
         next = TAILQ_NEXT(job, link);
-        bool began = job->attempt->may_begin;
+        bool began = job->attempt->may_begin || rollback_doubts_host(c, host);
         if (attempt_is_live_on(job->attempt, host))
             report_for_host(c, job, host,
                             began && !job->submission->requeue ? JOB_LOST : JOB_QUEUED, reason,

@@ -257,6 +257,11 @@ bool rollback_awaits_history(const struct controller *c, const char *host)
     return strings_contain(&c->rollback->asked, host);
 }
 
+bool rollback_doubts_host(const struct controller *c, const char *host)
+{
+    return strings_contain(&c->rollback->unheard, host);
+}
+
 void rollback_forget_host(struct controller *c, const char *host)
 {
     struct rollback *r = c->rollback;

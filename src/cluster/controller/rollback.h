@@ -36,6 +36,9 @@ enum recall rollback_take_hello(struct controller *c, const struct cluster_msg *
 
 bool rollback_awaits_history(const struct controller *c, const char *host);
 
+/* Whether the host may have done more than the database knows, and has yet to say. */
+bool rollback_doubts_host(const struct controller *c, const char *host);
+
 /* The host is out of the cluster, and will never say what it has seen. */
 void rollback_forget_host(struct controller *c, const char *host);
 
