@@ -62,14 +62,20 @@ static void narrow(const struct table *table, struct column *columns, size_t wid
     }
 }
 
+static size_t column_width(const struct table *table, size_t column)
+{
+    size_t width = table->printed_widths ? table->printed_widths[column] : 0;
+    for (size_t i = column; i < table->cells.count; i += table->columns) {
+        size_t cell_width = string_width(table->cells.items[i]);
+        width = MAX(width, cell_width);
+    }
+    return width;
+}
+
 static void arrange(const struct table *table, struct column *columns, size_t width)
 {
-    for (size_t i = 0; table->printed_widths && i < table->columns; i++)
-        columns[i].width = table->printed_widths[i];
-    for (size_t i = 0; i < table->cells.count; i++) {
-        size_t cell_width = string_width(table->cells.items[i]);
-        columns[i % table->columns].width = MAX(columns[i % table->columns].width, cell_width);
-    }
+    for (size_t i = 0; i < table->columns; i++)
+        columns[i].width = column_width(table, i);
     narrow(table, columns, width);
     size_t indent = MIN(columns[0].width + GAP, width / 4), next = 0;
     for (struct column *column = columns; column < columns + table->columns; column++) {
@@ -146,10 +152,8 @@ void table_print_part(struct table *table)
     print_rows(table);
     if (!table->printed_widths)
         table->printed_widths = xcalloc(table->columns, sizeof *table->printed_widths);
-    for (size_t i = 0; i < table->cells.count; i++) {
-        size_t *width = &table->printed_widths[i % table->columns];
-        *width = MAX(*width, string_width(table->cells.items[i]));
-    }
+    for (size_t i = 0; i < table->columns; i++)
+        table->printed_widths[i] = column_width(table, i);
     strings_clear(&table->cells);
 }
 

@@ -84,6 +84,8 @@ size_t tree_signal(struct tree *tree, int signal)
         return tree->member_count;
     if (all)
         qsort(all, count, sizeof *all, compare_pids);
+    else
+        count = 0;
     AUTO_FREE enum belonging *belongs = xcalloc(count, sizeof *belongs);
     for (size_t i = 0; i < count; i++)
         belongs[i] = judge(tree, &all[i]);

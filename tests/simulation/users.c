@@ -16,9 +16,10 @@
 static struct call {
     json_t *body; /* NULL for a free place */
     struct machine *host;
+    int64_t number;
     uid_t uid;
     int first_job, count; /* of a submission; else 0 */
-    int64_t number;
+
     bool due, sent;
 } calls[CALLS_MOST];
 
