@@ -30,5 +30,5 @@ def test_a_seed_reproduces_its_run():
     ("rollback", "a job starts again only on proof"),
 ])
 def test_it_fails_without_a_safeguard(safeguard, rule):
-    result = simulate("--runs", 5, "--jobs", 600, "--without", safeguard)
+    result = simulate("--runs", 9, "--jobs", 1000, "--without", safeguard)
     assert result.returncode == 1 and rule in result.stdout, result.stdout + result.stderr
