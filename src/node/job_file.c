@@ -52,10 +52,12 @@ static void take_if_wanted(const struct map *wanted, const char *link)
     AUTO_FREE char *path = process_file_path(link);
     struct node_job *job = path ? map_get(wanted, basename(path)) : NULL;
     pid_t holder = (pid_t)strtol(link + strlen("/proc/"), NULL, 10);
-    struct stat status;
-    /* Only we can have made it, so no user can offer another file in its place. */
+    struct statx status;
+    /* Only we can have made it, so no user can offer another file in its place. Such a file may be
+     * on a server that hangs, so the server is not asked. */
     if (!job || job->found_file >= 0 || holder == job->client.pid || holder == getpid() ||
-        stat(link, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid())
+        statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_UID, &status) < 0 ||
+        !S_ISREG(status.stx_mode) || status.stx_uid != geteuid())
         return;
     AUTO_CLOSE int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     struct status_file file;
