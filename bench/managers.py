@@ -58,9 +58,10 @@ class Gpulot(Manager):
                        check=True, stdout=subprocess.DEVNULL)
         cls.prefix = prefix
 
-    def __init__(self, folder: pathlib.Path, slots: int) -> None:
+    def __init__(self, folder: pathlib.Path, slots: int, **keys: object) -> None:
+        """`keys` are added to its machine file."""
         super().__init__(folder)
-        machine = json.loads((ROOT / "machines/eight-h100.json").read_text())
+        machine = {**json.loads((ROOT / "machines/eight-h100.json").read_text()), **keys}
         models = machine["gpus"]
         machine["gpus"] = [
             {**models[i % len(models)], "uuid": f"GPU-{i:08x}-1111-2222-3333-444444444444",

@@ -1,7 +1,9 @@
 """Times gpulot beside other job managers, in turns, and fails if it misses a target."""
 import argparse
+import collections
 import concurrent.futures
 import contextlib
+import json
 import os
 import pathlib
 import random
@@ -16,6 +18,12 @@ from managers import BUILD, Gpulot, Manager, Slurm, TaskSpooler
 RUN_TARGET = 1.8
 DRAIN_TARGET = 2.0
 DRAIN_SLURM_TARGET = 1 / 20
+
+# One public measurement, of a laptop's RTX 4090: github.com/flightlessmango/MangoHud/pull/2104.
+DRIVER_LATENCY_US = {"process_list": 4500, "other": 12}
+DRIVER_TARGET_MS = 20
+LISTS_TARGET_S = 10  # the least time from one set of a steady card's lists to the next
+STEADY_S = 60
 
 DRAIN_JOBS = 300
 SUBMIT_JOBS = 50
@@ -129,6 +137,46 @@ def measure_run(bench: Bench) -> None:
         print(f"{'idle daemon and probe, resident':<34}{ours.resident_mib():7.2f} MiB")
 
 
+def measure_driver(bench: Bench) -> None:
+    """On a driver whose calls take time, beside one whose calls take none."""
+    with contextlib.closing(Gpulot(bench.fresh(), 8, latency_us=DRIVER_LATENCY_US)) as slow, \
+            bench.start(Gpulot, 8) as instant:
+        for words in (["run", "--", "true"], ["status"]):
+            slow_ms, instant_ms = in_turns(300, lambda: slow.call([slow.program, *words]),
+                                           lambda: instant.call([instant.program, *words]))
+            what = f"{' '.join(words)}, slow driver"
+            report(what, "ms", slow_ms, "no latency", instant_ms)
+            if statistics.median(slow_ms) > DRIVER_TARGET_MS:
+                bench.misses.append(f"{what} ({DRIVER_TARGET_MS} ms)")
+
+
+def measure_lists(bench: Bench) -> None:
+    """A job with steady memory on each card, and one more that waits."""
+    log = bench.fresh()
+    ours = Gpulot(bench.fresh(), 8, latency_us=DRIVER_LATENCY_US, call_log=str(log))
+    with contextlib.closing(ours):
+        file = ours.folder / "machine.json"
+        machine = json.loads(file.read_text())
+        for index, card in enumerate(machine["gpus"]):
+            pid = bench.fresh()
+            os.mkfifo(pid)
+            ours.call([ours.program, "submit", "--pin", str(index), "--", "sh", "-c",
+                       f"echo $$ > {pid}; exec sleep {2 * STEADY_S}"])
+            card["processes"] = [{"pid": int(pid.read_text()), "memory_mib": 40000}]
+        file.write_text(json.dumps(machine))
+        ours.call([*ours.submit, "true"])
+        ours.call([ours.program, "status"])
+        log.write_text("")
+        time.sleep(STEADY_S)
+        calls = [line.split() for line in log.read_text().splitlines()]
+    sets = collections.Counter(card for _, name, card in calls if "GetComputeRunning" in name)
+    lists = sum("RunningProcesses" in name for _, name, _ in calls)
+    print(f"8 steady jobs for {STEADY_S} s: at most {max(sets.values(), default=0)} sets of lists",
+          f"a card; {lists / STEADY_S:.1f} lists and {len(calls) / STEADY_S:.0f} calls a second")
+    if max(sets.values(), default=0) > STEADY_S / LISTS_TARGET_S:
+        bench.misses.append(f"lists (one set for a card every {LISTS_TARGET_S} s)")
+
+
 def measure_submit(bench: Bench) -> None:
     with bench.start(Gpulot, 1) as ours, bench.start(TaskSpooler, 1) as theirs:
         our_ms, their_ms = in_turns(9, lambda: bench.submit_ms(ours),
@@ -158,6 +206,8 @@ def measure_drain(bench: Bench, with_slurm: bool) -> None:
 def main() -> None:
     parts: dict[str, typing.Callable[[Bench], None]] = {
         "run": measure_run,
+        "driver": measure_driver,
+        "lists": measure_lists,
         "submit": measure_submit,
         "gap": measure_gap,
         "drain": lambda bench: measure_drain(bench, options.slurm),

@@ -2,7 +2,7 @@
 import re
 import subprocess
 
-from harness import ROOT
+from harness import ROOT, alive
 
 
 def build_stand_in(folder, source, library, *options):
@@ -30,3 +30,30 @@ def simulator_env(host):
         env["LD_PRELOAD"] = runtime[0]
         env["ASAN_OPTIONS"] = host.env["ASAN_OPTIONS"] + ":detect_leaks=0"
     return env
+
+
+class CallLog:
+    """The NVML calls that are made on a simulated machine. Give `machine` to the lab."""
+
+    def __init__(self, lab, description):
+        self.path = lab.fresh("calls")
+        self.path.touch()
+        self.path.chmod(0o666)
+        self.machine = {**description, "call_log": str(self.path)}
+        self.skipped = 0
+
+    def all(self):
+        """(pid, function, card) of each."""
+        return [line.split() for line in self.path.read_text().split("\n")[:-1]]
+
+    def forget(self):
+        self.skipped = len(self.all())
+
+    def cards_asked(self, part):
+        """The card of each call since `forget` that has `part` in its name."""
+        return [card for _, name, card in self.all()[self.skipped:] if part in name]
+
+    def clients(self):
+        """The processes that have NVML open, any of which would block a reset."""
+        open_ = {int(pid): name != "nvmlShutdown" for pid, name, _ in self.all()}
+        return [pid for pid, is_open in open_.items() if is_open and alive(pid)]

@@ -226,6 +226,9 @@ class Host:
         draft.chmod(0o644)
         draft.rename(self.file)
 
+    def edit_card(self, index, **keys):
+        self.edit(lambda description: description["gpus"][index].update(keys))
+
     def submit(self, *args, **options):
         return self.call("submit", *args, **options).stdout.strip()
 

@@ -11,7 +11,7 @@ groups:
           description: Running jobs go on, but no waiting job starts.
 
       - alert: GpulotDriverFault
-        expr: gpulot_driver_state{state!~"ok|absent"}
+        expr: gpulot_driver_state{state!~"ok|absent|released"}
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -22,7 +22,7 @@ groups:
       - alert: GpulotCardFault
         expr: >-
           gpulot_gpu_health{health!~"healthy|drained"}
-          unless on (instance) gpulot_driver_state{state!~"ok|absent"}
+          unless on (instance) gpulot_driver_state{state!~"ok|absent|released"}
         for: 1m
         labels: {severity: critical}
         annotations:

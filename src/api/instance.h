@@ -52,5 +52,6 @@ char *instance_system_config(const struct instance *instance);
  * hides some; or NULL. The caller frees it. */
 char *instance_hidden_home(const struct instance *instance);
 
-/* What goes before the paths of logind's files: "", or a system daemon's folder in a trial. */
+/* What goes before the paths of logind's and the kernel's files: "", or a system daemon's folder in
+ * a trial. */
 const char *instance_host_root(void);

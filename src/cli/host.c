@@ -103,8 +103,11 @@ static int gpus(struct session *session, const struct arguments *arguments, stru
 static void add_use(struct table *table, const json_t *gpu, const json_t *unit)
 {
     AUTO_TEXT struct text use = {0};
-    if (!is_healthy(gpu) && unit == gpu)
-        add_health(&use, gpu);
+    bool has_own_fault =
+        json_get_string(unit, "health_reason", NULL) &&
+        !json_equal(json_object_get(unit, "health_reason"), json_object_get(gpu, "health_reason"));
+    if (unit == gpu ? !is_healthy(gpu) : has_own_fault)
+        add_health(&use, unit);
     const json_t *holders = json_object_get(gpu, "jobs");
     for (size_t i = 0; i < json_array_size(holders); i++) {
         const json_t *job = json_array_get(holders, i);

@@ -111,6 +111,11 @@ static const struct setting node_settings[] = {
     {0},
 };
 
+static const struct setting foreign_settings[] = {
+    {"ignore_mib", AT(foreign_ignore_mib), .read = setting_count},
+    {0},
+};
+
 static const struct setting history_settings[] = {
     {"keep", AT(history_keep_s), .read = setting_period},
     {"max_jobs", AT(history_max_jobs), .read = setting_count},
@@ -123,6 +128,7 @@ static const struct setting settings[] = {
     {"cuda_visible_devices", AT(mask_by_uuid), .read = read_mask_style},
     {"device_folder", AT(device_folder), .read = setting_string},
     {"fair_share_half_life", AT(fair_share_half_life_s), .read = setting_period},
+    {"foreign", 0, .section = foreign_settings},
     {"history", 0, .section = history_settings},
     {"hook", AT(monitoring), .section = hook_settings},
     {"idle_exit", AT(idle_exit_s), .read = setting_period},
@@ -135,6 +141,7 @@ static const struct setting settings[] = {
     {"node", 0, .section = node_settings},
     {"pbs", AT(pbs), .read = pbs_config_read},
     {"probe_deadline", AT(probe_deadline_s), .read = setting_period},
+    {"require_fabric", AT(require_fabric), .read = setting_bool},
     {"sampling", AT(monitoring), .section = sampling_settings},
     {"shares", AT(shares), .section = shares_settings},
     {"sysfs_root", AT(sysfs_root), .read = read_sysfs_root},
@@ -153,6 +160,8 @@ struct config *config_parse(const char *text, struct error *err)
         .history_keep_s = 90 * DAY_S,
         .history_max_jobs = INT32_MAX,
         .max_processes = UNKNOWN,
+        .foreign_ignore_mib = UNKNOWN,
+        .require_fabric = true,
         .device_folder = xstrdup("/dev"),
         .monitoring = monitoring_defaults(),
         .shares = SHARES_CONFIG_DEFAULTS,

@@ -25,8 +25,9 @@ struct user_rule {
 struct config {
     int64_t kill_grace_s, idle_exit_s, probe_deadline_s, fair_share_half_life_s;
     int64_t history_keep_s, history_max_jobs;
-    int64_t max_processes; /* of one job, or UNKNOWN for the default */
-    bool mask_by_uuid, confine_logins;
+    int64_t max_processes;      /* of one job, or UNKNOWN for the default */
+    int64_t foreign_ignore_mib; /* or UNKNOWN for what suits the card */
+    bool mask_by_uuid, confine_logins, require_fabric;
     char *admin_group;          /* or NULL */
     struct strings node_labels; /* KEY=VALUE */
     char *node_address;         /* or NULL */

@@ -73,6 +73,7 @@ int daemon_step(struct daemon *d, struct error *err)
         return -1;
 
     rpc_server_flush(d->server);
+    start_check_cards(n);
     modes_advance(n);
     start_ready_jobs(n);
     rpc_server_flush(d->server);

@@ -5,7 +5,7 @@
 
 typedef const char *check_fn(struct context *context);
 
-check_fn doctor_driver, doctor_cards, doctor_persistence;                  /* hardware.c */
+check_fn doctor_driver, doctor_cards, doctor_memory, doctor_persistence;   /* hardware.c */
 check_fn doctor_config, doctor_daemon, doctor_permissions, doctor_cgroups; /* setup.c */
 check_fn doctor_logins;                                                    /* setup.c */
 check_fn doctor_store;                                                     /* store.c */

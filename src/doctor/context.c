@@ -39,15 +39,15 @@ static int scan_cards(struct context *context, struct error *err)
     struct probe *probe = probe_new(base, &context->instance.host, config->probe_deadline_s * 1000,
                                     keep_scan, context);
     probe_include_amd(probe, config->sysfs_root, config->device_folder);
-    probe_ask_for_meters(probe);
-    probe_read(probe);
+    probe_read(probe, (struct scan_needs){.meters = true, .processes = PROCESSES_CURRENT});
     while (!context->node)
         event_base_loop(base, EVLOOP_ONCE);
     probe_free(probe);
     event_base_free(base);
 
     AUTO_FAULT_LOG struct fault_log faults = {0};
-    struct fault_log_rules rules = {"gpulot", config->ignored_xids, config->ignored_xid_count};
+    struct fault_log_rules rules = {"gpulot", config->ignored_xids, config->ignored_xid_count,
+                                    !config->require_fabric};
     fault_log_review(&faults, &rules, context->node, clock_wall_ms());
     return 0;
 }
@@ -114,6 +114,7 @@ void context_run_checks(struct context *context)
         {"config", doctor_config},
         {"driver", doctor_driver},
         {"cards", doctor_cards},
+        {"memory", doctor_memory},
         {"persistence", doctor_persistence},
         {"permissions", doctor_permissions},
         {"daemon", doctor_daemon},

@@ -105,7 +105,11 @@ const char *doctor_cgroups(struct context *context)
     if (!context->status)
         return NULL;
     const json_t *controllers = json_object_get(context->status, "cgroups");
-    if (!json_get_bool(controllers, "devices")) {
+    if (!node_can_hide_cards(context->node)) {
+        context_report(context, LEVEL_WARNING,
+                       "none is possible; jobs keep to their cards by variables alone",
+                       "jobs are not confined to their cards: " NO_DEVICE_NODES);
+    } else if (!json_get_bool(controllers, "devices")) {
         context_report(
             context, LEVEL_WARNING,
             "run gpulotd as root where /sys/fs/cgroup is writable; its log has the cause",

@@ -7,12 +7,12 @@
 
 static json_t *entry_to_json(const struct fault_log_entry *entry)
 {
-    return json_pack("{so ss sI ss so sI sI sI sb sb}", "uuid", json_from_bytes(entry->uuid),
-                     "health", health_name(entry->health), "since_ms", (json_int_t)entry->since_ms,
-                     "jobs", entry->jobs, "drain", json_nonempty(entry->drain), "xid",
-                     (json_int_t)entry->xid, "ecc_errors", (json_int_t)entry->ecc_errors,
-                     "ecc_excused", (json_int_t)entry->ecc_excused, "remap_failed",
-                     entry->remap_failed, "remap_excused", entry->remap_excused);
+    return json_pack("{so so ss sI ss so sI sI sI sb sb}", "uuid", json_from_bytes(entry->uuid),
+                     "card", json_nonempty(entry->card_uuid), "health", health_name(entry->health),
+                     "since_ms", (json_int_t)entry->since_ms, "jobs", entry->jobs, "drain",
+                     json_nonempty(entry->drain), "xid", (json_int_t)entry->xid, "ecc_errors",
+                     (json_int_t)entry->ecc_errors, "ecc_excused", (json_int_t)entry->ecc_excused,
+                     "remap_failed", entry->remap_failed, "remap_excused", entry->remap_excused);
 }
 
 json_t *fault_log_to_json(const struct fault_log *log, const char *boot)
@@ -20,17 +20,18 @@ json_t *fault_log_to_json(const struct fault_log *log, const char *boot)
     json_t *cards = json_array();
     for (size_t i = 0; i < log->count; i++) {
         const struct fault_log_entry *entry = &log->entries[i];
-        if (entry->health != HEALTH_HEALTHY || *entry->drain || entry->ecc_errors ||
+        if (entry->health != HEALTH_HEALTHY || *entry->drain || entry->xid || entry->ecc_errors ||
             entry->remap_failed)
             json_array_append_new(cards, entry_to_json(entry));
     }
-    return json_pack("{si ss so so}", "version", FAULT_LOG_VERSION, "boot", boot, "drain",
-                     json_nonempty(log->node_drain), "cards", cards);
+    return json_pack("{si ss so sb so}", "version", FAULT_LOG_VERSION, "boot", boot, "drain",
+                     json_nonempty(log->node_drain), "released", log->released, "cards", cards);
 }
 
 static void entry_from_json(struct fault_log_entry *entry, const json_t *json, bool same_boot)
 {
     JSON_COPY_BYTES(entry->uuid, json, "uuid");
+    JSON_COPY_BYTES(entry->card_uuid, json, "card");
     JSON_COPY_BYTES(entry->drain, json, "drain");
     STRING_COPY(entry->jobs, json_get_string(json, "jobs", ""));
     for (enum health health = HEALTH_HEALTHY; health <= HEALTH_DRAINED; health++) {
@@ -55,6 +56,7 @@ int fault_log_from_json(struct fault_log *log, const json_t *json, const char *b
         return error_set(err, ERROR_INVALID, "not a record of health that this release can read");
     bool same_boot = string_equal(json_get_string(json, "boot", ""), boot);
     JSON_COPY_BYTES(log->node_drain, json, "drain");
+    log->released = json_get_bool(json, "released");
     for (size_t i = 0; i < json_array_size(cards); i++)
         entry_from_json(ARRAY_PUSH(log->entries, log->count), json_array_get(cards, i), same_boot);
     return 0;

@@ -1,6 +1,7 @@
 #include "health/health.h"
 
 #include "base/text.h"
+#include "inventory/unit.h"
 
 static PRINTF(2, 3) struct verdict unfit(enum health health, const char *format, ...)
 {
@@ -26,13 +27,14 @@ static struct verdict judge_mode(const struct gpu *gpu, enum card_use use)
     return (struct verdict){.health = HEALTH_HEALTHY};
 }
 
-struct verdict health_judge(const struct node *node, const char *uuid, enum card_use use)
+static struct verdict judge(const struct node *node, struct gpu_unit unit, enum card_use use)
 {
-    if (node->driver_state != DRIVER_OK)
+    const struct gpu *gpu = unit.gpu;
+    const struct mig_slice *slice = unit.slice;
+    if (node->driver_state != DRIVER_OK && !(gpu && gpu->health == HEALTH_DRAINED))
         return unfit(HEALTH_UNHEALTHY, "driver %s: %s", driver_state_name(node->driver_state),
                      node->driver_problem);
-    const struct mig_slice *slice = NULL;
-    const struct gpu *gpu = node_find(node, uuid, &slice);
+
     if (!gpu)
         return unfit(HEALTH_LOST, "lost: the driver does not list it");
     if (gpu->health == HEALTH_UNHEALTHY && *gpu->health_reason)
@@ -40,7 +42,19 @@ struct verdict health_judge(const struct node *node, const char *uuid, enum card
     if (gpu->health != HEALTH_HEALTHY)
         return unfit(gpu->health, "%s%s%s", health_name(gpu->health),
                      *gpu->health_reason ? ": " : "", gpu->health_reason);
+    if (slice && *slice->fault)
+        return unfit(HEALTH_UNHEALTHY, "%s", slice->fault);
     if (gpu->mig_mode == MIG_ENABLED && !slice)
         return unfit(HEALTH_UNHEALTHY, "MIG is on, so only its slices can be used");
     return judge_mode(gpu, use);
+}
+
+struct verdict health_judge(const struct node *node, const char *uuid, enum card_use use)
+{
+    struct gpu_unit unit = gpu_unit_find(node, uuid);
+    struct verdict verdict = judge(node, unit, use);
+    verdict.only_slow = unit.gpu && unit.gpu->hangs && unit.gpu->transient &&
+                        !(unit.slice && *unit.slice->fault) &&
+                        judge_mode(unit.gpu, use).health == HEALTH_HEALTHY;
+    return verdict;
 }

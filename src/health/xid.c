@@ -4,17 +4,38 @@
 
 #include "base/macros.h"
 
-/* docs/health.md has these lists too. NVIDIA's catalogue marks each harmless Xid "restart the
- * application" or "ignore", except 109, which NVIDIA's device plugin treats as an application's. */
-static const int harmless[] = {8, 11, 13, 25, 31, 32, 43, 45, 63, 68, 69, 92, 94, 109, 121};
+/* By the first action in NVIDIA's catalogue of Xids, as of October 2025. docs/health.md has the
+ * same lists. */
+static const struct {
+    int first, last;
+    enum xid_kind kind;
+} ranges[] = {
+    /* clang-format off */
+    /* "Restart the application" */
+    {8, 8, XID_HARMLESS}, {11, 11, XID_HARMLESS}, {13, 13, XID_HARMLESS}, {25, 25, XID_HARMLESS},
+    {31, 32, XID_HARMLESS}, {39, 41, XID_HARMLESS}, {60, 60, XID_HARMLESS}, {68, 72, XID_HARMLESS},
+    {75, 77, XID_HARMLESS}, {80, 80, XID_HARMLESS}, {82, 86, XID_HARMLESS}, {88, 89, XID_HARMLESS},
+    {94, 94, XID_HARMLESS}, {96, 105, XID_HARMLESS}, {126, 135, XID_HARMLESS},
+    {139, 139, XID_HARMLESS},
+    /* "Ignore" */
+    {14, 14, XID_HARMLESS}, {37, 38, XID_HARMLESS}, {43, 44, XID_HARMLESS}, {63, 63, XID_HARMLESS},
+    {66, 67, XID_HARMLESS}, {92, 93, XID_HARMLESS}, {106, 108, XID_HARMLESS},
+    {121, 121, XID_HARMLESS}, {137, 137, XID_HARMLESS}, {141, 141, XID_HARMLESS},
+    {152, 153, XID_HARMLESS}, {157, 157, XID_HARMLESS}, {160, 161, XID_HARMLESS},
+    /* 45 only follows another. NVIDIA's device plugin takes 109 for the application's. */
+    {45, 45, XID_HARMLESS}, {109, 109, XID_HARMLESS},
+    /* NVLink errors whose details decide, a change of recovery action, and power smoothing */
+    {144, 150, XID_AMBIGUOUS}, {154, 154, XID_AMBIGUOUS}, {162, 165, XID_AMBIGUOUS},
+    /* clang-format on */
+};
 
-bool xid_blames_card(int64_t xid)
+enum xid_kind xid_kind(int64_t xid)
 {
-    for (size_t i = 0; i < ARRAY_LEN(harmless); i++) {
-        if (harmless[i] == xid)
-            return false;
+    for (size_t i = 0; i < ARRAY_LEN(ranges); i++) {
+        if (xid >= ranges[i].first && xid <= ranges[i].last)
+            return ranges[i].kind;
     }
-    return true;
+    return XID_FATAL;
 }
 
 const char *xid_meaning(int64_t xid)
@@ -29,6 +50,9 @@ const char *xid_meaning(int64_t xid)
     case 74:
     case 144:
     case 145:
+    case 146:
+    case 147:
+    case 148:
     case 149:
     case 150:
         return "an NVLink error";
@@ -46,7 +70,7 @@ const char *xid_meaning(int64_t xid)
     case 143:
         return "it failed to initialise";
     case 154:
-        return "the driver asks for a reset or a reboot";
+        return "the driver has changed its advice on recovery";
     default:
         return "not known to be harmless";
     }

@@ -3,8 +3,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* False for an application's fault, and for a notice. An unknown Xid blames the card. */
-bool xid_blames_card(int64_t xid);
+enum xid_kind {
+    XID_HARMLESS,  /* an application's fault, or a notice */
+    XID_AMBIGUOUS, /* the number does not say; the driver's recovery action does */
+    XID_FATAL,     /* the card can no longer compute */
+};
 
-/* A few words, for any Xid that blames the card. */
+/* An unknown Xid is fatal. */
+enum xid_kind xid_kind(int64_t xid);
+
+/* A few words, for any Xid that is not harmless. */
 const char *xid_meaning(int64_t xid);

@@ -93,6 +93,14 @@ int64_t attribute_memory_mib(const struct node *node, const struct gpu *gpu,
     return mib > 0 ? mib : UNKNOWN;
 }
 
+int64_t attribute_usable_mib(const struct node *node, const struct gpu *gpu,
+                             const struct mig_slice *slice)
+{
+    int64_t mib = attribute_memory_mib(node, gpu, slice);
+    bool reserves = !slice && gpu->memory_reserved_mib > 0 && gpu->memory_reserved_mib < mib;
+    return reserves ? mib - gpu->memory_reserved_mib : mib;
+}
+
 /* The 10 of 1g.10gb or of 1c.2g.10gb+me. */
 static int64_t profile_gib(const char *profile)
 {

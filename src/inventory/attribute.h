@@ -37,8 +37,12 @@ struct attribute_value attribute_read(const struct attribute *attribute, const c
                                       const struct node *node, const struct gpu *gpu,
                                       const struct mig_slice *slice);
 
-/* The memory that a job can use: the slice's, the card's, or the host's if memory is unified. */
+/* The size of its memory: the slice's, the card's, or the host's if memory is unified. */
 int64_t attribute_memory_mib(const struct node *node, const struct gpu *gpu,
+                             const struct mig_slice *slice);
+
+/* The same, less what the driver keeps for itself. Shares divide this. */
+int64_t attribute_usable_mib(const struct node *node, const struct gpu *gpu,
                              const struct mig_slice *slice);
 
 /* The advertised size, or UNKNOWN. A slice's size comes from its profile's name. */

@@ -19,6 +19,7 @@ void gpu_init(struct gpu *gpu)
         .capability_major = UNKNOWN,
         .capability_minor = UNKNOWN,
         .memory_mib = UNKNOWN,
+        .memory_reserved_mib = UNKNOWN,
         .amd = {.partition = UNKNOWN, .ordinal = UNKNOWN},
         .health_since_ms = UNKNOWN,
         .memory_used_mib = UNKNOWN,
@@ -33,7 +34,9 @@ void gpu_put_back(struct gpu *gpu)
         gpu->health = HEALTH_HEALTHY;
         *gpu->health_reason = '\0';
     }
-    gpu->set_aside = false;
+    gpu->set_aside = gpu->transient = false;
+    for (size_t i = 0; i < gpu->slice_count; i++)
+        *gpu->slices[i].fault = '\0';
     gpu->health_since_ms = UNKNOWN;
     *gpu->health_jobs = '\0';
 }
@@ -72,4 +75,17 @@ const char *health_name(enum health health)
 {
     static const char *const names[] = {"healthy", "unhealthy", "lost", "inaccessible", "drained"};
     return names[health];
+}
+
+const char *recovery_action_name(enum recovery_action action)
+{
+    static const char *const names[] = {NULL,     "none",      "reset",
+                                        "reboot", "drain_p2p", "drain_and_reset"};
+    return names[action];
+}
+
+const char *fabric_state_name(enum fabric_state state)
+{
+    static const char *const names[] = {NULL, "up", "starting", "failed"};
+    return names[state];
 }

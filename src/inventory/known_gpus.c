@@ -11,7 +11,7 @@ static void digest_add(uint64_t *digest, const char *uuid, int64_t place)
 
 uint64_t known_gpus_digest(const struct node *node)
 {
-    uint64_t digest = 0;
+    uint64_t digest = bytes_hash(node->driver_version, strlen(node->driver_version));
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
         digest_add(&digest, gpu->uuid, gpu->index + (int)gpu->mig_mode * NODE_MAX_GPUS);
         for (size_t i = 0; i < gpu->slice_count; i++)
@@ -45,6 +45,7 @@ static json_t *card_entry(const struct node *node, size_t place)
         gpu->unified_memory, "compute_mode", compute_mode_name(gpu->compute_mode), "mig_enabled",
         gpu->mig_mode == MIG_ENABLED, "slices", slices, "lanes", lanes);
     json_object_set_new(entry, "gfx_target", json_nonempty(gpu->amd.target));
+    json_object_set_new(entry, "memory_reserved_mib", json_known(gpu->memory_reserved_mib));
     json_object_set_new(entry, "partition", json_known(gpu->amd.partition));
     return entry;
 }
@@ -54,9 +55,11 @@ json_t *known_gpus_to_json(const struct node *node)
     json_t *cards = json_array();
     for (size_t i = 0; i < node->gpu_count; i++)
         json_array_append_new(cards, card_entry(node, i));
-    return json_pack("{sI sI sb so}", "cpu_milli", (json_int_t)node->cpu_milli, "ram_mib",
-                     (json_int_t)node->ram_mib, "may_set_modes", node->may_set_modes, "cards",
-                     cards);
+    return json_pack("{so si si sI sI sb so}", "driver_version",
+                     json_from_bytes(node->driver_version), "cuda_major", node->cuda_major,
+                     "cuda_minor", node->cuda_minor, "cpu_milli", (json_int_t)node->cpu_milli,
+                     "ram_mib", (json_int_t)node->ram_mib, "may_set_modes", node->may_set_modes,
+                     "cards", cards);
 }
 
 static int small_number(const json_t *json, const char *key)
@@ -95,6 +98,7 @@ static void read_card_entry(struct node *node, size_t place, const json_t *json)
     gpu->capability_major = small_number(json, "capability_major");
     gpu->capability_minor = small_number(json, "capability_minor");
     gpu->memory_mib = json_get_integer(json, "memory_mib", UNKNOWN);
+    gpu->memory_reserved_mib = json_get_integer(json, "memory_reserved_mib", UNKNOWN);
     gpu->unified_memory = json_get_bool(json, "unified_memory");
     gpu->compute_mode = compute_mode_from_name(json_get_string(json, "compute_mode", ""));
     gpu->mig_mode = json_get_bool(json, "mig_enabled") ? MIG_ENABLED : MIG_UNSUPPORTED;
@@ -122,6 +126,9 @@ struct node *known_gpus_from_json(const json_t *json, bool listed_only)
     node->cpu_milli = json_get_integer(json, "cpu_milli", UNKNOWN);
     node->ram_mib = json_get_integer(json, "ram_mib", UNKNOWN);
     node->may_set_modes = json_get_bool(json, "may_set_modes");
+    JSON_COPY_BYTES(node->driver_version, json, "driver_version");
+    node->cuda_major = small_number(json, "cuda_major");
+    node->cuda_minor = small_number(json, "cuda_minor");
     for (size_t i = 0; i < node->gpu_count; i++)
         read_card_entry(node, i, json_array_get(cards, i));
     return node;

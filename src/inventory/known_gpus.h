@@ -4,7 +4,8 @@
 #include "base/json.h"
 #include "inventory/node.h"
 
-/* Changes when cards or slices come, go or move. Cheap enough to compute after every scan. */
+/* Changes when cards or slices come, go or move, and with the driver's version. Cheap enough to
+ * compute after every scan. */
 uint64_t known_gpus_digest(const struct node *node);
 
 json_t *known_gpus_to_json(const struct node *node);

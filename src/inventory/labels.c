@@ -337,7 +337,7 @@ static void add_cards(struct strings *lines, const struct node *node, enum mig_s
         if (gpu->vendor != VENDOR_NVIDIA)
             continue;
         vgpu |= gpu->vgpu_guest;
-        if (gpu->health == HEALTH_HEALTHY || gpu->health == HEALTH_DRAINED)
+        if (gpu->health == HEALTH_HEALTHY || gpu_is_awaited(gpu))
             group.gpus[group.count++] = gpu;
         else
             failed++;
@@ -358,7 +358,7 @@ static void add_cards(struct strings *lines, const struct node *node, enum mig_s
 void labels_make(const struct node *node, enum mig_strategy strategy, struct strings *lines)
 {
     add_words(lines, "gpulot/", "version", GPULOT_VERSION);
-    if (node->driver_state == DRIVER_OK)
+    if (node->driver_state == DRIVER_OK || node->driver_state == DRIVER_RELEASED)
         add_cards(lines, node, strategy);
     else
         add_words(lines, "gpulot/", "driver", driver_state_name(node->driver_state));

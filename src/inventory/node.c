@@ -88,8 +88,39 @@ bool node_has_vendor(const struct node *node, enum vendor vendor)
     return false;
 }
 
+bool node_can_hide_cards(const struct node *node)
+{
+    for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        if (gpu_answers(gpu) && gpu->minor == UNKNOWN)
+            return false;
+    }
+    return true;
+}
+
+/* A card's links cannot be read until its fabric is up, and that joins it to all the others. */
+static void presume_links(struct node *node, size_t place)
+{
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        struct link link = node_link(node, place, i);
+        link.nvlinks = MAX(link.nvlinks, 1);
+        if (i != place && node->gpus[i].fabric != FABRIC_NONE)
+            node_set_link(node, place, i, link);
+    }
+}
+
+void node_presume_recovery(struct node *node)
+{
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        if (!gpu_is_awaited(&node->gpus[i]) || !*node->gpus[i].uuid)
+            continue;
+        node->gpus[i].health = HEALTH_HEALTHY;
+        if (node->gpus[i].fabric > FABRIC_UP)
+            presume_links(node, i);
+    }
+}
+
 const char *driver_state_name(enum driver_state state)
 {
-    static const char *const names[] = {"ok", "absent", "mismatched", "hung", "failed"};
+    static const char *const names[] = {"ok", "absent", "mismatched", "hung", "released", "failed"};
     return names[state];
 }

@@ -11,7 +11,8 @@ enum driver_state {
     DRIVER_ABSENT,     /* no library, or no kernel module */
     DRIVER_MISMATCHED, /* the library and the kernel module differ in version */
     DRIVER_HUNG,
-    DRIVER_FAILED, /* anything else, a machine file that cannot be read included */
+    DRIVER_RELEASED, /* an administrator has had us let go of it */
+    DRIVER_FAILED,   /* anything else, a machine file that cannot be read included */
 };
 
 /* The closest common ancestor of two cards in the PCI tree. Greater is closer. */
@@ -35,9 +36,10 @@ struct node {
     int64_t cpu_milli, ram_mib;
     char machine_type[128]; /* the firmware's product name */
     bool simulated;
+    bool in_container;     /* in a pid namespace, so the driver may not list others' processes */
     struct strings labels; /* KEY=VALUE, for requests to match; set by the manager */
 
-    /* Unless the state is DRIVER_OK, the cards are those last seen, and all are unhealthy. On a
+    /* Unless the state is DRIVER_OK, the cards are those last seen, and none is in service. On a
      * host with two vendors, that holds for the cards of the driver that the problem names. The
      * versions are NVIDIA's. */
     enum driver_state driver_state;
@@ -66,5 +68,14 @@ const struct gpu *node_find(const struct node *node, const char *uuid,
                             const struct mig_slice **slice);
 
 bool node_has_vendor(const struct node *node, enum vendor vendor);
+
+/* Whether each card that answers has a device node of its own, by which a cgroup can hide it. Under
+ * WSL2 they have none. */
+bool node_can_hide_cards(const struct node *node);
+#define NO_DEVICE_NODES "the cards have no device node of their own, as under WSL2"
+
+/* Makes each awaited card what it will be when it is back in service, for the placement engine to
+ * judge what could ever run. The caller must withhold those cards. */
+void node_presume_recovery(struct node *node);
 
 const char *driver_state_name(enum driver_state state);

@@ -15,7 +15,7 @@ static json_t *version_to_json(int major, int minor)
     return major == UNKNOWN ? json_null() : json_sprintf("%d.%d", major, MAX(minor, 0));
 }
 
-static json_t *slice_to_json(const struct mig_slice *slice)
+static json_t *slice_to_json(const struct gpu *gpu, const struct mig_slice *slice)
 {
     json_t *object = json_object();
     json_object_set_new(object, "uuid", json_nonempty(slice->uuid));
@@ -26,6 +26,10 @@ static json_t *slice_to_json(const struct mig_slice *slice)
     json_object_set_new(object, "memory_mib", json_known(slice->memory_mib));
     json_object_set_new(object, "memory_used_mib", json_known(slice->memory_used_mib));
     json_object_set_new(object, "multiprocessors", json_known(slice->multiprocessors));
+    json_object_set_new(object, "health",
+                        json_string(health_name(*slice->fault ? HEALTH_UNHEALTHY : gpu->health)));
+    json_object_set_new(object, "health_reason",
+                        json_nonempty(*slice->fault ? slice->fault : gpu->health_reason));
     return object;
 }
 
@@ -70,8 +74,10 @@ static json_t *failed_jobs_to_json(const struct gpu *gpu)
 static json_t *faults_to_json(const struct faults *faults)
 {
     const char *remapping = faults->remap_pending == 1 ? "pending" : "ok";
-    if (faults->remap_failed)
-        remapping = faults->remap_failed == UNKNOWN ? NULL : "failed";
+    if (faults->remap_failed == 1)
+        remapping = "failed";
+    else if (faults->remap_pending == UNKNOWN)
+        remapping = NULL;
     return json_pack("{so so so ss?}", "last_xid", json_known(faults_last_xid(faults)),
                      "ecc_corrected", json_known(faults->ecc_corrected), "ecc_uncorrected",
                      json_known(faults->ecc_uncorrected), "row_remapping", remapping);
@@ -88,6 +94,7 @@ static json_t *gpu_to_json(const struct node *node, size_t place)
     json_object_set_new(object, "vendor", json_string(vendor_name(gpu->vendor)));
     json_object_set_new(object, "name", json_nonempty(gpu->name));
     json_object_set_new(object, "memory_mib", json_known(gpu->memory_mib));
+    json_object_set_new(object, "memory_reserved_mib", json_known(gpu->memory_reserved_mib));
     json_object_set_new(object, "nominal_gib", json_known(nominal_gib(gpu->memory_mib)));
     json_object_set_new(object, "unified_memory", json_boolean(gpu->unified_memory));
     json_object_set_new(object, "memory_used_mib", json_known(gpu->memory_used_mib));
@@ -97,17 +104,21 @@ static json_t *gpu_to_json(const struct node *node, size_t place)
     json_object_set_new(object, "partition", json_known(gpu->amd.partition));
     json_object_set_new(object, "compute_mode",
                         json_nonempty(compute_mode_name(gpu->compute_mode)));
+    json_object_set_new(object, "mps", json_boolean(gpu->mps));
     json_object_set_new(object, "health", json_string(health_name(gpu->health)));
     json_object_set_new(object, "health_reason", json_nonempty(gpu->health_reason));
     json_object_set_new(object, "health_since", json_time(gpu->health_since_ms));
     json_object_set_new(object, "failed_jobs", failed_jobs_to_json(gpu));
     json_object_update_new(object, faults_to_json(&gpu->faults));
+    json_object_set_new(object, "recovery_action",
+                        json_nonempty(recovery_action_name(gpu->recovery)));
+    json_object_set_new(object, "fabric", json_nonempty(fabric_state_name(gpu->fabric)));
     json_object_set_new(object, "numa_node", json_known(gpu->numa_node));
     add_links(object, node, place);
 
     json_t *slices = json_array(), *processes = json_array();
     for (size_t i = 0; i < gpu->slice_count; i++)
-        json_array_append_new(slices, slice_to_json(&gpu->slices[i]));
+        json_array_append_new(slices, slice_to_json(gpu, &gpu->slices[i]));
     for (size_t i = 0; i < gpu->process_count; i++)
         json_array_append_new(processes, process_to_json(&gpu->processes[i]));
     json_object_set_new(object, "mig_mode", json_nonempty(mig_names[gpu->mig_mode]));
@@ -154,6 +165,7 @@ json_t *node_to_offer(const struct node *node)
     for (size_t i = 0; i < node->gpu_count; i++) {
         json_t *gpu = json_array_get(json_object_get(object, "gpus"), i);
         json_object_set_new(gpu, "fabric_clique", json_nonempty(node->gpus[i].fabric_clique));
+        json_object_set_new(gpu, "transient", json_boolean(node->gpus[i].transient));
         json_object_set_new(gpu, "memory_used_mib", json_null());
         json_object_set_new(gpu, "processes", json_array());
         for (size_t j = 0; j < node->gpus[i].slice_count; j++)
@@ -176,8 +188,12 @@ static void version_from_json(const json_t *object, const char *key, int *major,
     *minor = dot && *dot ? (int)strtol(dot + 1, NULL, 10) : UNKNOWN;
 }
 
-static void slice_from_json(const json_t *json, struct mig_slice *slice)
+static void slice_from_json(const json_t *json, const struct gpu *gpu, struct mig_slice *slice)
 {
+    /* A slice with no fault of its own has its card's reason. */
+    JSON_COPY_BYTES(slice->fault, json, "health_reason");
+    if (string_equal(slice->fault, gpu->health_reason))
+        *slice->fault = '\0';
     JSON_COPY_BYTES(slice->uuid, json, "uuid");
     JSON_COPY_BYTES(slice->profile, json, "profile");
     slice->index = int_of(json, "index");
@@ -212,7 +228,14 @@ static void gpu_from_json(const json_t *json, struct gpu *gpu)
     bool amd = string_equal(json_get_string(json, "vendor", ""), vendor_name(VENDOR_AMD));
     gpu->vendor = amd ? VENDOR_AMD : VENDOR_NVIDIA;
     gpu->memory_mib = json_get_integer(json, "memory_mib", UNKNOWN);
+    gpu->memory_reserved_mib = json_get_integer(json, "memory_reserved_mib", UNKNOWN);
     gpu->unified_memory = json_get_bool(json, "unified_memory");
+    gpu->mps = json_get_bool(json, "mps");
+    gpu->transient = json_get_bool(json, "transient");
+    for (enum fabric_state state = FABRIC_UP; state <= FABRIC_FAILED; state++) {
+        if (string_equal(fabric_state_name(state), json_get_string(json, "fabric", "")))
+            gpu->fabric = state;
+    }
     version_from_json(json, "compute_capability", &gpu->capability_major, &gpu->capability_minor);
     gpu->compute_mode = compute_mode_from_name(json_get_string(json, "compute_mode", ""));
     gpu->health = health_from_name(json_get_string(json, "health", ""));
@@ -221,7 +244,7 @@ static void gpu_from_json(const json_t *json, struct gpu *gpu)
     gpu->mig_mode = (enum mig_mode)MAX(mig_mode, 0);
     const json_t *slices = json_object_get(json, "mig");
     for (size_t i = 0; i < json_array_size(slices); i++)
-        slice_from_json(json_array_get(slices, i), ARRAY_PUSH(gpu->slices, gpu->slice_count));
+        slice_from_json(json_array_get(slices, i), gpu, ARRAY_PUSH(gpu->slices, gpu->slice_count));
 }
 
 static void links_from_json(const json_t *links, struct node *node, size_t place)

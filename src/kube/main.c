@@ -25,8 +25,10 @@ static const struct verb {
      "--oneshot --output-file ''"},
     {"scheduler", KUBE_SCHEDULER, kube_scheduler_run, "place shares of cards for kube-scheduler",
      "--kubeconfig ~/.kube/config --policy binpack"},
+    {"drain", KUBE_DRAIN, kube_device_state_drain, "offer no card until resume; running pods go on",
+     "--release --reason 'new driver'"},
     {"resume", KUBE_RESUME, kube_device_state_resume,
-     "put back a card that an Xid or a memory error took out of service",
+     "end a drain, or put back a card that a fault took out of service",
      "GPU-db87cee5-2504-ca57-32ba-d49ddb1d5b85"},
     {"withdraw", KUBE_WITHDRAW, kube_device_state_withdraw,
      "free the cards for other managers; only on a drained node, with `node` stopped", ""},
@@ -93,7 +95,7 @@ static int perform(const struct verb *verb, char **words)
     add_example(&example, verb);
     const struct program program = {
         .name = name,
-        .synopsis = verb->id == KUBE_RESUME ? "[FLAG...] UUID" : "[FLAG...]",
+        .synopsis = verb->id == KUBE_RESUME ? "[FLAG...] [UUID]" : "[FLAG...]",
         .summary = verb->help,
         .details = flags.rules->name
                        ? "A switch is turned off as --NAME=false. Variables are in brackets.\n"

@@ -83,11 +83,7 @@ void kube_syntax_make(struct kube_syntax *syntax, enum kube_verb verb)
             add_rules(syntax, &count, flag);
     }
     syntax->rules = array_grow(syntax->rules, count, sizeof *syntax->rules);
-    syntax->syntax = (struct syntax){{syntax->rules},
-                                     .style = FLAGS_GO,
-                                     .min_operands = operands,
-                                     .max_operands = operands,
-                                     .operand = "the card's UUID"};
+    syntax->syntax = (struct syntax){{syntax->rules}, .style = FLAGS_GO, .max_operands = operands};
 }
 
 void kube_syntax_clear(struct kube_syntax *syntax)

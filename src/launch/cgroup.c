@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "launch/device_filter.h"
 
 #define CPU_PERIOD_US INT64_C(100000)
 #define CPU_LEAST_US 1000

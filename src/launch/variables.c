@@ -46,24 +46,41 @@ static void add_nvidia_masks(const struct job_facts *facts, const char *uuids,
         mask_write_cuda(facts->node, facts->reachable, facts->grant, facts->mask_by_uuid);
     strings_addf(changes, "NVIDIA_VISIBLE_DEVICES=%s", *uuids ? uuids : "void");
     set_mask(changes, "CUDA_VISIBLE_DEVICES", OWN_MASK_VARIABLE, mask);
-    if (node_has_vendor(facts->node, VENDOR_AMD))
-        set_mask(changes, "ROCR_VISIBLE_DEVICES", OWN_ROCR_MASK_VARIABLE, "");
+    if (!node_has_vendor(facts->node, VENDOR_AMD))
+        return;
+    /* ROCR's leaves HIP nothing to choose from. Ray insists on HIP's beside it, equal to CUDA's. */
+    set_mask(changes, "ROCR_VISIBLE_DEVICES", OWN_ROCR_MASK_VARIABLE, "");
+    set_mask(changes, "HIP_VISIBLE_DEVICES", OWN_HIP_MASK_VARIABLE, mask);
 }
 
-/* HIP applies its own mask, or else CUDA's, to what ROCR's has left, so those two must go. But
- * where CUDA's has NVIDIA cards to hide, HIP is kept from it by a mask of its own that hides
- * nothing. */
-static void add_amd_masks(const struct job_facts *facts, struct strings *changes)
+static bool rocm_has_uuids(const struct job_facts *facts)
+{
+    for (size_t i = 0; i < facts->grant->gpu_count; i++) {
+        const struct gpu *gpu = node_find(facts->node, facts->grant->gpus[i].uuid, NULL);
+        if (!gpu || !gpu->amd.named_by_rocm)
+            return false;
+    }
+    return true;
+}
+
+/* HIP's mask chooses among the cards that ROCR's has left, so it is made to hide none of them. Ray
+ * insists that it be set, and that CUDA's be unset or equal to it. Where CUDA's has NVIDIA cards to
+ * hide, both can be the UUIDs, which name no card to CUDA. */
+static void add_amd_masks(const struct job_facts *facts, const char *uuids, struct strings *changes)
 {
     AUTO_FREE char *mask =
         rocm_mask_write(facts->node, facts->reachable, facts->grant, facts->mask_by_uuid);
-    bool mixed = node_has_vendor(facts->node, VENDOR_NVIDIA);
-    AUTO_TEXT struct text all = {0};
-    for (size_t i = 0; mixed && i < facts->grant->gpu_count; i++)
-        text_addf(&all, "%s%zu", i ? "," : "", i);
+    AUTO_TEXT struct text numbers = {0};
+    for (size_t i = 0; i < facts->grant->gpu_count; i++)
+        text_addf(&numbers, "%s%zu", i ? "," : "", i);
+    const char *hip = numbers.data, *cuda = NULL;
+    if (mask_reaches_nvidia(facts->node, facts->reachable)) {
+        hip = rocm_has_uuids(facts) ? uuids : hip;
+        cuda = rocm_has_uuids(facts) ? uuids : "";
+    }
     set_mask(changes, "ROCR_VISIBLE_DEVICES", OWN_ROCR_MASK_VARIABLE, mask);
-    set_mask(changes, "HIP_VISIBLE_DEVICES", OWN_HIP_MASK_VARIABLE, all.data);
-    set_mask(changes, "CUDA_VISIBLE_DEVICES", OWN_MASK_VARIABLE, mixed ? "" : NULL);
+    set_mask(changes, "HIP_VISIBLE_DEVICES", OWN_HIP_MASK_VARIABLE, hip);
+    set_mask(changes, "CUDA_VISIBLE_DEVICES", OWN_MASK_VARIABLE, cuda);
     strings_add(changes, "GPU_DEVICE_ORDINAL");
     strings_add(changes, "NVIDIA_VISIBLE_DEVICES=void");
 }
@@ -77,7 +94,7 @@ void variables_for_job(const struct job_facts *facts, struct strings *changes)
     strings_addf(changes, TOKEN_VARIABLE "=%s", facts->tokens);
     strings_addf(changes, "GPULOT_GPUS=%s", uuids);
     if (first && first->vendor == VENDOR_AMD)
-        add_amd_masks(facts, changes);
+        add_amd_masks(facts, uuids, changes);
     else
         add_nvidia_masks(facts, uuids, changes);
     strings_add(changes, "CUDA_DEVICE_ORDER=PCI_BUS_ID");

@@ -8,14 +8,16 @@
 #include "manager/snapshot.h"
 #include "manager/transition.h"
 #include "place/explain.h"
+#include "place/place.h"
 
 int attempt_start(struct manager *m, struct job *job, const struct grant *grant, struct error *err)
 {
     char token[RANDOM_NAME_SIZE];
     random_name(token);
     job->attempt = attempt_new(token, grant, m->clock.wall_ms());
-    /* A host across a cluster may find that the cards are not free after all. */
-    job->attempt->no_wait = job->submission->no_wait && m->executor->remote;
+    /* A host may find that the cards are not free after all. */
+    job->attempt->no_wait =
+        job->submission->no_wait && (m->executor->remote || job_is_foreground(job));
 
     struct executor *executor = m->executor;
     if (executor->ops->start(executor, job, err) == 0) {
@@ -91,12 +93,24 @@ static struct attempt_rules rules_of(const struct manager *m, const struct job *
                                   m->executor->remote};
 }
 
+/* The host's own manager knows at once what its node has found. */
+static bool has_room_elsewhere(struct manager *m, const struct job *job)
+{
+    if (m->executor->remote || m->paused)
+        return false;
+    AUTO_SNAPSHOT struct snapshot snapshot = {0};
+    snapshot_take(&snapshot, m, job->submission->parent, POOL_FULL);
+    return place_fits(snapshot.pass.pool, job_request(job));
+}
+
 static int finish(struct manager *m, struct job *job, struct error *err)
 {
     const struct attempt *attempt = job->attempt;
     AUTO_OUTCOME struct job_outcome outcome =
         attempt_judge(attempt, rules_of(m, job), m->clock.wall_ms());
-    if (outcome.state == JOB_QUEUED && attempt->no_wait && !attempt->began) {
+    bool turned_away = outcome.state == JOB_QUEUED && attempt->no_wait && !attempt->began;
+    job->submission->no_wait = turned_away && has_room_elsewhere(m, job);
+    if (turned_away && !job->submission->no_wait) {
         struct error no_room;
         error_set(&no_room, ERROR_BUSY, "no room: %s",
                   outcome.reason ? outcome.reason : "it could not be started");

@@ -4,9 +4,16 @@
 #include <strings.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "health/fault_log.h"
 #include "node/health.h"
+#include "node/monitor.h"
 #include "node/node_job.h"
+#include "node/scan.h"
+#include "probe/probe.h"
+
+/* For the probe's process to exit. */
+#define RELEASE_WAIT_MS 10000
 
 struct targets {
     bool node;
@@ -92,10 +99,30 @@ static void tell_of_running_jobs(const struct local_node *n, struct rpc *rpc,
     if (count)
         rpc_notice(rpc, "%lld running job%s will be left to finish", (long long)count,
                    plural(count));
+    if (rpc_flag(rpc, "release") && !TAILQ_EMPTY(&n->jobs))
+        rpc_notice(rpc, "running jobs hold the driver themselves; their cards are not watched "
+                        "until 'gpulot resume'");
+}
+
+/* The reply waits, so that the caller's next command can reset a card. */
+static int await_release(struct local_node *n, struct rpc *rpc, struct error *err)
+{
+    if (!n->health->faults.released)
+        return error_set(err, ERROR_BUSY, "it was resumed before it had let go of the driver");
+    if (n->scans_done >= (int64_t)rpc->cursor && probe_has_let_go(n->probe))
+        return json_object_set_new(rpc->reply.body, "released", json_true());
+    if (clock_steady_ms() - rpc->began_ms > RELEASE_WAIT_MS)
+        return error_set(
+            err, ERROR_BUSY,
+            "it is drained, but its probe is stuck in the driver; only a reboot may free that");
+    monitor_poll_soon(n);
+    return RPC_AGAIN;
 }
 
 int handle_drain(struct local_node *n, struct rpc *rpc, struct error *err)
 {
+    if (rpc->cursor)
+        return await_release(n, rpc, err);
     struct targets targets = {0};
     if (read_targets(n->inventory, rpc, "drain", &targets, err) < 0)
         return -1;
@@ -112,36 +139,60 @@ int handle_drain(struct local_node *n, struct rpc *rpc, struct error *err)
         if (targets.cards[i])
             fault_log_drain(&changed, n->inventory->gpus[i].uuid, reason);
     }
+    changed.released |= rpc_flag(rpc, "release");
     if (node_health_adopt(n, &changed, err) < 0)
         return error_wrap(err, "nothing was drained");
     tell_of_running_jobs(n, rpc, &targets);
-    return 0;
+    if (!rpc_flag(rpc, "release"))
+        return 0;
+    probe_set_released(n->probe, true);
+    rpc->cursor = (size_t)node_want_scan(n);
+    rpc->began_ms = clock_steady_ms();
+    return RPC_AGAIN;
 }
 
-int handle_resume(struct local_node *n, struct rpc *rpc, struct error *err)
+static int resume(struct local_node *n, const struct targets *targets, struct error *err)
 {
-    struct targets targets = {0};
-    if (read_targets(n->inventory, rpc, "resume", &targets, err) < 0)
-        return -1;
     AUTO_FAULT_LOG struct fault_log changed;
     fault_log_copy(&changed, &n->health->faults);
-    if (targets.node)
+    if (targets->node)
         fault_log_resume(&changed, NULL);
     for (size_t i = 0; i < n->inventory->gpu_count; i++) {
-        if (targets.cards[i])
+        if (targets->cards[i])
             fault_log_resume(&changed, n->inventory->gpus[i].uuid);
     }
-    if (node_health_adopt(n, &changed, err) < 0)
-        return error_wrap(err, "nothing was resumed");
+    return node_health_adopt(n, &changed, err) < 0 ? error_wrap(err, "nothing was resumed") : 0;
+}
 
+static void tell_of_cards_still_out(const struct local_node *n, struct rpc *rpc,
+                                    const struct targets *targets)
+{
     for (size_t i = 0; i < n->inventory->gpu_count; i++) {
         const struct gpu *gpu = &n->inventory->gpus[i];
-        if (gpu->health != HEALTH_HEALTHY && (targets.node || targets.cards[i]))
+        if (gpu->health != HEALTH_HEALTHY && (targets->node || targets->cards[i]))
             rpc_notice(rpc, "%s is still %s%s: %s", *gpu->uuid ? gpu->uuid : "a card",
                        health_name(gpu->health),
                        gpu->health == HEALTH_DRAINED && node_health_node_drain(n) ? " with its node"
                                                                                   : "",
                        gpu->health_reason);
     }
+}
+
+int handle_resume(struct local_node *n, struct rpc *rpc, struct error *err)
+{
+    /* The cursor is the first scan after the driver was taken up again. */
+    if (n->scans_done < (int64_t)rpc->cursor)
+        return RPC_AGAIN;
+    struct targets targets = {0};
+    if (read_targets(n->inventory, rpc, "resume", &targets, err) < 0)
+        return -1;
+    bool was_released = n->health->faults.released;
+    if (!rpc->cursor && resume(n, &targets, err) < 0)
+        return -1;
+    if (was_released && !n->health->faults.released) {
+        rpc->cursor = (size_t)node_want_scan(n);
+        return RPC_AGAIN;
+    }
+    tell_of_cards_still_out(n, rpc, &targets);
     return 0;
 }

@@ -117,6 +117,10 @@ static int64_t left_mib(const struct local_node *n, const struct occupancy *occu
     }
     bool all_its_own = freed->was_alone && !is_held(n, freed->uuid);
     int64_t unseen_mib = all_its_own ? occupancy_unseen_mib(occupancy, unit) : 0;
+    if (unseen_mib > 0 && unseen_mib <= unaccounted_rule(n->inventory, unit.gpu, unit.slice,
+                                                         n->config->foreign_ignore_mib)
+                                            .ignored_mib)
+        unseen_mib = 0;
     return found_mib + MAX(gone_mib, unseen_mib);
 }
 

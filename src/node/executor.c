@@ -49,9 +49,21 @@ static int restrict_request(struct executor *executor, struct rpc *rpc, const st
 static bool may_wait_for_driver(const struct node *node, const struct job_spec *spec,
                                 const struct request *request)
 {
-    return (node->driver_state == DRIVER_MISMATCHED || node->driver_state == DRIVER_HUNG) &&
+    return (node->driver_state == DRIVER_MISMATCHED || node->driver_state == DRIVER_HUNG ||
+            node->driver_state == DRIVER_RELEASED) &&
            !node->gpu_count && request_gpus(request) && !spec->client.process.pid &&
            !request->masked;
+}
+
+/* A card that has yet to give its first answer, if the request could be met were it to suit. */
+static const struct gpu *unread_card(const struct node *node, const struct request *request)
+{
+    for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        if (gpu->hangs && !*gpu->uuid && request_gpus(request) > 0 &&
+            request_gpus(request) <= (int64_t)node->gpu_count && !request->masked)
+            return gpu;
+    }
+    return NULL;
 }
 
 static void warn_of_what_is_not_enforced(const struct local_node *n, struct rpc *rpc,
@@ -88,11 +100,13 @@ static int validate(struct executor *executor, struct rpc *rpc, const struct job
         return -1;
     AUTO_TEXT struct text reason = {0};
     if (!place_could_ever(pool, request, &reason)) {
-        if (!may_wait_for_driver(n->inventory, spec, request)) {
+        const struct gpu *unread = parent.number ? NULL : unread_card(n->inventory, request);
+        if (!unread && !may_wait_for_driver(n->inventory, spec, request)) {
             error_set(err, ERROR_REFUSED, "%s", text_get(&reason));
             return parent.number ? error_wrap(err, "inside job %s", job_id_label(parent).text) : -1;
         }
-        rpc_notice(rpc, "it waits for the driver: %s", n->inventory->driver_problem);
+        rpc_notice(rpc, "it waits for the driver: %s",
+                   unread ? unread->health_reason : n->inventory->driver_problem);
     }
     if (shares_admit(n, rpc, request, err) < 0)
         return -1;

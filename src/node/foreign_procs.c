@@ -77,8 +77,9 @@ bool process_is_desktop(const struct gpu_process *process)
 {
     static const char *const names[] = {
         "X",        "Xorg",         "Xwayland", "gnome-shell", "gnome-remote-desktop-daemon",
-        "kwin_x11", "kwin_wayland", "sway",     "cosmic-comp", "nvidia-cuda-mps-server"};
+        "kwin_x11", "kwin_wayland", "sway",     "cosmic-comp"};
     return string_index(names, ARRAY_LEN(names), process->name) >= 0 ||
+           string_starts(process->name, MPS_PROGRAM_PREFIX) ||
            (process->draws && (!process->computes || process->memory_mib < DESKTOP_COMPUTE_MIB));
 }
 
@@ -99,61 +100,113 @@ static void describe(const struct local_node *n, const struct gpu_process *proce
     text_add(text, ")");
 }
 
-/* What our own jobs have declared, some of which the driver may be unable to put a pid to. */
-static int64_t granted_mib(const struct local_node *n, const char *uuid, int64_t size_mib)
+/* The jobs that have been launched on a card or a slice. */
+struct tenants {
+    int64_t granted_mib;
+    int64_t first_launch_scan; /* INT64_MAX if there is none */
+};
+
+static struct tenants tenants_of(const struct local_node *n, const char *uuid, int64_t size_mib)
 {
-    int64_t total_mib = 0;
+    struct tenants tenants = {0, INT64_MAX};
     NODE_EACH_OUTER_JOB (job, n) {
         const struct grant_gpu *card = grant_find(&job->record.grant, uuid);
-        total_mib += !card ? 0 : card->whole ? size_mib : MAX(card->share_mib, 0);
+        if (!card || job->phase == PHASE_STARTING || job->obstacle)
+            continue;
+        tenants.granted_mib += card->whole ? size_mib : MAX(card->share_mib, 0);
+        tenants.first_launch_scan = MIN(tenants.first_launch_scan, job->launched_after_scan);
     }
-    return total_mib;
+    return tenants;
+}
+
+/* The listed processes, by whose they are. */
+struct census {
+    int64_t own_mib, desktop_mib, work_mib;
+    int64_t presumed_mib; /* of those that may be our jobs' */
+    size_t workers;
+    int64_t newest_scan;
+    const struct gpu_process *largest_desktop;
+    struct text names;
+};
+
+static bool is_on(const struct gpu_process *process, const struct mig_slice *slice)
+{
+    return !slice || process->gpu_instance == slice->gpu_instance;
+}
+
+/* In a container some drivers give the host's pids, and then none of our own is ever among them. A
+ * process that cannot be found here, and that came after a job was launched, may then be that
+ * job's. Its memory is foreign only as far as it exceeds what was granted. */
+static struct census take_census(struct local_node *n, const struct gpu *gpu,
+                                 const struct mig_slice *slice, int64_t first_launch_scan)
+{
+    struct census census = {0};
+    AUTO_FREE bool *own = xcalloc(gpu->process_count, sizeof *own);
+    bool pids_are_ours = false;
+    for (size_t i = 0; i < gpu->process_count; i++) {
+        own[i] = is_on(&gpu->processes[i], slice) && is_own(n, gpu->processes[i].pid, gpu, slice);
+        pids_are_ours |= own[i];
+    }
+    for (size_t i = 0; i < gpu->process_count; i++) {
+        const struct gpu_process *process = &gpu->processes[i];
+        int64_t memory_mib = MAX(process->memory_mib, 0);
+        if (!is_on(process, slice))
+            continue;
+        if (own[i]) {
+            census.own_mib += memory_mib;
+        } else if (process_is_desktop(process)) {
+            census.desktop_mib += memory_mib;
+            if (!census.largest_desktop || memory_mib > census.largest_desktop->memory_mib)
+                census.largest_desktop = process;
+        } else if (!pids_are_ours && process->first_scan > first_launch_scan &&
+                   !process_identify(process->pid).pid) {
+            census.presumed_mib += memory_mib;
+        } else {
+            census.work_mib += memory_mib;
+            census.newest_scan = MAX(census.newest_scan, process->first_scan);
+            if (census.workers++ < NAMED_MOST)
+                describe(n, process, &census.names);
+        }
+    }
+    if (census.workers > NAMED_MOST)
+        text_addf(&census.names, " and %zu more", census.workers - NAMED_MOST);
+    return census;
 }
 
 struct foreign_use foreign_procs_on(struct local_node *n, const struct gpu *gpu,
                                     const struct mig_slice *slice)
 {
     int64_t size_mib = slice ? slice->memory_mib : gpu->memory_mib;
-    int64_t own_mib = 0, desktop_mib = 0, work_mib = 0;
-    size_t workers = 0;
-    const struct gpu_process *largest_desktop = NULL;
-    AUTO_TEXT struct text blocker = {0};
-    for (size_t i = 0; i < gpu->process_count; i++) {
-        const struct gpu_process *process = &gpu->processes[i];
-        int64_t memory_mib = MAX(process->memory_mib, 0);
-        if (slice && process->gpu_instance != slice->gpu_instance)
-            continue;
-        if (is_own(n, process->pid, gpu, slice)) {
-            own_mib += memory_mib;
-        } else if (process_is_desktop(process)) {
-            desktop_mib += memory_mib;
-            if (!largest_desktop || memory_mib > largest_desktop->memory_mib)
-                largest_desktop = process;
-        } else {
-            work_mib += memory_mib;
-            if (workers++ < NAMED_MOST)
-                describe(n, process, &blocker);
-        }
-    }
-    if (workers > NAMED_MOST)
-        text_addf(&blocker, " and %zu more", workers - NAMED_MOST);
+    struct tenants tenants = tenants_of(n, slice ? slice->uuid : gpu->uuid, size_mib);
+    struct census census = take_census(n, gpu, slice, tenants.first_launch_scan);
+    AUTO_TEXT struct text blocker = census.names;
     /* Half a card is more than a desktop takes, whatever kind of context holds it. */
-    if (!workers && largest_desktop && size_mib != UNKNOWN && desktop_mib > size_mib / 2)
-        describe(n, largest_desktop, &blocker);
+    if (!census.workers && census.largest_desktop && size_mib != UNKNOWN &&
+        census.desktop_mib > size_mib / 2)
+        describe(n, census.largest_desktop, &blocker);
 
-    /* Processes of other containers are not listed, but their memory shows. */
-    int64_t used_mib = slice ? slice->memory_used_mib : gpu->memory_used_mib;
-    int64_t ours_mib = MAX(own_mib, granted_mib(n, slice ? slice->uuid : gpu->uuid, size_mib));
-    int64_t unlisted_mib = used_mib - work_mib - desktop_mib - ours_mib;
-    if (unlisted_mib <= DRIVER_SLACK_MIB || gpu->unified_memory)
-        unlisted_mib = 0;
-    else if (!blocker.length)
-        text_addf(&blocker, "processes that cannot be seen from here (%" PRId64 " MiB)",
-                  unlisted_mib);
+    bool desktop_is_small = census.desktop_mib * 100 <= size_mib * DESKTOP_FREE_PERCENT;
+    int64_t overrun_mib = MAX(census.presumed_mib - tenants.granted_mib, 0);
+    struct foreign_use use = {
+        .memory_mib = census.work_mib + overrun_mib + (desktop_is_small ? 0 : census.desktop_mib),
+        .newest_scan = census.newest_scan,
+    };
 
-    bool desktop_is_small = desktop_mib * 100 <= size_mib * DESKTOP_FREE_PERCENT;
-    struct foreign_use use = {.memory_mib =
-                                  work_mib + unlisted_mib + (desktop_is_small ? 0 : desktop_mib)};
+    int64_t used_mib = gpu->unified_memory ? 0
+                       : slice             ? slice->memory_used_mib
+                                           : gpu->memory_used_mib;
+    int64_t ours_mib = MAX(census.own_mib + census.presumed_mib, tenants.granted_mib);
+    use.unaccounted_mib = MAX(used_mib - census.work_mib - census.desktop_mib - ours_mib, 0);
+    struct unaccounted_rule rule =
+        unaccounted_rule(n->inventory, gpu, slice, n->config->foreign_ignore_mib);
+    bool blocks = use.unaccounted_mib > rule.ignored_mib;
+    if (blocks || (use.unaccounted_mib > DRIVER_SLACK_MIB && !rule.reclaimable))
+        use.memory_mib += use.unaccounted_mib;
+    if (blocks && !blocker.length)
+        text_addf(&blocker,
+                  "processes that cannot be seen from here (%" PRId64
+                  " MiB, more than foreign.ignore_mib)",
+                  use.unaccounted_mib);
     STRING_COPY(use.blocker, text_get(&blocker));
     return use;
 }

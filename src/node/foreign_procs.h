@@ -1,13 +1,13 @@
 /* foreign_procs.h - what processes that gpulot did not start have on the cards. */
 #pragma once
+#include "inventory/unaccounted.h"
 #include "node/local_node.h"
 
-/* Older drivers count up to about this much of their own as used. */
-#define DRIVER_SLACK_MIB 1024
-
 struct foreign_use {
-    int64_t memory_mib;
-    char blocker[320]; /* who keeps whole-card jobs off, or "" */
+    int64_t memory_mib;      /* that shares may not have */
+    int64_t unaccounted_mib; /* of no listed process, and beyond what our jobs were granted */
+    int64_t newest_scan;     /* that first found any of the blocking processes, or 0 */
+    char blocker[320];       /* who keeps whole-card jobs off, or "" */
 };
 
 struct foreign_procs *foreign_procs_new(void);

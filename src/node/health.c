@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "inventory/unit.h"
 #include "node/local_node.h"
 #include "node/scan.h"
 #include "probe/probe.h"
@@ -76,24 +77,40 @@ static void save_known_gpus(struct local_node *n)
 /* A failure to store is no reason to hand out a bad card. The tick tries again. */
 static void judge_cards(struct local_node *n)
 {
-    struct fault_log_rules rules = {"gpulot", n->config->ignored_xids,
-                                    n->config->ignored_xid_count};
+    struct fault_log_rules rules = {"gpulot", n->config->ignored_xids, n->config->ignored_xid_count,
+                                    !n->config->require_fabric};
     fault_log_review(&n->health->faults, &rules, n->inventory, clock_wall_ms());
     IGNORE(save_faults(n, &n->health->faults, NULL));
 }
 
+/* A card that is slow to answer has not failed. */
 static bool has_failed(const struct local_node *n, const struct gpu *gpu)
 {
     return gpu->health == HEALTH_LOST ||
-           (gpu->health == HEALTH_UNHEALTHY &&
+           (gpu->health == HEALTH_UNHEALTHY && !(gpu->hangs && gpu->transient) &&
             (gpu->set_aside || n->inventory->driver_state == DRIVER_OK));
 }
 
-/* A hang may pass, and a memory error that was contained harms one process at most. */
+/* A memory error that was contained, for one, harms one process at most. */
 static bool cannot_compute(const struct local_node *n, const struct gpu *gpu)
 {
-    const struct fault_log_entry *entry = fault_log_find(&n->health->faults, gpu->uuid);
-    return gpu->health == HEALTH_LOST || (entry && entry->xid);
+    return gpu->health == HEALTH_LOST || gpu_needs_reset(gpu) ||
+           fault_log_is_fatal(&n->health->faults, gpu->uuid);
+}
+
+/* The caller frees it. NULL if neither the card nor that slice of it is to blame. */
+static char *describe_failure(const struct local_node *n, const struct grant_gpu *card,
+                              bool fatal_only)
+{
+    const struct gpu *gpu = node_find(n->inventory, card->card_uuid, NULL);
+    const struct mig_slice *slice = gpu_unit_find(n->inventory, card->uuid).slice;
+    if (gpu && has_failed(n, gpu) && (!fatal_only || cannot_compute(n, gpu)))
+        return xasprintf("hardware failure: %s is %s: %s", gpu->uuid, health_name(gpu->health),
+                         gpu->health_reason);
+    if (slice && *slice->fault &&
+        (!fatal_only || fault_log_is_fatal(&n->health->faults, slice->uuid)))
+        return xasprintf("hardware failure: %s is unhealthy: %s", slice->uuid, slice->fault);
+    return NULL;
 }
 
 /* The job's reason, which the caller frees, or NULL if none of its cards is to blame. */
@@ -105,10 +122,9 @@ static char *blame_card(struct local_node *n, const struct node_job *job, bool f
         const struct gpu *gpu = node_find(n->inventory, uuid, NULL);
         if (!gpu && !fatal_only && n->inventory->driver_state == DRIVER_OK)
             return xasprintf("hardware failure: the driver no longer lists %s", uuid);
-        if (!gpu || !has_failed(n, gpu) || (fatal_only && !cannot_compute(n, gpu)))
+        char *reason = describe_failure(n, &grant->gpus[i], fatal_only);
+        if (!reason)
             continue;
-        char *reason = xasprintf("hardware failure: %s is %s: %s", uuid, health_name(gpu->health),
-                                 gpu->health_reason);
         log_notice("%s: %s", job->name, reason);
         fault_log_add_job(&n->health->faults, uuid, job_id_label(job->id).text);
         judge_cards(n);
@@ -135,7 +151,9 @@ void node_health_review(struct local_node *n)
     judge_cards(n);
     save_known_gpus(n);
     for (size_t i = 0; i < n->inventory->gpu_count; i++) {
-        if (has_failed(n, &n->inventory->gpus[i])) {
+        const struct gpu *gpu = &n->inventory->gpus[i];
+        if (has_failed(n, gpu) ||
+            (gpu->slice_count && fault_log_quarantines(&n->health->faults, gpu->uuid))) {
             stop_jobs_on_failed_cards(n);
             return;
         }
@@ -160,7 +178,7 @@ void node_health_tick(struct local_node *n)
     int64_t now_ms = clock_steady_ms();
     if (!TAILQ_EMPTY(&n->jobs) || now_ms - n->health->scanned_at_ms >= IDLE_SCAN_MS) {
         n->health->scanned_at_ms = now_ms;
-        node_want_scan(n);
+        node_want_routine_scan(n);
     }
     IGNORE(save_faults(n, &n->health->faults, NULL));
 }
@@ -186,14 +204,15 @@ const char *node_health_node_drain(const struct local_node *n)
     return *n->health->faults.node_drain ? n->health->faults.node_drain : NULL;
 }
 
-void node_health_hide_drains(const struct local_node *n, struct node **node)
+void node_health_presume_recovery(const struct local_node *n, struct node **node)
 {
     for (size_t i = 0; i < n->inventory->gpu_count; i++) {
-        if (n->inventory->gpus[i].health != HEALTH_DRAINED)
+        if (!gpu_is_awaited(&n->inventory->gpus[i]))
             continue;
         if (!*node)
             *node = node_copy(n->inventory);
-        gpu_put_back(&(*node)->gpus[i]);
+        node_presume_recovery(*node);
+        return;
     }
 }
 
@@ -201,9 +220,15 @@ void node_health_mark(const struct local_node *n, struct pool *pool)
 {
     const struct node *node = n->inventory;
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
-        if (gpu->health != HEALTH_DRAINED)
+        /* A controller of the first release knows of no slice's fault. */
+        for (size_t i = 0; i < gpu->slice_count; i++) {
+            if (*gpu->slices[i].fault)
+                pool_withhold(pool, node->name, gpu->slices[i].uuid, gpu->slices[i].fault);
+        }
+        if (!gpu_is_awaited(gpu))
             continue;
-        AUTO_FREE char *reason = xasprintf("is drained: %s", gpu->health_reason);
+        AUTO_FREE char *reason =
+            xasprintf("is %s: %s", health_name(gpu->health), gpu->health_reason);
         pool_withhold(pool, node->name, gpu->uuid, reason);
     }
 }

@@ -34,8 +34,9 @@ bool node_health_has_checked(struct local_node *n, struct node_job *job);
 /* Why the node is drained, or NULL. */
 const char *node_health_node_drain(const struct local_node *n);
 
-/* A drain makes a job wait, and does not refuse it. Nor does it bind a job inside one that has the
- * card. So the placement engine is shown drained cards as healthy, and node_health_mark withholds
- * them. *node is NULL for the node's own inventory, and is replaced by a copy if need be. */
-void node_health_hide_drains(const struct local_node *n, struct node **node);
+/* A drain, a slow answer or a fabric that is not up makes a job wait, and does not refuse it. Nor
+ * does it bind a job inside one that has the card. So the placement engine is shown those cards as
+ * healthy, and node_health_mark withholds them. *node is NULL for the node's own inventory, and is
+ * replaced by a copy if need be. */
+void node_health_presume_recovery(const struct local_node *n, struct node **node);
 void node_health_mark(const struct local_node *n, struct pool *pool);

@@ -1,6 +1,7 @@
 #include "node/local_node.h"
 
 #include <event2/event.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -20,6 +21,7 @@
 #include "node/scan.h"
 #include "node/turns.h"
 #include "probe/probe.h"
+#include "rpc/server.h"
 #include "worker/user_db.h"
 #include "worker/worker.h"
 
@@ -41,6 +43,18 @@ char *node_log_path(const struct local_node *n, struct job_id id)
     return xasprintf("%s/logs/%s.log", n->instance->state_folder, job_id_label(id).text);
 }
 
+void node_devices_not_granted(const struct local_node *n, const struct grant *grant,
+                              struct devices *denied)
+{
+    const char *sys = n->config->sysfs_root     ? n->config->sysfs_root
+                      : n->inventory->simulated ? NULL
+                                                : "/sys";
+    AUTO_FREE char *proc =
+        xasprintf("%s/proc", n->inventory->simulated ? instance_host_root() : "");
+    devices_not_granted(&(struct device_roots){n->config->device_folder, sys, proc}, n->inventory,
+                        grant, denied);
+}
+
 void node_note_failed_start(struct local_node *n, const char *problem)
 {
     if (!n->manager->paused)
@@ -58,7 +72,10 @@ static struct label name_claim_holder(uid_t uid, void *context)
 static void on_poll_timer(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
-    monitor_poll_all(context);
+    struct local_node *n = context;
+    monitor_poll_all(n);
+    if (n->health->faults.released)
+        rpc_server_wake(n->server); /* a drain may be waiting for the probe to exit */
 }
 
 struct local_node *local_node_open(struct node_setup setup, struct error *err)
@@ -141,14 +158,20 @@ int local_node_recover(struct local_node *n, struct error *err)
 
 void local_node_tick(struct local_node *n)
 {
-    sampler_tick(n);
+    if (!scan_release_if_idle(n)) {
+        sampler_tick(n);
+        node_health_tick(n);
+    }
     monitor_poll_all(n);
     monitor_wake_supervisors(n);
     node_jobs_renew_claims(n);
     turns_tick(n);
     logins_tick(n);
-    node_health_tick(n);
     if (modes_pending(n->modes))
-        node_want_scan(n);
+        node_want_routine_scan(n);
+
+    /* Nobody waits for the pass that the manager makes at each tick. */
+    enum process_need most = MAX(n->next_scan.processes, PROCESSES_ROUTINE);
     manager_tick(n->manager);
+    n->next_scan.processes = MIN(n->next_scan.processes, most);
 }

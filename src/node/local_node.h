@@ -5,8 +5,10 @@
 #pragma once
 #include <sys/queue.h>
 
+#include "launch/devices.h"
 #include "launch/launcher.h"
 #include "manager/manager.h"
+#include "probe/needs.h"
 #include "store/database.h"
 
 struct node_health;
@@ -50,7 +52,8 @@ struct local_node {
     struct node *inventory;  /* NULL until the first scan */
     struct node *as_scanned; /* while `inventory` has been changed since, or NULL */
     int64_t scans_begun, scans_done;
-    bool scan_wanted;
+    struct scan_needs next_scan; /* none is wanted while it asks for no processes */
+    int64_t driver_needed_ms;    /* when it last was, by clock_steady_ms */
 
     struct node_health *health;
     struct foreign_procs *foreign;
@@ -83,3 +86,7 @@ struct label node_user_name(const struct local_node *n, uid_t uid);
 
 /* Where a job's output is kept on this host. The caller frees it. */
 char *node_log_path(const struct local_node *n, struct job_id id);
+
+/* As devices_not_granted, on this host. */
+void node_devices_not_granted(const struct local_node *n, const struct grant *grant,
+                              struct devices *denied);

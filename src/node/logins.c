@@ -51,12 +51,16 @@ void logins_tick(struct local_node *n)
                                                    : "only the system's gpulotd can do that");
         return;
     }
+    if (wanted && n->inventory && !node_can_hide_cards(n->inventory)) {
+        note_problem(logins, NO_DEVICE_NODES);
+        return;
+    }
     if (!n->inventory || (wanted == logins->confined && clock_steady_ms() < logins->review_at_ms))
         return;
     logins->review_at_ms = clock_steady_ms() + REVIEW_MS;
     struct devices denied = {0};
     if (wanted)
-        devices_not_granted(n->config->device_folder, n->inventory, &(struct grant){0}, &denied);
+        node_devices_not_granted(n, &(struct grant){0}, &denied);
     if (!logins->settled || wanted != logins->confined || !same_devices(&denied, &logins->denied)) {
         struct error err;
         bool failed = cgroups_confine_logins(n->cgroups, wanted ? &denied : NULL, &err) < 0;

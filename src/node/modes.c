@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "claim/claim.h"
+#include "node/health.h"
 #include "node/local_node.h"
 #include "node/scan.h"
 #include "probe/probe.h"
@@ -188,7 +189,18 @@ static void on_set(const char *uuid, enum compute_mode mode, const char *failure
 static const struct gpu *answering_card(const struct local_node *n, const char *uuid)
 {
     const struct gpu *gpu = node_find(n->inventory, uuid, NULL);
-    return gpu && (gpu->health == HEALTH_HEALTHY || gpu->set_aside) ? gpu : NULL;
+    return gpu && gpu_answers(gpu) && !n->health->faults.released ? gpu : NULL;
+}
+
+/* Whether a job has the card, and has yet to learn that no outside process has taken it. */
+static bool awaits_check(const struct local_node *n, const char *uuid)
+{
+    NODE_EACH_OUTER_JOB (job, n) {
+        if (job->phase == PHASE_STARTING && job->listed_at_scan &&
+            grant_find(&job->record.grant, uuid))
+            return true;
+    }
+    return false;
 }
 
 /* Returns whether the change is over and done with. */
@@ -203,7 +215,8 @@ static bool advance(struct local_node *n, struct change *change)
     enum compute_mode wanted = wanted_mode(n, change);
     if (gpu->compute_mode == wanted)
         return !asked_mode(n, change->uuid) && store_resting(n, change->uuid, NULL, NULL) == 0;
-    if (change->failed_mode != wanted || clock_steady_ms() >= change->retry_at_ms) {
+    if (!awaits_check(n, change->uuid) &&
+        (change->failed_mode != wanted || clock_steady_ms() >= change->retry_at_ms)) {
         change->asking = true;
         probe_set_mode(n->probe, change->uuid, wanted, on_set, n);
     }

@@ -104,6 +104,9 @@ int node_job_take_cards(struct node_job *job, struct error *err)
     record->confined = n->cgroups && !job->parent;
     record->share_level = shares_level(n, &record->grant);
     if (check_turn(job, err) == 0 && claim_cards(job, err) == 0) {
+        job->granted_after_scan = n->scans_done;
+        if (record->grant.gpu_count && !job->parent)
+            job->listed_at_scan = node_want_processes(n, &record->grant);
         AUTO_CLOSE int file = job_file_create(job, err);
         return file < 0 ? -1 : modes_prepare(n, &record->grant, job->request->mode, err);
     }

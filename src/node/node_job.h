@@ -13,7 +13,7 @@
 #include "node/local_node.h"
 
 enum node_job_phase {
-    PHASE_STARTING,  /* it is launched once its user is known and its modes are set */
+    PHASE_STARTING,  /* it is launched once its user, its cards and their modes are checked */
     PHASE_RUNNING,   /* a supervisor has it */
     PHASE_KILLING,   /* the daemon is ending its processes itself */
     PHASE_RESTORING, /* they have gone; modes are being put back, and the end reported */
@@ -55,7 +55,9 @@ struct node_job {
 
     /* Before the launch. */
     struct job_launch launch;
-    int64_t created_ms; /* by clock_steady_ms */
+    int64_t created_ms;         /* by clock_steady_ms */
+    int64_t granted_after_scan; /* the last that its grant could go by */
+    int64_t listed_at_scan; /* the one that lists its cards' processes again, or 0 if none need */
     bool has_account;
     bool may_begin; /* it need not wait for other hosts */
     bool ready;
@@ -66,7 +68,8 @@ struct node_job {
     bool directory_checked;
 
     /* After it. */
-    bool needs_poll; /* its status file is to be read in this step */
+    int64_t launched_after_scan; /* the last that cannot have seen its processes */
+    bool needs_poll;             /* its status file is to be read in this step */
     struct status_file file;
     int found_file; /* the status file, if that has been removed from its folder; or -1 */
     bool file_searched;

@@ -72,7 +72,7 @@ void node_fill_pool(struct local_node *n, struct job_id parent_id, enum pool_det
     const char *host = n->inventory->name;
     const struct node_job *parent = node_job_find(n, parent_id);
     filled->node = modes_resting_node(n, parent);
-    node_health_hide_drains(n, &filled->node);
+    node_health_presume_recovery(n, &filled->node);
     pool_add_node(pool, filled->node ? filled->node : n->inventory);
     if (parent)
         confine(parent, pool);

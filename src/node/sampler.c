@@ -7,7 +7,6 @@
 #include "node/node_job.h"
 #include "node/scan.h"
 #include "node/shares.h"
-#include "probe/probe.h"
 
 #define SAVE_EVERY_MS 30000
 /* Half a tick, so that a sample is not a whole tick late for want of a millisecond. */
@@ -37,8 +36,8 @@ bool sampler_refresh(struct local_node *n, int64_t max_age_ms)
     if (sampler->sampled_ms && clock_steady_ms() - sampler->sampled_ms <= max_age_ms)
         return true;
     if (!sampler->awaited) {
-        probe_meter_once(n->probe);
-        sampler->awaited = node_want_scan(n);
+        n->next_scan.meters = true;
+        sampler->awaited = node_want_routine_scan(n);
         sampler->asked_wall_ms = clock_wall_ms();
     }
     return false;

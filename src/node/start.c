@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "inventory/unit.h"
 #include "job/launch.h"
 #include "launch/caller.h"
 #include "launch/command.h"
@@ -14,6 +15,7 @@
 #include "manager/attempts.h"
 #include "manager/snapshot.h"
 #include "node/account.h"
+#include "node/foreign_procs.h"
 #include "node/job_file.h"
 #include "node/journal.h"
 #include "node/modes.h"
@@ -55,7 +57,7 @@ static int confine(const struct node_job *job, struct error *err)
                                       .processes = n->config->max_processes};
     for (size_t i = 0; i < grant->task_count; i++)
         confinement.cpu_milli += grant->tasks[i].cpu_milli;
-    devices_not_granted(n->config->device_folder, n->inventory, grant, &confinement.denied);
+    node_devices_not_granted(n, grant, &confinement.denied);
     AUTO_FREE dev_t *numbers = confinement.denied.numbers;
     return cgroup_create(n->cgroups, job_id_label(job->id).text, &confinement, err);
 }
@@ -181,7 +183,39 @@ static bool directory_is_there(struct node_job *job)
     return false;
 }
 
-/* Whether the job's user is known and its modes are set. If that cannot be, it is given back. */
+/* The caller frees it. NULL if the card is as the job's grant took it to be. */
+static char *what_has_changed(const struct node_job *job, const struct grant_gpu *card)
+{
+    struct gpu_unit unit = gpu_unit_find(job->node->inventory, card->uuid);
+    if (!unit.gpu)
+        return xasprintf("the driver no longer lists %s", card->uuid);
+    if (unit.gpu->health != HEALTH_HEALTHY &&
+        (unit.gpu->health != HEALTH_DRAINED || !unit.gpu->set_aside))
+        return xasprintf("%s is %s: %s", card->uuid, health_name(unit.gpu->health),
+                         unit.gpu->health_reason);
+    struct foreign_use foreign = foreign_procs_on(job->node, unit.gpu, unit.slice);
+    if (!job->request->ignore_outsiders && foreign.newest_scan > job->granted_after_scan)
+        return xasprintf("%s has just been taken outside gpulot by %s", card->uuid,
+                         foreign.blocker);
+    return NULL;
+}
+
+void start_check_cards(struct local_node *n)
+{
+    NODE_EACH_OUTER_JOB (job, n) {
+        if (!job->listed_at_scan || n->scans_done < job->listed_at_scan)
+            continue;
+        job->listed_at_scan = 0;
+        for (size_t i = 0; job->phase == PHASE_STARTING && i < job->record.grant.gpu_count; i++) {
+            AUTO_FREE char *change = what_has_changed(job, &job->record.grant.gpus[i]);
+            if (change)
+                node_job_give_back(job, change, OBSTACLE_NONE);
+        }
+    }
+}
+
+/* Whether the job's user is known, its cards are free and its modes are set. If that cannot be, it
+ * is given back. */
 static bool prepare(struct node_job *job)
 {
     struct error err;
@@ -192,7 +226,7 @@ static bool prepare(struct node_job *job)
         node_job_give_back(job, err.text, OBSTACLE_LASTING);
     else if (account > 0)
         job->has_account = true;
-    if (!job->has_account || !directory_is_there(job))
+    if (!job->has_account || !directory_is_there(job) || job->listed_at_scan)
         return false;
 
     enum modes_state modes = modes_check(job->node, job, &err);
@@ -207,6 +241,7 @@ static void start(struct node_job *job)
     struct error err;
     if (launch(job, &err) == 0) {
         job->phase = PHASE_RUNNING;
+        job->launched_after_scan = job->node->scans_done;
         journal_start(job);
         if (job->in_manager)
             attempt_note_launch(job->node->manager, job->context);

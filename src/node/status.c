@@ -28,7 +28,8 @@ int handle_labels(struct local_node *n, struct rpc *rpc, struct error *err)
     if (mig_strategy_parse(json_get_string(rpc->request.body, "mig_strategy", "none"), &strategy,
                            err) < 0)
         return -1;
-    if (node->driver_state != DRIVER_OK && node->driver_state != DRIVER_ABSENT)
+    if (node->driver_state != DRIVER_OK && node->driver_state != DRIVER_ABSENT &&
+        node->driver_state != DRIVER_RELEASED)
         return error_set(err, ERROR_SYSTEM, "%s", node->driver_problem);
     if (node->driver_state == DRIVER_ABSENT)
         rpc_notice(rpc, "%s", node->driver_problem);
@@ -47,11 +48,11 @@ static void add_use(struct local_node *n, json_t *cards)
         if (*gpu->uuid && !node_jobs_hold_card(n, gpu->uuid))
             IGNORE(claim_check(n->claims, gpu->uuid, &claim));
         struct foreign_use foreign = foreign_procs_on(n, gpu, NULL);
-        json_object_update_new(json_array_get(cards, i),
-                               json_pack("{so so so}", "jobs",
-                                         holders_to_json(&holders, n->inventory->name, gpu),
-                                         "claim", json_nonempty(claim.text), "outsiders",
-                                         json_nonempty(foreign.blocker)));
+        json_object_update_new(
+            json_array_get(cards, i),
+            json_pack("{sI so so so}", "unaccounted_mib", (json_int_t)foreign.unaccounted_mib,
+                      "jobs", holders_to_json(&holders, n->inventory->name, gpu), "claim",
+                      json_nonempty(claim.text), "outsiders", json_nonempty(foreign.blocker)));
     }
 }
 
@@ -66,7 +67,7 @@ void status_describe_host(struct local_node *n, struct rpc *rpc)
     add_use(n, json_object_get(reply, "gpus"));
     json_object_set_new(reply, "cgroups",
                         json_pack("{sb sb sb sb}", "logins", logins_are_confined(n->logins),
-                                  "devices", n->cgroups != NULL, "cpu",
+                                  "devices", n->cgroups && node_can_hide_cards(n->inventory), "cpu",
                                   n->cgroups && cgroups_limit_cpus(n->cgroups), "memory",
                                   n->cgroups && cgroups_limit_ram(n->cgroups)));
     json_object_set_new(reply, "drain_reason", json_nonempty(drain));
@@ -82,6 +83,8 @@ void status_describe_host(struct local_node *n, struct rpc *rpc)
         rpc_notice(rpc, "confine_logins has no effect: %s", logins_problem(n->logins));
     if (n->instance->system && !n->cgroups)
         rpc_notice(rpc, "jobs are not confined to their cards: gpulotd cannot make cgroups here");
+    else if (n->instance->system && !node_can_hide_cards(n->inventory))
+        rpc_notice(rpc, "jobs are not confined to their cards: " NO_DEVICE_NODES);
 }
 
 bool status_has_sample(struct local_node *n, struct rpc *rpc)

@@ -43,8 +43,10 @@ struct device_list device_list_make(const struct layout *layout, const struct op
         struct verdict verdict =
             health_judge(node, entry->uuid, entry->shares ? CARD_USE_SHARED : CARD_USE_ALONE);
         struct error err = {0};
-        if (admit(entry, context, &err) < 0 && verdict.health == HEALTH_HEALTHY) {
+        if (admit(entry, context, &err) < 0 &&
+            (verdict.health == HEALTH_HEALTHY || verdict.only_slow)) {
             verdict.health = HEALTH_INACCESSIBLE;
+            verdict.only_slow = false;
             STRING_COPY(verdict.reason, err.text);
         }
         add_devices(group_for(&list, entry), entry, &verdict);
@@ -78,7 +80,9 @@ const struct device *device_list_find(const struct device_list *list, const char
 
 int64_t device_memory_mib(const struct layout_entry *entry)
 {
-    return entry->memory_mib == UNKNOWN ? UNKNOWN : entry->memory_mib / MAX(entry->shares, 1);
+    if (entry->memory_mib == UNKNOWN || !entry->shares)
+        return entry->memory_mib;
+    return (entry->memory_mib - entry->reserved_mib) / entry->shares;
 }
 
 static json_t *device_to_json(const struct device *device)

@@ -114,6 +114,11 @@ const struct node *device_state_node(const struct device_state *state)
     return state->cards.node;
 }
 
+struct health_store *device_state_health(const struct device_state *state)
+{
+    return state->cards.health;
+}
+
 int device_state_withdraw(const struct host_identity *host, const struct options *options,
                           struct strings *report, struct error *err)
 {

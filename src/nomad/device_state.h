@@ -2,6 +2,7 @@
  * device is healthy only once its group is on disk and its card is claimed, in that order. */
 #pragma once
 #include "nomad/device_list.h"
+#include "plugin/health_store.h"
 
 enum device_state_mode {
     DEVICE_STATE_OWNER,     /* stores and claims; only one process at a time may */
@@ -23,6 +24,7 @@ void device_state_free(struct device_state *state);
  * list, and the node that it was made from, are valid until the next call. */
 const struct device_list *device_state_update(struct device_state *state, struct node *scan);
 const struct node *device_state_node(const struct device_state *state);
+struct health_store *device_state_health(const struct device_state *state);
 
 /* Removes the layout and ends the claims, adding a sentence about each to `report`. Fails while a
  * plugin is running. We cannot see Nomad's tasks, so the caller must know that none is left. */

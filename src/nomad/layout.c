@@ -1,9 +1,11 @@
 #include "nomad/layout.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "inventory/attribute.h"
 
 /* What nomad-device-nvidia calls a model that the driver does not name. */
 #define NAMELESS "N/A"
@@ -71,6 +73,8 @@ static struct layout_entry describe(const struct node *node, const struct gpu *g
         .capability_major = gpu->capability_major,
         .capability_minor = gpu->capability_minor,
     };
+    entry.reserved_mib =
+        attribute_memory_mib(node, gpu, slice) - attribute_usable_mib(node, gpu, slice);
     STRING_COPY(entry.uuid, slice ? slice->uuid : gpu->uuid);
     STRING_COPY(entry.card_uuid, gpu->uuid);
     STRING_COPY(entry.pci_bus_id, gpu->pci_bus_id);
@@ -83,8 +87,9 @@ static struct layout_entry describe(const struct node *node, const struct gpu *g
 static bool same_facts(const struct layout_entry *a, const struct layout_entry *b)
 {
     return string_equal(a->model, b->model) && string_equal(a->pci_bus_id, b->pci_bus_id) &&
-           a->memory_mib == b->memory_mib && a->unified_memory == b->unified_memory &&
-           a->capability_major == b->capability_major && a->capability_minor == b->capability_minor;
+           a->memory_mib == b->memory_mib && a->reserved_mib == b->reserved_mib &&
+           a->unified_memory == b->unified_memory && a->capability_major == b->capability_major &&
+           a->capability_minor == b->capability_minor;
 }
 
 static struct layout_entry *find_entry(const struct layout *layout, const char *uuid)
@@ -204,6 +209,7 @@ json_t *layout_to_json(const struct layout *layout)
         json_object_set_new(object, "pci_bus_id", json_nonempty(entry->pci_bus_id));
         json_object_set_new(object, "mig_profile", json_nonempty(entry->mig_profile));
         json_object_set_new(object, "memory_mib", json_known(entry->memory_mib));
+        json_object_set_new(object, "reserved_mib", json_integer(entry->reserved_mib));
         json_object_set_new(object, "unified_memory", json_boolean(entry->unified_memory));
         json_object_set_new(object, "capability_major", json_known(entry->capability_major));
         json_object_set_new(object, "capability_minor", json_known(entry->capability_minor));
@@ -218,6 +224,7 @@ static struct layout_entry entry_from_json(const json_t *object)
     struct layout_entry entry = {
         .shares = json_get_integer(object, "shares", UNKNOWN),
         .memory_mib = json_get_integer(object, "memory_mib", UNKNOWN),
+        .reserved_mib = json_get_integer(object, "reserved_mib", 0),
         .unified_memory = json_get_bool(object, "unified_memory"),
         .capability_major = (int)json_get_integer(object, "capability_major", UNKNOWN),
         .capability_minor = (int)json_get_integer(object, "capability_minor", UNKNOWN),
@@ -246,7 +253,8 @@ int layout_from_json(json_t *document, struct layout *layout, struct error *err)
         struct layout_entry entry = entry_from_json(json_array_get(entries, i));
         if (!*entry.uuid || !*entry.card_uuid || !*entry.group || entry.shares < 0 ||
             entry.shares > SHARES_MAX || entry.memory_mib < UNKNOWN ||
-            entry.memory_mib > SIZE_MAX_MIB || find_entry(layout, entry.uuid))
+            entry.memory_mib > SIZE_MAX_MIB || entry.reserved_mib < 0 ||
+            entry.reserved_mib > MAX(entry.memory_mib, 0) || find_entry(layout, entry.uuid))
             return error_set(err, ERROR_INVALID, "member %zu is damaged or repeated", i + 1);
         *ARRAY_PUSH(layout->entries, layout->entry_count) = entry;
     }

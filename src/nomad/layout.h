@@ -25,6 +25,7 @@ struct layout_entry {
     char pci_bus_id[32];
     char mig_profile[MIG_PROFILE_SIZE];
     int64_t memory_mib;
+    int64_t reserved_mib; /* by the driver, and so in no share */
     bool unified_memory;
     int capability_major, capability_minor;
 };

@@ -11,20 +11,29 @@
 #include "nomad/preview.h"
 #include "nomad/serve.h"
 #include "nomad/state.h"
-#include "plugin/health_store.h"
+#include "plugin/drain.h"
 #include "probe/probe.h"
 
-enum verb { VERB_PREVIEW, VERB_RESUME, VERB_WITHDRAW, VERB_SERVE };
+enum verb { VERB_PREVIEW, VERB_DRAIN, VERB_RESUME, VERB_WITHDRAW, VERB_SERVE };
 
 static const struct flag_rule preview_flags[] = {{"json", NULL, "preview as JSON"}, {0}};
+
+static const struct flag_rule drain_flags[] = {
+    {"reason", "TEXT", "shown as each device's health"},
+    {"release", NULL, "also let go of the driver, for a reset or an upgrade"},
+    {0},
+};
 
 static const struct subcommand verbs[] = {
     [VERB_PREVIEW] = {"preview",
                       "print what would be offered under these keys of the plugin's config",
                       {{preview_flags}, .max_operands = SIZE_MAX}},
+    [VERB_DRAIN] = {"drain",
+                    "offer no card until resume; running tasks go on",
+                    {{drain_flags}, .max_operands = SIZE_MAX}},
     [VERB_RESUME] = {"resume",
-                     "offer a card again that an Xid or a memory error took out of service",
-                     {.min_operands = 1, .max_operands = SIZE_MAX, .operand = "the card's UUID"}},
+                     "end a drain, or offer a card again that a fault took out of service",
+                     {.max_operands = SIZE_MAX}},
     [VERB_WITHDRAW] = {"withdraw",
                        "forget the stored grouping, and free the cards for other managers;\n"
                        "only on a drained node, with its agent stopped",
@@ -34,7 +43,8 @@ static const struct subcommand verbs[] = {
 static const struct program program = {
     .name = "gpulot-nomad",
     .synopsis = "preview [--json] [KEY=VALUE...]\n"
-                "       gpulot-nomad resume UUID [state_dir=FOLDER]\n"
+                "       gpulot-nomad drain [--reason TEXT] [--release] [state_dir=FOLDER]\n"
+                "       gpulot-nomad resume [UUID] [state_dir=FOLDER]\n"
                 "       gpulot-nomad withdraw [state_dir=FOLDER]",
     .details = "A Nomad device plugin. Nomad runs it from its plugin_dir, without arguments.\n",
     .examples =
@@ -47,8 +57,8 @@ static const struct program program = {
 
 struct command {
     enum verb verb;
-    bool as_json;
-    const char *uuid;
+    bool as_json, release;
+    const char *uuid, *reason;
     struct options *options;
 };
 
@@ -58,7 +68,10 @@ static int read_command(const struct arguments *arguments, struct command *comma
     char **words = arguments->operands;
     command->verb = (enum verb)arguments->subcommand;
     command->as_json = option_given(arguments, "json");
-    command->uuid = command->verb == VERB_RESUME ? *words++ : NULL;
+    command->release = option_given(arguments, "release");
+    command->reason = option_value(arguments, "reason");
+    command->uuid =
+        command->verb == VERB_RESUME && *words && !strchr(*words, '=') ? *words++ : NULL;
     AUTO_JSON json_t *values = json_object();
     for (; *words; words++) {
         const char *equals = strchrnul(*words, '=');
@@ -96,11 +109,15 @@ static int withdraw(const struct host_identity *host, const struct options *opti
     return result;
 }
 
-static int resume(const struct host_identity *host, const struct command *command,
-                  struct error *err)
+static int drain_or_resume(const struct host_identity *host, const struct command *command,
+                           struct error *err)
 {
     AUTO_FREE char *folder = state_folder(host, command->options, err);
-    return folder ? health_store_resume(folder, command->uuid, err) : -1;
+    if (!folder)
+        return -1;
+    return command->verb == VERB_DRAIN
+               ? plugin_drain(folder, command->reason, command->release, err)
+               : plugin_resume(folder, command->uuid, err);
 }
 
 static int run(const struct command *command, struct error *err)
@@ -110,8 +127,8 @@ static int run(const struct command *command, struct error *err)
         return -1;
     if (host.machine_file && command->verb != VERB_SERVE)
         log_notice("simulating the cards of %s", host.machine_file);
-    if (command->verb == VERB_RESUME)
-        return resume(&host, command, err);
+    if (command->verb == VERB_DRAIN || command->verb == VERB_RESUME)
+        return drain_or_resume(&host, command, err);
     if (command->verb == VERB_WITHDRAW)
         return withdraw(&host, command->options, err);
 

@@ -11,6 +11,7 @@
 #include "nomad/log.h"
 #include "nomad/replies.h"
 #include "nomad/statistics.h"
+#include "plugin/drain.h"
 #include "probe/probe.h"
 
 #define BASE_SERVICE "/hashicorp.nomad.plugins.base.proto.BasePlugin/"
@@ -19,12 +20,16 @@
 #define STATS DEVICE_SERVICE "Stats"
 
 #define STATS_DEFAULT_MS 1000
+/* A Reserve waits this many probe deadlines for a slow card, and looks this often meanwhile. */
+#define SLOW_CARD_DEADLINES 3
+#define SLOW_CARD_SCAN_MS 250
 
 /* A Reserve waits for a scan, so that it sees the cards' current state, and so that it is not
  * refused just after the plugin has been relaunched. */
 struct pending_reserve {
     struct grpc_call *call;
     struct strings ids;
+    int64_t give_up_ms; /* by clock_steady_ms */
     LIST_ENTRY(pending_reserve) siblings;
 };
 
@@ -35,8 +40,9 @@ struct plugin {
     struct grpc_server *server;
     struct options *options;
 
-    struct device_state *state; /* these two are NULL until Nomad asks about devices */
+    struct device_state *state; /* these three are NULL until Nomad asks about devices */
     struct probe *probe;
+    struct drain_watch *drain;
     struct event *timer;
 
     json_t *fingerprint;       /* as last sent; NULL if one must be sent */
@@ -75,6 +81,16 @@ static void answer_reserve(const struct plugin *plugin, struct pending_reserve *
     grpc_call_reply(pending->call, reply_reservation(&arena, &reservation));
 }
 
+static bool awaits_slow_card(const struct pending_reserve *pending, const struct device_list *list)
+{
+    for (size_t i = 0; i < pending->ids.count && clock_steady_ms() < pending->give_up_ms; i++) {
+        const struct device *device = device_list_find(list, pending->ids.items[i]);
+        if (device && device->verdict.only_slow)
+            return true;
+    }
+    return false;
+}
+
 static void publish(struct plugin *plugin, const struct device_list *list)
 {
     AUTO_ARENA struct arena arena = {0};
@@ -97,6 +113,8 @@ static void schedule_scan(struct plugin *plugin)
     int64_t delay_ms = plugin->options->fingerprint_period_ms;
     if (plugin->stats_interval_ms)
         delay_ms = MIN(delay_ms, plugin->stats_interval_ms);
+    if (!LIST_EMPTY(&plugin->reserves))
+        delay_ms = MIN(delay_ms, SLOW_CARD_SCAN_MS);
     event_add(plugin->timer, &(struct timeval){delay_ms / 1000, delay_ms % 1000 * 1000});
 }
 
@@ -107,18 +125,26 @@ static void on_scan(struct node *node, void *context)
     const struct device_list *list = device_state_update(plugin->state, node);
     nomad_log_devices(&plugin->logged, list, plugin->options, device_state_node(plugin->state));
     publish(plugin, list);
-    while (!LIST_EMPTY(&plugin->reserves)) {
-        struct pending_reserve *pending = LIST_FIRST(&plugin->reserves);
+    for (struct pending_reserve *pending = LIST_FIRST(&plugin->reserves), *next; pending;
+         pending = next) {
+        next = LIST_NEXT(pending, siblings);
+        if (awaits_slow_card(pending, list))
+            continue;
         answer_reserve(plugin, pending, list);
         pending_reserve_free(pending);
     }
     schedule_scan(plugin);
 }
 
-static void on_timer(evutil_socket_t fd, short events, void *context)
+static void scan(void *plugin)
+{
+    probe_read(((struct plugin *)plugin)->probe, (struct scan_needs){.meters = true});
+}
+
+static void on_timer(evutil_socket_t fd, short events, void *plugin)
 {
     (void)fd, (void)events;
-    probe_read(((struct plugin *)context)->probe);
+    scan(plugin);
 }
 
 /* Starts a scan, or fails the call. Nomad launches a plugin twice just to query it, so nothing is
@@ -136,9 +162,15 @@ static bool start_scan(struct plugin *plugin, struct grpc_call *call)
             nomad_log("WARN", "simulating the cards of %s", plugin->host->machine_file);
         plugin->probe = probe_new(plugin->base, plugin->host,
                                   plugin->settings->probe_deadline_s * 1000, on_scan, plugin);
-        probe_ask_for_meters(plugin->probe);
     }
-    probe_read(plugin->probe);
+    if (!plugin->drain)
+        plugin->drain = drain_watch_new(plugin->base, device_state_health(plugin->state),
+                                        plugin->probe, scan, plugin, &err);
+    if (!plugin->drain) {
+        grpc_call_fail(call, &err);
+        return false;
+    }
+    scan(plugin);
     return true;
 }
 
@@ -230,6 +262,8 @@ static void serve_reserve(struct grpc_call *call, const void *request, void *con
         return;
     struct pending_reserve *pending = xcalloc(1, sizeof *pending);
     pending->call = call;
+    pending->give_up_ms =
+        clock_steady_ms() + SLOW_CARD_DEADLINES * plugin->settings->probe_deadline_s * 1000;
     for (size_t i = 0; i < asked->n_ids; i++)
         strings_add(&pending->ids, asked->ids[i]);
     LIST_INSERT_HEAD(&plugin->reserves, pending, siblings);
@@ -277,6 +311,7 @@ void plugin_free(struct plugin *plugin)
     if (!plugin)
         return;
     grpc_server_free(plugin->server);
+    drain_watch_free(plugin->drain);
     device_state_free(plugin->state);
     probe_free(plugin->probe);
     event_free(plugin->timer);

@@ -20,8 +20,7 @@ static struct node *read_once(struct event_base *base, const struct host_identit
 {
     struct node *node = NULL;
     struct probe *probe = probe_new(base, host, deadline_ms, keep_scan, &node);
-    probe_ask_for_meters(probe);
-    probe_read(probe);
+    probe_read(probe, (struct scan_needs){.meters = true});
     while (!node)
         event_base_loop(base, EVLOOP_ONCE);
     probe_free(probe);

@@ -25,6 +25,7 @@ enum nvml_status {
     NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18,
     NVML_ERROR_IN_USE = 19,
     NVML_ERROR_ARGUMENT_VERSION_MISMATCH = 25,
+    NVML_ERROR_DEPRECATED = 26,
     NVML_ERROR_GPU_NOT_FOUND = 28,
     NVML_ERROR_UNKNOWN = 999,
 };
@@ -34,6 +35,14 @@ enum nvml_compute_mode {
     NVML_COMPUTEMODE_EXCLUSIVE_THREAD = 1,
     NVML_COMPUTEMODE_PROHIBITED = 2,
     NVML_COMPUTEMODE_EXCLUSIVE_PROCESS = 3,
+};
+
+enum nvml_recovery_action {
+    NVML_GPU_RECOVERY_ACTION_NONE = 0,
+    NVML_GPU_RECOVERY_ACTION_GPU_RESET = 1,
+    NVML_GPU_RECOVERY_ACTION_NODE_REBOOT = 2,
+    NVML_GPU_RECOVERY_ACTION_DRAIN_P2P = 3,
+    NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET = 4,
 };
 
 enum nvml_topology {
@@ -56,7 +65,18 @@ enum {
     NVML_GPU_VIRTUALIZATION_MODE_NONE = 0,
     NVML_GPU_VIRTUALIZATION_MODE_VGPU = 2,
     NVML_GPU_FABRIC_STATE_NOT_SUPPORTED = 0,
+    NVML_GPU_FABRIC_STATE_NOT_STARTED = 1,
+    NVML_GPU_FABRIC_STATE_IN_PROGRESS = 2,
     NVML_GPU_FABRIC_STATE_COMPLETED = 3,
+    NVML_GPU_FABRIC_HEALTH_SUMMARY_NOT_SUPPORTED = 0,
+    NVML_GPU_FABRIC_HEALTH_SUMMARY_HEALTHY = 1,
+    NVML_GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY = 2,
+    NVML_GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY = 3,
+    NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_UNHEALTHY = 4,
+    NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_ROUTE_UNHEALTHY = 3,
+    NVML_GPU_FABRIC_HEALTH_MASK_ROUTE_UNHEALTHY_TRUE = 1,
+    NVML_FI_DEV_GET_GPU_RECOVERY_ACTION = 230,
+    NVML_VALUE_TYPE_UNSIGNED_INT = 1,
     NVML_TEMPERATURE_GPU = 0,
     NVML_CLOCK_GRAPHICS = 0,
     NVML_CLOCK_SM = 1,
@@ -132,6 +152,25 @@ struct nvml_fabric_v2 {
     uint32_t status, clique;
     uint8_t state;
     uint32_t health_mask;
+};
+
+struct nvml_fabric_v3 {
+    uint32_t version;
+    uint8_t cluster_uuid[16];
+    uint32_t status, clique;
+    uint8_t state;
+    uint32_t health_mask;
+    uint8_t health_summary;
+};
+
+struct nvml_field {
+    uint32_t id, scope;
+    int64_t time_us, latency_us;
+    uint32_t type, status;
+    union {
+        uint32_t u32;
+        uint64_t u64;
+    } value;
 };
 
 struct nvml_utilization {

@@ -27,10 +27,12 @@ int nvmlDeviceGetUUID(struct nvml_device *device, char *uuid, unsigned size);
 int nvmlDeviceGetName(struct nvml_device *device, char *name, unsigned size);
 int nvmlDeviceGetIndex(struct nvml_device *device, unsigned *index);
 int nvmlDeviceGetMinorNumber(struct nvml_device *device, unsigned *minor);
+int nvmlDeviceGetPciInfo(struct nvml_device *device, struct nvml_pci *pci);
 int nvmlDeviceGetPciInfo_v2(struct nvml_device *device, struct nvml_pci *pci);
 int nvmlDeviceGetPciInfo_v3(struct nvml_device *device, struct nvml_pci *pci);
 int nvmlDeviceGetCudaComputeCapability(struct nvml_device *device, int *major, int *minor);
 int nvmlDeviceGetVirtualizationMode(struct nvml_device *device, unsigned *mode);
+int nvmlDeviceGetNumaNodeId(struct nvml_device *device, unsigned *node);
 int nvmlDeviceGetMemoryInfo(struct nvml_device *device, struct nvml_memory *memory);
 int nvmlDeviceGetMemoryInfo_v2(struct nvml_device *device, struct nvml_memory_v2 *memory);
 int nvmlDeviceGetComputeMode(struct nvml_device *device, unsigned *mode);
@@ -53,6 +55,8 @@ int nvmlDeviceGetTotalEccErrors(struct nvml_device *device, unsigned error_type,
                                 unsigned counter_type, uint64_t *count);
 int nvmlDeviceGetRemappedRows(struct nvml_device *device, unsigned *corrected,
                               unsigned *uncorrected, unsigned *pending, unsigned *failed);
+int nvmlDeviceGetRetiredPagesPendingStatus(struct nvml_device *device, unsigned *pending);
+int nvmlDeviceGetFieldValues(struct nvml_device *device, int count, struct nvml_field *fields);
 int nvmlDeviceGetClockInfo(struct nvml_device *device, unsigned clock, unsigned *mhz);
 int nvmlDeviceGetMaxClockInfo(struct nvml_device *device, unsigned clock, unsigned *mhz);
 int nvmlDeviceGetMaxPcieLinkGeneration(struct nvml_device *device, unsigned *generation);
@@ -88,13 +92,17 @@ int nvmlDeviceGetP2PStatus(struct nvml_device *a, struct nvml_device *b, unsigne
                            unsigned *p2p_status);
 int nvmlDeviceGetNvLinkState(struct nvml_device *device, unsigned link, unsigned *active);
 int nvmlDeviceGetNvLinkRemoteDeviceType(struct nvml_device *device, unsigned link, unsigned *type);
+int nvmlDeviceGetNvLinkRemotePciInfo(struct nvml_device *device, unsigned link,
+                                     struct nvml_pci *pci);
 int nvmlDeviceGetNvLinkRemotePciInfo_v2(struct nvml_device *device, unsigned link,
                                         struct nvml_pci *pci);
 int nvmlDeviceGetGpuFabricInfo(struct nvml_device *device, struct nvml_fabric *fabric);
-int nvmlDeviceGetGpuFabricInfoV(struct nvml_device *device, struct nvml_fabric_v2 *fabric);
+/* With version 2, `fabric` is only as long as a struct nvml_fabric_v2. */
+int nvmlDeviceGetGpuFabricInfoV(struct nvml_device *device, struct nvml_fabric_v3 *fabric);
 
 int nvmlEventSetCreate(struct nvml_event_set **set);
 int nvmlEventSetFree(struct nvml_event_set *set);
+int nvmlEventSetWait(struct nvml_event_set *set, struct nvml_event *event, unsigned timeout_ms);
 int nvmlEventSetWait_v2(struct nvml_event_set *set, struct nvml_event *event, unsigned timeout_ms);
 int nvmlDeviceGetSupportedEventTypes(struct nvml_device *device, uint64_t *types);
 int nvmlDeviceRegisterEvents(struct nvml_device *device, uint64_t types,

@@ -33,6 +33,17 @@ bool bus_id_parse(const char *text, struct nvml_pci *pci)
     return true;
 }
 
+bool bus_id_of(const struct nvml_pci *reported, struct nvml_pci *pci)
+{
+    char text[sizeof reported->bus_id + 1];
+    if (*reported->bus_id)
+        snprintf(text, sizeof text, "%.*s", (int)sizeof reported->bus_id, reported->bus_id);
+    else
+        snprintf(text, sizeof text, "%.*s", (int)sizeof reported->short_bus_id,
+                 reported->short_bus_id);
+    return bus_id_parse(text, pci);
+}
+
 static bool dash_comes_before(size_t byte)
 {
     return byte == 4 || byte == 6 || byte == 8 || byte == 10;

@@ -9,6 +9,9 @@
  * both spellings. `text` must not point into `pci`. */
 bool bus_id_parse(const char *text, struct nvml_pci *pci);
 
+/* The same for what the driver has reported. Its older calls give only the short spelling. */
+bool bus_id_of(const struct nvml_pci *reported, struct nvml_pci *pci);
+
 /* 8-4-4-4-12 hexadecimal digits. */
 struct label uuid_label(const uint8_t bytes[16]);
 bool uuid_parse(const char *text, uint8_t bytes[16]);

@@ -11,6 +11,8 @@ struct simulated_host {
     uint64_t edition; /* changes with every edit of the file */
     int64_t cpus, ram_mib;
     bool anyone_sets_modes;
+    bool has_nvswitch;
+    bool library_replaced; /* on the disk, by an upgrade */
     char machine_type[128];
     char problem[512]; /* why the file cannot be used, or "" */
 };

@@ -26,6 +26,7 @@ static const char *const texts[] = {
     [NVML_ERROR_LIB_RM_VERSION_MISMATCH] = "the library and the kernel module differ in version",
     [NVML_ERROR_IN_USE] = "the card is in use",
     [NVML_ERROR_ARGUMENT_VERSION_MISMATCH] = "unknown version of a structure",
+    [NVML_ERROR_DEPRECATED] = "this driver has withdrawn the call",
     [NVML_ERROR_GPU_NOT_FOUND] = "no card was found",
 };
 

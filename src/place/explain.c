@@ -210,10 +210,14 @@ static const char *set_trouble(const struct analysis *analysis)
         return "too few of them are linked (--nvlink)";
     if (cards->same_model)
         return "they are of different models (--same-model)";
-    for (size_t i = 0; i < analysis->best->unit_count; i++) {
-        if (analysis->best->units[i].gpu->vendor != analysis->best->units[0].gpu->vendor)
-            return "a job's cards on a host must be of one vendor";
-    }
+    bool fits[FAMILY_COUNT] = {0};
+    for (const struct finding *it = analysis->findings; it < analysis->findings + analysis->count;
+         it++)
+        fits[unit_family(it->unit)] |= it->host == analysis->best && it->obstacle == OBSTACLE_NONE;
+    if (fits[FAMILY_AMD] && (fits[FAMILY_NVIDIA] || fits[FAMILY_MIG]))
+        return "a job's cards on a host must be of one vendor";
+    if (fits[FAMILY_NVIDIA] && fits[FAMILY_MIG])
+        return "CUDA cannot use whole cards and MIG slices together";
     return "some are compute instances that share one GPU instance's memory";
 }
 

@@ -73,9 +73,9 @@ static bool is_one_of(const char *name, const struct strings *models)
     return false;
 }
 
-static bool is_at_least(const struct kind *kind, struct size size)
+static bool is_at_least(const struct kind *kind, int64_t has_mib, struct size size)
 {
-    return !size.mib || kind->memory_mib >= size.mib || (size.in_gib && kind->sold_mib >= size.mib);
+    return !size.mib || has_mib >= size.mib || (size.in_gib && kind->sold_mib >= size.mib);
 }
 
 enum obstacle fit_kind(const struct card_needs *cards, const struct kind *kind)
@@ -87,7 +87,8 @@ enum obstacle fit_kind(const struct card_needs *cards, const struct kind *kind)
     if (cards->mig_profile &&
         (!kind->slice || strcasecmp(cards->mig_profile, kind->slice->profile) != 0))
         return OBSTACLE_PROFILE;
-    if (!is_at_least(kind, cards->vram) || !is_at_least(kind, cards->share))
+    if (!is_at_least(kind, kind->memory_mib, cards->vram) ||
+        !is_at_least(kind, kind->usable_mib, cards->share))
         return kind->memory_mib == UNKNOWN ? OBSTACLE_SIZE_UNKNOWN : OBSTACLE_TOO_SMALL;
     return OBSTACLE_NONE;
 }
@@ -158,7 +159,8 @@ static enum obstacle fit_mode(const struct ask *ask, const struct host *host,
     enum compute_mode mode = changes ? request->mode : resting_mode(unit);
     if (mode == COMPUTE_MODE_PROHIBITED)
         return OBSTACLE_PROHIBITED;
-    if (mode != COMPUTE_MODE_DEFAULT && (ask->share || request->max_tenants > 1))
+    /* Under MPS the one process is its server, which has many clients. */
+    if (mode != COMPUTE_MODE_DEFAULT && !unit->gpu->mps && (ask->share || request->max_tenants > 1))
         return OBSTACLE_ONE_PROCESS;
     return OBSTACLE_NONE;
 }
@@ -178,7 +180,7 @@ static enum obstacle fit_nature(struct ask *ask, const struct host *host, const 
         return OBSTACLE_NOT_GRANTED;
     if (!in_mask(ask->request, unit))
         return OBSTACLE_MASKED;
-    if (!*unit_uuid(unit) ||
+    if (!*unit_uuid(unit) || (unit->slice && *unit->slice->fault) ||
         (gpu->health != HEALTH_HEALTHY && host->node->driver_state == DRIVER_OK))
         return OBSTACLE_UNHEALTHY;
     if (gpu->mig_mode == MIG_ENABLED && !unit->slice)
@@ -309,7 +311,7 @@ bool fit_host(const struct ask *ask, const struct host *host)
 static bool open_to_job(const struct ask *ask, const struct host *host, const struct unit *unit)
 {
     return !unit->in_job && (ask->model == UNKNOWN || ask->model == unit->model) &&
-           (host->job_vendor == UNKNOWN || host->job_vendor == (int)unit->gpu->vendor);
+           (host->job_family == UNKNOWN || host->job_family == (int)unit_family(unit));
 }
 
 size_t fit_candidates(struct ask *ask, const struct host *host, struct candidate *candidates)

@@ -46,8 +46,8 @@ static void make_gaps(struct forecast *forecast, const struct workload *workload
 {
     for (size_t i = 0; i < pool->kind_count; i++) {
         struct supply *supply = &forecast->supplies[i];
-        int64_t size_mib = pool->kinds[i].memory_mib;
-        while (pool->kinds[supply->first_of_size].memory_mib != size_mib)
+        int64_t size_mib = pool->kinds[i].usable_mib;
+        while (pool->kinds[supply->first_of_size].usable_mib != size_mib)
             supply->first_of_size++;
         double relative_size = size_mib == UNKNOWN ? 1 : (double)size_mib / mean_mib;
         if (supply->first_of_size == i)

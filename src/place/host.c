@@ -33,7 +33,8 @@ static void add_unit(struct host *host, const struct gpu *gpu, const struct mig_
     unit->gpu = gpu;
     unit->slice = slice;
     unit->sized = memory_mib != UNKNOWN;
-    unit->size_mib = unit->sized ? memory_mib : NOTIONAL_MIB;
+    unit->size_mib = unit->sized ? MIN(attribute_usable_mib(host->node, gpu, slice), SIZE_MAX_MIB)
+                                 : NOTIONAL_MIB;
     /* A card of unknown size may be the best of all. */
     unit->worth = (unit->sized ? memory_mib : SIZE_MAX_MIB) * 1024 + capability;
     unit->limit = (struct take){unit->size_mib, WHOLE_MILLI, true};
@@ -51,7 +52,7 @@ struct host *host_new(const struct node *node)
     host->node = node;
     host->cpu_milli = node->cpu_milli;
     host->ram_mib = node->ram_mib;
-    host->job_vendor = UNKNOWN;
+    host->job_family = UNKNOWN;
     host->has_topology = node->links != NULL;
     for (size_t i = 0; i < node->gpu_count; i++) {
         const struct gpu *gpu = &node->gpus[i];
@@ -114,7 +115,7 @@ static bool is_ordinary(const struct unit *unit)
 {
     const struct gpu *gpu = unit->gpu;
     const struct marks *marks = &unit->marks;
-    return gpu->health == HEALTH_HEALTHY && *unit_uuid(unit) && !gpu->unified_memory &&
+    return unit_healthy(unit) && *unit_uuid(unit) && !gpu->unified_memory &&
            (gpu->compute_mode == COMPUTE_MODE_DEFAULT ||
             gpu->compute_mode == COMPUTE_MODE_UNKNOWN) &&
            (unit->slice || gpu->mig_mode != MIG_ENABLED) && !unit->excluded && !unit->limited &&

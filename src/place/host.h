@@ -40,13 +40,13 @@ struct unit {
     bool held_whole;
     bool ordinary; /* healthy, in default mode, with memory of its own, and with no mark or limit */
 
-    bool in_job;     /* an earlier task of the job being placed has its bank */
-    bool excluded;   /* by pool_confine */
-    bool sized;      /* if not, `size_mib` is NOTIONAL_MIB */
-    bool limited;    /* to a share of it, by pool_confine */
-    int kind, model; /* places in the pool's kinds */
-    int bank;        /* the place of the first unit with this memory */
-    int64_t size_mib;
+    bool in_job;       /* an earlier task of the job being placed has its bank */
+    bool excluded;     /* by pool_confine */
+    bool sized;        /* if not, `size_mib` is NOTIONAL_MIB */
+    bool limited;      /* to a share of it, by pool_confine */
+    int kind, model;   /* places in the pool's kinds */
+    int bank;          /* the place of the first unit with this memory */
+    int64_t size_mib;  /* less what the driver keeps */
     int64_t worth;     /* by memory, then compute capability */
     struct take limit; /* the most that may be handed out */
     const struct gpu *gpu;
@@ -68,7 +68,7 @@ struct host {
     bool excluded;      /* by pool_confine */
     const char *closed; /* the reason given to pool_close, or NULL */
     enum withhold_term closed_term;
-    int job_vendor;    /* of the cards that the job being placed has here, or UNKNOWN */
+    int job_family;    /* of the units that the job being placed has here, or UNKNOWN */
     size_t place;      /* in the pool */
     uint64_t revision; /* grows with every change */
     const struct node *node;
@@ -104,6 +104,20 @@ static inline const char *unit_uuid(const struct unit *unit)
     return unit->slice ? unit->slice->uuid : unit->gpu->uuid;
 }
 
+/* A job's units on a host are of one family. One process cannot use two vendors' masks, and CUDA
+ * hides whole cards once it sees a slice. */
+enum unit_family { FAMILY_NVIDIA, FAMILY_AMD, FAMILY_MIG, FAMILY_COUNT };
+
+static inline enum unit_family unit_family(const struct unit *unit)
+{
+    return unit->slice ? FAMILY_MIG : unit->gpu->vendor == VENDOR_AMD ? FAMILY_AMD : FAMILY_NVIDIA;
+}
+
+static inline bool unit_healthy(const struct unit *unit)
+{
+    return unit->gpu->health == HEALTH_HEALTHY && !(unit->slice && *unit->slice->fault);
+}
+
 static inline bool unit_idle(const struct unit *unit)
 {
     return unit->bank_holds == 0;
@@ -112,7 +126,7 @@ static inline bool unit_idle(const struct unit *unit)
 /* Whether a later job could have the whole unit. */
 static inline bool unit_spare(const struct unit *unit)
 {
-    return unit_idle(unit) && unit->gpu->health == HEALTH_HEALTHY && !unit->marks.blocker;
+    return unit_idle(unit) && unit_healthy(unit) && !unit->marks.blocker;
 }
 
 /* `memory_mib` in thousandths of the unit, rounded up. */

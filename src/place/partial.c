@@ -66,7 +66,7 @@ struct host *partial_add(struct partial *partial, const struct ask *ask, const s
     for (int i = 0; i < group->gpus; i++) {
         struct unit *unit = &copy->units[cards[i].unit - host->units];
         *ARRAY_PUSH(unit->holds, unit->hold_count) = (struct hold){"", cards[i].take, 0};
-        copy->job_vendor = (int)unit->gpu->vendor;
+        copy->job_family = (int)unit_family(unit);
         for (size_t j = (size_t)unit->bank; j < copy->unit_count; j++)
             copy->units[j].in_job |= copy->units[j].bank == unit->bank;
     }
@@ -108,19 +108,20 @@ void partial_finish(const struct partial *partial, struct grant *grant)
     }
 }
 
-/* The most cards that one job could take: one from each bank, all of one vendor. */
+/* The most cards that one job could take: one from each bank, all of one family. */
 static int64_t most_cards(struct ask *ask, const struct host *host)
 {
     struct candidate candidates[HOST_MAX_UNITS];
     bool counted[HOST_MAX_UNITS] = {0};
-    int64_t by_vendor[VENDOR_AMD + 1] = {0};
+    int64_t by_family[FAMILY_COUNT] = {0}, most = 0;
     size_t count = fit_candidates(ask, host, candidates);
     for (size_t i = 0; i < count; i++) {
         const struct unit *unit = candidates[i].unit;
-        by_vendor[unit->gpu->vendor] += !counted[unit->bank];
+        by_family[unit_family(unit)] += !counted[unit->bank];
+        most = MAX(most, by_family[unit_family(unit)]);
         counted[unit->bank] = true;
     }
-    return MAX(by_vendor[VENDOR_NVIDIA], by_vendor[VENDOR_AMD]);
+    return most;
 }
 
 int64_t partial_host_room(struct ask *ask, const struct host *host)

@@ -64,19 +64,21 @@ static bool same_model(const struct kind *kind, const struct unit *unit)
 
 static int intern_kind(struct pool *pool, const struct node *node, const struct unit *unit)
 {
-    int64_t memory_mib = unit->sized ? unit->size_mib : UNKNOWN;
+    int64_t memory_mib = MIN(attribute_memory_mib(node, unit->gpu, unit->slice), SIZE_MAX_MIB);
+    int64_t usable_mib = unit->sized ? unit->size_mib : UNKNOWN;
     int model = (int)pool->kind_count;
     for (size_t i = 0; i < pool->kind_count; i++) {
         if (!same_model(&pool->kinds[i], unit))
             continue;
-        if (pool->kinds[i].memory_mib == memory_mib)
+        if (pool->kinds[i].memory_mib == memory_mib && pool->kinds[i].usable_mib == usable_mib)
             return (int)i;
         model = pool->kinds[i].model;
     }
     int64_t sold_gib = attribute_nominal_gib(node, unit->gpu, unit->slice);
-    *ARRAY_PUSH(pool->kinds, pool->kind_count) = (struct kind){
-        node, unit->gpu, unit->slice, memory_mib, sold_gib == UNKNOWN ? UNKNOWN : sold_gib * 1024,
-        model};
+    *ARRAY_PUSH(pool->kinds, pool->kind_count) =
+        (struct kind){node,       unit->gpu,  unit->slice,
+                      memory_mib, usable_mib, sold_gib == UNKNOWN ? UNKNOWN : sold_gib * 1024,
+                      model};
     return (int)pool->kind_count - 1;
 }
 

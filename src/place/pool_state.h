@@ -9,8 +9,8 @@ struct kind {
     const struct node *node;
     const struct gpu *gpu;
     const struct mig_slice *slice;
-    int64_t memory_mib, sold_mib; /* each may be UNKNOWN */
-    int model;                    /* the first kind of this name and MIG profile */
+    int64_t memory_mib, usable_mib, sold_mib; /* each may be UNKNOWN */
+    int model;                                /* the first kind of this name and MIG profile */
 };
 
 struct pool {

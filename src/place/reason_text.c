@@ -138,9 +138,11 @@ static void add_mode(const struct ask *ask, const struct host *host, const struc
                   compute_mode_name(ask->request->mode), fixed);
         return;
     }
-    text_addf(
-        text, "is in compute mode %s, which admits %s; --compute-mode default would change it",
-        mode, obstacle == OBSTACLE_PROHIBITED ? "no process" : "one process and so no sharing");
+    text_addf(text,
+              "is in compute mode %s, which admits %s; --compute-mode default would change it",
+              mode,
+              obstacle == OBSTACLE_PROHIBITED ? "no process"
+                                              : "one process, and so no sharing without MPS");
     if (fixed)
         text_addf(text, ", but %s", fixed);
 }
@@ -153,8 +155,8 @@ static void add_constraint(const struct ask *ask, const struct host *host, const
     constraint_explain(failed, host->node, unit->gpu, unit->slice, text);
 }
 
-static void add_kind(const struct card_needs *cards, const struct unit *unit,
-                     enum obstacle obstacle, struct text *text)
+static void add_kind(const struct pool *pool, const struct card_needs *cards,
+                     const struct unit *unit, enum obstacle obstacle, struct text *text)
 {
     int64_t asked_mib = MAX(cards->vram.mib, cards->share.mib);
     if (obstacle == OBSTACLE_VENDOR) {
@@ -172,8 +174,11 @@ static void add_kind(const struct card_needs *cards, const struct unit *unit,
                   " MiB; ask for all of it, or a percentage",
                   asked_mib);
     } else {
-        text_addf(text, "has %" PRId64 " MiB, less than the %" PRId64 " MiB asked for",
-                  unit->size_mib, asked_mib);
+        int64_t memory_mib = pool->kinds[unit->kind].memory_mib;
+        text_addf(text, "has %" PRId64 " MiB", memory_mib);
+        if (cards->share.mib && unit->size_mib < memory_mib)
+            text_addf(text, ", of which the driver leaves %" PRId64 " MiB", unit->size_mib);
+        text_addf(text, ", less than the %" PRId64 " MiB asked for", asked_mib);
     }
 }
 
@@ -207,6 +212,8 @@ void reason_add_obstacle(const struct ask *ask, const struct host *host, const s
     } else if (obstacle == OBSTACLE_NONE) {
         text_add(text, "has room beside ");
         add_holders(host, unit, text);
+    } else if (obstacle == OBSTACLE_UNHEALTHY && unit->slice && *unit->slice->fault) {
+        text_addf(text, "is unhealthy: %s", unit->slice->fault);
     } else if (obstacle == OBSTACLE_UNHEALTHY) {
         text_addf(text, "is %s%s%s",
                   gpu->health == HEALTH_HEALTHY ? "unidentified" : health_name(gpu->health),
@@ -214,7 +221,7 @@ void reason_add_obstacle(const struct ask *ask, const struct host *host, const s
     } else if (obstacle < ARRAY_LEN(plain)) {
         text_add(text, plain[obstacle]);
     } else if (obstacle < OBSTACLE_CONSTRAINT) {
-        add_kind(&ask->group->cards, unit, obstacle, text);
+        add_kind(ask->pool, &ask->group->cards, unit, obstacle, text);
     } else if (obstacle == OBSTACLE_CONSTRAINT) {
         add_constraint(ask, host, unit, text);
     } else if (obstacle == OBSTACLE_BEYOND_GRANT) {

@@ -26,7 +26,7 @@ struct set_search {
 
 bool sets_compatible(const struct ask *ask, const struct candidate *a, const struct candidate *b)
 {
-    return a->unit->bank != b->unit->bank && a->unit->gpu->vendor == b->unit->gpu->vendor &&
+    return a->unit->bank != b->unit->bank && unit_family(a->unit) == unit_family(b->unit) &&
            (a->pin == UNKNOWN || a->pin != b->pin) &&
            (!ask->group->cards.same_model || a->unit->model == b->unit->model);
 }

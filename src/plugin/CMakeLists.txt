@@ -1,1 +1,1 @@
-gpulot_component(plugin USES claim config health)
+gpulot_component(plugin USES claim config health probe)

@@ -1,6 +1,7 @@
 #include "plugin/health_store.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -61,6 +62,22 @@ void health_store_free(struct health_store *store)
     free(store);
 }
 
+const char *health_store_folder(const struct health_store *store)
+{
+    return store->folder;
+}
+
+bool health_store_set_drain(struct health_store *store, const char *reason, bool released)
+{
+    struct fault_log *log = &store->log;
+    bool changed = strncmp(log->node_drain, reason, sizeof log->node_drain - 1) != 0 ||
+                   log->released != released;
+    STRING_COPY(log->node_drain, reason);
+    log->released = released;
+    log->unsaved = log->unsaved || changed;
+    return changed;
+}
+
 /* Remove a request before storing its effect, so that a crash cannot leave it to clear a later
  * fault. For the same reason, remove a request for a card that has already recovered. */
 static void take_requests(struct health_store *store)
@@ -76,7 +93,8 @@ static void take_requests(struct health_store *store)
 void health_store_review(struct health_store *store, struct node *node)
 {
     struct fault_log_rules rules = {store->program, store->config->ignored_xids,
-                                    store->config->ignored_xid_count};
+                                    store->config->ignored_xid_count,
+                                    !store->config->require_fabric};
     take_requests(store);
     fault_log_review(&store->log, &rules, node, clock_wall_ms());
     if (!store->writable || !store->log.unsaved)
@@ -93,7 +111,7 @@ int health_store_resume(const char *folder, const char *uuid, struct error *err)
     AUTO_FAULT_LOG struct fault_log log = {0};
     if (load_fault_log(folder, boot, &log, err) < 0)
         return -1;
-    if (!fault_log_quarantines(fault_log_find(&log, uuid)))
+    if (!fault_log_quarantines(&log, uuid))
         return error_set(err, ERROR_NOT_FOUND,
                          "no Xid or memory error keeps '%.100s' out of service, as stored in %s",
                          uuid, folder);

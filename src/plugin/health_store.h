@@ -12,6 +12,11 @@ struct health_store *health_store_open(const char *folder, const char *program, 
                                        struct error *err);
 void health_store_free(struct health_store *store);
 
+const char *health_store_folder(const struct health_store *store);
+
+/* Drains the node, or with "" puts it back. Returns whether that is a change. */
+bool health_store_set_drain(struct health_store *store, const char *reason, bool released);
+
 /* Call after every scan, even an unchanged one. Sets each card's health in `node`, where
  * health_judge reads it. A change that cannot be stored still applies, and is stored next time. */
 void health_store_review(struct health_store *store, struct node *node);

@@ -141,7 +141,7 @@ struct node *amd_read(struct amd_enumerator *amd, const struct probe_request *re
         gpu->memory_used_mib = used_mib(place, gpu);
         free(TAKE(gpu->processes)); /* ARRAY_PUSH must make the list itself */
         read_processes(processes, &pids, string_equal(root, SYSFS_ROOT), place, gpu);
-        if (request->metered)
+        if (request->needs.meters)
             read_load(place, gpu);
     }
     return node;

@@ -37,8 +37,8 @@ struct task {
 
 struct suspect {
     bool failed;
-    bool metered;            /* it failed in a scan with meters, so its tests read them */
-    enum driver_state state; /* if it is the driver */
+    struct scan_needs needs; /* of the scan in which it failed, which its tests repeat */
+    enum driver_state state; /* DRIVER_HUNG or DRIVER_FAILED, of a card too */
     char reason[160];
     int64_t failed_ms, next_test_ms; /* by clock_steady_ms */
     struct worker *tester;
@@ -55,7 +55,7 @@ struct backend {
     void *context;
 
     STAILQ_HEAD(, task) tasks; /* the first is under way */
-    bool scan_asked;
+    bool scan_asked, released;
     struct worker *reader;
     int64_t renewed_ms;
     struct suspect suspects[1 + NODE_MAX_GPUS]; /* the driver, then each card */
@@ -115,7 +115,7 @@ static void start_tester(struct backend *backend, struct suspect *suspect)
         clock_steady_ms() >= suspect->next_test_ms)
         suspect->tester = start_worker(backend, NULL);
     struct probe_request request = {.skipped = cards_to_skip(backend, suspect),
-                                    .metered = suspect->metered,
+                                    .needs = suspect->needs,
                                     .target = backend->target};
     if (suspect->tester)
         worker_ask(suspect->tester, &request, tester_timeouts(backend));
@@ -146,8 +146,8 @@ static void mark_failed(struct backend *backend, struct suspect *suspect, enum d
     suspect->failed = true;
     suspect->failed_ms = suspect->next_test_ms = clock_steady_ms();
     suspect->state = state;
-    suspect->metered =
-        !STAILQ_EMPTY(&backend->tasks) && STAILQ_FIRST(&backend->tasks)->request.metered;
+    if (!STAILQ_EMPTY(&backend->tasks))
+        suspect->needs = STAILQ_FIRST(&backend->tasks)->request.needs;
     STRING_COPY(suspect->reason, reason);
     schedule_tests(backend);
 }
@@ -158,7 +158,7 @@ static void start_task(struct backend *backend)
     struct suspect *driver = driver_suspect(backend);
     if (!task)
         return;
-    if (!backend->reader && !driver->failed) {
+    if (!backend->reader && !driver->failed && !backend->released) {
         struct error err;
         backend->reader = start_worker(backend, &err);
         backend->renewed_ms = clock_steady_ms();
@@ -185,6 +185,7 @@ static void complete_node(struct backend *backend, struct node *node, uint64_t s
     if (!node->simulated) {
         node->cpu_milli = backend->facts.cpu_milli;
         node->ram_mib = backend->facts.ram_mib;
+        node->in_container = backend->facts.in_container;
         STRING_COPY(node->machine_type, backend->facts.machine_type);
     }
     int unserved = node->driver_state == DRIVER_ABSENT ? backend->facts.nvidia_pci_count : 0;
@@ -196,6 +197,7 @@ static void complete_node(struct backend *backend, struct node *node, uint64_t s
     for (int i = 0; (size_t)i < node->gpu_count; i++) {
         if (skipped >> i & 1) {
             node->gpus[i].health = HEALTH_UNHEALTHY;
+            node->gpus[i].hangs = suspect_at(backend, i)->state == DRIVER_HUNG;
             STRING_COPY(node->gpus[i].health_reason, suspect_at(backend, i)->reason);
         }
     }
@@ -221,7 +223,7 @@ static struct node *keep_if_new(struct backend *backend, struct node *node)
 
 static void renew_if_due(struct backend *backend, const struct node *node)
 {
-    if (clock_steady_ms() - backend->renewed_ms < RENEWAL_INTERVAL_MS)
+    if (backend->released || clock_steady_ms() - backend->renewed_ms < RENEWAL_INTERVAL_MS)
         return;
     for (size_t i = 0; i < node->gpu_count; i++) {
         if (node->gpus[i].health != HEALTH_HEALTHY) {
@@ -250,12 +252,15 @@ static void finish_task(struct backend *backend, struct node *node, const char *
     backend->on_scan(keep_if_new(backend, node), backend->context);
 }
 
-/* Answers a request without a worker while the driver is marked as failed. */
+/* Answers a request without a worker while the driver is released, or marked as failed. */
 static void on_answer_timer(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
     struct backend *backend = context;
     struct suspect driver = *driver_suspect(backend);
+    if (backend->released)
+        driver = (struct suspect){
+            .failed = true, .state = DRIVER_RELEASED, .reason = "the driver has been released"};
     if (!driver.failed) {
         start_task(backend);
         return;
@@ -314,7 +319,8 @@ static void on_tester_report(struct backend *backend, struct suspect *suspect,
     node_free(report->node);
 
     /* Make the tester the reader: it has started NVML, and has the newest view of the cards. */
-    if (answered && !report->answer.needs_restart && STAILQ_EMPTY(&backend->tasks)) {
+    if (answered && !report->answer.needs_restart && !report->answer.outdated &&
+        STAILQ_EMPTY(&backend->tasks)) {
         worker_free(backend->reader);
         backend->reader = TAKE(suspect->tester);
     }
@@ -338,6 +344,13 @@ static void on_report(struct worker *worker, struct report *report, void *contex
         }
     }
     struct task *task = STAILQ_FIRST(&backend->tasks);
+    if (report->outcome == OUTCOME_ANSWERED && report->answer.outdated) {
+        /* Only a new process can tell whether the new library works. */
+        node_free(report->node);
+        worker_free(TAKE(backend->reader));
+        start_task(backend);
+        return;
+    }
     if (report->outcome == OUTCOME_ANSWERED) {
         if (report->answer.needs_restart)
             worker_free(TAKE(backend->reader));
@@ -406,12 +419,32 @@ void backend_remember(struct backend *backend, const struct node *node)
     backend->last = node_copy(node);
 }
 
-void backend_read(struct backend *backend, bool metered)
+void backend_read(struct backend *backend, struct scan_needs needs)
 {
     if (backend->scan_asked)
         return;
     backend->scan_asked = true;
-    add_task(backend, &(struct task){.request.metered = metered});
+    add_task(backend, &(struct task){.request.needs = needs});
+}
+
+void backend_set_released(struct backend *backend, bool released)
+{
+    if (backend->released == released)
+        return;
+    backend->released = released;
+    if (!released)
+        return;
+    worker_free(TAKE(backend->reader));
+    for (size_t i = 0; i < ARRAY_LEN(backend->suspects); i++) {
+        stop_tester(&backend->suspects[i]);
+        backend->suspects[i].failed = false;
+    }
+    start_task(backend);
+}
+
+bool backend_has_let_go(const struct backend *backend)
+{
+    return backend->released && reaper_is_idle(backend->reaper);
 }
 
 bool backend_sees_nvidia(const struct backend *backend)

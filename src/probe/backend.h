@@ -12,7 +12,9 @@ struct backend *backend_new(struct event_base *base, const struct host_identity 
 void backend_free(struct backend *backend);
 
 void backend_remember(struct backend *backend, const struct node *node);
-void backend_read(struct backend *backend, bool metered);
+void backend_read(struct backend *backend, struct scan_needs needs);
+void backend_set_released(struct backend *backend, bool released);
+bool backend_has_let_go(const struct backend *backend);
 void backend_set_mode(struct backend *backend, const char *uuid, enum compute_mode mode,
                       probe_mode_fn *done, void *context);
 

@@ -7,7 +7,7 @@
 #include "nvml/notation.h"
 #include "nvml/status.h"
 #include "probe/links.h"
-#include "probe/processes.h"
+#include "probe/listing.h"
 #include "probe/slices.h"
 #include "probe/sysfs.h"
 
@@ -25,25 +25,34 @@ bool card_answered(struct card *card, int status)
     return status == NVML_SUCCESS;
 }
 
-int device_read_memory(struct nvml_device *device, const struct library *library,
-                       int64_t *total_mib, int64_t *used_mib)
+struct device_memory card_read_memory(struct card *card, const struct library *library,
+                                      struct nvml_device *device)
 {
     struct nvml_memory_v2 memory = {.version = NVML_VERSION_OF(struct nvml_memory_v2, 2)};
-    int status = LIBRARY_CALL(library->memory, device, &memory);
-    if (status != NVML_SUCCESS && library->memory_v1) {
+    struct device_memory read = {LIBRARY_CALL(library->memory, device, &memory), UNKNOWN, UNKNOWN,
+                                 UNKNOWN};
+    if (read.status != NVML_SUCCESS && library->memory_v1) {
         struct nvml_memory old = {0};
-        status = library->memory_v1(device, &old);
-        memory.total_bytes = old.total_bytes;
-        memory.used_bytes = old.used_bytes;
+        read.status = library->memory_v1(device, &old);
+        memory = (struct nvml_memory_v2){.total_bytes = old.total_bytes,
+                                         .used_bytes = old.used_bytes,
+                                         .reserved_bytes = NVML_UNKNOWN_BYTES};
     }
-    if (status != NVML_SUCCESS)
-        return status;
-    if (memory.total_bytes == 0 || memory.total_bytes == NVML_UNKNOWN_BYTES)
-        return NVML_ERROR_NOT_SUPPORTED;
-    *total_mib = (int64_t)(memory.total_bytes >> 20);
-    if (memory.used_bytes <= memory.total_bytes)
-        *used_mib = (int64_t)(memory.used_bytes >> 20);
-    return NVML_SUCCESS;
+    if (read.status == NVML_SUCCESS &&
+        (memory.total_bytes == 0 || memory.total_bytes == NVML_UNKNOWN_BYTES))
+        read.status = NVML_ERROR_NOT_SUPPORTED;
+    if (read.status != NVML_SUCCESS)
+        return read;
+    read.total_mib = (int64_t)(memory.total_bytes >> 20);
+    if (memory.reserved_bytes < memory.total_bytes)
+        read.reserved_mib =
+            read.total_mib - (int64_t)((memory.total_bytes - memory.reserved_bytes) >> 20);
+    if (memory.used_bytes <= memory.total_bytes) {
+        read.used_mib = (int64_t)(memory.used_bytes >> 20);
+        card->memory =
+            bytes_hash((uint64_t[]){card->memory, memory.used_bytes}, 2 * sizeof(uint64_t));
+    }
+    return read;
 }
 
 static bool is_integrated(const struct gpu *gpu)
@@ -64,8 +73,16 @@ static bool is_integrated(const struct gpu *gpu)
 
 static void read_memory(struct card *card, const struct library *library, struct gpu *gpu)
 {
-    int status = device_read_memory(card->device, library, &gpu->memory_mib, &gpu->memory_used_mib);
+    card->memory = 0;
+    struct device_memory memory = card_read_memory(card, library, card->device);
+    int status = memory.status;
     card_answered(card, status);
+    gpu->memory_mib = memory.total_mib;
+    gpu->memory_used_mib = memory.used_mib;
+    /* The first figure is kept, so that equal shares stay equal. */
+    if (card->facts.memory_reserved_mib == UNKNOWN)
+        card->facts.memory_reserved_mib = memory.reserved_mib;
+    gpu->memory_reserved_mib = card->facts.memory_reserved_mib;
     gpu->unified_memory = status == NVML_ERROR_NOT_SUPPORTED && is_integrated(gpu);
     /* A card in MIG mode hides its total memory from ordinary users, and is still usable. */
     bool shut_out = status == NVML_ERROR_NO_PERMISSION && gpu->mig_mode != MIG_ENABLED;
@@ -82,10 +99,9 @@ static void read_address(struct card *card, const struct library *library)
 
     struct nvml_pci reported = {0}, pci;
     if (card_answered(card, LIBRARY_CALL(library->pci, card->device, &reported)) ||
-        card_answered(card, LIBRARY_CALL(library->pci_v2, card->device, &reported))) {
-        char text[sizeof reported.bus_id];
-        STRING_COPY(text, *reported.bus_id ? reported.bus_id : reported.short_bus_id);
-        if (bus_id_parse(text, &pci))
+        card_answered(
+            card, LIBRARY_CALL_EITHER(library->pci_v2, library->pci_v1, card->device, &reported))) {
+        if (bus_id_of(&reported, &pci))
             STRING_COPY(facts->pci_bus_id, pci.bus_id);
     }
 
@@ -116,9 +132,13 @@ static void describe(struct card *card, const struct library *library, const cha
     unsigned virtualization = 0;
     if (card_answered(card, LIBRARY_CALL(library->virtualization, card->device, &virtualization)))
         facts->vgpu_guest = virtualization == NVML_GPU_VIRTUALIZATION_MODE_VGPU;
+    unsigned memory_node = 0;
+    facts->memory_is_numa_node =
+        LIBRARY_CALL(library->memory_node, card->device, &memory_node) == NVML_SUCCESS;
     read_address(card, library);
     links_read_lanes(card, library);
-    card->joining_fabric = card->described = card->redescribed = true;
+    card->listing.made_ms = 0;
+    card->reports_fabric = card->reports_recovery = card->described = card->redescribed = true;
 }
 
 static int read_mode(const struct card *card, const struct library *library,
@@ -139,11 +159,36 @@ static enum mig_mode read_mig_mode(struct card *card, const struct library *libr
     return current == NVML_DEVICE_MIG_ENABLE ? MIG_ENABLED : MIG_DISABLED;
 }
 
-static void read_all(struct card *card, const struct library *library, struct gpu *gpu)
+/* An action from a later driver is taken for the mildest that keeps work off the card. */
+static enum recovery_action read_recovery(struct card *card, const struct library *library)
+{
+    static const enum recovery_action actions[] = {
+        [NVML_GPU_RECOVERY_ACTION_NONE] = RECOVERY_NONE,
+        [NVML_GPU_RECOVERY_ACTION_GPU_RESET] = RECOVERY_RESET,
+        [NVML_GPU_RECOVERY_ACTION_NODE_REBOOT] = RECOVERY_REBOOT,
+        [NVML_GPU_RECOVERY_ACTION_DRAIN_P2P] = RECOVERY_DRAIN_P2P,
+        [NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET] = RECOVERY_DRAIN_AND_RESET,
+    };
+    if (!card->reports_recovery)
+        return RECOVERY_UNKNOWN;
+    struct nvml_field field = {.id = NVML_FI_DEV_GET_GPU_RECOVERY_ACTION,
+                               .status = NVML_ERROR_NOT_SUPPORTED};
+    int status = LIBRARY_CALL(library->fields, card->device, 1, &field);
+    status = status == NVML_SUCCESS ? (int)field.status : status;
+    card->reports_recovery = !library_lacks(status) && status != NVML_ERROR_INVALID_ARGUMENT;
+    if (!card_answered(card, status))
+        return RECOVERY_UNKNOWN;
+    return field.value.u32 < ARRAY_LEN(actions) ? actions[field.value.u32]
+                                                : RECOVERY_DRAIN_AND_RESET;
+}
+
+static void read_all(struct card *card, const struct library *library, struct card_scan *scan,
+                     struct gpu *gpu)
 {
     int index = gpu->index;
     char uuid[GPU_UUID_SIZE] = "";
-    card->failure = library->handle((unsigned)index, &card->device);
+    card->failure =
+        LIBRARY_CALL_EITHER(library->handle, library->handle_v1, (unsigned)index, &card->device);
     if (!card->failure)
         card->failure = library->uuid(card->device, uuid, sizeof uuid);
     uuid[sizeof uuid - 1] = '\0';
@@ -157,19 +202,19 @@ static void read_all(struct card *card, const struct library *library, struct gp
     if (!card->described || !string_equal(card->facts.uuid, uuid) ||
         card->facts.mig_mode != mig_mode)
         describe(card, library, uuid);
-    if (card->joining_fabric)
-        links_read_fabric(card, library);
     card->facts.mig_mode = mig_mode;
+    links_read_fabric(card, library, scan->has_nvswitch);
     card->facts.index = index;
     *gpu = card->facts;
 
     read_memory(card, library, gpu);
     card_answered(card, read_mode(card, library, &gpu->compute_mode));
+    gpu->recovery = read_recovery(card, library);
     if (card->failure)
         return;
-    bool listed = processes_read(card, library, card->device, NULL, gpu);
     if (mig_mode == MIG_ENABLED)
-        slices_read(card, library, !listed, gpu);
+        slices_read(card, library, gpu);
+    listing_read(card, library, scan, gpu);
 }
 
 static enum health health_of(int status)
@@ -180,10 +225,11 @@ static enum health health_of(int status)
     return denied ? HEALTH_INACCESSIBLE : HEALTH_UNHEALTHY;
 }
 
-void card_read(struct card *card, const struct library *library, struct gpu *gpu)
+void card_read(struct card *card, const struct library *library, struct card_scan *scan,
+               struct gpu *gpu)
 {
     card->redescribed = false;
-    read_all(card, library, gpu);
+    read_all(card, library, scan, gpu);
     if (card->failure) {
         card->described = false;
         gpu->health = health_of(card->failure);

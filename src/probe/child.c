@@ -41,11 +41,9 @@ static bool tie_to_parent(void)
 static int obey(struct enumerator *nvml, struct amd_enumerator *amd,
                 const struct probe_request *request)
 {
-    nvml->metered = request->metered;
-    struct node *node = request->target.vendor == VENDOR_AMD
-                            ? amd_read(amd, request)
-                            : enumerator_scan(nvml, request->skipped);
-    struct answer answer = {.needs_restart = nvml->needs_restart};
+    struct node *node = request->target.vendor == VENDOR_AMD ? amd_read(amd, request)
+                                                             : enumerator_scan(nvml, request);
+    struct answer answer = {.needs_restart = nvml->needs_restart, .outdated = nvml->outdated};
     struct error err;
     if (request->sets_mode &&
         enumerator_set_mode(nvml, node, request->uuid, request->mode, &err) < 0)

@@ -7,11 +7,20 @@
 #include "nvml/status.h"
 #include "probe/links.h"
 #include "probe/meters.h"
+#include "probe/mps.h"
+#include "probe/sysfs.h"
+
+static void free_cards(struct enumerator *nvml)
+{
+    for (size_t i = 0; i < nvml->card_count; i++)
+        free(nvml->cards[i].listing.processes);
+    free(nvml->cards);
+    free(nvml->links);
+}
 
 static void forget_cards(struct enumerator *nvml, size_t count)
 {
-    free(nvml->cards);
-    free(nvml->links);
+    free_cards(nvml);
     nvml->cards = xcalloc(count, sizeof *nvml->cards);
     nvml->links = xcalloc(count * count, sizeof *nvml->links);
     nvml->card_count = count;
@@ -42,7 +51,7 @@ static enum driver_state reach_driver(struct enumerator *nvml, struct simulated_
 {
     struct library *library = &nvml->library;
     progress_mark(nvml->progress, nvml->started ? STEP_DRIVER : STEP_START);
-    if (!library->init && library_load(library, nvml->simulated, err) < 0)
+    if (!library->shutdown && library_load(library, nvml->simulated, err) < 0)
         return err->kind == ERROR_NOT_FOUND ? DRIVER_ABSENT : DRIVER_FAILED;
     if (library->refresh)
         library->refresh(host);
@@ -51,10 +60,17 @@ static enum driver_state reach_driver(struct enumerator *nvml, struct simulated_
         return DRIVER_FAILED;
     }
 
-    int status = nvml->started ? NVML_SUCCESS : library->init();
+    nvml->outdated = nvml->started && (host->library_replaced || library_was_replaced(library));
+    if (nvml->outdated)
+        return explain_status(NVML_ERROR_LIB_RM_VERSION_MISMATCH, err);
+    if (nvml->simulated || !nvml->started)
+        nvml->has_nvswitch = nvml->simulated ? host->has_nvswitch : sysfs_has_nvswitch("");
+
+    int status =
+        nvml->started ? NVML_SUCCESS : LIBRARY_CALL_EITHER(library->init, library->init_v1);
     nvml->started = status == NVML_SUCCESS;
     if (status == NVML_SUCCESS)
-        status = library->count(count);
+        status = LIBRARY_CALL_EITHER(library->count, library->count_v1, count);
     if (status == NVML_SUCCESS)
         return DRIVER_OK;
     *count = 0;
@@ -68,7 +84,9 @@ static void read_versions(const struct library *library, struct node *node)
     if (LIBRARY_CALL(library->driver_version, version, sizeof version) == NVML_SUCCESS)
         STRING_COPY(node->driver_version, version);
     int cuda = 0;
-    if (LIBRARY_CALL(library->cuda_version, &cuda) == NVML_SUCCESS && cuda > 0) {
+    if (LIBRARY_CALL_EITHER(library->cuda_version, library->cuda_version_v1, &cuda) ==
+            NVML_SUCCESS &&
+        cuda > 0) {
         node->cuda_major = cuda / 1000;
         node->cuda_minor = cuda % 1000 / 10;
     }
@@ -89,7 +107,33 @@ static void read_links(struct enumerator *nvml, struct node *node, size_t index)
     }
 }
 
-struct node *enumerator_scan(struct enumerator *nvml, uint64_t skipped)
+static void read_cards(struct enumerator *nvml, const struct probe_request *request,
+                       struct node *node)
+{
+    struct card_scan scan = {
+        .processes = request->needs.processes,
+        .driver_version = node->driver_version,
+        .has_nvswitch = nvml->has_nvswitch,
+        .has_mps = request->needs.processes && mps_control_is_running(nvml->simulated),
+    };
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        if (request->skipped >> i & 1) {
+            nvml->cards[i].described = false;
+            continue;
+        }
+        progress_mark(nvml->progress, (int)i);
+        scan.relists = request->needs.relisted >> i & 1;
+        card_read(&nvml->cards[i], &nvml->library, &scan, &node->gpus[i]);
+        read_links(nvml, node, i);
+        if (node->gpus[i].health != HEALTH_HEALTHY)
+            continue;
+        event_monitor_watch(&nvml->monitor, &nvml->library, &nvml->cards[i]);
+        if (request->needs.meters)
+            node->gpus[i].meters = meters_read(nvml->cards[i].device, &nvml->library);
+    }
+}
+
+struct node *enumerator_scan(struct enumerator *nvml, const struct probe_request *request)
 {
     struct simulated_host host = {.cpus = UNKNOWN, .ram_mib = UNKNOWN};
     struct error problem = {0};
@@ -112,20 +156,7 @@ struct node *enumerator_scan(struct enumerator *nvml, uint64_t skipped)
     nvml->edition = host.edition;
     if (state == DRIVER_OK)
         read_versions(&nvml->library, node);
-    for (size_t i = 0; i < node->gpu_count; i++) {
-        if (skipped >> i & 1) {
-            nvml->cards[i].described = false;
-            continue;
-        }
-        progress_mark(nvml->progress, (int)i);
-        card_read(&nvml->cards[i], &nvml->library, &node->gpus[i]);
-        read_links(nvml, node, i);
-        if (node->gpus[i].health != HEALTH_HEALTHY)
-            continue;
-        event_monitor_watch(&nvml->monitor, &nvml->library, &nvml->cards[i]);
-        if (nvml->metered)
-            node->gpus[i].meters = meters_read(nvml->cards[i].device, &nvml->library);
-    }
+    read_cards(nvml, request, node);
     if (node->gpu_count) {
         progress_mark(nvml->progress, STEP_DRIVER);
         event_monitor_report(&nvml->monitor, &nvml->library, node);
@@ -153,7 +184,6 @@ void enumerator_clear(struct enumerator *nvml)
     event_monitor_clear(&nvml->monitor, &nvml->library);
     if (nvml->started)
         nvml->library.shutdown();
-    free(nvml->cards);
-    free(nvml->links);
+    free_cards(nvml);
     *nvml = (struct enumerator){0};
 }

@@ -9,11 +9,11 @@
 struct enumerator {
     bool simulated;
     struct progress *progress;
-    bool metered; /* may change between scans */
 
     struct library library;
-    bool started;       /* NVML has been initialised */
-    bool needs_restart; /* see struct answer */
+    bool started;                 /* NVML has been initialised */
+    bool needs_restart, outdated; /* see struct answer */
+    bool has_nvswitch;
     uint64_t edition;
     struct card *cards;
     size_t card_count;
@@ -23,7 +23,7 @@ struct enumerator {
 
 /* Always returns a node. Its name is empty, as on a real host are the fields of sysfs_read_host. A
  * skipped card is as gpu_init makes it. */
-struct node *enumerator_scan(struct enumerator *nvml, uint64_t skipped);
+struct node *enumerator_scan(struct enumerator *nvml, const struct probe_request *request);
 
 /* `node` is the scan that was just taken. */
 MUST_USE int enumerator_set_mode(struct enumerator *nvml, const struct node *node, const char *uuid,

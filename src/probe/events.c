@@ -46,8 +46,11 @@ static void recount(struct watched_card *watched, const struct library *library)
     unsigned corrected = 0, uncorrected = 0, pending = 0, failed = 0;
     bool known = LIBRARY_CALL(library->remapped_rows, watched->device, &corrected, &uncorrected,
                               &pending, &failed) == NVML_SUCCESS;
-    faults->remap_pending = known ? pending != 0 : UNKNOWN;
     faults->remap_failed = known ? failed != 0 : UNKNOWN;
+    /* Cards before Ampere retire pages instead. */
+    known = known ||
+            LIBRARY_CALL(library->retirement_pending, watched->device, &pending) == NVML_SUCCESS;
+    faults->remap_pending = known ? pending != 0 : UNKNOWN;
 }
 
 static bool subscribe(struct event_monitor *monitor, const struct library *library,
@@ -90,8 +93,10 @@ static void note_event(struct event_monitor *monitor, const struct nvml_event *e
         if (watched->device != event->device || event->type != NVML_EVENT_XID)
             continue;
         monitor->last_stamp = MAX(monitor->last_stamp + 1, clock_steady_ms() * STAMPS_PER_MS);
-        faults_add_xid(&watched->faults, (struct xid_event){(int64_t)MIN(event->xid, INT32_MAX),
-                                                            monitor->last_stamp});
+        faults_add_xid(&watched->faults,
+                       (struct xid_event){(int64_t)MIN(event->xid, INT32_MAX), monitor->last_stamp,
+                                          instance_of(event->gpu_instance),
+                                          instance_of(event->compute_instance)});
         watched->recount_at_ms = 0;
     }
 }
@@ -100,8 +105,10 @@ void event_monitor_report(struct event_monitor *monitor, const struct library *l
                           struct node *node)
 {
     for (int i = 0; monitor->set && i < EVENTS_PER_SCAN; i++) {
-        struct nvml_event event = {0};
-        if (LIBRARY_CALL(library->events_wait, monitor->set, &event, 0) != NVML_SUCCESS)
+        struct nvml_event event = {.gpu_instance = NVML_NO_INSTANCE,
+                                   .compute_instance = NVML_NO_INSTANCE};
+        if (LIBRARY_CALL_EITHER(library->events_wait, library->events_wait_v1, monitor->set, &event,
+                                0) != NVML_SUCCESS)
             break;
         note_event(monitor, &event);
     }

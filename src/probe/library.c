@@ -1,6 +1,8 @@
 #include "probe/library.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -50,41 +52,37 @@ static void *open_driver(struct error *err)
     return NULL;
 }
 
-/* For two names with one signature. */
-static void *find_either(void *handle, const char *preferred, const char *other)
-{
-    void *function = dlsym(handle, preferred);
-    return function ? function : dlsym(handle, other);
-}
-
-/* Some 535 drivers write oversized entries through _v3, so _v2 comes first. */
 static struct process_list find_process_list(void *handle, const char *v1)
 {
     AUTO_FREE char *v2 = xasprintf("%s_v2", v1);
     AUTO_FREE char *v3 = xasprintf("%s_v3", v1);
-    return (struct process_list){find_either(handle, v2, v3), dlsym(handle, v1)};
+    return (struct process_list){dlsym(handle, v3), dlsym(handle, v2), dlsym(handle, v1)};
 }
 
 static struct library find_functions(void *handle)
 {
     return (struct library){
-        .init = find_either(handle, "nvmlInit_v2", "nvmlInit"),
+        .init = dlsym(handle, "nvmlInit_v2"),
+        .init_v1 = dlsym(handle, "nvmlInit"),
         .shutdown = dlsym(handle, "nvmlShutdown"),
-        .count = find_either(handle, "nvmlDeviceGetCount_v2", "nvmlDeviceGetCount"),
-        .handle =
-            find_either(handle, "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetHandleByIndex"),
+        .count = dlsym(handle, "nvmlDeviceGetCount_v2"),
+        .count_v1 = dlsym(handle, "nvmlDeviceGetCount"),
+        .handle = dlsym(handle, "nvmlDeviceGetHandleByIndex_v2"),
+        .handle_v1 = dlsym(handle, "nvmlDeviceGetHandleByIndex"),
         .uuid = dlsym(handle, "nvmlDeviceGetUUID"),
 
         .driver_version = dlsym(handle, "nvmlSystemGetDriverVersion"),
-        .cuda_version = find_either(handle, "nvmlSystemGetCudaDriverVersion_v2",
-                                    "nvmlSystemGetCudaDriverVersion"),
+        .cuda_version = dlsym(handle, "nvmlSystemGetCudaDriverVersion_v2"),
+        .cuda_version_v1 = dlsym(handle, "nvmlSystemGetCudaDriverVersion"),
         .process_name = dlsym(handle, "nvmlSystemGetProcessName"),
         .name = dlsym(handle, "nvmlDeviceGetName"),
         .minor = dlsym(handle, "nvmlDeviceGetMinorNumber"),
         .pci = dlsym(handle, "nvmlDeviceGetPciInfo_v3"),
         .pci_v2 = dlsym(handle, "nvmlDeviceGetPciInfo_v2"),
+        .pci_v1 = dlsym(handle, "nvmlDeviceGetPciInfo"),
         .capability = dlsym(handle, "nvmlDeviceGetCudaComputeCapability"),
         .virtualization = dlsym(handle, "nvmlDeviceGetVirtualizationMode"),
+        .memory_node = dlsym(handle, "nvmlDeviceGetNumaNodeId"),
         .memory = dlsym(handle, "nvmlDeviceGetMemoryInfo_v2"),
         .memory_v1 = dlsym(handle, "nvmlDeviceGetMemoryInfo"),
         .mode = dlsym(handle, "nvmlDeviceGetComputeMode"),
@@ -105,6 +103,7 @@ static struct library find_functions(void *handle)
         .lane_state = dlsym(handle, "nvmlDeviceGetNvLinkState"),
         .lane_type = dlsym(handle, "nvmlDeviceGetNvLinkRemoteDeviceType"),
         .lane_pci = dlsym(handle, "nvmlDeviceGetNvLinkRemotePciInfo_v2"),
+        .lane_pci_v1 = dlsym(handle, "nvmlDeviceGetNvLinkRemotePciInfo"),
         .fabric = dlsym(handle, "nvmlDeviceGetGpuFabricInfoV"),
         .fabric_v1 = dlsym(handle, "nvmlDeviceGetGpuFabricInfo"),
 
@@ -127,21 +126,24 @@ static struct library find_functions(void *handle)
         .events_new = dlsym(handle, "nvmlEventSetCreate"),
         .events_free = dlsym(handle, "nvmlEventSetFree"),
         .events_register = dlsym(handle, "nvmlDeviceRegisterEvents"),
-        .events_wait = find_either(handle, "nvmlEventSetWait_v2", "nvmlEventSetWait"),
+        .events_wait = dlsym(handle, "nvmlEventSetWait_v2"),
+        .events_wait_v1 = dlsym(handle, "nvmlEventSetWait"),
         .ecc_total = dlsym(handle, "nvmlDeviceGetTotalEccErrors"),
         .remapped_rows = dlsym(handle, "nvmlDeviceGetRemappedRows"),
+        .retirement_pending = dlsym(handle, "nvmlDeviceGetRetiredPagesPendingStatus"),
+        .fields = dlsym(handle, "nvmlDeviceGetFieldValues"),
     };
 }
 
 static const char *missing_function(const struct library *library)
 {
-    if (!library->init)
+    if (!library->init && !library->init_v1)
         return "nvmlInit_v2";
     if (!library->shutdown)
         return "nvmlShutdown";
-    if (!library->count)
+    if (!library->count && !library->count_v1)
         return "nvmlDeviceGetCount_v2";
-    if (!library->handle)
+    if (!library->handle && !library->handle_v1)
         return "nvmlDeviceGetHandleByIndex_v2";
     return library->uuid ? NULL : "nvmlDeviceGetUUID";
 }
@@ -161,6 +163,20 @@ int library_load(struct library *library, bool simulated, struct error *err)
         found.refresh = dlsym(handle, SIMULATOR_MARK);
         found.slot = dlsym(handle, "gpulot_simulator_slot_v1");
     }
+    struct link_map *loaded = NULL;
+    if (dlinfo(handle, RTLD_DI_LINKMAP, &loaded) == 0 && stat(loaded->l_name, &found.file) == 0)
+        found.path = loaded->l_name;
     *library = found;
     return 0;
+}
+
+bool library_was_replaced(const struct library *library)
+{
+    struct stat now;
+    if (!library->path)
+        return false;
+    if (stat(library->path, &now) < 0)
+        return errno == ENOENT;
+    return now.st_dev != library->file.st_dev || now.st_ino != library->file.st_ino ||
+           now.st_size != library->file.st_size || now.st_mtime != library->file.st_mtime;
 }

@@ -20,17 +20,19 @@ static bool leads_to_switch(const struct card *card, const struct library *libra
 
 void links_read_lanes(struct card *card, const struct library *library)
 {
-    card->switch_lanes = card->direct_lane_count = 0;
+    card->switch_lanes = card->dead_lanes = card->direct_lane_count = 0;
     for (unsigned lane = 0; lane < NVML_MOST_LINKS; lane++) {
         unsigned active = 0;
-        if (!card_answered(card, LIBRARY_CALL(library->lane_state, card->device, lane, &active)) ||
-            !active)
+        if (!card_answered(card, LIBRARY_CALL(library->lane_state, card->device, lane, &active)))
             continue;
-        struct nvml_pci reported = {0}, far = {0};
-        if (LIBRARY_CALL(library->lane_pci, card->device, lane, &reported) == NVML_SUCCESS) {
-            reported.bus_id[sizeof reported.bus_id - 1] = '\0';
-            bus_id_parse(reported.bus_id, &far);
+        if (!active) {
+            card->dead_lanes++;
+            continue;
         }
+        struct nvml_pci reported = {0}, far = {0};
+        if (LIBRARY_CALL_EITHER(library->lane_pci, library->lane_pci_v1, card->device, lane,
+                                &reported) == NVML_SUCCESS)
+            bus_id_of(&reported, &far);
         if (leads_to_switch(card, library, lane, far.bus_id))
             card->switch_lanes++;
         else if (*far.bus_id)
@@ -38,33 +40,78 @@ void links_read_lanes(struct card *card, const struct library *library)
     }
 }
 
-static int read_fabric(const struct card *card, const struct library *library,
-                       struct nvml_fabric *fabric)
+static int ask_for_fabric(const struct card *card, const struct library *library,
+                          struct nvml_fabric_v3 *fabric)
 {
-    struct nvml_fabric_v2 v2 = {.version = NVML_VERSION_OF(struct nvml_fabric_v2, 2)};
-    if (LIBRARY_CALL(library->fabric, card->device, &v2) != NVML_SUCCESS)
-        return LIBRARY_CALL(library->fabric_v1, card->device, fabric);
-    *fabric = (struct nvml_fabric){.status = v2.status, .clique = v2.clique, .state = v2.state};
-    memcpy(fabric->cluster_uuid, v2.cluster_uuid, sizeof fabric->cluster_uuid);
-    return NVML_SUCCESS;
+    /* The second version is the start of the third. */
+    static const uint32_t versions[] = {NVML_VERSION_OF(struct nvml_fabric_v3, 3),
+                                        NVML_VERSION_OF(struct nvml_fabric_v2, 2)};
+    for (size_t i = 0; i < ARRAY_LEN(versions); i++) {
+        *fabric = (struct nvml_fabric_v3){.version = versions[i]};
+        int status = LIBRARY_CALL(library->fabric, card->device, fabric);
+        if (!library_lacks(status))
+            return status;
+    }
+    struct nvml_fabric old = {0};
+    int status = LIBRARY_CALL(library->fabric_v1, card->device, &old);
+    *fabric =
+        (struct nvml_fabric_v3){.status = old.status, .clique = old.clique, .state = old.state};
+    memcpy(fabric->cluster_uuid, old.cluster_uuid, sizeof fabric->cluster_uuid);
+    return status;
 }
 
-void links_read_fabric(struct card *card, const struct library *library)
+static enum fabric_state judge_fabric(const struct nvml_fabric_v3 *fabric)
+{
+    uint32_t route = fabric->health_mask >> NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_UNHEALTHY &
+                     NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_ROUTE_UNHEALTHY;
+    bool unhealthy = fabric->health_summary
+                         ? fabric->health_summary == NVML_GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY
+                         : route == NVML_GPU_FABRIC_HEALTH_MASK_ROUTE_UNHEALTHY_TRUE;
+    if (fabric->state == NVML_GPU_FABRIC_STATE_NOT_SUPPORTED)
+        return FABRIC_NONE;
+    if (fabric->state != NVML_GPU_FABRIC_STATE_COMPLETED)
+        return FABRIC_STARTING;
+    if (fabric->status == NVML_ERROR_NOT_SUPPORTED)
+        return FABRIC_NONE;
+    return fabric->status != NVML_SUCCESS || unhealthy ? FABRIC_FAILED : FABRIC_UP;
+}
+
+/* For cards before Hopper, which report no state. Fabric Manager trains their lanes to the switch,
+ * and MIG mode switches those off. */
+static enum fabric_state infer_fabric(struct card *card, const struct library *library,
+                                      bool has_nvswitch)
+{
+    if (!has_nvswitch || card->facts.capability_major >= 9 || card->facts.mig_mode == MIG_ENABLED)
+        return FABRIC_NONE;
+    if (card->facts.fabric == FABRIC_STARTING)
+        links_read_lanes(card, library);
+    if (card->switch_lanes)
+        return FABRIC_UP;
+    return card->dead_lanes && !card->direct_lane_count ? FABRIC_STARTING : FABRIC_NONE;
+}
+
+void links_read_fabric(struct card *card, const struct library *library, bool has_nvswitch)
 {
     static const uint8_t no_cluster[16];
-    struct nvml_fabric fabric = {0};
-    if (!card_answered(card, read_fabric(card, library, &fabric)))
-        fabric.state = NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
-    bool completed = fabric.state == NVML_GPU_FABRIC_STATE_COMPLETED;
-    card->joining_fabric = !completed && fabric.state != NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
-    if (completed && !card->redescribed) {
-        /* Its lanes came up with the fabric, after they were read. */
+    struct gpu *facts = &card->facts;
+    struct nvml_fabric_v3 fabric = {0};
+    int status =
+        card->reports_fabric ? ask_for_fabric(card, library, &fabric) : NVML_ERROR_NOT_SUPPORTED;
+    if (!card_answered(card, status) && !library_lacks(status))
+        return;
+    card->reports_fabric =
+        status == NVML_SUCCESS && fabric.state != NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
+    enum fabric_state state =
+        card->reports_fabric ? judge_fabric(&fabric) : infer_fabric(card, library, has_nvswitch);
+    if (state != facts->fabric && !card->redescribed) {
+        /* Its lanes come and go with the fabric. */
         links_read_lanes(card, library);
         card->redescribed = true;
     }
-    if (completed && fabric.status == NVML_SUCCESS &&
+    facts->fabric = state;
+    if (fabric.state == NVML_GPU_FABRIC_STATE_COMPLETED && fabric.status == NVML_SUCCESS &&
         memcmp(fabric.cluster_uuid, no_cluster, sizeof no_cluster) != 0)
-        snprintf(card->facts.fabric_clique, sizeof card->facts.fabric_clique, "%s.%u",
+        snprintf(facts->fabric_clique, sizeof facts->fabric_clique, "%s.%u",
                  uuid_label(fabric.cluster_uuid).text, fabric.clique);
 }
 

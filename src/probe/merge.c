@@ -12,6 +12,7 @@ static void recall(struct gpu *gpu, const struct gpu *known)
     *gpu = *known;
     gpu->index = failed.index;
     gpu->health = failed.health;
+    gpu->hangs = failed.hangs;
     STRING_COPY(gpu->health_reason, failed.health_reason);
     gpu->memory_used_mib = UNKNOWN;
     gpu->meters = meters_unknown();
@@ -64,6 +65,17 @@ static void recall_failed_cards(struct node *node, const struct node *previous)
             known = &previous->gpus[i];
         if (known)
             recall(gpu, known);
+    }
+}
+
+/* A new child has seen no Xid. */
+static void recall_xids(struct node *node, const struct node *previous)
+{
+    for (struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        const struct gpu *known =
+            gpu->faults.xid_count ? NULL : node_find(previous, gpu->uuid, NULL);
+        for (int64_t i = known ? known->faults.xid_count : 0; i-- > 0;)
+            faults_add_xid(&gpu->faults, known->faults.xids[i]);
     }
 }
 
@@ -124,14 +136,23 @@ void merge_previous_scan(struct node *node, const struct node *previous)
         if (previous) {
             recall_failed_cards(node, previous);
             keep_lost_cards(node, previous);
+            recall_xids(node, previous);
         }
         return;
     }
     if (!previous)
         return;
+    bool released = node->driver_state == DRIVER_RELEASED;
+    if (released) {
+        STRING_COPY(node->driver_version, previous->driver_version);
+        node->cuda_major = previous->cuda_major;
+        node->cuda_minor = previous->cuda_minor;
+    }
     for (size_t i = 0; i < previous->gpu_count; i++) {
         const struct gpu *gpu = &previous->gpus[i];
-        append_card(node, gpu, gpu->index, HEALTH_UNHEALTHY, node->driver_problem);
+        append_card(node, gpu, gpu->index, released ? HEALTH_DRAINED : HEALTH_UNHEALTHY,
+                    node->driver_problem);
+        node->gpus[i].hangs = node->driver_state == DRIVER_HUNG;
         for (size_t j = 0; previous->links && j < i; j++)
             node_set_link(node, i, j, node_link(previous, i, j));
     }

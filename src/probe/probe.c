@@ -25,7 +25,7 @@ struct probe {
     int64_t deadline_ms;
     probe_scan_fn *on_scan;
     void *context;
-    bool metered, metered_once;
+    bool released;
 
     struct vendor_source nvidia, amd;
     bool changed;
@@ -62,6 +62,7 @@ static void start_source(struct probe *probe, struct vendor_source *source,
     source->probe = probe;
     source->backend =
         backend_new(probe->base, probe->host, target, probe->deadline_ms, on_source_read, source);
+    backend_set_released(source->backend, probe->released);
 }
 
 struct probe *probe_new(struct event_base *base, const struct host_identity *host,
@@ -121,7 +122,7 @@ void probe_remember(struct probe *probe, const struct node *node)
     remember_vendor(&probe->amd, node, VENDOR_AMD);
 }
 
-void probe_read(struct probe *probe)
+void probe_read(struct probe *probe, struct scan_needs needs)
 {
     if (probe->nvidia.awaited || probe->amd.awaited)
         return;
@@ -129,19 +130,21 @@ void probe_read(struct probe *probe)
     struct vendor_source *sources[] = {&probe->nvidia, &probe->amd};
     for (size_t i = 0; i < ARRAY_LEN(sources) && sources[i]->backend; i++) {
         sources[i]->awaited = true;
-        backend_read(sources[i]->backend, probe->metered || probe->metered_once);
+        backend_read(sources[i]->backend, needs);
     }
-    probe->metered_once = false;
 }
 
-void probe_ask_for_meters(struct probe *probe)
+void probe_set_released(struct probe *probe, bool released)
 {
-    probe->metered = true;
+    probe->released = released;
+    backend_set_released(probe->nvidia.backend, released);
+    if (probe->amd.backend)
+        backend_set_released(probe->amd.backend, released);
 }
 
-void probe_meter_once(struct probe *probe)
+bool probe_has_let_go(const struct probe *probe)
 {
-    probe->metered_once = true;
+    return backend_has_let_go(probe->nvidia.backend);
 }
 
 void probe_set_mode(struct probe *probe, const char *uuid, enum compute_mode mode,

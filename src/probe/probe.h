@@ -1,10 +1,11 @@
 /* probe.h - scans this host's cards in a child process, so that a broken driver can hang only the
- * child. The child lives on between scans, so NVML starts only once. */
+ * child. The child lives on between scans, so that NVML need not start for each. */
 #pragma once
 #include <event2/event.h>
 
 #include "base/host.h"
 #include "inventory/node.h"
+#include "probe/needs.h"
 
 struct probe;
 
@@ -34,13 +35,15 @@ void probe_remember(struct probe *probe, const struct node *node);
 
 /* Starts a scan unless one is under way; exactly one call of `on_scan` follows each start. A driver
  * or card that is known to hang is skipped, and retried in another process. */
-void probe_read(struct probe *probe);
+void probe_read(struct probe *probe, struct scan_needs needs);
 
-/* Every later scan also reads the `meters` of each healthy card. */
-void probe_ask_for_meters(struct probe *probe);
+/* An open NVML blocks a card's reset, a change of MIG mode and the unloading of the module. While
+ * the probe is released it has no child: a scan gives DRIVER_RELEASED with the cards last seen, and
+ * no mode can be set. */
+void probe_set_released(struct probe *probe, bool released);
 
-/* Only the next scan to start reads the meters. */
-void probe_meter_once(struct probe *probe);
+/* Whether it is released, and its last child has exited. */
+bool probe_has_let_go(const struct probe *probe);
 
 /* `failure` is NULL if the mode was set and read back. */
 typedef void probe_mode_fn(const char *uuid, enum compute_mode mode, const char *failure,

@@ -77,3 +77,9 @@ bool reaper_awaits(const struct reaper *reaper, pid_t pid)
     }
     return false;
 }
+
+bool reaper_is_idle(struct reaper *reaper)
+{
+    reap(reaper);
+    return reaper->count == 0;
+}

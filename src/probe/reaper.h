@@ -17,3 +17,6 @@ void reaper_kill(struct reaper *reaper, pid_t pid);
 
 /* Whether `pid` was killed and is still there. */
 bool reaper_awaits(const struct reaper *reaper, pid_t pid);
+
+/* Whether every child that was killed has gone. */
+bool reaper_is_idle(struct reaper *reaper);

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "nvml/notation.h"
-#include "probe/processes.h"
 
 #define MOST_SLOTS 64
 
@@ -40,23 +39,24 @@ static void read_attributes(struct nvml_device *device, const struct library *li
     }
 }
 
-static void read_slice(struct nvml_device *device, const struct library *library, int64_t card_mib,
-                       struct mig_slice *slice)
+static void read_slice(struct card *card, struct nvml_device *device, const struct library *library,
+                       int64_t card_mib, struct mig_slice *slice)
 {
     slice->gpu_instance = slice->compute_instance = UNKNOWN;
-    slice->memory_mib = slice->memory_used_mib = UNKNOWN;
+
     unsigned id = 0;
     if (LIBRARY_CALL(library->gpu_instance, device, &id) == NVML_SUCCESS)
         slice->gpu_instance = (int)id;
     if (LIBRARY_CALL(library->compute_instance, device, &id) == NVML_SUCCESS)
         slice->compute_instance = (int)id;
-    device_read_memory(device, library, &slice->memory_mib, &slice->memory_used_mib);
+    struct device_memory memory = card_read_memory(card, library, device);
+    slice->memory_mib = memory.total_mib;
+    slice->memory_used_mib = memory.used_mib;
     read_attributes(device, library, card_mib, slice);
     read_profile(device, library, slice);
 }
 
-void slices_read(struct card *card, const struct library *library, bool with_processes,
-                 struct gpu *gpu)
+void slices_read(struct card *card, const struct library *library, struct gpu *gpu)
 {
     unsigned slots = 0;
     if (!card_answered(card, LIBRARY_CALL(library->slice_slots, card->device, &slots)))
@@ -71,8 +71,6 @@ void slices_read(struct card *card, const struct library *library, bool with_pro
         struct mig_slice *slice = ARRAY_PUSH(gpu->slices, gpu->slice_count);
         STRING_COPY(slice->uuid, uuid);
         slice->index = (int)i;
-        read_slice(device, library, gpu->memory_mib, slice);
-        if (with_processes)
-            processes_read(card, library, device, slice, gpu);
+        read_slice(card, device, library, gpu->memory_mib, slice);
     }
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <sched.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -11,6 +12,8 @@
 
 #define NVIDIA_VENDOR_ID 0x10de
 #define DISPLAY_BASE_CLASS 0x03
+#define BRIDGE_CLASS 0x0680             /* less the interface byte */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* its inode, which the kernel fixes */
 #define MOST_CPUS 8192
 #define MOST_ENTRIES 65536
 
@@ -131,7 +134,8 @@ static int64_t total_ram_mib(const char *root)
     return total_kib == UNKNOWN ? UNKNOWN : total_kib / 1024;
 }
 
-static int count_nvidia_devices(const char *root)
+/* Those whose class is `class` once it has been shifted right. */
+static int count_nvidia_devices(const char *root, int shift, int class)
 {
     AUTO_FREE char *devices = xasprintf("%s/sys/bus/pci/devices", root);
     DIR *listing = opendir(devices);
@@ -141,10 +145,21 @@ static int count_nvidia_devices(const char *root)
     for (const struct dirent *entry; (entry = readdir(listing));) {
         AUTO_FREE char *folder = xasprintf("%s/%s", devices, entry->d_name);
         count += sysfs_number(folder, "vendor") == NVIDIA_VENDOR_ID &&
-                 sysfs_number(folder, "class") >> 16 == DISPLAY_BASE_CLASS;
+                 sysfs_number(folder, "class") >> shift == class;
     }
     closedir(listing);
     return count;
+}
+
+bool sysfs_has_nvswitch(const char *root)
+{
+    return count_nvidia_devices(root, 8, BRIDGE_CLASS) > 0;
+}
+
+static bool is_in_container(void)
+{
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) < 0 || namespace.st_ino != FIRST_PID_NAMESPACE;
 }
 
 void sysfs_read_host(const char *root, struct host_facts *facts)
@@ -152,7 +167,8 @@ void sysfs_read_host(const char *root, struct host_facts *facts)
     *facts = (struct host_facts){
         .cpu_milli = affinity_cpu_milli(),
         .ram_mib = total_ram_mib(root),
-        .nvidia_pci_count = count_nvidia_devices(root),
+        .nvidia_pci_count = count_nvidia_devices(root, 16, DISPLAY_BASE_CLASS),
+        .in_container = is_in_container(),
     };
     apply_cgroups(root, facts);
     AUTO_FREE char *product = sysfs_text(root, "sys/class/dmi/id/product_name");

@@ -8,9 +8,12 @@ struct host_facts {
     int64_t cpu_milli, ram_mib; /* what this process may use: its affinity and cgroups count */
     char machine_type[128];
     int nvidia_pci_count; /* display and 3D controllers, whether or not a driver has them */
+    bool in_container;
 };
 
 void sysfs_read_host(const char *root, struct host_facts *facts);
+
+bool sysfs_has_nvswitch(const char *root);
 
 struct pci_slot {
     int numa_node, pci_class;

@@ -44,7 +44,8 @@ static struct node *assemble(const struct node *host, const struct picks *picks)
 
 static bool is_broken(const struct node *node)
 {
-    return node->driver_state != DRIVER_OK && node->driver_state != DRIVER_ABSENT;
+    return node->driver_state != DRIVER_OK && node->driver_state != DRIVER_ABSENT &&
+           node->driver_state != DRIVER_RELEASED;
 }
 
 struct node *vendors_join(const struct node *nvidia, const struct node *amd, bool nvidia_on_bus)

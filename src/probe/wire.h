@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "inventory/node.h"
+#include "probe/needs.h"
 
 #define CHILD_NAME "gpulot-probe"
 #define CHILD_ARGUMENT "--probe-child"
@@ -32,8 +33,8 @@ struct probe_target {
 struct probe_request {
     struct probe_target target;
     uint64_t skipped; /* bit N: do not touch the card with index N */
-    bool metered;     /* read each card's meters too */
-    bool sets_mode;   /* after the scan, give the card `uuid` this `mode` */
+    struct scan_needs needs;
+    bool sets_mode; /* after the scan, give the card `uuid` this `mode` */
     enum compute_mode mode;
     char uuid[GPU_UUID_SIZE];
 };
@@ -42,6 +43,7 @@ struct probe_request {
 struct answer {
     size_t node_bytes;
     bool needs_restart;     /* NVML failed, and must be retried in a new process */
+    bool outdated;          /* the library has been upgraded, and nothing was done */
     char mode_failure[256]; /* "" if the mode was set */
 };
 

@@ -4,12 +4,26 @@
 
 #include "base/text.h"
 
-static bool cuda_counts(const struct gpu *gpu, const struct grant *reachable)
+static bool is_hidden(const struct node *node, const struct grant *reachable, const struct gpu *gpu)
 {
-    if (gpu->vendor != VENDOR_NVIDIA)
-        return false;
-    return reachable ? grant_find(reachable, gpu->uuid) != NULL
-                     : gpu->health != HEALTH_INACCESSIBLE;
+    return reachable && !grant_find(reachable, gpu->uuid) &&
+           (gpu->minor != UNKNOWN || node_can_hide_cards(node));
+}
+
+static bool cuda_counts(const struct node *node, const struct grant *reachable,
+                        const struct gpu *gpu)
+{
+    return gpu->vendor == VENDOR_NVIDIA && gpu->health != HEALTH_INACCESSIBLE &&
+           !is_hidden(node, reachable, gpu);
+}
+
+bool mask_reaches_nvidia(const struct node *node, const struct grant *reachable)
+{
+    for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        if (gpu->vendor == VENDOR_NVIDIA && !is_hidden(node, reachable, gpu))
+            return true;
+    }
+    return false;
 }
 
 static int cuda_ordinal(const struct node *node, const struct grant *reachable,
@@ -19,7 +33,7 @@ static int cuda_ordinal(const struct node *node, const struct grant *reachable,
     for (const struct gpu *other = node->gpus; other < node->gpus + node->gpu_count; other++) {
         bool comparable = *other->pci_bus_id && *gpu->pci_bus_id;
         int order = comparable ? strcasecmp(other->pci_bus_id, gpu->pci_bus_id) : 0;
-        ordinal += cuda_counts(other, reachable) && (order ? order < 0 : other < gpu);
+        ordinal += cuda_counts(node, reachable, other) && (order ? order < 0 : other < gpu);
     }
     return ordinal;
 }
@@ -58,7 +72,7 @@ static bool add_by_ordinal(const struct node *node, const struct grant *reachabl
                            struct strings *uuids)
 {
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
-        if (cuda_counts(gpu, reachable) && cuda_ordinal(node, reachable, gpu) == ordinal) {
+        if (cuda_counts(node, reachable, gpu) && cuda_ordinal(node, reachable, gpu) == ordinal) {
             mask_add_card(gpu, uuids);
             return true;
         }
@@ -129,10 +143,11 @@ static bool count_is_certain(const struct node *node, const struct grant *reacha
 {
     size_t count = nvidia_count(node);
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + count; gpu++) {
-        if (reachable && !grant_find(reachable, gpu->uuid))
+        if (is_hidden(node, reachable, gpu))
             continue;
-        bool answers = gpu->health == HEALTH_HEALTHY || gpu->health == HEALTH_DRAINED;
-        if (!answers || gpu->mig_mode == MIG_ENABLED || (!*gpu->pci_bus_id && count > 1))
+        /* A client of MPS counts among the cards of its control daemon. */
+        if (!gpu_answers(gpu) || gpu_needs_reset(gpu) || gpu->mps || gpu->mig_mode == MIG_ENABLED ||
+            (!*gpu->pci_bus_id && count > 1))
             return false;
     }
     return true;

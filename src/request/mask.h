@@ -4,7 +4,10 @@
 #include "request/grant.h"
 
 /* Below, `reachable` is the grant to whose cards a cgroup confines the process, or NULL. CUDA
- * counts only the cards that it can open. */
+ * counts only the cards that it can open, and one with no device node of its own cannot be hidden.
+ */
+
+bool mask_reaches_nvidia(const struct node *node, const struct grant *reachable);
 
 /* Adds the UUIDs of the card and its slices. */
 void mask_add_card(const struct gpu *gpu, struct strings *uuids);

@@ -94,7 +94,7 @@ char *rocm_mask_write(const struct node *node, const struct grant *reachable,
                       const struct grant *grant, bool by_uuid)
 {
     for (const struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
-        by_uuid = by_uuid || (rocm_counts(gpu) && gpu->health != HEALTH_HEALTHY && !gpu->set_aside);
+        by_uuid = by_uuid || (rocm_counts(gpu) && !gpu_answers(gpu));
     AUTO_TEXT struct text mask = {0};
     for (size_t i = 0; i < grant->gpu_count; i++) {
         const struct gpu *gpu = node_find(node, grant->gpus[i].uuid, NULL);

@@ -35,6 +35,11 @@ int64_t capability_infer(const char *architecture, const char *name)
     return UNKNOWN;
 }
 
+bool memory_is_numa_node_infer(const char *name)
+{
+    return has_model(name, "GH200") || has_model(name, "GB200") || has_model(name, "GB300");
+}
+
 /* Compute instances divide their GPU instance's multiprocessors between them. */
 static uint32_t compute_slices_of(const struct sim_card *card, const struct sim_slice *slice)
 {

@@ -8,6 +8,7 @@
 #include "base/text_file.h"
 #include "nvml/notation.h"
 #include "sim/formats.h"
+#include "sim/inference.h"
 
 struct sim_card *machine_add_card(struct machine *machine, struct error *err)
 {
@@ -26,6 +27,7 @@ struct sim_card *machine_add_card(struct machine *machine, struct error *err)
     card->max_core_clock_mhz = card->max_memory_clock_mhz = UNKNOWN;
     card->pcie_generation = card->pcie_lanes = UNKNOWN;
     card->ecc_uncorrected = card->remap_pending = card->remap_failed = UNKNOWN;
+    card->retirement_pending = card->recovery_action = UNKNOWN;
     card->display_mode = card->persistence_mode = UNKNOWN;
     return card;
 }
@@ -139,6 +141,7 @@ int card_complete(struct sim_card *card, struct error *err)
     if (card->memory_used_mib == UNKNOWN)
         card->memory_used_mib = memory_held_mib(card, UNKNOWN);
     card->mode = card->file_mode;
+    card->memory_is_numa_node = memory_is_numa_node_infer(card->name);
     return 0;
 }
 

@@ -14,6 +14,7 @@
 #define CARD_MAX_SLICES 16
 #define CARD_MAX_PROCESSES 4096
 #define CARD_MAX_XIDS 16
+#define MACHINE_MAX_UNSUPPORTED_CALLS 32
 #define SIM_STRING_SIZE 96
 
 /* In a card's `lanes`, where otherwise a peer's index stands. */
@@ -46,6 +47,10 @@ struct sim_process {
     char name[256];
 };
 
+struct sim_xid {
+    int64_t xid, gpu_instance, compute_instance;
+};
+
 struct sim_slice {
     char uuid[SIM_STRING_SIZE], profile[32];
     int64_t index, gpu_instance, compute_instance, memory_used_mib;
@@ -64,23 +69,31 @@ struct sim_card {
     int64_t gpu_percent, memory_percent, encoder_percent, decoder_percent;
     int64_t bar1_mib, bar1_used_mib, memory_corrections;
     int64_t ecc_uncorrected;
-    int64_t remap_pending, remap_failed; /* 0 or 1 */
+    int64_t remap_pending, remap_failed, retirement_pending; /* 0 or 1 */
+    int64_t recovery_action;                                 /* an enum nvml_recovery_action */
     int64_t sm_clock_mhz, memory_clock_mhz;
     int64_t max_core_clock_mhz, max_memory_clock_mhz, pcie_generation, pcie_lanes;
     int64_t display_mode, persistence_mode; /* 0 or 1 */
     bool vgpu_guest;
+    bool memory_is_numa_node;
     struct nvml_fabric fabric;
+    uint8_t fabric_health; /* NVML's summary */
     enum card_fault fault;
     enum sim_mig mig;
 
     int lanes[NVML_MOST_LINKS];
     size_t lane_count;
-    int64_t xids[CARD_MAX_XIDS];
+    struct sim_xid xids[CARD_MAX_XIDS];
     size_t xid_count;
     struct sim_slice *slices;
     size_t slice_count;
     struct sim_process *processes;
     size_t process_count;
+};
+
+/* How long a call takes. */
+struct sim_latency {
+    int64_t process_list_us, other_us;
 };
 
 struct machine {
@@ -89,6 +102,10 @@ struct machine {
     int64_t cpus, ram_mib;
     bool anyone_sets_modes;
     enum driver_fault fault;
+    struct sim_latency latency;
+    char call_log[256];
+    char unsupported_calls[MACHINE_MAX_UNSUPPORTED_CALLS][SIM_STRING_SIZE];
+    size_t unsupported_call_count;
     struct sim_card *cards;
     size_t card_count;
 };

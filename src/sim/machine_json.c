@@ -11,6 +11,8 @@
 
 #define MAX_MEMORY_MIB (INT64_C(1) << 30)
 #define MAX_INSTANCE_ID 255
+#define MAX_XID 999
+#define MAX_LATENCY_US 60000000
 #define MULTIPROCESSORS_PER_SLICE 14 /* as on an A100 */
 
 /* Calls `read` on each item of a list. null is an empty one. */
@@ -214,10 +216,18 @@ static int read_nvlink(void *card, const json_t *value, struct error *err)
 
 static int read_xid(void *target, const json_t *value, struct error *err)
 {
+    static const struct field fields[] = {
+        {"xid", INTEGER_AT(struct sim_xid, xid, MAX_XID), .required = true},
+        {"gpu_instance_id", INTEGER_AT(struct sim_xid, gpu_instance, MAX_INSTANCE_ID)},
+        {"compute_instance_id", INTEGER_AT(struct sim_xid, compute_instance, MAX_INSTANCE_ID)},
+    };
     struct sim_card *card = target;
     if (card->xid_count == CARD_MAX_XIDS)
         return error_set(err, ERROR_INVALID, "more than the limit of %d", CARD_MAX_XIDS);
-    return value_to_integer(value, 999, &card->xids[card->xid_count++], err);
+    struct sim_xid *xid = &card->xids[card->xid_count++];
+    xid->gpu_instance = xid->compute_instance = UNKNOWN;
+    return json_is_object(value) ? fields_read(value, fields, ARRAY_LEN(fields), xid, err)
+                                 : value_to_integer(value, MAX_XID, &xid->xid, err);
 }
 
 static int read_xids(void *card, const json_t *value, struct error *err)
@@ -292,6 +302,46 @@ static int read_clique(void *target, const json_t *value, struct error *err)
     return 0;
 }
 
+static int read_fabric(void *target, const json_t *value, struct error *err)
+{
+    enum { NOT_STARTED, IN_PROGRESS, FAILED, HEALTHY, UNHEALTHY, LIMITED };
+    static const char *const names[] = {"not_started", "in_progress", "failed",
+                                        "healthy",     "unhealthy",   "limited"};
+    struct sim_card *card = target;
+    int found = string_index(names, ARRAY_LEN(names), string_or_empty(value));
+    if (found < 0)
+        return json_is_null(value)
+                   ? 0
+                   : value_reject(value,
+                                  "not_started, in_progress, failed, healthy, unhealthy or limited",
+                                  err);
+    card->fabric.state = (uint8_t)(NVML_GPU_FABRIC_STATE_NOT_STARTED + MIN(found, FAILED));
+    card->fabric.status = found == FAILED ? NVML_ERROR_UNKNOWN : NVML_SUCCESS;
+    if (found >= HEALTHY)
+        card->fabric_health = (uint8_t)(NVML_GPU_FABRIC_HEALTH_SUMMARY_HEALTHY + found - HEALTHY);
+    return 0;
+}
+
+static int read_recovery_action(void *target, const json_t *value, struct error *err)
+{
+    static const char *const names[] = {"none", "reset", "reboot", "drain_p2p", "drain_and_reset"};
+    int found = string_index(names, ARRAY_LEN(names), string_or_empty(value));
+    if (found < 0 && !json_is_null(value))
+        return value_reject(value, "none, reset, reboot, drain_p2p or drain_and_reset", err);
+    ((struct sim_card *)target)->recovery_action = found < 0 ? UNKNOWN : found;
+    return 0;
+}
+
+static int read_retirement(void *target, const json_t *value, struct error *err)
+{
+    static const char *const names[] = {"ok", "pending"};
+    int found = string_index(names, ARRAY_LEN(names), string_or_empty(value));
+    if (found < 0 && !json_is_null(value))
+        return value_reject(value, "ok or pending", err);
+    ((struct sim_card *)target)->retirement_pending = found < 0 ? UNKNOWN : found;
+    return 0;
+}
+
 static int read_card_fault(void *target, const json_t *value, struct error *err)
 {
     static const char *const names[] = {
@@ -337,6 +387,7 @@ static int read_card(void *machine, const json_t *value, struct error *err)
         {"pci_bus_id", READ_BY(read_bus_id)},
         {"memory_mib", INTEGER_AT(struct sim_card, memory_mib, MAX_MEMORY_MIB)},
         {"memory_used_mib", INTEGER_AT(struct sim_card, memory_used_mib, MAX_MEMORY_MIB)},
+        {"memory_reserved_mib", INTEGER_AT(struct sim_card, memory_reserved_mib, MAX_MEMORY_MIB)},
         {"compute_capability", READ_BY(read_capability)},
         {"compute_mode", READ_BY(read_mode)},
         {"numa_node", READ_BY(read_numa_node)},
@@ -346,12 +397,15 @@ static int read_card(void *machine, const json_t *value, struct error *err)
         {"ecc_corrected", INTEGER_AT(struct sim_card, memory_corrections, INT_MAX)},
         {"ecc_uncorrected", INTEGER_AT(struct sim_card, ecc_uncorrected, INT_MAX)},
         {"row_remapping", READ_BY(read_remapping)},
+        {"page_retirement", READ_BY(read_retirement)},
+        {"recovery_action", READ_BY(read_recovery_action)},
         {"persistence_mode", READ_BY(read_persistence)},
         {"processes", READ_BY(read_processes)},
         {"mig", READ_BY(read_mig)},
         {"pcie_switch", INTEGER_AT(struct sim_card, pcie_switch, 255)},
         {"pci_class", READ_BY(read_pci_class)},
         {"fabric_clique", READ_BY(read_clique)},
+        {"fabric", READ_BY(read_fabric)},
         {"vgpu_guest", BOOL_AT(struct sim_card, vgpu_guest)},
         {"temperature_c", INTEGER_AT(struct sim_card, temperature_c, 200)},
         {"utilization_percent", INTEGER_AT(struct sim_card, gpu_percent, 100)},
@@ -441,6 +495,36 @@ static int read_driver_fault(void *target, const json_t *value, struct error *er
     return 0;
 }
 
+static int read_latency(void *target, const json_t *value, struct error *err)
+{
+    static const struct field fields[] = {
+        {"process_list", INTEGER_AT(struct sim_latency, process_list_us, MAX_LATENCY_US)},
+        {"other", INTEGER_AT(struct sim_latency, other_us, MAX_LATENCY_US)},
+    };
+    struct machine *machine = target;
+    return json_is_null(value)
+               ? 0
+               : fields_read(value, fields, ARRAY_LEN(fields), &machine->latency, err);
+}
+
+static int read_unsupported_call(void *target, const json_t *value, struct error *err)
+{
+    struct machine *machine = target;
+    if (machine->unsupported_call_count == MACHINE_MAX_UNSUPPORTED_CALLS)
+        return error_set(err, ERROR_INVALID, "more than the limit of %d",
+                         MACHINE_MAX_UNSUPPORTED_CALLS);
+    if (!string_starts(string_or_empty(value), "nvml"))
+        return value_reject(value, "the name of one of NVML's functions", err);
+    string_copy(machine->unsupported_calls[machine->unsupported_call_count++], SIM_STRING_SIZE,
+                json_string_value(value));
+    return 0;
+}
+
+static int read_unsupported_calls(void *machine, const json_t *value, struct error *err)
+{
+    return read_list(machine, value, "item", read_unsupported_call, err);
+}
+
 int machine_read_json(struct machine *machine, const char *text, size_t first_line,
                       struct error *err)
 {
@@ -452,6 +536,9 @@ int machine_read_json(struct machine *machine, const char *text, size_t first_li
         {"machine_type", STRING_AT(struct machine, machine_type)},
         {"anyone_sets_modes", BOOL_AT(struct machine, anyone_sets_modes)},
         {"fault", READ_BY(read_driver_fault)},
+        {"latency_us", READ_BY(read_latency)},
+        {"call_log", STRING_AT(struct machine, call_log)},
+        {"unsupported_calls", READ_BY(read_unsupported_calls)},
         {"gpus", READ_BY(read_cards), .required = true},
     };
     AUTO_JSON json_t *root = json_text_read(text, first_line, err);

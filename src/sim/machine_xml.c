@@ -22,7 +22,7 @@
 struct card_extras {
     char architecture[32];
     int64_t base_class, sub_class;
-    bool fabric_completed, fabric_succeeded;
+    bool fabric_succeeded;
 };
 
 struct reader {
@@ -181,10 +181,17 @@ static int read_process_element(struct sim_process *process, const char *path, c
 
 static void read_fabric_element(struct reader *reader, const char *path, const char *value)
 {
+    static const char *const states[] = {
+        [NVML_GPU_FABRIC_STATE_NOT_STARTED] = "Not Started", "In Progress", "Completed"};
+    static const char *const summaries[] = {
+        [NVML_GPU_FABRIC_HEALTH_SUMMARY_HEALTHY] = "Healthy", "Unhealthy", "Limited Capacity"};
     struct nvml_fabric *fabric = &reader->card->fabric;
     int64_t clique = 0;
     if (string_equal(path, "state"))
-        reader->extras.fabric_completed = string_equal(value, "Completed");
+        fabric->state = (uint8_t)MAX(string_index(states, ARRAY_LEN(states), value), 0);
+    else if (string_equal(path, "health/summary"))
+        reader->card->fabric_health =
+            (uint8_t)MAX(string_index(summaries, ARRAY_LEN(summaries), value), 0);
     else if (string_equal(path, "status"))
         reader->extras.fabric_succeeded = string_equal(value, "Success");
     else if (string_equal(path, "clusterUuid") && !uuid_parse(value, fabric->cluster_uuid))
@@ -204,6 +211,13 @@ static int64_t read_class(const char *value)
 static int64_t read_switch(const char *value)
 {
     return string_equal(value, "Enabled") ? 1 : string_equal(value, "Disabled") ? 0 : UNKNOWN;
+}
+
+static int64_t read_recovery_action(const char *value)
+{
+    static const char *const names[] = {"None", "Reset", "Reboot", "Drain P2P", "Drain and Reset"};
+    int found = string_index(names, ARRAY_LEN(names), value);
+    return found < 0 ? UNKNOWN : found;
 }
 
 static int read_card_element(struct reader *reader, const char *path, const char *value)
@@ -238,6 +252,10 @@ static int read_card_element(struct reader *reader, const char *path, const char
         card->remap_pending = string_equal(value, "Yes");
     else if (string_equal(path, "remapped_rows/remapped_row_failure"))
         card->remap_failed = string_equal(value, "Yes");
+    else if (string_equal(path, "retired_pages/pending_retirement"))
+        card->retirement_pending = string_equal(value, "Yes");
+    else if (string_equal(path, "gpu_recovery_action"))
+        card->recovery_action = read_recovery_action(value);
     else if (string_equal(path, "compute_mode"))
         card->file_mode = mode_parse(value);
     else if (string_equal(path, "mig_mode/current_mig") && string_equal(value, "Enabled"))
@@ -259,11 +277,9 @@ static int close_card(struct reader *reader)
     card->capability = capability_infer(extras->architecture, card->name);
     if (extras->base_class != UNKNOWN && extras->sub_class != UNKNOWN)
         card->pci_class = extras->base_class << 16 | extras->sub_class << 8;
-    if (extras->fabric_completed) {
-        card->fabric.state = NVML_GPU_FABRIC_STATE_COMPLETED;
-        card->fabric.status = extras->fabric_succeeded ? NVML_SUCCESS : NVML_ERROR_UNKNOWN;
-    }
-    if (extras->fabric_completed && extras->fabric_succeeded)
+    if (card->fabric.state == NVML_GPU_FABRIC_STATE_COMPLETED && !extras->fabric_succeeded)
+        card->fabric.status = NVML_ERROR_UNKNOWN;
+    else if (card->fabric.state != NVML_GPU_FABRIC_STATE_NOT_SUPPORTED)
         card_join_switch(card);
     if (card->slice_count)
         card->mig = SIM_MIG_ON;

@@ -228,3 +228,33 @@ def test_the_doctor_looks_at_the_cluster(cluster):
     cluster.postgres.stop()
     level, message = finding()
     assert level == "error" and "database" in message
+
+
+def test_any_host_releases_any_others_driver(cluster):
+    a, b = cluster.join("a", 0), cluster.join("b")
+    a.call("drain", "--release", "b")
+    assert a.nodes()["b"]["driver"]["state"] == "released"
+    job = a.submit("--gpus", 2, "true")
+    a.call("resume", "b")
+    a.call("wait", job)
+
+    b.call("daemon", "stop")
+    until(lambda: a.nodes()["b"]["state"] == "silent")
+    assert "cannot be reached" in a.call("drain", "--release", "b", status=1).stderr
+
+
+def test_the_controller_goes_by_each_hosts_verdicts(cluster):
+    a, b = cluster.join("a", 0), cluster.join("b")
+    b.edit_card(0, compute_capability="9.0", fabric="in_progress")
+    b.edit_card(1, memory_mib=24564, memory_reserved_mib=564, compute_mode="exclusive_process",
+                processes=[{"pid": 1900001, "name": "nvidia-cuda-mps-server"}])
+    b.call("gpus")
+    until(lambda: a.nodes()["b"]["gpus"][1]["mps"])
+    job = a.submit("--gpus", 2, "true")
+    assert "fabric" in a.show(job)["reason"]
+    share = a.submit("--share", "50%", "sh", "-c", "test $GPULOT_SHARE_MIB = 12000")
+    b.edit_card(0, fabric="healthy", compute_mode="prohibited")
+    a.call("wait", share)
+    b.edit_card(0, compute_mode="default")
+    b.call("gpus")
+    a.call("wait", job)

@@ -53,7 +53,7 @@ def test_eight_mi210_in_two_hives(lab, test_data):
     assert [gpu["numa_node"] for gpu in found] == [0] * 4 + [1] * 4
     assert (found[0]["nvlink"], found[7]["nvlink"]) == ([1, 2, 3], [4, 5, 6])
     occupy(host, "--pin", 1)
-    assert masks(host, "--gpus", 4) == {"ROCR": "4,5,6,7"}
+    assert masks(host, "--gpus", 4) == {"ROCR": "4,5,6,7", "HIP": "0,1,2,3"}
     host.refusal("--gpus", 5, "--nvlink")
 
 
@@ -65,7 +65,7 @@ def test_mi300x_in_eighths(lab, test_data):
     assert {(gpu["name"], gpu["gfx_target"], gpu["health"], gpu["memory_mib"])
             for gpu in found} == {("AMD Instinct MI300X", "gfx942", "healthy", None)}
     assert [gpu["partition"] for gpu in found[:10]] == [*range(8), 0, 1]
-    assert masks(host, "--pin", f"GPU-{2472748907779728154:016x}-p3") == {"ROCR": "11"}
+    assert masks(host, "--pin", f"GPU-{2472748907779728154:016x}-p3") == {"ROCR": "11", "HIP": "0"}
     assert len({name.split("-p")[0] for name in granted(host, "--gpus", 8)}) == 1
 
 
@@ -74,16 +74,17 @@ def test_mi308x_in_quarters(lab, test_data):
     assert column(host, "name") == ["AMD Instinct MI308X"] * 32
     assert column(host, "memory_mib") == [49152, 49152, 49152, 49136] * 8
     assert column(host, "minor")[:6] == [128, 129, 130, 131, 136, 137]
-    assert masks(host, "--pin", "4,31", "--vram", "48G", "--ignore-outsiders") == {"ROCR": "4,31"}
+    assert masks(host, "--pin", "4,31", "--vram", "48G", "--ignore-outsiders") == \
+        {"ROCR": "4,31", "HIP": "0,1"}
     assert "49152 MiB" in host.refusal("--vram", "64G")
 
 
 def test_a_job_gets_one_mask(lab):
     host = host_of(lab, Tree(lab, 2).config())
     assert host.json("gpus")["driver"]["state"] == "ok"
-    assert masks(host, "--pin", 1, env=dict.fromkeys(MASKS, "0,1")) == {"ROCR": "1"}
+    assert masks(host, "--pin", 1, env=dict.fromkeys(MASKS, "0,1")) == {"ROCR": "1", "HIP": "0"}
     assert host.job_env()["NVIDIA_VISIBLE_DEVICES"] == "void"
-    assert masks(host, "--gpus", 0) == {"ROCR": "", "CUDA": ""}
+    assert masks(host, "--gpus", 0) == {"ROCR": "", "HIP": "", "CUDA": ""}
     assert "no compute mode" in host.refusal("--compute-mode", "exclusive_process")
 
 
@@ -92,8 +93,8 @@ def test_uuids_are_used_where_asked_and_rocm_has_them(lab):
     host = host_of(lab, tree.config() + "cuda_visible_devices: uuids\n")
     assert column(host, "uuid") == [uuid(0), "GPU-pci-0000-4f00"]
     assert column(host, "name")[1] == "AMD gfx1100 (device 744c)"
-    assert masks(host, "--gpus", 2) == {"ROCR": f"{uuid(0)},1"}
-    assert masks(host, "--where", "gfx_target = gfx1100") == {"ROCR": "1"}
+    assert masks(host, "--gpus", 2) == {"ROCR": f"{uuid(0)},1", "HIP": "0,1"}
+    assert masks(host, "--where", "gfx_target = gfx1100") == {"ROCR": "1", "HIP": "0"}
 
 
 @pytest.mark.parametrize("rocr, hip, cuda", [
@@ -121,14 +122,21 @@ def test_both_vendors_on_one_host(lab):
     assert column(host, "index") == list(range(5))
     assert granted(host, "--gpus", 3) == [uuid(0), uuid(1), uuid(2)]
     assert "of one vendor" in host.refusal("--gpus", 4)
-    assert masks(host, "--pin", "3,4") == {"ROCR": "1,2", "HIP": "0,1", "CUDA": ""}
-    assert masks(host, "--vendor", "nvidia", "--gpus", 2) == {"ROCR": "", "CUDA": "0,1"}
+    uuids = f"{uuid(1)},{uuid(2)}"
+    assert masks(host, "--pin", "3,4") == {"ROCR": "1,2", "HIP": uuids, "CUDA": uuids}
+    assert masks(host, "--vendor", "nvidia", "--gpus", 2) == \
+        {"ROCR": "", "HIP": "0,1", "CUDA": "0,1"}
     assert granted(host, "--vendor", "amd", env={"NVIDIA_VISIBLE_DEVICES": "1"})[0] in \
         column(host, "uuid")[2:]
     assert masks(host, "--gpus", 2, env={"ROCR_VISIBLE_DEVICES": "0"})["CUDA"] == "0,1"
     host.refusal("--vendor", "amd", "--where", "cuda_version >= 12")
     inner = host.call("run", "--vendor", "amd", "gpulot", "submit", "--pin", "0,1", "true")
     host.call("wait", inner.stdout.strip())
+
+
+def test_nvidias_cards_stay_hidden_where_rocm_has_no_uuid(lab):
+    host = host_of(lab, Tree(lab).add(unique_id=0).config(), beside=cards(1))
+    assert masks(host, "--vendor", "amd") == {"ROCR": "0", "HIP": "0", "CUDA": ""}
 
 
 def test_labels_speak_only_of_nvidias_cards(lab):
@@ -154,7 +162,7 @@ def test_a_card_whose_file_hangs_is_out_alone(lab):
     os.mkfifo(tree.root / tree.pci(0, "mem_info_vram_used"))
     host = host_of(lab, tree.config() + "probe_deadline: 1s\n")
     until(lambda: column(host, "health") == ["unhealthy", "healthy"])
-    assert masks(host) == {"ROCR": uuid(1)}
+    assert masks(host) == {"ROCR": uuid(1), "HIP": "0"}
 
 
 def test_memory_load_and_processes(lab):
@@ -181,7 +189,7 @@ def test_uncorrectable_errors_take_a_card_out(lab):
     tree.write(tree.pci(1, "ras/umc_err_count"), "ue: 0\nce: 40")
     host = host_of(lab, tree.config())
     assert "3 uncorrectable ECC errors" in host.refusal("--gpus", 2)
-    assert masks(host) == {"ROCR": "1"}
+    assert masks(host) == {"ROCR": "1", "HIP": "0"}
 
 
 def test_a_card_that_cannot_be_opened_is_not_counted(lab):
@@ -190,7 +198,7 @@ def test_a_card_that_cannot_be_opened_is_not_counted(lab):
         (lab.path / "dev" / name).touch()
     host = host_of(lab, Tree(lab, 2).config())
     assert "renderD128" in host.refusal("--pin", 0)
-    assert (granted(host), masks(host)) == ([uuid(1)], {"ROCR": "0"})
+    assert (granted(host), masks(host)) == ([uuid(1)], {"ROCR": "0", "HIP": "0"})
 
 
 def test_a_processors_graphics_is_used_only_where_it_is_alone(lab):
@@ -199,7 +207,7 @@ def test_a_processors_graphics_is_used_only_where_it_is_alone(lab):
     assert column(host_of(lab, tree.config(), beside=cards(1)), "vendor") == ["nvidia"]
     host = host_of(lab, tree.add().config())
     assert column(host, "uuid") == [uuid(1)]
-    assert masks(host, env={"ROCR_VISIBLE_DEVICES": "0,1"}) == {"ROCR": "1"}
+    assert masks(host, env={"ROCR_VISIBLE_DEVICES": "0,1"}) == {"ROCR": "1", "HIP": "0"}
 
 
 def test_cards_come_and_go(lab):
@@ -209,7 +217,7 @@ def test_cards_come_and_go(lab):
     tree.add()
     shutil.rmtree(tree.root / NODES / "1")
     tree.write(f"{NODES}/../generation_id", 2)
-    assert (column(host, "uuid"), masks(host)) == ([uuid(1)], {"ROCR": "0"})
+    assert (column(host, "uuid"), masks(host)) == ([uuid(1)], {"ROCR": "0", "HIP": "0"})
     job.open()
     assert host.await_state(job.id, "failed")["hardware_failure"]
 

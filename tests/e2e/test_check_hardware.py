@@ -1,11 +1,12 @@
 """scripts/check-hardware, against stand-ins for nvidia-smi and the CUDA driver."""
+import re
 import shutil
 import sys
 
 import pytest
 
 from capped import LIBRARY, driver_env
-from drivers import build_cuda
+from drivers import build_cuda, simulator_env
 from harness import BUILD, ROOT, cards, until
 
 SLICE = "MIG-aaaaaaaa-1111-2222-3333-444444444444"
@@ -42,6 +43,9 @@ class Bench:
 
         self.tools = build_cuda(lab.fresh("tools"))
         shutil.copy(ROOT / "tests" / "e2e" / "stand_ins" / "torch.py", self.tools)
+        self.simulator = simulator_env(self.host)
+        self.simulator["LD_LIBRARY_PATH"] = f"{self.tools}:{self.copies}"
+        self.result = self.host.home / "gpulot-hardware.txt"
         (self.tools / "nvidia-smi").write_text(NVIDIA_SMI)
         (self.tools / "nvidia-smi").chmod(0o755)
         self.answers = {
@@ -62,7 +66,8 @@ class Bench:
         for name, answer in self.answers.items():
             (self.tools / name).write_text(answer)
         return self.host.call(self.copies / "check-hardware", program=sys.executable, status=status,
-                              env={**driver_env(self.tools), "PATH": f"{self.tools}:/usr/bin:/bin",
+                              env={**driver_env(self.tools), **self.simulator,
+                                   "PATH": f"{self.tools}:/usr/bin:/bin",
                                    "PYTHONPATH": f"{self.tools}:{ROOT / 'tests'}",
                                    "STAND_IN_CARDS": ",".join(self.uuids),
                                    "STAND_IN_TORCH_CUDA": "", **env})
@@ -84,7 +89,23 @@ def test_agreement_passes_and_leaves_nothing(lab, bench):
                  "gpulot run -- true: median", "the cap under PyTorch, expandable_segments"]:
         assert f"ok    {part}" in out
     until(lambda: not lab.processes())
-    assert not list(bench.host.home.iterdir())
+    assert list(bench.host.home.iterdir()) == [bench.result]
+    saved = bench.result.read_text()
+    assert saved.startswith(out) and bench.answers["xml"] in saved and '"memory_mib"' in saved
+
+
+def test_each_call_that_the_probe_makes_is_timed(bench):
+    bench.host.edit(lambda m: m.update(latency_us={"process_list": 3000}))
+    times = dict(re.findall(r"^time  (\w+): (.*)$", bench.check(0).stdout, re.M))
+    assert int(times["nvmlDeviceGetComputeRunningProcesses_v3"].split()[1]) >= 3000
+    assert times["nvmlDeviceGetMemoryInfo_v2"].endswith("of 60; status 0")
+    assert all(words.startswith("median") for words in times.values())
+
+    def unversioned(names):
+        return {re.sub(r"(_v\d|V)$", "", name) for name in names}
+
+    used = re.findall(r'"(nvml\w+)"', (ROOT / "src" / "probe" / "library.c").read_text())
+    assert unversioned(used) - unversioned(times) == {"nvmlDeviceSetComputeMode"}
 
 
 def test_each_field_that_differs_fails(bench):
@@ -116,7 +137,7 @@ def test_an_allocator_that_gets_round_the_cap_fails_and_no_pytorch_is_no_pass(be
 
 def test_a_driver_that_does_not_answer_is_no_pass(bench):
     bench.answers["xml"] = "Failed to initialize NVML: Driver/library version mismatch"
-    assert "gave no XML" in bench.check(2).stderr
+    assert "gave no XML" in bench.check(2).stderr and "gave no XML" in bench.result.read_text()
     bench.host.edit(lambda m: m.update(fault="mismatch"))
     assert "cannot use the driver" in bench.failures()[0]
 

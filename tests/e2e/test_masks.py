@@ -100,3 +100,23 @@ def test_an_inner_run_outside_the_tree_ends_with_its_job(lab):
     outer.open()
     host.call("wait", outer.id)
     assert run.wait() == 143
+
+
+@pytest.mark.parametrize("trouble, numbers", [
+    ({"xid": 48}, True), ({"ecc_uncorrected": 1}, True), ({"fault": "lost"}, False),
+    ({"recovery_action": "reset"}, False), ({"mig": ["1g.6gb"]}, False),
+])
+def test_a_mask_has_numbers_wherever_cudas_count_is_certain(lab, trouble, numbers):
+    host = lab.host(FOUR)
+    host.edit_card(0, **trouble)
+    assert host.job_env("--pin", 2)["CUDA_VISIBLE_DEVICES"] == ("2" if numbers else UUIDS[2])
+
+
+def test_a_whole_card_and_a_slice_are_not_granted_together(lab):
+    description = cards(3, "NVIDIA A100", 40960)
+    description["gpus"][0]["mig"] = [{"profile": "3g.20gb", "uuid": "MIG-a"}]
+    host = lab.host(description)
+    assert "whole cards and MIG slices" in host.refusal("--gpus", 3)
+    assert "whole cards and MIG slices" in host.refusal("--pin", "MIG-a,1")
+    occupy(host, "--pin", 1)
+    host.call("run", "--no-wait", "--gpus", 2, "true", status=75)

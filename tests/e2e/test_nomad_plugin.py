@@ -131,7 +131,7 @@ def test_unified_memory_is_the_hosts_and_says_so(lab):
     (["serve"], "unknown command 'serve'"),
     (["preview", "--grouping"], "unknown flag --grouping"),
     (["preview", "grouping"], "unexpected argument 'grouping'"),
-    (["resume"], "the card's UUID is missing"),
+    (["drain", "GPU-a"], "unexpected argument 'GPU-a'"),
     (["preview", "colour=red"], "unknown key 'colour'; the keys are enabled, "),
     (["preview", "grouping=best"], "grouping: 'best' is not pooled or model"),
     (["preview", "shares_per_gpu=1"], "shares_per_gpu: expected a whole number from 2 to 32"),

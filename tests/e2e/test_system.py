@@ -138,6 +138,56 @@ def test_a_job_can_open_only_its_own_amd_cards(lab):
     assert nested.stdout == "renderD128 renderD130 1\n"
 
 
+def openable(user, folder, *flags):
+    script = (f"cd {folder}; for node in *; do head -c1 $node >/dev/null 2>&1 && echo $node; done; "
+              "true")
+    return user.call("run", *flags, "sh", "-c", script).stdout.split()
+
+
+def move_stand_ins(machine, folder, names):
+    (machine.devices / folder).mkdir()
+    for minor, name in zip(STAND_INS, names):
+        (machine.devices / f"nvidia{minor}").rename(machine.devices / folder / name)
+    return machine.devices / folder
+
+
+@pytest.mark.parametrize("vendor", ["nvidia", "amd"])
+def test_a_cards_display_nodes_are_its_own_too(lab, vendor):
+    tree = Tree(lab, 2 * (vendor == "amd"))
+    for card, name in [(0, "card1"), (1, "card0")]:
+        bus = 0x50 - card if vendor == "amd" else card + 1
+        tree.write(f"bus/pci/devices/0000:{bus:02x}:00.0/drm/{name}/dev", f"226:{name[-1]}")
+    machine = Machine(lab, cards(2) if vendor == "nvidia" else "no-gpu", config=tree.config())
+    folder = move_stand_ins(machine, "dri", ["card0", "card1", "card2"])
+    assert openable(machine.one, folder, "--pin", 0) == ["card1", "card2"]
+    assert openable(machine.one, folder, "--gpus", 0) == ["card2"]
+
+
+def test_only_a_jobs_own_slice_is_open_to_it_and_none_that_is_made_later(lab):
+    machine = Machine(lab, cards(1, mig=[{"profile": "1g.6gb", "uuid": "MIG-a", "gi": 1}]))
+    proc = machine.folder / "proc"
+    (proc / "driver" / "nvidia-caps").mkdir(parents=True)
+    (proc / "devices").write_text("Character devices:\n  1 nvidia-caps\n236 nvidia-caps-imex\n")
+    minors = proc / "driver" / "nvidia-caps" / "mig-minors"
+    folder = move_stand_ins(machine, "nvidia-caps", [f"nvidia-cap{n}" for n in STAND_INS.values()])
+    for keys, expected in [(["gi1", "gi1/ci0", "gi1/ci1"], ["nvidia-cap5", "nvidia-cap7"]),
+                           (["gi11", "gi11/ci0", "gi1/ci0"], ["nvidia-cap8"])]:
+        minors.write_text("config 1\n" + "".join(
+            f"gpu0/{key}/access {minor}\n" for key, minor in zip(keys, STAND_INS.values())))
+        assert openable(machine.one, folder) == expected
+
+
+def test_cards_that_cannot_be_hidden_are_not_renumbered(lab):
+    machine = Machine(lab, cards(3, minor=None))
+    assert [machine.one.job_env("--pin", card)["CUDA_VISIBLE_DEVICES"] for card in (0, 2)] == \
+        ["0", "2"]
+    assert machine.one.granted("--pin", "1,2", "env", "CUDA_VISIBLE_DEVICES=2", "gpulot", "run") \
+        == [2]
+    assert len(openable(machine.one, machine.devices)) == 3
+    assert not machine.one.json("status")["cgroups"]["devices"]
+    assert "no device node of their own" in machine.root.call("doctor").stdout
+
+
 def test_ram_and_cpus_are_limited_where_asked(lab):
     one = Machine(lab, cards(1)).one
     greedy = one.submit("--ram", "64M", "python3", "-c", "b'x' * (256 << 20)")

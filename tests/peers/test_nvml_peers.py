@@ -29,6 +29,10 @@ STRUCTURES = [
     ("nvml_fabric", "nvmlGpuFabricInfo_t", "cluster_uuid=clusterUuid status clique=cliqueId state"),
     ("nvml_fabric_v2", "nvmlGpuFabricInfo_v2_t",
      "version cluster_uuid=clusterUuid status clique=cliqueId state health_mask=healthMask"),
+    ("nvml_fabric_v3", "nvmlGpuFabricInfo_v3_t", "version cluster_uuid=clusterUuid status "
+     "clique=cliqueId state health_mask=healthMask health_summary=healthSummary"),
+    ("nvml_field", "nvmlFieldValue_t", "id=fieldId scope=scopeId time_us=timestamp "
+     "latency_us=latencyUsec type=valueType status=nvmlReturn value"),
     ("nvml_utilization", "nvmlUtilization_t", "gpu_percent=gpu memory_percent=memory"),
     ("nvml_temperature", "nvmlTemperature_v1_t", "version sensor=sensorType celsius=temperature"),
     ("nvml_event", "nvmlEventData_t", "device type=eventType xid=eventData "
@@ -37,6 +41,7 @@ STRUCTURES = [
 MACROS = {
     "NVML_VERSION_OF(struct nvml_memory_v2, 2)": "nvmlMemory_v2",
     "NVML_VERSION_OF(struct nvml_fabric_v2, 2)": "nvmlGpuFabricInfo_v2",
+    "NVML_VERSION_OF(struct nvml_fabric_v3, 3)": "nvmlGpuFabricInfo_v3",
     "NVML_VERSION_OF(struct nvml_temperature, 1)": "nvmlTemperature_v1",
     "NVML_EVENT_XID": "nvmlEventTypeXidCriticalError",
     "NVML_UNKNOWN_BYTES": "NVML_VALUE_NOT_AVAILABLE",
@@ -144,6 +149,21 @@ def test_pynvml_sets_a_mode_for_others(lab):
     pynvml(host, "nvmlDeviceSetComputeMode(cards[1], NVML_COMPUTEMODE_EXCLUSIVE_PROCESS)")
     assert [gpu["compute_mode"] for gpu in host.json("gpus")["gpus"]] == \
         ["default", "exclusive_process"]
+
+
+def test_pynvml_reads_the_drivers_verdicts(lab):
+    host = lab.host(cards(1, compute_capability="9.0", memory_reserved_mib=500, fabric="unhealthy",
+                          recovery_action="drain_and_reset"))
+    before = ("import ctypes\nfabric = c_nvmlGpuFabricInfoV_t()\n"
+              "nvmlDeviceGetGpuFabricInfoV(cards[0], ctypes.byref(fabric))\n"
+              "[field] = nvmlDeviceGetFieldValues(cards[0], [NVML_FI_DEV_GET_GPU_RECOVERY_ACTION])")
+    assert pynvml(host, """[
+        fabric.state == NVML_GPU_FABRIC_STATE_COMPLETED,
+        fabric.healthMask >> NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_UNHEALTHY ==
+        NVML_GPU_FABRIC_HEALTH_MASK_ROUTE_UNHEALTHY_TRUE,
+        field.nvmlReturn, field.value.uiVal == NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET,
+        nvmlDeviceGetMemoryInfo(cards[0], nvmlMemory_v2).reserved >> 20,
+    ]""", before) == [True, True, 0, True, 500]
 
 
 def test_pynvml_gets_an_xid(lab):

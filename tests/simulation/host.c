@@ -63,13 +63,20 @@ void probe_remember(struct probe *probe, const struct node *node)
     (void)probe, (void)node;
 }
 
-void probe_meter_once(struct probe *probe)
+void probe_set_released(struct probe *probe, bool released)
 {
-    (void)probe;
+    (void)probe, (void)released;
 }
 
-void probe_read(struct probe *probe)
+bool probe_has_let_go(const struct probe *probe)
 {
+    (void)probe;
+    return true;
+}
+
+void probe_read(struct probe *probe, struct scan_needs needs)
+{
+    (void)needs;
     probe->scanning = true;
 }
 

@@ -30,6 +30,15 @@ spec:
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       nodeSelector: {{ toJson $node.nodeSelector }}
       tolerations: {{ toJson $node.tolerations }}
+      # NVIDIA's operator sets this label to make device plugins let go of the driver.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - key: nvidia.com/gpu.deploy.device-plugin
+                    operator: NotIn
+                    values: [paused-for-mig-change, paused-for-driver-upgrade]
       containers:
         - name: node
           {{- include "gpulot.image" . | nindent 10 }}

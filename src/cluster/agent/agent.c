@@ -279,7 +279,7 @@ void agent_tick(struct agent *a)
     logs_prune(a);
     if (clock_steady_ms() - a->scanned_at_ms >= SCAN_EVERY_MS) {
         a->scanned_at_ms = clock_steady_ms();
-        node_want_scan(a->node);
+        node_want_routine_scan(a->node);
     }
     report_if_changed(a, false);
     rpc_server_wake(a->node->server); /* for requests that have a deadline */

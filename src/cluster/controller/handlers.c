@@ -158,6 +158,10 @@ static int drain_or_resume(struct controller *c, struct rpc *rpc, struct error *
         return -1;
     bool alone = json_array_size(json_object_get(rpc->reply.body, "targets")) == 1;
     bool kept_here = whole && alone && host_unreachable(host) && (drains || !host->report->drain);
+    if (kept_here && rpc_flag(rpc, "release"))
+        return error_set(err, ERROR_BUSY,
+                         "%s cannot be reached, so it cannot be told to release its driver",
+                         host->name);
     if (!kept_here && refer_to(c, rpc, host->name, err) < 0)
         return -1;
     if (!drains)

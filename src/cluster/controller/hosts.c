@@ -72,9 +72,7 @@ static struct cluster_host *adopt_report(struct controller *c, const char *name,
         node_report_free(report);
         return NULL;
     }
-    /* A drain makes a job wait, and does not refuse it. The report's marks withhold these cards. */
-    for (struct gpu *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++)
-        gpu->health = gpu->health == HEALTH_DRAINED ? HEALTH_HEALTHY : gpu->health;
+    node_presume_recovery(node); /* the report's marks withhold those cards */
 
     struct cluster_host *host = hosts_find(c, name);
     host = host ? host : add_host(c, name);

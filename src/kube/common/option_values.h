@@ -10,6 +10,7 @@ enum kube_verb {
     KUBE_SCHEDULER = 4,
     KUBE_RESUME = 8,
     KUBE_WITHDRAW = 16,
+    KUBE_DRAIN = 32,
 };
 
 /* The ways to tell a container runtime of a container's cards. */
@@ -37,6 +38,8 @@ struct kube_options {
     struct strings warnings; /* about options that were given but have no effect */
     const char *config_file, *kubeconfig, *node_name, *metrics_address;
     const char *uuid; /* to resume */
+    const char *drain_reason;
+    bool release;
     enum kube_verb verb;
 
     enum mig_strategy mig_strategy;

@@ -158,7 +158,7 @@ static int check_shares(const struct kube_assignment *assignment,
         if (!unit || unit->use != KUBE_USE_SHARED)
             return error_set(err, ERROR_REFUSED, "%s is not a shared card of this node",
                              share->uuid);
-        if (*unit->fault)
+        if (*unit->fault && !unit->only_slow)
             return error_set(err, ERROR_REFUSED, "%s cannot be used: %s", unit->uuid, unit->fault);
         if (share->memory_mib != kube_ask_memory_mib(&wanted->asks[share->ask], unit->memory_mib))
             return error_set(err, ERROR_REFUSED, "%" PRId64 " MiB of %s is not what it asks for",

@@ -130,7 +130,7 @@ static int gather(const struct kube_options *options, const struct kube_device_l
         if (!unit)
             return error_set(err, ERROR_NOT_FOUND, "%s has no device '%.120s'", resource,
                              ids->ids[i]);
-        if (*unit->fault)
+        if (*unit->fault && !unit->only_slow)
             return error_set(err, ERROR_BUSY, "%s cannot be used: %s", unit->uuid, unit->fault);
         if (unit->use == KUBE_USE_TIME_SLICED && ids->n_ids > 1 &&
             options->time_slicing.refuse_several)

@@ -83,7 +83,7 @@ static struct kube_unit unit_of(const struct node *node, const struct gpu *gpu,
 {
     struct kube_unit unit = {.minor = gpu->minor,
                              .numa_node = gpu->numa_node,
-                             .memory_mib = attribute_memory_mib(node, gpu, slice),
+                             .memory_mib = attribute_usable_mib(node, gpu, slice),
                              .family = KUBE_WHOLE_RESOURCE};
     STRING_COPY(unit.uuid, slice ? slice->uuid : gpu->uuid);
     STRING_COPY(unit.card_uuid, gpu->uuid);
@@ -121,7 +121,9 @@ static void judge(struct kube_unit *unit, const struct node *node,
                   const struct kube_options *options)
 {
     enum card_use use = unit->use == KUBE_USE_WHOLE ? CARD_USE_ALONE : CARD_USE_SHARED;
-    kube_unit_fail(unit, health_judge(node, unit->uuid, use).reason);
+    struct verdict verdict = health_judge(node, unit->uuid, use);
+    kube_unit_fail(unit, verdict.reason);
+    unit->only_slow = verdict.only_slow;
     if (options->mig_strategy == MIG_STRATEGY_SINGLE && split_unevenly(node))
         kube_unit_fail(unit, "the MIG strategy single needs every card split into one profile");
     if (unit->use == KUBE_USE_SHARED && unit->memory_mib <= 0)
@@ -244,6 +246,7 @@ char *kube_unit_id(const struct kube_unit *unit, int64_t copy)
 
 void kube_unit_fail(struct kube_unit *unit, const char *fault)
 {
-    if (!*unit->fault)
+    if (!*unit->fault || unit->only_slow)
         STRING_COPY(unit->fault, fault);
+    unit->only_slow = false;
 }

@@ -13,12 +13,13 @@ struct kube_unit {
     char uuid[GPU_UUID_SIZE], card_uuid[GPU_UUID_SIZE], name[GPU_NAME_SIZE];
     char index[32]; /* 2, or 2:0 for a slice */
     int minor, numa_node;
-    int64_t memory_mib;
+    int64_t memory_mib; /* less what the driver keeps */
     enum kube_use use;
     int64_t copies;    /* how many devices it is listed as */
     char family[80];   /* its resource if it were whole: nvidia.com/mig-1g.5gb */
     char resource[96]; /* "" if shared: it is then listed under each of `count_names` */
     char fault[256];   /* "" exactly when it is healthy */
+    bool only_slow;    /* as in struct verdict */
 };
 
 /* Zero is the empty list. */

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "kube/node/accounts.h"
 #include "kube/node/pod_resources.h"
+#include "plugin/drain.h"
 
 #define ACCOUNTS_VERSION 1
 #define ACCOUNTS_MAX_BYTES (16 << 20)
@@ -124,7 +125,10 @@ static void log_changes(struct kube_device_state *state)
     AUTO_STRINGS struct strings before = state->logged;
     state->logged = (struct strings){0};
     if (state->cards.node->driver_state != DRIVER_OK)
-        strings_addf(&state->logged, "the driver does not answer: %s",
+        strings_addf(&state->logged, "%s%s",
+                     state->cards.node->driver_state == DRIVER_RELEASED
+                         ? ""
+                         : "the driver does not answer: ",
                      state->cards.node->driver_problem);
     else if (!state->list.count)
         strings_add(&state->logged, "there is no card to offer");
@@ -150,10 +154,16 @@ void kube_device_state_update(struct kube_device_state *state)
     log_changes(state);
 }
 
+int kube_device_state_drain(struct kube_program *program, struct error *err)
+{
+    AUTO_FREE char *folder = own_folder(program);
+    return plugin_drain(folder, program->options->drain_reason, program->options->release, err);
+}
+
 int kube_device_state_resume(struct kube_program *program, struct error *err)
 {
     AUTO_FREE char *folder = own_folder(program);
-    return health_store_resume(folder, program->options->uuid, err);
+    return plugin_resume(folder, program->options->uuid, err);
 }
 
 int kube_device_state_withdraw(struct kube_program *program, struct error *err)

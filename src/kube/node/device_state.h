@@ -29,6 +29,7 @@ void kube_device_state_update(struct kube_device_state *state);
 MUST_USE int kube_device_state_save_accounts(const struct kube_device_state *state,
                                              struct error *err);
 
-/* The `resume` and `withdraw` commands. */
+/* The `drain`, `resume` and `withdraw` commands. */
+MUST_USE int kube_device_state_drain(struct kube_program *program, struct error *err);
 MUST_USE int kube_device_state_resume(struct kube_program *program, struct error *err);
 MUST_USE int kube_device_state_withdraw(struct kube_program *program, struct error *err);

@@ -144,7 +144,8 @@ int kube_labeller_update(struct kube_labeller *labeller, const struct node *node
 int kube_check_driver(const struct kube_options *options, const struct node *node,
                       struct error *err)
 {
-    if (node->driver_state == DRIVER_OK || !options->fail_on_init_error)
+    if (node->driver_state == DRIVER_OK || node->driver_state == DRIVER_RELEASED ||
+        !options->fail_on_init_error)
         return 0;
     return error_set(err, ERROR_SYSTEM,
                      "the driver does not answer: %s; --fail-on-init-error=false waits for it",
@@ -163,6 +164,7 @@ static void on_scan(struct node *node, void *context)
 {
     struct command *command = context;
     const struct kube_options *options = command->program->options;
+    probe_set_released(command->probe, true); /* until the next reading */
     bool first = node && !command->node;
     if (node) {
         node_free(command->node);
@@ -180,7 +182,9 @@ static void on_scan(struct node *node, void *context)
 static void on_timer(evutil_socket_t fd, short events, void *context)
 {
     (void)fd, (void)events;
-    probe_read(((struct command *)context)->probe);
+    struct command *command = context;
+    probe_set_released(command->probe, false);
+    probe_read(command->probe, (struct scan_needs){0});
 }
 
 int kube_labeller_run(struct kube_program *program, struct error *err)
@@ -194,7 +198,7 @@ int kube_labeller_run(struct kube_program *program, struct error *err)
     command.timer = evtimer_new(program->base, on_timer, &command);
     command.probe = probe_new(program->base, program->host,
                               program->config->probe_deadline_s * 1000, on_scan, &command);
-    probe_read(command.probe);
+    probe_read(command.probe, (struct scan_needs){0});
     int result = kube_program_run(program, err);
     probe_free(command.probe);
     event_free(command.timer);

@@ -9,6 +9,7 @@
 #include "kube/node/labeller.h"
 #include "kube/node/pod_resources.h"
 #include "kube/node/reporter.h"
+#include "plugin/drain.h"
 #include "probe/probe.h"
 
 #define POD_RESOURCES_RETRY_MS 200
@@ -17,6 +18,7 @@ struct service {
     struct kube_program *program;
     struct kube_plugin plugin;
     struct probe *probe;
+    struct drain_watch *drain;
     struct event *timer;
     struct grpc_client_call *asking;
     char *pod_resources_fault;
@@ -95,16 +97,22 @@ static void on_scan(struct node *node, void *context)
     plugin_cards_update(&state->cards, node);
     struct error err = {0};
     if ((first && kube_check_driver(service->program->options, state->cards.node, &err) < 0) ||
-        (service->labeller && kube_labeller_update(service->labeller, state->cards.node, &err) < 0))
+        (service->labeller && state->cards.node->driver_state != DRIVER_RELEASED &&
+         kube_labeller_update(service->labeller, state->cards.node, &err) < 0))
         kube_program_stop(service->program, &err);
-    else
+    else if (!service->asking)
         service->asking = kube_pod_resources_ask(service->program, on_pod_resources, service);
 }
 
-static void on_timer(evutil_socket_t fd, short events, void *context)
+static void scan(void *service)
+{
+    probe_read(((struct service *)service)->probe, (struct scan_needs){0});
+}
+
+static void on_timer(evutil_socket_t fd, short events, void *service)
 {
     (void)fd, (void)events;
-    probe_read(((struct service *)context)->probe);
+    scan(service);
 }
 
 static void serve_readiness(struct evhttp_request *request, json_t *body, void *context)
@@ -179,6 +187,7 @@ static int service_open(struct service *service, struct error *err)
 
 static void service_close(struct service *service)
 {
+    drain_watch_free(service->drain);
     probe_free(service->probe);
     event_free(service->timer);
     grpc_client_cancel(service->asking);
@@ -205,6 +214,10 @@ int kube_node_run(struct kube_program *program, struct error *err)
         return -1;
     service.probe = probe_new(program->base, program->host,
                               program->config->probe_deadline_s * 1000, on_scan, &service);
-    probe_read(service.probe);
+    service.drain = drain_watch_new(program->base, service.plugin.state.cards.health, service.probe,
+                                    scan, &service, err);
+    if (!service.drain)
+        return -1;
+    scan(&service);
     return kube_program_run(program, err);
 }

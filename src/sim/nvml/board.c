@@ -3,7 +3,7 @@
 
 int nvmlDeviceGetBAR1MemoryInfo(struct nvml_device *device, struct nvml_bar1 *bar1)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, bar1);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, bar1);
     if (visit.status)
         return visit.status;
     if (visit.card->bar1_mib == UNKNOWN || visit.card->bar1_used_mib == UNKNOWN)
@@ -17,7 +17,7 @@ int nvmlDeviceGetBAR1MemoryInfo(struct nvml_device *device, struct nvml_bar1 *ba
 int nvmlDeviceGetMemoryErrorCounter(struct nvml_device *device, unsigned error_type,
                                     unsigned counter_type, unsigned location, uint64_t *count)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, count);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, count);
     if (visit.status)
         return visit.status;
     if (error_type != NVML_MEMORY_ERROR_TYPE_CORRECTED || counter_type != NVML_VOLATILE_ECC ||
@@ -29,7 +29,7 @@ int nvmlDeviceGetMemoryErrorCounter(struct nvml_device *device, unsigned error_t
 
 int nvmlDeviceGetClockInfo(struct nvml_device *device, unsigned clock, unsigned *mhz)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, mhz);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, mhz);
     if (visit.status)
         return visit.status;
     if (clock == NVML_CLOCK_SM)
@@ -39,7 +39,7 @@ int nvmlDeviceGetClockInfo(struct nvml_device *device, unsigned clock, unsigned 
 
 int nvmlDeviceGetMaxClockInfo(struct nvml_device *device, unsigned clock, unsigned *mhz)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, mhz);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, mhz);
     if (visit.status)
         return visit.status;
     if (clock == NVML_CLOCK_GRAPHICS)
@@ -49,24 +49,24 @@ int nvmlDeviceGetMaxClockInfo(struct nvml_device *device, unsigned clock, unsign
 
 int nvmlDeviceGetMaxPcieLinkGeneration(struct nvml_device *device, unsigned *generation)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, generation);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, generation);
     return visit.status ? visit.status : answer_number(visit.card->pcie_generation, generation);
 }
 
 int nvmlDeviceGetMaxPcieLinkWidth(struct nvml_device *device, unsigned *lanes)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, lanes);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, lanes);
     return visit.status ? visit.status : answer_number(visit.card->pcie_lanes, lanes);
 }
 
 int nvmlDeviceGetDisplayMode(struct nvml_device *device, unsigned *attached)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, attached);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, attached);
     return visit.status ? visit.status : answer_number(visit.card->display_mode, attached);
 }
 
 int nvmlDeviceGetPersistenceMode(struct nvml_device *device, unsigned *on)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, on);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, on);
     return visit.status ? visit.status : answer_number(visit.card->persistence_mode, on);
 }

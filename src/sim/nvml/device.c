@@ -5,11 +5,12 @@
 #include "base/alloc.h"
 #include "sim/nvml/visit.h"
 
-#define NVIDIA_VENDOR_ID 0x10de
+/* Such cards come after the nodes of the processors. */
+#define FIRST_MEMORY_NUMA_NODE 2
 
 int nvmlDeviceGetUUID(struct nvml_device *device, char *uuid, unsigned size)
 {
-    AUTO_VISIT struct visit visit = visit_device(device, uuid);
+    AUTO_VISIT struct visit visit = visit_device(__func__, device, uuid);
     if (visit.status)
         return visit.status;
     return answer_string(visit.slice ? visit.slice->uuid : visit.card->uuid, uuid, size);
@@ -17,7 +18,7 @@ int nvmlDeviceGetUUID(struct nvml_device *device, char *uuid, unsigned size)
 
 int nvmlDeviceGetName(struct nvml_device *device, char *name, unsigned size)
 {
-    AUTO_VISIT struct visit visit = visit_device(device, name);
+    AUTO_VISIT struct visit visit = visit_device(__func__, device, name);
     if (visit.status)
         return visit.status;
     if (!visit.slice)
@@ -28,7 +29,7 @@ int nvmlDeviceGetName(struct nvml_device *device, char *name, unsigned size)
 
 int nvmlDeviceGetIndex(struct nvml_device *device, unsigned *index)
 {
-    AUTO_VISIT struct visit visit = visit_device(device, index);
+    AUTO_VISIT struct visit visit = visit_device(__func__, device, index);
     if (visit.status)
         return visit.status;
     return answer_number(visit.slice ? visit.slice->index : visit.card - visit.machine->cards,
@@ -37,35 +38,36 @@ int nvmlDeviceGetIndex(struct nvml_device *device, unsigned *index)
 
 int nvmlDeviceGetMinorNumber(struct nvml_device *device, unsigned *minor)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, minor);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, minor);
     return visit.status ? visit.status : answer_number(visit.card->minor, minor);
+}
+
+static int get_pci(const char *call, struct nvml_device *device, struct nvml_pci *pci, size_t size)
+{
+    AUTO_VISIT struct visit visit = visit_card(call, device, pci);
+    if (visit.status)
+        return visit.status;
+    return answer_pci(&visit.card->pci, pci, size);
+}
+
+int nvmlDeviceGetPciInfo(struct nvml_device *device, struct nvml_pci *pci)
+{
+    return get_pci(__func__, device, pci, OLD_PCI_BYTES);
+}
+
+int nvmlDeviceGetPciInfo_v2(struct nvml_device *device, struct nvml_pci *pci)
+{
+    return get_pci(__func__, device, pci, OLD_PCI_BYTES);
 }
 
 int nvmlDeviceGetPciInfo_v3(struct nvml_device *device, struct nvml_pci *pci)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, pci);
-    if (visit.status)
-        return visit.status;
-    if (!*visit.card->pci.bus_id)
-        return NVML_ERROR_NOT_SUPPORTED;
-    *pci = visit.card->pci;
-    pci->device_id = NVIDIA_VENDOR_ID;
-    return NVML_SUCCESS;
-}
-
-/* The older structure ends before the long bus id. */
-int nvmlDeviceGetPciInfo_v2(struct nvml_device *device, struct nvml_pci *pci)
-{
-    struct nvml_pci whole;
-    int status = pci ? nvmlDeviceGetPciInfo_v3(device, &whole) : NVML_ERROR_INVALID_ARGUMENT;
-    if (status == NVML_SUCCESS)
-        memcpy(pci, &whole, offsetof(struct nvml_pci, bus_id));
-    return status;
+    return get_pci(__func__, device, pci, sizeof *pci);
 }
 
 int gpulot_simulator_slot_v1(struct nvml_device *device, int *numa_node, int *pci_class)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, true);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, true);
     if (visit.status)
         return visit.status;
     *numa_node = (int)visit.card->numa_node;
@@ -77,7 +79,7 @@ int nvmlDeviceGetCudaComputeCapability(struct nvml_device *device, int *major, i
 {
     if (!major || !minor)
         return NVML_ERROR_INVALID_ARGUMENT;
-    AUTO_VISIT struct visit visit = visit_card(device, true);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, true);
     if (visit.status)
         return visit.status;
     if (visit.card->capability == UNKNOWN)
@@ -89,7 +91,7 @@ int nvmlDeviceGetCudaComputeCapability(struct nvml_device *device, int *major, i
 
 int nvmlDeviceGetVirtualizationMode(struct nvml_device *device, unsigned *mode)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, mode);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, mode);
     if (visit.status)
         return visit.status;
     *mode = visit.card->vgpu_guest ? NVML_GPU_VIRTUALIZATION_MODE_VGPU
@@ -97,9 +99,18 @@ int nvmlDeviceGetVirtualizationMode(struct nvml_device *device, unsigned *mode)
     return NVML_SUCCESS;
 }
 
-int nvmlDeviceGetMemoryInfo_v2(struct nvml_device *device, struct nvml_memory_v2 *memory)
+int nvmlDeviceGetNumaNodeId(struct nvml_device *device, unsigned *node)
 {
-    AUTO_VISIT struct visit visit = visit_device(device, memory);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, node);
+    if (visit.status)
+        return visit.status;
+    int64_t number = FIRST_MEMORY_NUMA_NODE + (visit.card - visit.machine->cards);
+    return answer_number(visit.card->memory_is_numa_node ? number : UNKNOWN, node);
+}
+
+static int get_memory(const char *call, struct nvml_device *device, struct nvml_memory_v2 *memory)
+{
+    AUTO_VISIT struct visit visit = visit_device(call, device, memory);
     if (visit.status)
         return visit.status;
     if (memory->version != NVML_VERSION_OF(struct nvml_memory_v2, 2))
@@ -108,7 +119,7 @@ int nvmlDeviceGetMemoryInfo_v2(struct nvml_device *device, struct nvml_memory_v2
     int64_t total_mib = slice ? (int64_t)slice->attributes.memory_mib : visit.card->memory_mib;
     if (total_mib == UNKNOWN)
         return NVML_ERROR_NOT_SUPPORTED;
-    int64_t reserved_mib = slice ? 0 : MIN(visit.card->memory_reserved_mib, total_mib);
+    int64_t reserved_mib = slice ? 0 : MIN(MAX(visit.card->memory_reserved_mib, 0), total_mib);
     int64_t used_mib = slice ? slice->memory_used_mib : visit.card->memory_used_mib;
     memory->total_bytes = (uint64_t)total_mib << 20;
     memory->reserved_bytes = (uint64_t)reserved_mib << 20;
@@ -117,10 +128,15 @@ int nvmlDeviceGetMemoryInfo_v2(struct nvml_device *device, struct nvml_memory_v2
     return NVML_SUCCESS;
 }
 
+int nvmlDeviceGetMemoryInfo_v2(struct nvml_device *device, struct nvml_memory_v2 *memory)
+{
+    return get_memory(__func__, device, memory);
+}
+
 int nvmlDeviceGetMemoryInfo(struct nvml_device *device, struct nvml_memory *memory)
 {
     struct nvml_memory_v2 v2 = {.version = NVML_VERSION_OF(struct nvml_memory_v2, 2)};
-    int status = memory ? nvmlDeviceGetMemoryInfo_v2(device, &v2) : NVML_ERROR_INVALID_ARGUMENT;
+    int status = memory ? get_memory(__func__, device, &v2) : NVML_ERROR_INVALID_ARGUMENT;
     if (status == NVML_SUCCESS)
         *memory =
             (struct nvml_memory){v2.total_bytes, v2.free_bytes, v2.used_bytes + v2.reserved_bytes};
@@ -129,13 +145,14 @@ int nvmlDeviceGetMemoryInfo(struct nvml_device *device, struct nvml_memory *memo
 
 int nvmlDeviceGetComputeMode(struct nvml_device *device, unsigned *mode)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, mode);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, mode);
     return visit.status ? visit.status : answer_number(visit.card->mode, mode);
 }
 
 int nvmlDeviceSetComputeMode(struct nvml_device *device, unsigned mode)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, mode <= NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
+    AUTO_VISIT struct visit visit =
+        visit_card(__func__, device, mode <= NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
     if (visit.status)
         return visit.status;
     if (geteuid() != 0 && !visit.machine->anyone_sets_modes)

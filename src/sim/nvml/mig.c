@@ -11,9 +11,10 @@ static int64_t slot_count(const struct sim_card *card)
     return count;
 }
 
-static struct visit visit_slice(const struct nvml_device *device, bool arguments_valid)
+static struct visit visit_slice(const char *call, const struct nvml_device *device,
+                                bool arguments_valid)
 {
-    struct visit visit = visit_device(device, arguments_valid);
+    struct visit visit = visit_device(call, device, arguments_valid);
     if (visit.status == NVML_SUCCESS && !visit.slice)
         visit.status = NVML_ERROR_NOT_SUPPORTED;
     return visit;
@@ -23,7 +24,7 @@ int nvmlDeviceGetMigMode(struct nvml_device *device, unsigned *current, unsigned
 {
     if (!current || !pending)
         return NVML_ERROR_INVALID_ARGUMENT;
-    AUTO_VISIT struct visit visit = visit_card(device, true);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, true);
     if (visit.status)
         return visit.status;
     if (visit.card->mig == SIM_MIG_UNSUPPORTED)
@@ -35,14 +36,14 @@ int nvmlDeviceGetMigMode(struct nvml_device *device, unsigned *current, unsigned
 
 int nvmlDeviceGetMaxMigDeviceCount(struct nvml_device *device, unsigned *count)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, count);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, count);
     return visit.status ? visit.status : answer_number(slot_count(visit.card), count);
 }
 
 int nvmlDeviceGetMigDeviceHandleByIndex(struct nvml_device *device, unsigned index,
                                         struct nvml_device **slice)
 {
-    AUTO_VISIT struct visit visit = visit_card(device, slice);
+    AUTO_VISIT struct visit visit = visit_card(__func__, device, slice);
     if (visit.status)
         return visit.status;
     if (visit.card->mig == SIM_MIG_UNSUPPORTED)
@@ -59,7 +60,7 @@ int nvmlDeviceGetMigDeviceHandleByIndex(struct nvml_device *device, unsigned ind
 int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(struct nvml_device *slice,
                                                  struct nvml_device **device)
 {
-    AUTO_VISIT struct visit visit = visit_slice(slice, device);
+    AUTO_VISIT struct visit visit = visit_slice(__func__, slice, device);
     if (visit.status == NVML_SUCCESS)
         *device = visit_handle(&visit, visit.card, NULL);
     return visit.status;
@@ -67,25 +68,25 @@ int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(struct nvml_device *slice,
 
 int nvmlDeviceIsMigDeviceHandle(struct nvml_device *device, unsigned *is_slice)
 {
-    AUTO_VISIT struct visit visit = visit_device(device, is_slice);
+    AUTO_VISIT struct visit visit = visit_device(__func__, device, is_slice);
     return visit.status ? visit.status : answer_number(visit.slice != NULL, is_slice);
 }
 
 int nvmlDeviceGetGpuInstanceId(struct nvml_device *slice, unsigned *id)
 {
-    AUTO_VISIT struct visit visit = visit_slice(slice, id);
+    AUTO_VISIT struct visit visit = visit_slice(__func__, slice, id);
     return visit.status ? visit.status : answer_number(visit.slice->gpu_instance, id);
 }
 
 int nvmlDeviceGetComputeInstanceId(struct nvml_device *slice, unsigned *id)
 {
-    AUTO_VISIT struct visit visit = visit_slice(slice, id);
+    AUTO_VISIT struct visit visit = visit_slice(__func__, slice, id);
     return visit.status ? visit.status : answer_number(visit.slice->compute_instance, id);
 }
 
 int nvmlDeviceGetAttributes_v2(struct nvml_device *slice, struct nvml_attributes *attributes)
 {
-    AUTO_VISIT struct visit visit = visit_slice(slice, attributes);
+    AUTO_VISIT struct visit visit = visit_slice(__func__, slice, attributes);
     if (visit.status == NVML_SUCCESS)
         *attributes = visit.slice->attributes;
     return visit.status;

@@ -1,15 +1,20 @@
 #include "sim/nvml/visit.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "sim/overlay.h"
 
 #define PAUSE_MS 10
+#define NVIDIA_VENDOR_ID 0x10de
 
 /* Callers keep handles for as long as they like, so none is ever freed. */
 struct nvml_device {
@@ -60,8 +65,7 @@ static struct visit reach_driver(void)
         return (struct visit){.status = NVML_ERROR_DRIVER_NOT_LOADED};
     if (!machine)
         return (struct visit){.status = NVML_ERROR_UNKNOWN};
-    if (machine->fault == DRIVER_FAULT_MISMATCH)
-        return (struct visit){.status = NVML_ERROR_LIB_RM_VERSION_MISMATCH};
+
     return (struct visit){.machine = machine};
 }
 
@@ -72,7 +76,48 @@ int visit_pause(struct visit *visit)
     return visit->status;
 }
 
-struct visit visit_machine(bool arguments_valid)
+static int64_t now_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+/* A line for each call: the caller's pid, the function, and the card's index or "-". */
+static void log_call(const struct machine *machine, const char *call,
+                     const struct nvml_device *device)
+{
+    if (!*machine->call_log)
+        return;
+    AUTO_CLOSE int fd = open(machine->call_log, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    if (device)
+        dprintf(fd, "%d %s %zu\n", getpid(), call, device->index);
+    else
+        dprintf(fd, "%d %s -\n", getpid(), call);
+}
+
+/* Does what the file says of this call. The lock stays held meanwhile, as the driver's does. */
+static struct visit make_call(const char *call, const struct nvml_device *device)
+{
+    struct visit visit = reach_driver();
+    const struct machine *machine = visit.machine;
+    if (!machine || !string_starts(call, "nvml"))
+        return visit;
+    log_call(machine, call, device);
+    for (size_t i = 0; i < machine->unsupported_call_count; i++) {
+        if (string_equal(machine->unsupported_calls[i], call))
+            return (struct visit){.status = NVML_ERROR_NOT_SUPPORTED};
+    }
+    /* A sleep would overshoot the shorter latencies many times over. */
+    int64_t latency_us = strstr(call, "RunningProcesses") ? machine->latency.process_list_us
+                                                          : machine->latency.other_us;
+    for (int64_t end_us = latency_us > 0 ? now_us() + latency_us : 0; end_us && now_us() < end_us;)
+        sched_yield();
+    return visit;
+}
+
+static struct visit begin_visit(const char *call, const struct nvml_device *device,
+                                bool arguments_valid)
 {
     pthread_mutex_lock(&lock);
     if (!library.users)
@@ -81,7 +126,12 @@ struct visit visit_machine(bool arguments_valid)
         return (struct visit){.status = NVML_ERROR_INVALID_ARGUMENT};
     if (!library.manual_refresh)
         refresh();
-    return reach_driver();
+    return make_call(call, device);
+}
+
+struct visit visit_machine(const char *call, bool arguments_valid)
+{
+    return begin_visit(call, NULL, arguments_valid);
 }
 
 void visit_end(struct visit *visit)
@@ -137,17 +187,17 @@ int visit_move(struct visit *visit, const struct nvml_device *device)
     return visit->status;
 }
 
-struct visit visit_device(const struct nvml_device *device, bool arguments_valid)
+struct visit visit_device(const char *call, const struct nvml_device *device, bool arguments_valid)
 {
-    struct visit visit = visit_machine(device && arguments_valid);
+    struct visit visit = begin_visit(call, device, device && arguments_valid);
     if (device && visit.status == NVML_SUCCESS)
         visit_move(&visit, device);
     return visit;
 }
 
-struct visit visit_card(const struct nvml_device *device, bool arguments_valid)
+struct visit visit_card(const char *call, const struct nvml_device *device, bool arguments_valid)
 {
-    return visit_device(device, arguments_valid && device && !*device->slice_uuid);
+    return visit_device(call, device, arguments_valid && device && !*device->slice_uuid);
 }
 
 struct nvml_device *visit_handle(const struct visit *visit, const struct sim_card *card,
@@ -195,16 +245,45 @@ int answer_number(int64_t value, unsigned *number)
     return NVML_SUCCESS;
 }
 
-int nvmlInit_v2(void)
+int answer_pci(const struct nvml_pci *value, struct nvml_pci *pci, size_t size)
+{
+    if (!*value->bus_id)
+        return NVML_ERROR_NOT_SUPPORTED;
+    memcpy(pci, value, size);
+    pci->device_id = NVIDIA_VENDOR_ID;
+    return NVML_SUCCESS;
+}
+
+/* The library and the kernel module compare versions only here. A process that has got past this
+ * goes on working with the library that it has loaded. */
+static int start(const char *call)
 {
     pthread_mutex_lock(&lock);
     refresh();
-    AUTO_VISIT struct visit visit = reach_driver();
+    AUTO_VISIT struct visit visit = make_call(call, NULL);
     /* Print the error, since a status cannot carry a line number and other programs cannot ask. */
     if (!library.source.machine)
         fprintf(stderr, "gpulot simulator: %s\n", library.source.problem.text);
+    if (visit.machine && visit.machine->fault == DRIVER_FAULT_MISMATCH)
+        return NVML_ERROR_LIB_RM_VERSION_MISMATCH;
     library.users += visit.status == NVML_SUCCESS;
     return visit.status;
+}
+
+int nvmlInit(void)
+{
+    return start(__func__);
+}
+
+int nvmlInit_v2(void)
+{
+    return start(__func__);
+}
+
+int nvmlInitWithFlags(unsigned flags)
+{
+    (void)flags;
+    return start(__func__);
 }
 
 int nvmlShutdown(void)
@@ -212,6 +291,8 @@ int nvmlShutdown(void)
     pthread_mutex_lock(&lock);
     bool started = library.users > 0;
     library.users -= started;
+    if (started && library.source.machine)
+        log_call(library.source.machine, __func__, NULL);
     pthread_mutex_unlock(&lock);
     return started ? NVML_SUCCESS : NVML_ERROR_UNINITIALIZED;
 }
@@ -227,7 +308,11 @@ void gpulot_simulator_snapshot_v1(struct simulated_host *host)
         .cpus = machine ? machine->cpus : UNKNOWN,
         .ram_mib = machine ? machine->ram_mib : UNKNOWN,
         .anyone_sets_modes = machine && machine->anyone_sets_modes,
+        .library_replaced = machine && machine->fault == DRIVER_FAULT_MISMATCH,
     };
+    for (size_t i = 0; machine && i < machine->card_count; i++)
+        host->has_nvswitch |=
+            machine->cards[i].lane_count && machine->cards[i].lanes[0] == LANE_TO_SWITCH;
     STRING_COPY(host->machine_type, machine ? machine->machine_type : "");
     STRING_COPY(host->problem, machine ? "" : library.source.problem.text);
     pthread_mutex_unlock(&lock);

@@ -13,12 +13,13 @@ struct visit {
     const struct sim_slice *slice; /* NULL unless the handle is a slice's */
 };
 
-/* `arguments_valid` is the caller's check of its own arguments. */
-struct visit visit_machine(bool arguments_valid);
-struct visit visit_device(const struct nvml_device *device, bool arguments_valid);
+/* `call` is the exported function's name, by which the file can log it, slow it or withdraw it.
+ * `arguments_valid` is the caller's check of its own arguments. */
+struct visit visit_machine(const char *call, bool arguments_valid);
+struct visit visit_device(const char *call, const struct nvml_device *device, bool arguments_valid);
 
 /* As visit_device, for a call that has no meaning on a MIG slice. */
-struct visit visit_card(const struct nvml_device *device, bool arguments_valid);
+struct visit visit_card(const char *call, const struct nvml_device *device, bool arguments_valid);
 
 void visit_end(struct visit *visit);
 #define AUTO_VISIT AUTO(visit_end)
@@ -41,3 +42,7 @@ int visit_set_mode(const struct visit *visit, unsigned mode);
 /* Each hands a value to the caller, and gives the status: not supported, for "" or UNKNOWN. */
 int answer_string(const char *value, char *buffer, unsigned size);
 int answer_number(int64_t value, unsigned *number);
+
+/* `size` is that of the caller's structure. The older ones end before the long bus id. */
+int answer_pci(const struct nvml_pci *value, struct nvml_pci *pci, size_t size);
+#define OLD_PCI_BYTES offsetof(struct nvml_pci, bus_id)

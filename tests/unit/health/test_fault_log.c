@@ -19,6 +19,7 @@ static const struct {
     struct step steps[6];
 } stories[] = {
     {"a program's Xids", {{XID, 13, WELL}, {XID, 43, WELL}, {XID, 94, WELL}}},
+    {"an ambiguous Xid with no verdict to go by", {{XID, 145, SICK}, {RESUME, 0, WELL}}},
     {"an Xid nobody knows", {{XID, 777, SICK}}},
     {"a flood does not hide the one that matters", {{FLOOD, 48, SICK}}},
     {"an Xid outlasts a restart, not a reboot",
@@ -50,9 +51,10 @@ static void take_step(const struct step *step, struct fault_log *log, struct nod
     struct gpu *gpu = &node->gpus[0];
     gpu_put_back(gpu);
     if (step->what == XID || step->what == FLOOD)
-        faults_add_xid(&gpu->faults, (struct xid_event){step->value, ++stamp});
+        faults_add_xid(&gpu->faults, (struct xid_event){step->value, ++stamp, UNKNOWN, UNKNOWN});
     for (int i = 0; step->what == FLOOD && i < 100; i++)
-        faults_add_xid(&gpu->faults, (struct xid_event){i % 2 ? 13 : 45, ++stamp});
+        faults_add_xid(&gpu->faults,
+                       (struct xid_event){i % 2 ? 13 : 45, ++stamp, UNKNOWN, UNKNOWN});
     if (step->what == ECC)
         gpu->faults.ecc_uncorrected = step->value;
     if (step->what == READ_AS)

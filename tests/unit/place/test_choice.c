@@ -39,7 +39,7 @@ static void test_like_whole_cards_come_first(void **state)
     rig_cards(&rig, 1, A10);
     rig_cards(&rig, 2, A100);
     assert_string_equal(RUN(rig, .gpus = 2), "a2,3");
-    assert_string_equal(RUN(rig, .gpus = 2), "a0.0,1");
+    assert_string_equal(RUN(rig, .gpus = 2), "a0.0,0.1");
 }
 
 static void test_islands_of_a_large_node(void **state)

@@ -142,7 +142,7 @@ static bool agree(const struct spot *a, const struct spot *b)
         for (const struct seat *y = NULL; next_seat(b, &y);) {
             bool alike = string_equal(x->gpu->name, y->gpu->name) && !x->slice == !y->slice;
             if ((same_memory(x, y) && (a != b || x != y)) ||
-                (same_host && x->gpu->vendor != y->gpu->vendor) ||
+                (same_host && (x->gpu->vendor != y->gpu->vendor || !x->slice != !y->slice)) ||
                 (same_group && a->group->cards.same_model && !alike))
                 return false;
         }

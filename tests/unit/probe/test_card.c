@@ -40,7 +40,8 @@ static struct gpu read_with(struct library library)
     struct gpu gpu;
     gpu_init(&gpu);
     gpu.index = 0;
-    card_read(&card, &library, &gpu);
+    card_read(&card, &library, &(struct card_scan){PROCESSES_CURRENT, .driver_version = ""}, &gpu);
+    free(card.listing.processes);
     return gpu;
 }
 
@@ -152,7 +153,7 @@ static void test_mig_as_an_ordinary_user_sees_it(void **state)
         .slice_handle = get_slice,
         .gpu_instance = get_seven,
         .attributes = get_attributes,
-        .compute_processes.read = list_on_slices,
+        .compute_processes.read_v3 = list_on_slices,
     });
     assert_int_equal(gpu.health, HEALTH_HEALTHY);
     assert_int_equal(gpu.slice_count, 1);

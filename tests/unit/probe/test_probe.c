@@ -71,7 +71,7 @@ static void await_count(const int *count, int wanted)
 static const struct node *read_node(void)
 {
     int before = rig.scans;
-    probe_read(rig.probe);
+    probe_read(rig.probe, (struct scan_needs){.processes = PROCESSES_CURRENT});
     assert_int_equal(rig.scans, before);
     await_count(&rig.scans, before + 1);
     return rig.node;
@@ -130,7 +130,7 @@ static void test_an_unchanged_machine_gives_no_node(void **state)
     (void)state;
     start(MACHINE("", THREE(", 'mig': ['1g.5gb'], 'processes': [{'pid': 7, 'name': 'x'}]")),
           TEST_DEADLINE_MS);
-    probe_read(rig.probe);
+    probe_read(rig.probe, (struct scan_needs){.processes = PROCESSES_CURRENT});
     for (int i = 0; i < 20; i++)
         read_node();
     assert_int_equal(rig.scans, 20);
