@@ -16,7 +16,8 @@ FOLDER = ROOT / "tests/stores"
 CONFIG = "history: {keep: 36500d}"
 MACHINE = cards(2)
 # What depends on where the store lies, and who reads it.
-LOCAL_KEYS = {"log", "user"}
+LOCAL_KEYS = {"log", "user", "held_by"}
+OF_A_LIVE_ATTEMPT = {"state", "reason", "ended_at", "deadline", "pid", "attempts"}
 
 
 def fill(host):
@@ -29,6 +30,10 @@ def fill(host):
     submit("--name", "failed", "--share", "10G", "--where", "memory >= 16G", "false")
     submit("--name", "array", "--array", "1-3", "--max-running", 1, "--priority", -2, "true")
     submit("--name", "sweep", "--each", "-", input="true\nexit 3\n")
+    grid = submit("--name", "grid-{x}", "--grid", "x=0,1", "--retries", 1, "--hold", "--",
+                  "test", "{x}", "=", "0")
+    host.call("update", f"{grid}.2", "--priority", 3)
+    host.call("release", grid)
     host.call("wait", "--all", status=1)
     host.call("drain", "--reason", "kept", "1")
     running = submit("--name", "running", "--time", "7d", "sleep", "600")
@@ -45,7 +50,7 @@ def check(host, said, lose_host=lambda: None):
     found = {job["id"]: job for job in host.json("jobs", "--all")["jobs"]}
     assert list(found) == [job["id"] for job in said]
     for job in said:
-        changing = {"state", "reason", "ended_at"} if job["name"] == "running" else set()
+        changing = OF_A_LIVE_ATTEMPT if job["name"] == "running" else set()
         keys = job.keys() - LOCAL_KEYS - changing
         assert {key: found[job["id"]][key] for key in keys} == {key: job[key] for key in keys}
     lose_host()

@@ -75,6 +75,12 @@ class Machine:
             os.setgroups(own_groups)
         return client
 
+    def ask(self, host, **body):
+        """Sends one request as that user, and returns the reply."""
+        with self.connect(host) as connection, connection.makefile("rb") as replies:
+            connection.sendall(frame(**body))
+            return json.loads(replies.read(struct.unpack("II", replies.read(8))[0]))
+
 
 def frame(**body):
     text = json.dumps({"api": 1, **body}).encode()

@@ -13,19 +13,19 @@ def width(line):
 class Terminal:
     """Runs gpulot with `words` in one pane, and then says how it exited."""
 
-    def __init__(self, host, *words, columns=80, rows=24, env=None):
+    def __init__(self, host, *words, columns=80, rows=24, env=None, then="true"):
         self.host, self.socket = host, host.lab.fresh("tmux")
         settings = [f"{name}={value}" for name, value in (env or {}).items()]
         command = shlex.join(["env", *settings, "gpulot", *words])
         self.tmux("new-session", "-d", "-x", columns, "-y", rows,
-                  f"{command}; echo exited $?; exec sleep 600")
+                  f"{command}; echo exited $?; {then}; exec sleep 600")
 
     def tmux(self, *words):
         return subprocess.run(
             ["tmux", "-u", "-f", "/dev/null", "-S", self.socket, *map(str, words)],
             env={**self.host.env, "LANG": "C.UTF-8", "SHELL": "/bin/sh"}, cwd=self.host.home,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, encoding="utf-8", check=True,
-            timeout=DEADLINE_S).stdout
+            timeout=DEADLINE_S, user=self.host.uid, group=self.host.uid).stdout
 
     def screen(self, *flags):
         """With -e, it has its colours' codes; with -J, lines that overflowed are joined again."""

@@ -189,7 +189,8 @@ static int fail_unanswered(int socket, struct error *err)
 
 int client_send(int socket, struct message *request, struct error *err)
 {
-    json_object_set_new(request->body, "api", json_integer(API_VERSION));
+    if (!json_object_get(request->body, "api"))
+        json_object_set_new(request->body, "api", json_integer(1));
     if (message_send(socket, request, err) == 0)
         return 0;
     return err && err->kind == ERROR_BUSY ? fail_unanswered(socket, err) : -1;

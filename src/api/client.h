@@ -11,7 +11,7 @@ MUST_USE int client_connect(const struct instance *instance, struct error *err);
 /* As client_connect, but starts a private daemon, or waits a while for the system's. */
 MUST_USE int client_reach(const struct instance *instance, struct error *err);
 
-/* Stamps `request` with the version, and sends it. */
+/* Sends `request`, as of version 1 unless it has an "api". */
 MUST_USE int client_send(int socket, struct message *request, struct error *err);
 
 /* Receives into the empty `reply`. A refusal by the daemon is a failure, and leaves `reply` filled.

@@ -36,13 +36,19 @@ int job_log_open(struct session *session, const char *id, const char *host, stru
                             .waiting = json_get_bool(reply.body, "waiting"),
                             .fd = -1,
                             .session = session};
+    JSON_COPY_BYTES(log->host, reply.body, "host");
+    /* A file of the job's choosing is taken to be one file, whichever host wrote to it. */
+    log->path = json_get_bytes(reply.body, "path");
+    if (!log->path)
+        json_to_strings(json_object_get(reply.body, "earlier_hosts"), &log->earlier_hosts);
     if (json_get_bool(reply.body, "remote")) {
+        json_object_set(request.body, "host", json_object_get(reply.body, "host"));
         log->request = TAKE(request.body);
         return ask_host(log, 0, 0, NULL, err) < 0 ? -1 : 0;
     }
     /* A file of the job's choosing is opened here, with the caller's own rights. Until it exists,
      * the daemon's has only what went wrong on the way. */
-    AUTO_FREE char *path = json_get_bytes(reply.body, "path");
+    const char *path = log->path;
     if (path && !log->waiting && (log->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0 &&
         errno != ENOENT)
         return error_errno(err, errno, "%s", path);
@@ -56,6 +62,8 @@ void job_log_close(struct job_log *log)
 {
     fd_close(&log->fd);
     json_decref(log->request);
+    free(log->path);
+    strings_clear(&log->earlier_hosts);
     *log = (struct job_log)NO_JOB_LOG;
 }
 

@@ -1,6 +1,8 @@
 /* job_log.h - reading a background job's output, on this host or on another of its cluster. */
 #pragma once
 #include "api/session.h"
+#include "base/strings.h"
+#include "inventory/node.h"
 
 /* The most that crosses a cluster's database at once. */
 #define JOB_LOG_CHUNK_BYTES (256 << 10)
@@ -8,8 +10,11 @@
 struct job_log {
     bool found; /* the job has made it */
     bool ended, waiting;
-    int fd;          /* -1 unless it is on this host */
-    json_t *request; /* NULL unless it is on another */
+    char host[HOST_NAME_SIZE]; /* or "" if the job has never started */
+    char *path; /* of the file that the job was told to write in its place, or NULL */
+    struct strings earlier_hosts; /* that have the logs of its other attempts */
+    int fd;                       /* -1 unless it is on this host */
+    json_t *request;              /* NULL unless it is on another */
     struct session *session;
 };
 

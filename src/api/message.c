@@ -187,6 +187,12 @@ int message_receive(int socket, struct message *message, struct error *err)
     return received == 0 ? error_set(err, ERROR_BUSY, "no answer came") : MIN(received, 0);
 }
 
+bool request_makes_job(const json_t *body)
+{
+    const char *op = json_get_string(body, "op", "");
+    return string_equal(op, "submit") || string_equal(op, "run") || string_equal(op, "retry");
+}
+
 json_t *error_to_json(const struct error *err)
 {
     const char *kind = kind_names[err->kind] ? kind_names[err->kind] : kind_names[ERROR_SYSTEM];

@@ -9,7 +9,10 @@
 
 /* Keys and operations may be added within a version. A daemon serves every version up to its own,
  * since a supervisor can be weeks older than it. */
-#define API_VERSION 1
+#define API_VERSION 2
+/* A request has the lowest version that will do, since a daemon ignores keys that it does not know.
+ * This one brought retries, preemption, grids, selectors and the like. */
+#define API_VERSION_STEERING 2
 
 #define MESSAGE_MAX_BYTES (16U << 20)
 #define MESSAGE_MAX_FDS 80
@@ -52,6 +55,9 @@ MUST_USE int frame_receive(struct frame *frame, int socket, struct message *mess
 /* For a blocking socket. */
 MUST_USE int message_send(int socket, struct message *message, struct error *err);
 MUST_USE int message_receive(int socket, struct message *message, struct error *err);
+
+/* Whether the request, if it was performed, has made a new job. */
+bool request_makes_job(const json_t *body);
 
 /* A failure as a reply's body, and back. The second returns 0 if `body` is no failure. */
 json_t *error_to_json(const struct error *err);

@@ -75,7 +75,7 @@ static int await_reply(struct session *session, const json_t *request, struct er
             continue;
         }
         fd_close(&session->socket);
-        if (json_object_get(request, "nonce"))
+        if (request_makes_job(request))
             error_wrap(err, "the job may yet be accepted, and 'gpulot jobs' will tell");
         return -1;
     }

@@ -28,3 +28,12 @@ char *account_shell(uid_t uid)
     const struct passwd *account = getpwuid(uid);
     return account && *account->pw_shell ? xstrdup(account->pw_shell) : NULL;
 }
+
+int64_t account_uid(const char *label)
+{
+    int64_t uid = UNKNOWN;
+    if (integer_parse(label, 0, UINT32_MAX, &uid, NULL) == 0)
+        return uid;
+    const struct passwd *account = getpwnam(label);
+    return account ? (int64_t)account->pw_uid : UNKNOWN;
+}

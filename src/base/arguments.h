@@ -27,7 +27,7 @@ enum flag_style {
 };
 
 struct syntax {
-    const struct flag_rule *options[2]; /* tables that end with a NULL name; or NULL */
+    const struct flag_rule *options[4]; /* tables that end with a NULL name; or NULL */
     /* Gives each flag of a job's request in turn, then NULL. These are collected separately. */
     const struct flag_rule *(*request_flags)(size_t index);
     enum flag_style style;

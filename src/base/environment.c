@@ -1,5 +1,6 @@
 #include "base/environment.h"
 
+#include <ctype.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -69,4 +70,12 @@ char **environment_vector(const struct text *block)
         *ARRAY_PUSH(vector, count) = entry;
     *ARRAY_PUSH(vector, count) = NULL;
     return vector;
+}
+
+bool environment_has_shell_name(const char *entry)
+{
+    size_t length = 0;
+    while (entry[length] == '_' || (length ? isalnum : isalpha)((unsigned char)entry[length]))
+        length++;
+    return length && entry[length] == '=';
 }

@@ -5,6 +5,9 @@
 
 /* Adds this process's environment. */
 void environment_capture(struct text *block);
+/* Whether the name in "NAME=VALUE" is one that a shell can hold. Some shells drop the others, such
+ * as those of bash's exported functions. */
+bool environment_has_shell_name(const char *entry);
 
 /* The value of a variable, borrowed from the block, or NULL. */
 const char *environment_get(const struct text *block, const char *name);

@@ -77,16 +77,35 @@ bool process_stopped(struct process process)
            process_equal(status.process, process);
 }
 
-void process_signal(struct process process, int signal)
+static bool send_signal(struct process process, int signal, siginfo_t *info)
 {
     /* Open the pidfd before the check, so that reuse of the pid after the check is harmless. */
     AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, process.pid, 0);
     if (!process_alive(process))
-        return;
+        return false;
     if (pidfd >= 0)
-        syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
-    else
-        kill(process.pid, signal); /* before Linux 5.3, or in a sandbox without pidfds */
+        return syscall(SYS_pidfd_send_signal, pidfd, signal, info, 0) == 0;
+    /* Before Linux 5.3, or in a sandbox without pidfds. */
+    return (info ? sigqueue(process.pid, signal, info->si_value) : kill(process.pid, signal)) == 0;
+}
+
+void process_signal(struct process process, int signal)
+{
+    send_signal(process, signal, NULL);
+}
+
+bool process_queue_signal(struct process process, int signal, int value)
+{
+    siginfo_t info = {.si_signo = signal, .si_code = SI_QUEUE};
+    info.si_int = value;
+    return send_signal(process, signal, &info);
+}
+
+bool process_catches(pid_t pid, int signal)
+{
+    AUTO_FREE char *status = file_read_value(proc_path(pid, "status").text);
+    const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
+    return line && (strtoull(line + strlen("\nSigCgt:"), NULL, 16) >> (signal - 1) & 1);
 }
 
 int64_t process_owner(pid_t pid)

@@ -35,6 +35,10 @@ bool process_stopped(struct process process);
 
 /* Does nothing if the pid now belongs to another process. */
 void process_signal(struct process process, int signal);
+/* The same, with a value that the process finds in si_int. Returns whether it was sent. */
+bool process_queue_signal(struct process process, int signal, int value);
+/* Whether the process has a handler for the signal. */
+bool process_catches(pid_t pid, int signal);
 
 /* The process's real uid, or -1. */
 int64_t process_owner(pid_t pid);

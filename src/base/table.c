@@ -56,7 +56,7 @@ static void narrow(const struct table *table, struct column *columns, size_t wid
         struct column *widest = &columns[last];
         for (size_t i = 0; !table->whole && i < last; i++)
             widest = columns[i].width >= widest->width ? &columns[i] : widest;
-        if (widest->width <= MAX(least, CUT_LEAST))
+        if (widest->width <= MAX(least, table->cut_least ? table->cut_least : CUT_LEAST))
             return;
         widest->width--;
     }
@@ -130,13 +130,29 @@ void table_render(const struct table *table, size_t width, bool bold_heading, st
     }
 }
 
+struct screen_size terminal_size(void)
+{
+    struct winsize size = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    return (struct screen_size){size.ws_col ? size.ws_col : SIZE_MAX,
+                                size.ws_row ? size.ws_row : SIZE_MAX};
+}
+
+size_t table_count_lines(const struct table *table)
+{
+    AUTO_TEXT struct text lines = {0};
+    table_render(table, terminal_size().columns, false, &lines);
+    size_t count = 0;
+    for (size_t i = 0; i < lines.length; i++)
+        count += lines.data[i] == '\n';
+    return count;
+}
+
 static void print_rows(const struct table *table)
 {
-    struct winsize terminal = {0};
-    bool sized = ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col;
     AUTO_TEXT struct text lines = {0};
-    table_render(table, sized ? terminal.ws_col : SIZE_MAX,
-                 terminal_takes_style() && !table->printed_widths, &lines);
+    table_render(table, terminal_size().columns, terminal_takes_style() && !table->printed_widths,
+                 &lines);
     fputs(text_get(&lines), stdout);
 }
 

@@ -9,7 +9,8 @@
 /* Zero, with `columns` set, is an empty table. */
 struct table {
     size_t columns;
-    bool whole; /* nothing is cut: the last column runs on over as many lines as it needs */
+    bool whole;       /* nothing is cut: the last column runs on over as many lines as it needs */
+    size_t cut_least; /* how narrow a column may be cut before any is folded; or 0 for the usual */
     struct strings cells;
     size_t *printed_widths; /* of the rows that table_print_part has printed, or NULL */
 };
@@ -28,5 +29,14 @@ void table_print(struct table *table);
  * unless they are wider. End with table_print. */
 void table_print_part(struct table *table);
 
+/* How many lines table_print would print. */
+size_t table_count_lines(const struct table *table);
+
+/* Of standard output. Each is SIZE_MAX unless that is a terminal of known size. */
+struct screen_size {
+    size_t columns, rows;
+};
+
+struct screen_size terminal_size(void);
 /* Whether standard output is a terminal that may be styled: not a dumb one, and no NO_COLOR. */
 bool terminal_takes_style(void);

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/output.h"
+#include "cli/select.h"
 #include "cli/verbs.h"
 #include "launch/tree.h"
 
@@ -41,43 +42,36 @@ static int wait_for(struct session *session, const struct arguments *arguments, 
     return count > 0;
 }
 
-/* If one job is refused, the rest are still tried. */
-static int for_each_id(struct session *session, const struct arguments *arguments, const char *op,
-                       struct error *err)
+static int act(struct session *session, const struct arguments *arguments, const char *op,
+               struct error *err)
 {
-    int status = 0;
-    for (char **id = arguments->operands; *id; id++) {
-        AUTO_JSON json_t *reply =
-            session_ask(session, json_pack("{ss so}", "op", op, "id", json_from_bytes(*id)), err);
-        if (!reply && session->socket < 0)
-            return -1;
-        if (!reply) {
-            log_notice("%s", err->text);
-            status = 1;
-        }
+    bool all = option_given(arguments, "all");
+    AUTO_JSON json_t *body = json_pack("{ss sb}", "op", op, "all", all);
+    if (selectors_add(body, arguments, err) < 0)
+        return VERB_MISUSED;
+    if (all ? arguments->operand_count > 0
+            : !arguments->operand_count && !selectors_given(arguments)) {
+        error_set(err, ERROR_INVALID,
+                  string_equal(op, "cancel") ? "name some jobs, or give --all"
+                                             : "a job id is missing");
+        return VERB_MISUSED;
     }
-    return status;
+    return ask_for_each_id(session, TAKE(body), arguments->operands, err);
 }
 
 static int cancel(struct session *session, const struct arguments *arguments, struct error *err)
 {
-    if (check_ids_or_all(arguments, err) < 0)
-        return VERB_MISUSED;
-    if (arguments->operand_count)
-        return for_each_id(session, arguments, "cancel", err);
-    AUTO_JSON json_t *reply =
-        session_ask(session, json_pack("{ss sb}", "op", "cancel", "all", 1), err);
-    return reply ? 0 : -1;
+    return act(session, arguments, "cancel", err);
 }
 
 static int hold(struct session *session, const struct arguments *arguments, struct error *err)
 {
-    return for_each_id(session, arguments, "hold", err);
+    return act(session, arguments, "hold", err);
 }
 
 static int release(struct session *session, const struct arguments *arguments, struct error *err)
 {
-    return for_each_id(session, arguments, "release", err);
+    return act(session, arguments, "release", err);
 }
 
 static const struct flag_rule all_option[] = {
@@ -99,28 +93,32 @@ const struct verb verb_wait = {
 
 const struct verb verb_cancel = {
     .name = "cancel",
-    .synopsis = "ID... | --all",
+    .synopsis = "ID... | --all | SELECTOR...",
     .summary = "end jobs: TERM, and KILL after a grace period",
+    .details = SELECTOR_DETAILS,
     .examples = "  gpulot cancel 12 14.3\n"
+                "  gpulot cancel --name 'sweep-*' --state queued\n"
                 "  gpulot cancel --all\n",
-    .syntax = {{all_option}, .max_operands = SIZE_MAX},
+    .syntax = {{all_option, selector_options}, .max_operands = SIZE_MAX},
     .perform = cancel,
 };
 
 const struct verb verb_hold = {
     .name = "hold",
-    .synopsis = "ID...",
+    .synopsis = "ID... | SELECTOR...",
+    .details = SELECTOR_DETAILS,
     .summary = "keep waiting jobs from starting",
     .examples = "  gpulot hold 12 13\n",
-    .syntax = {.min_operands = 1, SIZE_MAX, "a job id"},
+    .syntax = {{selector_options}, .max_operands = SIZE_MAX},
     .perform = hold,
 };
 
 const struct verb verb_release = {
     .name = "release",
-    .synopsis = "ID...",
+    .synopsis = "ID... | SELECTOR...",
+    .details = SELECTOR_DETAILS,
     .summary = "let held jobs start",
     .examples = "  gpulot release 12 13\n",
-    .syntax = {.min_operands = 1, SIZE_MAX, "a job id"},
+    .syntax = {{selector_options}, .max_operands = SIZE_MAX},
     .perform = release,
 };

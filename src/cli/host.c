@@ -1,4 +1,7 @@
 /* status, gpus and labels. */
+#include <unistd.h>
+
+#include "api/job_text.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -6,6 +9,12 @@
 #include "cli/jobs.h"
 #include "cli/verbs.h"
 #include "inventory/labels.h"
+#include "job/state.h"
+
+/* The title, two blank lines, the jobs' heading, the count of the rest, and the shell's prompt. */
+#define OTHER_LINES 6U
+#define ROWS_LEAST 4
+#define ROWS_MOST 40
 
 /* Reports any problem with the driver. A host with no driver is not an error. */
 static int driver_status(const json_t *host)
@@ -99,6 +108,42 @@ static int gpus(struct session *session, const struct arguments *arguments, stru
     return driver_status(host);
 }
 
+static void add_holder(struct text *use, const json_t *job)
+{
+    text_separate(use, "; ");
+    text_addf(use, "job %s", cell_of(job, "id").text);
+    if (json_is_integer(json_object_get(job, "share_mib")))
+        text_addf(use, " (%s MiB)", cell_of(job, "share_mib").text);
+    text_addf(use, " of %s%s%s", cell_of(job, "user").text, *time_left_label(job).text ? ", " : "",
+              time_left_label(job).text);
+}
+
+/* On a terminal, a card with many shares must not push the others out of view. */
+static void add_holders(struct text *use, const json_t *gpu, const json_t *unit)
+{
+    AUTO_TEXT struct text each = {0};
+    AUTO_STRINGS struct strings users = {0};
+    size_t count = 0;
+    const json_t *holders = json_object_get(gpu, "jobs");
+    for (size_t i = 0; i < json_array_size(holders); i++) {
+        const json_t *job = json_array_get(holders, i);
+        if (!json_equal(json_object_get(job, "uuid"), json_object_get(unit, "uuid")))
+            continue;
+        add_holder(&each, job);
+        count++;
+        if (!strings_contain(&users, cell_of(job, "user").text))
+            strings_add(&users, cell_of(job, "user").text);
+    }
+    AUTO_FREE char *names =
+        users.count > 2 ? xasprintf("%zu users", users.count) : strings_join(&users, " and ");
+    if (count)
+        text_separate(use, ", ");
+    if (count > 1 && isatty(STDOUT_FILENO))
+        text_addf(use, "%zu jobs of %s", count, names);
+    else
+        text_add(use, text_get(&each));
+}
+
 /* Adds the cell that says who uses `unit`, which is `gpu` or one of its slices. */
 static void add_use(struct table *table, const json_t *gpu, const json_t *unit)
 {
@@ -108,16 +153,7 @@ static void add_use(struct table *table, const json_t *gpu, const json_t *unit)
         !json_equal(json_object_get(unit, "health_reason"), json_object_get(gpu, "health_reason"));
     if (unit == gpu ? !is_healthy(gpu) : has_own_fault)
         add_health(&use, unit);
-    const json_t *holders = json_object_get(gpu, "jobs");
-    for (size_t i = 0; i < json_array_size(holders); i++) {
-        const json_t *job = json_array_get(holders, i);
-        if (!json_equal(json_object_get(job, "uuid"), json_object_get(unit, "uuid")))
-            continue;
-        text_separate(&use, ", ");
-        text_addf(&use, "job %s", cell_of(job, "id").text);
-        if (json_is_integer(json_object_get(job, "share_mib")))
-            text_addf(&use, " (%s MiB)", cell_of(job, "share_mib").text);
-    }
+    add_holders(&use, gpu, unit);
     if (json_get_string(gpu, "claim", NULL))
         text_addf(&use, "%s%s", use.length ? "; " : "", cell_of(gpu, "claim").text);
     else if (json_get_string(unit, "outsiders", NULL))
@@ -125,13 +161,16 @@ static void add_use(struct table *table, const json_t *gpu, const json_t *unit)
                   cell_of(unit, "outsiders").text);
     bool is_split = string_equal(json_get_string(unit, "mig_mode", ""), "enabled");
     const char *mode = json_get_string(unit, "compute_mode", "default");
+    if (json_get_string(unit, "reserved_for", NULL) && !use.length)
+        text_addf(&use, "reserved for job %s", cell_of(unit, "reserved_for").text);
     text_add(&use, use.length ? "" : is_split ? "split by MIG" : "free");
     if (!string_equal(mode, "default"))
         text_addf(&use, " (mode %s)", mode);
     table_add(table, "%s", text_get(&use));
 }
 
-static void print_use(const json_t *gpus)
+/* Returns the number of lines. */
+static size_t print_use(const json_t *gpus)
 {
     static const char *const heading[] = {"GPU", "NAME", "MEMORY", "USE"};
     struct table table = {.columns = ARRAY_LEN(heading), .whole = true};
@@ -150,7 +189,51 @@ static void print_use(const json_t *gpus)
             add_use(&table, gpu, slice);
         }
     }
+    size_t lines = table_count_lines(&table);
     table_print(&table);
+    return lines;
+}
+
+/* Adds to `shown` as many rows as there is room for. The cards say who runs, so waiting jobs get at
+ * least half. Returns how many jobs, of those that have not ended, the rows stand for. */
+static int64_t choose_rows(const json_t *rows, size_t room, json_t *shown)
+{
+    size_t count = json_array_size(rows), active = 0;
+    while (active < count && job_state_active(job_state_from_name(
+                                 json_get_string(json_array_get(rows, active), "state", ""))))
+        active++;
+    size_t most_active = room - MIN(count - active, room - room / 2);
+    int64_t jobs = 0;
+    for (size_t i = 0; i < count && json_array_size(shown) < room; i++) {
+        if (i < active && i >= most_active)
+            continue;
+        json_t *row = json_array_get(rows, i), *members = json_object_get(row, "members");
+        json_array_append(shown, row);
+        jobs += !members;
+        for (enum job_state state = 0; !job_state_ended(state); state++)
+            jobs += json_get_integer(members, job_state_name(state), 0);
+    }
+    return jobs;
+}
+
+/* A line for each card that is in use and also kept for a waiting job would say it over and over.
+ */
+static size_t print_reservation(const json_t *gpus)
+{
+    AUTO_TEXT struct text indexes = {0};
+    const json_t *last = NULL;
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i);
+        if (!json_get_string(gpu, "reserved_for", NULL) ||
+            !json_array_size(json_object_get(gpu, "jobs")))
+            continue;
+        text_separate(&indexes, ",");
+        text_add(&indexes, cell_of(last = gpu, "index").text);
+    }
+    if (last)
+        print_line("Reserved next for job %s: GPU %s", cell_of(last, "reserved_for").text,
+                   indexes.data);
+    return last != NULL;
 }
 
 static void print_status(const json_t *host, bool with_users)
@@ -172,25 +255,35 @@ static void print_status(const json_t *host, bool with_users)
     if (silent)
         print_line("%lld of its hosts %s silent; 'gpulot nodes' lists them.", (long long)silent,
                    silent == 1 ? "is" : "are");
+    size_t lines = OTHER_LINES + (silent > 0) + json_get_bool(host, "simulated");
     if (count) {
         print_line("%s", "");
-        print_use(cards);
+        lines += print_use(cards);
+        lines += print_reservation(cards);
     }
     const json_t *drift = json_object_get(host, "drift");
     for (size_t i = 0; i < json_array_size(drift); i++)
         print_line("Drift: %s", cell_of(json_array_get(drift, i), "message").text);
-    if (json_array_size(jobs)) {
+    lines += json_array_size(drift);
+    size_t rows = terminal_size().rows;
+    AUTO_JSON json_t *shown = json_array();
+    int64_t unlisted =
+        running + waiting -
+        choose_rows(jobs, rows > lines + ROWS_LEAST ? rows - lines : ROWS_LEAST, shown);
+    if (json_array_size(shown)) {
         print_line("%s", "");
-        jobs_print(jobs, with_users);
+        jobs_print(shown, with_users);
     }
-    int64_t unlisted = running + waiting - (int64_t)json_array_size(jobs);
     if (unlisted > 0)
         print_line("and %lld more; 'gpulot jobs' lists them all", (long long)unlisted);
 }
 
 static int status(struct session *session, const struct arguments *arguments, struct error *err)
 {
-    AUTO_JSON json_t *host = session_ask(session, json_pack("{ss}", "op", "status"), err);
+    bool for_terminal = isatty(STDOUT_FILENO) && !option_given(arguments, "json");
+    size_t rows = for_terminal ? MIN(terminal_size().rows, ROWS_MOST) : 0;
+    AUTO_JSON json_t *host =
+        session_ask(session, json_pack("{ss sI}", "op", "status", "rows", (json_int_t)rows), err);
     if (!host)
         return -1;
     if (option_given(arguments, "json"))

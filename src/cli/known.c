@@ -15,6 +15,8 @@ static const struct taker {
     {"cancel", NULL, true},    {"hold", "queued", true},
     {"release", "held", true}, {"retry", "done failed cancelled timeout lost", false},
     {"wait", NULL, true},      {"why", NULL, true},
+    {"update", NULL, true},    {"signal", "running", true},
+    {"exec", "running", true},
 };
 
 static bool join_running_daemon(struct session *session)

@@ -13,9 +13,11 @@
 #include "launch/command.h"
 
 static const struct verb *const verbs[] = {
-    &verb_status, &verb_run,    &verb_submit, &verb_shell,  &verb_jobs,    &verb_show,   &verb_why,
-    &verb_logs,   &verb_wait,   &verb_cancel, &verb_hold,   &verb_release, &verb_retry,  &verb_gpus,
-    &verb_nodes,  &verb_labels, &verb_drain,  &verb_resume, &verb_usage,   &verb_daemon,
+    &verb_status, &verb_run,     &verb_submit, &verb_shell,   &verb_jobs,
+    &verb_show,   &verb_why,     &verb_logs,   &verb_wait,    &verb_cancel,
+    &verb_hold,   &verb_release, &verb_update, &verb_requeue, &verb_retry,
+    &verb_signal, &verb_exec,    &verb_events, &verb_gpus,    &verb_nodes,
+    &verb_labels, &verb_drain,   &verb_resume, &verb_usage,   &verb_daemon,
 };
 
 /* Verbs that need more than this program links. `gpulot NAME` executes gpulot-NAME. */
@@ -54,8 +56,9 @@ static int refuse_verb(const char *name)
 {
     /* Other tools' names for our verbs. */
     static const char *const synonyms[][2] = {
-        {"kill", "cancel"}, {"rm", "cancel"},  {"list", "jobs"}, {"ls", "jobs"},
-        {"ps", "jobs"},     {"queue", "jobs"}, {"exec", "run"},  {"info", "show"}};
+        {"kill", "cancel"}, {"rm", "cancel"},    {"list", "jobs"},
+        {"ls", "jobs"},     {"ps", "jobs"},      {"queue", "jobs"},
+        {"attach", "exec"}, {"alter", "update"}, {"info", "show"}};
     struct spelling spelling = {.typed = name};
     for (size_t i = 0; i < ARRAY_LEN(synonyms); i++) {
         if (string_equal(synonyms[i][0], name))

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/output.h"
 #include "cli/job_options.h"
+#include "cli/preflight.h"
 #include "cli/verbs.h"
 #include "job/id.h"
 #include "job/state.h"
@@ -92,6 +93,8 @@ static void explain_stop(const struct instance *instance, const char *id)
         log_notice("job %s was ended by a %s", id, cell_of(job, "reason").text);
     else if (json_get_bool(job, "stopped_for_overrun"))
         log_notice("job %s was ended: %s", id, cell_of(job, "reason").text);
+    else if (json_get_string(job, "preempted_by", NULL))
+        log_notice("job %s was %s", id, cell_of(job, "reason").text);
     else
         log_notice("job %s was cancelled", id);
 }
@@ -146,7 +149,7 @@ static int run_launch(struct session *session, struct message *reply, char **arg
         return await_other_hosts(session, id, status_file_exit_code(&file), err);
     if (file.cause == END_TIME_LIMIT) {
         log_notice("job %s reached its time limit of %s", id,
-                   duration_label(launch.time_limit_s).text);
+                   duration_label(file.time_limit_s).text);
         return EXIT_TIME_LIMIT;
     }
     if (file.cause == END_STOPPED)
@@ -186,6 +189,9 @@ static int run_command(struct session *session, const struct arguments *argument
         return VERB_MISUSED;
     if (describe_caller(session, arguments, &request, err) < 0)
         return -1;
+    json_object_set_new(request.body, "steerable", json_true());
+    if (argv[0])
+        preflight_directives(argv);
     if (await_launch(session, &request, &reply, err) < 0) {
         if (err->kind != ERROR_BUSY || !option_given(arguments, "no-wait"))
             return -1;
@@ -219,7 +225,7 @@ const struct verb verb_run = {
                "there is no room and --no-wait was given.\n",
     .examples = "  gpulot run --gpus 2 -- python train.py\n"
                 "  gpulot run --share 10G --time 2h -- python serve.py\n",
-    .syntax = {{job_options},
+    .syntax = {{job_options, new_job_options},
                .request_flags = request_flag_at,
                .command = true,
                .max_operands = SIZE_MAX},
@@ -232,7 +238,7 @@ const struct verb verb_shell = {
     .synopsis = "[REQUEST]",
     .summary = "hold cards while you work in a shell",
     .examples = "  gpulot shell --vram 24G --time 4h\n",
-    .syntax = {{job_options}, .request_flags = request_flag_at},
+    .syntax = {{job_options, new_job_options}, .request_flags = request_flag_at},
     .perform = shell,
     .runs_command = true,
 };

@@ -25,7 +25,7 @@ static const struct grouping groupings[] = {
 struct total {
     json_t *first; /* the first holding, which names the row */
     struct label last_job;
-    int64_t jobs;
+    int64_t jobs, attempts, last_attempt;
     double held_gpu_s, measured_gpu_s, busy_gpu_s;
     int64_t peak_mib, asked_mib; /* of the holding with the highest peak */
 };
@@ -61,7 +61,10 @@ static void totals_add(struct totals *totals, json_t *holding)
     }
     /* A job's holdings are adjacent in the reply. */
     const char *id = json_get_string(holding, "id", "");
+    int64_t attempt = json_get_integer(holding, "attempt", 1);
     total->jobs += !string_equal(total->last_job.text, id);
+    total->attempts += !string_equal(total->last_job.text, id) || attempt != total->last_attempt;
+    total->last_attempt = attempt;
     STRING_COPY(total->last_job.text, id);
     total->held_gpu_s += seconds_of(holding, "held_gpu_s");
     total->measured_gpu_s += seconds_of(holding, "measured_gpu_s");
@@ -111,11 +114,12 @@ static json_t *total_to_json(const struct grouping *grouping, const struct total
         measured ? (int64_t)(100 * total->busy_gpu_s / total->measured_gpu_s + 0.5) : UNKNOWN;
     json_object_update_new(
         row,
-        json_pack("{sI sf sf so so so so}", "jobs", (json_int_t)total->jobs, "held_gpu_hours",
+        json_pack("{sI sf sf so so so so sI}", "jobs", (json_int_t)total->jobs, "held_gpu_hours",
                   total->held_gpu_s / HOUR_S, "measured_gpu_hours", total->measured_gpu_s / HOUR_S,
                   "busy_gpu_hours", measured ? json_real(total->busy_gpu_s / HOUR_S) : json_null(),
                   "busy_percent", json_known(percent), "peak_memory_mib",
-                  json_known(total->peak_mib), "asked_memory_mib", json_known(total->asked_mib)));
+                  json_known(total->peak_mib), "asked_memory_mib", json_known(total->asked_mib),
+                  "attempts", (json_int_t)total->attempts));
     return row;
 }
 
@@ -138,6 +142,9 @@ static void print_csv_line(json_t *row, bool heading)
     const char *key, *separator = "";
     json_t *value;
     json_object_foreach (row, key, value) {
+        /* Programs count on the number of columns. */
+        if (string_equal(key, "attempts"))
+            continue;
         AUTO_FREE char *bytes = json_to_bytes(value);
         text_add(&line, separator);
         separator = ",";
@@ -173,15 +180,22 @@ static void print_table(const struct grouping *grouping, const json_t *rows)
     static const char *const figures[][3] = {
         {"HELD", "held_gpu_hours", " h"},      {"BUSY", "busy_gpu_hours", " h"},
         {"LOAD", "busy_percent", "%"},         {"PEAK", "peak_memory_mib", " MiB"},
-        {"ASKED", "asked_memory_mib", " MiB"},
+        {"ASKED", "asked_memory_mib", " MiB"}, {"ATTEMPTS", "attempts", ""},
     };
+    bool any_repeated = false;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        any_repeated =
+            any_repeated || json_get_integer(row, "attempts", 0) > json_get_integer(row, "jobs", 0);
+    }
+    size_t figure_count = ARRAY_LEN(figures) - !any_repeated;
     bool by_job = grouping->keys[1] != NULL;
-    struct table table = {.columns = ARRAY_LEN(figures) + (by_job ? 3 : 2)};
+    struct table table = {.columns = figure_count + (by_job ? 3 : 2)};
     table_add(&table, "%s", by_job ? "ID" : grouping == groupings ? "USER" : "MODEL");
     if (by_job)
         table_add(&table, "NAME");
     table_add(&table, "%s", by_job ? "USER" : "JOBS");
-    for (size_t i = 0; i < ARRAY_LEN(figures); i++)
+    for (size_t i = 0; i < figure_count; i++)
         table_add(&table, "%s", figures[i][0]);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
@@ -189,7 +203,7 @@ static void print_table(const struct grouping *grouping, const json_t *rows)
         if (by_job)
             table_add(&table, "%s", cell_of(row, "name").text);
         table_add(&table, "%s", cell_of(row, by_job ? "user" : "jobs").text);
-        for (size_t j = 0; j < ARRAY_LEN(figures); j++)
+        for (size_t j = 0; j < figure_count; j++)
             add_figure(&table, row, figures[j][1], figures[j][2]);
     }
     table_print(&table);

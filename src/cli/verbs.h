@@ -21,10 +21,15 @@ struct verb {
 extern const struct verb verb_status, verb_gpus, verb_labels;             /* host.c */
 extern const struct verb verb_nodes;                                      /* nodes.c */
 extern const struct verb verb_run, verb_shell;                            /* run.c */
-extern const struct verb verb_submit, verb_retry;                         /* submit.c */
-extern const struct verb verb_jobs, verb_show, verb_why;                  /* jobs.c */
+extern const struct verb verb_submit;                                     /* submit.c */
+extern const struct verb verb_retry;                                      /* retry.c */
+extern const struct verb verb_jobs;                                       /* jobs.c */
+extern const struct verb verb_show, verb_why;                             /* show.c */
 extern const struct verb verb_logs;                                       /* logs.c */
 extern const struct verb verb_wait, verb_cancel, verb_hold, verb_release; /* control.c */
+extern const struct verb verb_update, verb_requeue, verb_signal;          /* steer.c */
+extern const struct verb verb_exec;                                       /* exec.c */
+extern const struct verb verb_events;                                     /* events.c */
 extern const struct verb verb_usage;                                      /* usage.c */
 extern const struct verb verb_drain, verb_resume;                         /* drain.c */
 extern const struct verb verb_daemon;                                     /* daemon.c */

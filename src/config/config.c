@@ -39,6 +39,16 @@ static int read_sysfs_root(const json_t *node, void *target, struct error *err)
     return 0;
 }
 
+static int read_size(const json_t *node, void *target, struct error *err)
+{
+    const char *text = setting_scalar(node, err);
+    struct size size;
+    if (!text || size_parse(text, &size, err) < 0)
+        return -1;
+    *(int64_t *)target = size.mib;
+    return 0;
+}
+
 static int read_ignored_xids(const json_t *node, void *target, struct error *err)
 {
     struct config *config = target;
@@ -58,6 +68,7 @@ static const struct setting limit_settings[] = {
     {"time", offsetof(struct user_limits, time_s), .read = setting_period},
     {"jobs", offsetof(struct user_limits, jobs), .read = setting_count},
     {"priority", offsetof(struct user_limits, priority), .read = setting_count},
+    {"grace", offsetof(struct user_limits, grace_s), .read = setting_period},
     {0},
 };
 
@@ -70,7 +81,7 @@ static int read_user_rules(const json_t *node, void *target, struct error *err)
     const char *user;
     json_object_foreach (users, user, limits) {
         struct user_rule *rule = ARRAY_PUSH(config->user_rules, config->user_rule_count);
-        *rule = (struct user_rule){xstrdup(user), {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN}};
+        *rule = (struct user_rule){xstrdup(user), {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN}};
         if (settings_read(limits, limit_settings, &rule->limits, err) < 0)
             return -1;
     }
@@ -119,6 +130,7 @@ static const struct setting foreign_settings[] = {
 static const struct setting history_settings[] = {
     {"keep", AT(history_keep_s), .read = setting_period},
     {"max_jobs", AT(history_max_jobs), .read = setting_count},
+    {"max_log", AT(history_max_log_mib), .read = read_size},
     {0},
 };
 
@@ -159,6 +171,7 @@ struct config *config_parse(const char *text, struct error *err)
         .fair_share_half_life_s = 7 * DAY_S,
         .history_keep_s = 90 * DAY_S,
         .history_max_jobs = INT32_MAX,
+        .history_max_log_mib = 1024,
         .max_processes = UNKNOWN,
         .foreign_ignore_mib = UNKNOWN,
         .require_fabric = true,
@@ -166,7 +179,11 @@ struct config *config_parse(const char *text, struct error *err)
         .monitoring = monitoring_defaults(),
         .shares = SHARES_CONFIG_DEFAULTS,
         .pbs = PBS_CONFIG_DEFAULTS,
-        .limits = {.gpus = UNKNOWN, .time_s = UNKNOWN, .jobs = 1000000, .priority = UNKNOWN},
+        .limits = {.gpus = UNKNOWN,
+                   .time_s = UNKNOWN,
+                   .jobs = 1000000,
+                   .priority = UNKNOWN,
+                   .grace_s = UNKNOWN},
     };
     AUTO_JSON json_t *root = yaml_parse(text, err);
     if (root && settings_read(root, settings, config, err) == 0 &&
@@ -230,7 +247,8 @@ struct user_limits config_limits(const struct config *config, const char *name, 
             limits = (struct user_limits){override(limits.gpus, rule->limits.gpus),
                                           override(limits.time_s, rule->limits.time_s),
                                           override(limits.jobs, rule->limits.jobs),
-                                          override(limits.priority, rule->limits.priority)};
+                                          override(limits.priority, rule->limits.priority),
+                                          override(limits.grace_s, rule->limits.grace_s)};
     }
     return limits;
 }

@@ -15,6 +15,7 @@ struct user_limits {
     int64_t time_s; /* of one job */
     int64_t jobs;   /* not yet ended */
     int64_t priority;
+    int64_t grace_s; /* beyond `kill_grace` */
 };
 
 struct user_rule {
@@ -24,7 +25,7 @@ struct user_rule {
 
 struct config {
     int64_t kill_grace_s, idle_exit_s, probe_deadline_s, fair_share_half_life_s;
-    int64_t history_keep_s, history_max_jobs;
+    int64_t history_keep_s, history_max_jobs, history_max_log_mib;
     int64_t max_processes;      /* of one job, or UNKNOWN for the default */
     int64_t foreign_ignore_mib; /* or UNKNOWN for what suits the card */
     bool mask_by_uuid, confine_logins, require_fabric;

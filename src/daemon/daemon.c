@@ -3,9 +3,11 @@
 #include "base/clock.h"
 #include "daemon/dispatch.h"
 #include "hook/hook.h"
+#include "manager/events.h"
 #include "manager/fairshare.h"
 #include "manager/restore.h"
 #include "metrics/exporter.h"
+#include "node/health.h"
 #include "node/modes.h"
 #include "node/monitor.h"
 #include "node/sampler.h"
@@ -25,7 +27,8 @@ void daemon_poll_settings(struct daemon *d)
 static bool is_idle(const struct daemon *d)
 {
     return !d->node->manager->submissions.count && TAILQ_EMPTY(&d->node->jobs) &&
-           !exporter_url(d->exporter) && !hook_has_work(d->hook) && !d->agent->cluster_id;
+           !d->node->notice_count && !exporter_url(d->exporter) && !hook_has_work(d->hook) &&
+           !d->agent->cluster_id;
 }
 
 void daemon_tick(void *daemon)
@@ -80,6 +83,11 @@ int daemon_step(struct daemon *d, struct error *err)
     agent_flush(d->agent);
     scan_begin(n);
     hook_step(d->hook, n->inventory);
+    if (n->inventory && !d->agent->cluster_id) {
+        const char *drain = node_health_node_drain(n);
+        events_note_host(n->manager, n->inventory->name, drain ? "drained" : "up", drain);
+        events_note_cards(n->manager, n->inventory);
+    }
     return 0;
 }
 

@@ -5,15 +5,32 @@
 #include <unistd.h>
 
 #include "api/logind.h"
+#include "base/account.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/output.h"
 #include "base/units.h"
 #include "doctor/checks.h"
 
+/* Returns whether any rule names nobody. */
+static bool report_unknown_users(struct context *context)
+{
+    bool any = false;
+    for (size_t i = 0; i < context->config->user_rule_count; i++) {
+        const char *user = context->config->user_rules[i].user;
+        if (account_uid(user) != UNKNOWN)
+            continue;
+        context_report(context, LEVEL_WARNING, "mend the name, or take the rule out",
+                       "user_limits has '%s', and this host has no such user", user);
+        any = true;
+    }
+    return any;
+}
+
 const char *doctor_config(struct context *context)
 {
     const char *path = context->instance.config_file, *group = context->config->admin_group;
+    bool names_nobody = report_unknown_users(context);
     if (context->config_problem.kind)
         context_report(context, LEVEL_ERROR, "mend the file; until then no new job is accepted",
                        "%s", context->config_problem.text);
@@ -21,7 +38,7 @@ const char *doctor_config(struct context *context)
              !getgrnam(group))
         context_report(context, LEVEL_WARNING, "mend the name, or make the group",
                        "admin_group is '%s', and this host has no such group", group);
-    else
+    else if (!names_nobody)
         context_report(
             context, LEVEL_OK, NULL,
             access(path, F_OK) == 0 ? "%s is valid" : "there is no %s, and none is needed", path);

@@ -1,6 +1,5 @@
 #include "hook/hook.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <event2/event.h>
 #include <signal.h>
@@ -17,6 +16,7 @@
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "manager/events.h"
 #include "rpc/loop.h"
 
 #define HEALTH_NAMESPACE "hook_health"
@@ -24,8 +24,8 @@
 #define WAITING_CHANGES_MOST 1000
 
 struct notice {
-    struct job_id id; /* a job is described only when its turn comes */
-    json_t *change;   /* or NULL */
+    int64_t seq;    /* of a job's stored event, which is read only when its turn comes */
+    json_t *change; /* or NULL */
     STAILQ_ENTRY(notice) link;
 };
 
@@ -117,7 +117,7 @@ static void on_job_event(void *context, enum job_event_kind kind, const struct j
     struct hook *hook = context;
     if (kind == JOB_CHANGED_STATE && job_state_ended(job->state) &&
         hook->manager->config->monitoring.hook.count)
-        add_notice(hook, (struct notice){.id = job->entry.id});
+        add_notice(hook, (struct notice){.seq = hook->manager->emitted_event});
 }
 
 struct hook *hook_new(struct event_base *events, struct manager *manager, const char *host)
@@ -148,76 +148,28 @@ static void notice_health(struct hook *hook, const struct gpu *gpu)
     const char *previous = told ? told : health_name(HEALTH_HEALTHY);
     if (string_equal(previous, health))
         return;
-    json_t *change = json_pack("{ss so so so ss ss so}", "event", "health_change", "uuid",
-                               json_nonempty(gpu->uuid), "index", json_known(gpu->index), "model",
-                               json_nonempty(gpu->name), "health", health, "previous_health",
-                               previous, "reason", json_nonempty(gpu->health_reason));
+    json_t *change = event_of_health(gpu, previous);
     add_notice(hook, (struct notice){.change = change});
     remember_health(hook, key, NULL);
     if (gpu->health != HEALTH_HEALTHY)
         remember_health(hook, *gpu->uuid ? gpu->uuid : index, health);
 }
 
-struct description {
-    struct manager *manager;
-    json_t *event;
-};
-
-static int describe_job(const struct job_row *row, void *context, struct error *err)
-{
-    (void)err;
-    struct description *description = context;
-    const struct job_status *status = &row->status;
-    AUTO_RECORD struct attempt_record record = {0};
-    attempt_record_decode(&record, status->attempt);
-    const struct grant grant = record.grant;
-    AUTO_TEXT struct text uuids = {0};
-    for (size_t i = 0; i < grant.gpu_count; i++) {
-        text_separate(&uuids, ",");
-        text_add(&uuids, grant.gpus[i].uuid);
-    }
-    const struct user *owner = user_get(description->manager, row->submission.owner);
-    description->event = json_pack(
-        "{ss ss so so ss so so so}", "event", "job_end", "id", job_id_label(row->id).text, "name",
-        json_from_bytes(row->submission.name), "user", json_from_bytes(owner->name.text), "state",
-        job_state_name(status->state), "exit_code", json_known(status->exit_code), "reason",
-        json_nonempty(status->reason), "gpus", json_nonempty(uuids.data));
-    if (grant.task_count)
-        json_object_set_new(description->event, "host", json_from_bytes(grant.tasks[0].host));
-    return 0;
-}
-
 static json_t *take_event(struct hook *hook, struct error *err)
 {
     struct notice notice = take_notice(hook);
-    struct description description = {hook->manager, notice.change};
-    struct job_filter filter = job_filter_id(notice.id);
-    if (!notice.change &&
-        store_each(hook->manager->store, &filter, describe_job, &description, err) < 0)
-        return NULL;
-    if (!description.event)
-        error_set(err, ERROR_NOT_FOUND, "job %s is no longer in the history",
-                  job_id_label(notice.id).text);
-    if (!json_object_get(description.event, "host"))
-        json_object_set_new(description.event, "host", json_from_bytes(hook->host));
-    return description.event;
+    json_t *event =
+        notice.change ? notice.change : events_load_for_hook(hook->manager, notice.seq, err);
+    if (event && !json_get_string(event, "host", NULL))
+        json_object_set_new(event, "host", json_from_bytes(hook->host));
+    return event;
 }
 
 /* Users' text reaches the command only as the values of variables, and as JSON. */
 static void make_environment(json_t *event, struct text *environment)
 {
     AUTO_STRINGS struct strings changes = {0};
-    const char *key;
-    json_t *value;
-    json_object_foreach (event, key, value) {
-        AUTO_FREE char *bytes = json_is_integer(value)
-                                    ? xasprintf("%lld", json_integer_value(value))
-                                    : json_to_bytes(value);
-        AUTO_FREE char *name = xasprintf("GPULOT_HOOK_%s", key);
-        for (char *c = name; *c; c++)
-            *c = (char)toupper((unsigned char)*c);
-        strings_addf(&changes, "%s=%s", name, bytes ? bytes : "");
-    }
+    event_add_variables(event, &changes);
     environment_capture(environment);
     environment_change(environment, &changes);
 }

@@ -79,6 +79,10 @@ static void take_record(struct attempt_record *record, const char *host,
             *job_usage_open(&record->usage, i) = there->usage.cards[place++];
     }
     record->share_level = MAX(record->share_level, there->share_level);
+    record->warned = record->warned || there->warned;
+    record->entered = record->entered || there->entered;
+    if (there->pid && string_equal(grant->tasks[0].host, host))
+        record->pid = there->pid;
 }
 
 static bool take_end(struct attempt *attempt, struct attempt_host *host,
@@ -131,7 +135,9 @@ struct job_outcome attempt_judge(const struct attempt *attempt, struct attempt_r
     const struct job_outcome *decided = &attempt->outcome;
     bool given_back = decided->state == JOB_QUEUED;
     struct job_outcome outcome;
-    if (given_back && attempt->stop.cause == STOP_CANCELLED)
+    /* A node that was stopping the job for a requeue does not hear of the cancel that followed. */
+    bool cancelled = attempt->stop.cause == STOP_CANCELLED;
+    if (cancelled && (given_back || (decided->state == JOB_CANCELLED && !attempt->comeback)))
         outcome = job_outcome_of(JOB_CANCELLED, attempt->stop.reason);
     else if (given_back && attempt->restored)
         outcome = job_outcome_of(JOB_LOST, "the store was restored from an earlier copy, so what "
@@ -150,4 +156,14 @@ struct job_outcome attempt_judge(const struct attempt *attempt, struct attempt_r
         outcome.ended_ms = MIN(decided->ended_ms, now_ms);
     outcome.ended_ms = MAX(outcome.ended_ms, attempt->started_ms);
     return outcome;
+}
+
+bool attempt_comes_back(const struct attempt *attempt, const struct job_outcome *outcome)
+{
+    if (!attempt->comeback || attempt->restored)
+        return false;
+    /* Another reason is that of a cancel on a host which could not reach the controller. */
+    if (outcome->state == JOB_CANCELLED)
+        return outcome->reason && string_equal(outcome->reason, attempt->stop.reason);
+    return attempt->comeback == COMEBACK_REQUEUE;
 }

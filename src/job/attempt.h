@@ -27,11 +27,17 @@ struct attempt_host {
     bool ready, ended;
 };
 
+/* Why a job whose attempt is being stopped goes back to the queue. Its hosts know only of a cancel.
+ */
+enum comeback { COMEBACK_NONE, COMEBACK_REQUEUE, COMEBACK_PREEMPTED };
+
 struct attempt {
     struct attempt_record record;
     int64_t started_ms;
     struct stop stop;
-    bool no_wait;  /* the job is cancelled if a host gives it back */
+    enum comeback comeback;
+    struct job_id overtook; /* the job whose reserved cards it has until its limit; or number 0 */
+    bool no_wait;           /* the job is cancelled if a host gives it back */
     bool restored; /* it is from a restored store, and no host has since said that it goes on */
 
     struct attempt_host *hosts; /* in order of rank */
@@ -79,3 +85,5 @@ bool attempt_take_status(struct attempt *attempt, struct attempt_host *host,
 /* What becomes of the job once every host has ended: an end, or JOB_QUEUED. */
 struct job_outcome attempt_judge(const struct attempt *attempt, struct attempt_rules rules,
                                  int64_t now_ms);
+/* Whether the job is queued again after this outcome, as it was stopped to be. */
+bool attempt_comes_back(const struct attempt *attempt, const struct job_outcome *outcome);

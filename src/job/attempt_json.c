@@ -45,6 +45,10 @@ char *attempt_encode(const struct attempt *attempt)
         "signals", signal_log_to_json(&attempt->signals), "rendezvous",
         rendezvous_to_json(&attempt->rendezvous), "cancelled",
         cancelled ? json_from_bytes(attempt->stop.reason) : NULL);
+    if (attempt->comeback)
+        json_object_set_new(progress, "comes_back", json_true());
+    if (attempt->overtook.number)
+        json_object_set_new(progress, "overtook", job_id_to_json(attempt->overtook));
     if (attempt->restored)
         json_object_set_new(progress, "restored", json_true());
     AUTO_JSON json_t *json = attempt_record_to_json(&attempt->record);
@@ -72,6 +76,10 @@ static void read_progress(struct attempt *attempt, const json_t *progress)
     AUTO_FREE char *cancelled = json_get_bytes(progress, "cancelled");
     if (cancelled)
         stop_set(&attempt->stop, STOP_CANCELLED, cancelled);
+    if (cancelled && json_get_bool(progress, "comes_back"))
+        attempt->comeback =
+            attempt->record.preempted_by.number ? COMEBACK_PREEMPTED : COMEBACK_REQUEUE;
+    attempt->overtook = job_id_of_key(progress, "overtook");
 }
 
 struct attempt *attempt_decode(const char *text, enum job_state state, const char *reason,

@@ -19,7 +19,8 @@ json_t *holders_to_json(const struct holders *holders, const char *host, const s
             if (string_equal(card->card_uuid, gpu->uuid) &&
                 string_equal(holder->grant->tasks[card->task].host, host))
                 json_array_append_new(
-                    list, json_pack("{ss so so so}", "id", job_id_label(holder->id).text, "user",
+                    list, json_pack("{ss so so so so}", "id", job_id_label(holder->id).text,
+                                    "deadline", json_time(holder->deadline_ms), "user",
                                     json_from_bytes(holder->user.text), "uuid",
                                     json_from_bytes(card->uuid), "share_mib",
                                     json_known(card->whole ? UNKNOWN : card->share_mib)));

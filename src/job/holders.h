@@ -11,6 +11,8 @@ struct holders {
         struct job_id id;
         struct label user;
         const struct grant *grant;
+        int64_t deadline_ms; /* when its time limit ends it, or UNKNOWN */
+
     } * items;
     size_t count;
 };

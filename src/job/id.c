@@ -34,6 +34,19 @@ struct label job_id_label(struct job_id id)
     return label;
 }
 
+json_t *job_id_to_json(struct job_id id)
+{
+    return id.number ? json_string(job_id_label(id).text) : json_null();
+}
+
+struct job_id job_id_of_key(const json_t *object, const char *key)
+{
+    struct job_id id = NO_JOB;
+    if (json_is_string(json_object_get(object, key)))
+        IGNORE(job_id_from_json(json_object_get(object, key), &id, NULL));
+    return id;
+}
+
 static int add_range(char *range, int **indexes, size_t *count, struct error *err)
 {
     int64_t first = 0, step = 1;

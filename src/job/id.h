@@ -39,6 +39,10 @@ static inline struct job_id job_id_whole(int64_t number)
 MUST_USE int job_id_from_json(const json_t *string, struct job_id *id, struct error *err);
 MUST_USE int job_id_parse(const char *text, struct job_id *id, struct error *err);
 struct label job_id_label(struct job_id id);
+/* null for an id whose number is 0. */
+json_t *job_id_to_json(struct job_id id);
+/* A member of `object`, or NO_JOB if that is absent or no id. */
+struct job_id job_id_of_key(const json_t *object, const char *key);
 
 /* Reads "1-100", "0,2,5" or "1-99:2" as indexes in rising order. The caller frees them. */
 int *array_parse(const char *text, size_t *count, struct error *err);

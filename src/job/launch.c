@@ -8,6 +8,7 @@ void job_launch_clear(struct job_launch *launch)
     free(launch->line);
     free(launch->script);
     json_decref(launch->tasks);
+    json_decref(launch->event);
     text_clear(&launch->environment);
     strings_clear(&launch->variables);
     strings_clear(&launch->hosts);

@@ -5,6 +5,7 @@
 struct job_launch {
     struct job_id id;
     struct job_spec spec;
+    int attempt;   /* from 1 */
     char *line;    /* of a sweep, or NULL */
     char *script;  /* for the manifest, or NULL */
     json_t *tasks; /* for the manifest: the whole grant, as a report has it; or NULL */
@@ -14,12 +15,13 @@ struct job_launch {
     struct strings hosts;
     int rank; /* this node's place in `hosts` */
     struct rendezvous rendezvous;
+    json_t *event; /* for a --notify command, the end that it is told of; else NULL */
 };
 
-#define JOB_LAUNCH_INIT       \
-    (struct job_launch)       \
-    {                         \
-        .spec = JOB_SPEC_INIT \
+#define JOB_LAUNCH_INIT                     \
+    (struct job_launch)                     \
+    {                                       \
+        .spec = JOB_SPEC_INIT, .attempt = 1 \
     }
 
 void job_launch_clear(struct job_launch *launch);

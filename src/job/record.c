@@ -19,6 +19,11 @@ void attempt_record_copy(struct attempt_record *copy, const struct attempt_recor
         *job_usage_open(&copy->usage, i) = record->usage.cards[i];
 }
 
+static json_t *true_or_null(bool flag)
+{
+    return flag ? json_true() : NULL;
+}
+
 json_t *attempt_record_to_json(const struct attempt_record *record)
 {
     json_t *json = json_pack("{so ss ss sI sb}", "grant", grant_to_json(&record->grant), "token",
@@ -31,6 +36,13 @@ json_t *attempt_record_to_json(const struct attempt_record *record)
                             json_string(share_level_name(record->share_level)));
     if (record->stop_cause)
         json_object_set_new(json, "stop_cause", json_string(stop_cause_name(record->stop_cause)));
+    if (record->preempted_by.number)
+        json_object_set_new(json, "preempted_by", job_id_to_json(record->preempted_by));
+    if (record->pid)
+        json_object_set_new(json, "pid", json_integer(record->pid));
+    json_object_update_new(
+        json, json_pack("{so* so* so*}", "steerable", true_or_null(record->steerable), "warned",
+                        true_or_null(record->warned), "entered", true_or_null(record->entered)));
     /* Release 0.1.0 reads and writes only these two causes. */
     if (record->stop_cause == STOP_CARD_FAILED)
         json_object_set_new(json, "hardware_failure", json_true());
@@ -45,6 +57,11 @@ int attempt_record_from_json(struct attempt_record *record, const json_t *json, 
     STRING_COPY(record->boot, json_get_string(json, "boot", ""));
     record->since_ticks = json_get_integer(json, "since_ticks", 0);
     record->confined = json_get_bool(json, "confined");
+    record->preempted_by = job_id_of_key(json, "preempted_by");
+    record->steerable = json_get_bool(json, "steerable");
+    record->pid = (pid_t)json_get_integer(json, "pid", 0);
+    record->warned = json_get_bool(json, "warned");
+    record->entered = json_get_bool(json, "entered");
     job_usage_from_json(&record->usage, json_object_get(json, "footprint"));
     IGNORE(share_level_parse(json_get_string(json, "share_level", ""), &record->share_level, NULL));
     record->stop_cause = json_get_bool(json, "hardware_failure") ? STOP_CARD_FAILED

@@ -12,6 +12,8 @@
 struct attempt_record {
     char token[TOKEN_SIZE]; /* random; it names the attempt on every host */
     struct grant grant;
+    struct job_id preempted_by; /* number 0 unless it is being stopped to make room for that job */
+    bool steerable;             /* its supervisors are of a release that takes a new time limit */
     /* A node fills the rest. */
     char boot[BOOT_ID_SIZE];
     int64_t since_ticks; /* none of the attempt's processes is older */
@@ -19,6 +21,9 @@ struct attempt_record {
     enum share_level share_level;
     enum stop_cause stop_cause;
     struct job_usage usage;
+    pid_t pid;    /* of its command, or 0 until that is known */
+    bool warned;  /* it has been sent the warning of its time limit */
+    bool entered; /* `gpulot exec` has started a process in it */
 };
 
 void attempt_record_clear(struct attempt_record *record);

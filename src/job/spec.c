@@ -1,5 +1,8 @@
 #include "job/spec.h"
 
+#include <limits.h>
+#include <signal.h>
+
 #include "base/alloc.h"
 
 void job_spec_clear(struct job_spec *spec)
@@ -9,6 +12,8 @@ void job_spec_clear(struct job_spec *spec)
     process_attrs_clear(&spec->exec.attrs);
     free(spec->exec.output);
     free(spec->exec.error);
+    free(spec->exec.notify);
+    grid_clear(&spec->exec.grid);
     json_decref(spec->exec.private_annotations);
     free(spec->sched.after);
     credential_clear(&spec->credential);
@@ -57,12 +62,33 @@ static bool flag_or(const json_t *json, const char *key, bool fallback)
     return json_object_get(json, key) ? json_get_bool(json, key) : fallback;
 }
 
+static int read_steering(struct job_sched *sched, const json_t *json, struct error *err)
+{
+    int64_t retries = json_get_integer(json, "retries", sched->retry.retries);
+    int64_t signal = json_get_integer(json, "warning_signal", sched->warning.signal);
+    int64_t lead_s = json_get_integer(json, "warning_lead_s", sched->warning.lead_s);
+    if (retries < 0 || retries > RETRIES_MAX)
+        return error_set(err, ERROR_INVALID, "--retries is at most %d", RETRIES_MAX);
+    if (signal < 0 || signal > SIGRTMAX || lead_s < 0 || lead_s > DURATION_MAX_S)
+        return error_set(err, ERROR_INVALID, "--signal is out of bounds");
+    sched->retry.retries = (int)retries;
+    sched->warning = (struct time_warning){(int)signal, lead_s};
+    sched->preemptible = flag_or(json, "preemptible", sched->preemptible);
+    const char *retry_on = json_get_string(json, "retry_on", NULL);
+    return retry_on ? retry_on_parse(retry_on, &sched->retry.on, err) : 0;
+}
+
 /* These keys are the same in a request and in the stored form. */
 static int read_options(struct job_spec *spec, const json_t *json, struct error *err)
 {
     struct job_sched *sched = &spec->sched;
     replace_string(&spec->exec.output, json, "output");
     replace_string(&spec->exec.error, json, "error");
+    replace_string(&spec->exec.notify, json, "notify");
+    if (json_object_get(json, "output") || json_object_get(json, "error"))
+        spec->exec.paths_expand = flag_or(json, "paths_expand", spec->exec.paths_expand);
+    if (read_steering(sched, json, err) < 0)
+        return -1;
     replace_json(&spec->exec.private_annotations, json, "notes");
     replace_json(&spec->annotations, json, "tags");
     sched->requeue = flag_or(json, "requeue", sched->requeue);
@@ -94,7 +120,7 @@ static int read_command(struct job_spec *spec, const json_t *json, struct error 
     process_attrs_from_json(&spec->exec.attrs, json_object_get(json, "caller"));
     if (!json_to_strings(json_object_get(json, "argv"), &spec->exec.argv))
         return error_set(err, ERROR_INVALID, "there is no command");
-    return 0;
+    return grid_from_json(&spec->exec.grid, json_object_get(json, "grid"), err);
 }
 
 static bool is_nested_beyond(json_t *json, int depth)
@@ -110,7 +136,27 @@ static bool is_nested_beyond(json_t *json, int depth)
     return beyond;
 }
 
-int job_spec_read_change(struct job_spec *spec, const json_t *body, struct error *err)
+static int settle_templates(struct job_spec *spec, const json_t *body, struct error *err)
+{
+    const struct job_exec *exec = &spec->exec;
+    if (json_get_bool(body, "paths_expand")) {
+        if ((exec->output && strlen(exec->output) > PATH_MAX) ||
+            (exec->error && strlen(exec->error) > PATH_MAX))
+            return error_set(err, ERROR_INVALID, "an output file's name is longer than %d bytes",
+                             PATH_MAX);
+        job_spec_put_name_in_paths(spec);
+    }
+    size_t bytes = grid_expanded_bytes(&exec->grid, exec->output ? exec->output : "") +
+                   grid_expanded_bytes(&exec->grid, exec->error ? exec->error : "");
+    for (size_t i = 0; exec->grid.count && i < exec->argv.count && bytes <= JOB_SPEC_MAX_BYTES; i++)
+        bytes += grid_expanded_bytes(&exec->grid, exec->argv.items[i]);
+    if (bytes <= JOB_SPEC_MAX_BYTES)
+        return 0;
+    return error_set(err, ERROR_INVALID, "the command is longer than %d MiB",
+                     JOB_SPEC_MAX_BYTES >> 20);
+}
+
+static int read_change(struct job_spec *spec, const json_t *body, struct error *err)
 {
     if (json_is_string(json_object_get(body, "name")))
         replace_string(&spec->name, body, "name");
@@ -130,9 +176,16 @@ int job_spec_read_change(struct job_spec *spec, const json_t *body, struct error
     return read_options(spec, body, err);
 }
 
+int job_spec_read_change(struct job_spec *spec, const json_t *body, struct error *err)
+{
+    return read_change(spec, body, err) < 0 ? -1 : settle_templates(spec, body, err);
+}
+
 int job_spec_read_new(struct job_spec *spec, const json_t *body, struct error *err)
 {
-    return job_spec_read_change(spec, body, err) < 0 ? -1 : read_command(spec, body, err);
+    return read_change(spec, body, err) < 0 || read_command(spec, body, err) < 0
+               ? -1
+               : settle_templates(spec, body, err);
 }
 
 bool job_spec_change_affects_exec(const struct job_spec *spec, const json_t *body)
@@ -140,7 +193,7 @@ bool job_spec_change_affects_exec(const struct job_spec *spec, const json_t *bod
     /* The name is in the manifest, and a front door names files after it. */
     return (spec->exec.wants_manifest && json_object_get(body, "name")) ||
            json_object_get(body, "notes") || json_object_get(body, "output") ||
-           json_object_get(body, "error");
+           json_object_get(body, "error") || json_object_get(body, "notify");
 }
 
 /* Each of these gives NULL for a default, which json_object_set_new and "o*" leave out. */
@@ -183,6 +236,10 @@ json_t *job_spec_to_json(const struct job_spec *spec)
         {"output", exec->output ? json_from_bytes(exec->output) : NULL},
         {"error", exec->error ? json_from_bytes(exec->error) : NULL},
         {"notes", json_incref(exec->private_annotations)},
+        {"paths_expand", flag_unless(exec->paths_expand, false)},
+        {"makes_folders", flag_unless(exec->makes_folders, false)},
+        {"grid", grid_to_json(&exec->grid)},
+        {"notify", string_unless_empty(exec->notify)},
         {"tags", json_incref(spec->annotations)},
         {"wants_manifest", flag_unless(exec->wants_manifest, annotated)},
         {"bundled_program", flag_unless(exec->bundled_program, annotated)},
@@ -192,6 +249,15 @@ json_t *job_spec_to_json(const struct job_spec *spec)
         {"requeue", flag_unless(sched->requeue, false)},
         {"not_before_ms", integer_unless(sched->not_before_ms, 0)},
         {"grace_s", integer_unless(sched->grace_s, UNKNOWN)},
+        {"warning_signal", integer_unless(sched->warning.signal, 0)},
+        {"warning_lead_s", integer_unless(sched->warning.lead_s, 0)},
+        {"retries", integer_unless(sched->retry.retries, 0)},
+        {"retry_on", sched->retry.on == RETRY_ON_DEFAULT
+                         ? NULL
+                         : json_string(retry_on_label(sched->retry.on).text)},
+        {"preemptible", flag_unless(sched->preemptible, false)},
+        {"exempt", flag_unless(sched->exempt, false)},
+        {"steerable", flag_unless(client->steerable, false)},
         {"user", credential_to_json(&spec->credential)},
         {"origin", string_unless_empty(spec->origin.host)},
         {"origin_name", string_unless_empty(spec->origin.user_name.text)},
@@ -216,6 +282,9 @@ int job_spec_from_json(struct job_spec *spec, const json_t *json, struct error *
     spec->client.process = (struct process){(pid_t)json_get_integer(json, "client_pid", 0),
                                             json_get_integer(json, "client_ticks", 0)};
     JSON_COPY_BYTES(spec->client.boot, json, "boot");
+    spec->client.steerable = json_get_bool(json, "steerable");
+    spec->sched.exempt = json_get_bool(json, "exempt");
+    spec->exec.makes_folders = json_get_bool(json, "makes_folders");
     IGNORE(job_id_from_json(json_object_get(json, "parent"), &spec->client.parent, NULL));
     if (read_command(spec, json, err) < 0 || read_options(spec, json, err) < 0)
         return error_wrap(err, "its stored description is damaged");

@@ -4,7 +4,9 @@
 #include "base/process.h"
 #include "job/credential.h"
 #include "job/dependency.h"
+#include "job/grid.h"
 #include "job/process_attrs.h"
+#include "job/retry.h"
 #include "request/request.h"
 
 #define JOB_NAME_MAX_BYTES 256
@@ -19,10 +21,21 @@
 struct job_exec {
     struct strings argv;
     struct process_attrs attrs;
-    char *output, *error;        /* NULL for the daemon's log */
+    char *output, *error; /* NULL for the daemon's log */
+    bool paths_expand;    /* those two may have {id}, {index} and the grid's names */
+    bool makes_folders;   /* their folders had such a name, so they are made if need be */
+    struct grid grid;
+    char *notify; /* a line for the shell, run when the whole submission has ended; or NULL */
     json_t *private_annotations; /* a front door's own, for the owner and administrators; or NULL */
     bool wants_manifest;         /* the command reads its manifest on standard input */
     bool bundled_program;        /* argv[0] is part of gpulot, so each host uses its own copy */
+};
+
+/* A signal that is sent before the time limit, and in place of TERM at a preemption. Zero is none.
+ */
+struct time_warning {
+    int signal;
+    int64_t lead_s;
 };
 
 /* When the job runs, and when it ends. Administrators may change this too. */
@@ -35,6 +48,10 @@ struct job_sched {
     bool ends_with_rank0;  /* its end on its first host ends it on the others */
     int64_t not_before_ms; /* or 0 */
     int64_t grace_s;       /* from TERM to KILL, or UNKNOWN for the setting */
+    struct time_warning warning;
+    struct retry_policy retry;
+    bool preemptible;
+    bool exempt; /* an administrator has let it exceed its owner's limit on cards */
 };
 
 /* Where a cluster's job was submitted. Empty on a host that is in no cluster. */
@@ -48,6 +65,7 @@ struct job_client {
     struct process process;
     char boot[BOOT_ID_SIZE];
     struct job_id parent; /* the job on whose cards it draws, or NO_JOB */
+    bool steerable;       /* it is of a release whose supervisor takes a new time limit */
 };
 
 struct job_spec {
@@ -62,10 +80,10 @@ struct job_spec {
 };
 
 /* An empty description. */
-#define JOB_SPEC_INIT                                     \
-    (struct job_spec)                                     \
-    {                                                     \
-        .sched.grace_s = UNKNOWN, .client.parent = NO_JOB \
+#define JOB_SPEC_INIT                                                                         \
+    (struct job_spec)                                                                         \
+    {                                                                                         \
+        .sched.grace_s = UNKNOWN, .sched.retry.on = RETRY_ON_DEFAULT, .client.parent = NO_JOB \
     }
 
 void job_spec_clear(struct job_spec *spec);
@@ -92,6 +110,14 @@ MUST_USE int job_spec_decode(struct job_spec *spec, const char *text, struct err
 
 /* Adds the command of one job. `line`, unless NULL, is that job's line of a sweep. */
 void job_spec_command(const struct job_spec *spec, const char *line, struct strings *argv);
+/* Makes a submission's description that of one of its jobs, by replacing each {NAME}. */
+void job_spec_specialise(struct job_spec *spec, struct job_id id);
+/* Replaces {name} in the output files now, so that renaming the job later moves no file. */
+void job_spec_put_name_in_paths(struct job_spec *spec);
+/* One job's name, from its submission's. The caller frees it. */
+char *job_name_of(const char *name, const struct grid *grid, int index);
+/* One job's output file, from its submission's. The caller frees it. */
+char *job_spec_path(const struct job_spec *spec, struct job_id id, const char *path);
 
 /* Adds what a front door needs to know of a job, to a report or a manifest. `request` may be NULL.
  */

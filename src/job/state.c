@@ -7,12 +7,17 @@
 #define TO_ANY_END \
     (TO(JOB_DONE) | TO(JOB_FAILED) | TO(JOB_CANCELLED) | TO(JOB_TIMEOUT) | TO(JOB_LOST))
 
-/* A waiting job fails when every host has refused it. Nothing follows an end. */
+/* A waiting job fails when every host has refused it. Only `requeue` follows an end. */
 static const unsigned transitions[JOB_STATE_COUNT] = {
     [JOB_QUEUED] = TO(JOB_HELD) | TO(JOB_RUNNING) | TO(JOB_CANCELLED) | TO(JOB_FAILED),
     [JOB_HELD] = TO(JOB_QUEUED) | TO(JOB_HELD) | TO(JOB_CANCELLED) | TO(JOB_FAILED),
     [JOB_RUNNING] = TO(JOB_CLEARING) | TO(JOB_QUEUED) | TO_ANY_END,
     [JOB_CLEARING] = TO(JOB_QUEUED) | TO_ANY_END,
+    [JOB_DONE] = TO(JOB_QUEUED),
+    [JOB_FAILED] = TO(JOB_QUEUED),
+    [JOB_CANCELLED] = TO(JOB_QUEUED),
+    [JOB_TIMEOUT] = TO(JOB_QUEUED),
+    [JOB_LOST] = TO(JOB_QUEUED),
 };
 
 static const char *const state_names[JOB_STATE_COUNT] = {

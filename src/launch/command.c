@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <libgen.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,11 +17,13 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "launch/caller.h"
+#include "launch/output.h"
 #include "launch/status_file.h"
 #include "launch/variables.h"
 
 /* Above the descriptors that scripts name. */
 #define FIRST_CLAIM_FD 200
+#define BASH "/bin/bash"
 
 static _Noreturn void give_up(const struct launch_request *launch, const struct error *err,
                               int status)
@@ -47,12 +51,23 @@ static void inherit_claims(const struct launch_request *launch)
     }
 }
 
+/* Debian's sh drops variables whose names it could not hold, such as exported functions. Under the
+ * name sh, bash is a POSIX shell that hands them on. */
+static const char *program_of(const struct launch_request *launch, char **argv, char **environment)
+{
+    for (; launch->is_line && *environment; environment++) {
+        if (!environment_has_shell_name(*environment) && access(BASH, X_OK) == 0)
+            return BASH;
+    }
+    return argv[0];
+}
+
 static _Noreturn void exec_command(const struct launch_request *launch, char **argv,
                                    char **environment)
 {
     inherit_claims(launch);
     environ = environment; /* for the job's own PATH */
-    execvp(argv[0], argv);
+    execvp(program_of(launch, argv, environment), argv);
 
     struct error err;
     int errnum = errno, status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
@@ -86,10 +101,21 @@ static int ask_to_join(const struct instance *instance, const struct launch_requ
     }
 }
 
+/* The caller's limit on the size of files may be too low for this, and must not end the job. */
+static void write_context(const struct launch_request *launch, const char *directory)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur > 2 * MESSAGE_MAX_BYTES)
+        status_file_write_context(launch_status_fd(launch), directory ? directory : "/",
+                                  &launch->environment);
+}
+
 static void prepare_foreground(const struct instance *instance, const struct launch_request *launch,
                                const struct foreground *foreground)
 {
     struct error err;
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    write_context(launch, directory);
     if (status_file_command(launch_status_fd(launch), &err) < 0 ||
         (launch->joins_cgroup && ask_to_join(instance, launch, &err) < 0))
         give_up(launch, &err, EXIT_REFUSED);
@@ -115,7 +141,7 @@ static int open_log(const char *path, const struct credential *user, struct erro
     if (user->present && lstat(path, &status) == 0 && status.st_size &&
         status.st_uid != user->uid && rename(path, aside) < 0)
         return error_errno(err, errno, "%s is another user's", path);
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0 || (user->present && fchown(fd, user->uid, user->gid) < 0))
         return error_errno(err, errno, "%s", path);
     dup2(fd, STDOUT_FILENO);
@@ -135,6 +161,9 @@ static void redirect(const struct launch_request *launch, const char *path, int 
 {
     if (!path)
         return;
+    AUTO_FREE char *folder = xstrdup(path);
+    if (launch->makes_folders)
+        IGNORE(folder_make(dirname(folder), 0777, NULL));
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
     if (fd < 0) {
         struct error err;
@@ -166,6 +195,8 @@ static void prepare_background(const struct launch_request *launch)
     if (join_cgroups(&launch->cgroup_files, &err) < 0 ||
         open_log(launch->log, &launch->credential, &err) < 0)
         give_up(launch, &err, EXIT_REFUSED);
+    AUTO_CLOSE int log = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    write_context(launch, launch->attrs.directory);
     if (status_file_command(launch_status_fd(launch), &err) < 0)
         give_up(launch, &err, EXIT_REFUSED);
 
@@ -181,6 +212,11 @@ static void prepare_background(const struct launch_request *launch)
         give_up_at(launch, obstacle, &err, EXIT_REFUSED);
     redirect(launch, launch->output, STDOUT_FILENO, STDERR_FILENO);
     redirect(launch, launch->error, STDERR_FILENO, STDERR_FILENO);
+    if (output_hand_over(launch->copier, log, launch->max_log_mib << 20, &err) < 0)
+        give_up(launch, &err, EXIT_REFUSED);
+    if (launch->attempt > 1)
+        dprintf(STDERR_FILENO, "gpulot: attempt %d of job %s begins\n", launch->attempt,
+                launch->id.text);
 }
 
 pid_t command_start(const struct instance *instance, struct launch_request *launch,
@@ -189,6 +225,9 @@ pid_t command_start(const struct instance *instance, struct launch_request *laun
     pid_t child = fork();
     if (child != 0)
         return child;
+    /* Python keeps what it prints to a pipe, and loses it when it is stopped. */
+    if (!foreground && !environment_get(&launch->environment, "PYTHONUNBUFFERED"))
+        strings_add(&launch->variables, "PYTHONUNBUFFERED=1");
     variables_apply(&launch->environment, &launch->variables);
     if (foreground)
         prepare_foreground(instance, launch, foreground);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "launch/terminal.h"
 
 static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
                                 SIGALRM, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU};
@@ -88,6 +89,7 @@ int foreground_run(const struct instance *instance, int socket, struct launch_re
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &foreground.on_child);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
+    AUTO_TERMINAL struct terminal terminal = terminal_save();
     int64_t since_ticks = ticks_now();
     pid_t supervisor = fork();
     if (supervisor < 0)
@@ -101,6 +103,8 @@ int foreground_run(const struct instance *instance, int socket, struct launch_re
     status_file_read_fd(launch_status_fd(launch), file);
     if (file->cause == END_NONE)
         take_over(instance, launch, since_ticks, file);
+    if (file->cause != END_NATURAL || WIFSIGNALED(file->wait_status))
+        terminal_restore(&terminal);
     if (file->command.pid)
         return 0;
     return error_set(err, ERROR_SYSTEM, "%s",

@@ -4,6 +4,7 @@
 #include "base/environment.h"
 
 #define MPS_VARIABLE "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE"
+#define THREADS_VARIABLE "OMP_NUM_THREADS"
 
 /* `prefix` is "NAME=". */
 static const char *new_value(const struct strings *changes, const char *prefix)
@@ -50,9 +51,20 @@ static void merge_mps(const struct text *environment, const char *ours, struct s
         strings_add(merged, MPS_VARIABLE);
 }
 
+/* Libraries otherwise start a thread for each of the host's cores. */
+static void merge_threads(const struct text *environment, const char *ours, struct strings *merged)
+{
+    const char *outer = environment_get(environment, OWN_THREADS_VARIABLE);
+    const char *inherited = environment_get(environment, THREADS_VARIABLE);
+    bool is_outer = outer && inherited && string_equal(outer, inherited);
+    if (is_outer || (ours && !inherited))
+        environment_add_change(merged, THREADS_VARIABLE, ours);
+}
+
 void preload_merge(const struct text *environment, const struct strings *changes,
                    struct strings *merged)
 {
     merge_libraries(environment, new_value(changes, OWN_PRELOAD_VARIABLE "="), merged);
+    merge_threads(environment, new_value(changes, OWN_THREADS_VARIABLE "="), merged);
     merge_mps(environment, new_value(changes, OWN_MPS_VARIABLE "="), merged);
 }

@@ -9,7 +9,10 @@
 /* The CUDA_MPS_ACTIVE_THREAD_PERCENTAGE that gpulot set. */
 #define OWN_MPS_VARIABLE "GPULOT_JOB_MPS_PERCENT"
 
-/* From the two variables above, as they are in an inherited `environment` and in `changes`, adds to
+/* The OMP_NUM_THREADS that gpulot set. */
+#define OWN_THREADS_VARIABLE "GPULOT_JOB_THREADS"
+
+/* From the variables above, as they are in an inherited `environment` and in `changes`, adds to
  * `merged` the changes that take out what an outer job was given, put in what this one is, and keep
  * what is the owner's. */
 void preload_merge(const struct text *environment, const struct strings *changes,

@@ -31,6 +31,13 @@ void launch_request_encode(struct launch_request *request, struct message *messa
         "user", credential_to_json(&request->credential), "cgroups",
         json_from_strings(&request->cgroup_files), "log", json_from_bytes(request->log), "output",
         json_from_bytes(request->output), "error", json_from_bytes(request->error));
+    json_object_update_new(message->body,
+                           json_pack("{si sI sI si sb sb sb}", "warning_signal",
+                                     request->warning.signal, "warning_lead_s",
+                                     (json_int_t)request->warning.lead_s, "max_log_mib",
+                                     (json_int_t)request->max_log_mib, "attempt", request->attempt,
+                                     "makes_folders", request->makes_folders, "is_line",
+                                     request->is_line, "is_notice", request->is_notice));
     message->attachment = request->environment;
     memcpy(message->fds, request->fds, sizeof message->fds);
     message->fd_count = request->fd_count;
@@ -53,6 +60,14 @@ void launch_request_decode(struct message *message, struct launch_request *reque
         .log = json_get_bytes(body, "log"),
         .output = json_get_bytes(body, "output"),
         .error = json_get_bytes(body, "error"),
+        .warning = {(int)json_get_integer(body, "warning_signal", 0),
+                    json_get_integer(body, "warning_lead_s", 0)},
+        .max_log_mib = json_get_integer(body, "max_log_mib", 0),
+        .attempt = (int)json_get_integer(body, "attempt", 1),
+        .makes_folders = json_get_bool(body, "makes_folders"),
+        .is_line = json_get_bool(body, "is_line"),
+        .is_notice = json_get_bool(body, "is_notice"),
+        .copier = -1,
     };
     JSON_COPY_BYTES(request->id.text, body, "id");
     json_to_strings(json_object_get(body, "variables"), &request->variables);

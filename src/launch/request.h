@@ -8,12 +8,14 @@
 #include "base/units.h"
 #include "job/credential.h"
 #include "job/process_attrs.h"
+#include "job/spec.h"
 
 /* Zero is an empty one. It owns its descriptors. */
 struct launch_request {
     struct label id;
     struct strings variables; /* changes to the environment */
     int64_t time_limit_s, grace_s;
+    struct time_warning warning;
     bool report_always; /* the daemon must hear of the end, even if it has to be started for that */
     json_t *manifest;   /* or NULL; a background command reads it on standard input */
     struct text environment;
@@ -30,6 +32,12 @@ struct launch_request {
     struct credential credential;
     struct strings cgroup_files;
     char *log, *output, *error;
+    int64_t max_log_mib;
+    int attempt;
+    bool makes_folders; /* those of `output` and `error` */
+    bool is_line;       /* `argv` has the shell run a line */
+    bool is_notice;     /* it is a --notify command, and the daemon does not follow it */
+    int copier;         /* the supervisor's socket to launch/output.h; it is not sent */
 };
 
 void launch_request_clear(struct launch_request *request);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #include "base/file.h"
 
 #define FILE_BYTES 2048
+#define CONTEXT_MAX_BYTES (8 << 20)
 
 static const char *const cause_names[] = {
     [END_NATURAL] = "natural",     [END_TIME_LIMIT] = "time_limit",   [END_STOPPED] = "stopped",
@@ -43,6 +45,8 @@ static void parse_line(char *line, struct status_file *file)
     const char *word = strsep(&line, " ");
     if (string_equal(word, "clearing"))
         file->clearing = true;
+    if (string_equal(word, "warned"))
+        file->warned = true;
     if (!line)
         return;
     if (string_equal(word, "name")) {
@@ -55,6 +59,8 @@ static void parse_line(char *line, struct status_file *file)
         STRING_COPY(file->problem, line);
     } else if (string_equal(word, "obstacle")) {
         file->obstacle = start_obstacle_from_name(line);
+    } else if (string_equal(word, "limit")) {
+        file->time_limit_s = strtoll(line, NULL, 10);
     } else if (string_equal(word, "exited")) {
         file->exited = true;
         file->wait_status = (int)strtol(line, NULL, 10);
@@ -149,6 +155,16 @@ void status_file_obstacle(int fd, enum start_obstacle obstacle)
     append(fd, "obstacle %s\n", start_obstacle_name(obstacle));
 }
 
+void status_file_warned(int fd)
+{
+    append(fd, "warned\n");
+}
+
+void status_file_time_limit(int fd, int64_t limit_s)
+{
+    append(fd, "limit %" PRId64 "\n", limit_s);
+}
+
 void status_file_clearing(int fd)
 {
     append(fd, "clearing\n");
@@ -162,6 +178,28 @@ void status_file_exited(int fd, int wait_status)
 void status_file_end(int fd, enum end_cause cause, int wait_status)
 {
     append(fd, "end %s %d %" PRId64 "\n", cause_names[cause], wait_status, clock_wall_ms());
+}
+
+/* An empty string ends the context. */
+void status_file_write_context(int fd, const char *directory, const struct text *environment)
+{
+    const struct iovec parts[] = {{(char *)directory, strlen(directory) + 1},
+                                  {environment->data, environment->length},
+                                  {"", 1}};
+    IGNORE(pwritev(fd, parts, ARRAY_LEN(parts), FILE_BYTES));
+}
+
+void status_file_read_context(int fd, struct text *context)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || status.st_size <= FILE_BYTES ||
+        fd_read_at(fd, FILE_BYTES, (size_t)MIN(status.st_size - FILE_BYTES, CONTEXT_MAX_BYTES),
+                   context, NULL) < 0 ||
+        context->length < 2 || context->data[context->length - 1] ||
+        context->data[context->length - 2])
+        text_clear(context);
+    else
+        context->length--;
 }
 
 void status_file_put_back(int fd)

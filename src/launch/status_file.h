@@ -32,6 +32,8 @@ struct status_file {
     int64_t ended_ms;
     char problem[512]; /* why the command could not be started */
     enum start_obstacle obstacle;
+    bool warned;          /* the warning of its time limit has been sent */
+    int64_t time_limit_s; /* that it reached, or 0 */
 };
 
 /* Makes the file, or makes it blank again. Returns a locked descriptor for the supervisor. */
@@ -54,10 +56,16 @@ MUST_USE int status_file_supervisor(int fd, struct error *err);
 MUST_USE int status_file_command(int fd, struct error *err);
 void status_file_problem(int fd, const char *text);
 void status_file_obstacle(int fd, enum start_obstacle obstacle);
+void status_file_warned(int fd);
+void status_file_time_limit(int fd, int64_t limit_s);
 void status_file_clearing(int fd);
 void status_file_exited(int fd, int wait_status);
 void status_file_end(int fd, enum end_cause cause, int wait_status);
 
+/* After the lines come the command's directory and environment, for `gpulot exec`. The second call
+ * adds them to `context` as NUL-ended strings, and adds nothing if they are not whole. */
+void status_file_write_context(int fd, const char *directory, const struct text *environment);
+void status_file_read_context(int fd, struct text *context);
 /* If the file has been removed, puts a copy where it was. */
 void status_file_put_back(int fd);
 

@@ -3,15 +3,19 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "api/client.h"
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "claim/claim.h"
+#include "launch/output.h"
 
 #define SIGNAL_CLIENT_DIED (SIGRTMIN + 3)
 
@@ -23,6 +27,8 @@
 #define SAME_SIGNAL_MS 1000
 #define REPORT_WAIT_S 10
 #define REPORT_TRIES 5
+/* How long before its time limit someone at a terminal is told, at most. */
+#define NOTICE_MOST_S 300
 #define NEVER INT64_MAX
 
 struct supervisor {
@@ -32,7 +38,11 @@ struct supervisor {
     pid_t command;   /* 0 once it is reaped */
     int wait_status; /* the command's */
     enum end_cause cause;
-    int64_t limit_at_ms, kill_at_ms, grace_ms;
+    const struct launch_request *launch;
+    int64_t began_ms, limit_s, grace_ms;
+    int64_t notice_at_ms, warn_at_ms, limit_at_ms, kill_at_ms; /* each may be NEVER */
+    bool warned;
+    char *note; /* for the job's owner, or NULL */
     bool client_stopped;
     int64_t got_at_ms[NSIG];
 };
@@ -72,16 +82,71 @@ static bool reap(struct supervisor *s)
     return child == 0;
 }
 
-static void begin_ending(struct supervisor *s, enum end_cause cause)
+static void set_limit(struct supervisor *s, int64_t limit_s)
+{
+    if (s->cause != END_NONE || limit_s == s->limit_s)
+        return;
+    const struct time_warning *warning = &s->launch->warning;
+    s->limit_s = limit_s;
+    s->limit_at_ms = limit_s ? s->began_ms + limit_s * 1000 : NEVER;
+    s->warn_at_ms = limit_s && warning->signal ? s->limit_at_ms - warning->lead_s * 1000 : NEVER;
+    bool is_watched = limit_s && s->foreground && isatty(STDERR_FILENO);
+    s->notice_at_ms =
+        is_watched ? s->limit_at_ms - MIN(limit_s * 1000 / 2, NOTICE_MOST_S * 1000) : NEVER;
+}
+
+/* A signal such as USR1 would kill the shell that wraps a program, and the program's helpers. So it
+ * goes only to the processes that handle it, if any does. */
+static void send_warning(struct supervisor *s)
+{
+    int signal = s->launch->warning.signal;
+    size_t handlers = 0;
+    tree_signal(&s->tree, 0);
+    for (size_t i = 0; i < s->tree.member_count; i++) {
+        if (!process_catches(s->tree.members[i].pid, signal))
+            continue;
+        process_signal(s->tree.members[i], signal);
+        handlers++;
+    }
+    if (!handlers)
+        tree_signal(&s->tree, signal);
+}
+
+static void warn_of_limit(struct supervisor *s)
+{
+    if (!s->warned)
+        status_file_warned(s->status_fd);
+    s->warned = true;
+    s->warn_at_ms = NEVER;
+    send_warning(s);
+}
+
+/* The terminal may be raw, and is in the middle of any line. */
+static void give_notice(struct supervisor *s)
+{
+    int64_t left_s = (s->limit_at_ms - clock_steady_ms() + 999) / 1000;
+    s->notice_at_ms = NEVER;
+    dprintf(STDERR_FILENO,
+            "\r\ngpulot: job %s reaches its time limit in %s; 'gpulot update %s --time +1h' adds "
+            "an hour\r\n",
+            s->launch->id.text, age_label(MAX(left_s, 1)).text, s->launch->id.text);
+}
+
+static void begin_ending(struct supervisor *s, enum end_cause cause, bool by_warning)
 {
     if (s->cause != END_NONE)
         return;
     s->cause = cause;
-    s->limit_at_ms = NEVER;
+    s->notice_at_ms = s->warn_at_ms = s->limit_at_ms = NEVER;
     s->kill_at_ms = clock_steady_ms() +
                     (cause == END_ABANDONED ? MIN(s->grace_ms, LEFTOVER_GRACE_MS) : s->grace_ms);
+    if (cause == END_TIME_LIMIT)
+        status_file_time_limit(s->status_fd, s->limit_s);
     status_file_clearing(s->status_fd);
-    tree_signal(&s->tree, SIGTERM);
+    if (by_warning)
+        send_warning(s);
+    else
+        tree_signal(&s->tree, SIGTERM);
 }
 
 /* We share the client's process group. A signal that we got too was sent to the group, as Ctrl-C
@@ -100,13 +165,17 @@ static void forward(struct supervisor *s, int signal)
 static void take_signal(struct supervisor *s, const siginfo_t *info)
 {
     if (info->si_signo == SIGNAL_STOP_JOB)
-        begin_ending(s, END_STOPPED);
+        begin_ending(s, END_STOPPED, false);
+    else if (info->si_signo == SIGNAL_PREEMPT_JOB)
+        begin_ending(s, END_STOPPED, s->launch->warning.signal != 0);
+    else if (info->si_signo == SIGNAL_SET_LIMIT)
+        set_limit(s, (unsigned)info->si_int);
     else if (info->si_signo == SIGNAL_CLIENT_DIED)
-        begin_ending(s, END_ABANDONED);
+        begin_ending(s, END_ABANDONED, false);
     else if (info->si_signo == SIGNAL_FORWARD)
         forward(s, info->si_int);
     else if (info->si_signo == SIGTERM && !s->foreground)
-        begin_ending(s, END_INTERRUPTED);
+        begin_ending(s, END_INTERRUPTED, false);
     else
         s->got_at_ms[info->si_signo] = clock_steady_ms();
 }
@@ -115,10 +184,16 @@ static void watch_command(struct supervisor *s)
 {
     for (int64_t pause_ms = POLL_MS; s->command;) {
         siginfo_t info;
-        if (await_signal(MIN(s->limit_at_ms, s->kill_at_ms), &info)) {
+        int64_t next_ms = MIN(s->notice_at_ms, s->warn_at_ms);
+        next_ms = MIN(next_ms, s->limit_at_ms);
+        if (await_signal(MIN(next_ms, s->kill_at_ms), &info)) {
             take_signal(s, &info);
+        } else if (clock_steady_ms() >= s->warn_at_ms) {
+            warn_of_limit(s);
+        } else if (clock_steady_ms() >= s->notice_at_ms) {
+            give_notice(s);
         } else if (clock_steady_ms() >= s->limit_at_ms) {
-            begin_ending(s, END_TIME_LIMIT);
+            begin_ending(s, END_TIME_LIMIT, false);
         } else if (clock_steady_ms() >= s->kill_at_ms) {
             tree_signal(&s->tree, SIGKILL);
             s->kill_at_ms = clock_steady_ms() + pause_ms;
@@ -178,7 +253,11 @@ static void clear_leftovers(struct supervisor *s)
         if (!await_tree(&s->tree, 0, s->kill_at_ms))
             await_tree(&s->tree, SIGKILL, NEVER);
     } else if (!await_tree(&s->tree, 0, clock_steady_ms() + SETTLE_MS)) {
+        size_t count = s->tree.member_count;
         supervisor_clear_tree(&s->tree, MIN(s->grace_ms, LEFTOVER_GRACE_MS));
+        if (count)
+            s->note = xasprintf("the command left %zu process%s running, and %s ended with the job",
+                                count, count == 1 ? "" : "es", count == 1 ? "it was" : "they were");
     }
 }
 
@@ -248,14 +327,16 @@ static bool told_to_go(void)
 _Noreturn void supervise(const struct instance *instance, struct launch_request *launch,
                          const struct foreground *foreground)
 {
-    int64_t limit_s = launch->time_limit_s;
     struct supervisor s = {
         .foreground = foreground,
         .status_fd = launch_status_fd(launch),
-        .limit_at_ms = limit_s ? clock_steady_ms() + limit_s * 1000 : NEVER,
+        .launch = launch,
+        .began_ms = clock_steady_ms(),
+        .limit_s = UNKNOWN,
         .kill_at_ms = NEVER,
         .grace_ms = launch->grace_s * 1000,
     };
+    set_limit(&s, launch->time_limit_s);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (foreground &&
         (prctl(PR_SET_PDEATHSIG, SIGNAL_CLIENT_DIED) < 0 || getppid() != foreground->client))
@@ -272,6 +353,12 @@ _Noreturn void supervise(const struct instance *instance, struct launch_request 
     if (reap(&s))
         clear_leftovers(&s);
     tree_clear(&s.tree);
+    if (!foreground)
+        output_finish(launch->copier, s.note);
+    else if (s.note)
+        log_notice("%s", s.note);
+    if (launch->is_notice)
+        _exit(0);
     /* At a shutdown the command may get its TERM a moment before we get ours. */
     if (s.cause == END_NONE)
         s.cause = !foreground && s.wait_status && told_to_go() ? END_INTERRUPTED : END_NATURAL;

@@ -14,6 +14,11 @@
 /* From `gpulot run`: it got the signal in si_int. */
 #define SIGNAL_FORWARD (SIGRTMIN + 2)
 
+/* From the daemon, to a supervisor that is steerable. The first has the whole time limit in si_int,
+ * as unsigned seconds. The second ends the job with its warning, if it has one, in place of TERM.
+ */
+#define SIGNAL_SET_LIMIT (SIGRTMIN + 4)
+#define SIGNAL_PREEMPT_JOB (SIGRTMIN + 5)
 /* How long what a command leaves behind has between TERM and KILL, at most. */
 #define LEFTOVER_GRACE_MS 2000
 

@@ -1,12 +1,17 @@
 /* gpulot-supervisor - forks a supervisor for each launch request that gpulotd sends on standard
  * input. It exits when the daemon does, and the supervisors go on. */
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/program.h"
+#include "launch/output.h"
 #include "launch/process_table.h"
 #include "launch/supervisor.h"
 
@@ -31,6 +36,40 @@ static void reset_signals(void)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT}, NULL);
 }
 
+/* It writes with the owner's rights and quota, but keeps our real uid, so that they cannot end it.
+ */
+static _Noreturn void become_copier(struct launch_request *launch, int control)
+{
+    prctl(PR_SET_NAME, "gpulot-output");
+    int result = launch->credential.present ? seteuid(launch->credential.uid) : 0;
+    launch_request_clear(launch);
+    if (result == 0)
+        output_copy(control);
+    else
+        close(control);
+    wait(NULL);
+    _exit(0);
+}
+
+/* Returns only in a child, which is the supervisor. As its parent, the copier is no part of the
+ * job's tree. */
+static void start_copier(struct launch_request *launch)
+{
+    int ends[2];
+    pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    if (child < 0) {
+        struct error err;
+        error_errno(&err, errno, "cannot start a process");
+        status_file_problem(launch_status_fd(launch), err.text);
+        _exit(EXIT_REFUSED);
+    }
+    close(ends[child ? 1 : 0]);
+    if (child)
+        become_copier(launch, ends[0]);
+    launch->copier = ends[1];
+    setpgid(0, 0);
+}
+
 /* Writes to `taken` once it has read a whole request. */
 static _Noreturn void become_supervisor(const struct instance *instance, int taken)
 {
@@ -48,6 +87,7 @@ static _Noreturn void become_supervisor(const struct instance *instance, int tak
     dup2(STDOUT_FILENO, STDERR_FILENO);
     struct launch_request launch;
     launch_request_decode(&message, &launch);
+    start_copier(&launch);
     supervise(instance, &launch, NULL);
 }
 

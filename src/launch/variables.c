@@ -85,6 +85,15 @@ static void add_amd_masks(const struct job_facts *facts, const char *uuids, stru
     strings_add(changes, "NVIDIA_VISIBLE_DEVICES=void");
 }
 
+/* 0 removes the variable. */
+static void add_number(struct strings *changes, const char *name, int64_t number)
+{
+    if (number)
+        strings_addf(changes, "%s=%" PRId64, name, number);
+    else
+        strings_add(changes, name);
+}
+
 void variables_for_job(const struct job_facts *facts, struct strings *changes)
 {
     AUTO_FREE char *uuids = mask_write_uuids(facts->grant);
@@ -104,6 +113,9 @@ void variables_for_job(const struct job_facts *facts, struct strings *changes)
     else
         strings_addf(changes, "GPULOT_ARRAY_INDEX=%d", facts->id.index);
     add_share(facts->grant, changes);
+    add_number(changes, "GPULOT_ATTEMPT", facts->attempt);
+    add_number(changes, "GPULOT_DEADLINE", facts->deadline_s);
+    add_number(changes, OWN_THREADS_VARIABLE, facts->threads);
 }
 
 void variables_apply(struct text *environment, const struct strings *changes)

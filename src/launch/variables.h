@@ -19,6 +19,9 @@ struct job_facts {
     const struct grant *grant;
     const struct grant *reachable; /* as in mask.h */
     bool mask_by_uuid;
+    int attempt;
+    int64_t deadline_s; /* since 1970, or 0 */
+    int64_t threads;    /* or 0 */
 };
 
 /* Adds changes for environment_change. They replace or remove all that an outer job was told. */

@@ -3,14 +3,19 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
+#include "base/signal_name.h"
 #include "manager/depend.h"
+#include "manager/events.h"
 #include "manager/foreground.h"
 #include "manager/grants.h"
+#include "manager/limits.h"
+#include "manager/notify.h"
 #include "manager/schedule.h"
 #include "manager/snapshot.h"
 #include "manager/transition.h"
 #include "place/explain.h"
 #include "queue/outlook.h"
+#include "request/flags.h"
 #include "request/request_json.h"
 
 void new_submission_clear(struct new_submission *incoming)
@@ -23,60 +28,77 @@ void new_submission_clear(struct new_submission *incoming)
     strings_clear(&incoming->lines);
 }
 
-int admit_read_change(const struct rpc *rpc, struct job_spec *spec, struct error *err)
+int admit_check_author(const struct caller *caller, const struct job_spec *spec,
+                       const json_t *change, struct error *err)
 {
-    if (rpc->caller.uid != 0 && rpc->caller.uid != spec->owner &&
-        job_spec_change_affects_exec(spec, rpc->request.body))
+    if (caller->uid != 0 && caller->uid != spec->owner &&
+        job_spec_change_affects_exec(spec, change))
         return error_set(err, ERROR_DENIED,
                          "only its owner or root may change what a job executes");
-    return job_spec_read_change(spec, rpc->request.body, err);
+    return 0;
+}
+
+int admit_read_change(const struct rpc *rpc, struct job_spec *spec, struct error *err)
+{
+    const json_t *body = rpc->request.body;
+    return admit_check_author(&rpc->caller, spec, body, err) < 0
+               ? -1
+               : job_spec_read_change(spec, body, err);
+}
+
+void admit_renew_credential(const struct caller *caller, struct job_spec *spec)
+{
+    if (caller->uid == spec->owner && caller->credential.present &&
+        string_equal(caller->host, spec->origin.host))
+        credential_copy(&spec->credential, &caller->credential);
+    else
+        credential_forget_groups(&spec->credential);
+}
+
+int admit_read_flags(const struct rpc *rpc, struct request *request, struct error *err)
+{
+    const json_t *json = json_object_get(rpc->request.body, "flags");
+    size_t count = json_array_size(json);
+    AUTO_FREE struct flag *flags = xcalloc(count, sizeof *flags);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *pair = json_array_get(json, i);
+        const char *name = json_string_value(json_array_get(pair, 0));
+        flags[i] = (struct flag){name ? name : "", json_string_value(json_array_get(pair, 1))};
+    }
+    return request_apply_flags(request, flags, count, err);
+}
+
+int admit_check_warning(const struct job_sched *sched, const struct request *request,
+                        struct error *err)
+{
+    if (!sched->warning.signal || !request->time_limit_s ||
+        sched->warning.lead_s < request->time_limit_s)
+        return 0;
+    return error_set(
+        err, ERROR_INVALID, "--signal %s@%s would come before the start, with a time limit of %s",
+        signal_label(sched->warning.signal).text, duration_label(sched->warning.lead_s).text,
+        duration_label(request->time_limit_s).text);
 }
 
 static int apply_limits(struct manager *m, struct rpc *rpc, struct new_submission *incoming,
                         struct error *err)
 {
     const struct user *user = user_get(m, incoming->spec.owner);
-    const struct user_limits *limits = &user->limits;
-    struct request *request = incoming->request;
-    int priority = incoming->spec.sched.priority;
-    if (user->limits_unknown) {
-        AUTO_TEXT struct text reason = {0};
-        user_explain_unknown_limits(user, &reason);
-        return error_set(err, ERROR_BUSY, "%s", reason.data);
-    }
-    if (user->live_jobs + (int64_t)incoming->count > limits->jobs)
-        return error_set(err, ERROR_REFUSED,
-                         "%s has %" PRId64 " jobs that have not ended, and the limit is %" PRId64,
-                         user->name.text, user->live_jobs, limits->jobs);
+    struct job_sched *sched = &incoming->spec.sched;
+    sched->exempt = false;
+    limits_apply_grace(m, user, rpc, sched);
+    if (limits_check_jobs(user, incoming->count, err) < 0)
+        return -1;
     if (incoming->spec.client.parent.number)
         return 0;
-    if (limits->gpus != UNKNOWN && request_gpus(request) > limits->gpus)
-        return error_set(err, ERROR_REFUSED,
-                         "it asks for %" PRId64 " GPUs, and the limit for %s is %" PRId64,
-                         request_gpus(request), user->name.text, limits->gpus);
-    if (limits->priority != UNKNOWN && priority > limits->priority && !rpc->caller.is_admin)
-        return error_set(err, ERROR_REFUSED, "--priority is %d, and the limit for %s is %" PRId64,
-                         priority, user->name.text, limits->priority);
-    if (limits->time_s != UNKNOWN && request->time_limit_s > limits->time_s)
-        return error_set(err, ERROR_REFUSED, "--time is %s, and the limit for %s is %s",
-                         duration_label(request->time_limit_s).text, user->name.text,
-                         duration_label(limits->time_s).text);
-    if (limits->time_s != UNKNOWN && !request->time_limit_s) {
-        request->time_limit_s = limits->time_s;
-        rpc_notice(rpc, "with no --time it gets the longest allowed, %s",
-                   duration_label(limits->time_s).text);
-    }
+    if (limits_check_gpus(user, sched, incoming->request, err) < 0 ||
+        (!rpc->caller.is_admin && limits_check_priority(user, sched->priority, err) < 0) ||
+        limits_apply_time(user, rpc, incoming->request, err) < 0)
+        return -1;
+    if (sched->warning.signal && !incoming->request->time_limit_s && !sched->preemptible)
+        rpc_notice(rpc, "warning: --signal is never sent, since the job has no --time and is not "
+                        "--preemptible");
     return 0;
-}
-
-/* A long grace would be a way round the time limit. */
-static void limit_grace(const struct manager *m, struct rpc *rpc, struct job_sched *sched)
-{
-    if (sched->grace_s <= m->config->kill_grace_s || rpc->caller.is_admin)
-        return;
-    sched->grace_s = UNKNOWN;
-    rpc_notice(rpc, "from TERM to KILL it gets the longest allowed, %s",
-               duration_label(m->config->kill_grace_s).text);
 }
 
 static void warn_of_several_slices(struct rpc *rpc, struct pool *pool,
@@ -103,11 +125,14 @@ static int forecast(struct manager *m, struct rpc *rpc, struct snapshot *snapsho
         .priority = incoming->spec.sched.priority,
         .account = queue_account(pass->queue, incoming->spec.owner),
         .request = incoming->request,
+        .preemptible = incoming->spec.sched.preemptible,
     };
     AUTO_TEXT struct text reason = {0};
     AUTO_GRANT struct grant grant = {0};
     if (pending)
         text_add(&reason, "a job that it depends on has yet to end");
+    else if (incoming->held)
+        text_add(&reason, "it would be held");
     else if (incoming->spec.sched.not_before_ms > pass->now_ms)
         text_add(&reason, "its earliest start has yet to come");
     bool waits = reason.length || outlook_reason(pass, &entry, &reason);
@@ -126,31 +151,56 @@ static int forecast(struct manager *m, struct rpc *rpc, struct snapshot *snapsho
     return 0;
 }
 
+static int check_placement(struct manager *m, struct rpc *rpc, const struct job_spec *spec,
+                           struct request *request, struct snapshot *snapshot,
+                           enum pool_detail detail, struct error *err)
+{
+    struct executor *executor = m->executor;
+    snapshot_take(snapshot, m, spec->client.parent, detail);
+    if (executor->ops->validate(executor, rpc, spec, request, snapshot->pass.pool, err) < 0)
+        return -1;
+    warn_of_several_slices(rpc, snapshot->pass.pool, request);
+    return 0;
+}
+
+static int restrict_request(struct manager *m, struct rpc *rpc, const struct job_spec *spec,
+                            struct request *request, struct error *err)
+{
+    if (m->config_problem)
+        return error_set(err, ERROR_INVALID, "%s", m->config_problem);
+    strings_clear(&request->refusals);
+    return m->executor->ops->restrict_request(m->executor, rpc, spec, request, err);
+}
+
+int admit_request(struct manager *m, struct rpc *rpc, const struct job_spec *spec,
+                  struct request *request, struct error *err)
+{
+    AUTO_SNAPSHOT struct snapshot snapshot = {0};
+    if (restrict_request(m, rpc, spec, request, err) < 0)
+        return -1;
+    return check_placement(m, rpc, spec, request, &snapshot, POOL_BARE, err);
+}
+
 static int check(struct manager *m, struct rpc *rpc, struct new_submission *incoming,
                  bool forecasts, struct error *err)
 {
-    struct executor *executor = m->executor;
+    const struct job_spec *spec = &incoming->spec;
     bool pending = false;
-    if (m->config_problem)
-        return error_set(err, ERROR_INVALID, "%s", m->config_problem);
-    strings_clear(&incoming->request->refusals);
-    limit_grace(m, rpc, &incoming->spec.sched);
     /* Stored dependencies are not checked again, since their jobs may have been pruned. */
     bool has_new_dependencies = json_object_get(rpc->request.body, "after");
-    if (executor->ops->restrict_request(executor, rpc, &incoming->spec, incoming->request, err) <
-            0 ||
+    if (restrict_request(m, rpc, spec, incoming->request, err) < 0 ||
         apply_limits(m, rpc, incoming, err) < 0 ||
-        (has_new_dependencies && depend_check(m, &incoming->spec.sched, &pending, err) < 0))
+        admit_check_warning(&spec->sched, incoming->request, err) < 0 ||
+        (has_new_dependencies && (depend_check(m, &spec->sched, &pending, err) < 0 ||
+                                  depend_warn(m, rpc, &spec->sched, err) < 0)))
         return -1;
+
     if (forecasts && m->pass_due)
         schedule_run(m); /* the jobs ahead go first */
-
     AUTO_SNAPSHOT struct snapshot snapshot = {0};
-    snapshot_take(&snapshot, m, incoming->spec.client.parent, forecasts ? POOL_FULL : POOL_BARE);
-    struct pool *pool = snapshot.pass.pool;
-    if (executor->ops->validate(executor, rpc, &incoming->spec, incoming->request, pool, err) < 0)
+    if (check_placement(m, rpc, spec, incoming->request, &snapshot,
+                        forecasts ? POOL_FULL : POOL_BARE, err) < 0)
         return -1;
-    warn_of_several_slices(rpc, pool, incoming->request);
     return forecasts ? forecast(m, rpc, &snapshot, incoming, pending, err) : 0;
 }
 
@@ -183,17 +233,23 @@ static struct submission *store_submission(struct manager *m, const struct rpc *
         .retry_of = incoming->retry_of ? incoming->retry_of : UNKNOWN,
         .nonce = json_get_integer(rpc->request.body, "nonce", UNKNOWN),
     };
-    int64_t number = 0;
-    if (store_add(m->store, &jobs, &number, err) < 0) {
+    int64_t number = store_last_number(m->store) + 1;
+    AUTO_JSON json_t *event =
+        event_of_spec("job_submit", job_id_whole(number), spec, jobs.state, NULL);
+    AUTO_FREE char *event_text = json_compact(event);
+    jobs.event = (struct event_row){++m->last_event, jobs.submission.submitted_ms, event_text};
+    if (notify_expect(m, number, spec, err) < 0 || store_add(m->store, &jobs, &number, err) < 0) {
         error_wrap(err, "the job was not accepted");
         return NULL;
     }
     if (!incoming->foreground)
         store_want_sync(m->store);
-    struct submission *submission =
-        submission_new(m, number, spec, request_text, TAKE(incoming->request), err);
+    struct submission *submission = submission_new(m, number, spec);
+    struct description *description =
+        description_new(submission, spec, request_text, TAKE(incoming->request), err);
     for (size_t i = 0; i < incoming->count; i++)
-        submission_add_job(submission, incoming->indexes[i], jobs.state);
+        submission_add_job(submission, description, incoming->indexes[i], jobs.state);
+    workload_observe(m->workload, job_request(submission->jobs));
     return submission;
 }
 

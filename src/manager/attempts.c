@@ -10,11 +10,13 @@
 #include "place/explain.h"
 #include "place/place.h"
 
-int attempt_start(struct manager *m, struct job *job, const struct grant *grant, struct error *err)
+int attempt_start(struct manager *m, struct job *job, const struct grant *grant,
+                  struct job_id overtook, struct error *err)
 {
     char token[RANDOM_NAME_SIZE];
     random_name(token);
     job->attempt = attempt_new(token, grant, m->clock.wall_ms());
+    job->attempt->overtook = overtook;
     /* A host may find that the cards are not free after all. */
     job->attempt->no_wait =
         job->submission->no_wait && (m->executor->remote || job_is_foreground(job));
@@ -40,17 +42,68 @@ static void save(struct manager *m, struct job *job, bool clearing)
         IGNORE(job_save_attempt(m, job, NULL));
 }
 
-void attempt_stop(struct manager *m, struct job *job, enum stop_cause cause, const char *reason)
+static void pass_on_stop(struct manager *m, struct job *job)
 {
-    struct stop *stop = &job->attempt->stop;
-    /* Whatever else is ending the job, losing its host could yet requeue it. */
-    if (cause == STOP_CANCELLED && stop->cause != STOP_CANCELLED)
-        stop->cause = STOP_NONE;
-    if (!stop_set(stop, cause, reason))
-        return;
     save(m, job, true);
     store_want_sync(m->store);
     m->executor->ops->stop(m->executor, job);
+}
+
+void attempt_stop(struct manager *m, struct job *job, enum stop_cause cause, const char *reason)
+{
+    struct attempt *attempt = job->attempt;
+    /* Whatever else is ending the job could yet requeue it, and a cancel is final. */
+    if (cause == STOP_CANCELLED && (attempt->stop.cause != STOP_CANCELLED || attempt->comeback)) {
+        attempt->stop.cause = STOP_NONE;
+        attempt->comeback = COMEBACK_NONE;
+    }
+    if (stop_set(&attempt->stop, cause, reason))
+        pass_on_stop(m, job);
+}
+
+static void stop_to_come_back(struct manager *m, struct job *job, enum comeback comeback,
+                              const char *reason)
+{
+    struct attempt *attempt = job->attempt;
+    /* Its hosts may have heard an earlier reason, and will report that one. */
+    if (attempt->stop.cause != STOP_CANCELLED) {
+        attempt->stop.cause = STOP_NONE;
+        stop_set(&attempt->stop, STOP_CANCELLED, reason);
+    }
+    attempt->comeback = comeback;
+    pass_on_stop(m, job);
+}
+
+void attempt_preempt(struct manager *m, struct job *victim, struct job *displacer)
+{
+    AUTO_PROGRESS struct job_progress progress = {0};
+    job_progress_copy(&progress, job_progress_of(displacer));
+    job_progress_add_preempted(&progress, victim->entry.id);
+    IGNORE(job_store_progress(displacer, &progress, NULL)); /* it is only for reports */
+    job_take_progress(displacer, &progress);
+
+    AUTO_FREE char *reason = xasprintf("preempted by %s of %s", displacer->entry.name,
+                                       displacer->submission->owner->name.text);
+    victim->attempt->record.preempted_by = displacer->entry.id;
+    stop_to_come_back(m, victim, job_is_foreground(victim) ? COMEBACK_NONE : COMEBACK_PREEMPTED,
+                      reason);
+}
+
+int attempt_requeue(struct manager *m, struct job *job, const char *reason, int64_t nonce,
+                    struct error *err)
+{
+    AUTO_PROGRESS struct job_progress progress = {0};
+    job_progress_copy(&progress, job_progress_of(job));
+    progress.nonce = nonce;
+    if (transaction_begin(m->store, err) < 0)
+        return -1;
+    int result = job_store_progress(job, &progress, err);
+    if (result == 0) {
+        job_take_progress(job, &progress);
+        stop_to_come_back(m, job, COMEBACK_REQUEUE, reason);
+        result = job_save_attempt(m, job, err);
+    }
+    return transaction_end(m->store, result, err);
 }
 
 static int describe_row(const struct job_row *row, void *context, struct error *err)
@@ -72,6 +125,8 @@ int attempt_describe(struct manager *m, const struct job *job, struct job_launch
         return -1;
     if (!launch->spec.name)
         return error_set(err, ERROR_INVALID, "%s is missing from the store", job->entry.name);
+    job_spec_specialise(&launch->spec, launch->id);
+    launch->attempt = job_progress_of(job)->attempts + 1;
     /* On its first host, a foreground job has its client's environment. */
     if ((!job_is_foreground(job) || m->executor->remote) &&
         store_environment(m->store, launch->id.number, &launch->environment, err) < 0)
@@ -89,7 +144,7 @@ void attempt_note_launch(struct manager *m, const struct job *job)
 
 static struct attempt_rules rules_of(const struct manager *m, const struct job *job)
 {
-    return (struct attempt_rules){job->submission->requeue, job->submission->ends_with_rank0,
+    return (struct attempt_rules){job->description->requeue, job->submission->ends_with_rank0,
                                   m->executor->remote};
 }
 
@@ -101,6 +156,17 @@ static bool has_room_elsewhere(struct manager *m, const struct job *job)
     AUTO_SNAPSHOT struct snapshot snapshot = {0};
     snapshot_take(&snapshot, m, job->submission->parent, POOL_FULL);
     return place_fits(snapshot.pass.pool, job_request(job));
+}
+
+static bool earns_retry(const struct job *job, const struct job_outcome *outcome)
+{
+    const struct attempt *attempt = job->attempt;
+    bool cancelled = !attempt->comeback && (attempt->stop.cause == STOP_CANCELLED ||
+                                            attempt->record.stop_cause == STOP_CANCELLED);
+    /* After a restore, there may have been later attempts that nobody knows of. */
+    return attempt->began && !cancelled && !attempt->restored &&
+           retry_is_due(job->description->retry, job_progress_of(job)->retries, outcome->state,
+                        attempt->record.warned);
 }
 
 static int finish(struct manager *m, struct job *job, struct error *err)
@@ -119,9 +185,15 @@ static int finish(struct manager *m, struct job *job, struct error *err)
         outcome = job_outcome_of(JOB_CANCELLED, no_room.text);
     }
     struct transition to = {outcome.state, outcome.reason, .outcome = &outcome};
+    bool comes_back = attempt_comes_back(attempt, &outcome);
+    to.uses_retry = !comes_back && earns_retry(job, &outcome);
+    to.state = comes_back || to.uses_retry ? JOB_QUEUED : to.state;
+    /* It ended by itself before the preemption reached it. */
+    if (!job_is_foreground(job) && !comes_back)
+        job->attempt->record.preempted_by = NO_JOB;
     if (job_transition(m, &job, 1, to, err) < 0)
         return -1;
-    return outcome.state == JOB_QUEUED ? refusals_fail_if_hopeless(job->submission, err) : 0;
+    return outcome.state == JOB_QUEUED ? refusals_fail_if_hopeless(job, err) : 0;
 }
 
 int attempt_report(struct manager *m, struct job *job, const char *host_name,
@@ -139,7 +211,7 @@ int attempt_report(struct manager *m, struct job *job, const char *host_name,
         given_back.refused = true;
         status = &given_back;
     }
-    if (status->refused && refusal_add(job->submission, host_name, status, err) < 0)
+    if (status->refused && refusal_add(job, host_name, status, err) < 0)
         return -1;
     attempt->restored = attempt->restored && !(goes_on && status->began);
     bool decided = !host->ended && attempt_take_status(attempt, host, status, rules_of(m, job));
@@ -183,7 +255,8 @@ void attempts_list_holders(struct manager *m, struct holders *holders)
 {
     for (size_t i = 0; i < m->queue->running_count; i++) {
         const struct job *job = job_of_entry(m->queue->running[i]);
-        *ARRAY_PUSH(holders->items, holders->count) = (struct holder){
-            job->entry.id, user_get(m, job->submission->owner->uid)->name, &job->entry.grant};
+        *ARRAY_PUSH(holders->items, holders->count) =
+            (struct holder){job->entry.id, user_get(m, job->submission->owner->uid)->name,
+                            &job->entry.grant, job_deadline_ms(job)};
     }
 }

@@ -8,10 +8,16 @@
 /* Gives a queued job an attempt with this grant, and stores it. Fails as the executor's `start`
  * does, or if the store refuses. */
 MUST_USE int attempt_start(struct manager *m, struct job *job, const struct grant *grant,
-                           struct error *err);
+                           struct job_id overtook, struct error *err);
 
 /* Has an active job ended: TERM first, and then KILL. */
 void attempt_stop(struct manager *m, struct job *job, enum stop_cause cause, const char *reason);
+
+/* Stops an active job, and has it queued again. A foreground one is only stopped. */
+void attempt_preempt(struct manager *m, struct job *victim, struct job *displacer);
+/* The same on request. `nonce` is the request's. */
+MUST_USE int attempt_requeue(struct manager *m, struct job *job, const char *reason, int64_t nonce,
+                             struct error *err);
 
 /* The rest is for executors. */
 

@@ -1,12 +1,12 @@
-/* begin_time.h - jobs that wait for a time of day. */
+/* begin_time.h - jobs that wait for a time: that of --begin, or the end of a pause before a retry.
+ */
 #pragma once
+
 #include "manager/manager.h"
 
-/* Keeps the submission back until `time_ms`, unless that is past. Update its eligibility next. */
-void begin_time_set(struct submission *submission, int64_t time_ms);
-
+/* Sets the job's `deferred`, and sees that it is looked at again when its time comes. */
+void begin_time_check(struct job *job);
 /* Releases those whose time has come. */
 void begin_time_tick(struct manager *m);
-
 /* Adds "it may not start for another 2h". */
-void begin_time_explain(const struct submission *submission, struct text *reason);
+void begin_time_explain(const struct job *job, struct text *reason);

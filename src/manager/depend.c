@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "manager/transition.h"
 
+#define WAS_WAITING "it was waiting for job "
+
 /* The submissions that wait for one id. Some may have ended since. */
 struct dependents {
     int64_t *numbers;
@@ -17,6 +19,41 @@ int depend_check(struct manager *m, const struct job_sched *sched, bool *pending
         *pending = *pending || id_is_live(m, sched->after[i].on);
     }
     return 0;
+}
+
+int depend_warn(struct manager *m, struct rpc *rpc, const struct job_sched *sched,
+                struct error *err)
+{
+    for (const struct dependency *after = sched->after; after < sched->after + sched->after_count;
+         after++) {
+        struct tally tally;
+        if (id_is_live(m, after->on))
+            continue;
+        if (store_tally(m->store, after->on, tally.in_state, err) < 0)
+            return -1;
+        if (tally_total(&tally) && dependency_judge(after->kind, &tally) == DEPENDENCY_BROKEN) {
+            rpc_notice(rpc,
+                       "warning: it will be cancelled, since it waits for job %s to %s, which has "
+                       "ended as %s",
+                       job_id_label(after->on).text, dependency_verb(after->kind),
+                       job_state_name(tally_state(&tally)));
+            break;
+        }
+    }
+    return 0;
+}
+
+struct job_id depend_failure_behind(const struct job_status *status)
+{
+    struct job_id id = NO_JOB;
+    if (status->state != JOB_CANCELLED || !status->reason ||
+        !string_starts(status->reason, WAS_WAITING))
+        return id;
+    const char *rest = status->reason + strlen(WAS_WAITING);
+    AUTO_FREE char *word = xstrndup(rest, strcspn(rest, " "));
+    if (string_starts(rest + strlen(word), " to succeed"))
+        IGNORE(job_id_parse(word, &id, NULL));
+    return id;
 }
 
 int depend_check_cycle(const struct submission *submission, const struct job_sched *sched,
@@ -66,16 +103,6 @@ static bool has_dependents(const struct manager *m, struct job_id id)
     return map_get(&m->dependents, job_id_label(id).text);
 }
 
-/* Members start in order, so a search from the end is quick until the last one has. */
-static bool any_waits(const struct submission *submission)
-{
-    for (size_t i = submission->count; i-- > 0;) {
-        if (job_is_waiting(&submission->jobs[i]))
-            return true;
-    }
-    return false;
-}
-
 void depend_on_event(void *context, enum job_event_kind kind, const struct job *job)
 {
     struct manager *m = context;
@@ -85,19 +112,24 @@ void depend_on_event(void *context, enum job_event_kind kind, const struct job *
     if (has_dependents(m, id))
         *ARRAY_PUSH(m->unsettled, m->unsettled_count) = id;
     if (id.index != NO_INDEX && has_dependents(m, array) &&
-        (kind == JOB_LAUNCHED ? !any_waits(job->submission) : !job->submission->live_count))
+        (kind == JOB_LAUNCHED ? !submission_first_waiting(job->submission)
+                              : !job->submission->live_count))
         *ARRAY_PUSH(m->unsettled, m->unsettled_count) = array;
 }
 
 static int cancel_dependent(struct manager *m, const struct submission *submission,
                             struct dependency broken, const struct tally *tally, struct error *err)
 {
-    AUTO_FREE char *reason = xasprintf("it was waiting for job %s to %s, which ended as %s",
-                                       job_id_label(broken.on).text, dependency_verb(broken.kind),
-                                       job_state_name(tally_state(tally)));
-    size_t count = 0;
+    AUTO_FREE char *reason =
+        xasprintf(WAS_WAITING "%s to %s, which ended as %s", job_id_label(broken.on).text,
+                  dependency_verb(broken.kind), job_state_name(tally_state(tally)));
+    size_t count = 0, waiting = 0;
     AUTO_FREE struct job **jobs = jobs_find(m, job_id_whole(submission->number), &count);
-    return job_transition(m, jobs, count, (struct transition){JOB_CANCELLED, .reason = reason},
+    for (size_t i = 0; i < count; i++) {
+        if (job_is_waiting(jobs[i]))
+            jobs[waiting++] = jobs[i];
+    }
+    return job_transition(m, jobs, waiting, (struct transition){JOB_CANCELLED, .reason = reason},
                           err);
 }
 

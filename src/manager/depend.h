@@ -6,6 +6,11 @@
 MUST_USE int depend_check(struct manager *m, const struct job_sched *sched, bool *pending,
                           struct error *err);
 
+/* Tells the caller if one of them can no longer be met. */
+MUST_USE int depend_warn(struct manager *m, struct rpc *rpc, const struct job_sched *sched,
+                         struct error *err);
+/* The job whose failure had this one cancelled, or NO_JOB. */
+struct job_id depend_failure_behind(const struct job_status *status);
 /* Refuses dependencies that would have the submission wait for itself. */
 MUST_USE int depend_check_cycle(const struct submission *submission, const struct job_sched *sched,
                                 struct error *err);

@@ -2,6 +2,7 @@
  * (src/cluster/controller). It reports back through manager/attempts.h. */
 #pragma once
 #include "job/attempt.h"
+#include "job/launch.h"
 #include "place/place.h"
 #include "rpc/rpc.h"
 
@@ -67,6 +68,11 @@ struct executor_ops {
 
     /* False if the job has no process to be signalled. */
     bool (*signal)(struct executor *executor, struct job *job, int signal);
+    /* Passes on an active job's new time limit. False if some host of it will hear only later. */
+    bool (*retime)(struct executor *executor, struct job *job);
+    /* Takes on running a --notify command, though not before the store is next synced. False means
+     * that it is to be asked again later. It may take what `launch` holds. */
+    bool (*notify)(struct executor *executor, struct job_launch *launch);
 
     /* Reports whatever is known and has yet to be reported. This may end jobs. May be NULL. */
     void (*refresh)(struct executor *executor);

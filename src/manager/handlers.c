@@ -13,12 +13,27 @@ int manager_handle(struct manager *m, struct rpc *rpc, struct error *err)
         const char *op;
         manager_handler *handle;
     } handlers[] = {
-        {"alter", handle_alter},     {"cancel", handle_cancel}, {"environment", handle_environment},
-        {"hold", handle_hold},       {"jobs", handle_jobs},     {"log", handle_log},
-        {"release", handle_release}, {"retry", handle_retry},   {"run", handle_run},
-        {"show", handle_show},       {"signal", handle_signal}, {"status", handle_status},
-        {"submit", handle_submit},   {"usage", handle_usage},   {"wait", handle_wait},
-        {"watch", handle_watch},     {"why", handle_why},
+        {"alter", handle_alter},
+        {"cancel", handle_cancel},
+        {"environment", handle_environment},
+        {"hold", handle_hold},
+        {"jobs", handle_jobs},
+        {"log", handle_log},
+        {"release", handle_release},
+        {"retry", handle_retry},
+        {"run", handle_run},
+        {"show", handle_show},
+        {"signal", handle_signal},
+        {"status", handle_status},
+        {"submit", handle_submit},
+        {"usage", handle_usage},
+        {"wait", handle_wait},
+        {"watch", handle_watch},
+        {"why", handle_why},
+        {"events", handle_events},
+        {"order", handle_order},
+        {"requeue", handle_requeue},
+        {"update", handle_update},
     };
     for (size_t i = 0; i < ARRAY_LEN(handlers); i++) {
         if (rpc_op_is(rpc, handlers[i].op))

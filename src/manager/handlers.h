@@ -19,18 +19,33 @@ manager_handler handle_retry;
  * submission must be waiting. It keeps its id, and so its age. */
 manager_handler handle_alter;
 
-/* control.c. Each takes one "id". `cancel` takes "all" in its place, for all the caller's jobs. */
+/* update.c. Takes "id", and any of: what job_spec_read_change reads, "held", the request's "flags",
+ * the names of flags to do "without", and "time_s" or "more_time_s". */
+manager_handler handle_update;
+/* requeue.c. Takes "id" or "select" or both, and "failed". */
+manager_handler handle_requeue;
+/* events.c. One page of "events" after the number "after", from "since_ms" on. The reply has the
+ * next "after", and whether there are "more" now. */
+manager_handler handle_events;
+
+/* control.c. Each acts on the jobs that manager/selection.h finds. */
 manager_handler handle_cancel, handle_hold, handle_release, handle_signal;
 
-/* query.c. `jobs` gives one page. If there are more, "next" is what to send as "from". */
+/* query.c. `jobs` gives one page. If there are more, "next" is what to send as "from". With
+ * "first_members" it leaves out an array's later ones. */
 manager_handler handle_jobs, handle_show, handle_why;
 
-/* Each puts "jobs", "running" and "waiting" into the reply. `status` lists the oldest few jobs, and
- * `watch` the running ones and then the oldest that wait. */
-manager_handler handle_status, handle_watch;
+/* overview.c. `status` and `watch` put "jobs" in the order of manager/listing.h into the reply,
+ * with counts of those "running" and "waiting", and the job for which each card is "reserved".
+ *
+ * `status` has the first few jobs; or with "rows", that many active and that many waiting
+ * submissions. `watch` has "count" submissions from the "first", of a "total"; or with "array",
+ * that one's members. `order` has only the "numbers" of all submissions. */
+manager_handler handle_status, handle_watch, handle_order;
 
-/* private.c. `log` gives the "host" of the log, whether the job has "ended" or is "waiting", and
- * the "path" of a file that it was told to write instead. */
+/* private.c. `log` gives the "host" of the log, whether the job has "ended" or is "waiting", the *
+ * "path" of a file that it was told to write instead, and the "earlier_hosts" of its other
+ * attempts. */
 manager_handler handle_log, handle_environment;
 
 /* accounting.c. One page of "holdings", one for each card of each job that has held any since

@@ -6,6 +6,8 @@
 
 #define PRUNE_EVERY_MS (600 * 1000)
 #define PRUNE_BATCH 2000
+#define EVENTS_KEPT_MOST 1000000
+#define EVENTS_FOR_EACH_JOB 3
 
 struct pruning {
     struct manager *manager;
@@ -43,9 +45,14 @@ void history_prune(struct manager *m)
     struct pruning pruning = {.manager = m};
     wait_list_awaited(m, &pruning.awaited);
     struct error err;
-    int64_t removed = store_prune(m->store, m->clock.wall_ms() - config->history_keep_s * 1000,
-                                  config->history_max_jobs, PRUNE_BATCH, may_go, &pruning, &err);
+    int64_t before_ms = m->clock.wall_ms() - config->history_keep_s * 1000;
+    int64_t removed = store_prune(m->store, before_ms, config->history_max_jobs, PRUNE_BATCH,
+                                  may_go, &pruning, &err);
     map_clear(&pruning.awaited, NULL);
+    int64_t events_kept =
+        MIN(EVENTS_KEPT_MOST, EVENTS_FOR_EACH_JOB * (config->history_max_jobs + PRUNE_BATCH));
+    int64_t events = store_prune_events(m->store, before_ms, events_kept, PRUNE_BATCH, &err);
+    removed = MIN(removed, events) < 0 ? -1 : MAX(removed, events);
     if (removed < 0)
         log_notice("cannot prune the history: %s", err.text);
 

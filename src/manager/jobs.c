@@ -4,47 +4,14 @@
 
 #include "base/alloc.h"
 #include "manager/begin_time.h"
+#include "manager/listing.h"
 #include "manager/manager.h"
 #include "request/request_json.h"
-
-/* Equal requests have one address, so that the queue tries their jobs as one class. */
-struct shared_request {
-    struct request *request;
-    char *text;
-    size_t references;
-};
 
 struct inner_queue {
     struct queue *queue;
     size_t references;
 };
-
-static struct shared_request *request_share(struct manager *m, const char *text,
-                                            struct request *parsed, struct error *err)
-{
-    AUTO_REQUEST struct request *request = parsed;
-    struct shared_request *shared = map_get(&m->requests, text);
-    if (!shared) {
-        AUTO_JSON json_t *json = request ? NULL : json_loads(text, 0, NULL);
-        if (!request && !(request = request_from_json(json, err)))
-            return NULL;
-        shared = xcalloc(1, sizeof *shared);
-        *shared = (struct shared_request){.request = TAKE(request), .text = xstrdup(text)};
-        map_put(&m->requests, text, shared);
-    }
-    shared->references++;
-    return shared;
-}
-
-static void request_release(struct manager *m, struct shared_request *shared)
-{
-    if (--shared->references)
-        return;
-    map_remove(&m->requests, shared->text);
-    request_free(shared->request);
-    free(shared->text);
-    free(shared);
-}
 
 struct queue *queue_of_parent(const struct manager *m, struct job_id parent)
 {
@@ -77,48 +44,50 @@ static void queue_release(struct manager *m, struct job_id parent)
     free(map_remove(&m->inner_queues, job_id_label(parent).text));
 }
 
-static void take_sched(struct submission *submission, const struct job_sched *sched)
+void submission_take_spec(struct submission *submission, const struct job_spec *spec)
 {
-    submission->priority = sched->priority;
-    submission->requeue = sched->requeue;
-    submission->ends_with_rank0 = sched->ends_with_rank0;
-    begin_time_set(submission, sched->not_before_ms);
+    submission->notifies = spec->exec.notify && *spec->exec.notify;
+    struct array_throttle *throttle = &submission->throttle;
+    if (throttle->limit == spec->sched.max_running)
+        return;
+    *throttle = (struct array_throttle){.limit = spec->sched.max_running};
+    for (struct job *job = submission->jobs; job < submission->jobs + submission->count; job++) {
+        queue_remove(submission->queue, &job->entry);
+        job->entry.throttle = throttle->limit ? throttle : NULL;
+        throttle->running += job->entry.throttle && job->attempt;
+        job_update_eligibility(job);
+    }
 }
 
-struct submission *submission_new(struct manager *m, int64_t number, const struct job_spec *spec,
-                                  const char *request_text, struct request *request,
-                                  struct error *err)
+struct submission *submission_new(struct manager *m, int64_t number, const struct job_spec *spec)
 {
-    struct shared_request *shared = request_share(m, request_text, request, err);
-    if (!shared)
-        return NULL;
     struct submission *submission = xcalloc(1, sizeof *submission);
     *submission = (struct submission){
         .manager = m,
         .number = number,
         .owner = user_get(m, spec->owner),
-        .request = shared,
         .queue = queue_share(m, spec->client.parent),
         .throttle.limit = spec->sched.max_running,
+        .ends_with_rank0 = spec->sched.ends_with_rank0,
         .client = spec->client.process,
+        .client_is_steerable = spec->client.steerable,
         .parent = spec->client.parent,
     };
-    take_sched(submission, &spec->sched);
+    grid_copy(&submission->grid, &spec->exec.grid);
+    submission_take_spec(submission, spec);
     if (submission->client.pid)
         TAILQ_INSERT_TAIL(&m->foreground, submission, link);
     map_put(&m->submissions, job_id_label(job_id_whole(number)).text, submission);
-    workload_observe(m->workload, shared->request);
     return submission;
 }
 
-struct job *submission_add_job(struct submission *submission, int index, enum job_state state)
+struct job *submission_add_job(struct submission *submission, struct description *description,
+                               int index, enum job_state state)
 {
     struct job *job = ARRAY_PUSH(submission->jobs, submission->count);
     *job = (struct job){
         .entry.id = {submission->number, index},
-        .entry.priority = submission->priority,
         .entry.account = queue_account(submission->queue, submission->owner->uid),
-        .entry.request = submission->request->request,
         .entry.throttle = submission->throttle.limit ? &submission->throttle : NULL,
         .submission = submission,
         .state = state,
@@ -126,39 +95,11 @@ struct job *submission_add_job(struct submission *submission, int index, enum jo
     };
     snprintf(job->entry.name, sizeof job->entry.name, "job %.27s",
              job_id_label(job->entry.id).text);
-    submission->live_count++;
-    submission->owner->live_jobs++;
+    description_give(description, job);
+    submission->tally.in_state[state]++;
+    submission->live_count += !job_state_ended(state);
+    submission->owner->live_jobs += !job_state_ended(state);
     return job;
-}
-
-int submission_amend(struct submission *submission, const struct job_spec *spec,
-                     const struct request *request, struct error *err)
-{
-    struct manager *m = submission->manager;
-    AUTO_JSON json_t *json = request_to_json(request);
-    AUTO_FREE char *request_text = json_compact(json), *spec_text = job_spec_encode(spec);
-    if (strlen(spec_text) > JOB_SPEC_MAX_BYTES)
-        return error_set(err, ERROR_INVALID, "its description would be longer than %d MiB",
-                         JOB_SPEC_MAX_BYTES >> 20);
-    struct submission_row row = {.name = spec->name,
-                                 .priority = spec->sched.priority,
-                                 .request = request_text,
-                                 .spec = spec_text};
-    if (store_amend(m->store, submission->number, &row, err) < 0)
-        return -1;
-    store_want_sync(m->store);
-
-    struct shared_request *old = submission->request;
-    submission->request = request_share(m, request_text, request_copy(request), NULL);
-    take_sched(submission, &spec->sched);
-    for (struct job *job = submission->jobs; job < submission->jobs + submission->count; job++) {
-        queue_remove(submission->queue, &job->entry);
-        job->entry.priority = submission->priority;
-        job->entry.request = submission->request->request;
-    }
-    request_release(m, old);
-    submission_update_eligibility(submission);
-    return 0;
 }
 
 static int copy_spec(const struct job_row *row, void *spec, struct error *err)
@@ -166,15 +107,55 @@ static int copy_spec(const struct job_row *row, void *spec, struct error *err)
     return job_row_spec(row, spec, err);
 }
 
-int submission_load_spec(const struct submission *submission, struct job_spec *spec,
-                         struct error *err)
+int job_load_spec(const struct job *job, struct job_spec *spec, struct error *err)
 {
-    struct job_filter filter = job_filter_id(job_id_whole(submission->number));
-    filter.limit = 1;
-    filter.live_only = true;
-    if (store_each(submission->manager->store, &filter, copy_spec, spec, err) < 0)
+    struct job_filter filter = job_filter_id(job->entry.id);
+    if (store_each(job->submission->manager->store, &filter, copy_spec, spec, err) < 0)
         return -1;
     return spec->name ? 0 : no_such_job(filter.first, err);
+}
+
+char *job_name(const struct job *job)
+{
+    return job_name_of(job->description->name, &job->submission->grid, job->entry.id.index);
+}
+
+const struct job_progress *job_progress_of(const struct job *job)
+{
+    static const struct job_progress none;
+    return job->progress ? job->progress : &none;
+}
+
+int job_store_progress(const struct job *job, const struct job_progress *progress,
+                       struct error *err)
+{
+    AUTO_FREE char *text = job_progress_encode(progress);
+    return store_put_progress(job->submission->manager->store, job->entry.id, text, err);
+}
+
+void job_take_progress(struct job *job, struct job_progress *progress)
+{
+    if (!job->progress)
+        job->progress = xcalloc(1, sizeof *job->progress);
+    SWAP(*job->progress, *progress);
+    job_progress_clear(progress);
+}
+
+struct job *submission_first_waiting(struct submission *submission)
+{
+    size_t *first = &submission->first_waiting;
+    while (*first < submission->count && !job_is_waiting(&submission->jobs[*first]))
+        ++*first;
+    return *first < submission->count ? &submission->jobs[*first] : NULL;
+}
+
+bool submission_has_begun(const struct submission *submission)
+{
+    for (size_t i = 0; i < submission->count; i++) {
+        if (submission->jobs[i].attempt || submission->jobs[i].has_run)
+            return true;
+    }
+    return false;
 }
 
 void submission_retire(struct submission *submission)
@@ -183,7 +164,13 @@ void submission_retire(struct submission *submission)
     rpc_detach(&submission->connection);
     if (submission->client.pid)
         TAILQ_REMOVE(&m->foreground, submission, link);
-    request_release(m, submission->request);
+    for (struct job *job = submission->jobs; job < submission->jobs + submission->count; job++) {
+        description_give(NULL, job);
+        if (job->progress)
+            job_progress_clear(job->progress);
+        free(job->progress);
+    }
+    grid_clear(&submission->grid);
     queue_release(m, submission->parent);
     map_remove(&m->submissions, job_id_label(job_id_whole(submission->number)).text);
     free(submission->jobs);
@@ -219,12 +206,16 @@ static int compare_index(const void *index, const void *job)
     return (a > b) - (a < b);
 }
 
+struct job *submission_job(const struct submission *submission, int index)
+{
+    return bsearch(&index, submission->jobs, submission->count, sizeof *submission->jobs,
+                   compare_index);
+}
+
 struct job *job_find(const struct manager *m, struct job_id id)
 {
     const struct submission *submission = submission_find(m, id.number);
-    struct job *job = submission ? bsearch(&id.index, submission->jobs, submission->count,
-                                           sizeof *job, compare_index)
-                                 : NULL;
+    struct job *job = submission ? submission_job(submission, id.index) : NULL;
     return job && !job_state_ended(job->state) ? job : NULL;
 }
 
@@ -294,20 +285,39 @@ int id_check_known(struct manager *m, struct job_id id, struct error *err)
 
 void job_update_eligibility(struct job *job)
 {
-    const struct submission *submission = job->submission;
+    struct submission *submission = job->submission;
     bool has_client = submission->connection.rpc && !submission->suspended;
     queue_remove(submission->queue, &job->entry);
-    if (job->state == JOB_QUEUED && !submission->unmet_count && !submission->not_before_ms &&
+    begin_time_check(job);
+    if (job->state == JOB_QUEUED && !submission->unmet_count && !job->deferred &&
         (!job_is_foreground(job) || has_client))
         queue_add(submission->queue, &job->entry);
+    if (job_is_waiting(job))
+        submission->first_waiting =
+            MIN(submission->first_waiting, (size_t)(job - submission->jobs));
+    listing_set_standing(job, job->entry.job_class  ? STANDING_ELIGIBLE
+                              : job_is_waiting(job) ? STANDING_KEPT_BACK
+                                                    : STANDING_NONE);
+}
+
+static void ask_for_pass(struct manager *m)
+{
+    /* A pass that is due already follows a scan that has only just ended. */
+    if (!m->pass_due)
+        m->executor->ops->request_pass(m->executor);
+}
+
+void jobs_update_eligibility(struct job **jobs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        job_update_eligibility(jobs[i]);
+    if (count)
+        ask_for_pass(jobs[0]->submission->manager);
 }
 
 void submission_update_eligibility(struct submission *submission)
 {
-    struct manager *m = submission->manager;
     for (size_t i = 0; i < submission->count; i++)
         job_update_eligibility(&submission->jobs[i]);
-    /* A pass that is due already follows a scan that has only just ended. */
-    if (!m->pass_due)
-        m->executor->ops->request_pass(m->executor);
+    ask_for_pass(submission->manager);
 }

@@ -3,15 +3,22 @@
  * Only what scheduling needs is here. Commands and environments stay in the store. */
 #pragma once
 #include "job/attempt.h"
+#include "job/progress.h"
+#include "manager/description.h"
 #include "manager/users.h"
 #include "queue/queue.h"
 
 struct job {
     struct queue_entry entry;
     struct submission *submission;
-    enum job_state state;    /* only job_transition changes it */
-    int64_t held_by;         /* a uid, or UNKNOWN if the owner may release it */
-    bool may_have_run;       /* it is held, as manager/restore.h says */
+    struct description *description;
+    struct job_progress *progress; /* NULL for zero */
+    enum job_state state;          /* only job_transition changes it */
+    int64_t held_by;               /* a uid, or UNKNOWN if the owner may release it */
+    bool may_have_run;             /* it is held, as manager/restore.h says */
+    bool has_run;                  /* it has ended, and its last attempt began */
+    bool deferred;                 /* it waits for a time */
+    enum job_standing standing;
     struct attempt *attempt; /* while it is active */
     TAILQ_ENTRY(job) link;   /* among the active */
 };
@@ -21,15 +28,17 @@ struct submission {
     struct manager *manager;
     int64_t number;
     struct user *owner;
-    int priority;
-    struct shared_request *request;
+    struct grid grid;
     struct queue *queue; /* the manager's, or that of the job which it runs inside */
     struct array_throttle throttle;
-    bool requeue, ends_with_rank0;
-    bool no_wait;          /* it has just come, with --no-wait */
-    int64_t not_before_ms; /* 0 once that time has come */
-    struct job *jobs;      /* by rising index; some may have ended */
+    bool ends_with_rank0, notifies;
+    bool no_wait;     /* it has just come, with --no-wait */
+    int64_t wake_ms;  /* when the first of its deferred jobs may start, or 0 */
+    struct job *jobs; /* all of them, by rising index */
     size_t count, live_count;
+    size_t first_waiting; /* no job before this place waits */
+    struct tally tally;
+    uint64_t listed_in; /* the last listing that had it */
     struct dependency *unmet;
     size_t unmet_count;
     struct refusals {
@@ -41,6 +50,7 @@ struct submission {
     struct process client;
     struct job_id parent;
     struct rpc_watch connection; /* detached while the client has yet to find a new daemon */
+    bool client_is_steerable;
     bool suspended;      /* the client is stopped, as by Ctrl-Z, and could not use a grant */
     int64_t detached_ms; /* for the executor's `client_state` */
     char *last_reason;   /* what the client was last told that it waits for */
@@ -67,23 +77,39 @@ static inline bool job_is_waiting(const struct job *job)
     return job_state_waiting(job->state);
 }
 
-/* Takes up a stored submission, with no jobs yet. `request`, unless NULL, is `request_text` parsed,
- * and is taken over. */
-struct submission *submission_new(struct manager *m, int64_t number, const struct job_spec *spec,
-                                  const char *request_text, struct request *request,
-                                  struct error *err);
+static inline bool submission_is_array(const struct submission *submission)
+{
+    return submission->jobs->entry.id.index != NO_INDEX;
+}
 
+/* When an active job's time limit ends it; else UNKNOWN. */
+static inline int64_t job_deadline_ms(const struct job *job)
+{
+    int64_t limit_s = job_request(job)->time_limit_s;
+    return job->attempt && limit_s ? job->attempt->started_ms + limit_s * 1000 : UNKNOWN;
+}
+
+const struct job_progress *job_progress_of(const struct job *job);
+/* Takes over `progress`, which has been stored, and leaves it zero. */
+void job_take_progress(struct job *job, struct job_progress *progress);
+MUST_USE int job_store_progress(const struct job *job, const struct job_progress *progress,
+                                struct error *err);
+/* The caller frees it. */
+char *job_name(const struct job *job);
+/* Its stored description, which is the submission's and not yet specialised. */
+MUST_USE int job_load_spec(const struct job *job, struct job_spec *spec, struct error *err);
+
+/* Takes up a stored submission, with no jobs yet. */
+struct submission *submission_new(struct manager *m, int64_t number, const struct job_spec *spec);
 /* Add all of a submission's jobs before anything points at one. */
-struct job *submission_add_job(struct submission *submission, int index, enum job_state state);
-
-/* Stores a changed description and request, and applies them. Active jobs keep their grants. */
-MUST_USE int submission_amend(struct submission *submission, const struct job_spec *spec,
-                              const struct request *request, struct error *err);
-
-/* The stored description of one of its jobs that has not ended. */
-MUST_USE int submission_load_spec(const struct submission *submission, struct job_spec *spec,
-                                  struct error *err);
-
+struct job *submission_add_job(struct submission *submission, struct description *description,
+                               int index, enum job_state state);
+/* Takes what holds for the whole submission, but for its dependencies, from a changed spec. */
+void submission_take_spec(struct submission *submission, const struct job_spec *spec);
+/* NULL if none waits. */
+struct job *submission_first_waiting(struct submission *submission);
+/* Whether any job of it has started, and has not gone back to the queue. */
+bool submission_has_begun(const struct submission *submission);
 /* Frees a submission whose last job has ended. */
 void submission_retire(struct submission *submission);
 
@@ -91,6 +117,8 @@ struct submission *submission_find(const struct manager *m, int64_t number);
 
 /* NULL if it has ended or never was. */
 struct job *job_find(const struct manager *m, struct job_id id);
+/* Of a submission in memory, whether or not the job has ended; or NULL. */
+struct job *submission_job(const struct submission *submission, int index);
 
 /* These keep the manager's list of active jobs. The job must have its attempt. */
 void job_add_active(struct manager *m, struct job *job);
@@ -118,7 +146,8 @@ struct queue *queue_of_parent(const struct manager *m, struct job_id parent);
 /* Puts a waiting job into its queue if nothing else holds it back, or takes it out. */
 void job_update_eligibility(struct job *job);
 
-/* The same for all of a submission's jobs, and asks for a pass. */
+/* The same for some jobs, or all of a submission's. These ask for a pass. */
+void jobs_update_eligibility(struct job **jobs, size_t count);
 void submission_update_eligibility(struct submission *submission);
 
 void jobs_free(struct manager *m);

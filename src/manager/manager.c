@@ -7,6 +7,7 @@
 #include "manager/fairshare.h"
 #include "manager/foreground.h"
 #include "manager/history.h"
+#include "manager/notify.h"
 #include "manager/refusals.h"
 #include "manager/schedule.h"
 #include "manager/wait.h"
@@ -25,6 +26,7 @@ struct manager *manager_new(struct manager_setup setup)
     TAILQ_INIT(&m->active);
     manager_listen(m, depend_on_event, m);
     manager_listen(m, wait_on_event, m);
+    manager_listen(m, notify_on_event, m);
     return m;
 }
 
@@ -34,7 +36,9 @@ void manager_free(struct manager *m)
         return;
     jobs_free(m);
     depend_free(m);
-    map_clear(&m->users, free);
+    users_free(m);
+    map_clear(&m->health_told, free);
+    free(m->notify_due);
     queue_free(m->queue);
     workload_free(m->workload);
     free(m->listeners);
@@ -93,16 +97,19 @@ void manager_step(struct manager *m)
         foreground_check_clients(m);
     if (m->pass_due)
         schedule_run(m);
+    if (m->notify_is_new)
+        notify_hand_over(m);
 }
 
 bool manager_has_work(const struct manager *m)
 {
-    return m->pass_due || (m->unsettled_count && !m->paused);
+    return m->pass_due || m->notify_is_new || (m->unsettled_count && !m->paused);
 }
 
 void manager_tick(struct manager *m)
 {
     begin_time_tick(m);
+    m->notify_is_new = m->notify_due_count > 0;
     fairshare_save(m);
     if (!m->paused)
         free(TAKE(m->start_problem));

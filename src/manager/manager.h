@@ -61,6 +61,15 @@ struct manager {
     int64_t *refused; /* submissions that some host has refused; the same */
     size_t refused_count;
     LIST_HEAD(, waiter) waiters;
+    int64_t *notify_due; /* submissions that have ended, and have yet to run their --notify */
+    size_t notify_due_count;
+    bool notify_is_new;
+
+    int64_t descriptions_made;
+    uint64_t listings_made;
+    int64_t last_event;
+    int64_t emitted_event;  /* for listeners: the stored event of the end that they are told of */
+    struct map health_told; /* the state of hosts and cards, as the events last had it */
 
     bool pass_due, deep_pass_due, usage_unsaved;
     bool paused;

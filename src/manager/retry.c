@@ -38,6 +38,40 @@ static int select_job(const struct job_row *row, void *context, struct error *er
     return 0;
 }
 
+static int select_id(struct retry *retry, struct job_id id, struct error *err)
+{
+    struct job_filter filter = job_filter_id(id);
+    retry->found = false;
+    if (store_each(retry->manager->store, &filter, select_job, retry, err) < 0)
+        return -1;
+    return retry->found ? 0 : no_such_job(id, err);
+}
+
+/* The request's "members", such as "1,4,9", narrows an array. */
+static int select_jobs(struct retry *retry, struct job_id id, struct error *err)
+{
+    const char *members = json_get_string(retry->rpc->request.body, "members", NULL);
+    if (!members)
+        return select_id(retry, id, err);
+    size_t count = 0;
+    AUTO_FREE int *indexes = array_parse(members, &count, err);
+    for (size_t i = 0; indexes && i < count; i++) {
+        if (select_id(retry, (struct job_id){id.number, indexes[i]}, err) < 0)
+            return -1;
+    }
+    return indexes ? 0 : -1;
+}
+
+static void name_jobs(struct rpc *rpc, const struct new_submission *incoming)
+{
+    json_t *ids = json_array();
+    for (size_t i = 0; i < incoming->count; i++)
+        json_array_append_new(
+            ids, job_id_to_json((struct job_id){incoming->retry_of, incoming->indexes[i]}));
+    json_object_update_new(rpc->reply.body, json_pack("{so so}", "retry_of", ids, "name",
+                                                      json_from_bytes(incoming->spec.name)));
+}
+
 static int copy_description(const struct job_row *row, void *context, struct error *err)
 {
     struct new_submission *incoming = context;
@@ -59,29 +93,6 @@ static int copy_submission(struct manager *m, struct job_id id, struct new_submi
     return store_environment(m->store, id.number, &incoming->environment, err);
 }
 
-/* The stored groups may be ones that the owner has since left. */
-static void renew_credential(const struct caller *caller, struct job_spec *spec)
-{
-    if (caller->uid == spec->owner && caller->credential.present &&
-        string_equal(caller->host, spec->origin.host))
-        credential_copy(&spec->credential, &caller->credential);
-    else
-        credential_forget_groups(&spec->credential);
-}
-
-/* `json` is a list of [name, value or null]. */
-static int change_request(const json_t *json, struct request *request, struct error *err)
-{
-    size_t count = json_array_size(json);
-    AUTO_FREE struct flag *flags = xcalloc(count, sizeof *flags);
-    for (size_t i = 0; i < count; i++) {
-        const json_t *pair = json_array_get(json, i);
-        const char *name = json_string_value(json_array_get(pair, 0));
-        flags[i] = (struct flag){name ? name : "", json_string_value(json_array_get(pair, 1))};
-    }
-    return request_apply_flags(request, flags, count, err);
-}
-
 int handle_retry(struct manager *m, struct rpc *rpc, struct error *err)
 {
     struct job_id id;
@@ -89,11 +100,8 @@ int handle_retry(struct manager *m, struct rpc *rpc, struct error *err)
         return -1;
     AUTO_NEW_SUBMISSION struct new_submission incoming = NEW_SUBMISSION_INIT;
     struct retry retry = {m, rpc, .incoming = &incoming};
-    struct job_filter filter = job_filter_id(id);
-    if (store_each(m->store, &filter, select_job, &retry, err) < 0)
+    if (select_jobs(&retry, id, err) < 0)
         return -1;
-    if (!retry.found)
-        return no_such_job(id, err);
     int answered = admit_again(m, rpc, incoming.spec.owner, err);
     if (answered)
         return MIN(answered, 0);
@@ -103,9 +111,11 @@ int handle_retry(struct manager *m, struct rpc *rpc, struct error *err)
     }
     if (copy_submission(m, retry.last, &incoming, err) < 0 ||
         admit_read_change(rpc, &incoming.spec, err) < 0 ||
-        change_request(json_object_get(rpc->request.body, "flags"), incoming.request, err) < 0)
+        admit_read_flags(rpc, incoming.request, err) < 0)
         return -1;
-    renew_credential(&rpc->caller, &incoming.spec);
+    admit_renew_credential(&rpc->caller, &incoming.spec);
     incoming.held = rpc_flag(rpc, "held");
+    if (rpc_flag(rpc, "dry_run"))
+        name_jobs(rpc, &incoming);
     return admit(m, rpc, &incoming, err);
 }

@@ -12,6 +12,7 @@
 
 struct starter {
     struct manager *manager;
+    const struct reservation *reservation;
     bool pool_was_stale;
 };
 
@@ -19,7 +20,10 @@ static bool start_job(struct queue_entry *entry, const struct grant *grant, void
 {
     struct starter *starter = context;
     struct error err;
-    if (attempt_start(starter->manager, job_of_entry(entry), grant, &err) == 0)
+    const struct reservation *reservation = starter->reservation;
+    bool overtakes = reservation->entry && reservation_is_touched(reservation, grant);
+    if (attempt_start(starter->manager, job_of_entry(entry), grant,
+                      overtakes ? reservation->entry->id : NO_JOB, &err) == 0)
         return true;
     if (err.kind == ERROR_BUSY)
         starter->pool_was_stale = true;
@@ -31,8 +35,8 @@ static bool start_job(struct queue_entry *entry, const struct grant *grant, void
 /* Returns false if the pool turned out to be out of date. */
 static bool try_pass(struct manager *m, struct job_id parent, enum pool_detail detail)
 {
-    struct starter starter = {m, false};
     AUTO_SNAPSHOT struct snapshot snapshot = {0};
+    struct starter starter = {m, &snapshot.pass.reservation, false};
     snapshot_take(&snapshot, m, parent, detail);
     /* A client is told to wait only after a deep pass, or it might wait beside a free card. */
     snapshot.pass.depth =
@@ -40,7 +44,14 @@ static bool try_pass(struct manager *m, struct job_id parent, enum pool_detail d
     snapshot.pass.start = start_job;
     snapshot.pass.context = &starter;
     sched_pass_run(&snapshot.pass);
-    return !starter.pool_was_stale;
+    /* No job is stopped on the word of a pool that may have left something out. */
+    const struct sched_pass *pass = &snapshot.pass;
+    if (starter.pool_was_stale || (pass->displacement_count && detail != POOL_FULL))
+        return false;
+    for (size_t i = 0; i < pass->displacement_count && !m->paused; i++)
+        attempt_preempt(m, job_of_entry(pass->displacements[i].victim),
+                        job_of_entry(pass->displacements[i].displacer));
+    return true;
 }
 
 static void run_pass(struct manager *m, struct job_id parent)

@@ -41,7 +41,7 @@ void snapshot_take(struct snapshot *snapshot, struct manager *m, struct job_id p
 
 void snapshot_clear(struct snapshot *snapshot)
 {
-    reservation_clear(&snapshot->pass.reservation);
+    sched_pass_clear(&snapshot->pass);
     filled_pool_clear(&snapshot->hosts);
     queue_free(snapshot->empty_queue);
     text_clear(&snapshot->explanation);
@@ -85,12 +85,30 @@ static bool explain_by_class(struct snapshot *snapshot, const struct queue_entry
     return snapshot->explanation.length > 0;
 }
 
+/* Returns false, adding nothing, unless some jobs are stopping to make room for this one. */
+static bool explain_preemption(const struct manager *m, const struct job *job, struct text *reason)
+{
+    const struct job_progress *progress = job_progress_of(job);
+    AUTO_TEXT struct text names = {0};
+    for (size_t i = 0; i < progress->preempted_count; i++) {
+        const struct job *victim = job_find(m, progress->preempted[i]);
+        if (!victim || !victim->attempt ||
+            !job_id_equal(victim->attempt->record.preempted_by, job->entry.id))
+            continue;
+        text_separate(&names, ", ");
+        text_add(&names, victim->entry.name);
+    }
+    if (names.length)
+        text_addf(reason, "it has preempted %s, and starts when the cards are free", names.data);
+    return names.length > 0;
+}
+
 static void explain_room(struct snapshot *snapshot, struct manager *m, const struct job *job,
                          struct text *reason)
 {
     if (!snapshot->hosts.pool || !job_id_equal(snapshot->parent, job->submission->parent))
         snapshot_take(snapshot, m, job->submission->parent, POOL_FULL);
-    if (refusals_explain(job->submission, snapshot->pass.pool, reason) ||
+    if (explain_preemption(m, job, reason) || refusals_explain(job, snapshot->pass.pool, reason) ||
         explain_by_class(snapshot, &job->entry, reason))
         return;
     if (m->start_problem)
@@ -103,12 +121,15 @@ void snapshot_explain(struct snapshot *snapshot, struct manager *m, const struct
                       struct text *reason)
 {
     const struct submission *submission = job->submission;
+    struct job_id displacer = job_progress_of(job)->preempted_by;
+    if (displacer.number && job->state == JOB_QUEUED)
+        text_addf(reason, "preempted by job %s; ", job_id_label(displacer).text);
     if (job->state == JOB_HELD)
         explain_hold(m, job, reason);
     else if (submission->unmet_count)
         depend_explain(submission, reason);
-    else if (submission->not_before_ms)
-        begin_time_explain(submission, reason);
+    else if (job->deferred)
+        begin_time_explain(job, reason);
     else if (submission->suspended)
         text_addf(reason, "its 'gpulot run' (pid %d) is suspended", submission->client.pid);
     else if (job_is_foreground(job) && !submission->connection.rpc)

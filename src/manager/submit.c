@@ -12,11 +12,14 @@ static int read_indexes(const json_t *body, struct new_submission *incoming, str
         incoming->lines.count > ARRAY_MAX_MEMBERS || (array && incoming->lines.count))
         return error_set(err, ERROR_INVALID, "a sweep is up to %d lines of text",
                          ARRAY_MAX_MEMBERS);
+    const struct grid *grid = &incoming->spec.exec.grid;
+    if (grid->count && (array || incoming->lines.count))
+        return error_set(err, ERROR_INVALID, "--grid makes an array of its own");
     if (array)
         return (incoming->indexes = array_parse(array, &incoming->count, err)) ? 0 : -1;
-    for (size_t i = 0; i < MAX(incoming->lines.count, 1); i++)
-        *ARRAY_PUSH(incoming->indexes, incoming->count) =
-            incoming->lines.count ? (int)i + 1 : NO_INDEX;
+    size_t members = grid->count ? (size_t)grid_size(grid) : incoming->lines.count;
+    for (size_t i = 0; i < MAX(members, 1); i++)
+        *ARRAY_PUSH(incoming->indexes, incoming->count) = members ? (int)i + 1 : NO_INDEX;
     return 0;
 }
 
@@ -73,9 +76,12 @@ int handle_run_inside(struct manager *m, struct rpc *rpc, struct job_id parent, 
     incoming.foreground = true;
     if (read_submission(rpc, &incoming, err) < 0)
         return -1;
-    if (json_object_get(body, "array") || incoming.lines.count || json_object_get(body, "requeue"))
-        return error_set(err, ERROR_INVALID, "arrays and --requeue are for submit");
-    incoming.spec.client = (struct job_client){rpc->caller.process, .parent = parent};
+    if (*incoming.indexes != NO_INDEX || json_object_get(body, "requeue") ||
+        incoming.spec.sched.retry.retries || incoming.spec.exec.notify)
+        return error_set(err, ERROR_INVALID,
+                         "arrays, --requeue, --retries and --notify are for submit");
+    incoming.spec.client = (struct job_client){rpc->caller.process, .parent = parent,
+                                               .steerable = rpc_flag(rpc, "steerable")};
     STRING_COPY(incoming.spec.client.boot, m->boot);
     if (admit(m, rpc, &incoming, err) < 0)
         return -1;

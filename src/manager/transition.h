@@ -12,10 +12,12 @@ struct transition {
     bool may_have_run;  /* for JOB_HELD; see manager/restore.h */
     /* For the end of an attempt, or NULL. */
     const struct job_outcome *outcome;
+    bool uses_retry; /* that attempt's job goes back to the queue by --retries */
+    int64_t nonce;   /* for a job that has ended: of the request that queues it again */
 };
 
 /* Checks the change against the table, stores it, applies it to the queue, and tells the listeners.
- * Several jobs can change at once only while they wait, and then all do or none.
+ * Several jobs can change at once only while none is active, and then all do or none.
  *
  * If the store refuses, nothing changes. The exception is JOB_CLEARING, since a full disk must not
  * prevent a cancel. A job that ends may be freed, and so may its submission. */

@@ -18,7 +18,8 @@ struct user *user_get(struct manager *m, uid_t uid)
     bool known = m->executor->ops->user_name(m->executor, uid, &user->name);
     user->limits = config_limits(m->config, user->name.text, uid);
     user->limits_unknown = !known && m->config->user_rule_count;
-    queue_account(m->queue, uid)->max_gpus = user->limits_unknown ? 0 : user->limits.gpus;
+    user->account = queue_account(m->queue, uid);
+    user->account->max_gpus = user->limits_unknown ? 0 : user->limits.gpus;
     return user;
 }
 
@@ -42,4 +43,15 @@ int user_check_owner(struct manager *m, const struct caller *caller, uid_t owner
     return error_set(err, ERROR_DENIED,
                      "job %s belongs to %s; only they or an administrator may %s",
                      job_id_label(id).text, user_get(m, owner)->name.text, deed);
+}
+
+static void user_free(void *user)
+{
+    free(((struct user *)user)->waiting.items);
+    free(user);
+}
+
+void users_free(struct manager *m)
+{
+    map_clear(&m->users, user_free);
 }

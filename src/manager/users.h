@@ -1,6 +1,7 @@
 /* users.h - the users whom the manager has met, and their limits. */
 #pragma once
 #include "config/config.h"
+#include "queue/heap.h"
 #include "rpc/rpc.h"
 
 struct manager;
@@ -8,9 +9,11 @@ struct manager;
 struct user {
     uid_t uid;
     struct label name;
+    struct account *account; /* in the manager's own queue */
     struct user_limits limits;
     bool limits_unknown; /* they may go by a name that the user database has yet to give */
     int64_t live_jobs;
+    struct heap waiting; /* descriptions, as manager/listing.h orders them */
 };
 
 /* Made on first use, and brought up to date. It lives as long as the manager. */
@@ -18,6 +21,7 @@ struct user *user_get(struct manager *m, uid_t uid);
 
 /* Brings every user's name and limits up to date. */
 void users_refresh(struct manager *m);
+void users_free(struct manager *m);
 
 /* Adds "the user database has yet to answer for uid 1000, ...". */
 void user_explain_unknown_limits(const struct user *user, struct text *reason);

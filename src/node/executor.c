@@ -12,6 +12,7 @@
 #include "node/masks.h"
 #include "node/monitor.h"
 #include "node/node_job.h"
+#include "node/notices.h"
 #include "node/pool.h"
 #include "node/scan.h"
 #include "node/shares.h"
@@ -180,7 +181,22 @@ static void resume(struct executor *executor, struct job *job, const struct job_
 static void stop(struct executor *executor, struct job *job)
 {
     (void)executor;
-    node_job_stop(job->attempt->handle, job->attempt->stop.cause, job->attempt->stop.reason);
+    struct node_job *node_job = job->attempt->handle;
+    node_job->record.preempted_by = job->attempt->record.preempted_by;
+    node_job_stop(node_job, job->attempt->stop.cause, job->attempt->stop.reason);
+}
+
+static bool retime(struct executor *executor, struct job *job)
+{
+    (void)executor;
+    node_job_retime(job->attempt->handle, job_request(job)->time_limit_s);
+    return true;
+}
+
+static bool notify(struct executor *executor, struct job_launch *launch)
+{
+    notices_add(node_of(executor), launch);
+    return true;
 }
 
 static bool send_signal(struct executor *executor, struct job *job, int signal)
@@ -239,6 +255,8 @@ const struct executor_ops local_executor_ops = {
     .resume = resume,
     .stop = stop,
     .signal = send_signal,
+    .retime = retime,
+    .notify = notify,
     .refresh = refresh,
     .client_state = client_state,
     .user_name = user_name,

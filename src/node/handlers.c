@@ -10,6 +10,7 @@
 #include "launch/caller.h"
 #include "manager/handlers.h"
 #include "node/drain.h"
+#include "node/enter.h"
 #include "node/local_node.h"
 #include "node/monitor.h"
 #include "node/status.h"
@@ -125,42 +126,23 @@ static int ended(struct local_node *n, struct rpc *rpc, struct error *err)
     return monitor_follow(job) && job->phase > PHASE_RUNNING && !n->manager->paused ? RPC_AGAIN : 0;
 }
 
-/* From a foreground job's command, before it is executed: puts it in the job's cgroup. */
-static int join_cgroup(struct local_node *n, struct rpc *rpc, struct error *err)
-{
-    struct job_id id;
-    if (rpc_job_id(rpc, &id, err) < 0)
-        return -1;
-    const struct node_job *job = node_job_find(n, id);
-    if (!job || job->phase != PHASE_RUNNING || !job->record.confined ||
-        !node_job_is_foreground(job) || job->owner != rpc->caller.uid)
-        return error_set(err, ERROR_DENIED, "job %s is not yours to join", job_id_label(id).text);
-    /* The caller could have handed its socket on and died, leaving its pid to someone else. */
-    pid_t pid = rpc->caller.process.pid;
-    if (pid <= 0 || process_owner(pid) != rpc->caller.uid)
-        return error_set(err, ERROR_DENIED, "process %d is not yours", pid);
-
-    AUTO_STRINGS struct strings files = {0};
-    AUTO_FREE char *digits = xasprintf("%d", pid);
-    cgroup_procs_files(n->cgroups, job_id_label(id).text, &files);
-    for (size_t i = 0; i < files.count; i++) {
-        if (file_write(files.items[i], digits, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
 int node_handle(struct local_node *n, struct rpc *rpc, struct error *err)
 {
     static const struct {
         const char *op;
         int (*handle)(struct local_node *n, struct rpc *rpc, struct error *err);
     } handlers[] = {
-        {"drain", handle_drain},   {"ended", ended},
-        {"gpus", handle_gpus},     {"join", join_cgroup},
-        {"labels", handle_labels}, {"log", open_log},
-        {"resume", handle_resume}, {"run", run},
-        {"status", status},        {"submit", submit},
+        {"drain", handle_drain},
+        {"ended", ended},
+        {"gpus", handle_gpus},
+        {"join", handle_join_cgroup},
+        {"exec", handle_exec},
+        {"labels", handle_labels},
+        {"log", open_log},
+        {"resume", handle_resume},
+        {"run", run},
+        {"status", status},
+        {"submit", submit},
         {"watch", watch},
     };
     for (size_t i = 0; i < ARRAY_LEN(handlers); i++) {

@@ -29,6 +29,13 @@ void job_file_remove(const struct node_job *job)
     unlink(path);
 }
 
+void job_file_read_context(const struct node_job *job, struct text *context)
+{
+    AUTO_FREE char *path = path_of(job->node, job->record.token);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    status_file_read_context(job->found_file >= 0 ? job->found_file : fd, context);
+}
+
 static int read_as_is(const struct node_job *job, struct status_file *file)
 {
     if (job->found_file >= 0)

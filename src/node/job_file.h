@@ -8,6 +8,8 @@
 /* Returns a locked descriptor of the blank file. */
 MUST_USE int job_file_create(const struct node_job *job, struct error *err);
 void job_file_remove(const struct node_job *job);
+/* As status_file_read_context. */
+void job_file_read_context(const struct node_job *job, struct text *context);
 
 /* Fails if there is nothing sure to be read just now. */
 MUST_USE int job_file_read(struct node_job *job, struct status_file *file);

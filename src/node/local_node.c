@@ -17,6 +17,7 @@
 #include "node/modes.h"
 #include "node/monitor.h"
 #include "node/node_job.h"
+#include "node/notices.h"
 #include "node/sampler.h"
 #include "node/scan.h"
 #include "node/turns.h"
@@ -124,6 +125,7 @@ void local_node_close(struct local_node *n)
         return;
     while (!TAILQ_EMPTY(&n->jobs))
         node_job_free(TAILQ_FIRST(&n->jobs));
+    notices_free(n);
     manager_free(n->manager);
     drift_free(n->drift);
     turns_free(n->turns);

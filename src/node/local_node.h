@@ -45,6 +45,9 @@ struct local_node {
     int64_t supervisors_woken_ms;
     int64_t start_pause_ms; /* after the last failed start, or 0 */
     struct worker_pool *directory_checks;
+    struct notice *notices; /* that have yet to be started */
+    size_t notice_count;
+    int64_t notices_confined_until_ms;
     const char *cluster_log_folder; /* the agent's, or NULL outside a cluster */
     bool has_other_managers;        /* one had a claim when we last looked */
 

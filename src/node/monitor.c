@@ -36,12 +36,26 @@ void monitor_poll_soon(const struct local_node *n)
 }
 
 /* A foreground job's status file is written by its owner, who must not aim our signals with it. */
+static bool may_signal_supervisor(const struct node_job *job)
+{
+    pid_t pid = job->file.supervisor.pid;
+    return pid && (!node_job_is_foreground(job) || process_owner(pid) == job->owner);
+}
+
 static void signal_supervisor(const struct node_job *job, int signal)
 {
-    struct process supervisor = job->file.supervisor;
-    if (supervisor.pid &&
-        (!node_job_is_foreground(job) || process_owner(supervisor.pid) == job->owner))
-        process_signal(supervisor, signal);
+    if (may_signal_supervisor(job))
+        process_signal(job->file.supervisor, signal);
+}
+
+/* The limit is given whole, so a daemon that does not know what the last one sent may send it
+ * again. */
+static void send_limit(struct node_job *job)
+{
+    int64_t limit_s = job->request->time_limit_s;
+    if (job->record.steerable && job->limit_sent_s != limit_s && may_signal_supervisor(job) &&
+        process_queue_signal(job->file.supervisor, SIGNAL_SET_LIMIT, (int)(unsigned)limit_s))
+        job->limit_sent_s = limit_s;
 }
 
 static size_t signal_processes(const struct node_job *job, struct tree *tree, int signal)
@@ -76,6 +90,8 @@ bool monitor_signal(struct node_job *job, int signal)
 static void begin_killing(struct node_job *job, bool forced)
 {
     job->tree = tree_of(job);
+    SWAP(job->tree.members, job->visitors);
+    SWAP(job->tree.member_count, job->visitor_count);
     job->phase = PHASE_KILLING;
     job->kill_at_ms =
         clock_steady_ms() + (forced ? 0 : MIN(node_job_grace_s(job) * 1000, LEFTOVER_GRACE_MS));
@@ -110,7 +126,13 @@ static void poll_running(struct node_job *job)
                    job->name);
 
     bool over = file.cause != END_NONE || !file.supervised;
-    bool said_empty = file.cause != END_NONE || (!file.command.pid && !file.damaged);
+    bool said_empty =
+        !job->record.entered && (file.cause != END_NONE || (!file.command.pid && !file.damaged));
+    job->record.warned = file.warned;
+    if (!over && job->record.pid != file.command.pid) {
+        job->record.pid = file.command.pid;
+        job->unreported = true;
+    }
     if (job->earlier_boot ||
         (over && (job->record.confined ? !signal_processes(job, NULL, 0) : said_empty))) {
         job->phase = PHASE_RESTORING;
@@ -121,9 +143,12 @@ static void poll_running(struct node_job *job)
             node_job_stop(job, STOP_TIME_LIMIT, "it reached its time limit");
         begin_killing(job, true);
     } else if (job->stop.cause && !job->stop_sent) {
-        signal_supervisor(job, SIGNAL_STOP_JOB);
+        bool preempts = job->record.preempted_by.number && job->record.steerable;
+        signal_supervisor(job, preempts ? SIGNAL_PREEMPT_JOB : SIGNAL_STOP_JOB);
         job->stop_sent = file.supervisor.pid != 0;
         monitor_poll_soon(job->node);
+    } else {
+        send_limit(job);
     }
 
     if (!job->clearing && (file.clearing || job->phase != PHASE_RUNNING))

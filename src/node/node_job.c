@@ -10,6 +10,7 @@
 #include "claim/claim.h"
 #include "node/job_file.h"
 #include "node/modes.h"
+#include "node/monitor.h"
 #include "node/scan.h"
 #include "node/shares.h"
 #include "node/turns.h"
@@ -34,6 +35,7 @@ struct node_job *node_job_new(struct local_node *n, struct job_id id, const stru
         .client = spec->client.process,
         .launch = JOB_LAUNCH_INIT,
         .found_file = -1,
+        .limit_sent_s = UNKNOWN,
         .created_ms = clock_steady_ms(),
     };
     snprintf(job->name, sizeof job->name, "job %s", job_id_label(id).text);
@@ -58,6 +60,7 @@ void node_job_free(struct node_job *job)
     tree_clear(&job->tree);
     free(job->stop.reason);
     free(job->obstacle);
+    free(job->visitors);
     free(job);
 }
 
@@ -102,6 +105,7 @@ int node_job_take_cards(struct node_job *job, struct error *err)
     record->since_ticks = ticks_now();
     /* A job inside another stays in that one's cgroup, and so under its limits. */
     record->confined = n->cgroups && !job->parent;
+    record->steerable = !node_job_is_foreground(job) || job->launch.spec.client.steerable;
     record->share_level = shares_level(n, &record->grant);
     if (check_turn(job, err) == 0 && claim_cards(job, err) == 0) {
         job->granted_after_scan = n->scans_done;
@@ -194,6 +198,14 @@ void node_job_stop(struct node_job *job, enum stop_cause cause, const char *reas
     rpc_server_wake(job->node->server);
 }
 
+void node_job_retime(struct node_job *job, int64_t limit_s)
+{
+    job->request->time_limit_s = limit_s;
+    job->needs_poll = true;
+    rpc_server_wake(job->node->server);
+    monitor_poll_soon(job->node);
+}
+
 void node_job_give_back(struct node_job *job, const char *reason, enum start_obstacle refusal)
 {
     job->obstacle = xstrdup(reason);
@@ -213,6 +225,14 @@ int64_t node_job_ram_mib(const struct node_job *job)
     for (size_t i = 0; i < job->record.grant.task_count; i++)
         ram_mib += job->record.grant.tasks[i].ram_mib;
     return ram_mib;
+}
+
+int64_t node_job_cpu_milli(const struct node_job *job)
+{
+    int64_t cpu_milli = 0;
+    for (size_t i = 0; i < job->record.grant.task_count; i++)
+        cpu_milli += job->record.grant.tasks[i].cpu_milli;
+    return cpu_milli;
 }
 
 struct node_job *node_job_first_outer(struct node_job *job)
@@ -301,6 +321,8 @@ bool node_jobs_hold_card(const struct local_node *n, const char *card_uuid)
 void node_jobs_list_holders(const struct local_node *n, struct holders *holders)
 {
     NODE_EACH_OUTER_JOB (job, n)
-        *ARRAY_PUSH(holders->items, holders->count) =
-            (struct holder){job->id, node_user_name(n, job->owner), &job->record.grant};
+        *ARRAY_PUSH(holders->items, holders->count) = (struct holder){
+            job->id, node_user_name(n, job->owner), &job->record.grant,
+            job->request->time_limit_s ? job->started_ms + job->request->time_limit_s * 1000
+                                       : UNKNOWN};
 }

@@ -75,6 +75,9 @@ struct node_job {
     bool file_searched;
     struct stop stop;
     bool stop_sent;
+    int64_t limit_sent_s;     /* the time limit that its supervisor has, or UNKNOWN */
+    struct process *visitors; /* each `gpulot exec` that is in it */
+    size_t visitor_count;
     int64_t check_at_scan; /* the scan that will tell whether a card made it fail, or 0 */
     int64_t force_at_ms;   /* when the daemon stops relying on the supervisor, or 0 */
     struct tree tree;
@@ -122,6 +125,8 @@ MUST_USE int node_job_report(struct node_job *job, struct error *err);
 /* Has the job ended: TERM first, and then KILL. */
 void node_job_stop(struct node_job *job, enum stop_cause cause, const char *reason);
 
+/* Changes its time limit. */
+void node_job_retime(struct node_job *job, int64_t limit_s);
 /* Returns a job that has not been launched to whoever sent it. `reason` may be NULL. */
 void node_job_give_back(struct node_job *job, const char *reason, enum start_obstacle refusal);
 
@@ -134,6 +139,7 @@ int64_t node_job_grace_s(const struct node_job *job);
 
 /* Of all its tasks here, or 0 if it asked for none. */
 int64_t node_job_ram_mib(const struct node_job *job);
+int64_t node_job_cpu_milli(const struct node_job *job);
 
 /* Whether its command may have been executed. */
 static inline bool node_job_began(const struct node_job *job)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "inventory/unit.h"
 #include "job/launch.h"
@@ -21,6 +22,7 @@
 #include "node/modes.h"
 #include "node/monitor.h"
 #include "node/node_job.h"
+#include "node/notices.h"
 #include "node/shares.h"
 #include "place/explain.h"
 #include "rpc/server.h"
@@ -39,10 +41,21 @@ static int add_variables(const struct node_job *job, struct strings *variables, 
     const struct local_node *n = job->node;
     AUTO_TEXT struct text tokens = {0};
     add_tokens(job, &tokens);
-    variables_for_job(&(struct job_facts){job->id, text_get(&tokens), n->inventory,
-                                          &job->record.grant, node_job_reachable(job),
-                                          n->config->mask_by_uuid},
-                      variables);
+    int64_t limit_s = job->request->time_limit_s;
+    const struct job_facts facts = {
+        job->id,
+        text_get(&tokens),
+        n->inventory,
+        &job->record.grant,
+        node_job_reachable(job),
+        n->config->mask_by_uuid,
+        .attempt = job->launch.attempt,
+        .deadline_s = limit_s ? clock_wall_ms() / 1000 + limit_s : 0,
+        /* A front door that has a manifest has its own rules for threads. */
+        .threads =
+            job->launch.spec.exec.wants_manifest ? 0 : (node_job_cpu_milli(job) + 999) / 1000,
+    };
+    variables_for_job(&facts, variables);
     if (*job->launch.spec.origin.host)
         variables_for_hosts(&job->launch, job->record.grant.gpu_count, variables);
     strings_add_all(variables, &job->launch.variables);
@@ -53,10 +66,9 @@ static int confine(const struct node_job *job, struct error *err)
 {
     const struct local_node *n = job->node;
     const struct grant *grant = &job->record.grant;
-    struct confinement confinement = {.ram_mib = node_job_ram_mib(job),
+    struct confinement confinement = {.cpu_milli = node_job_cpu_milli(job),
+                                      .ram_mib = node_job_ram_mib(job),
                                       .processes = n->config->max_processes};
-    for (size_t i = 0; i < grant->task_count; i++)
-        confinement.cpu_milli += grant->tasks[i].cpu_milli;
     node_devices_not_granted(n, grant, &confinement.denied);
     AUTO_FREE dev_t *numbers = confinement.denied.numbers;
     return cgroup_create(n->cgroups, job_id_label(job->id).text, &confinement, err);
@@ -87,6 +99,10 @@ static void take_command(struct node_job *job, struct launch_request *request)
     request->output = TAKE(spec->exec.output);
     request->error = TAKE(spec->exec.error);
     request->log = node_log_path(job->node, job->id);
+    request->max_log_mib = job->node->config->history_max_log_mib;
+    request->attempt = job->launch.attempt;
+    request->makes_folders = spec->exec.makes_folders;
+    request->is_line = job->launch.line != NULL;
     if (job->record.confined)
         cgroup_procs_files(job->node->cgroups, request->id.text, &request->cgroup_files);
 }
@@ -99,6 +115,7 @@ static int launch(struct node_job *job, struct error *err)
         .id = job_id_label(job->id),
         .time_limit_s = job->request->time_limit_s,
         .grace_s = node_job_grace_s(job),
+        .warning = job->launch.spec.sched.warning,
         .report_always = job->request->mode != COMPUTE_MODE_UNKNOWN,
         .manifest = job_launch_manifest(&job->launch, job->request),
         .joins_cgroup = foreground && job->record.confined,
@@ -241,6 +258,7 @@ static void start(struct node_job *job)
     struct error err;
     if (launch(job, &err) == 0) {
         job->phase = PHASE_RUNNING;
+        job->limit_sent_s = job->request->time_limit_s;
         job->launched_after_scan = job->node->scans_done;
         journal_start(job);
         if (job->in_manager)
@@ -266,6 +284,7 @@ void start_ready_jobs(struct local_node *n)
             IGNORE(node_job_report(job, NULL));
         }
     }
+    notices_start(n);
     struct error err;
     if (launcher_flush(&n->launcher, &err) < 0)
         log_notice("%s; another is started", err.text);

@@ -38,7 +38,17 @@ int handle_labels(struct local_node *n, struct rpc *rpc, struct error *err)
     return json_object_set_new(rpc->reply.body, "lines", json_from_strings(&lines));
 }
 
-static void add_use(struct local_node *n, json_t *cards)
+/* `reserved` has the job for which each reserved card or slice is kept. */
+static void add_reservation(const json_t *reserved, json_t *unit)
+{
+    json_t *job = json_object_get(reserved, json_get_string(unit, "uuid", ""));
+    json_object_set(unit, "reserved_for", job ? job : json_null());
+    const json_t *slices = json_object_get(unit, "mig");
+    for (size_t i = 0; i < json_array_size(slices); i++)
+        add_reservation(reserved, json_array_get(slices, i));
+}
+
+static void add_use(struct local_node *n, const json_t *reserved, json_t *cards)
 {
     AUTO_HOLDERS struct holders holders = {0};
     node_jobs_list_holders(n, &holders);
@@ -47,6 +57,7 @@ static void add_use(struct local_node *n, json_t *cards)
         struct error claim = {0};
         if (*gpu->uuid && !node_jobs_hold_card(n, gpu->uuid))
             IGNORE(claim_check(n->claims, gpu->uuid, &claim));
+        add_reservation(reserved, json_array_get(cards, i));
         struct foreign_use foreign = foreign_procs_on(n, gpu, NULL);
         json_object_update_new(
             json_array_get(cards, i),
@@ -64,7 +75,8 @@ void status_describe_host(struct local_node *n, struct rpc *rpc)
     sampler_raise_peaks(n, &occupancy);
     json_object_update_new(reply, node_to_json(n->inventory));
     json_object_set_new(reply, "drift", drift_to_json(n, &occupancy));
-    add_use(n, json_object_get(reply, "gpus"));
+    add_use(n, json_object_get(reply, "reserved"), json_object_get(reply, "gpus"));
+    json_object_del(reply, "reserved");
     json_object_set_new(reply, "cgroups",
                         json_pack("{sb sb sb sb}", "logins", logins_are_confined(n->logins),
                                   "devices", n->cgroups && node_can_hide_cards(n->inventory), "cpu",

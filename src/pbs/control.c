@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/signal_name.h"
 #include "pbs/commands.h"
 
 struct action {
@@ -50,25 +51,8 @@ static int perform_on(struct pbs_client *client, const struct action *action, co
 
 static int read_signal(const char *text, int *number, struct error *err)
 {
-    static const struct {
-        const char *name;
-        int number;
-    } signals[] = {
-        {"ABRT", SIGABRT}, {"ALRM", SIGALRM},   {"BUS", SIGBUS},      {"CONT", SIGCONT},
-        {"FPE", SIGFPE},   {"HUP", SIGHUP},     {"ILL", SIGILL},      {"INT", SIGINT},
-        {"KILL", SIGKILL}, {"PIPE", SIGPIPE},   {"QUIT", SIGQUIT},    {"SEGV", SIGSEGV},
-        {"STOP", SIGSTOP}, {"TERM", SIGTERM},   {"TSTP", SIGTSTP},    {"URG", SIGURG},
-        {"USR1", SIGUSR1}, {"USR2", SIGUSR2},   {"WINCH", SIGWINCH},  {"XCPU", SIGXCPU},
-        {"XFSZ", SIGXFSZ}, {"resume", SIGCONT}, {"suspend", SIGSTOP},
-    };
-    const char *name = text + (strncasecmp(text, "SIG", 3) == 0 ? 3 : 0);
-    int64_t found = 0;
-    for (size_t i = 0; i < ARRAY_LEN(signals); i++)
-        found = strcasecmp(signals[i].name, name) == 0 ? signals[i].number : found;
-    if (!found && integer_parse(text, 1, SIGRTMAX, &found, NULL) < 0)
-        return error_set(err, ERROR_INVALID, "'%.80s' is not a signal", text);
-    *number = (int)found;
-    return 0;
+    bool suspends = strcasecmp(text, "suspend") == 0, resumes = strcasecmp(text, "resume") == 0;
+    return signal_parse(suspends ? "STOP" : resumes ? "CONT" : text, number, err);
 }
 
 static int read_option(struct action *action, int letter, struct error *err)

@@ -137,6 +137,7 @@ void pbs_directives_read(const char *script, const char *prefix, struct pbs_opti
     AUTO_FREE char *copy = xstrdup(script);
     int line = 0, command_line = 0;
     size_t bytes = 0;
+    bool said_slurm = false;
     for (char *rest = *prefix ? copy : NULL; rest;) {
         const char *text = skip_blanks(strsep(&rest, "\n"));
         line++;
@@ -144,6 +145,11 @@ void pbs_directives_read(const char *script, const char *prefix, struct pbs_opti
         if (!string_starts(text, prefix) || text[strlen(prefix)] == '_') {
             if (!command_line && *text && *text != '#' && *text != ':')
                 command_line = line;
+            if (string_starts(text, "#SBATCH") && !said_slurm) {
+                pbs_warn(diags, line,
+                         "#SBATCH lines are for Slurm's sbatch, and qsub ignores them");
+                said_slurm = true;
+            }
             if (!command_line && is_miscased(text, prefix))
                 pbs_warn(diags, line,
                          "'%.80s' is a comment, as in Torque: a directive begins with %.20s", text,

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "inventory/model.h"
 #include "pbs/notation.h"
 
 /* A label's property is its value, or its key if the value is true. Skips Kubernetes's keys. */
@@ -59,32 +60,6 @@ static bool in_word(char c)
     return isalnum((unsigned char)c);
 }
 
-static const char *skip_punctuation(const char *text)
-{
-    while (*text && !in_word(*text))
-        text++;
-    return text;
-}
-
-static bool matches_from(const char *model, const char *property)
-{
-    while (*(property = skip_punctuation(property))) {
-        model = skip_punctuation(model);
-        if (tolower((unsigned char)*model++) != tolower((unsigned char)*property++))
-            return false;
-    }
-    return !in_word(*model);
-}
-
-bool pbs_model_matches(const char *model, const char *property)
-{
-    for (const char *word = model; *word; word++) {
-        if (in_word(*word) && (word == model || !in_word(word[-1])) && matches_from(word, property))
-            return true;
-    }
-    return false;
-}
-
 void pbs_host_properties(const struct pbs_host *host, struct strings *properties)
 {
     strings_add_all(properties, &host->configured);
@@ -136,8 +111,7 @@ static bool narrow(struct trial *trial, const char *property)
         of_host = of_host || named || listed(&host->configured, name) ||
                   (means_any_card(name) && host->models.count);
         for (size_t j = 0; j < models->count; j++) {
-            if (pbs_model_matches(models->items[j], name) &&
-                !strings_contain(&kept, models->items[j]))
+            if (model_matches(models->items[j], name) && !strings_contain(&kept, models->items[j]))
                 strings_add(&kept, models->items[j]);
         }
     }

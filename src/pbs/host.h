@@ -23,10 +23,6 @@ void pbs_hosts_read(struct pbs_hosts *hosts, const json_t *nodes, const struct p
 void pbs_hosts_clear(struct pbs_hosts *hosts);
 #define AUTO_HOSTS AUTO(pbs_hosts_clear)
 
-/* Whether `property` is neighbouring words of a card's name, run together in any letter case:
- * gtx1080ti and a100, but not a10 for an A100. */
-bool pbs_model_matches(const char *model, const char *property);
-
 /* Adds the configured properties, and each model as one word. */
 void pbs_host_properties(const struct pbs_host *host, struct strings *properties);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "launch/command.h"
@@ -11,6 +12,8 @@
 
 /* PATH as it was before the profile. */
 #define KEPT_PATH_VARIABLE "GPULOT_PBS_PATH"
+/* With a number after it, a whole NAME=VALUE that the login shell might drop. */
+#define KEPT_ENTRY_PREFIX "GPULOT_PBS_KEPT_"
 
 char *pbs_login_shell(const struct pbs_options *options)
 {
@@ -45,6 +48,34 @@ static bool is_shell(const char *path)
     return string_index(shells, ARRAY_LEN(shells), basename(path)) >= 0;
 }
 
+static void keep_odd_entries(void)
+{
+    AUTO_STRINGS struct strings odd = {0};
+    for (char **entry = environ; *entry; entry++) {
+        if (!environment_has_shell_name(*entry))
+            strings_add(&odd, *entry);
+    }
+    for (size_t i = 0; i < odd.count; i++) {
+        AUTO_FREE char *name = xasprintf(KEPT_ENTRY_PREFIX "%zu", i);
+        setenv(name, odd.items[i], true);
+    }
+}
+
+static void restore_odd_entries(void)
+{
+    for (size_t i = 0;; i++) {
+        AUTO_FREE char *name = xasprintf(KEPT_ENTRY_PREFIX "%zu", i),
+                       *entry = xstrdup(getenv(name));
+        if (!entry)
+            return;
+        char *value = entry;
+        strsep(&value, "=");
+        if (value)
+            setenv(entry, value, false);
+        unsetenv(name);
+    }
+}
+
 int pbs_login(const char *shell, char *const *command)
 {
     if (!is_shell(shell))
@@ -61,6 +92,7 @@ int pbs_login(const char *shell, char *const *command)
     }
     const char *path = getenv("PATH");
     setenv(KEPT_PATH_VARIABLE, path ? path : "", true);
+    keep_odd_entries();
     return execute(shell, (char *[]){login_name, "-c", line.data, NULL});
 }
 
@@ -91,6 +123,7 @@ int pbs_resume(char *const *command)
     if (kept && *kept && !(path && strstr(path, kept)))
         restore_path(kept, path && *path ? path : kept);
     unsetenv(KEPT_PATH_VARIABLE);
+    restore_odd_entries();
     const char *granted = getenv(OWN_MASK_VARIABLE), *mask = getenv("CUDA_VISIBLE_DEVICES");
     if (granted && !(mask && string_equal(mask, granted))) {
         log_notice("your profile changed CUDA_VISIBLE_DEVICES; it is put back to this job's '%s'",

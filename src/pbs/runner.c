@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,6 +16,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "launch/command.h"
+#include "launch/output.h"
 #include "pbs/directives.h"
 #include "pbs/login.h"
 #include "pbs/mail.h"
@@ -31,7 +33,9 @@ struct output_file {
 
 static int open_output(const char *path)
 {
-    return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
+    const char *attempt = getenv("GPULOT_ATTEMPT");
+    int fresh = attempt && !string_equal(attempt, "1") ? 0 : O_TRUNC;
+    return open(path, O_WRONLY | O_CREAT | fresh | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
 }
 
 /* If no temporary file can be made either, the stream goes to the job's log. */
@@ -84,7 +88,8 @@ static void open_outputs(const struct pbs_job *job, struct output_file files[PBS
 }
 
 static _Noreturn void become_script(const struct pbs_job *job, const json_t *manifest,
-                                    const struct pbs_spool *spool, const struct output_file *files)
+                                    const struct pbs_spool *spool, const struct output_file *files,
+                                    int copier)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -92,6 +97,11 @@ static _Noreturn void become_script(const struct pbs_job *job, const json_t *man
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(files[PBS_OUTPUT].fd, STDOUT_FILENO);
     dup2(files[PBS_ERRORS].fd, STDERR_FILENO);
+    struct error err;
+    if (output_hand_over(copier, -1, 0, &err) < 0) {
+        log_notice("%s", err.text);
+        _exit(EXIT_REFUSED);
+    }
     AUTO_FREE char *shell = pbs_login_shell(&job->options);
     AUTO_FREE char *script = json_get_bytes(manifest, "script");
     AUTO_STRINGS struct strings command = {0};
@@ -138,6 +148,20 @@ int pbs_exit_status(int wait_status)
                                     : WEXITSTATUS(wait_status);
 }
 
+/* Returns our socket to it. */
+static int start_copier(pid_t *pid, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, errno, "cannot make a socket");
+    AUTO_CLOSE int ours = ends[0], theirs = ends[1];
+    if ((*pid = fork()) != 0)
+        return *pid < 0 ? error_errno(err, errno, "cannot start a process") : fd_take(&ours);
+    fd_close(&ours);
+    output_copy(fd_take(&theirs));
+    _exit(0);
+}
+
 /* Returns the script's wait status. */
 static int run_script(const struct pbs_job *job, const json_t *manifest, struct error *err)
 {
@@ -150,13 +174,21 @@ static int run_script(const struct pbs_job *job, const json_t *manifest, struct 
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    pid_t script = fork();
+    pid_t copier_pid = 0;
+    AUTO_CLOSE int copier = start_copier(&copier_pid, err);
+    pid_t script = copier < 0 ? -1 : fork();
     if (script == 0)
-        become_script(job, manifest, &spool, files);
-    int status = script < 0 ? error_errno(err, errno, "cannot start a process") : 0;
+        become_script(job, manifest, &spool, files, copier);
+    int status = copier < 0   ? -1
+                 : script < 0 ? error_errno(err, errno, "cannot start a process")
+                              : 0;
     if (script > 0) {
         pbs_mail(job, PBS_BEGUN, 0);
         status = await_script(job, manifest, script, files[PBS_ERRORS].fd);
+    }
+    if (copier >= 0) {
+        output_finish(copier, NULL);
+        waitpid(copier_pid, NULL, 0);
     }
     for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT; stream++)
         output_close(&files[stream]);

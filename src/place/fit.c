@@ -1,9 +1,9 @@
 #include "place/fit.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 #include "base/text.h"
+#include "inventory/model.h"
 #include "place/pins.h"
 
 /* Outsiders that block nothing, such as a display server, may hold this part of a card without
@@ -26,53 +26,6 @@ struct ask ask_make(const struct pool *pool, const struct request *request,
     };
 }
 
-static bool in_word(char c)
-{
-    return isalnum((unsigned char)c) || (unsigned char)c >= 0x80;
-}
-
-static const char *next_word(const char *text)
-{
-    while (*text && !in_word(*text))
-        text++;
-    return text;
-}
-
-static size_t word_length(const char *word)
-{
-    size_t length = 0;
-    while (in_word(word[length]))
-        length++;
-    return length;
-}
-
-/* Whether each word of `wanted` is a word of `name`, in the same order. */
-static bool has_words(const char *name, const char *wanted)
-{
-    wanted = next_word(wanted);
-    size_t wanted_length = word_length(wanted);
-    for (name = next_word(name); *name && wanted_length;) {
-        size_t length = word_length(name);
-        if (length == wanted_length && strncasecmp(name, wanted, length) == 0) {
-            wanted = next_word(wanted + length);
-            wanted_length = word_length(wanted);
-            if (wanted_length == 0)
-                return true;
-        }
-        name = next_word(name + length);
-    }
-    return false;
-}
-
-static bool is_one_of(const char *name, const struct strings *models)
-{
-    for (size_t i = 0; i < models->count; i++) {
-        if (has_words(name, models->items[i]))
-            return true;
-    }
-    return false;
-}
-
 static bool is_at_least(const struct kind *kind, int64_t has_mib, struct size size)
 {
     return !size.mib || has_mib >= size.mib || (size.in_gib && kind->sold_mib >= size.mib);
@@ -82,7 +35,7 @@ enum obstacle fit_kind(const struct card_needs *cards, const struct kind *kind)
 {
     if (cards->vendor && strcasecmp(cards->vendor, vendor_name(kind->gpu->vendor)) != 0)
         return OBSTACLE_VENDOR;
-    if (cards->models.count && !is_one_of(kind->gpu->name, &cards->models))
+    if (cards->models.count && !model_is_among(kind->gpu->name, &cards->models))
         return OBSTACLE_MODEL;
     if (cards->mig_profile &&
         (!kind->slice || strcasecmp(cards->mig_profile, kind->slice->profile) != 0))

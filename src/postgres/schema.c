@@ -45,6 +45,12 @@ static const char *const migrations[] = {
     "CREATE TABLE attempts (number bigint, member bigint, attempt bigint, state text NOT NULL,"
     " started_ms bigint, ended_ms bigint, exit_code bigint, signal bigint, reason text, run text,"
     " PRIMARY KEY (number, member, attempt));",
+
+    "ALTER TABLE jobs ADD progress text;"
+    "UPDATE jobs SET progress = '{\"attempts\":' || (SELECT count(*) FROM attempts"
+    " WHERE number = jobs.number AND member = jobs.member) || '}'"
+    " WHERE (number, member) IN (SELECT number, member FROM attempts);"
+    "CREATE TABLE events (seq bigint PRIMARY KEY, time_ms bigint NOT NULL, body text NOT NULL);",
 };
 _Static_assert(CLUSTER_FIRST_NUMBER == 1000001, "the first migration has this number");
 

@@ -1,4 +1,6 @@
-/* outlook_advice: tries one change to a request at a time, the least costly first. */
+/* Tries one change to a request at a time, the least costly first. */
+#include "queue/advice.h"
+
 #include <inttypes.h>
 
 #include "base/alloc.h"
@@ -10,13 +12,34 @@ struct trial {
     struct queue_entry entry;
     struct request *request;
     struct task_group *group;
-    struct text *advice;
+    struct advice *advice;
+    struct advice_bounds bounds;
 };
+
+void advice_clear(struct advice *advice)
+{
+    text_clear(&advice->words);
+    text_clear(&advice->flags);
+}
 
 static bool starts(const struct trial *trial)
 {
     AUTO_TEXT struct text reason = {0};
-    return !outlook_reason(trial->pass, &trial->entry, &reason);
+    return request_check(trial->request, NULL) == 0 &&
+           !outlook_reason(trial->pass, &trial->entry, &reason);
+}
+
+/* Advises the flags that `format` makes. `more` ends the sentence. Returns true. */
+static PRINTF(3, 4) bool advise(const struct trial *trial, const char *more, const char *format,
+                                ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    text_addv(&trial->advice->flags, format, arguments);
+    va_end(arguments);
+    text_addf(&trial->advice->words, "%s would let it start now%s", trial->advice->flags.data,
+              more);
+    return true;
 }
 
 /* Whether it starts with `size` bytes of the request, at `part`, made zero. */
@@ -49,15 +72,15 @@ static bool try_time_limit(const struct trial *trial)
     /* A little less than the gap, which shrinks while the user reads this. */
     int64_t gap_s = (reservation->start_ms - trial->pass->now_ms) / 1000;
     int64_t limit_s = gap_s >= 180 ? (gap_s / 60 - 1) * 60 : gap_s / 2;
+    if (trial->bounds.most_time_s != UNKNOWN)
+        limit_s = MIN(limit_s, trial->bounds.most_time_s);
     int64_t asked_s = trial->request->time_limit_s;
     trial->request->time_limit_s = limit_s;
-    bool result = limit_s > 0 && starts(trial);
+    bool result = limit_s >= trial->bounds.least_time_s && starts(trial);
     trial->request->time_limit_s = asked_s;
-    if (result)
-        text_addf(trial->advice,
-                  "--time %s would let it start now, and end before %s needs the cards",
-                  duration_label(limit_s).text, reservation->entry->name);
-    return result;
+    AUTO_FREE char *more =
+        xasprintf(", and end before %s needs the cards", reservation->entry->name);
+    return result && advise(trial, more, "--time %s", duration_label(limit_s).text);
 }
 
 static bool try_dropping_a_flag(const struct trial *trial)
@@ -78,12 +101,12 @@ static bool try_dropping_a_flag(const struct trial *trial)
         {"--vendor", PART(cards->vendor)},
         {"--compute-mode", PART(trial->request->mode)},
         {"--compute-share", PART(cards->compute_milli)},
-        {"the caller's mask (CUDA_VISIBLE_DEVICES)", PART(trial->request->masked)},
     };
 #undef PART
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
         if (starts_without(trial, parts[i].part, parts[i].size)) {
-            text_addf(trial->advice, "without %s it would start now", parts[i].flag);
+            text_addf(&trial->advice->words, "without %s it would start now", parts[i].flag);
+            text_addf(&trial->advice->flags, "--without %s", parts[i].flag + strlen("--"));
             return true;
         }
     }
@@ -96,9 +119,7 @@ static bool try_size(const struct trial *trial, const char *flag, struct size *s
     size->in_gib = false;
     int64_t mib = greatest_that_starts(trial, &size->mib);
     size->in_gib = in_gib;
-    if (mib)
-        text_addf(trial->advice, "%s %" PRId64 "M would let it start now", flag, mib);
-    return mib != 0;
+    return mib && advise(trial, "", "%s %" PRId64 "M", flag, mib);
 }
 
 static bool try_less_of_the_host(const struct trial *trial)
@@ -106,10 +127,8 @@ static bool try_less_of_the_host(const struct trial *trial)
     int64_t cpu_milli = greatest_that_starts(trial, &trial->group->cpu_milli);
     int64_t ram_mib = cpu_milli ? 0 : greatest_that_starts(trial, &trial->group->ram_mib);
     if (cpu_milli)
-        text_addf(trial->advice, "--cpus %s would let it start now", milli_label(cpu_milli).text);
-    if (ram_mib)
-        text_addf(trial->advice, "--ram %" PRId64 "M would let it start now", ram_mib);
-    return cpu_milli || ram_mib;
+        return advise(trial, "", "--cpus %s", milli_label(cpu_milli).text);
+    return ram_mib && advise(trial, "", "--ram %" PRId64 "M", ram_mib);
 }
 
 static bool try_fewer_cards(const struct trial *trial)
@@ -121,7 +140,7 @@ static bool try_fewer_cards(const struct trial *trial)
         result = starts(trial);
     }
     if (result)
-        text_addf(trial->advice, "--gpus %d would let it start now", *gpus);
+        advise(trial, "", "--gpus %d", *gpus);
     *gpus = asked;
     return result;
 }
@@ -141,8 +160,7 @@ static bool try_part_of_a_card(const struct trial *trial)
         result = starts(trial);
     }
     if (result)
-        text_addf(trial->advice, "--share %s%% would let it start now",
-                  milli_label(cards->memory_milli * 100).text);
+        advise(trial, "", "--share %s%%", milli_label(cards->memory_milli * 100).text);
     cards->memory_milli = asked;
     return result;
 }
@@ -153,37 +171,53 @@ static bool try_ignoring_outsiders(const struct trial *trial)
     trial->request->ignore_outsiders = true;
     bool result = starts(trial);
     trial->request->ignore_outsiders = asked;
-    if (result)
-        text_add(trial->advice, "--ignore-outsiders would let it start now, beside processes that "
-                                "gpulot did not start");
-    return result;
+    return result &&
+           advise(trial, ", beside processes that gpulot did not start", "--ignore-outsiders");
 }
 
 static bool try_priority(struct trial *trial)
 {
     const struct queue_entry *reserved = trial->pass->reservation.entry;
-    if (!reserved || !queue_entry_before(reserved, &trial->entry))
+    if (!reserved || !queue_entry_before(reserved, &trial->entry) ||
+        reserved->preemptible != trial->entry.preemptible ||
+        reserved->priority >= trial->bounds.max_priority)
         return false;
     trial->entry.priority = reserved->priority + 1;
-    text_addf(trial->advice, "--priority %d would %s, ahead of %s", trial->entry.priority,
+    text_addf(&trial->advice->flags, "--priority %d", trial->entry.priority);
+    text_addf(&trial->advice->words, "%s would %s, ahead of %s", trial->advice->flags.data,
               starts(trial) ? "let it start now" : "put it first", reserved->name);
     return true;
 }
 
-bool outlook_advice(const struct sched_pass *pass, const struct queue_entry *entry,
-                    struct text *advice)
+static bool try_preemptible(struct trial *trial)
+{
+    trial->entry.preemptible = true;
+    return starts(trial) &&
+           advise(trial, ", and be stopped when its cards are needed", "--preemptible");
+}
+
+/* Flags say nothing of a request's later groups. */
+static bool try_request(const struct trial *trial)
+{
+    return trial->request->group_count == 1 &&
+           (try_dropping_a_flag(trial) || try_size(trial, "--vram", &trial->group->cards.vram) ||
+            try_less_of_the_host(trial) || try_fewer_cards(trial) ||
+            try_ignoring_outsiders(trial) || try_part_of_a_card(trial));
+}
+
+bool advice_find(struct advice *advice, const struct sched_pass *pass,
+                 const struct queue_entry *entry, struct advice_bounds bounds)
 {
     if (queue_entry_throttled(entry)) {
-        text_add(advice, "a higher --max-running would let more of its array run");
+        text_add(&advice->words, "a higher --max-running would let more of its array run");
+        text_addf(&advice->flags, "--max-running %d", entry->throttle->running + 1);
         return true;
     }
     AUTO_REQUEST struct request *request = request_copy(entry->request);
-    struct trial trial = {pass, *entry, request, &request->groups[0], advice};
+    struct trial trial = {pass, *entry, request, &request->groups[0], advice, bounds};
     trial.entry.request = request;
-    if (starts(&trial))
+    if (starts(&trial) || outlook_preempts(pass, entry))
         return false;
-    return try_time_limit(&trial) || try_dropping_a_flag(&trial) ||
-           try_size(&trial, "--vram", &trial.group->cards.vram) || try_less_of_the_host(&trial) ||
-           try_fewer_cards(&trial) || try_ignoring_outsiders(&trial) ||
-           try_part_of_a_card(&trial) || try_priority(&trial);
+    return try_time_limit(&trial) || try_request(&trial) || try_priority(&trial) ||
+           try_preemptible(&trial);
 }

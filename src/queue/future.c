@@ -37,12 +37,15 @@ static void hold_free(struct future_hold *hold)
 }
 
 void future_init(struct future *future, const struct queue *queue, const struct pool *pool,
-                 int64_t now_ms)
+                 const struct queue_entry *waiting, int64_t now_ms)
 {
     *future = (struct future){pool_copy(pool), now_ms, .holds.before = ends_before};
     pool_lift(future->pool, WITHHELD_BRIEFLY);
-    for (size_t i = 0; i < queue->running_count; i++)
-        add_hold(future, queue->running[i], queue_entry_deadline_ms(queue->running[i]));
+    for (size_t i = 0; i < queue->running_count; i++) {
+        const struct queue_entry *entry = queue->running[i];
+        bool gives_way = entry->preemptible && !waiting->preemptible;
+        add_hold(future, entry, gives_way ? now_ms : queue_entry_deadline_ms(entry));
+    }
 }
 
 void future_clear(struct future *future)

@@ -14,9 +14,9 @@ struct future {
 };
 
 /* Starts from `pool`, to which the queue's running entries are charged. What is withheld only
- * briefly is free at once. */
+ * briefly is free at once, and so is what the `waiting` entry may preempt. */
 void future_init(struct future *future, const struct queue *queue, const struct pool *pool,
-                 int64_t now_ms);
+                 const struct queue_entry *waiting, int64_t now_ms);
 void future_clear(struct future *future);
 #define AUTO_FUTURE AUTO(future_clear)
 

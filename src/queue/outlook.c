@@ -11,7 +11,7 @@ struct pool *outlook_room(const struct sched_pass *pass, const struct queue_entr
     const struct queue_entry *reserved = pass->reservation.entry;
     if (!reserved || !queue_entry_before(reserved, entry))
         return pass->pool;
-    return reservation_room(&pass->reservation, pass->pool, entry->request, pass->now_ms);
+    return reservation_room(&pass->reservation, pass->pool, entry, pass->now_ms);
 }
 
 /* The owner's next job, if it is another than `entry` and waits for their limit. */
@@ -29,7 +29,7 @@ static bool say_limit(const struct queue_entry *entry, const struct queue_entry 
 {
     const struct account *account = entry->account;
     text_addf(reason, "its owner holds %s GPUs, and the limit is %d",
-              milli_label(account->usage.held_milli).text, (int)account->max_gpus);
+              milli_label(account->limited_milli).text, (int)account->max_gpus);
     if (first)
         text_addf(reason, "; their %s is next", first->name);
     return true;
@@ -49,6 +49,12 @@ static bool say_impossible(const struct pool *pool, const struct request *reques
     return true;
 }
 
+bool outlook_preempts(const struct sched_pass *pass, const struct queue_entry *entry)
+{
+    const struct vacancy *vacancy = sched_pass_vacancy(pass, entry, outlook_room(pass, entry));
+    return vacancy && place_fits(vacancy->utmost, entry->request);
+}
+
 bool outlook_reason(const struct sched_pass *pass, const struct queue_entry *entry,
                     struct text *reason)
 {
@@ -62,7 +68,7 @@ bool outlook_reason(const struct sched_pass *pass, const struct queue_entry *ent
     int64_t least_milli = request_least_gpu_milli(entry->request);
     if (queue_entry_over_limit(entry, least_milli))
         return say_limit(entry, NULL, reason);
-    if (least_milli && limited_before(entry))
+    if (least_milli && queue_entry_is_limited(entry) && limited_before(entry))
         return say_limit(entry, limited_before(entry), reason);
 
     struct pool *room = outlook_room(pass, entry);
@@ -72,6 +78,10 @@ bool outlook_reason(const struct sched_pass *pass, const struct queue_entry *ent
                say_limit(entry, NULL, reason);
     if (say_impossible(pass->pool, entry->request, reason))
         return true;
+    if (outlook_preempts(pass, entry)) {
+        text_add(reason, "it starts once the preemptible jobs in its way have stopped");
+        return true;
+    }
     /* A reservation is worth naming only when it is all that stands in the way. */
     bool only_reserved = room != pass->pool && place_fits(pass->pool, entry->request);
     place_explain_wait(only_reserved ? room : pass->pool, entry->request, reason);
@@ -117,8 +127,8 @@ int64_t outlook_start_ms(const struct sched_pass *pass, const struct queue_entry
     qsort(before, *ahead, sizeof *before, compare_tickets);
 
     AUTO_FUTURE struct future future = {0}, empty = {0};
-    future_init(&future, pass->queue, pass->pool, pass->now_ms);
-    future_init(&empty, pass->queue, pass->pool, pass->now_ms);
+    future_init(&future, pass->queue, pass->pool, entry, pass->now_ms);
+    future_init(&empty, pass->queue, pass->pool, entry, pass->now_ms);
     future_run_out(&empty);
     AUTO_GRANT struct grant grant = {0};
     for (size_t i = 0; i < *ahead && future.at_ms != NEVER_MS; i++) {

@@ -17,7 +17,5 @@ bool outlook_reason(const struct sched_pass *pass, const struct queue_entry *ent
  * to the number of jobs before it. */
 int64_t outlook_start_ms(const struct sched_pass *pass, const struct queue_entry *entry,
                          size_t *ahead);
-
-/* Adds the smallest change to its request that would let it start now, if there is one. */
-bool outlook_advice(const struct sched_pass *pass, const struct queue_entry *entry,
-                    struct text *advice);
+/* Whether it would fit if preemptible jobs were stopped for it. */
+bool outlook_preempts(const struct sched_pass *pass, const struct queue_entry *entry);

@@ -6,6 +6,8 @@
 
 bool queue_entry_before(const struct queue_entry *a, const struct queue_entry *b)
 {
+    if (a->preemptible != b->preemptible)
+        return b->preemptible;
     if (a->priority != b->priority)
         return a->priority > b->priority;
     if (a->account->usage.gpu_s != b->account->usage.gpu_s)
@@ -79,8 +81,9 @@ struct class_key {
 static struct class_key class_key(const struct queue_entry *entry)
 {
     struct class_key key;
-    snprintf(key.text, sizeof key.text, "%u %d %p %p", entry->account->owner, entry->priority,
-             (const void *)entry->request, (const void *)entry->throttle);
+    snprintf(key.text, sizeof key.text, "%u %d %d%d %p %p", entry->account->owner, entry->priority,
+             entry->preemptible, entry->exempt, (const void *)entry->request,
+             (const void *)entry->throttle);
     return key;
 }
 
@@ -130,11 +133,16 @@ int64_t grant_gpu_milli(const struct grant *grant)
     return milli;
 }
 
-static void count_running(const struct queue *queue, const struct queue_entry *entry, int sign,
-                          int64_t now_ms)
+void queue_count_running(struct queue *queue, const struct queue_entry *entry, int sign,
+                         int64_t now_ms)
 {
+    int64_t milli = sign * grant_gpu_milli(&entry->grant);
     usage_advance(&entry->account->usage, now_ms, queue->half_life_s);
-    entry->account->usage.held_milli += sign * grant_gpu_milli(&entry->grant);
+    entry->account->usage.held_milli += milli;
+    if (entry->preemptible)
+        queue->preemptible_count += (size_t)sign;
+    else
+        entry->account->limited_milli += milli;
     if (entry->throttle)
         entry->throttle->running += sign;
 }
@@ -146,8 +154,9 @@ void queue_start(struct queue *queue, struct queue_entry *entry, struct grant *g
     entry->grant = *grant;
     *grant = (struct grant){0};
     entry->started_ms = now_ms;
+    entry->stopping = false;
     *ARRAY_PUSH(queue->running, queue->running_count) = entry;
-    count_running(queue, entry, 1, now_ms);
+    queue_count_running(queue, entry, 1, now_ms);
 }
 
 void queue_finish(struct queue *queue, struct queue_entry *entry, int64_t now_ms)
@@ -158,7 +167,7 @@ void queue_finish(struct queue *queue, struct queue_entry *entry, int64_t now_ms
             queue->running[kept++] = queue->running[i];
     }
     queue->running_count = kept;
-    count_running(queue, entry, -1, now_ms);
+    queue_count_running(queue, entry, -1, now_ms);
     grant_clear(&entry->grant);
 }
 

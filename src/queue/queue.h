@@ -1,5 +1,6 @@
 /* queue.h - the waiting and running jobs. Waiting jobs are served by priority, then by their
- * owners' decayed usage, then by age. Pure: the caller passes in the time. */
+ * owners' decayed usage, then by age; but preemptible ones come after all others. Pure: the caller
+ * passes in the time. */
 #pragma once
 #include "base/map.h"
 #include "job/id.h"
@@ -13,6 +14,7 @@ struct account {
     unsigned owner;
     int64_t max_gpus; /* held at once, or UNKNOWN; the caller sets it */
     struct usage usage;
+    int64_t limited_milli; /* of the cards that it holds, those that count against `max_gpus` */
     struct heap classes;
 };
 
@@ -32,11 +34,14 @@ struct queue_entry {
     struct account *account;
     const struct request *request;   /* give equal requests one address: they are tried as one */
     struct array_throttle *throttle; /* or NULL */
+    bool preemptible;
+    bool exempt; /* from its owner's limit on cards */
 
     struct job_class *job_class; /* while it waits */
     int64_t reserved_ms;         /* when a pass last found that it only needs jobs to end, or 0 */
-    struct grant grant;          /* this and the next while it runs */
+    struct grant grant;          /* this and the rest while it runs */
     int64_t started_ms;
+    bool stopping; /* it is on its way out already; the caller sets it */
 };
 
 /* Waiting entries that differ only in age. If the first cannot start, none can, so the cost of a
@@ -54,6 +59,7 @@ struct queue {
     size_t waiting_count;
     struct queue_entry **running; /* oldest first */
     size_t running_count;
+    size_t preemptible_count; /* of those */
 };
 
 struct queue *queue_new(int64_t half_life_s);
@@ -78,6 +84,9 @@ void queue_start(struct queue *queue, struct queue_entry *entry, struct grant *g
 
 /* Ends a running entry, and clears its grant. */
 void queue_finish(struct queue *queue, struct queue_entry *entry, int64_t now_ms);
+/* For a change to the first fields of a running entry: call it with -1 before, and with 1 after. */
+void queue_count_running(struct queue *queue, const struct queue_entry *entry, int sign,
+                         int64_t now_ms);
 
 /* Whether `a` is served before `b`. */
 bool queue_entry_before(const struct queue_entry *a, const struct queue_entry *b);

@@ -73,7 +73,7 @@ bool reservation_make(struct reservation *reservation, const struct queue *queue
                       int64_t now_ms)
 {
     if (!idle->pool) {
-        future_init(idle, queue, pool, now_ms);
+        future_init(idle, queue, pool, entry, now_ms);
         future_run_out(idle);
     }
     bool obstructed = !place_fits(idle->pool, entry->request);
@@ -82,7 +82,7 @@ bool reservation_make(struct reservation *reservation, const struct queue *queue
 
     AUTO_GRANT struct grant grant = {0};
     AUTO_FUTURE struct future future = {0};
-    future_init(&future, queue, pool, now_ms);
+    future_init(&future, queue, pool, entry, now_ms);
     if (obstructed)
         pool_lift(future.pool, WITHHELD_INDEFINITELY);
     else
@@ -112,11 +112,30 @@ void reservation_clear(struct reservation *reservation)
 }
 
 struct pool *reservation_room(const struct reservation *reservation, struct pool *pool,
-                              const struct request *request, int64_t now_ms)
+                              const struct queue_entry *entry, int64_t now_ms)
 {
     if (!reservation->entry)
         return pool;
-    bool ends_in_time = request->time_limit_s && reservation->start_ms != NEVER_MS &&
-                        now_ms + request->time_limit_s * 1000 <= reservation->start_ms;
+    if (entry->preemptible && !reservation->entry->preemptible)
+        return reservation->start_ms > now_ms ? pool : reservation->spare;
+    int64_t limit_s = entry->request->time_limit_s;
+    bool ends_in_time = limit_s && reservation->start_ms != NEVER_MS &&
+                        now_ms + limit_s * 1000 <= reservation->start_ms;
     return ends_in_time ? pool : reservation->spare;
+}
+
+bool reservation_is_touched(const struct reservation *reservation, const struct grant *grant)
+{
+    for (size_t i = 0; i < grant->gpu_count; i++) {
+        if (strings_contain(&reservation->units, grant->gpus[i].uuid))
+            return true;
+    }
+    for (size_t i = 0; i < grant->task_count; i++) {
+        const struct grant_task *task = &grant->tasks[i];
+        if (grant_has_host(&reservation->kept, task->host) &&
+            (task->cpu_milli > MAX(pool_free_cpu_milli(reservation->spare, task->host), 0) ||
+             task->ram_mib > MAX(pool_free_ram_mib(reservation->spare, task->host), 0)))
+            return true;
+    }
+    return false;
 }

@@ -25,6 +25,8 @@ bool reservation_make(struct reservation *reservation, const struct queue *queue
 void reservation_clear(struct reservation *reservation);
 
 /* The pool in which a later job may be placed without delaying the reserved one: all of `pool` if
- * its time limit ends it in time, else the spare part. */
+ * its time limit ends it in time or it can be preempted, else the spare part. */
 struct pool *reservation_room(const struct reservation *reservation, struct pool *pool,
-                              const struct request *request, int64_t now_ms);
+                              const struct queue_entry *entry, int64_t now_ms);
+/* Whether a grant that is yet to be charged takes any of what is kept back. */
+bool reservation_is_touched(const struct reservation *reservation, const struct grant *grant);

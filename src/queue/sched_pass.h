@@ -1,7 +1,13 @@
 /* sched_pass.h - one scheduling pass: a walk down the queue that starts every job that may start.
  */
 #pragma once
+#include "queue/preempt.h"
 #include "queue/reservation.h"
+
+/* A running job that must stop so that a waiting one can start. */
+struct displacement {
+    struct queue_entry *victim, *displacer;
+};
 
 struct sched_pass {
     struct queue *queue;
@@ -20,16 +26,31 @@ struct sched_pass {
     void (*on_progress)(void *context);
     void *progress_context;
 
+    /* The results. */
     struct reservation reservation;
+    struct displacement *displacements; /* for the caller to carry out */
+    size_t displacement_count;
+    struct vacancy *vacancies; /* of `pool`, and of the reservation's spare part */
 };
 
-/* Returns whether it reached the end of the queue. Clear the reservation afterwards. */
+/* Returns whether it reached the end of the queue. Call sched_pass_clear afterwards. */
 bool sched_pass_run(struct sched_pass *pass);
+/* Frees the results. */
+void sched_pass_clear(struct sched_pass *pass);
+/* `room`, which reservation_room gave for this pass, as it could be without preemptible jobs. NULL
+ * if the entry can preempt none. */
+struct vacancy *sched_pass_vacancy(const struct sched_pass *pass, const struct queue_entry *entry,
+                                   const struct pool *room);
 
 static inline void sched_pass_note_progress(const struct sched_pass *pass)
 {
     if (pass->on_progress)
         pass->on_progress(pass->progress_context);
+}
+
+static inline bool queue_entry_is_limited(const struct queue_entry *entry)
+{
+    return !entry->preemptible && !entry->exempt;
 }
 
 /* Whether starting `gpu_milli` more would take the entry's owner past their limit on cards. */

@@ -220,7 +220,7 @@ static const struct rule {
     {{"vram", "SIZE", "cards at least this big, such as 24G"}, set_vram},
     {{"share", "SIZE|N%", "only this much of each card's memory"}, set_share},
     {{"compute-share", "N%", "only this much of each card's compute"}, set_compute_share},
-    {{"model", "TEXT,...", "by whole words of the name, such as a100"}, set_model},
+    {{"model", "TEXT,...", "by words of the name, such as a100 or 2080ti"}, set_model},
     {{"same-model", NULL, "all of one model"}, set_same_model},
     {{"pin", "CARD,...", "exactly these, by UUID, UUID prefix or index"}, set_pin},
     {{"mig", "PROFILE", "a MIG slice, such as 1g.10gb"}, set_mig},
@@ -288,6 +288,61 @@ int request_apply_flags(struct request *request, const struct flag *flags, size_
     if (has_flag(flags, count, "pin") && !has_flag(flags, count, "gpus"))
         group->gpus = (int)group->cards.pins.count;
     return request_check(request, err);
+}
+
+/* Takes what `name` asks for out of the request. Returns false if that is no such flag. */
+static bool drop_flag(struct request *request, const char *name)
+{
+    struct task_group *group = &request->groups[0];
+    struct card_needs *cards = &group->cards, dropped = {0};
+#define PART(field) &cards->field, &dropped.field, sizeof dropped.field
+#define PLAIN(field) &(field), NULL, sizeof(field)
+    const struct {
+        const char *name;
+        void *part, *kept; /* the second is where what must be freed goes */
+        size_t size;
+    } parts[] = {
+        {"vram", PLAIN(cards->vram)},
+        {"share", PLAIN(cards->share)},
+        {"share", PLAIN(cards->memory_milli)},
+        {"compute-share", PLAIN(cards->compute_milli)},
+        {"model", PART(models)},
+        {"same-model", PLAIN(cards->same_model)},
+        {"pin", PART(pins)},
+        {"mig", PART(mig_profile)},
+        {"nvlink", PLAIN(cards->nvlink)},
+        {"vendor", PART(vendor)},
+        {"where", PART(constraints)},
+        {"where", PART(constraint_count)},
+        {"prefer", PART(affinities)},
+        {"prefer", PART(affinity_count)},
+        {"compute-mode", PLAIN(request->mode)},
+        {"ignore-outsiders", PLAIN(request->ignore_outsiders)},
+        {"cpus", PLAIN(group->cpu_milli)},
+        {"ram", PLAIN(group->ram_mib)},
+        {"time", PLAIN(request->time_limit_s)},
+    };
+#undef PART
+#undef PLAIN
+    bool found = false;
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        if (!string_equal(parts[i].name, name))
+            continue;
+        if (parts[i].kept)
+            memcpy(parts[i].kept, parts[i].part, parts[i].size);
+        memset(parts[i].part, 0, parts[i].size);
+        found = true;
+    }
+    card_needs_clear(&dropped);
+    return found;
+}
+
+int request_drop_flag(struct request *request, const char *name, struct error *err)
+{
+    if (drop_flag(request, name))
+        return 0;
+    return error_set(err, ERROR_INVALID, "--without: '%.80s' is not a flag that can be taken away",
+                     name);
 }
 
 static void describe_word(struct text *text, const char *name, const char *value)

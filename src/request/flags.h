@@ -14,3 +14,6 @@ MUST_USE int request_apply_flags(struct request *request, const struct flag *fla
 
 /* Adds the flags that would ask for `request`, quoted for a shell. Groups are split by " + ". */
 void request_describe(const struct request *request, struct text *text);
+
+/* Undoes the flag of that name, which has no dashes. */
+MUST_USE int request_drop_flag(struct request *request, const char *name, struct error *err);

@@ -67,12 +67,15 @@ void column_bytes(const struct query *query, int column, struct text *bytes)
 
 int transaction_begin(struct store *store, struct error *err)
 {
-    return store->engine->begin(store, err);
+    if (!store->transaction_depth && store->engine->begin(store, err) < 0)
+        return -1;
+    store->transaction_depth++;
+    return 0;
 }
 
 int transaction_end(struct store *store, int result, struct error *err)
 {
-    return store->engine->finish(store, result, err);
+    return --store->transaction_depth ? MIN(result, 0) : store->engine->finish(store, result, err);
 }
 
 int store_sync(struct store *store, struct error *err)

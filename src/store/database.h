@@ -13,6 +13,7 @@ struct store {
     const struct engine *engine;
     char *name; /* for errors */
     bool sync_wanted;
+    int transaction_depth;
     int64_t last_number; /* ever given to a submission */
 
     /* A loop of submissions has one environment, which need not be looked up for each. */
@@ -77,11 +78,6 @@ MUST_USE int query_run(struct query *query, struct error *err);
 int64_t column_known(const struct query *query, int column);
 const char *column_string(const struct query *query, int column);
 void column_bytes(const struct query *query, int column, struct text *bytes);
-
-MUST_USE int transaction_begin(struct store *store, struct error *err);
-
-/* Commits if `result` is 0, and otherwise, or if that fails, rolls back. Returns 0 or -1. */
-MUST_USE int transaction_end(struct store *store, int result, struct error *err);
 
 /* The one of two spellings that the store's engine takes. */
 static inline const char *in_dialect(const struct store *store, const char *sqlite,

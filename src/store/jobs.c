@@ -88,6 +88,8 @@ int store_add(struct store *store, const struct new_jobs *jobs, int64_t *number,
         result = add_submission(store, jobs, *number, environment, err);
     for (size_t i = 0; i < jobs->count && result == 0; i++)
         result = add_member(store, jobs, *number, i, err);
+    if (result == 0 && jobs->event.body)
+        result = store_add_event(store, &jobs->event, err);
     if (transaction_end(store, result, err) < 0)
         return -1;
     store->last_number = *number;
@@ -175,34 +177,6 @@ int store_update(struct store *store, const struct job_id *ids, size_t count,
     return transaction_end(store, result, err);
 }
 
-static int add_attempt(struct store *store, struct job_id id, const struct job_status *attempt,
-                       struct error *err)
-{
-    AUTO_QUERY struct query query = query_begin(
-        store, "INSERT INTO attempts SELECT ?1, ?2, coalesce(max(attempt), 0) + 1, ?3, ?4, ?5, ?6,"
-               " ?7, ?8, ?9 FROM attempts WHERE number = ?1 AND member = ?2");
-    query_integer(&query, id.number);
-    query_integer(&query, id.index);
-    query_string(&query, job_state_name(attempt->state));
-    query_known(&query, attempt->started_ms);
-    query_known(&query, attempt->ended_ms);
-    query_known(&query, attempt->exit_code);
-    query_known(&query, attempt->signal);
-    query_string(&query, attempt->reason);
-    query_string(&query, attempt->attempt);
-    return query_run(&query, err);
-}
-
-int store_requeue(struct store *store, struct job_id id, const struct job_status *attempt,
-                  struct error *err)
-{
-    if (transaction_begin(store, err) < 0)
-        return -1;
-    struct job_status queued = job_status_of(JOB_QUEUED);
-    int result = add_attempt(store, id, attempt, err) < 0 ? -1 : update(store, id, &queued, err);
-    return transaction_end(store, result, err);
-}
-
 struct job_status job_status_of(enum job_state state)
 {
     return (struct job_status){state, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, .held_by = UNKNOWN};
@@ -267,6 +241,8 @@ static struct job_row read_row(const struct query *query)
         .status.attempt = column_string(query, 16),
         .retried_as = column_known(query, 17),
         .status.held_by = column_known(query, 18),
+        .revision = column_known(query, 19),
+        .progress = column_string(query, 20),
     };
 }
 
@@ -275,13 +251,13 @@ static struct job_row read_row(const struct query *query)
 #define IN_RANGE "(jobs.number, member) >= (?1, ?2) AND (jobs.number, member) <= (?3, ?4)"
 #define IN_SUBMISSION "jobs.number = ?1 AND ?3 = ?1 AND member BETWEEN ?2 AND ?4"
 
-#define SELECT_JOBS(spec, tables, condition)                                                   \
-    "SELECT jobs.number, member, owner, name, priority, foreground, request, " spec            \
-    ", submitted_ms,"                                                                          \
-    " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as, held_by," \
-    " revision FROM " tables " WHERE submissions.number = jobs.number AND " condition          \
-    " AND (?5 = 0 OR (ended_ms IS NOT NULL AND state <> 'done' AND retried_as IS NULL))"       \
-    " AND (?6 IS NULL OR owner = ?6) AND (?7 IS NULL OR ended_ms >= ?7)"                       \
+#define SELECT_JOBS(spec, tables, condition)                                                    \
+    "SELECT jobs.number, member, owner, name, priority, foreground, request, " spec             \
+    ", submitted_ms,"                                                                           \
+    " line, state, started_ms, ended_ms, exit_code, signal, reason, run, retried_as, held_by,"  \
+    " revision, progress FROM " tables " WHERE submissions.number = jobs.number AND " condition \
+    " AND (?5 = 0 OR (ended_ms IS NOT NULL AND state <> 'done' AND retried_as IS NULL))"        \
+    " AND (?6 IS NULL OR owner = ?6) AND (?7 IS NULL OR ended_ms >= ?7)"                        \
     " ORDER BY jobs.number, member LIMIT ?8"
 
 /* A long command need not cross the network again for each member of its array. */
@@ -331,7 +307,7 @@ static const char *select_for(const struct store *store, const struct job_filter
     return SELECT_IN_DIALECT(store, "", IN_RANGE);
 }
 
-/* What a submission was before a change, for those of its jobs that had ended by then. */
+/* The description of those jobs that do not have their submission's. */
 struct revision {
     int64_t number, revision;
     int priority;
@@ -398,9 +374,8 @@ static int64_t visit_page(struct store *store, struct job_filter *filter, bool f
         if (row.status.state == JOB_STATE_COUNT)
             return error_set(err, ERROR_INVALID, "%s: job %s has an unknown state", store->name,
                              job_id_label(row.id).text);
-        int64_t revision = column_known(&query, 19);
-        if ((revision != UNKNOWN &&
-             apply_revision(store, revision, &last_revision, &row, err) < 0) ||
+        if ((row.revision != UNKNOWN &&
+             apply_revision(store, row.revision, &last_revision, &row, err) < 0) ||
             visit(&row, context, err) < 0)
             return -1;
         filter->first = row.id.index == INT32_MAX
@@ -468,43 +443,4 @@ int store_script(struct store *store, int64_t number, char **script, struct erro
     int found = query_row(&query, err);
     *script = found > 0 ? xstrdup(column_string(&query, 0)) : NULL;
     return MIN(found, 0);
-}
-
-#define ENDED_AND_UNREVISED "number = ?1 AND ended_ms IS NOT NULL AND revision IS NULL"
-#define LAST_REVISION "(SELECT coalesce(max(revision), 0) FROM revisions WHERE number = ?1)"
-
-static int keep_revision(struct store *store, int64_t number, struct error *err)
-{
-    AUTO_QUERY struct query copy = query_begin(
-        store, "INSERT INTO revisions SELECT number, " LAST_REVISION " + 1, name, priority,"
-               " request, terms FROM submissions WHERE number = ?1"
-               " AND EXISTS (SELECT 1 FROM jobs WHERE " ENDED_AND_UNREVISED ")");
-    AUTO_QUERY struct query mark = query_begin(store, "UPDATE jobs SET revision = " LAST_REVISION
-                                                      " WHERE " ENDED_AND_UNREVISED);
-    query_integer(&copy, number);
-    query_integer(&mark, number);
-    return query_run(&copy, err) < 0 ? -1 : query_run(&mark, err);
-}
-
-static int amend(struct store *store, int64_t number, const struct submission_row *row,
-                 struct error *err)
-{
-    AUTO_QUERY struct query query = query_begin(
-        store,
-        "UPDATE submissions SET name = ?, priority = ?, request = ?, terms = ? WHERE number = ?");
-    query_string(&query, row->name);
-    query_integer(&query, row->priority);
-    query_string(&query, row->request);
-    query_string(&query, row->spec);
-    query_integer(&query, number);
-    return query_run(&query, err);
-}
-
-int store_amend(struct store *store, int64_t number, const struct submission_row *row,
-                struct error *err)
-{
-    if (transaction_begin(store, err) < 0)
-        return -1;
-    int result = keep_revision(store, number, err) < 0 ? -1 : amend(store, number, row, err);
-    return transaction_end(store, result, err);
 }

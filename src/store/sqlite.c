@@ -33,6 +33,12 @@ static const char *const migrations[STORE_FORMAT_VERSION] = {
     " attempt INTEGER NOT NULL, state TEXT NOT NULL, started_ms INTEGER, ended_ms INTEGER,"
     " exit_code INTEGER, signal INTEGER, reason TEXT, run TEXT,"
     " PRIMARY KEY (number, member, attempt)) WITHOUT ROWID;",
+
+    "ALTER TABLE jobs ADD progress TEXT;"
+    "UPDATE jobs SET progress = '{\"attempts\":' || (SELECT count(*) FROM attempts"
+    " WHERE number = jobs.number AND member = jobs.member) || '}'"
+    " WHERE (number, member) IN (SELECT number, member FROM attempts);"
+    "CREATE TABLE events (seq INTEGER PRIMARY KEY, time_ms INTEGER NOT NULL, body TEXT NOT NULL);",
 };
 
 /* An exclusive lock spares WAL its shared memory, which NFS lacks. Commits do not sync: the daemon

@@ -8,7 +8,7 @@
 #include "job/spec.h"
 #include "job/state.h"
 
-#define STORE_FORMAT_VERSION 2
+#define STORE_FORMAT_VERSION 3
 
 struct store;
 
@@ -31,6 +31,17 @@ MUST_USE int store_sync(struct store *store, struct error *err);
 void store_want_sync(struct store *store);
 MUST_USE int store_sync_if_wanted(struct store *store, struct error *err);
 bool store_wants_sync(const struct store *store);
+
+/* Makes several calls happen whole or not at all. These nest, and the outermost decides. Between
+ * them, store_add must not be called. */
+MUST_USE int transaction_begin(struct store *store, struct error *err);
+/* Commits if `result` is 0, and otherwise, or if that fails, rolls back. Returns 0 or -1. */
+MUST_USE int transaction_end(struct store *store, int result, struct error *err);
+
+struct event_row {
+    int64_t seq, time_ms;
+    const char *body; /* JSON */
+};
 
 /* What the members of one submission have in common. */
 struct submission_row {
@@ -62,6 +73,8 @@ struct job_row {
     const char *line; /* of a sweep, or NULL */
     struct job_status status;
     int64_t retried_as;
+    const char *progress; /* as job_progress_encode makes it, or NULL */
+    int64_t revision; /* jobs of a submission that have the same one have the same description */
 };
 
 struct new_jobs {
@@ -72,8 +85,9 @@ struct new_jobs {
     const int *indexes;
     char *const *lines; /* one for each member, or NULL */
     size_t count;
-    int64_t retry_of; /* a number whose like members are marked as retried, or UNKNOWN */
-    int64_t nonce;    /* the client's random name for this submission, or UNKNOWN */
+    int64_t retry_of;       /* a number whose like members are marked as retried, or UNKNOWN */
+    int64_t nonce;          /* the client's random name for this submission, or UNKNOWN */
+    struct event_row event; /* stored with the jobs, unless its body is NULL */
 };
 
 /* Numbers rise, and are never used twice. */
@@ -91,10 +105,12 @@ MUST_USE int store_skip_numbers(struct store *store, int64_t number, struct erro
 MUST_USE int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t *number,
                               struct error *err);
 
-/* Replaces a submission's name, priority, request and spec. Its jobs that have ended keep theirs.
- */
+/* Replaces the name, priority, request and spec of all a submission's jobs that have not ended. */
 MUST_USE int store_amend(struct store *store, int64_t number, const struct submission_row *row,
                          struct error *err);
+/* The same for some jobs of one submission. */
+MUST_USE int store_revise(struct store *store, const struct job_id *ids, size_t count,
+                          const struct submission_row *row, struct error *err);
 
 /* Gives each of the jobs the same status. */
 MUST_USE int store_update(struct store *store, const struct job_id *ids, size_t count,
@@ -103,6 +119,16 @@ MUST_USE int store_update(struct store *store, const struct job_id *ids, size_t 
 /* Puts a job back in the queue, and keeps how the attempt that it has made turned out. */
 MUST_USE int store_requeue(struct store *store, struct job_id id, const struct job_status *attempt,
                            struct error *err);
+
+/* The same for a job that has ended. */
+MUST_USE int store_reopen(struct store *store, struct job_id id, struct error *err);
+MUST_USE int store_put_progress(struct store *store, struct job_id id, const char *progress,
+                                struct error *err);
+
+/* Visits the last `most` of a job's earlier attempts, oldest first. */
+typedef void attempt_visitor(int number, const struct job_status *attempt, void *context);
+MUST_USE int store_each_attempt(struct store *store, struct job_id id, int64_t most,
+                                attempt_visitor *visit, void *context, struct error *err);
 
 struct job_filter {
     struct job_id first, last; /* inclusive */
@@ -138,6 +164,18 @@ MUST_USE int store_environment(struct store *store, int64_t number, struct text 
 
 /* Sets *script to a copy for the caller to free, or to NULL if there is none. */
 MUST_USE int store_script(struct store *store, int64_t number, char **script, struct error *err);
+
+MUST_USE int store_add_event(struct store *store, const struct event_row *event, struct error *err);
+/* 0 if there is none, or -1. */
+MUST_USE int64_t store_last_event(struct store *store, struct error *err);
+/* Visits up to `most` events after `after_seq` that are no older than `since_ms`, in order. */
+typedef void event_visitor(const struct event_row *event, void *context);
+MUST_USE int store_each_event(struct store *store, int64_t after_seq, int64_t since_ms,
+                              int64_t most, event_visitor *visit, void *context, struct error *err);
+/* Removes up to `most` of the oldest events: those from before `before_ms`, and those that are not
+ * among the last `keep`. The very last always stays. Returns how many went, or -1. */
+MUST_USE int64_t store_prune_events(struct store *store, int64_t before_ms, int64_t keep,
+                                    int64_t most, struct error *err);
 
 /* A key-value table, for what belongs to no job. A NULL `value` removes one. */
 MUST_USE int store_kv_put(struct store *store, const char *namespace, const char *key,

@@ -2,6 +2,7 @@
 
 #include <curses.h>
 
+#include "api/job_text.h"
 #include "base/clock.h"
 #include "base/output.h"
 #include "base/width.h"
@@ -18,12 +19,56 @@ static const json_t *jobs_of(const struct feed *feed)
     return json_object_get(feed->host, "jobs");
 }
 
-static const json_t *choose(struct board *board, const json_t *jobs, int64_t place)
+/* Whether the last reply is of the list that is wanted now. */
+static bool has_wanted_list(const struct feed *feed)
 {
-    board->chosen_place = (size_t)MAX(0, MIN(place, (int64_t)json_array_size(jobs) - 1));
-    const json_t *job = json_array_get(jobs, board->chosen_place);
+    return string_equal(json_get_string(feed->host, "array", ""), feed->array.text);
+}
+
+static size_t count_rows(const struct feed *feed)
+{
+    return (size_t)json_get_integer(feed->host, "total", (int64_t)json_array_size(jobs_of(feed)));
+}
+
+static size_t first_fed(const struct feed *feed)
+{
+    return (size_t)json_get_integer(feed->host, "first", 0);
+}
+
+static const json_t *row_at(const struct feed *feed, size_t place)
+{
+    return has_wanted_list(feed) && place >= first_fed(feed)
+               ? json_array_get(jobs_of(feed), place - first_fed(feed))
+               : NULL;
+}
+
+static const json_t *choose(struct board *board, const struct feed *feed, int64_t place)
+{
+    if (has_wanted_list(feed))
+        board->chosen_place = (size_t)MAX(0, MIN(place, (int64_t)count_rows(feed) - 1));
+    const json_t *job = row_at(feed, board->chosen_place);
     STRING_COPY(board->chosen.text, json_get_string(job, "id", ""));
     return job;
+}
+
+/* Keeps the rows that are on the screen well inside those that are fed. */
+static void ask_for_rows(const struct board *board, struct feed *feed, const char *array,
+                         size_t place)
+{
+    size_t step = FEED_ROWS / 6, margin = (FEED_ROWS - MIN(board->jobs_shown, FEED_ROWS)) / 2;
+    feed_want_rows(feed, array, (place - MIN(place, margin) + step / 2) / step * step);
+}
+
+void board_open_array(struct board *board, struct feed *feed)
+{
+    ask_for_rows(board, feed, board->chosen.text, 0);
+    *board = (struct board){.first_card = board->first_card, .place_of_array = board->chosen_place};
+}
+
+void board_close_array(struct board *board, struct feed *feed)
+{
+    *board = (struct board){feed->array, board->place_of_array, .first_card = board->first_card};
+    ask_for_rows(board, feed, "", board->chosen_place);
 }
 
 const json_t *board_chosen_job(struct board *board, const struct feed *feed)
@@ -32,12 +77,12 @@ const json_t *board_chosen_job(struct board *board, const struct feed *feed)
     size_t place = board->chosen_place;
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         if (string_equal(json_get_string(json_array_get(jobs, i), "id", ""), board->chosen.text))
-            place = i;
+            place = first_fed(feed) + i;
     }
-    return choose(board, jobs, (int64_t)place);
+    return has_wanted_list(feed) ? choose(board, feed, (int64_t)place) : NULL;
 }
 
-void board_press(struct board *board, const struct feed *feed, int key)
+void board_press(struct board *board, struct feed *feed, int key)
 {
     board_chosen_job(board, feed);
     int64_t place = (int64_t)board->chosen_place, page = (int64_t)MAX(board->jobs_shown, 1);
@@ -53,28 +98,31 @@ void board_press(struct board *board, const struct feed *feed, int key)
         board->first_card -= MIN(board->first_card, board->cards_shown);
     else if (key == KEY_RIGHT)
         board->first_card += board->cards_shown;
-    choose(board, jobs_of(feed), place);
+    choose(board, feed, place);
 }
 
 static void add_job_cells(const json_t *job, struct strings *cells)
 {
-    AUTO_TEXT struct text cards = {0};
-    const json_t *gpus = json_object_get(job, "gpus");
-    for (size_t i = 0; i < json_array_size(gpus); i++) {
-        text_separate(&cards, ",");
-        text_add(&cards, cell_of(json_array_get(gpus, i), "index").text);
-    }
+    /* A row that the feed has yet to bring. */
+    for (size_t i = 0; !job && i < JOB_COLUMNS; i++)
+        strings_add(cells, "");
+    if (!job)
+        return;
     int64_t since_ms =
         time_of(job, json_get_string(job, "started_at", NULL) ? "started_at" : "submitted_at");
+    int64_t until_ms =
+        json_get_string(job, "ended_at", NULL) ? time_of(job, "ended_at") : clock_wall_ms();
     int64_t peak_mib = json_get_integer(job, "peak_memory_mib", UNKNOWN);
+    AUTO_TEXT struct text detail = {0};
+    job_add_detail(job, &detail);
     strings_add(cells, cell_of(job, "id").text);
     strings_add(cells, cell_of(job, "user").text);
     strings_add(cells, cell_of(job, "state").text);
-    strings_add(cells, cards.length ? cards.data : "-");
-    strings_add(cells, age_label(MAX(clock_wall_ms() - since_ms, 0) / 1000).text);
+    strings_add(cells, cell_of(job, "gpu_count").text);
+    strings_add(cells, age_label(MAX(until_ms - since_ms, 0) / 1000).text);
     strings_addf(cells, peak_mib == UNKNOWN ? "-" : "%sG", gib_label(peak_mib).text);
     strings_add(cells, cell_of(job, "name").text);
-    strings_add(cells, json_get_string(job, "reason", NULL) ? cell_of(job, "reason").text : "");
+    strings_add(cells, text_get(&detail));
 }
 
 static enum ink state_ink(const char *state)
@@ -96,24 +144,25 @@ static void fit_columns(const struct strings *cells, int widths[JOB_COLUMNS])
     widths[TIME] =
         MAX(widths[TIME], (int)strlen("59m59s")); /* so that nothing shifts each second */
     widths[PEAK] = COLS < 60 ? 0 : widths[PEAK];
-    widths[NAME] = MIN(widths[NAME], COLS / 5);
+    widths[NAME] = MIN(widths[NAME], COLS / 6);
     widths[REASON] = REST_OF_LINE;
 }
 
-static void draw_jobs(struct board *board, const json_t *jobs, int row, int rows)
+static void draw_jobs(struct board *board, struct feed *feed, int row, int rows)
 {
-    size_t count = json_array_size(jobs);
-    size_t shown = board->jobs_shown = MIN(count, (size_t)MAX(rows - 1, 0));
+    size_t count = count_rows(feed);
+    size_t shown = board->jobs_shown = MIN(count, (size_t)MIN(MAX(rows - 1, 0), FEED_ROWS * 2 / 3));
     if (!shown)
         return;
     board->first_job = MIN(MIN(board->first_job, board->chosen_place), count - shown);
     if (board->chosen_place >= board->first_job + shown)
         board->first_job = board->chosen_place + 1 - shown;
 
+    ask_for_rows(board, feed, feed->array.text, board->first_job);
     AUTO_STRINGS struct strings cells = {0};
-    strings_split(&cells, "ID,USER,STATE,GPUS,TIME,PEAK,NAME,REASON", ',');
+    strings_split(&cells, "ID,USER,STATE,#GPU,TIME,PEAK,NAME,DETAIL", ',');
     for (size_t i = 0; i < shown; i++)
-        add_job_cells(json_array_get(jobs, board->first_job + i), &cells);
+        add_job_cells(row_at(feed, board->first_job + i), &cells);
     int widths[JOB_COLUMNS] = {0};
     fit_columns(&cells, widths);
     for (size_t line = 0; line <= shown; line++) {
@@ -136,11 +185,13 @@ static void draw_jobs(struct board *board, const json_t *jobs, int row, int rows
 static void draw_detail(const json_t *job, int row)
 {
     AUTO_TEXT struct text detail = {0}, shown = {0};
-    bool has_reason = json_get_string(job, "reason", NULL) != NULL;
-    text_addf(&detail, "Job %s: %s", cell_of(job, "id").text,
-              cell_of(job, has_reason ? "reason" : "name").text);
-    if (!has_reason && json_get_string(job, "request", NULL))
-        text_addf(&detail, " (%s)", cell_of(job, "request").text);
+    AUTO_TEXT struct text more = {0};
+    job_add_detail(job, &more);
+    text_addf(&detail, "Job %s: ", cell_of(job, "id").text);
+    if (!json_get_string(job, "reason", NULL) && !json_get_string(job, "member_reason", NULL))
+        text_addf(&detail, "%s (%s)%s", cell_of(job, "name").text, cell_of(job, "request").text,
+                  more.length ? "; " : "");
+    text_add(&detail, text_get(&more));
     text_add_printable(&shown, text_get(&detail));
     size_t length = string_break(text_get(&shown), (size_t)COLS);
     const char *rest = text_get(&shown) + length;
@@ -162,10 +213,14 @@ static void draw_title(const struct board *board, const json_t *host)
 
 void board_draw(struct board *board, struct feed *feed)
 {
+    /* The array has ended, and the daemon has given the queue in its place. */
+    if (*feed->array.text && !feed->is_stale && !feed->asking && !has_wanted_list(feed))
+        board_close_array(board, feed);
     const json_t *chosen = board_chosen_job(board, feed);
+    bool has_rows = count_rows(feed) > 0;
     size_t card_count = json_array_size(json_object_get(feed->host, "gpus"));
     int gap = LINES >= ROOMY_ROWS, row = 1 + gap, end = LINES - 1;
-    end -= gap && chosen ? DETAIL_ROWS : 0;
+    end -= gap && has_rows ? DETAIL_ROWS : 0;
 
     /* The cards get the rows that the jobs do not need, and at least half. */
     int job_rows = (int)json_array_size(jobs_of(feed)) + 2 + DETAIL_ROWS;
@@ -178,9 +233,9 @@ void board_draw(struct board *board, struct feed *feed)
         row += 1 + (int)board->cards_shown;
     }
     row += cards_draw_remarks(feed->host, row, MAX((end - row) / 3, end - row - job_rows)) + gap;
-    if (chosen)
-        draw_jobs(board, jobs_of(feed), row, end - row);
-    else
+    if (has_rows && has_wanted_list(feed))
+        draw_jobs(board, feed, row, end - row);
+    else if (!has_rows)
         pen_print(&(struct pen){row, 0}, REST_OF_LINE, INK_FAINT, "No jobs.");
     if (gap && chosen)
         draw_detail(chosen, end);

@@ -2,6 +2,7 @@
 
 #include <curses.h>
 
+#include "api/job_text.h"
 #include "base/alloc.h"
 #include "base/output.h"
 #include "base/width.h"
@@ -46,7 +47,7 @@ static bool is_healthy(const json_t *card)
     return string_equal(json_get_string(card, "health", ""), "healthy");
 }
 
-static void draw_use(struct pen *pen, const json_t *card)
+static void draw_use(struct pen *pen, const json_t *card, bool with_owner)
 {
     AUTO_TEXT struct text use = {0};
     text_add(&use, is_healthy(card) ? "" : cell_of(card, "health").text);
@@ -55,8 +56,12 @@ static void draw_use(struct pen *pen, const json_t *card)
         text_separate(&use, i ? "," : " ");
         text_addf(&use, "%s%s", i ? "" : "job ", cell_of(json_array_get(holders, i), "id").text);
     }
+    if (json_array_size(holders) == 1 && with_owner)
+        text_addf(&use, " %s", cell_of(json_array_get(holders, 0), "user").text);
     bool taken = json_get_string(card, "claim", NULL) || json_get_string(card, "outsiders", NULL);
-    if (!use.length && !taken)
+    if (!use.length && !taken && json_get_string(card, "reserved_for", NULL))
+        text_addf(&use, "reserved for %s", cell_of(card, "reserved_for").text);
+    else if (!use.length && !taken)
         text_add(&use, "free");
     const json_t *processes = json_object_get(card, "processes");
     for (size_t i = 0; i < json_array_size(processes); i++) {
@@ -67,6 +72,8 @@ static void draw_use(struct pen *pen, const json_t *card)
         text_addf(&use, "+%s",
                   cell_of(process, json_get_string(process, "name", NULL) ? "name" : "pid").text);
     }
+    if (json_array_size(holders) == 1 && *time_left_label(json_array_get(holders, 0)).text)
+        text_addf(&use, " %s", time_left_label(json_array_get(holders, 0)).text);
     enum ink ink = taken ? INK_WARNING : json_array_size(holders) ? INK_PLAIN : INK_GOOD;
     pen_print(pen, REST_OF_LINE, is_healthy(card) ? ink : INK_BAD, "%s",
               use.length ? use.data : "taken");
@@ -113,7 +120,7 @@ static void draw_card(struct feed *feed, const struct card_layout *layout, int r
         pen_print(&pen, SENSORS_WIDTH, INK_PLAIN, "%4s %5s",
                   figure(card, "temperature_c", "C").text, figure(card, "power_w", "W").text);
     pen.column++;
-    draw_use(&pen, card);
+    draw_use(&pen, card, feed->instance->system || json_object_get(feed->host, "cluster"));
 }
 
 void cards_draw(struct feed *feed, int row, size_t first, size_t count)

@@ -41,19 +41,33 @@ int feed_advance(struct feed *feed)
     int64_t since_ms = clock_steady_ms() - feed->asked_ms;
     if (feed->asking && since_ms > PATIENCE_MS)
         note_problem(feed, "gpulotd is not answering");
-    if (feed->asking || since_ms < PERIOD_MS)
+    if (feed->asking || (since_ms < PERIOD_MS && !feed->is_stale))
         return feed->asking ? PERIOD_MS : (int)(PERIOD_MS - since_ms);
     feed->asked_ms += since_ms;
+    feed->is_stale = false;
     struct error err;
     /* client_reach would block until the system daemon is up. */
     if (feed->socket < 0)
         feed->socket =
             (feed->instance->system ? client_connect : client_reach)(feed->instance, &err);
-    AUTO_MESSAGE struct message request = {.body = json_pack("{ss}", "op", "watch")};
+    AUTO_MESSAGE struct message request = {
+        .body = json_pack("{ss ss sI si}", "op", "watch", "array", feed->array.text, "first",
+                          (json_int_t)feed->first_row, "count", FEED_ROWS)};
     feed->asking = feed->socket >= 0 && client_send(feed->socket, &request, &err) == 0;
     if (!feed->asking)
         hang_up(feed, &err);
     return PERIOD_MS;
+}
+
+void feed_want_rows(struct feed *feed, const char *array, size_t first_row)
+{
+    if (first_row == feed->first_row && string_equal(array, feed->array.text))
+        return;
+    struct label label;
+    STRING_COPY(label.text, array);
+    feed->array = label;
+    feed->first_row = first_row;
+    feed->is_stale = true;
 }
 
 static int8_t *history_of(struct feed *feed, const json_t *card)
@@ -79,6 +93,10 @@ void feed_receive(struct feed *feed)
     note_problem(feed, NULL);
     json_decref(feed->host);
     feed->host = TAKE(reply.body);
+    /* Scrolling brings replies sooner, and must not speed up the graphs. */
+    if (feed->asked_ms - feed->sampled_ms < PERIOD_MS)
+        return;
+    feed->sampled_ms = feed->asked_ms;
     const json_t *cards = json_object_get(feed->host, "gpus");
     for (size_t i = 0; i < json_array_size(cards); i++) {
         const json_t *card = json_array_get(cards, i);

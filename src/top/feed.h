@@ -2,8 +2,10 @@
 #pragma once
 #include "api/session.h"
 #include "base/map.h"
+#include "base/units.h"
 
 #define HISTORY_LENGTH 240
+#define FEED_ROWS 150
 
 struct feed {
     const struct instance *instance;
@@ -11,7 +13,11 @@ struct feed {
     char *problem; /* why `host` is out of date, or NULL */
     int socket;    /* -1 while there is no daemon */
     bool asking;
-    int64_t asked_ms;
+    int64_t asked_ms, sampled_ms;
+    /* The rows that are wanted. */
+    struct label array; /* whose members they are, or "" */
+    size_t first_row;
+    bool is_stale; /* they have changed since the last request */
     struct map histories;
 };
 
@@ -22,6 +28,8 @@ void feed_close(struct feed *feed);
 /* Polls the daemon if a poll is due. Returns the milliseconds until the next call. */
 int feed_advance(struct feed *feed);
 
+/* Asks for other rows, at once if they differ. */
+void feed_want_rows(struct feed *feed, const char *array, size_t first_row);
 /* Call when the socket is readable. */
 void feed_receive(struct feed *feed);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "api/job_log.h"
+#include "api/job_text.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -22,9 +23,9 @@ static const struct program program = {
     .details = "Keys:\n"
                "  Up, Down, j, k   choose a job; also PgUp, PgDn, Home and End\n"
                "  Left, Right      more cards, where they do not all fit\n"
-               "  Enter, l         follow the chosen job's log\n"
+               "  Enter, l         follow the chosen job's log, or list an array's members\n"
                "  c, then y        cancel it\n"
-               "  q                leave the log, or quit\n",
+               "  q                leave the log or the array, or quit\n",
     .examples = "  gpulot top\n"
                 "  ssh -t gpubox gpulot top\n",
 };
@@ -79,10 +80,15 @@ static void press(struct top *top, int key)
             pager_close(&top->pager);
         else
             pager_press(&top->pager, key);
+    } else if (*top->feed->array.text && (key == 'q' || key == ESCAPE)) {
+        board_close_array(&top->board, top->feed);
     } else if (key == 'q') {
         top->quitting = true;
     } else if (job && (key == 'l' || key == '\n' || key == KEY_ENTER)) {
-        open_log(top, top->board.chosen.text);
+        if (job_is_array(job))
+            board_open_array(&top->board, top->feed);
+        else
+            open_log(top, top->board.chosen.text);
     } else if (job && key == 'c') {
         top->doomed = top->board.chosen;
         text_addf(&top->message, "Cancel job %s (%.24s)? y/n", top->doomed.text,
@@ -106,7 +112,9 @@ static void draw(struct top *top)
                   top->feed->problem ? top->feed->problem : top->message.data);
     else
         pen_print(&pen, REST_OF_LINE, INK_FAINT,
-                  paging ? "q back  Up/Down scroll" : "q quit  Up/Down choose  l log  c cancel");
+                  paging                   ? "q back  Up/Down scroll"
+                  : *top->feed->array.text ? "q back  Up/Down choose  l log  c cancel"
+                                           : "q quit  Up/Down choose  l log or members  c cancel");
     refresh();
 }
 
@@ -115,6 +123,7 @@ static void watch(struct top *top)
     while (!top->quitting) {
         int wait_ms = feed_advance(top->feed);
         draw(top);
+        wait_ms = top->feed->is_stale && !top->feed->asking ? 0 : wait_ms;
         struct pollfd ready[] = {{STDIN_FILENO, .events = POLLIN},
                                  {top->feed->socket, .events = POLLIN}};
         poll(ready, ARRAY_LEN(ready), wait_ms);

@@ -21,7 +21,7 @@ static void try_submission(const char *text, struct error *err)
     if (!accepted(job_spec_read_new(&spec, body, err) == 0, err))
         return;
     CHECK(!spec.credential.present && !*spec.origin.host && !spec.client.process.pid &&
-          !spec.client.parent.number);
+          !spec.client.parent.number && !spec.sched.exempt);
     AUTO_FREE char *stored = job_spec_encode(&spec);
     CHECK(job_spec_decode(&again, stored, err) == 0);
 }

@@ -2,10 +2,15 @@
  * a shell, JSON or a label. What is read must be in range, and read back from its label. */
 #include <ctype.h>
 
+#include "base/signal_name.h"
 #include "base/text_file.h"
+#include "base/when.h"
 #include "base/width.h"
 #include "fuzz.h"
 #include "inventory/label_text.h"
+#include "inventory/model.h"
+#include "job/grid.h"
+#include "job/retry.h"
 #include "nvml/notation.h"
 #include "pbs/directives.h"
 #include "pbs/notation.h"
@@ -50,6 +55,30 @@ static void try_times(const char *text, struct error *err)
     time_t when = 0;
     if (accepted(pbs_date_parse(text, NOW, &when, err) == 0, err))
         CHECK(when > NOW || strcspn(text, ".") >= strlen("YYMMDDhhmm"));
+}
+
+static void try_steering(const char *text, struct error *err)
+{
+    int64_t time_ms = 0;
+    if (accepted(when_parse(text, NOW * INT64_C(1000), WHEN_FUTURE, &time_ms, err) == 0, err))
+        CHECK(time_ms % 1000 == 0);
+    int signal = 0, signal_again = 0;
+    if (accepted(signal_parse(text, &signal, err) == 0, err))
+        CHECK(signal_parse(signal_label(signal).text, &signal_again, err) == 0 &&
+              signal_again == signal);
+    unsigned on = 0, on_again = 0;
+    if (accepted(retry_on_parse(text, &on, err) == 0, err))
+        CHECK(retry_on_parse(retry_on_label(on).text, &on_again, err) == 0 && on_again == on);
+    CHECK(!isalnum((unsigned char)*text) || model_matches(text, text));
+
+    AUTO_GRID struct grid grid = {0}, again = {0};
+    if (!accepted(grid_add(&grid, text, err) == 0, err))
+        return;
+    AUTO_JSON json_t *stored = grid_to_json(&grid);
+    CHECK(grid_from_json(&again, stored, err) == 0 && grid_size(&again) == grid_size(&grid));
+    AUTO_TEXT struct text expanded = {0};
+    grid_expand(&grid, (int)grid_size(&grid), NULL, text, &expanded);
+    CHECK(expanded.length <= grid_expanded_bytes(&grid, text));
 }
 
 static bool same_id(struct job_id a, struct job_id b)
@@ -135,6 +164,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     try_amounts(text, &err);
     try_times(text, &err);
     try_ids(text, &err);
+    try_steering(text, &err);
     try_hardware(text);
     try_text(text);
     try_text_file(bytes, length, &err);

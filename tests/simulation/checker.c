@@ -100,11 +100,30 @@ static void check_cards(const struct machine *host, const struct execution *exec
     }
 }
 
-/* Only a job that asked for it, and whose attempt is over and may not have run its course. */
-static bool may_run_again(const struct user_job *job)
+/* Its last attempt is over, and something that the user asked for explains another. */
+static bool may_run_again(struct user_job *job)
 {
-    return job->requeue && !job->alive &&
-           (job->completed < job->nodes || lost_power(job->hosts, job->began_ms));
+    bool lost =
+        lost_power(job->hosts, job->began_ms) || __builtin_popcount(job->hosts) < job->nodes;
+    bool cut_short = job->completed < job->nodes || lost;
+    bool is_retry =
+        job->retries &&
+        (lost || (job->exit_code && job->failures <= job->retries * (1 + job->requeues)));
+    if (job->alive)
+        return false;
+    return ((job->requeue || job->preemptible) && cut_short) || is_retry ||
+           ++job->reruns <= job->requeues;
+}
+
+/* A host that lost power cannot tell whether an attempt had begun, and so counts it. */
+static void check_attempt(const struct user_job *job, const struct execution *execution,
+                          const char *name)
+{
+    bool is_exact = job->nodes == 1 && !lost_power(ALL_HOSTS, job->submitted_ms);
+    if (!was_restored(job) &&
+        (is_exact ? execution->attempt != job->attempt + 1 : execution->attempt <= job->attempt))
+        fail("no attempt is lost or doubled", "job %s has attempt %d after %d", name,
+             execution->attempt, job->attempt);
 }
 
 void check_start(struct machine *host, const struct execution *execution, struct job_id id)
@@ -128,6 +147,8 @@ void check_start(struct machine *host, const struct execution *execution, struct
     if (same_attempt ? job->hosts & here : *job->token && same_job && !may_run_again(job))
         fail("a job starts again only on proof", "job %s has run before", name.text);
     if (!same_attempt) {
+        check_attempt(job, execution, name.text);
+        job->attempt = execution->attempt;
         STRING_COPY(job->token, execution->token);
         job->began_ms = world.now_ms;
         job->hosts = 0;
@@ -142,6 +163,7 @@ void check_finish(const struct execution *execution)
 {
     struct user_job *job = &world.jobs[execution->job];
     job->alive--;
+    job->failures += execution->cause == END_NATURAL && job->exit_code && !job->completed;
     job->completed += execution->cause == END_NATURAL;
 }
 
@@ -150,7 +172,7 @@ static void check_overtaking(const struct job *started, const struct user_job *j
 {
     const struct manager *m = started->submission->manager;
     const struct job *big = big_job ? job_find(m, big_job->id) : NULL;
-    if (!big || big->state != JOB_QUEUED || job->is_big || job->has_limit ||
+    if (!big || big->state != JOB_QUEUED || job->is_big || job->has_limit || job->preemptible ||
         world.fault_ms + FAULT_LASTS_MS >= big_job->submitted_ms)
         return;
     const char *host = world.hosts[big_job->big_host].instance.host.name;
@@ -188,6 +210,13 @@ void check_event(void *context, enum job_event_kind kind, const struct job *chan
         fail("a fault of the host is the host's", "%s has failed by no fault of its own", name);
     if (changed->state == JOB_CANCELLED && !job->cancelled && !was_restored(job))
         fail("no job is lost", "%s is cancelled, and nobody asked for that", name);
+    bool is_plain = !job->cancelled && !was_restored(job) &&
+                    !lost_power(ALL_HOSTS, job->submitted_ms) && job->nodes == 1;
+    if (changed->state == JOB_FAILED && is_plain && job->failures <= job->retries)
+        fail("no attempt is lost or doubled", "%s has failed with a retry left", name);
+    if (job_request(changed)->time_limit_s > (1 + job->more_hours) * INT64_C(3600) &&
+        !was_restored(job))
+        fail("an update is made once", "%s has too long a time limit", name);
     bool began_in_part = job->hosts && __builtin_popcount(job->hosts) < job->nodes;
     if (changed->state == JOB_LOST && !was_restored(job) && !began_in_part &&
         !lost_power(ALL_HOSTS, job->submitted_ms))

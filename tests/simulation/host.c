@@ -246,6 +246,7 @@ int launcher_send(struct launcher *launcher, const struct instance *instance,
     for (const char *uuid = variable_of(&request, "GPULOT_GPUS="); (uuid = strstr(uuid, "GPU-"));
          uuid++)
         execution->cards |= 1U << card_of(uuid);
+    execution->attempt = (int)strtol(variable_of(&request, "GPULOT_ATTEMPT="), NULL, 10);
     check_start(host, execution, id);
     struct process process = {.pid = 1, .start_ticks = ++world.start_count};
     execution->file =
@@ -280,7 +281,9 @@ void process_signal(struct process process, int signal)
 {
     const struct map *executions = &world.current->executions;
     AUTO_FREE void **all = map_values(executions);
-    for (size_t i = 0; signal == SIGNAL_STOP_JOB && i < executions->count; i++) {
+    bool stops = signal == SIGNAL_STOP_JOB || signal == SIGNAL_PREEMPT_JOB;
+    world.preemption_count += signal == SIGNAL_PREEMPT_JOB;
+    for (size_t i = 0; stops && i < executions->count; i++) {
         if (process_equal(((struct execution *)all[i])->file.supervisor, process))
             end_soon(all[i], END_STOPPED);
     }
@@ -405,4 +408,10 @@ void host_advance(struct machine *host)
     struct error err;
     if (world.now_ms >= host->up_at_ms && advance_daemon(host, &err) < 0)
         host_kill_daemon(host, draw(2000));
+}
+
+bool process_queue_signal(struct process process, int signal, int value)
+{
+    (void)process, (void)signal, (void)value;
+    return !world.current->dying;
 }

@@ -186,9 +186,9 @@ int main(int argc, char **argv)
         status |= world.failed;
         if (!world.failed)
             printf("seed %" PRIu64 ": %d jobs, %" PRId64 " starts, %" PRId64 " faults, %" PRId64
-                   " restores, %" PRId64 " s, digest %016" PRIx64 "\n",
+                   " restores, %" PRId64 " preemptions, %" PRId64 " s, digest %016" PRIx64 "\n",
                    next, world.job_count, world.start_count, world.fault_count, world.restore_count,
-                   world.now_ms / 1000, world.digest);
+                   world.preemption_count, world.now_ms / 1000, world.digest);
     }
     return status;
 }

@@ -18,7 +18,8 @@ static struct call {
     struct machine *host;
     int64_t number;
     uid_t uid;
-    int first_job, count; /* of a submission; else 0 */
+    const struct user_job *job; /* that it steers, or NULL */
+    int first_job, count;       /* of a submission; else 0 */
 
     bool due, sent;
 } calls[CALLS_MOST];
@@ -77,6 +78,8 @@ static void submit(struct call *call)
         .big_host = (int)draw(HOSTS),
     };
     int gpus = job.is_big ? CARDS : one_in(6) ? 2 : 1;
+    job.preemptible = !job.is_big && one_in(6);
+    job.retries = !job.is_big && one_in(4) ? 1 + (int)draw(2) : 0;
     job.nodes = !job.is_big && one_in(12) ? 2 : 1;
     call->first_job = world.job_count;
     call->count = job.is_big || one_in(2) ? 1 : 2 + (int)draw(ARRAY_MOST - 1);
@@ -90,19 +93,32 @@ static void submit(struct call *call)
     call->body = json_pack("{ss ss s[s] so sb si si}", "op", "submit", "name", place, "argv", place,
                            "request", request_of(&job, gpus), "requeue", job.requeue, "priority",
                            job.is_big ? 10 : 0, "nonce", call->first_job);
+    json_object_update_new(
+        call->body, json_pack("{sb si}", "preemptible", job.preemptible, "retries", job.retries));
     if (call->count > 1)
         json_object_set_new(call->body, "array", json_sprintf("0-%d", call->count - 1));
 }
 
-static void cancel(struct call *call)
+/* A cancel, a requeue or an update of a recent job. */
+static void steer(struct call *call)
 {
     struct user_job *job =
         &world.jobs[world.job_count - 1 - draw(MIN(world.job_count, 2 * BACKLOG))];
-    if (!job->id.number)
+    const char *op = one_in(2) ? "cancel" : job->has_limit ? "update" : "requeue";
+    /* A request that is sent again is known only until the next one changes the same job. */
+    for (const struct call *other = calls; other < calls + CALLS_MOST; other++) {
+        if (other->body && other->job == job)
+            return;
+    }
+    if (!job->id.number || (job->is_big && !string_equal(op, "cancel")))
         return;
-    job->cancelled = true;
+    job->cancelled = job->cancelled || string_equal(op, "cancel");
+    job->requeues += string_equal(op, "requeue");
+    job->more_hours += string_equal(op, "update");
     call->uid = 0;
-    call->body = json_pack("{ss ss}", "op", "cancel", "id", job_id_label(job->id).text);
+    call->job = job;
+    call->body = json_pack("{ss ss sI si}", "op", op, "id", job_id_label(job->id).text, "nonce",
+                           (json_int_t)call->number, "more_time_s", 3600);
 }
 
 static void send_call(struct call *call)
@@ -133,8 +149,8 @@ void users_advance(void)
         struct machine *host = &world.hosts[draw(HOSTS)];
         *call = (struct call){
             .host = host, .uid = (uid_t)(1 + draw(3)), .number = ++call_count, .due = true};
-        if (world.job_count && one_in(10))
-            cancel(call);
+        if (world.job_count && one_in(5))
+            steer(call);
         else
             submit(call);
     }

@@ -31,6 +31,7 @@ struct execution {
     bool alive;
     int job;        /* in world.jobs */
     unsigned cards; /* a bit for each */
+    int attempt;    /* as it was told */
     int64_t ends_ms;
     enum end_cause cause; /* that it will end with */
 };
@@ -62,6 +63,12 @@ struct user_job {
     int64_t submitted_ms, lasts_ms;
     int exit_code;
     bool requeue, sets_mode, has_limit, is_big, cancelled;
+    bool preemptible;
+    int retries, requeues; /* that were asked for */
+    int more_hours;        /* that its time limit has been given */
+    int attempt;           /* the number of the last that began */
+    int failures;          /* attempts that ran their course and failed */
+    int reruns;            /* attempts that only a `requeue` explains */
     int nodes, big_host;
 
     char token[TOKEN_SIZE];   /* of its last attempt that began */
@@ -91,7 +98,7 @@ struct world {
     /* When each last happened, or 0. */
     int64_t fault_ms, restored_ms, power_cut_ms[HOSTS];
     bool faults;
-    int64_t fault_count, restore_count, start_count;
+    int64_t fault_count, restore_count, start_count, preemption_count;
 };
 
 extern struct world world;

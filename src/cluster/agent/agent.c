@@ -21,6 +21,7 @@
 #include "cluster/proto/node_report.h"
 #include "health/fault_log.h"
 #include "node/health.h"
+#include "node/notices.h"
 #include "node/scan.h"
 #include "rpc/server.h"
 #include "worker/worker.h"
@@ -237,6 +238,10 @@ static void read_message(struct agent *a, struct cluster_msg *msg)
         break;
     case MSG_REPLY:
         forward_take_reply(a, msg);
+        break;
+    case MSG_NOTIFY:
+        if (!msg->launch->damage.kind)
+            notices_add(a->node, &msg->launch->job);
         break;
     case MSG_LAUNCH:
         accept_launch(a, msg);

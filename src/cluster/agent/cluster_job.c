@@ -108,6 +108,13 @@ static void take_charge(struct cluster_job *job, struct node_job *running)
     user_get(running->node->manager, running->owner); /* so that the metrics list the user */
 }
 
+static json_t *encode_request(const struct request *request)
+{
+    AUTO_JSON json_t *json = request_to_json(request);
+    AUTO_FREE char *text = json_compact(json);
+    return json_string(text);
+}
+
 /* Only what is needed to follow the job. Its command and environment are never stored here. */
 static json_t *describe(const struct node_job *running, const struct job_spec *spec)
 {
@@ -115,11 +122,9 @@ static json_t *describe(const struct node_job *running, const struct job_spec *s
     kept.sched.requeue = spec->sched.requeue;
     kept.sched.grace_s = spec->sched.grace_s;
     kept.client = spec->client;
-    AUTO_JSON json_t *request = request_to_json(running->request);
-    AUTO_FREE char *request_text = json_compact(request);
-    return json_pack("{ss so sI ss so so}", "id", job_id_label(running->id).text, "job_name",
+    return json_pack("{ss so sI so so so}", "id", job_id_label(running->id).text, "job_name",
                      json_from_bytes(spec->name), "uid", (json_int_t)spec->owner, "request",
-                     request_text, "terms", job_spec_to_json(&kept), "hosts",
+                     encode_request(running->request), "terms", job_spec_to_json(&kept), "hosts",
                      json_from_strings(&running->launch.hosts));
 }
 
@@ -269,6 +274,16 @@ static void begin(struct node_job *running, struct rendezvous rendezvous)
     IGNORE(node_job_report(running, NULL));
 }
 
+static void retime(struct cluster_job *job, int64_t limit_s)
+{
+    struct node_job *running = job->running;
+    if (limit_s == running->request->time_limit_s)
+        return;
+    node_job_retime(running, limit_s);
+    json_object_set_new(job->description, "request", encode_request(running->request));
+    running->unreported = true;
+}
+
 static void deliver_signals(struct cluster_job *job)
 {
     for (size_t i = 0; i < job->signals.count; i++) {
@@ -305,7 +320,10 @@ void cluster_jobs_take_message(struct agent *a, const struct cluster_msg *msg)
                 (msg->kind == MSG_WITHDRAW && !running->may_begin)) &&
                running->phase == PHASE_STARTING) {
         node_job_give_back(running, NULL, OBSTACLE_NONE);
+    } else if (msg->kind == MSG_RETIME) {
+        retime(job, msg->time_limit_s);
     } else if (msg->kind == MSG_STOP) {
+        running->record.preempted_by = msg->preempted_by;
         node_job_stop(running, STOP_CANCELLED, msg->reason ? msg->reason : "cancelled");
     } else if (msg->kind == MSG_SIGNAL) {
         job->signals = msg->signals;

@@ -126,7 +126,7 @@ static int check_deadline(const struct forwarded_rpc *f, struct error *err)
                          a->node->instance->host.name);
     if (f->patient)
         return 0;
-    bool makes_job = json_object_get(f->request.body, "nonce");
+    bool makes_job = request_makes_job(f->request.body);
     /* An earlier daemon may have got it through. */
     bool in_doubt = f->sent || (makes_job && json_get_bool(f->request.body, "resent"));
     if (!in_doubt && !a->epoch && now_ms - a->outage_since_ms > OUTAGE_WAIT_MS)

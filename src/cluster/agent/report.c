@@ -24,6 +24,7 @@ static struct node_report *make_report(const struct agent *a)
         .log_folder = xstrdup(a->log_folder),
         .version = xstrdup(GPULOT_VERSION),
         .lineage = xstrdup(a->setup.lineage),
+        .steers = true,
     };
     node_free(resting);
     AUTO_SNAPSHOT struct snapshot snapshot = {0};

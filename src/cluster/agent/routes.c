@@ -78,6 +78,10 @@ static int cancel(struct agent *a, struct rpc *rpc, struct error *err)
         return -1;
     AUTO_FREE char *reason =
         xasprintf("cancelled by %s", node_user_name(a->node, rpc->caller.uid).text);
+    /* The controller may be stopping it only to queue it again, and must hear that this is final.
+     */
+    if (job->running->stop.cause == STOP_CANCELLED)
+        job->running->stop.cause = STOP_NONE;
     node_job_stop(job->running, STOP_CANCELLED, reason);
     IGNORE(node_job_report(job->running, NULL));
     return 0;
@@ -189,14 +193,17 @@ static const struct route in_cluster[] = {
     {"drain", drain},
     {"enrol", handle_join},
     {"environment", by_id},
+    {"events", to_controller},
     {"gone", to_controller},
     {"hold", by_id},
     {"jobs", by_page},
     {"leave", handle_leave},
     {"log", open_log},
     {"nodes", to_controller},
+    {"order", to_controller},
     {"read_log", to_controller},
     {"release", by_id},
+    {"requeue", new_job},
     {"resume", drain},
     {"retry", new_job},
     {"run", run},
@@ -205,6 +212,7 @@ static const struct route in_cluster[] = {
     {"signal", by_id},
     {"status", status},
     {"submit", new_job},
+    {"update", by_id},
     {"usage", by_page},
     {"wait", await},
     {"watch", watch},

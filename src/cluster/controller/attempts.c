@@ -15,13 +15,20 @@ static struct cluster_msg start_message(const struct attempt *attempt)
 static struct cluster_msg stop_message(const struct attempt *attempt)
 {
     return (struct cluster_msg){MSG_STOP, .token = attempt->record.token,
-                                .reason = attempt->stop.reason, .unbegun = !attempt->may_begin};
+                                .reason = attempt->stop.reason, .unbegun = !attempt->may_begin,
+                                .preempted_by = attempt->record.preempted_by};
 }
 
 static struct cluster_msg signal_message(const struct attempt *attempt)
 {
     return (struct cluster_msg){MSG_SIGNAL, .token = attempt->record.token,
                                 .signals = attempt->signals};
+}
+
+static struct cluster_msg retime_message(const struct job *job)
+{
+    return (struct cluster_msg){MSG_RETIME, .token = job->attempt->record.token,
+                                .time_limit_s = job_request(job)->time_limit_s};
 }
 
 static void send_to_hosts(struct controller *c, const struct attempt *attempt,
@@ -47,6 +54,28 @@ void attempts_send_stop(struct controller *c, const struct attempt *attempt)
 void attempts_send_signals(struct controller *c, const struct attempt *attempt)
 {
     send_to_hosts(c, attempt, signal_message(attempt));
+}
+
+bool attempts_send_time_limit(struct controller *c, const struct job *job)
+{
+    const struct attempt *attempt = job->attempt;
+    send_to_hosts(c, attempt, retime_message(job));
+    for (size_t i = 0; i < attempt->host_count; i++) {
+        const struct cluster_host *host = hosts_find(c, attempt->hosts[i].name);
+        if (!attempt->hosts[i].ended && (!host || host_unreachable(host)))
+            return false;
+    }
+    return true;
+}
+
+const char *attempts_find_old_host(const struct controller *c, const struct attempt *attempt)
+{
+    for (size_t i = 0; i < attempt->host_count; i++) {
+        const struct cluster_host *host = hosts_find(c, attempt->hosts[i].name);
+        if (host && !host->report->steers)
+            return host->name;
+    }
+    return NULL;
 }
 
 /* A mistyped command says nothing about the host. 127 is a shell's status for it. */
@@ -88,6 +117,16 @@ static void give_back_unbegun(struct controller *c, struct job *job, const char 
     IGNORE(attempt_report(c->manager, job, name, &status, NULL));
 }
 
+/* An old host would run the job, and never send its warning. This may free the job. */
+static void refuse_for_old_host(struct controller *c, struct job *job, const char *host)
+{
+    struct job_id id = job->entry.id;
+    AUTO_STATUS struct node_status status = {
+        job_outcome_of(JOB_QUEUED, "its gpulot is too old for --signal"), UNKNOWN, .refused = true};
+    report(c, job, host, &status);
+    attempts_supersede(c, job_find(c->manager, id));
+}
+
 /* To one of the job's hosts, or to all if `only` is NULL. Returns false if the job has failed
  * instead, and so may have been freed. */
 static bool send_launch(struct controller *c, struct job *job, const char *only)
@@ -97,6 +136,12 @@ static bool send_launch(struct controller *c, struct job *job, const char *only)
     AUTO_LAUNCH struct job_launch described = JOB_LAUNCH_INIT;
     struct error err;
     bool failed = attempt_describe(c->manager, job, &described, &err) < 0;
+    const char *old_host =
+        described.spec.sched.warning.signal && !only ? attempts_find_old_host(c, attempt) : NULL;
+    if (old_host) {
+        refuse_for_old_host(c, job, old_host);
+        return false;
+    }
     struct job_id id = job->entry.id;
     for (size_t rank = 0; rank < described.hosts.count; rank++) {
         const char *host = described.hosts.items[rank];
@@ -196,6 +241,7 @@ static void repeat_to_host(struct controller *c, struct job *job, const char *ho
     if (!has_it && recall == RECALL_PARTIAL && attempt->may_begin) {
         AUTO_FREE char *reason =
             xasprintf("%s has lost its record of the job, so what became of it is unknown", host);
+        attempt->restored = true; /* it may be running yet, so it must get no retry */
         report_for_host(c, job, host, JOB_LOST, reason, true);
         return;
     }
@@ -212,6 +258,8 @@ static void repeat_to_host(struct controller *c, struct job *job, const char *ho
         if (!send_launch(c, job, host))
             return;
     }
+    if (has_it && job_request(job)->time_limit_s && attempt->record.steerable)
+        controller_send(c, host, retime_message(job));
     if (attempt->signals.count)
         controller_send(c, host, signal_message(attempt));
     if (stop_is_managers(&attempt->stop))
@@ -267,7 +315,7 @@ void attempts_give_back_stalled(struct controller *c)
 
 void attempts_supersede(struct controller *c, struct job *job)
 {
-    struct job_id id = job->entry.id;
+    struct job_id id = job ? job->entry.id : NO_JOB;
     for (size_t i = 0; job && job->attempt && i < job->attempt->host_count; i++) {
         give_back_unbegun(c, job, job->attempt->hosts[i].name);
         job = job_find(c->manager, id);
@@ -290,7 +338,7 @@ void attempts_lose_host(struct controller *c, const char *host, const char *reas
         bool began = job->attempt->may_begin || rollback_doubts_host(c, host);
         if (attempt_is_live_on(job->attempt, host))
             report_for_host(c, job, host,
-                            began && !job->submission->requeue ? JOB_LOST : JOB_QUEUED, reason,
+                            began && !job->description->requeue ? JOB_LOST : JOB_QUEUED, reason,
                             began);
     }
 }

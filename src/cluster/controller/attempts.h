@@ -38,3 +38,8 @@ size_t attempts_count_on(const struct controller *c, const char *host);
 void attempts_lose_host(struct controller *c, const char *host, const char *reason);
 
 void attempts_clear(struct controller *c);
+
+/* Returns false if some host of the job will hear only later. */
+bool attempts_send_time_limit(struct controller *c, const struct job *job);
+/* The name of a host of the attempt whose release does not know of steering, or NULL. */
+const char *attempts_find_old_host(const struct controller *c, const struct attempt *attempt);

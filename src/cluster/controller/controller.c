@@ -213,7 +213,8 @@ static int recover(struct controller *c, enum continuity continuity, struct erro
     if (uid_map_recover(c, err) < 0 || hosts_recover(c, err) < 0 ||
         rollback_open(c, continuity, err) < 0)
         return -1;
-    return manager_recover(c->manager, err);
+    c->is_recovered = manager_recover(c->manager, err) == 0;
+    return c->is_recovered ? 0 : -1;
 }
 
 int64_t controller_open(struct controller *c, const struct instance *instance, struct error *err)

@@ -25,6 +25,7 @@ struct controller {
     struct manager *manager;
     struct hook *hook;
     int64_t epoch;
+    bool is_recovered; /* it has taken up all that was stored */
     struct rollback *rollback;
     int64_t kept_alive_ms;
 

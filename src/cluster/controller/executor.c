@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "cluster/controller/attempts.h"
 #include "cluster/controller/controller.h"
 #include "cluster/controller/hosts.h"
@@ -110,6 +111,9 @@ static int start(struct executor *executor, struct job *job, struct error *err)
     (void)err;
     struct controller *c = controller_of(executor);
     *ARRAY_PUSH(c->unlaunched, c->unlaunched_count) = job->entry.id;
+    job->attempt->record.steerable =
+        !attempts_find_old_host(c, job->attempt) &&
+        (!job_is_foreground(job) || job->submission->client_is_steerable);
     return 0;
 }
 
@@ -137,6 +141,29 @@ static bool send_signal(struct executor *executor, struct job *job, int signal)
     signal_log_add(&job->attempt->signals, signal);
     attempts_send_signals(c, job->attempt);
     return job_save_attempt(c->manager, job, NULL) == 0;
+}
+
+static bool retime(struct executor *executor, struct job *job)
+{
+    return attempts_send_time_limit(controller_of(executor), job);
+}
+
+/* It runs where the job was submitted. */
+static bool notify(struct executor *executor, struct job_launch *launch)
+{
+    struct controller *c = controller_of(executor);
+    const struct cluster_host *host = hosts_find(c, launch->spec.origin.host);
+    if (host && host_unreachable(host))
+        return false;
+    if (host && host->report->steers)
+        controller_send(
+            c, host->name,
+            (struct cluster_msg){MSG_NOTIFY, .launch = &(struct node_launch){.job = *launch}});
+    else
+        log_notice("job %s: its --notify is not run, since %s has left the cluster or has too old "
+                   "a gpulot",
+                   job_id_label(launch->id).text, launch->spec.origin.host);
+    return true;
 }
 
 static void keep_alive(struct executor *executor)
@@ -189,6 +216,8 @@ const struct executor_ops cluster_executor_ops = {
     .proceed = proceed,
     .stop = stop,
     .signal = send_signal,
+    .retime = retime,
+    .notify = notify,
     .keep_alive = keep_alive,
     .client_state = client_state,
     .user_name = user_name,

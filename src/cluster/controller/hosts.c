@@ -12,6 +12,7 @@
 #include "cluster/proto/message.h"
 #include "cluster/proto/node_report.h"
 #include "inventory/node_json.h"
+#include "manager/events.h"
 
 #define REPORT_NAMESPACE "offer"
 #define DRAIN_NAMESPACE "drain"
@@ -47,6 +48,13 @@ static void note_change(struct controller *c, struct cluster_host *host)
     free(host->closed);
     host->closed = why_closed(host);
     manager_want_pass(c->manager, false);
+    const char *drain = host->report->drain ? host->report->drain : host->pending_drain;
+    if (c->is_recovered)
+        events_note_host(c->manager, host->name,
+                         !host->has_heartbeat ? "silent"
+                         : drain              ? "drained"
+                                              : "up",
+                         host->has_heartbeat ? drain : host_unreachable(host));
 }
 
 static struct cluster_host *add_host(struct controller *c, const char *name)
@@ -63,7 +71,7 @@ static struct cluster_host *add_host(struct controller *c, const char *name)
 
 /* Takes over `report`. */
 static struct cluster_host *adopt_report(struct controller *c, const char *name,
-                                         struct node_report *report)
+                                         struct node_report *report, bool is_hello)
 {
     struct node *node = node_from_offer(report->inventory);
     if (!node || !string_equal(node->name, name)) {
@@ -72,6 +80,8 @@ static struct cluster_host *adopt_report(struct controller *c, const char *name,
         node_report_free(report);
         return NULL;
     }
+    if (c->is_recovered)
+        events_note_cards(c->manager, node);
     node_presume_recovery(node); /* the report's marks withhold those cards */
 
     struct cluster_host *host = hosts_find(c, name);
@@ -80,6 +90,7 @@ static struct cluster_host *adopt_report(struct controller *c, const char *name,
     node_report_free(host->report);
     host->node = node;
     host->report = report;
+    host->has_heartbeat = host->has_heartbeat || is_hello;
     note_change(c, host);
     return host;
 }
@@ -87,7 +98,7 @@ static struct cluster_host *adopt_report(struct controller *c, const char *name,
 static void recover_report(const char *name, const char *text, void *c)
 {
     AUTO_JSON json_t *json = json_loads(text, 0, NULL);
-    adopt_report(c, name, node_report_from_json(json));
+    adopt_report(c, name, node_report_from_json(json), false);
 }
 
 static void recover_drain(const char *name, const char *reason, void *c)
@@ -125,11 +136,11 @@ void hosts_free(struct controller *c)
 
 /* What comes and goes is not worth a sync, and is sent again to the next controller. */
 static struct cluster_host *store_report(struct controller *c, const char *name,
-                                         struct node_report *report)
+                                         struct node_report *report, bool is_hello)
 {
     const struct cluster_host *known = hosts_find(c, name);
     bool lasting = !known || node_report_compare(known->report, report) == REPORT_LASTING;
-    struct cluster_host *host = adopt_report(c, name, report);
+    struct cluster_host *host = adopt_report(c, name, report, is_hello);
     if (host && lasting) {
         AUTO_JSON json_t *json = node_report_to_json(host->report);
         AUTO_FREE char *text = json_compact(json);
@@ -141,10 +152,10 @@ static struct cluster_host *store_report(struct controller *c, const char *name,
 bool hosts_greet(struct controller *c, const char *name, int64_t session_id,
                  struct node_report *report)
 {
-    struct cluster_host *host = store_report(c, name, report);
+    struct cluster_host *host = store_report(c, name, report, true);
     if (!host)
         return false;
-    host->greeted = host->has_heartbeat = true;
+    host->greeted = true;
     host->session_id = session_id;
     if (host->pending_drain)
         controller_send(c, name, (struct cluster_msg){MSG_DRAIN, .reason = host->pending_drain});
@@ -158,7 +169,7 @@ void hosts_take_report(struct controller *c, const char *name, struct node_repor
         node_report_free(report);
         return;
     }
-    struct cluster_host *host = store_report(c, name, report);
+    struct cluster_host *host = store_report(c, name, report, false);
     if (host && host->pending_drain && host->report->drain)
         IGNORE(hosts_set_pending_drain(c, host, NULL, NULL));
 }
@@ -239,6 +250,7 @@ int hosts_remove(struct controller *c, struct cluster_host *host, struct error *
         store_kv_put(c->store, REPORT_NAMESPACE, host->name, NULL, err) < 0 ||
         store_kv_put(c->store, DRAIN_NAMESPACE, host->name, NULL, err) < 0)
         return -1;
+    events_note_host(c->manager, host->name, "gone", NULL);
     rollback_forget_host(c, host->name);
     orphans_forget_host(c, host->name);
     size_t at = 0;

@@ -17,6 +17,7 @@ static const char *const kind_names[MSG_KIND_COUNT] = {
     [MSG_RPC] = "call",          [MSG_REPLY] = "reply",
     [MSG_HANGUP] = "hangup",     [MSG_CONNECTED] = "linked",
     [MSG_WITHDRAW] = "withdraw", [MSG_GET_HISTORY] = "get_history",
+    [MSG_RETIME] = "retime",     [MSG_NOTIFY] = "notify",
 };
 
 static json_t *encode_launch(const struct node_launch *launch)
@@ -30,13 +31,13 @@ static json_t *encode_launch(const struct node_launch *launch)
         "user", spec->credential.has_groups ? credential_to_json(&spec->credential) : NULL);
     AUTO_JSON json_t *request = request_to_json(launch->request);
     AUTO_FREE char *request_text = json_compact(request), *spec_text = job_spec_encode(spec);
-    return json_pack("{ss so so ss ss so so sO* so si so sb so*}", "id", job_id_label(job->id).text,
-                     "who", who, "job_name", json_from_bytes(spec->name), "request", request_text,
-                     "terms", spec_text, "line", json_from_bytes(job->line), "script",
-                     json_from_bytes(job->script), "tasks", job->tasks, "hosts",
-                     json_from_strings(&job->hosts), "rank", job->rank, "grant",
-                     grant_to_json(&launch->grant), "go", launch->may_begin, "rendezvous",
-                     rendezvous_to_json(&job->rendezvous));
+    return json_pack("{si ss so so ss ss so so sO* so si so sb so*}", "attempt", job->attempt, "id",
+                     job_id_label(job->id).text, "who", who, "job_name",
+                     json_from_bytes(spec->name), "request", request_text, "terms", spec_text,
+                     "line", json_from_bytes(job->line), "script", json_from_bytes(job->script),
+                     "tasks", job->tasks, "hosts", json_from_strings(&job->hosts), "rank",
+                     job->rank, "grant", grant_to_json(&launch->grant), "go", launch->may_begin,
+                     "rendezvous", rendezvous_to_json(&job->rendezvous));
 }
 
 static int decode_launch(const json_t *json, struct node_launch *launch, struct error *err)
@@ -49,6 +50,7 @@ static int decode_launch(const json_t *json, struct node_launch *launch, struct 
     job->script = json_get_bytes(json, "script");
     job->tasks = json_incref(json_object_get(json, "tasks"));
     job->rank = (int)json_get_integer(json, "rank", 0);
+    job->attempt = (int)json_get_integer(json, "attempt", 1);
     job->rendezvous = rendezvous_from_json(json_object_get(json, "rendezvous"));
     json_to_strings(json_object_get(json, "hosts"), &job->hosts);
     launch->may_begin = json_get_bool(json, "go");
@@ -58,6 +60,26 @@ static int decode_launch(const json_t *json, struct node_launch *launch, struct 
         grant_from_json(json_object_get(json, "grant"), &launch->grant, err) < 0)
         return -1;
     return job_spec_decode(&job->spec, json_get_string(json, "terms", ""), err);
+}
+
+static json_t *encode_notice(const struct job_launch *job)
+{
+    return json_pack("{so sI so sO}", "id", job_id_to_json(job->id), "uid",
+                     (json_int_t)job->spec.owner, "terms", job_spec_to_json(&job->spec), "event",
+                     job->event);
+}
+
+static int decode_notice(const json_t *json, struct job_launch *job, struct error *err)
+{
+    *job = JOB_LAUNCH_INIT;
+    job->spec.owner = (uid_t)json_get_integer(json, "uid", UNKNOWN);
+    job->event = json_incref(json_object_get(json, "event"));
+    if (job_id_from_json(json_object_get(json, "id"), &job->id, err) < 0 ||
+        job_spec_from_json(&job->spec, json_object_get(json, "terms"), err) < 0)
+        return -1;
+    return job->spec.exec.notify && json_is_object(job->event)
+               ? 0
+               : error_set(err, ERROR_INVALID, "it has no command");
 }
 
 static json_t *encode_rpc(const struct cluster_msg *msg)
@@ -142,7 +164,12 @@ static json_t *encode_fields(const struct cluster_msg *msg)
     case MSG_START:
         return json_pack("{so*}", "rendezvous", rendezvous_to_json(&msg->rendezvous));
     case MSG_STOP:
-        return json_pack("{sb}", "unbegun", msg->unbegun);
+        return json_pack("{sb so*}", "unbegun", msg->unbegun, "preempted_by",
+                         msg->preempted_by.number ? job_id_to_json(msg->preempted_by) : NULL);
+    case MSG_RETIME:
+        return json_pack("{sI}", "time_limit_s", (json_int_t)msg->time_limit_s);
+    case MSG_NOTIFY:
+        return encode_notice(&msg->launch->job);
     case MSG_SIGNAL:
         return json_pack("{so}", "signals", signal_log_to_json(&msg->signals));
     case MSG_ACK:
@@ -215,12 +242,18 @@ static void decode_fields(const json_t *json, struct cluster_msg *msg)
         msg->launch = xcalloc(1, sizeof *msg->launch);
         decode_launch(json, msg->launch, &msg->launch->damage);
         break;
+    case MSG_NOTIFY:
+        msg->launch = xcalloc(1, sizeof *msg->launch);
+        decode_notice(json, &msg->launch->job, &msg->launch->damage);
+        break;
     case MSG_RPC:
         decode_rpc(json, msg);
         break;
     default:
         msg->suspended = json_get_bool(json, "suspended");
         msg->unbegun = json_get_bool(json, "unbegun");
+        msg->preempted_by = job_id_of_key(json, "preempted_by");
+        msg->time_limit_s = json_get_integer(json, "time_limit_s", 0);
         msg->rendezvous = rendezvous_from_json(json_object_get(json, "rendezvous"));
         msg->payload.body = json_incref(json_object_get(json, "body"));
         signal_log_from_json(&msg->signals, json_object_get(json, "signals"));

@@ -40,7 +40,8 @@ json_t *node_report_to_json(const struct node_report *report)
                                         json_from_bytes(marks->mode_lock), "brief",
                                         marks->withheld && marks->term == WITHHELD_BRIEFLY));
     }
-    return json_pack("{sO? so so so so so so}", "node", report->inventory, "marks", list, "drain",
+    return json_pack("{sO? so* so so so so so so}", "node", report->inventory, "steers",
+                     report->steers ? json_true() : NULL, "marks", list, "drain",
                      json_from_bytes(report->drain), "problem", json_from_bytes(report->problem),
                      "logs", json_from_bytes(report->log_folder), "lineage",
                      json_from_bytes(report->lineage), "version", json_from_bytes(report->version));
@@ -56,6 +57,7 @@ struct node_report *node_report_from_json(const json_t *json)
         .log_folder = json_get_bytes(json, "logs"),
         .version = json_get_bytes(json, "version"),
         .lineage = json_get_bytes(json, "lineage"),
+        .steers = json_get_bool(json, "steers"),
     };
     const json_t *list = json_object_get(json, "marks");
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -119,7 +121,7 @@ enum report_change node_report_compare(const struct node_report *a, const struct
 {
     if (!json_equal(a->inventory, b->inventory) || !same(a->drain, b->drain) ||
         !same(a->log_folder, b->log_folder) || !same(a->version, b->version) ||
-        !same(a->lineage, b->lineage))
+        !same(a->lineage, b->lineage) || a->steers != b->steers)
         return REPORT_LASTING;
     if (!same(a->problem, b->problem) || a->mark_count != b->mark_count)
         return REPORT_PASSING;

@@ -19,6 +19,7 @@ struct node_report {
     char *problem; /* why else it starts no job */
     char *log_folder, *version;
     char *lineage; /* of its store; with a new one, it may have forgotten jobs */
+    bool steers;   /* it is of a release that knows --signal, --notify and a changed time limit */
 };
 
 /* Accepts NULL. */

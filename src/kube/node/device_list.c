@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "health/health.h"
 #include "inventory/attribute.h"
-#include "kube/common/model.h"
+#include "inventory/model.h"
 #include "kube/share/pod_request.h"
 
 /* With HAMi's names, nvidia.com/gpu counts shares, and no card can be offered whole. */
@@ -50,7 +50,7 @@ static const struct kube_card_rule *find_rule(const struct kube_config *config,
     for (size_t i = 0; i < config->rule_count; i++) {
         const struct kube_card_rule *rule = &config->rules[i];
         if ((!rule->models.count && !rule->uuids.count) ||
-            strings_contain(&rule->uuids, gpu->uuid) || kube_model_among(gpu->name, &rule->models))
+            strings_contain(&rule->uuids, gpu->uuid) || model_is_among(gpu->name, &rule->models))
             return rule;
     }
     return NULL;

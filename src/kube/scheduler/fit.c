@@ -1,7 +1,7 @@
 #include "kube/scheduler/fit.h"
 
 #include "base/alloc.h"
-#include "kube/common/model.h"
+#include "inventory/model.h"
 #include "place/explain.h"
 
 /* The engine chooses among this many nodes, so that its cost does not grow with the cluster. */
@@ -33,9 +33,9 @@ static const char *model_objection(struct kube_trial *trial, const char *name)
     char *objection = map_get(&trial->models, name);
     if (objection)
         return objection;
-    if (kube_model_among(name, &wanted->avoid_models))
+    if (model_is_among(name, &wanted->avoid_models))
         objection = "the pod avoids its model";
-    else if (wanted->use_models.count && !kube_model_among(name, &wanted->use_models))
+    else if (wanted->use_models.count && !model_is_among(name, &wanted->use_models))
         objection = "not a model that the pod asks for";
     else
         objection = "";

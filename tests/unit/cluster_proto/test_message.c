@@ -71,9 +71,14 @@ static void test_released_messages_keep_their_keys(void **state)
         {MSG_HANGUP, "{'kind': 'hangup', 'ticket': 't'}", ""},
         {MSG_CONNECTED,
          "{'kind': 'linked', 'epoch': 2, 'line': 7, 'leader': 'a', 'address': '::1'}", ""},
-        /* That release ignores these two, and the keys of stamps. */
+        /* That release ignores the rest, and the keys of stamps. */
         {MSG_WITHDRAW, "{'kind': 'withdraw', " TOKEN ", 'stamp': 5, 'last_number': 6}", ""},
         {MSG_GET_HISTORY, "{'kind': 'get_history', 'history_after': 5}", ""},
+        {MSG_RETIME, "{'kind': 'retime', " TOKEN ", 'time_limit_s': 90}", ""},
+        {MSG_NOTIFY,
+         "{'kind': 'notify', 'id': '7', 'uid': 5, 'event': {'state': 'done'},"
+         " 'terms': {'notify': 'date'}}",
+         "A=1"},
     };
     assert_int_equal(ARRAY_LEN(cases), MSG_KIND_COUNT - 1);
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {

@@ -87,6 +87,7 @@ static int start(struct executor *executor, struct job *job, struct error *err)
         foreground_set_suspended(job->submission, true);
         return error_set(err, ERROR_BUSY, "suspended");
     }
+    job->attempt->record.steerable = true;
     hear_call(executor, "start", job);
     for (size_t i = 0; i < job->attempt->host_count; i++)
         text_addf(&fake->heard, " %s", job->attempt->hosts[i].name);
@@ -121,6 +122,20 @@ static bool send_signal(struct executor *executor, struct job *job, int signal)
 {
     hear_call(executor, "signal", job);
     text_addf(&fake_of(executor)->heard, " %d", signal);
+    return true;
+}
+
+static bool retime(struct executor *executor, struct job *job)
+{
+    hear_call(executor, "retime", job);
+    text_addf(&fake_of(executor)->heard, " %lld", (long long)job_request(job)->time_limit_s);
+    return true;
+}
+
+static bool notify(struct executor *executor, struct job_launch *launch)
+{
+    hear(fake_of(executor), "notify", json_get_string(launch->event, "id", ""));
+    text_addf(&fake_of(executor)->heard, " %s", json_get_string(launch->event, "state", ""));
     return true;
 }
 
@@ -164,6 +179,8 @@ static const struct executor_ops fake_ops = {
     .proceed = proceed,
     .stop = stop,
     .signal = send_signal,
+    .retime = retime,
+    .notify = notify,
     .client_state = client_state,
     .user_name = user_name,
     .inventory = inventory,
@@ -235,6 +252,8 @@ static void send_request(struct fake *fake, uid_t uid, const char *op, const cha
     AUTO_MESSAGE struct message request = {
         .body = json_pack("{si ss ss s[s] so}", "api", API_VERSION, "op", op, "name", "job", "argv",
                           "true", "request", request_of(json_object_get(given, "flags")))};
+    if (string_equal(op, "update"))
+        json_object_del(request.body, "name");
     json_object_update(request.body, given);
     struct caller caller = {uid, {++fake->rpc_count, 1}, .is_admin = uid == 0, .host = "a"};
     struct forwarding forwarding = {0};
@@ -263,6 +282,9 @@ static void report(struct fake *fake, const struct strings *words)
         else
             status.outcome.reason = word;
     }
+    /* A node repeats the reason that it was given. */
+    if (status.outcome.state == JOB_CANCELLED && !status.outcome.reason)
+        status.outcome.reason = job->attempt->stop.reason;
     struct error err;
     if (attempt_report(fake->manager, job, words->items[0], &status, &err) < 0)
         hear(fake, "report", "refused");

@@ -96,7 +96,7 @@ static void pass_a_minute(struct world *world)
     struct job *reserved = (struct job *)pass.reservation.entry;
     if (reserved)
         reserved->promised_ms = MIN(reserved->promised_ms, pass.reservation.start_ms);
-    reservation_clear(&pass.reservation);
+    sched_pass_clear(&pass);
     world->now_ms += MINUTE_MS;
 }
 
@@ -161,7 +161,7 @@ static void pass_with(struct world *world, enum obstacle obstacle)
         pool_charge(pool, &world->queue->running[i]->grant, world->queue->running[i]->name);
     struct sched_pass pass = {world->queue, pool, NULL, world->now_ms, JOBS, .start = start_any};
     sched_pass_run(&pass);
-    reservation_clear(&pass.reservation);
+    sched_pass_clear(&pass);
 }
 
 static void test_a_reservation_survives_what_is_briefly_in_its_way(void **state)
@@ -247,7 +247,7 @@ static void test_a_pass_reports_progress_for_each_kind_of_job(void **state)
                               .progress_context = &count};
     assert_true(sched_pass_run(&pass));
     assert_in_range(count, JOBS, 3 * JOBS);
-    reservation_clear(&pass.reservation);
+    sched_pass_clear(&pass);
     world_free(world);
 }
 
