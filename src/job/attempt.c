@@ -80,7 +80,7 @@ static void take_record(struct attempt_record *record, const char *host,
     }
     record->share_level = MAX(record->share_level, there->share_level);
     record->warned = record->warned || there->warned;
-    record->entered = record->entered || there->entered;
+    attempt_record_copy_visitors(record, there); /* for a host that has no record but this */
     if (there->pid && string_equal(grant->tasks[0].host, host))
         record->pid = there->pid;
 }

@@ -1,12 +1,21 @@
 #include "job/record.h"
 
+#include "base/alloc.h"
 #include "request/grant_json.h"
 
 void attempt_record_clear(struct attempt_record *record)
 {
     grant_clear(&record->grant);
     job_usage_clear(&record->usage);
+    free(record->visitors);
     *record = (struct attempt_record){0};
+}
+
+void attempt_record_copy_visitors(struct attempt_record *record, const struct attempt_record *other)
+{
+    record->visitor_count = 0;
+    for (size_t i = 0; i < other->visitor_count; i++)
+        *ARRAY_PUSH(record->visitors, record->visitor_count) = other->visitors[i];
 }
 
 void attempt_record_copy(struct attempt_record *copy, const struct attempt_record *record)
@@ -14,6 +23,8 @@ void attempt_record_copy(struct attempt_record *copy, const struct attempt_recor
     *copy = *record;
     copy->grant = (struct grant){0};
     copy->usage = (struct job_usage){0};
+    copy->visitors = NULL;
+    attempt_record_copy_visitors(copy, record);
     grant_copy(&copy->grant, &record->grant);
     for (size_t i = 0; i < record->usage.count; i++)
         *job_usage_open(&copy->usage, i) = record->usage.cards[i];
@@ -22,6 +33,15 @@ void attempt_record_copy(struct attempt_record *copy, const struct attempt_recor
 static json_t *true_or_null(bool flag)
 {
     return flag ? json_true() : NULL;
+}
+
+static json_t *visitors_to_json(const struct attempt_record *record)
+{
+    json_t *pairs = record->visitor_count ? json_array() : NULL;
+    for (size_t i = 0; i < record->visitor_count; i++)
+        json_array_append_new(pairs, json_pack("[iI]", record->visitors[i].pid,
+                                               (json_int_t)record->visitors[i].start_ticks));
+    return pairs;
 }
 
 json_t *attempt_record_to_json(const struct attempt_record *record)
@@ -42,7 +62,7 @@ json_t *attempt_record_to_json(const struct attempt_record *record)
         json_object_set_new(json, "pid", json_integer(record->pid));
     json_object_update_new(
         json, json_pack("{so* so* so*}", "steerable", true_or_null(record->steerable), "warned",
-                        true_or_null(record->warned), "entered", true_or_null(record->entered)));
+                        true_or_null(record->warned), "visitors", visitors_to_json(record)));
     /* Release 0.1.0 reads and writes only these two causes. */
     if (record->stop_cause == STOP_CARD_FAILED)
         json_object_set_new(json, "hardware_failure", json_true());
@@ -61,7 +81,13 @@ int attempt_record_from_json(struct attempt_record *record, const json_t *json, 
     record->steerable = json_get_bool(json, "steerable");
     record->pid = (pid_t)json_get_integer(json, "pid", 0);
     record->warned = json_get_bool(json, "warned");
-    record->entered = json_get_bool(json, "entered");
+    const json_t *visitors = json_object_get(json, "visitors");
+    for (size_t i = 0; i < json_array_size(visitors); i++) {
+        const json_t *pair = json_array_get(visitors, i);
+        *ARRAY_PUSH(record->visitors, record->visitor_count) =
+            (struct process){(pid_t)json_integer_value(json_array_get(pair, 0)),
+                             json_integer_value(json_array_get(pair, 1))};
+    }
     job_usage_from_json(&record->usage, json_object_get(json, "footprint"));
     IGNORE(share_level_parse(json_get_string(json, "share_level", ""), &record->share_level, NULL));
     record->stop_cause = json_get_bool(json, "hardware_failure") ? STOP_CARD_FAILED

@@ -21,9 +21,11 @@ struct attempt_record {
     enum share_level share_level;
     enum stop_cause stop_cause;
     struct job_usage usage;
-    pid_t pid;    /* of its command, or 0 until that is known */
-    bool warned;  /* it has been sent the warning of its time limit */
-    bool entered; /* `gpulot exec` has started a process in it */
+    pid_t pid;   /* of its command, or 0 until that is known */
+    bool warned; /* it has been sent the warning of its time limit */
+    /* Each `gpulot exec` that was in it when the last one entered, and that one. */
+    struct process *visitors;
+    size_t visitor_count;
 };
 
 void attempt_record_clear(struct attempt_record *record);
@@ -31,6 +33,10 @@ void attempt_record_clear(struct attempt_record *record);
 
 /* Fills the empty `copy`. */
 void attempt_record_copy(struct attempt_record *copy, const struct attempt_record *record);
+
+/* Replaces its visitors with those of `other`. */
+void attempt_record_copy_visitors(struct attempt_record *record,
+                                  const struct attempt_record *other);
 
 json_t *attempt_record_to_json(const struct attempt_record *record);
 MUST_USE int attempt_record_from_json(struct attempt_record *record, const json_t *json,

@@ -65,15 +65,15 @@ static struct node_job *find_running(struct local_node *n, const struct rpc *rpc
     return NULL;
 }
 
-static void add_visitor(struct node_job *job, struct process visitor)
+static void add_visitor(struct attempt_record *record, struct process visitor)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < job->visitor_count; i++) {
-        if (process_alive(job->visitors[i]))
-            job->visitors[kept++] = job->visitors[i];
+    for (size_t i = 0; i < record->visitor_count; i++) {
+        if (process_alive(record->visitors[i]))
+            record->visitors[kept++] = record->visitors[i];
     }
-    job->visitor_count = kept;
-    *ARRAY_PUSH(job->visitors, job->visitor_count) = visitor;
+    record->visitor_count = kept;
+    *ARRAY_PUSH(record->visitors, record->visitor_count) = visitor;
 }
 
 int handle_exec(struct local_node *n, struct rpc *rpc, struct error *err)
@@ -87,12 +87,11 @@ int handle_exec(struct local_node *n, struct rpc *rpc, struct error *err)
                          job->record.steerable ? "" : ", since an earlier gpulot started it");
 
     /* A later daemon must know to look for processes that the supervisor does not have. */
-    job->record.entered = true;
+    add_visitor(&job->record, process_identify(rpc->caller.process.pid));
     const struct node_job *outermost = node_job_outermost(job);
     if (node_job_report(job, err) < 0 ||
         (outermost->record.confined && move_to_cgroup(outermost, rpc->caller.process.pid, err) < 0))
         return -1;
-    add_visitor(job, process_identify(rpc->caller.process.pid));
     return json_object_update_new(rpc->reply.body,
                                   json_pack("{si sI}", "supervisor_pid", job->file.supervisor.pid,
                                             "supervisor_ticks",

@@ -90,8 +90,8 @@ bool monitor_signal(struct node_job *job, int signal)
 static void begin_killing(struct node_job *job, bool forced)
 {
     job->tree = tree_of(job);
-    SWAP(job->tree.members, job->visitors);
-    SWAP(job->tree.member_count, job->visitor_count);
+    for (size_t i = 0; i < job->record.visitor_count; i++)
+        *ARRAY_PUSH(job->tree.members, job->tree.member_count) = job->record.visitors[i];
     job->phase = PHASE_KILLING;
     job->kill_at_ms =
         clock_steady_ms() + (forced ? 0 : MIN(node_job_grace_s(job) * 1000, LEFTOVER_GRACE_MS));
@@ -126,8 +126,8 @@ static void poll_running(struct node_job *job)
                    job->name);
 
     bool over = file.cause != END_NONE || !file.supervised;
-    bool said_empty =
-        !job->record.entered && (file.cause != END_NONE || (!file.command.pid && !file.damaged));
+    bool said_empty = !job->record.visitor_count &&
+                      (file.cause != END_NONE || (!file.command.pid && !file.damaged));
     job->record.warned = file.warned;
     if (!over && job->record.pid != file.command.pid) {
         job->record.pid = file.command.pid;

@@ -60,7 +60,6 @@ void node_job_free(struct node_job *job)
     tree_clear(&job->tree);
     free(job->stop.reason);
     free(job->obstacle);
-    free(job->visitors);
     free(job);
 }
 

@@ -75,9 +75,7 @@ struct node_job {
     bool file_searched;
     struct stop stop;
     bool stop_sent;
-    int64_t limit_sent_s;     /* the time limit that its supervisor has, or UNKNOWN */
-    struct process *visitors; /* each `gpulot exec` that is in it */
-    size_t visitor_count;
+    int64_t limit_sent_s;  /* the time limit that its supervisor has, or UNKNOWN */
     int64_t check_at_scan; /* the scan that will tell whether a card made it fail, or 0 */
     int64_t force_at_ms;   /* when the daemon stops relying on the supervisor, or 0 */
     struct tree tree;

@@ -80,7 +80,8 @@ def test_top_scrolls_through_many_cards_and_jobs(lab):
     host.submit("--array", "1-150", "--pin", "31", "--", "sleep", "600")
     late = occupy(host, "--pin", "0", "--name", "newcomer")
     top = Terminal(host, "top")
-    top.shows("2 running, 149 waiting", "Left and Right", f"job {late.id}", "newcomer", "0/150 done")
+    top.shows("2 running, 149 waiting", "Left and Right", f"job {late.id}", "newcomer",
+              "0/150 done")
     top.press("Enter")
     top.shows("> 1.1 ", "\nv ", "q back")
     top.press(*["Right"] * 4, "End")

@@ -1,15 +1,17 @@
 """The recipes of docs/getting-started.md, with real PyTorch, Jupyter and Snakemake."""
 import json
+import math
 import re
 import shutil
 import socket
 import subprocess
+import time
 import urllib.request
 
 import pytest
 from test_nvml_peers import peer
 
-from harness import ROOT, cards, until
+from harness import ENDED, ROOT, cards, until
 
 RANK = """
 import os, torch, torch.distributed as dist
@@ -54,18 +56,17 @@ def first_steps(host, job):
 
 @pytest.mark.timeout(300)
 def test_a_training_resumes_after_each_time_limit_and_reaches_the_same_loss(host):
+    began = time.monotonic()
     unbroken = loss_of(host, host.submit("--cpus", 1, "python", "train.py"))
-    # However long PyTorch takes to load, each of two attempts is given a little more than that.
-    job = host.submit("--cpus", 1, "--time", "10m", "--signal", "USR1@5m", "--retries", 5,
-                      "--retry-on", "timeout", "--", "python", "train.py", "--step-seconds", 0.05)
-    for attempt in (1, 2):
-        until(lambda: len(first_steps(host, job)) == attempt)
-        host.call("update", job, "--time", "5m1s")
-        until(lambda: host.show(job)["attempt"] == attempt + 1)
-        host.call("update", job, "--time", "10m")
+    # Each attempt has time to load PyTorch twice over, and the steps outlast two attempts.
+    until_warning_s = 2 * math.ceil(time.monotonic() - began) + 2
+    job = host.submit("--cpus", 1, "--time", f"{until_warning_s + 10}s", "--signal", "USR1@10s",
+                      "--retries", 9, "--retry-on", "timeout", "--",
+                      "python", "train.py", "--step-seconds", 2 * until_warning_s / 200)
+    until(lambda: host.state(job) in ENDED, timeout_s=280, pause_s=0.5)
     assert loss_of(host, job) == unbroken != []
     steps = first_steps(host, job)
-    assert len(steps) == 3 and steps == sorted(set(steps))
+    assert len(steps) >= 3 and steps == sorted(set(steps))
 
 
 @pytest.mark.timeout(300)
@@ -112,7 +113,8 @@ def test_a_notebook_and_its_kernel_are_the_job(host):
         kernel = json.load(reply)["id"]
 
     def kernels():
-        return subprocess.run(["pgrep", "-f", kernel], capture_output=True, text=True).stdout.split()
+        return subprocess.run(["pgrep", "-f", kernel], stdout=subprocess.PIPE,
+                              text=True).stdout.split()
 
     with open(f"/proc/{until(kernels)[0]}/environ", "rb") as environment:
         assert b"GPULOT_SHARE_MIB=8192" in environment.read()

@@ -36,8 +36,7 @@ def test_a_job_that_the_release_started_is_steered_as_far_as_it_can_be(lab):
 @pytest.mark.parametrize("scheduler_is_new", [False, True])
 def test_in_a_cluster_of_both(lab, scheduler_is_new):
     site = TwoHosts(lab, RELEASED)
-    old = site.scheduler(site.hosts[0])
-    [new] = [host for host in site.hosts if host is not old]
+    old, new = site.hosts
     site.upgrade(new)
     if not scheduler_is_new:
         for words in NEWER:

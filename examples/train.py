@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 
-import torch
+import torch  # type: ignore[import]
 
 
 def save(path: pathlib.Path, state: dict[str, object]) -> None:
