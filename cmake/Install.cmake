@@ -51,7 +51,7 @@ install(DIRECTORY machines deploy/monitoring DESTINATION share/gpulot COMPONENT 
 install(FILES deploy/gpulot-jobs.service DESTINATION lib/systemd/system COMPONENT core)
 install(FILES deploy/gpulot.yaml deploy/logind.conf DESTINATION share/gpulot COMPONENT core)
 install(DIRECTORY deploy/chart DESTINATION share/gpulot COMPONENT kube)
-install(DIRECTORY docs DESTINATION share/doc/gpulot COMPONENT core)
+install(DIRECTORY docs examples DESTINATION share/doc/gpulot COMPONENT core)
 install(FILES README.md LICENSE DESTINATION share/doc/gpulot COMPONENT core)
 
 set(bash share/bash-completion/completions)

@@ -39,6 +39,15 @@ gets one whole card. *gpulot-constraints*(7) has the attributes and operators of
 
 ; doc queue.md Order
 
+## Attempts
+
+; doc steering.md Attempts
+
+## Preemption
+
+; doc steering.md Preemption
+
+
 # EXIT STATUS
 
 ; doc requests.md run

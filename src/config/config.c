@@ -171,7 +171,7 @@ struct config *config_parse(const char *text, struct error *err)
         .fair_share_half_life_s = 7 * DAY_S,
         .history_keep_s = 90 * DAY_S,
         .history_max_jobs = INT32_MAX,
-        .history_max_log_mib = 1024,
+
         .max_processes = UNKNOWN,
         .foreign_ignore_mib = UNKNOWN,
         .require_fabric = true,

@@ -16,7 +16,7 @@
 
 /* A column of width 0 is left out. */
 struct card_layout {
-    int name, bar, graph;
+    int name, memory_bar, load_bar, graph;
     bool sensors;
 };
 
@@ -29,27 +29,20 @@ static const char *short_name(const json_t *card)
     return name;
 }
 
-static struct card_layout lay_out(const json_t *cards)
-{
-    int name = (int)strlen("NAME");
-    for (size_t i = 0; i < json_array_size(cards); i++)
-        name = MAX(name, (int)string_width(short_name(json_array_get(cards, i))));
-    return (struct card_layout){
-        .name = MIN(name, MAX(COLS / 5 - 2, 6)),
-        .bar = COLS < 60 ? 0 : MIN(COLS / 10, 20),
-        .graph = COLS < 76 ? 0 : MIN(10 + (COLS - 80) / 4, HISTORY_LENGTH),
-        .sensors = COLS >= 100,
-    };
-}
-
 static bool is_healthy(const json_t *card)
 {
     return string_equal(json_get_string(card, "health", ""), "healthy");
 }
 
-static void draw_use(struct pen *pen, const json_t *card, bool with_owner)
+static bool is_taken(const json_t *card)
 {
-    AUTO_TEXT struct text use = {0};
+    return json_get_string(card, "claim", NULL) || json_get_string(card, "outsiders", NULL);
+}
+
+static char *describe_use(const struct feed *feed, const json_t *card)
+{
+    bool with_owner = feed->instance->system || json_object_get(feed->host, "cluster");
+    struct text use = {0};
     text_add(&use, is_healthy(card) ? "" : cell_of(card, "health").text);
     const json_t *holders = json_object_get(card, "jobs");
     for (size_t i = 0; i < json_array_size(holders); i++) {
@@ -58,7 +51,7 @@ static void draw_use(struct pen *pen, const json_t *card, bool with_owner)
     }
     if (json_array_size(holders) == 1 && with_owner)
         text_addf(&use, " %s", cell_of(json_array_get(holders, 0), "user").text);
-    bool taken = json_get_string(card, "claim", NULL) || json_get_string(card, "outsiders", NULL);
+    bool taken = is_taken(card);
     if (!use.length && !taken && json_get_string(card, "reserved_for", NULL))
         text_addf(&use, "reserved for %s", cell_of(card, "reserved_for").text);
     else if (!use.length && !taken)
@@ -74,9 +67,49 @@ static void draw_use(struct pen *pen, const json_t *card, bool with_owner)
     }
     if (json_array_size(holders) == 1 && *time_left_label(json_array_get(holders, 0)).text)
         text_addf(&use, " %s", time_left_label(json_array_get(holders, 0)).text);
-    enum ink ink = taken ? INK_WARNING : json_array_size(holders) ? INK_PLAIN : INK_GOOD;
-    pen_print(pen, REST_OF_LINE, is_healthy(card) ? ink : INK_BAD, "%s",
-              use.length ? use.data : "taken");
+    text_add(&use, use.length ? "" : "taken");
+    return text_take(&use);
+}
+
+static void draw_use(struct pen *pen, const struct feed *feed, const json_t *card)
+{
+    AUTO_FREE char *use = describe_use(feed, card);
+    bool is_held = json_array_size(json_object_get(card, "jobs"));
+    enum ink ink = is_taken(card) ? INK_WARNING : is_held ? INK_PLAIN : INK_GOOD;
+    pen_print(pen, REST_OF_LINE, is_healthy(card) ? ink : INK_BAD, "%s", use);
+}
+
+static int with_gap(int width)
+{
+    return width ? width + 1 : 0;
+}
+
+static int width_before_use(const struct card_layout *layout)
+{
+    return with_gap(INDEX_WIDTH) + with_gap(layout->name + 1) + with_gap(layout->memory_bar) +
+           with_gap(MEMORY_WIDTH) + with_gap(layout->load_bar) + with_gap(PERCENT_WIDTH) +
+           with_gap(layout->graph) + with_gap(layout->sensors ? SENSORS_WIDTH : 0) + 1;
+}
+
+/* The load is also given as a figure, so its bar gives way to who has the card. */
+static struct card_layout lay_out(const struct feed *feed, const json_t *cards)
+{
+    int name = (int)strlen("NAME"), use = 0, bar = COLS < 60 ? 0 : MIN(COLS / 10, 20);
+    for (size_t i = 0; i < json_array_size(cards); i++) {
+        AUTO_FREE char *text = describe_use(feed, json_array_get(cards, i));
+        name = MAX(name, (int)string_width(short_name(json_array_get(cards, i))));
+        use = MAX(use, (int)string_width(text));
+    }
+    struct card_layout layout = {
+        .name = MIN(name, MAX(COLS / 5 - 2, 6)),
+        .memory_bar = bar,
+        .load_bar = bar,
+        .graph = COLS < 76 ? 0 : MIN(10 + (COLS - 80) / 4, HISTORY_LENGTH),
+        .sensors = COLS >= 100,
+    };
+    if (width_before_use(&layout) + use > COLS)
+        layout.load_bar = 0;
+    return layout;
 }
 
 static void draw_memory(struct pen *pen, const struct card_layout *layout, const json_t *card)
@@ -84,8 +117,9 @@ static void draw_memory(struct pen *pen, const struct card_layout *layout, const
     int64_t used_mib = json_get_integer(card, "memory_used_mib", UNKNOWN);
     int64_t size_mib = json_get_integer(card, "memory_mib", UNKNOWN);
     int64_t percent = used_mib != UNKNOWN && size_mib > 0 ? used_mib * 100 / size_mib : UNKNOWN;
-    if (layout->bar)
-        pen_bar(pen, layout->bar, percent < NEARLY_FULL_PERCENT ? INK_GOOD : INK_WARNING, percent);
+    if (layout->memory_bar)
+        pen_bar(pen, layout->memory_bar, percent < NEARLY_FULL_PERCENT ? INK_GOOD : INK_WARNING,
+                percent);
     if (size_mib == UNKNOWN)
         pen_print(pen, MEMORY_WIDTH, INK_PLAIN,
                   json_get_bool(card, "unified_memory") ? "unified" : "?");
@@ -111,8 +145,9 @@ static void draw_card(struct feed *feed, const struct card_layout *layout, int r
     pen_print(&pen, layout->name, is_healthy(card) ? INK_PLAIN : INK_BAD, "%s", short_name(card));
     pen.column++;
     draw_memory(&pen, layout, card);
-    if (layout->bar)
-        pen_bar(&pen, layout->bar, INK_ACCENT, json_get_integer(card, "load_percent", UNKNOWN));
+    if (layout->load_bar)
+        pen_bar(&pen, layout->load_bar, INK_ACCENT,
+                json_get_integer(card, "load_percent", UNKNOWN));
     pen_print(&pen, PERCENT_WIDTH, INK_PLAIN, "%4s", figure(card, "load_percent", "%").text);
     if (layout->graph)
         pen_graph(&pen, layout->graph, feed_history(feed, card) + HISTORY_LENGTH - layout->graph);
@@ -120,19 +155,19 @@ static void draw_card(struct feed *feed, const struct card_layout *layout, int r
         pen_print(&pen, SENSORS_WIDTH, INK_PLAIN, "%4s %5s",
                   figure(card, "temperature_c", "C").text, figure(card, "power_w", "W").text);
     pen.column++;
-    draw_use(&pen, card, feed->instance->system || json_object_get(feed->host, "cluster"));
+    draw_use(&pen, feed, card);
 }
 
 void cards_draw(struct feed *feed, int row, size_t first, size_t count)
 {
     const json_t *cards = json_object_get(feed->host, "gpus");
-    struct card_layout layout = lay_out(cards);
-    int bar = layout.bar ? layout.bar + 1 : 0;
+    struct card_layout layout = lay_out(feed, cards);
+
     struct pen pen = {row, 0};
     pen_print(&pen, INDEX_WIDTH, INK_BOLD, "GPU");
     pen_print(&pen, layout.name + 1, INK_BOLD, "NAME");
-    pen_print(&pen, bar + MEMORY_WIDTH, INK_BOLD, "MEMORY");
-    pen_print(&pen, bar + PERCENT_WIDTH, INK_BOLD, "LOAD");
+    pen_print(&pen, with_gap(layout.memory_bar) + MEMORY_WIDTH, INK_BOLD, "MEMORY");
+    pen_print(&pen, with_gap(layout.load_bar) + PERCENT_WIDTH, INK_BOLD, "LOAD");
     if (layout.graph)
         pen_print(&pen, layout.graph, INK_BOLD, "LAST %ds", layout.graph);
     if (layout.sensors)
