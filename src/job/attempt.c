@@ -137,7 +137,11 @@ struct job_outcome attempt_judge(const struct attempt *attempt, struct attempt_r
     struct job_outcome outcome;
     /* A node that was stopping the job for a requeue does not hear of the cancel that followed. */
     bool cancelled = attempt->stop.cause == STOP_CANCELLED;
-    if (cancelled && (given_back || (decided->state == JOB_CANCELLED && !attempt->comeback)))
+    /* A node that lost power meanwhile may have forgotten why it stopped the job. */
+    bool has_own_reason = attempt->comeback && decided->reason &&
+                          !string_equal(decided->reason, UNEXPLAINED_STOP_REASON);
+    if (cancelled && (given_back || (decided->state == JOB_CANCELLED && !has_own_reason)))
+
         outcome = job_outcome_of(JOB_CANCELLED, attempt->stop.reason);
     else if (given_back && attempt->restored)
         outcome = job_outcome_of(JOB_LOST, "the store was restored from an earlier copy, so what "
@@ -165,5 +169,5 @@ bool attempt_comes_back(const struct attempt *attempt, const struct job_outcome 
     /* Another reason is that of a cancel on a host which could not reach the controller. */
     if (outcome->state == JOB_CANCELLED)
         return outcome->reason && string_equal(outcome->reason, attempt->stop.reason);
-    return attempt->comeback == COMEBACK_REQUEUE;
+    return attempt->comeback == COMEBACK_REQUEUE || outcome->state == JOB_LOST;
 }

@@ -64,6 +64,9 @@ struct stop {
     char *reason;
 };
 
+/* The reason that a node gives for a stop of which it has no record. */
+#define UNEXPLAINED_STOP_REASON "cancelled"
+
 /* Returns whether the stop changed. The first cause stands, except that a cancel replaces one which
  * could send the job back to the queue. */
 bool stop_set(struct stop *stop, enum stop_cause cause, const char *reason);

@@ -84,3 +84,12 @@ int manager_adopt_attempt(struct manager *m, struct job *job, const struct attem
     job_emit(m, JOB_LAUNCHED, job);
     return 0;
 }
+
+void manager_forfeit_retry(struct job *job)
+{
+    AUTO_PROGRESS struct job_progress progress = {0};
+    job_progress_copy(&progress, job_progress_of(job));
+    progress.retries++;
+    IGNORE(job_store_progress(job, &progress, NULL));
+    job_take_progress(job, &progress);
+}

@@ -28,3 +28,6 @@ MUST_USE int manager_release_restored(struct manager *m, int64_t after_number, s
 MUST_USE int manager_adopt_attempt(struct manager *m, struct job *job,
                                    const struct attempt_record *record, int64_t started_ms,
                                    struct error *err);
+
+/* Uses up one of the job's retries, for an attempt whose end will not be stored. */
+void manager_forfeit_retry(struct job *job);

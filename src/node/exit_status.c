@@ -58,7 +58,7 @@ static enum job_state judge(const struct end_facts *facts, enum end_cause cause,
         return JOB_TIMEOUT;
     }
     if (stop->cause || cause == END_STOPPED) {
-        text_add(reason, stop->cause ? stop->reason : "cancelled");
+        text_add(reason, stop->cause ? stop->reason : UNEXPLAINED_STOP_REASON);
         return !stop->cause || stop_is_managers(stop) ? JOB_CANCELLED : JOB_FAILED;
     }
     if (cause == END_INTERRUPTED)

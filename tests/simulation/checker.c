@@ -111,6 +111,11 @@ static bool may_run_again(struct user_job *job)
         (lost || (job->exit_code && job->failures <= job->retries * (1 + job->requeues)));
     if (job->alive)
         return false;
+    /* A failure uses up no retry if a power cut hid it, or a preemption on another host came first.
+     */
+    if ((job->requeue && lost) || (job->preemptible && cut_short))
+
+        job->failures -= job->exit_code && job->completed;
     return ((job->requeue || job->preemptible) && cut_short) || is_retry ||
            ++job->reruns <= job->requeues;
 }
@@ -153,6 +158,8 @@ void check_start(struct machine *host, const struct execution *execution, struct
         job->began_ms = world.now_ms;
         job->hosts = 0;
         job->completed = 0;
+        job->failures = job->ran_as == id.number ? job->failures : 0;
+
         job->ran_as = id.number;
     }
     job->hosts |= here;
@@ -165,6 +172,7 @@ void check_finish(const struct execution *execution)
     job->alive--;
     job->failures += execution->cause == END_NATURAL && job->exit_code && !job->completed;
     job->completed += execution->cause == END_NATURAL;
+    job->ever_completed = job->ever_completed || job->completed;
 }
 
 /* A job with no time limit must not take a card that the big job waits for. */
@@ -204,7 +212,9 @@ void check_event(void *context, enum job_event_kind kind, const struct job *chan
         check_overtaking(changed, job);
     if (!job_state_active(changed->state) && job->alive && !was_restored(job))
         fail("a grant ends only when its job has gone", "%s", name);
-    if (changed->state == JOB_DONE && (!job->completed || job->exit_code))
+    /* A restore may undo a `requeue` of a job that was done. */
+    bool completed = job->requeues && was_restored(job) ? job->ever_completed : job->completed;
+    if (changed->state == JOB_DONE && (!completed || job->exit_code))
         fail("no job is lost", "%s is done, and did not succeed", name);
     if (changed->state == JOB_FAILED && !job->completed && !was_restored(job))
         fail("a fault of the host is the host's", "%s has failed by no fault of its own", name);

@@ -63,7 +63,7 @@ struct user_job {
     int64_t submitted_ms, lasts_ms;
     int exit_code;
     bool requeue, sets_mode, has_limit, is_big, cancelled;
-    bool preemptible;
+    bool preemptible, ever_completed;
     int retries, requeues; /* that were asked for */
     int more_hours;        /* that its time limit has been given */
     int attempt;           /* the number of the last that began */

@@ -84,6 +84,7 @@ static int cancel(struct agent *a, struct rpc *rpc, struct error *err)
         job->running->stop.cause = STOP_NONE;
     node_job_stop(job->running, STOP_CANCELLED, reason);
     IGNORE(node_job_report(job->running, NULL));
+    store_want_sync(a->node->store);
     return 0;
 }
 

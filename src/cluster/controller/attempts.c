@@ -127,8 +127,8 @@ static void refuse_for_old_host(struct controller *c, struct job *job, const cha
     attempts_supersede(c, job_find(c->manager, id));
 }
 
-/* To one of the job's hosts, or to all if `only` is NULL. Returns false if the job has failed
- * instead, and so may have been freed. */
+/* To one of the job's hosts, or to all if `only` is NULL. A job that is being stopped is not let
+ * begin. Returns false if the job has failed instead, and so may have been freed. */
 static bool send_launch(struct controller *c, struct job *job, const char *only)
 {
     const struct attempt *attempt = job->attempt;
@@ -152,7 +152,8 @@ static bool send_launch(struct controller *c, struct job *job, const char *only)
                 report_for_host(c, job, host, JOB_FAILED, err.text, false);
             continue;
         }
-        struct node_launch launch = {described, request, .may_begin = attempt->may_begin};
+        struct node_launch launch = {described, request,
+                                     .may_begin = attempt->may_begin && !attempt->stop.cause};
         launch.job.rank = (int)rank;
         grant_on_host(&attempt->record.grant, host, &launch.grant);
         controller_send(
@@ -245,7 +246,12 @@ static void repeat_to_host(struct controller *c, struct job *job, const char *ho
         report_for_host(c, job, host, JOB_LOST, reason, true);
         return;
     }
-    if (!has_it && attempt->stop.cause) {
+    /* The hello may have crossed the launch. So the host is sent both that and the stop, and says
+     * for itself whether the job began. */
+    bool must_ask =
+        recall == RECALL_WHOLE && attempt->may_begin && stop_is_managers(&attempt->stop);
+    if (!has_it && attempt->stop.cause && !must_ask) {
+
         report_for_host(c, job, host, JOB_CANCELLED, attempt->stop.reason, false);
         return;
     }

@@ -37,6 +37,9 @@ static bool adopt(struct controller *c, struct job *job, const struct node_statu
     static const char reason[] =
         "it was started on several hosts, and the cluster's database has lost the record of that";
     const struct launch_receipt *receipt = &status->receipt;
+    /* Of two attempts that are known at once, only the later is followed to its end. */
+    if (job->attempt)
+        manager_forfeit_retry(job);
     /* A later launch proves that the attempt which the database has is over. */
     if (job->attempt && job->attempt->started_ms < receipt->stamp_ms)
         attempts_supersede(c, job);
