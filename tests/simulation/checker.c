@@ -106,9 +106,10 @@ static bool may_run_again(struct user_job *job)
     bool lost =
         lost_power(job->hosts, job->began_ms) || __builtin_popcount(job->hosts) < job->nodes;
     bool cut_short = job->completed < job->nodes || lost;
-    bool is_retry =
-        job->retries &&
-        (lost || (job->exit_code && job->failures <= job->retries * (1 + job->requeues)));
+    /* A restored database takes a `requeue` that is sent again as a new one. */
+    int requeues = job->requeues * (was_restored(job) ? 2 : 1);
+    bool has_retry_left = job->failures - job->reruns <= job->retries * (1 + requeues);
+    bool is_retry = job->retries && (lost || (job->exit_code && has_retry_left));
     if (job->alive)
         return false;
     /* A failure uses up no retry if a power cut hid it, or a preemption on another host came first.
@@ -117,7 +118,7 @@ static bool may_run_again(struct user_job *job)
 
         job->failures -= job->exit_code && job->completed;
     return ((job->requeue || job->preemptible) && cut_short) || is_retry ||
-           ++job->reruns <= job->requeues;
+           ++job->reruns <= requeues;
 }
 
 /* A host that lost power cannot tell whether an attempt had begun, and so counts it. */
