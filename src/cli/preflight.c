@@ -97,7 +97,7 @@ static void check_interpreter(const char *name, const char *path)
 {
     AUTO_TEXT struct text head = {0};
     read_head(path, &head);
-    if (!string_starts(text_get(&head), "#!"))
+    if (!head.data || !string_starts(head.data, "#!"))
         return;
     char *line = head.data + 2 + strspn(head.data + 2, " \t");
     line[strcspn(line, "\n")] = '\0';

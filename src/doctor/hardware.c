@@ -25,8 +25,8 @@ const char *doctor_driver(struct context *context)
     static const char *const remedies[] = {
         [DRIVER_ABSENT] =
             "install the driver and load its module; in a container, pass the cards in",
-        [DRIVER_MISMATCHED] = "'gpulot drain --release', let running jobs finish, reload the "
-                              "nvidia modules, and 'gpulot resume'; or reboot",
+        [DRIVER_MISMATCHED] = ("'gpulot drain --release', let running jobs finish, reload the "
+                               "nvidia modules, and 'gpulot resume'; or reboot"),
         [DRIVER_HUNG] = "read 'dmesg' and reboot; if the cards are only slow, raise probe_deadline",
         [DRIVER_RELEASED] = "'gpulot resume' takes it up again",
         [DRIVER_FAILED] = "mend the cause that is named; 'dmesg' may say more",

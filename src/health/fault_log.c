@@ -292,7 +292,7 @@ void fault_log_drain(struct fault_log *log, const char *uuid, const char *reason
 bool fault_log_resume(struct fault_log *log, const char *uuid)
 {
     struct fault_log_entry *entry = uuid ? entry_for(log, uuid) : NULL;
-    char *drain = entry ? entry->drain : log->node_drain;
+    char *drain = uuid ? entry->drain : log->node_drain;
     bool takes_driver = log->released && (!uuid || !*log->node_drain);
     if (!*drain && !takes_driver && !(uuid && fault_log_quarantines(log, uuid)))
         return false;

@@ -63,7 +63,7 @@ void job_spec_put_name_in_paths(struct job_spec *spec)
 static void specialise_path(struct job_spec *spec, struct job_id id, char **path)
 {
     char *own = job_spec_path(spec, id, *path);
-    const char *slash = own ? strrchr(*path, '/') : NULL;
+    const char *slash = own && *path ? strrchr(*path, '/') : NULL;
     if (slash && strncmp(own, *path, (size_t)(slash - *path)) != 0)
         spec->exec.makes_folders = true;
     replace(path, own);

@@ -58,23 +58,25 @@ struct node_job {
     int64_t created_ms;         /* by clock_steady_ms */
     int64_t granted_after_scan; /* the last that its grant could go by */
     int64_t listed_at_scan; /* the one that lists its cards' processes again, or 0 if none need */
-    bool has_account;
+    bool has_account, directory_checked;
+
     bool may_begin; /* it need not wait for other hosts */
     bool ready;
     struct rendezvous rendezvous;   /* if this is the first of several hosts */
     char *obstacle;                 /* why it is given back, or NULL */
     enum start_obstacle refusal;    /* of that obstacle, if it is in this job's way alone */
     struct worker *directory_check; /* or NULL */
-    bool directory_checked;
 
     /* After it. */
     int64_t launched_after_scan; /* the last that cannot have seen its processes */
-    bool needs_poll;             /* its status file is to be read in this step */
+
     struct status_file file;
     int found_file; /* the status file, if that has been removed from its folder; or -1 */
     bool file_searched;
-    struct stop stop;
+    bool needs_poll; /* its status file is to be read in this step */
     bool stop_sent;
+    struct stop stop;
+
     int64_t limit_sent_s;  /* the time limit that its supervisor has, or UNKNOWN */
     int64_t check_at_scan; /* the scan that will tell whether a card made it fail, or 0 */
     int64_t force_at_ms;   /* when the daemon stops relying on the supervisor, or 0 */

@@ -21,6 +21,8 @@ def test_the_store_suite(cluster):
 def test_a_kept_database_opens_whole(cluster, kept):
     cluster.postgres.sql(kept.read_text())
     cluster.postgres.sql("UPDATE gpulot.hosts SET seen_at = '-infinity'")
+    # An upgrade finds the database on its own server. A copy would be taken for a restore.
+    cluster.postgres.sql("DELETE FROM gpulot.notes WHERE topic = 'store' AND key = 'server'")
     host = cluster.join("other", keepsakes.MACHINE, config=keepsakes.CONFIG)
     assert host.nodes()["box"]["gpus"][1]["health"] == "drained"
     host.call("drain")

@@ -18,6 +18,9 @@ def test_it_opens_whole(lab, kept):
     store = sqlite3.connect(file)
     with store:
         store.execute("UPDATE submissions SET owner = ?", [os.geteuid()])
+        # An upgrade finds the store in its own file. A copy would be taken for a restore.
+        store.execute("DELETE FROM notes WHERE topic = 'identity' AND key = 'file'")
+
     store.close()
     assert host.json("gpus")["gpus"][1]["health_reason"].startswith("kept")
     keepsakes.check(host, json.loads(kept.with_suffix(".json").read_text()))

@@ -68,7 +68,9 @@ def test_a_cluster_is_upgraded_one_host_at_a_time(lab):
     site = TwoHosts(lab, RELEASED)
     scenario, (a, b) = Scenario(site), site.hosts
     before = record(scenario)
+    released_keys = {key for job in before["jobs"].values() for key in job}
     site.upgrade(b)
+
     assert site.scheduler(b) == "a"
     check_whole(scenario, before)
 
@@ -77,8 +79,12 @@ def test_a_cluster_is_upgraded_one_host_at_a_time(lab):
     check_whole(scenario, before)
 
     # The released host must still connect, and still schedule, once today's build has migrated.
+    # It then answers with the keys that it knows.
     before = record(scenario)
+    before["jobs"] = {id: {key: job[key] for key in released_keys & job.keys()}
+                      for id, job in before["jobs"].items()}
     site.stop_daemon(a, a.daemon_pid())
+
     site.start_daemon(a)
     site.await_up()
     site.hand_over(b, a)
