@@ -31,6 +31,9 @@ struct queue_entry {
     struct job_id id; /* lower is older */
     char name[32];    /* "job 12.3", for reasons */
     int priority;
+    bool preemptible;
+    bool exempt;   /* from its owner's limit on cards */
+    bool stopping; /* it runs, and is on its way out already; the caller sets it */
     struct account *account;
     const struct request *request;   /* give equal requests one address: they are tried as one */
     struct array_throttle *throttle; /* or NULL */
@@ -41,7 +44,6 @@ struct queue_entry {
     int64_t reserved_ms;         /* when a pass last found that it only needs jobs to end, or 0 */
     struct grant grant;          /* this and the rest while it runs */
     int64_t started_ms;
-    bool stopping; /* it is on its way out already; the caller sets it */
 };
 
 /* Waiting entries that differ only in age. If the first cannot start, none can, so the cost of a

@@ -45,7 +45,7 @@ int feed_advance(struct feed *feed)
         return feed->asking ? PERIOD_MS : (int)(PERIOD_MS - since_ms);
     feed->asked_ms += since_ms;
     feed->is_stale = false;
-    struct error err;
+    struct error err = {0};
     /* client_reach would block until the system daemon is up. */
     if (feed->socket < 0)
         feed->socket =

@@ -121,5 +121,6 @@ def test_an_upgrade_restarts_the_daemon_and_keeps_jobs_and_settings(lab, debs):
         dpkg --no-triggers --purge gpulot
         test ! -e /var/lib/gpulot -a ! -e /etc/gpulot""")
     assert {"outlasted the upgrade", "newcomer has /usr/lib/gpulot/libgpulot-cap.so"} <= set(said)
-    assert re.findall(r'"exit_code": ?(\w+)', "".join(said)) == ["7", "0"]
+    # Each job gives its own, and that of its one attempt.
+    assert re.findall(r'"exit_code": ?(\w+)', "".join(said)) == ["7", "7", "0", "0"]
     assert re.findall(r'"time_limit_s": ?(\w+)', "".join(said)) == ["3600", "3600"]

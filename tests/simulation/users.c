@@ -17,9 +17,10 @@ static struct call {
     json_t *body; /* NULL for a free place */
     struct machine *host;
     int64_t number;
-    uid_t uid;
     const struct user_job *job; /* that it steers, or NULL */
-    int first_job, count;       /* of a submission; else 0 */
+    uid_t uid;
+
+    int first_job, count; /* of a submission; else 0 */
 
     bool due, sent;
 } calls[CALLS_MOST];
