@@ -37,8 +37,6 @@ struct queue_entry {
     struct account *account;
     const struct request *request;   /* give equal requests one address: they are tried as one */
     struct array_throttle *throttle; /* or NULL */
-    bool preemptible;
-    bool exempt; /* from its owner's limit on cards */
 
     struct job_class *job_class; /* while it waits */
     int64_t reserved_ms;         /* when a pass last found that it only needs jobs to end, or 0 */
