@@ -37,7 +37,7 @@ json_t *job_progress_preempted_to_json(const struct job_progress *progress)
 
 char *job_progress_encode(const struct job_progress *progress)
 {
-    if (!progress->attempts && !progress->preempted_count && !progress->nonce)
+    if (!progress->attempts && !progress->retries && !progress->preempted_count && !progress->nonce)
         return NULL;
     AUTO_JSON json_t *json =
         json_pack("{si si sI so so sI}", "attempts", progress->attempts, "retries",
