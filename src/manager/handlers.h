@@ -43,7 +43,8 @@ manager_handler handle_jobs, handle_show, handle_why;
  * that one's members. `order` has only the "numbers" of all submissions. */
 manager_handler handle_status, handle_watch, handle_order;
 
-/* private.c. `log` gives the "host" of the log, whether the job has "ended" or is "waiting", the *
+/* private.c. `log` gives the "host" of the log, whether the job has "ended" or is "waiting", the
+
  * "path" of a file that it was told to write instead, and the "earlier_hosts" of its other
  * attempts. */
 manager_handler handle_log, handle_environment;

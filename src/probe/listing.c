@@ -53,7 +53,8 @@ void listing_read(struct card *card, const struct library *library, struct card_
                                     clock_steady_ms(), .memory = card->memory};
         listing->lives = digest_lives(listing);
     }
-    gpu->processes = xmemdup(listing->processes, listing->count * sizeof *listing->processes);
+    if (listing->count)
+        gpu->processes = xmemdup(listing->processes, listing->count * sizeof *listing->processes);
     gpu->process_count = listing->count;
     gpu->mps = listing->has_mps || scan->has_mps;
 }
