@@ -22,11 +22,11 @@ static const char *const cause_names[] = {
     [END_ABANDONED] = "abandoned", [END_INTERRUPTED] = "interrupted", [END_UNWATCHED] = "unwatched",
 };
 
-int status_file_create(const char *path, struct error *err)
+int status_file_create(const char *path, const char *host, struct error *err)
 {
     /* The blank reserves room, so that a disk that fills later cannot lose the job's end. */
     char blank[FILE_BYTES] = "";
-    int length = snprintf(blank, sizeof blank, "name %.100s\n", basename(path));
+    int length = snprintf(blank, sizeof blank, "name %.100s\nhost %s\n", basename(path), host);
     AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0 || fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0 ||
         fd_write_all(fd, blank, sizeof blank, NULL) < 0 || lseek(fd, length, SEEK_SET) < 0)
@@ -51,6 +51,8 @@ static void parse_line(char *line, struct status_file *file)
         return;
     if (string_equal(word, "name")) {
         STRING_COPY(file->name, line);
+    } else if (string_equal(word, "host")) {
+        STRING_COPY(file->host, line);
     } else if (string_equal(word, "supervisor")) {
         file->supervisor = parse_process(line);
     } else if (string_equal(word, "command")) {

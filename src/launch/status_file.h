@@ -6,6 +6,7 @@
  * supervisor. It is lines of text that every release can read. */
 #pragma once
 #include "base/error.h"
+#include "base/host.h"
 #include "base/process.h"
 #include "job/status.h"
 
@@ -20,8 +21,10 @@ enum end_cause {
 };
 
 struct status_file {
-    char name[64]; /* that it was made under */
-    bool damaged;  /* it is missing, or not as it was made; so what it lacks proves nothing */
+    char name[64];             /* that it was made under */
+    char host[HOST_NAME_SIZE]; /* that made it, or "" if the file does not say */
+
+    bool damaged; /* it is missing, or not as it was made; so what it lacks proves nothing */
     bool supervised;
     struct process supervisor;
     struct process command; /* written before it can run anything: none means that it never began */
@@ -37,7 +40,7 @@ struct status_file {
 };
 
 /* Makes the file, or makes it blank again. Returns a locked descriptor for the supervisor. */
-MUST_USE int status_file_create(const char *path, struct error *err);
+MUST_USE int status_file_create(const char *path, const char *host, struct error *err);
 
 /* `name` is the file's own. A negative `fd` reads as a damaged file with no supervisor. The
  * descriptor must not be a copy of the supervisor's. */

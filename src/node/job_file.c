@@ -20,7 +20,7 @@ static char *path_of(const struct local_node *n, const char *token)
 int job_file_create(const struct node_job *job, struct error *err)
 {
     AUTO_FREE char *path = path_of(job->node, job->record.token);
-    return status_file_create(path, err);
+    return status_file_create(path, job->node->instance->host.name, err);
 }
 
 void job_file_remove(const struct node_job *job)
@@ -69,6 +69,9 @@ static void take_if_wanted(const struct map *wanted, const char *link)
     AUTO_CLOSE int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     struct status_file file;
     if (fd < 0 || status_file_read_open(fd, job->record.token, &file, NULL) < 0 || !file.supervised)
+        return;
+    /* A job has one token on all its hosts, and hosts that are containers may share /proc. */
+    if (*file.host && !string_equal(file.host, job->node->instance->host.name))
         return;
     job->found_file = fd_take(&fd);
     if (!job->file.supervisor.pid)

@@ -195,6 +195,17 @@ def test_a_hung_daemon_falls_silent_and_comes_back(cluster):
     assert len(wide.starts()) == 2
 
 
+def test_a_host_does_not_take_another_hosts_status_file_for_its_own(cluster):
+    """The hosts see each other's processes, as containers can."""
+    a, b = cluster.join("a", 1), cluster.join("b", 1)
+    wide = enqueue(a, "--nodes", 2).started(2)
+    b.power_off()
+    status_file, = b.site.glob("**/runs/*")
+    status_file.unlink()
+    b.start_daemon()
+    a.await_state(wide.id, "lost")
+
+
 def test_a_signal_outlasts_a_link_and_arrives_once(cluster):
     a, b = cluster.join("a", 0), cluster.join("b", 1)
     gate = occupy(a, before="trap 'echo one' USR1; trap 'echo two' USR2")

@@ -214,7 +214,8 @@ void check_event(void *context, enum job_event_kind kind, const struct job *chan
     if (!job_state_active(changed->state) && job->alive && !was_restored(job))
         fail("a grant ends only when its job has gone", "%s", name);
     /* A restore may undo a `requeue` of a job that was done. */
-    bool completed = job->requeues && was_restored(job) ? job->ever_completed : job->completed;
+    bool completed =
+        job->requeues && was_restored(job) ? job->ever_completed : job->completed >= job->nodes;
     if (changed->state == JOB_DONE && (!completed || job->exit_code))
         fail("no job is lost", "%s is done, and did not succeed", name);
     if (changed->state == JOB_FAILED && !job->completed && !was_restored(job))
