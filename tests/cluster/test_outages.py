@@ -203,7 +203,11 @@ def test_a_host_does_not_take_another_hosts_status_file_for_its_own(cluster):
     status_file, = b.site.glob("**/runs/*")
     status_file.unlink()
     b.start_daemon()
-    a.await_state(wide.id, "lost")
+    a.call("wait", wide.id, status=1)
+    log, = b.site.glob("**/gpulotd.log")
+    assert "its supervisor has gone" in log.read_text()
+    assert "followed through its supervisor" not in log.read_text()
+
 
 
 def test_a_signal_outlasts_a_link_and_arrives_once(cluster):
