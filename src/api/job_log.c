@@ -16,7 +16,6 @@ static int64_t ask_host(struct job_log *log, int64_t offset, size_t most, struct
                                                    (json_int_t)offset, "most", (json_int_t)most));
     if (session_exchange(log->session, &request, &reply, err) < 0)
         return -1;
-    log->ended = json_get_bool(reply.body, "ended");
     log->found = json_is_integer(json_object_get(reply.body, "size"));
     if (bytes)
         text_add_bytes(bytes, reply.attachment.data, reply.attachment.length);

@@ -9,7 +9,7 @@
 
 struct job_log {
     bool found; /* the job has made it */
-    bool ended, waiting;
+    bool ended, waiting; /* as of the opening, so an ended log is whole by the time it is read */
     char host[HOST_NAME_SIZE]; /* or "" if the job has never started */
     char *path; /* of the file that the job was told to write in its place, or NULL */
     struct strings earlier_hosts; /* that have the logs of its other attempts */
@@ -30,7 +30,7 @@ void job_log_close(struct job_log *log);
 #define AUTO_JOB_LOG AUTO(job_log_close)
 
 /* These are for one that was found. The first gives its size in bytes, or -1. The second adds up to
- * `most` bytes, and none at the end; of another host's log it also brings `ended` up to date. */
+ * `most` bytes, and none at the end. */
 MUST_USE int64_t job_log_size(struct job_log *log, struct error *err);
 MUST_USE int job_log_read(struct job_log *log, int64_t offset, size_t most, struct text *bytes,
                           struct error *err);

@@ -209,7 +209,6 @@ def test_a_host_does_not_take_another_hosts_status_file_for_its_own(cluster):
     assert "followed through its supervisor" not in log.read_text()
 
 
-
 def test_a_signal_outlasts_a_link_and_arrives_once(cluster):
     a, b = cluster.join("a", 0), cluster.join("b", 1)
     gate = occupy(a, before="trap 'echo one' USR1; trap 'echo two' USR2")

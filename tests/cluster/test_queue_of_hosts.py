@@ -84,6 +84,19 @@ def test_logs_cross_in_chunks_and_can_be_followed(cluster):
     gate.open()
     assert follower.communicate()[0].endswith("300000\nlast\n")
     assert b.call("logs", "--tail", 1, job).stdout == "last\n"
+
+
+def test_a_slow_follower_gets_the_lines_written_while_it_was_copying(cluster):
+    a, _ = cluster.join("a", 0), cluster.join("b", 1)
+    gate = Gate(cluster.lab, before="seq 300000", after="echo last")
+    job = a.submit(*gate.command)
+    gate.started()
+    until(lambda: a.call("logs", "--tail", 1, job).stdout == "300000\n")
+    follower = a.start("logs", "-f", job)
+    assert follower.stdout.readline() == "1\n"
+    gate.open()
+    a.call("wait", job)
+    assert follower.stdout.read().endswith("300000\nlast\n")
     chosen = a.submit("--output", "/home/out", "echo", "mine")
     a.call("wait", chosen)
     assert a.call("logs", chosen).stdout == "mine\n" and not a.path("/home/out").exists()
