@@ -103,11 +103,18 @@ def test_torchrun(host):
     assert host.call("logs", job).stdout.count("sum 2 on 0,1") == 2
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def test_a_notebook_and_its_kernel_are_the_job(host):
     port = free_port()
     job = host.submit("--share", "8G", "--time", "8h", "--name", "notebook", "--", "jupyter",
                       "server", "--no-browser", "--allow-root", "--ip", "127.0.0.1", "--port", port)
     token = until(lambda: re.search(r"token=(\w{20,})", host.call("logs", job).stdout))[1]
+    # Jupyter prints its address before it listens there.
+    until(lambda: is_listening(port))
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with opener.open(f"http://127.0.0.1:{port}/api/kernels?token={token}", b"{}") as reply:
         kernel = json.load(reply)["id"]
