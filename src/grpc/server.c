@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "grpc/call.h"
 
 #define ACCEPT_RETRY_MS 100
+#define LINGER_MS 250
 
 struct grpc_server {
     struct service service;
@@ -123,9 +125,10 @@ void grpc_server_free(struct grpc_server *server)
         unlink(server->socket_path);
     evconnlistener_free(server->listener);
     event_free(server->retry);
+    int64_t until_ms = clock_steady_ms() + LINGER_MS;
     while (!LIST_EMPTY(&server->connections)) {
         struct connection *connection = LIST_FIRST(&server->connections);
-        wire_flush(&connection->wire);
+        wire_finish(&connection->wire, (int)MAX(until_ms - clock_steady_ms(), 0));
         connection_free(connection, "the server is stopping");
     }
     free(server->socket_path);

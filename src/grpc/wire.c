@@ -1,6 +1,7 @@
 #include "grpc/wire.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -124,9 +125,11 @@ void wire_wake(struct wire *wire)
     event_active(wire->writable, EV_WRITE, 0);
 }
 
-void wire_flush(struct wire *wire)
+void wire_finish(struct wire *wire, int most_ms)
 {
     nghttp2_session_send(wire->session);
+    shutdown(wire->fd, SHUT_WR);
+    poll(&(struct pollfd){wire->fd, .events = POLLRDHUP}, 1, most_ms);
 }
 
 void wire_close(struct wire *wire)

@@ -40,8 +40,10 @@ void wire_open(struct wire *wire, struct event_base *base, int fd, const struct 
 /* Sends, from the event loop, whatever has been submitted to the session. */
 void wire_wake(struct wire *wire);
 
-/* Sends what the socket takes at once. Not from inside a callback of nghttp2's. */
-void wire_flush(struct wire *wire);
+/* Sends what the socket takes at once, and waits up to `most_ms` for the peer to hang up. A peer
+ * that finds the socket closed when it writes may drop a reply that it has yet to read. Not from
+ * inside a callback of nghttp2's. */
+void wire_finish(struct wire *wire, int most_ms);
 
 /* Makes no callback. Does nothing to a wire that is zero or already closed. */
 void wire_close(struct wire *wire);

@@ -193,7 +193,7 @@ static void record_conversation(const struct fixture *fixture, struct text *byte
     struct stream answered = {BYTES("\0\0\0\0\5\12\1x\20\7")}, held = {EMPTY_MESSAGE};
     peer_send(&peer, &held, "/echo/Hold", NULL, NULL);
     peer_send(&peer, &answered, "/echo/Same", NULL, NULL);
-    wire_flush(&peer.wire);
+    nghttp2_session_send(peer.wire.session);
     wire_close(&peer.wire);
     assert_int_equal(fd_read_all(far_end, 4096, bytes, NULL), 0);
 }
