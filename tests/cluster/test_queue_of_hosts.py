@@ -84,6 +84,9 @@ def test_logs_cross_in_chunks_and_can_be_followed(cluster):
     gate.open()
     assert follower.communicate()[0].endswith("300000\nlast\n")
     assert b.call("logs", "--tail", 1, job).stdout == "last\n"
+    chosen = a.submit("--output", "/home/out", "echo", "mine")
+    a.call("wait", chosen)
+    assert a.call("logs", chosen).stdout == "mine\n" and not a.path("/home/out").exists()
 
 
 def test_a_slow_follower_gets_the_lines_written_while_it_was_copying(cluster):
@@ -97,9 +100,6 @@ def test_a_slow_follower_gets_the_lines_written_while_it_was_copying(cluster):
     gate.open()
     a.call("wait", job)
     assert follower.stdout.read().endswith("300000\nlast\n")
-    chosen = a.submit("--output", "/home/out", "echo", "mine")
-    a.call("wait", chosen)
-    assert a.call("logs", chosen).stdout == "mine\n" and not a.path("/home/out").exists()
 
 
 def test_a_foreground_job_starts_on_the_callers_host(cluster):
