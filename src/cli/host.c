@@ -218,7 +218,7 @@ static int64_t choose_rows(const json_t *rows, size_t room, json_t *shown)
 
 /* A line for each card that is in use and also kept for a waiting job would say it over and over.
  */
-static size_t print_reservation(const json_t *gpus)
+static size_t print_top_job(const json_t *gpus)
 {
     AUTO_TEXT struct text indexes = {0};
     const json_t *last = NULL;
@@ -259,7 +259,7 @@ static void print_status(const json_t *host, bool with_users)
     if (count) {
         print_line("%s", "");
         lines += print_use(cards);
-        lines += print_reservation(cards);
+        lines += print_top_job(cards);
     }
     const json_t *drift = json_object_get(host, "drift");
     for (size_t i = 0; i < json_array_size(drift); i++)

@@ -37,10 +37,9 @@ static json_t *reserved_to_json(struct report *report)
         return reserved;
     if (!snapshot->hosts.pool || snapshot->parent.number)
         snapshot_take(snapshot, m, NO_JOB, POOL_FULL);
-    const struct reservation *reservation = &snapshot_dry_run(snapshot)->reservation;
-    for (size_t i = 0; i < reservation->units.count; i++)
-        json_object_set_new(reserved, reservation->units.items[i],
-                            job_id_to_json(reservation->entry->id));
+    const struct top_job *top_job = &snapshot_dry_run(snapshot)->top_job;
+    for (size_t i = 0; i < top_job->units.count; i++)
+        json_object_set_new(reserved, top_job->units.items[i], job_id_to_json(top_job->entry->id));
     return reserved;
 }
 

@@ -12,7 +12,7 @@
 
 struct starter {
     struct manager *manager;
-    const struct reservation *reservation;
+    const struct top_job *top_job;
     bool pool_was_stale;
 };
 
@@ -20,10 +20,10 @@ static bool start_job(struct queue_entry *entry, const struct grant *grant, void
 {
     struct starter *starter = context;
     struct error err;
-    const struct reservation *reservation = starter->reservation;
-    bool overtakes = reservation->entry && reservation_is_touched(reservation, grant);
+    const struct top_job *top_job = starter->top_job;
+    bool overtakes = top_job->entry && top_job_is_touched(top_job, grant);
     if (attempt_start(starter->manager, job_of_entry(entry), grant,
-                      overtakes ? reservation->entry->id : NO_JOB, &err) == 0)
+                      overtakes ? top_job->entry->id : NO_JOB, &err) == 0)
         return true;
     if (err.kind == ERROR_BUSY)
         starter->pool_was_stale = true;
@@ -36,7 +36,7 @@ static bool start_job(struct queue_entry *entry, const struct grant *grant, void
 static bool try_pass(struct manager *m, struct job_id parent, enum pool_detail detail)
 {
     AUTO_SNAPSHOT struct snapshot snapshot = {0};
-    struct starter starter = {m, &snapshot.pass.reservation, false};
+    struct starter starter = {m, &snapshot.pass.top_job, false};
     snapshot_take(&snapshot, m, parent, detail);
     /* A client is told to wait only after a deep pass, or it might wait beside a free card. */
     snapshot.pass.depth =

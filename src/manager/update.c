@@ -182,8 +182,8 @@ static int check_promise(struct manager *m, const struct job *job, int64_t deadl
         return 0;
     AUTO_SNAPSHOT struct snapshot snapshot = {0};
     snapshot_take(&snapshot, m, job->submission->parent, POOL_FULL);
-    const struct reservation *reservation = &snapshot_dry_run(&snapshot)->reservation;
-    if (reservation->entry == &overtaken->entry && deadline_ms <= reservation->start_ms)
+    const struct top_job *top_job = &snapshot_dry_run(&snapshot)->top_job;
+    if (top_job->entry == &overtaken->entry && deadline_ms <= top_job->start_ms)
         return 0;
     return error_set(err, ERROR_REFUSED,
                      "%s was started ahead of %s only because its time limit ends it in time; "

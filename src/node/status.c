@@ -39,13 +39,13 @@ int handle_labels(struct local_node *n, struct rpc *rpc, struct error *err)
 }
 
 /* `reserved` has the job for which each reserved card or slice is kept. */
-static void add_reservation(const json_t *reserved, json_t *unit)
+static void add_top_job(const json_t *reserved, json_t *unit)
 {
     json_t *job = json_object_get(reserved, json_get_string(unit, "uuid", ""));
     json_object_set(unit, "reserved_for", job ? job : json_null());
     const json_t *slices = json_object_get(unit, "mig");
     for (size_t i = 0; i < json_array_size(slices); i++)
-        add_reservation(reserved, json_array_get(slices, i));
+        add_top_job(reserved, json_array_get(slices, i));
 }
 
 static void add_use(struct local_node *n, const json_t *reserved, json_t *cards)
@@ -57,7 +57,7 @@ static void add_use(struct local_node *n, const json_t *reserved, json_t *cards)
         struct error claim = {0};
         if (*gpu->uuid && !node_jobs_hold_card(n, gpu->uuid))
             IGNORE(claim_check(n->claims, gpu->uuid, &claim));
-        add_reservation(reserved, json_array_get(cards, i));
+        add_top_job(reserved, json_array_get(cards, i));
         struct foreign_use foreign = foreign_procs_on(n, gpu, NULL);
         json_object_update_new(
             json_array_get(cards, i),

@@ -34,7 +34,8 @@ void turns_free(struct turns *turns)
     free(turns);
 }
 
-/* A job whose cards have come free has no reservation, and must keep its turn until it starts. */
+/* A job whose cards have come free is no longer the top job, and must keep its turn until it
+ * starts. */
 static bool is_about_to_start(const struct job *job, const struct sched_pass *pass)
 {
     AUTO_TEXT struct text reason = {0};
@@ -48,14 +49,14 @@ static void choose_cards(struct local_node *n, struct turns *turns)
     const struct sched_pass *pass = snapshot_dry_run(&snapshot);
     if (is_about_to_start(job_find(n->manager, turns->job), pass))
         return;
-    const struct reservation *reservation = &pass->reservation;
-    struct job_id job = reservation->entry ? reservation->entry->id : NO_JOB;
+    const struct top_job *top_job = &pass->top_job;
+    struct job_id job = top_job->entry ? top_job->entry->id : NO_JOB;
     if (!job_id_equal(job, turns->job))
         turns->since_ms = n->instance->system ? 0 : claim_clock_ms();
     turns->job = job;
     strings_clear(&turns->cards);
-    for (size_t i = 0; i < reservation->units.count; i++) {
-        const struct gpu *gpu = node_find(n->inventory, reservation->units.items[i], NULL);
+    for (size_t i = 0; i < top_job->units.count; i++) {
+        const struct gpu *gpu = node_find(n->inventory, top_job->units.items[i], NULL);
         if (gpu && !strings_contain(&turns->cards, gpu->uuid))
             strings_add(&turns->cards, gpu->uuid);
     }

@@ -66,11 +66,11 @@ static int64_t greatest_that_starts(const struct trial *trial, int64_t *part)
 
 static bool try_time_limit(const struct trial *trial)
 {
-    const struct reservation *reservation = &trial->pass->reservation;
-    if (!reservation->entry || reservation->start_ms == NEVER_MS)
+    const struct top_job *top_job = &trial->pass->top_job;
+    if (!top_job->entry || top_job->start_ms == NEVER_MS)
         return false;
     /* A little less than the gap, which shrinks while the user reads this. */
-    int64_t gap_s = (reservation->start_ms - trial->pass->now_ms) / 1000;
+    int64_t gap_s = (top_job->start_ms - trial->pass->now_ms) / 1000;
     int64_t limit_s = gap_s >= 180 ? (gap_s / 60 - 1) * 60 : gap_s / 2;
     if (trial->bounds.most_time_s != UNKNOWN)
         limit_s = MIN(limit_s, trial->bounds.most_time_s);
@@ -78,8 +78,7 @@ static bool try_time_limit(const struct trial *trial)
     trial->request->time_limit_s = limit_s;
     bool result = limit_s >= trial->bounds.least_time_s && starts(trial);
     trial->request->time_limit_s = asked_s;
-    AUTO_FREE char *more =
-        xasprintf(", and end before %s needs the cards", reservation->entry->name);
+    AUTO_FREE char *more = xasprintf(", and end before %s needs the cards", top_job->entry->name);
     return result && advise(trial, more, "--time %s", duration_label(limit_s).text);
 }
 
@@ -177,7 +176,7 @@ static bool try_ignoring_outsiders(const struct trial *trial)
 
 static bool try_priority(struct trial *trial)
 {
-    const struct queue_entry *reserved = trial->pass->reservation.entry;
+    const struct queue_entry *reserved = trial->pass->top_job.entry;
     if (!reserved || !queue_entry_before(reserved, &trial->entry) ||
         reserved->preemptible != trial->entry.preemptible ||
         reserved->priority >= trial->bounds.max_priority)

@@ -8,10 +8,10 @@
 
 struct pool *outlook_room(const struct sched_pass *pass, const struct queue_entry *entry)
 {
-    const struct queue_entry *reserved = pass->reservation.entry;
+    const struct queue_entry *reserved = pass->top_job.entry;
     if (!reserved || !queue_entry_before(reserved, entry))
         return pass->pool;
-    return reservation_room(&pass->reservation, pass->pool, entry, pass->now_ms);
+    return top_job_room(&pass->top_job, pass->pool, entry, pass->now_ms);
 }
 
 /* The owner's next job, if it is another than `entry` and waits for their limit. */
@@ -118,8 +118,8 @@ int64_t outlook_start_ms(const struct sched_pass *pass, const struct queue_entry
 {
     const struct queue_entry *before[FORECAST_MAX_AHEAD];
     *ahead = find_ahead(pass->queue, entry, before);
-    if (entry == pass->reservation.entry)
-        return pass->reservation.start_ms;
+    if (entry == pass->top_job.entry)
+        return pass->top_job.start_ms;
     /* The forecast knows cards and time limits, and nothing of caps. */
     if (*ahead > FORECAST_MAX_AHEAD || queue_entry_throttled(entry) ||
         queue_entry_over_limit(entry, request_least_gpu_milli(entry->request)))

@@ -7,7 +7,7 @@ struct walk {
     struct sched_pass *pass;
     struct job_class **skipped; /* taken out of their accounts until the pass ends */
     size_t skipped_count;
-    struct queue_entry *blocked; /* may deserve the reservation, if anyone comes after it */
+    struct queue_entry *blocked; /* may become the top job, if anyone comes after it */
     struct future idle;
     /* These wait only for preempted jobs to go. Until the pass ends they count as running, so that
      * no other job takes what is freed for them. */
@@ -54,9 +54,9 @@ static struct queue_entry *next_entry(const struct queue *queue, size_t *account
 static void reserve_for_blocked(struct walk *walk)
 {
     struct sched_pass *pass = walk->pass;
-    if (walk->blocked && !pass->reservation.entry)
-        reservation_make(&pass->reservation, pass->queue, pass->pool, &walk->idle, walk->blocked,
-                         pass->now_ms);
+    if (walk->blocked && !pass->top_job.entry)
+        top_job_plan(&pass->top_job, pass->queue, pass->pool, &walk->idle, walk->blocked,
+                     pass->now_ms);
     walk->blocked = NULL;
 }
 
@@ -79,8 +79,8 @@ static void count_as_running(struct sched_pass *pass, struct queue_entry *entry,
 {
     queue_start(pass->queue, entry, grant, pass->now_ms);
     pool_charge(pass->pool, &entry->grant, entry->name);
-    if (pass->reservation.entry)
-        pool_charge(pass->reservation.spare, &entry->grant, entry->name);
+    if (pass->top_job.entry)
+        pool_charge(pass->top_job.spare, &entry->grant, entry->name);
     for (size_t i = 0; i < VACANCY_COUNT; i++)
         vacancy_charge(&pass->vacancies[i], entry);
 }
@@ -106,14 +106,14 @@ static bool plan_preemption(const struct sched_pass *pass, const struct queue_en
     /* The reserved job counts on the CPUs and RAM that preemptible jobs have on its hosts. */
     return vacancy &&
            preemption_choose(preemption, vacancy, pass->workload, entry->request, pass->now_ms) &&
-           (room == pass->pool || !reservation_is_touched(&pass->reservation, &preemption->grant));
+           (room == pass->pool || !top_job_is_touched(&pass->top_job, &preemption->grant));
 }
 
 /* A preemptible job takes reserved cards last, since it is likelier to be stopped there. */
 static bool place_entry(const struct sched_pass *pass, const struct queue_entry *entry,
                         struct pool *room, struct grant *grant)
 {
-    struct pool *spare = pass->reservation.spare;
+    struct pool *spare = pass->top_job.spare;
     return (entry->preemptible && spare && room != spare &&
             place(spare, pass->workload, entry->request, grant)) ||
            place(room, pass->workload, entry->request, grant);
@@ -132,7 +132,7 @@ static enum outcome try_entry(struct walk *walk, struct queue_entry *entry, bool
         return SKIPPED;
 
     reserve_for_blocked(walk);
-    struct pool *room = reservation_room(&pass->reservation, pass->pool, entry, pass->now_ms);
+    struct pool *room = top_job_room(&pass->top_job, pass->pool, entry, pass->now_ms);
     AUTO_PREEMPTION struct preemption choice = {0};
     bool fits = place_entry(pass, entry, room, &choice.grant);
     if (!fits && !plan_preemption(pass, entry, room, &choice)) {
@@ -167,8 +167,8 @@ static void finish_walk(struct walk *walk)
     for (size_t i = 0; i < walk->displacer_count; i++) {
         struct queue_entry *entry = walk->displacers[i];
         pool_release(pass->pool, &entry->grant, entry->name);
-        if (pass->reservation.entry)
-            pool_release(pass->reservation.spare, &entry->grant, entry->name);
+        if (pass->top_job.entry)
+            pool_release(pass->top_job.spare, &entry->grant, entry->name);
         queue_finish(pass->queue, entry, pass->now_ms);
         queue_add(pass->queue, entry);
     }
@@ -180,7 +180,7 @@ static void finish_walk(struct walk *walk)
 
 static bool was_seen_lately(const struct queue_entry *entry, int64_t now_ms)
 {
-    return llabs(now_ms - entry->reserved_ms) < RESERVATION_PATIENCE_MS / 10;
+    return llabs(now_ms - entry->reserved_ms) < TOP_JOB_PATIENCE_MS / 10;
 }
 
 bool sched_pass_run(struct sched_pass *pass)
@@ -195,14 +195,14 @@ bool sched_pass_run(struct sched_pass *pass)
     while ((entry = next_entry(queue, &account)) && walk.skipped_count < pass->depth) {
         sched_pass_note_progress(pass);
         enum outcome outcome = try_entry(&walk, entry, &at_limit[account]);
-        if (outcome == STOPPED || (!pass->start && pass->reservation.entry))
+        if (outcome == STOPPED || (!pass->start && pass->top_job.entry))
             break;
         if (outcome == SKIPPED) {
             heap_remove(&entry->account->classes, &entry->job_class->item);
             *ARRAY_PUSH(walk.skipped, walk.skipped_count) = entry->job_class;
         }
     }
-    /* Even with nobody behind it, a job must be known to have had its reservation. */
+    /* Even with nobody behind it, a job must be known to have been the top job. */
     if (!pass->start || (walk.blocked && !was_seen_lately(walk.blocked, pass->now_ms)))
         reserve_for_blocked(&walk);
     finish_walk(&walk);
@@ -211,7 +211,7 @@ bool sched_pass_run(struct sched_pass *pass)
 
 void sched_pass_clear(struct sched_pass *pass)
 {
-    reservation_clear(&pass->reservation);
+    top_job_clear(&pass->top_job);
     for (size_t i = 0; pass->vacancies && i < VACANCY_COUNT; i++)
         vacancy_clear(&pass->vacancies[i]);
     free(TAKE(pass->vacancies));

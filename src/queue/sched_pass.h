@@ -2,7 +2,7 @@
  */
 #pragma once
 #include "queue/preempt.h"
-#include "queue/reservation.h"
+#include "queue/top_job.h"
 
 /* A running job that must stop so that a waiting one can start. */
 struct displacement {
@@ -17,7 +17,7 @@ struct sched_pass {
     size_t depth; /* the pass gives up after this many classes cannot start */
 
     /* Makes the start real, or returns false to end the pass with the entry still waiting. If this
-     * is NULL the pass is a dry run: nothing starts, and `reservation` is always worked out. */
+     * is NULL the pass is a dry run: nothing starts, and `top_job` is always worked out. */
     bool (*start)(struct queue_entry *entry, const struct grant *grant, void *context);
     void *context;
 
@@ -27,7 +27,7 @@ struct sched_pass {
     void *progress_context;
 
     /* The results. */
-    struct reservation reservation;
+    struct top_job top_job;
     struct displacement *displacements; /* for the caller to carry out */
     size_t displacement_count;
     struct vacancy *vacancies; /* of `pool`, and of the reservation's spare part */
@@ -37,7 +37,7 @@ struct sched_pass {
 bool sched_pass_run(struct sched_pass *pass);
 /* Frees the results. */
 void sched_pass_clear(struct sched_pass *pass);
-/* `room`, which reservation_room gave for this pass, as it could be without preemptible jobs. NULL
+/* `room`, which top_job_room gave for this pass, as it could be without preemptible jobs. NULL
  * if the entry can preempt none. */
 struct vacancy *sched_pass_vacancy(const struct sched_pass *pass, const struct queue_entry *entry,
                                    const struct pool *room);

@@ -20,7 +20,7 @@ static const struct flag_rule flags[] = {
     {"seed", "N", "the first seed; by default 1"},
     {"runs", "N", "how many seeds to run; by default 1"},
     {"jobs", "N", "for each seed; by default 2000"},
-    {"without", "reservation|rollback", "take that safeguard out, to see the checker fail"},
+    {"without", "top-job|rollback", "take that safeguard out, to see the checker fail"},
     {"trace", NULL, "print all that happens"},
     {0},
 };
@@ -68,7 +68,7 @@ enum recall maybe_take_hello(struct controller *c,
 
 bool maybe_pool_lift(struct pool *pool, enum withhold_term term)
 {
-    return world.without != FIX_RESERVATION && real_pool_lift(pool, term);
+    return world.without != FIX_TOP_JOB && real_pool_lift(pool, term);
 }
 
 enum recall maybe_take_hello(struct controller *c, const struct cluster_msg *hello)
@@ -158,8 +158,7 @@ static void run(void)
 
 int main(int argc, char **argv)
 {
-    static const char *const fixes[] = {
-        [FIX_RESERVATION] = "reservation", [FIX_ROLLBACK] = "rollback"};
+    static const char *const fixes[] = {[FIX_TOP_JOB] = "top-job", [FIX_ROLLBACK] = "rollback"};
     AUTO_ARGUMENTS struct arguments arguments = {0};
     int status = program_start(&program, argv + (argc > 0), &arguments);
     if (status != PROGRAM_CONTINUE)
@@ -167,7 +166,7 @@ int main(int argc, char **argv)
     int64_t seed = 1, runs = 1, jobs = 2000;
     const char *without = option_value(&arguments, "without");
     int fix = without ? string_index(fixes, ARRAY_LEN(fixes), without) : NO_FIX;
-    struct error err = {.text = "--without takes reservation or rollback"};
+    struct error err = {.text = "--without takes top-job or rollback"};
     if (fix < 0 || option_integer(&arguments, "seed", 0, INT32_MAX, &seed, &err) < 0 ||
         option_integer(&arguments, "runs", 1, INT32_MAX, &runs, &err) < 0 ||
         option_integer(&arguments, "jobs", 1, 10000000, &jobs, &err) < 0)

@@ -78,7 +78,7 @@ struct user_job {
     enum job_state state;     /* as a controller last had it */
 };
 
-enum fix { NO_FIX, FIX_RESERVATION, FIX_ROLLBACK };
+enum fix { NO_FIX, FIX_TOP_JOB, FIX_ROLLBACK };
 
 struct world {
     uint64_t seed, chance, digest;

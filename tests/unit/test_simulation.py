@@ -26,7 +26,7 @@ def test_a_seed_reproduces_its_run():
 
 
 @pytest.mark.parametrize("safeguard, rule", [
-    ("reservation", "every waiting job's turn comes"),
+    ("top-job", "every waiting job's turn comes"),
     ("rollback", "a job starts again only on proof"),
 ])
 def test_it_fails_without_a_safeguard(safeguard, rule):

@@ -93,9 +93,9 @@ static void pass_a_minute(struct world *world)
     struct sched_pass pass = {world->queue, pool,        .now_ms = world->now_ms,
                               JOBS,         check_start, world};
     sched_pass_run(&pass);
-    struct job *reserved = (struct job *)pass.reservation.entry;
+    struct job *reserved = (struct job *)pass.top_job.entry;
     if (reserved)
-        reserved->promised_ms = MIN(reserved->promised_ms, pass.reservation.start_ms);
+        reserved->promised_ms = MIN(reserved->promised_ms, pass.top_job.start_ms);
     sched_pass_clear(&pass);
     world->now_ms += MINUTE_MS;
 }
@@ -164,7 +164,7 @@ static void pass_with(struct world *world, enum obstacle obstacle)
     sched_pass_clear(&pass);
 }
 
-static void test_a_reservation_survives_what_is_briefly_in_its_way(void **state)
+static void test_a_top_job_survives_what_is_briefly_in_its_way(void **state)
 {
     (void)state;
     static const struct {
@@ -180,8 +180,8 @@ static void test_a_reservation_survives_what_is_briefly_in_its_way(void **state)
         {"a new drain", NOTHING, DRAIN, 1000, false},
         {"a new outsider", NOTHING, OUTSIDER, 1000, false},
         {"an outsider just after a takeover", HOST_CLOSED_BRIEFLY, OUTSIDER, 1000, false},
-        {"a drain that stays", NOTHING, DRAIN, RESERVATION_PATIENCE_MS, true},
-        {"an outsider that stays", NOTHING, OUTSIDER, RESERVATION_PATIENCE_MS, true},
+        {"a drain that stays", NOTHING, DRAIN, TOP_JOB_PATIENCE_MS, true},
+        {"an outsider that stays", NOTHING, OUTSIDER, TOP_JOB_PATIENCE_MS, true},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct world *world = world_new(1, false);
@@ -256,7 +256,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_backfill_never_delays_a_reserved_start),
         cmocka_unit_test(test_without_limits_nothing_overtakes_on_like_cards),
-        cmocka_unit_test(test_a_reservation_survives_what_is_briefly_in_its_way),
+        cmocka_unit_test(test_a_top_job_survives_what_is_briefly_in_its_way),
         cmocka_unit_test(test_a_pass_reports_progress_for_each_kind_of_job),
         cmocka_unit_test(test_usage_fades_alike_however_often_it_is_advanced)};
     return cmocka_run_group_tests(tests, NULL, NULL);

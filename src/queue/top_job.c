@@ -1,4 +1,4 @@
-#include "queue/reservation.h"
+#include "queue/top_job.h"
 
 #include "base/alloc.h"
 #include "place/explain.h"
@@ -13,22 +13,22 @@ static bool grant_has_host(const struct grant *grant, const char *host)
 }
 
 /* Of what is free now on each of its hosts, leaves only what would be free after it has started. */
-static void keep_cpus_and_ram(struct reservation *reservation, const struct pool *after_start,
+static void keep_cpus_and_ram(struct top_job *top_job, const struct pool *after_start,
                               const struct grant *grant)
 {
-    struct grant *kept = &reservation->kept;
+    struct grant *kept = &top_job->kept;
     for (size_t i = 0; i < grant->task_count; i++) {
         const char *host = grant->tasks[i].host;
         if (grant_has_host(kept, host))
             continue;
         struct grant_task *task = ARRAY_PUSH(kept->tasks, kept->task_count);
         STRING_COPY(task->host, host);
-        task->cpu_milli = MAX(0, pool_free_cpu_milli(reservation->spare, host) -
+        task->cpu_milli = MAX(0, pool_free_cpu_milli(top_job->spare, host) -
                                      pool_free_cpu_milli(after_start, host));
-        task->ram_mib = MAX(0, pool_free_ram_mib(reservation->spare, host) -
-                                   pool_free_ram_mib(after_start, host));
+        task->ram_mib =
+            MAX(0, pool_free_ram_mib(top_job->spare, host) - pool_free_ram_mib(after_start, host));
     }
-    pool_charge(reservation->spare, kept, reservation->entry->name);
+    pool_charge(top_job->spare, kept, top_job->entry->name);
 }
 
 static bool lacks_cards(const struct pool *pool, const struct request *request)
@@ -39,25 +39,25 @@ static bool lacks_cards(const struct pool *pool, const struct request *request)
     return !place_fits(pool, cards_only);
 }
 
-static void keep_unit(struct reservation *reservation, const char *host, const char *uuid)
+static void keep_unit(struct top_job *top_job, const char *host, const char *uuid)
 {
-    AUTO_FREE char *reason = xasprintf("reserved for %s", reservation->entry->name);
-    pool_withhold(reservation->spare, host, uuid, reason);
-    strings_add(&reservation->units, uuid);
+    AUTO_FREE char *reason = xasprintf("reserved for %s", top_job->entry->name);
+    pool_withhold(top_job->spare, host, uuid, reason);
+    strings_add(&top_job->units, uuid);
 }
 
 /* With no limits to go by, any running job may be the next to end. So any card that suits the
  * reserved job could be the one that completes its set. */
-static void keep_all_that_suit(struct reservation *reservation, struct future *future,
+static void keep_all_that_suit(struct top_job *top_job, struct future *future,
                                const struct grant *grant)
 {
     future_run_out(future);
     size_t count = 0;
     AUTO_FREE struct verdict *verdicts =
-        place_verdicts(future->pool, reservation->entry->request, &count);
+        place_verdicts(future->pool, top_job->entry->request, &count);
     for (const struct verdict *verdict = verdicts; verdict < verdicts + count; verdict++) {
         if (verdict->fit == UNIT_FITS && grant_has_host(grant, verdict->node->name))
-            keep_unit(reservation, verdict->node->name,
+            keep_unit(top_job, verdict->node->name,
                       verdict->slice ? verdict->slice->uuid : verdict->gpu->uuid);
     }
 }
@@ -65,12 +65,11 @@ static void keep_all_that_suit(struct reservation *reservation, struct future *f
 static bool was_reserved_lately(const struct queue_entry *entry, int64_t now_ms)
 {
     return entry->reserved_ms && now_ms >= entry->reserved_ms &&
-           now_ms - entry->reserved_ms < RESERVATION_PATIENCE_MS;
+           now_ms - entry->reserved_ms < TOP_JOB_PATIENCE_MS;
 }
 
-bool reservation_make(struct reservation *reservation, const struct queue *queue,
-                      const struct pool *pool, struct future *idle, struct queue_entry *entry,
-                      int64_t now_ms)
+bool top_job_plan(struct top_job *top_job, const struct queue *queue, const struct pool *pool,
+                  struct future *idle, struct queue_entry *entry, int64_t now_ms)
 {
     if (!idle->pool) {
         future_init(idle, queue, pool, entry, now_ms);
@@ -90,51 +89,51 @@ bool reservation_make(struct reservation *reservation, const struct queue *queue
     if (!future_place(&future, entry->request, &grant))
         return false;
 
-    *reservation = (struct reservation){entry, future.at_ms, .spare = pool_copy(pool)};
+    *top_job = (struct top_job){entry, future.at_ms, .spare = pool_copy(pool)};
     pool_charge(future.pool, &grant, entry->name);
-    keep_cpus_and_ram(reservation, future.pool, &grant);
+    keep_cpus_and_ram(top_job, future.pool, &grant);
     pool_release(future.pool, &grant, entry->name);
     for (size_t i = 0; i < grant.gpu_count; i++)
-        keep_unit(reservation, grant.tasks[grant.gpus[i].task].host, grant.gpus[i].uuid);
-    if (reservation->start_ms == NEVER_MS && lacks_cards(pool, entry->request))
-        keep_all_that_suit(reservation, &future, &grant);
+        keep_unit(top_job, grant.tasks[grant.gpus[i].task].host, grant.gpus[i].uuid);
+    if (top_job->start_ms == NEVER_MS && lacks_cards(pool, entry->request))
+        keep_all_that_suit(top_job, &future, &grant);
     if (obstructed)
-        reservation->start_ms = NEVER_MS;
+        top_job->start_ms = NEVER_MS;
     return true;
 }
 
-void reservation_clear(struct reservation *reservation)
+void top_job_clear(struct top_job *top_job)
 {
-    pool_free(reservation->spare);
-    grant_clear(&reservation->kept);
-    strings_clear(&reservation->units);
-    *reservation = (struct reservation){0};
+    pool_free(top_job->spare);
+    grant_clear(&top_job->kept);
+    strings_clear(&top_job->units);
+    *top_job = (struct top_job){0};
 }
 
-struct pool *reservation_room(const struct reservation *reservation, struct pool *pool,
-                              const struct queue_entry *entry, int64_t now_ms)
+struct pool *top_job_room(const struct top_job *top_job, struct pool *pool,
+                          const struct queue_entry *entry, int64_t now_ms)
 {
-    if (!reservation->entry)
+    if (!top_job->entry)
         return pool;
-    if (entry->preemptible && !reservation->entry->preemptible)
-        return reservation->start_ms > now_ms ? pool : reservation->spare;
+    if (entry->preemptible && !top_job->entry->preemptible)
+        return top_job->start_ms > now_ms ? pool : top_job->spare;
     int64_t limit_s = entry->request->time_limit_s;
-    bool ends_in_time = limit_s && reservation->start_ms != NEVER_MS &&
-                        now_ms + limit_s * 1000 <= reservation->start_ms;
-    return ends_in_time ? pool : reservation->spare;
+    bool ends_in_time =
+        limit_s && top_job->start_ms != NEVER_MS && now_ms + limit_s * 1000 <= top_job->start_ms;
+    return ends_in_time ? pool : top_job->spare;
 }
 
-bool reservation_is_touched(const struct reservation *reservation, const struct grant *grant)
+bool top_job_is_touched(const struct top_job *top_job, const struct grant *grant)
 {
     for (size_t i = 0; i < grant->gpu_count; i++) {
-        if (strings_contain(&reservation->units, grant->gpus[i].uuid))
+        if (strings_contain(&top_job->units, grant->gpus[i].uuid))
             return true;
     }
     for (size_t i = 0; i < grant->task_count; i++) {
         const struct grant_task *task = &grant->tasks[i];
-        if (grant_has_host(&reservation->kept, task->host) &&
-            (task->cpu_milli > MAX(pool_free_cpu_milli(reservation->spare, task->host), 0) ||
-             task->ram_mib > MAX(pool_free_ram_mib(reservation->spare, task->host), 0)))
+        if (grant_has_host(&top_job->kept, task->host) &&
+            (task->cpu_milli > MAX(pool_free_cpu_milli(top_job->spare, task->host), 0) ||
+             task->ram_mib > MAX(pool_free_ram_mib(top_job->spare, task->host), 0)))
             return true;
     }
     return false;
