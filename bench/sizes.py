@@ -48,7 +48,7 @@ def gap_ahead_ms(bench: Bench, manager: Gpulot) -> float:
     holder = manager.json("status")["gpus"][0]["jobs"][0]["id"]
     file = bench.fresh()
     for _ in range(GAP_JOBS + 1):
-        manager.call([manager.program, "submit", "--pin", "0", "--priority", "1",
+        manager.call([manager.program, "submit", "--pin", "0", "--priority", "1", "--time", "1m",
                       str(bench.job), str(file), str(GAP_JOB_S)])
     manager.call([manager.program, "cancel", holder])
     return median_gap_ms(bench.spans(file, GAP_JOBS + 1))
@@ -86,6 +86,24 @@ def measure_size(bench: Bench, size: Size) -> None:
               f"{'usual':>14}{usual.resident_mib('VmHWM'):7.2f} MiB")
         compare("daemon stop, start", 3, functools.partial(
             verbs, "daemon stop, daemon start, status", last), large, usual)
+
+
+def measure_reservations(bench: Bench, waiting: int) -> None:
+    """The reservations are spread over all the cards, from tomorrow on. Some of the waiting jobs
+    would run into them."""
+    print(f"with 1000 reservations and {waiting} waiting:")
+    with bench.start(Gpulot, 8) as large, bench.start(Gpulot, 8) as usual:
+        large.call_many([large.program, "reserve", "--pin", str(i % 8), "--begin", f"+{24 + i}h",
+                         "--time", "1h"] for i in range(1000))
+        for manager, count in (large, waiting), (usual, USUAL.waiting):
+            manager.call_many(sleeper(manager, i) for i in range(count))
+        for order in "fair", "quick":
+            for manager in large, usual:
+                (manager.folder / "gpulot.yaml").write_text(f"order: {order}")
+                manager.call([manager.program, "status"])
+            compare(f"{order}: hand-over", 7, functools.partial(gap_ahead_ms, bench), large, usual)
+            compare(f"{order}: status", 7, lambda each: each.call([each.program, "status"]),
+                    large, usual)
 
 
 def add_history(manager: Gpulot, count: int) -> None:
@@ -139,6 +157,7 @@ def main() -> None:
     parts: dict[str, typing.Callable[[Bench], None]] = {
         "tenfold": lambda bench: measure_size(bench, TENFOLD),
         "backlog": lambda bench: measure_size(bench, USUAL._replace(waiting=options.waiting)),
+        "reservations": lambda bench: measure_reservations(bench, options.waiting),
         "history": measure_history,
         "cancel": measure_cancel,
     }

@@ -19,13 +19,30 @@ void job_add_parameters(const json_t *job, struct text *text)
     }
 }
 
+struct label time_until_label(int64_t time_ms)
+{
+    return age_label(MAX(time_ms - clock_wall_ms() + 999, 0) / 1000);
+}
+
+struct label estimate_label(const json_t *job)
+{
+    struct label label = {""};
+    int64_t start_ms = time_of(job, "expected_start"), end_ms = time_of(job, "expected_end");
+    if (start_ms != UNKNOWN)
+        snprintf(label.text, sizeof label.text, "estimated start in %.15s",
+                 time_until_label(start_ms).text);
+    else if (end_ms != UNKNOWN && end_ms != time_of(job, "deadline"))
+        snprintf(label.text, sizeof label.text, "estimated end in %.15s",
+                 time_until_label(end_ms).text);
+    return label;
+}
+
 struct label time_left_label(const json_t *object)
 {
     struct label label = {""};
     int64_t deadline_ms = time_of(object, "deadline");
     if (deadline_ms != UNKNOWN)
-        snprintf(label.text, sizeof label.text, "%.30s left",
-                 age_label(MAX(deadline_ms - clock_wall_ms() + 999, 0) / 1000).text);
+        snprintf(label.text, sizeof label.text, "%.30s left", time_until_label(deadline_ms).text);
     return label;
 }
 
@@ -64,6 +81,7 @@ void job_add_detail(const json_t *job, struct text *text)
     }
     job_add_parameters(job, &detail);
     add_clause(&detail, time_left_label(job).text);
+    add_clause(&detail, estimate_label(job).text);
     if (json_get_bool(job, "preemptible") && string_equal(state, "running"))
         add_clause(&detail, "preemptible");
     if (json_get_integer(job, "attempt", 1) > 1)

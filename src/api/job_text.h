@@ -17,3 +17,9 @@ void job_add_parameters(const json_t *job, struct text *text);
 void job_add_detail(const json_t *job, struct text *text);
 /* "1h20m left", from the "deadline" of a job or a card's holder; or "". */
 struct label time_left_label(const json_t *object);
+
+/* "2h3m", or "0s" if it has passed. */
+struct label time_until_label(int64_t time_ms);
+
+/* "estimated start in 2h3m", or the same of a running job's end; or "". */
+struct label estimate_label(const json_t *job);

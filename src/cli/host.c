@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/output.h"
 #include "cli/jobs.h"
+#include "cli/reserve.h"
 #include "cli/verbs.h"
 #include "inventory/labels.h"
 #include "job/state.h"
@@ -161,6 +162,9 @@ static void add_use(struct table *table, const json_t *gpu, const json_t *unit)
                   cell_of(unit, "outsiders").text);
     bool is_split = string_equal(json_get_string(unit, "mig_mode", ""), "enabled");
     const char *mode = json_get_string(unit, "compute_mode", "default");
+    if (json_get_string(unit, "reservation", NULL))
+        text_addf(&use, "%sin reservation %s", use.length ? "; " : "",
+                  cell_of(unit, "reservation").text);
     if (json_get_string(unit, "reserved_for", NULL) && !use.length)
         text_addf(&use, "reserved for job %s", cell_of(unit, "reserved_for").text);
     text_add(&use, use.length ? "" : is_split ? "split by MIG" : "free");
@@ -236,6 +240,18 @@ static size_t print_top_job(const json_t *gpus)
     return last != NULL;
 }
 
+static size_t print_reservations(const json_t *host)
+{
+    const json_t *first = json_object_get(host, "reservations");
+    int64_t unlisted =
+        json_get_integer(host, "reservation_count", 0) - (int64_t)json_array_size(first);
+    for (size_t i = 0; i < json_array_size(first); i++)
+        reservation_print(json_array_get(first, i));
+    if (unlisted > 0)
+        print_line("and %lld more; 'gpulot reservations' lists them all", (long long)unlisted);
+    return json_array_size(first) + (unlisted > 0);
+}
+
 static void print_status(const json_t *host, bool with_users)
 {
     const json_t *cards = json_object_get(host, "gpus"), *jobs = json_object_get(host, "jobs");
@@ -261,6 +277,7 @@ static void print_status(const json_t *host, bool with_users)
         lines += print_use(cards);
         lines += print_top_job(cards);
     }
+    lines += print_reservations(host);
     const json_t *drift = json_object_get(host, "drift");
     for (size_t i = 0; i < json_array_size(drift); i++)
         print_line("Drift: %s", cell_of(json_array_get(drift, i), "message").text);

@@ -23,6 +23,8 @@ const struct flag_rule job_options[] = {
     {"after-failed", "ID,...", "wait for those jobs to end any other way"},
     {"after-any", "ID,...", "wait for those jobs to end"},
     {"begin", "WHEN", "not before then, such as 22:00, fri 14:00 or +2h"},
+    {"project", "NAME", "charge it there; by default your only project"},
+    {"reservation", "ID", "run it on that reservation's cards"},
     {"preemptible", NULL, "use idle cards, and stop when others need them"},
     {"signal", "NAME@DURATION", "sent this long before the time limit"},
     {"grace", "DURATION", "from TERM to KILL"},
@@ -110,6 +112,7 @@ static int add_numbers(json_t *body, const struct arguments *arguments, struct e
         {"priority", "priority", -PRIORITY_MOST, PRIORITY_MOST},
         {"max-running", "max_running", 1, ARRAY_MAX_MEMBERS},
         {"retries", "retries", 0, RETRIES_MAX},
+        {"reservation", "reservation", 1, INT64_MAX},
     };
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
         int64_t number = 0;
@@ -143,9 +146,10 @@ int job_body_add_options(json_t *body, const struct arguments *arguments, struct
                                               {"requeue", "requeue"},
                                               {"preemptible", "preemptible"}};
     static const char *const texts[][2] = {
-        {"name", "name"}, {"notify", "notify"}, {"retry-on", "retry_on"}};
+        {"name", "name"}, {"notify", "notify"}, {"retry-on", "retry_on"}, {"project", "project"}};
     static const char *const newer_keys[] = {"preemptible", "notify",         "retries",
-                                             "retry_on",    "warning_signal", "paths_expand"};
+                                             "retry_on",    "warning_signal", "paths_expand",
+                                             "project",     "reservation"};
     const char *retry_on = option_value(arguments, "retry-on");
     if (retry_on && retry_on_parse(retry_on, &(unsigned){0}, err) < 0)
         return error_wrap(err, "--retry-on");

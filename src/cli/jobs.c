@@ -10,6 +10,7 @@
 #include "base/output.h"
 #include "base/table.h"
 #include "base/width.h"
+#include "cli/csv.h"
 #include "cli/select.h"
 #include "job/id.h"
 #include "job/state.h"
@@ -94,6 +95,8 @@ static void add_pipe_row(struct listing *listing, const json_t *job)
     job_add_parameters(job, &reason);
     if (json_get_string(job, "reason", NULL))
         text_addf(&reason, "%s%s", reason.length ? "; " : "", cell_of(job, "reason").text);
+    if (*estimate_label(job).text)
+        text_addf(&reason, "%s%s", reason.length ? "; " : "", estimate_label(job).text);
     table_add(table, "%s", cell_of(job, "id").text);
     table_add(table, "%s", cell_of(job, "state").text);
     table_add(table, "%s", cards);
@@ -256,10 +259,21 @@ static int list_on_terminal(struct session *session, json_t *filter, bool folds,
     return 0;
 }
 
+static void list_job_as_csv(json_t *job, void *context)
+{
+    (void)context;
+    csv_print_history_row(job);
+}
+
 static int jobs(struct session *session, const struct arguments *arguments, struct error *err)
 {
     const char *id = arguments->operands[0];
-    bool all = option_given(arguments, "all") || selectors_want_ended(arguments) || id;
+    bool as_csv = option_given(arguments, "csv");
+    if (as_csv && option_given(arguments, "json")) {
+        error_set(err, ERROR_INVALID, "give --json or --csv, not both");
+        return VERB_MISUSED;
+    }
+    bool all = as_csv || option_given(arguments, "all") || selectors_want_ended(arguments) || id;
     AUTO_JSON json_t *filter =
         json_pack("{sb sb so*}", "all", all, "mine", option_given(arguments, "mine"), "id",
                   id ? json_from_bytes(id) : NULL);
@@ -271,6 +285,10 @@ static int jobs(struct session *session, const struct arguments *arguments, stru
            : NULL;
     if (id && !known)
         return -1;
+    if (as_csv) {
+        csv_print_history_heading();
+        return session_each_job(session, TAKE(filter), list_job_as_csv, NULL, err);
+    }
     if (option_given(arguments, "json")) {
         size_t count = 0;
         if (session_each_job(session, TAKE(filter), list_job_as_json, &count, err) < 0)
@@ -292,12 +310,13 @@ static int jobs(struct session *session, const struct arguments *arguments, stru
 static const struct flag_rule jobs_options[] = {
     {"all", NULL, "ended jobs too; also -a"},
     {"mine", NULL, "only your own"},
+    {"csv", NULL, "those that have run, as 'gpulot replay --jobs' reads them"},
     {0},
 };
 
 const struct verb verb_jobs = {
     .name = "jobs",
-    .synopsis = "[--all] [--mine] [SELECTOR...] [--json] [ID]",
+    .synopsis = "[--all] [--mine] [SELECTOR...] [--csv | --json] [ID]",
     .summary = "list the jobs that have not ended, or with --all every job",
     .details = "On a terminal, running jobs come first, and then waiting ones in the order of\n"
                "the queue. An array is one row; its ID, or --state, lists its members. In a pipe\n"

@@ -13,11 +13,11 @@
 #include "launch/command.h"
 
 static const struct verb *const verbs[] = {
-    &verb_status, &verb_run,     &verb_submit, &verb_shell,   &verb_jobs,
-    &verb_show,   &verb_why,     &verb_logs,   &verb_wait,    &verb_cancel,
-    &verb_hold,   &verb_release, &verb_update, &verb_requeue, &verb_retry,
-    &verb_signal, &verb_exec,    &verb_events, &verb_gpus,    &verb_nodes,
-    &verb_labels, &verb_drain,   &verb_resume, &verb_usage,   &verb_daemon,
+    &verb_status,  &verb_run,          &verb_submit,    &verb_shell,  &verb_jobs,   &verb_show,
+    &verb_why,     &verb_logs,         &verb_wait,      &verb_cancel, &verb_hold,   &verb_release,
+    &verb_update,  &verb_requeue,      &verb_retry,     &verb_signal, &verb_exec,   &verb_events,
+    &verb_gpus,    &verb_nodes,        &verb_labels,    &verb_drain,  &verb_resume, &verb_usage,
+    &verb_reserve, &verb_reservations, &verb_unreserve, &verb_daemon,
 };
 
 /* Verbs that need more than this program links. `gpulot NAME` executes gpulot-NAME. */
@@ -28,7 +28,7 @@ static const struct {
     {"pbs", "check Torque and PBS scripts, and find qsub and the rest"},
     {"top", "watch the cards and the queue; read logs and cancel jobs"},
     {"doctor", "check the driver, permissions and settings, and say what to mend"},
-    {"replay", "replay a cluster trace through the placement engine"},
+    {"replay", "replay a trace through the placement engine or the queue"},
 };
 
 static const char overview_end[] =
@@ -45,9 +45,9 @@ static int print_overview(void)
     puts("Usage: gpulot [VERB] [FLAG...]\n  give each job the right GPUs, and queue the "
          "rest\n\nVerbs:");
     for (size_t i = 0; i < ARRAY_LEN(verbs); i++)
-        printf("  %-7s  %s\n", verbs[i]->name, verbs[i]->summary);
+        printf("  %-12s  %s\n", verbs[i]->name, verbs[i]->summary);
     for (size_t i = 0; i < ARRAY_LEN(programs); i++)
-        printf("  %-7s  %s\n", programs[i].name, programs[i].summary);
+        printf("  %-12s  %s\n", programs[i].name, programs[i].summary);
     printf("\nFlags:\n  --version  print the version\n\n%s", overview_end);
     return 0;
 }

@@ -236,7 +236,7 @@ static const struct flag_rule retry_options[] = {
 const struct verb verb_retry = {
     .name = "retry",
     .synopsis = "[--failed] [REQUEST] [ID...]",
-    .summary = "submit ended jobs again, with any flags changed; print the new ids",
+    .summary = "submit ended jobs again under new ids, with any flags changed",
     .details = "With --failed it takes each job once only, and with no ID all such jobs of yours.\n"
                "Jobs that are retried together keep their order, and an array stays one array.\n",
     .examples = "  gpulot retry 12 --vram 80G\n"

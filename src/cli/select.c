@@ -9,13 +9,14 @@ const struct flag_rule selector_options[] = {
     {"user", "NAME", "only that user's jobs"},
     {"name", "PATTERN", "only jobs so named; * and ? match as in a shell"},
     {"state", "STATE,...", "only jobs in those states, such as queued"},
+    {"project", "NAME", "only that project's jobs"},
     {0},
 };
 
 bool selectors_given(const struct arguments *arguments)
 {
     return option_given(arguments, "user") || option_given(arguments, "name") ||
-           option_given(arguments, "state");
+           option_given(arguments, "state") || option_given(arguments, "project");
 }
 
 static void read_states(const struct arguments *arguments, struct strings *states)
@@ -52,7 +53,9 @@ int selectors_add(json_t *body, const struct arguments *arguments, struct error 
     const char *user = option_value(arguments, "user");
     body_needs_steering(body);
     return json_object_set_new(body, "select",
-                               json_pack("{so so so so}", "user", json_from_bytes(user), "uid",
+                               json_pack("{so so so so so}", "project",
+                                         json_from_bytes(option_value(arguments, "project")),
+                                         "user", json_from_bytes(user), "uid",
                                          json_known(user ? account_uid(user) : UNKNOWN), "name",
                                          json_from_bytes(option_value(arguments, "name")), "states",
                                          json_from_strings(&states)));

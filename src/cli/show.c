@@ -9,6 +9,7 @@
 #include "base/output.h"
 #include "cli/job_options.h"
 #include "cli/jobs.h"
+#include "cli/reserve.h"
 #include "cli/verbs.h"
 #include "job/id.h"
 #include "job/state.h"
@@ -70,6 +71,8 @@ static void print_options(const json_t *job)
                   cell_of(json_array_get(after, i), "id").text);
     }
     text_add(&flags, json_get_bool(job, "preemptible") ? " --preemptible" : "");
+    if (json_get_string(job, "reservation", NULL))
+        text_addf(&flags, " --reservation %s", cell_of(job, "reservation").text);
     if (json_get_integer(job, "retries", 0))
         text_addf(&flags, " --retries %s --retry-on %s", cell_of(job, "retries").text,
                   cell_of(job, "retry_on").text);
@@ -102,6 +105,18 @@ static void print_attempts(const json_t *job)
     }
 }
 
+static void print_estimates(const json_t *job)
+{
+    static const char *const estimates[][2] = {{"start", "expected_start"},
+                                               {"end", "expected_end"}};
+    for (size_t i = 0; i < ARRAY_LEN(estimates); i++) {
+        int64_t time_ms = time_of(job, estimates[i][1]);
+        if (time_ms != UNKNOWN && time_ms != time_of(job, "deadline"))
+            print_line("Estimated %s: %s, in about %s.", estimates[i][0], local_time(time_ms).text,
+                       time_until_label(time_ms).text);
+    }
+}
+
 static void print_job(const json_t *job)
 {
     static const char *const plain[][2] = {{"Id", "id"},
@@ -114,6 +129,7 @@ static void print_job(const json_t *job)
                                            {"Held by", "held_by"},
                                            {"Pid", "pid"},
                                            {"Priority", "priority"},
+                                           {"Project", "project"},
                                            {"Request", "request"},
                                            {"Directory", "directory"},
                                            {"Log", "log"},
@@ -154,6 +170,7 @@ static void print_job(const json_t *job)
         if (time_of(job, times[i][1]) != UNKNOWN)
             print_field(times[i][0], local_time(time_of(job, times[i][1])).text);
     }
+    print_estimates(job);
     print_attempts(job);
 }
 
@@ -215,6 +232,9 @@ static void print_why(const json_t *job)
     print_members(job);
     print_list("Preempted", job, "preempted", ", ");
     print_verdicts(json_object_get(job, "cards"));
+    const json_t *reservations = json_object_get(job, "reservations");
+    for (size_t i = 0; i < json_array_size(reservations); i++)
+        reservation_print(json_array_get(reservations, i));
     int64_t ahead = json_get_integer(job, "jobs_ahead", UNKNOWN),
             start_ms = time_of(job, "earliest_start");
     if (ahead > 0)
@@ -225,6 +245,7 @@ static void print_why(const json_t *job)
                    age_label((start_ms - clock_wall_ms() + 999) / 1000).text);
     else if (ahead != UNKNOWN)
         print_line("No start time is known: time limits do not settle it.");
+    print_estimates(job);
     if (json_get_string(job, "advice", NULL))
         print_advice(job);
 }
@@ -256,7 +277,7 @@ const struct verb verb_show = {
 const struct verb verb_why = {
     .name = "why",
     .synopsis = "[--json] ID",
-    .summary = "say what a job waits for, card by card, and how to start it sooner",
+    .summary = "say what a job waits for, and how to start it sooner",
     .examples = "  gpulot why 12\n",
     .syntax = {{json_option}, .min_operands = 1, 1, "a job id"},
     .perform = why,

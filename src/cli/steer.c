@@ -52,6 +52,8 @@ static bool drop_option(json_t *body, const char *name)
         {"grace", "{\"grace_s\": null}"},
         {"notify", "{\"notify\": null}"},
         {"preemptible", "{\"preemptible\": false}"},
+        {"project", "{\"project\": null}"},
+        {"reservation", "{\"reservation\": 0}"},
         {"requeue", "{\"requeue\": false}"},
         {"retries", "{\"retries\": 0}"},
         {"signal", "{\"warning_signal\": 0, \"warning_lead_s\": 0}"},

@@ -5,6 +5,9 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/output.h"
+#include "base/when.h"
+#include "cli/csv.h"
+#include "cli/job_options.h"
 #include "cli/verbs.h"
 
 #define HOUR_S 3600.0
@@ -12,14 +15,15 @@
 
 /* The columns that name a row. The first key identifies the row. */
 struct grouping {
-    const char *word;
+    const char *word, *heading;
     const char *keys[NAMES_MOST + 1];
 };
 
 static const struct grouping groupings[] = {
-    {"user", {"user"}},
-    {"job", {"id", "name", "user", "state"}},
-    {"model", {"model"}},
+    {"user", "USER", {"user"}},
+    {"job", "ID", {"id", "name", "user", "state"}},
+    {"model", "MODEL", {"model"}},
+    {"project", "PROJECT", {"project"}},
 };
 
 struct total {
@@ -123,19 +127,6 @@ static json_t *total_to_json(const struct grouping *grouping, const struct total
     return row;
 }
 
-/* A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first. */
-static void add_csv_text(struct text *line, const char *bytes)
-{
-    AUTO_TEXT struct text shown = {0};
-    text_add_printable(&shown, bytes);
-    const char *c = text_get(&shown), first = c[strspn(c, " ")];
-    bool formula = first && strchr("=+-@", first), quoted = formula || strpbrk(c, "\",;");
-    text_addf(line, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
-    for (; *c; c++)
-        text_addf(line, *c == '"' ? "\"%c" : "%c", *c);
-    text_add(line, quoted ? "\"" : "");
-}
-
 static void print_csv_line(json_t *row, bool heading)
 {
     AUTO_TEXT struct text line = {0};
@@ -149,7 +140,7 @@ static void print_csv_line(json_t *row, bool heading)
         text_add(&line, separator);
         separator = ",";
         if (heading || bytes)
-            add_csv_text(&line, heading ? key : bytes);
+            csv_add_text(&line, heading ? key : bytes);
         else if (json_is_real(value))
             text_addf(&line, "%.6f", json_real_value(value));
         else if (json_is_integer(value))
@@ -191,7 +182,7 @@ static void print_table(const struct grouping *grouping, const json_t *rows)
     size_t figure_count = ARRAY_LEN(figures) - !any_repeated;
     bool by_job = grouping->keys[1] != NULL;
     struct table table = {.columns = figure_count + (by_job ? 3 : 2)};
-    table_add(&table, "%s", by_job ? "ID" : grouping == groupings ? "USER" : "MODEL");
+    table_add(&table, "%s", grouping->heading);
     if (by_job)
         table_add(&table, "NAME");
     table_add(&table, "%s", by_job ? "USER" : "JOBS");
@@ -209,33 +200,52 @@ static void print_table(const struct grouping *grouping, const json_t *rows)
     table_print(&table);
 }
 
-static int read_options(const struct arguments *arguments, const struct grouping **grouping,
-                        int64_t *since_ms, struct error *err)
+/* Adds the moment as `key`, if the flag is given. A plain duration counts back from now. */
+static int add_moment(json_t *body, const struct arguments *arguments, const char *flag,
+                      const char *key, struct error *err)
 {
-    const char *by = option_value(arguments, "by"), *since = option_value(arguments, "since");
+    const char *text = option_value(arguments, flag);
+    int64_t now_ms = clock_wall_ms(), period_s = 0, time_ms = 0;
+    if (!text)
+        return 0;
+    if (duration_parse(text, &period_s, NULL) == 0)
+        time_ms = now_ms - period_s * 1000;
+    else if (when_parse(text, now_ms, WHEN_PAST, &time_ms, err) < 0)
+        return error_wrap(err, "--%s", flag);
+    return json_object_set_new(body, key, json_integer(time_ms));
+}
+
+static int read_options(const struct arguments *arguments, const struct grouping **grouping,
+                        json_t *body, struct error *err)
+{
+    const char *by = option_value(arguments, "by");
     if (option_given(arguments, "json") && option_given(arguments, "csv"))
         return error_set(err, ERROR_INVALID, "give --json or --csv, not both");
-    int64_t period_s = 0;
-    if (since && duration_parse(since, &period_s, err) < 0)
-        return error_wrap(err, "--since");
-    *since_ms = since ? clock_wall_ms() - period_s * 1000 : 0;
+    if (add_moment(body, arguments, "since", "since_ms", err) < 0 ||
+        add_moment(body, arguments, "until", "until_ms", err) < 0)
+        return -1;
+    if (json_get_integer(body, "until_ms", INT64_MAX) <=
+        json_get_integer(body, "since_ms", INT64_MIN))
+        return error_set(err, ERROR_INVALID, "--until is not after --since");
+    bool by_project = by && string_equal(by, "project");
+    json_object_set_new(body, "projects", json_boolean(by_project));
+    if (by_project || option_given(arguments, "until"))
+        body_needs_steering(body);
     for (*grouping = groupings; *grouping < groupings + ARRAY_LEN(groupings); (*grouping)++) {
         if (!by || string_equal(by, (*grouping)->word))
             return 0;
     }
-    return error_set(err, ERROR_INVALID, "--by: '%.80s' is not user, job or model", by);
+    return error_set(err, ERROR_INVALID, "--by: '%.80s' is not user, job, model or project", by);
 }
 
 static int usage(struct session *session, const struct arguments *arguments, struct error *err)
 {
     AUTO(totals_clear) struct totals totals = {.grouping = groupings};
-    int64_t since_ms = 0;
-    if (read_options(arguments, &totals.grouping, &since_ms, err) < 0)
+    AUTO_JSON json_t *body =
+        json_pack("{ss sb}", "op", "usage", "mine", option_given(arguments, "mine"));
+    if (read_options(arguments, &totals.grouping, body, err) < 0)
         return VERB_MISUSED;
-    if (fetch(session,
-              json_pack("{ss sI sb}", "op", "usage", "since_ms", (json_int_t)since_ms, "mine",
-                        option_given(arguments, "mine")),
-              &totals, err) < 0)
+    if (fetch(session, TAKE(body), &totals, err) < 0)
         return -1;
     if (totals.count && !totals.grouping->keys[1])
         qsort(totals.items, totals.count, sizeof *totals.items, compare_held);
@@ -251,8 +261,9 @@ static int usage(struct session *session, const struct arguments *arguments, str
 }
 
 static const struct flag_rule usage_options[] = {
-    {"by", "user|job|model", "what each row adds up"},
-    {"since", "DURATION", "only this far back, such as 7d"},
+    {"by", "user|job|model|project", "what each row adds up"},
+    {"since", "WHEN", "from then, such as 7d, mon or 2027-01-01"},
+    {"until", "WHEN", "up to then; a date means the start of that day"},
     {"mine", NULL, "only your own jobs"},
     {"csv", NULL, "report as CSV"},
     {0},
@@ -260,12 +271,13 @@ static const struct flag_rule usage_options[] = {
 
 const struct verb verb_usage = {
     .name = "usage",
-    .synopsis = "[--by user|job|model] [--since DURATION] [--mine] [--csv | --json]",
-    .summary = "add up GPU-hours held and busy, and memory used against memory asked",
+    .synopsis = "[--by WHAT] [--since WHEN] [--until WHEN] [--mine] [--csv | --json]",
+    .summary = "add up GPU-hours held and busy, and memory used and asked for",
     .details = "HELD counts a share as its part of a card. BUSY is the time that was sampled,\n"
                "weighted by the card's load. PEAK is the most memory that one job had on one\n"
                "card, and ASKED is what that job was given there. '-' was never measured.\n",
     .examples = "  gpulot usage --since 7d\n"
+                "  gpulot usage --by project --since 2027-01-01 --until 2027-02-01\n"
                 "  gpulot usage --by job --mine --csv\n",
     .syntax = {.options = {usage_options, json_option}},
     .perform = usage,

@@ -32,6 +32,7 @@ extern const struct verb verb_exec;                                       /* exe
 extern const struct verb verb_events;                                     /* events.c */
 extern const struct verb verb_usage;                                      /* usage.c */
 extern const struct verb verb_drain, verb_resume;                         /* drain.c */
+extern const struct verb verb_reserve, verb_reservations, verb_unreserve; /* reserve.c */
 extern const struct verb verb_daemon;                                     /* daemon.c */
 
 /* The table of a verb whose only option is --json. */

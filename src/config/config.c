@@ -14,17 +14,28 @@
 #define LABEL_MAX_BYTES 127
 #define SYSFS_ROOT_MAX_BYTES 255
 
-static int read_mask_style(const json_t *node, void *target, struct error *err)
+/* Sets *is_second. */
+static int read_either(const json_t *node, const char *first, const char *second, bool *is_second,
+                       struct error *err)
 {
-    static const char *const styles[] = {"numbers", "uuids"};
     const char *text = setting_scalar(node, err);
     if (!text)
         return -1;
-    int found = string_index(styles, ARRAY_LEN(styles), text);
+    int found = string_index((const char *const[]){first, second}, 2, text);
     if (found < 0)
-        return error_set(err, ERROR_INVALID, "'%.80s' is not numbers or uuids", text);
-    *(bool *)target = found;
+        return error_set(err, ERROR_INVALID, "'%.80s' is not %s or %s", text, first, second);
+    *is_second = found;
     return 0;
+}
+
+static int read_mask_style(const json_t *node, void *target, struct error *err)
+{
+    return read_either(node, "numbers", "uuids", target, err);
+}
+
+static int read_order(const json_t *node, void *target, struct error *err)
+{
+    return read_either(node, "fair", "quick", target, err);
 }
 
 /* A private daemon changes directory, so the path must be absolute. */
@@ -39,16 +50,6 @@ static int read_sysfs_root(const json_t *node, void *target, struct error *err)
     return 0;
 }
 
-static int read_size(const json_t *node, void *target, struct error *err)
-{
-    const char *text = setting_scalar(node, err);
-    struct size size;
-    if (!text || size_parse(text, &size, err) < 0)
-        return -1;
-    *(int64_t *)target = size.mib;
-    return 0;
-}
-
 static int read_ignored_xids(const json_t *node, void *target, struct error *err)
 {
     struct config *config = target;
@@ -58,31 +59,6 @@ static int read_ignored_xids(const json_t *node, void *target, struct error *err
     for (size_t i = 0; i < words.count; i++) {
         int64_t *xid = ARRAY_PUSH(config->ignored_xids, config->ignored_xid_count);
         if (integer_parse(words.items[i], 1, 9999, xid, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static const struct setting limit_settings[] = {
-    {"gpus", offsetof(struct user_limits, gpus), .read = setting_count},
-    {"time", offsetof(struct user_limits, time_s), .read = setting_period},
-    {"jobs", offsetof(struct user_limits, jobs), .read = setting_count},
-    {"priority", offsetof(struct user_limits, priority), .read = setting_count},
-    {"grace", offsetof(struct user_limits, grace_s), .read = setting_period},
-    {0},
-};
-
-static int read_user_rules(const json_t *node, void *target, struct error *err)
-{
-    struct config *config = target;
-    json_t *users = yaml_value(node), *limits;
-    if (!json_is_object(users))
-        return error_set(err, ERROR_INVALID, "expected 'USER: {gpus: 4}' lines");
-    const char *user;
-    json_object_foreach (users, user, limits) {
-        struct user_rule *rule = ARRAY_PUSH(config->user_rules, config->user_rule_count);
-        *rule = (struct user_rule){xstrdup(user), {UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN}};
-        if (settings_read(limits, limit_settings, &rule->limits, err) < 0)
             return -1;
     }
     return 0;
@@ -130,7 +106,13 @@ static const struct setting foreign_settings[] = {
 static const struct setting history_settings[] = {
     {"keep", AT(history_keep_s), .read = setting_period},
     {"max_jobs", AT(history_max_jobs), .read = setting_count},
-    {"max_log", AT(history_max_log_mib), .read = read_size},
+    {"max_log", AT(history_max_log_mib), .read = setting_size},
+    {0},
+};
+
+static const struct setting script_settings[] = {
+    {"command", offsetof(struct job_script, command), .read = setting_command},
+    {"timeout", offsetof(struct job_script, timeout_s), .read = setting_period},
     {0},
 };
 
@@ -139,6 +121,7 @@ static const struct setting settings[] = {
     {"confine_logins", AT(confine_logins), .read = setting_bool},
     {"cuda_visible_devices", AT(mask_by_uuid), .read = read_mask_style},
     {"device_folder", AT(device_folder), .read = setting_string},
+    {"epilog", AT(epilog), .section = script_settings},
     {"fair_share_half_life", AT(fair_share_half_life_s), .read = setting_period},
     {"foreign", 0, .section = foreign_settings},
     {"history", 0, .section = history_settings},
@@ -147,17 +130,20 @@ static const struct setting settings[] = {
     {"ignored_xids", 0, .read = read_ignored_xids},
     {"kill_grace", AT(kill_grace_s), .read = setting_duration},
     {"kubernetes", AT(kubernetes), .section = kube_settings},
-    {"limits", AT(limits), .section = limit_settings},
+    {"limits", AT(limits.general), .section = limit_settings},
     {"max_processes", AT(max_processes), .read = setting_count},
     {"metrics", AT(monitoring), .section = metrics_settings},
     {"node", 0, .section = node_settings},
+    {"order", AT(quick_order), .read = read_order},
     {"pbs", AT(pbs), .read = pbs_config_read},
     {"probe_deadline", AT(probe_deadline_s), .read = setting_period},
+    {"projects", AT(limits), .read = limits_read_projects},
+    {"prolog", AT(prolog), .section = script_settings},
     {"require_fabric", AT(require_fabric), .read = setting_bool},
     {"sampling", AT(monitoring), .section = sampling_settings},
     {"shares", AT(shares), .section = shares_settings},
     {"sysfs_root", AT(sysfs_root), .read = read_sysfs_root},
-    {"user_limits", 0, .read = read_user_rules},
+    {"user_limits", AT(limits), .read = limits_read_users},
     {0},
 };
 
@@ -179,11 +165,9 @@ struct config *config_parse(const char *text, struct error *err)
         .monitoring = monitoring_defaults(),
         .shares = SHARES_CONFIG_DEFAULTS,
         .pbs = PBS_CONFIG_DEFAULTS,
-        .limits = {.gpus = UNKNOWN,
-                   .time_s = UNKNOWN,
-                   .jobs = 1000000,
-                   .priority = UNKNOWN,
-                   .grace_s = UNKNOWN},
+        .limits = limits_defaults(),
+        .prolog.timeout_s = 60,
+        .epilog.timeout_s = 60,
     };
     AUTO_JSON json_t *root = yaml_parse(text, err);
     if (root && settings_read(root, settings, config, err) == 0 &&
@@ -223,32 +207,10 @@ void config_free(struct config *config)
     free(config->sysfs_root);
     strings_clear(&config->monitoring.hook);
     free(config->ignored_xids);
-    for (size_t i = 0; i < config->user_rule_count; i++)
-        free(config->user_rules[i].user);
-    free(config->user_rules);
+    limits_config_clear(&config->limits);
+    strings_clear(&config->prolog.command);
+    strings_clear(&config->epilog.command);
     pbs_config_clear(&config->pbs);
     kube_config_clear(&config->kubernetes);
     free(config);
-}
-
-static int64_t override(int64_t general, int64_t particular)
-{
-    return particular == UNKNOWN ? general : particular;
-}
-
-struct user_limits config_limits(const struct config *config, const char *name, unsigned uid)
-{
-    char number[16];
-    snprintf(number, sizeof number, "%u", uid);
-    struct user_limits limits = config->limits;
-    for (size_t i = 0; i < config->user_rule_count; i++) {
-        const struct user_rule *rule = &config->user_rules[i];
-        if (string_equal(rule->user, name) || string_equal(rule->user, number))
-            limits = (struct user_limits){override(limits.gpus, rule->limits.gpus),
-                                          override(limits.time_s, rule->limits.time_s),
-                                          override(limits.jobs, rule->limits.jobs),
-                                          override(limits.priority, rule->limits.priority),
-                                          override(limits.grace_s, rule->limits.grace_s)};
-    }
-    return limits;
 }

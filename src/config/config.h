@@ -5,22 +5,15 @@
 
 #include "base/host.h"
 #include "config/kubernetes.h"
+#include "config/limits.h"
 #include "config/monitoring.h"
 #include "config/pbs.h"
 #include "config/shares.h"
 
-/* UNKNOWN where there is no limit. */
-struct user_limits {
-    int64_t gpus;   /* held at once */
-    int64_t time_s; /* of one job */
-    int64_t jobs;   /* not yet ended */
-    int64_t priority;
-    int64_t grace_s; /* beyond `kill_grace` */
-};
-
-struct user_rule {
-    char *user; /* a name or a uid */
-    struct user_limits limits;
+/* A command that a host runs before or after each job. */
+struct job_script {
+    struct strings command; /* its argv, or empty */
+    int64_t timeout_s;
 };
 
 struct config {
@@ -37,9 +30,9 @@ struct config {
     struct monitoring_config monitoring;
     int64_t *ignored_xids;
     size_t ignored_xid_count;
-    struct user_limits limits;
-    struct user_rule *user_rules;
-    size_t user_rule_count;
+    struct limits_config limits;
+    struct job_script prolog, epilog;
+    bool quick_order;
     struct shares_config shares;
     struct pbs_config pbs;
     struct kube_config kubernetes;
@@ -52,6 +45,3 @@ void config_free(struct config *config);
 
 /* The file in GPULOT_HOME if that is set, and otherwise the system's. */
 struct config *config_read_for_plugin(struct error *err);
-
-/* The general limits, overridden by any rule for this user. */
-struct user_limits config_limits(const struct config *config, const char *name, unsigned uid);

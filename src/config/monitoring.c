@@ -39,15 +39,6 @@ static int read_port(const json_t *node, void *target, struct error *err)
     return text ? integer_parse(text, 0, UINT16_MAX, target, err) : -1;
 }
 
-static int read_command(const json_t *node, void *target, struct error *err)
-{
-    if (!json_is_array(yaml_value(node))) {
-        strings_add(target, "/bin/sh");
-        strings_add(target, "-c");
-    }
-    return setting_strings(node, target, err);
-}
-
 const struct setting sampling_settings[] = {
     {"every", AT(sample_every_s), .read = setting_period},
     {"idle_after", AT(idle_after_s), .read = setting_period},
@@ -61,7 +52,7 @@ const struct setting metrics_settings[] = {
 };
 
 const struct setting hook_settings[] = {
-    {"command", AT(hook), .read = read_command},
+    {"command", AT(hook), .read = setting_command},
     {"timeout", AT(hook_timeout_s), .read = setting_period},
     {0},
 };

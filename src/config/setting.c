@@ -125,3 +125,22 @@ int setting_strings(const json_t *node, void *target, struct error *err)
     }
     return 0;
 }
+
+int setting_size(const json_t *node, void *target, struct error *err)
+{
+    const char *text = setting_scalar(node, err);
+    struct size size;
+    if (!text || size_parse(text, &size, err) < 0)
+        return -1;
+    *(int64_t *)target = size.mib;
+    return 0;
+}
+
+int setting_command(const json_t *node, void *target, struct error *err)
+{
+    if (!json_is_array(yaml_value(node))) {
+        strings_add(target, "/bin/sh");
+        strings_add(target, "-c");
+    }
+    return setting_strings(node, target, err);
+}

@@ -27,5 +27,7 @@ setting_reader setting_bool;     /* bool */
 setting_reader setting_count;    /* int64_t, from 0 */
 setting_reader setting_duration; /* int64_t seconds */
 setting_reader setting_period;   /* as setting_duration, but at least one second */
+setting_reader setting_size;     /* int64_t MiB */
+setting_reader setting_command;  /* struct strings: an argv from a list, or a line for the shell */
 setting_reader setting_string;   /* char *, which replaces and frees the default */
 setting_reader setting_strings;  /* struct strings, from a list or one scalar */

@@ -57,6 +57,8 @@ static const struct operation {
     {"read_log", NO_SCAN, NO_SCAN, 0},
     {"release", NO_SCAN, NO_SCAN, 0},
     {"requeue", FRESH_SCAN, ANY_SCAN, MAKES_JOB | FOR_OWNER},
+    {"reservations", ANY_SCAN, NO_SCAN, SHOWS_NAMES},
+    {"reserve", FRESH_SCAN, ANY_SCAN, 0},
     {"resume", FRESH_SCAN, FRESH_SCAN, 0},
     {"retry", FRESH_SCAN, ANY_SCAN, MAKES_JOB | FOR_OWNER},
     {"run", FRESH_SCAN, ANY_SCAN, MAKES_JOB},
@@ -66,6 +68,7 @@ static const struct operation {
     {"status", FRESH_SCAN, FRESH_SCAN, SHOWS_NAMES},
     {"stop", NO_SCAN, NO_SCAN, 0},
     {"submit", RECENT_SCAN, ANY_SCAN, MAKES_JOB},
+    {"unreserve", NO_SCAN, NO_SCAN, 0},
     {"update", FRESH_SCAN, ANY_SCAN, FOR_OWNER},
     {"usage", ANY_SCAN, ANY_SCAN, SHOWS_NAMES},
     {"wait", NO_SCAN, NO_SCAN, 0},
@@ -109,12 +112,15 @@ static int accept_request(void *context, struct rpc *rpc, struct error *err)
 static bool is_ready(void *context, struct rpc *rpc)
 {
     struct daemon *d = context;
+    const struct config *config = d->settings.config;
+    int flags = operation_of(rpc)->flags;
     /* The user database and the driver are asked at the same time. */
     bool identified =
         rpc->identified ||
         rpc_identify(rpc, d->user_db,
-                     (struct identity_rules){d->instance->system, d->settings.config->admin_group,
-                                             operation_of(rpc)->flags & MAKES_JOB});
+                     (struct identity_rules){
+                         d->instance->system, config->admin_group, flags & MAKES_JOB,
+                         flags & (MAKES_JOB | FOR_OWNER) ? &config->limits.groups : NULL});
     return identified && d->node->scans_done >= rpc->after_scan;
 }
 

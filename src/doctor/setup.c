@@ -16,8 +16,8 @@
 static bool report_unknown_users(struct context *context)
 {
     bool any = false;
-    for (size_t i = 0; i < context->config->user_rule_count; i++) {
-        const char *user = context->config->user_rules[i].user;
+    for (size_t i = 0; i < context->config->limits.rule_count; i++) {
+        const char *user = context->config->limits.rules[i].user;
         if (account_uid(user) != UNKNOWN)
             continue;
         context_report(context, LEVEL_WARNING, "mend the name, or take the rule out",
@@ -27,15 +27,40 @@ static bool report_unknown_users(struct context *context)
     return any;
 }
 
+static bool group_exists(const char *name)
+{
+    return integer_parse(name, 0, UINT32_MAX, &(int64_t){0}, NULL) == 0 || getgrnam(name);
+}
+
+/* Returns whether any project has a member that is nobody. */
+static bool report_unknown_members(struct context *context)
+{
+    const struct limits_config *limits = &context->config->limits;
+    bool any = false;
+    for (const struct project_config *project = limits->projects;
+         project < limits->projects + limits->project_count; project++) {
+        for (size_t i = 0; i < project->members.count; i++) {
+            const char *member = project->members.items[i];
+            if (*member == '@' ? group_exists(member + 1) : account_uid(member) != UNKNOWN)
+                continue;
+            context_report(context, LEVEL_WARNING, "mend the name, or take the member out",
+                           "the project %s has '%s', and this host has no such %s", project->name,
+                           member, *member == '@' ? "group" : "user");
+            any = true;
+        }
+    }
+    return any;
+}
+
 const char *doctor_config(struct context *context)
 {
     const char *path = context->instance.config_file, *group = context->config->admin_group;
     bool names_nobody = report_unknown_users(context);
+    names_nobody = report_unknown_members(context) || names_nobody;
     if (context->config_problem.kind)
         context_report(context, LEVEL_ERROR, "mend the file; until then no new job is accepted",
                        "%s", context->config_problem.text);
-    else if (group && integer_parse(group, 0, UINT32_MAX, &(int64_t){0}, NULL) < 0 &&
-             !getgrnam(group))
+    else if (group && !group_exists(group))
         context_report(context, LEVEL_WARNING, "mend the name, or make the group",
                        "admin_group is '%s', and this host has no such group", group);
     else if (!names_nobody)

@@ -2,20 +2,15 @@
 
 #include <errno.h>
 #include <event2/event.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/queue.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
-#include "base/environment.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/site_command.h"
 #include "manager/events.h"
 #include "rpc/loop.h"
 
@@ -40,10 +35,8 @@ struct hook {
     struct hook_counts counts;
     bool overflowed;
 
-    pid_t pid; /* of the command that runs, or 0 */
+    struct site_command command;
     struct event *exited;
-    int64_t deadline_ms;
-    bool killed;
 };
 
 /* The caller owns the `change` of the result. */
@@ -69,7 +62,6 @@ static void stop_watching(struct hook *hook)
         event_free(TAKE(hook->exited));
         close(pidfd);
     }
-    hook->pid = 0;
 }
 
 void hook_free(struct hook *hook)
@@ -165,15 +157,6 @@ static json_t *take_event(struct hook *hook, struct error *err)
     return event;
 }
 
-/* Users' text reaches the command only as the values of variables, and as JSON. */
-static void make_environment(json_t *event, struct text *environment)
-{
-    AUTO_STRINGS struct strings changes = {0};
-    event_add_variables(event, &changes);
-    environment_capture(environment);
-    environment_change(environment, &changes);
-}
-
 static int make_input(const json_t *event, struct error *err)
 {
     AUTO_CLOSE int fd = memfd_create("gpulot-hook", MFD_CLOEXEC);
@@ -183,81 +166,47 @@ static int make_input(const json_t *event, struct error *err)
     return fd_take(&fd);
 }
 
-/* posix_spawn waits for the exec, and the hook's program may lie on a file server that has
- * gone. So a shell is started, and does the waiting. */
-static int spawn(const struct strings *command, json_t *event, pid_t *pid, struct error *err)
+/* Users' text reaches the command only as the values of variables, and as JSON. */
+static int spawn(struct hook *hook, json_t *event, struct error *err)
 {
+    const struct monitoring_config *config = &hook->manager->config->monitoring;
+    AUTO_STRINGS struct strings changes = {0};
+    event_add_variables(event, &changes);
     AUTO_CLOSE int input = make_input(event, err);
-    if (input < 0)
-        return -1;
-    AUTO_STRINGS struct strings argv = {0};
-    strings_split(&argv, "/bin/sh,-c,exec \"$@\",gpulot-hook", ',');
-    strings_add_all(&argv, command);
-    AUTO_TEXT struct text environment = {0};
-    make_environment(event, &environment);
-    AUTO_FREE char **variables = environment_vector(&environment);
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    posix_spawnattr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSID);
-    int errnum = posix_spawn(pid, argv.items[0], &actions, &attributes, argv.items, variables);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return errnum ? error_errno(err, errnum, "%s", argv.items[0]) : 0;
+    return input < 0 ? -1
+                     : site_command_start(&hook->command, &config->hook, &changes, input,
+                                          STDERR_FILENO, config->hook_timeout_s, err);
 }
 
 static void start_next(struct hook *hook)
 {
-    const struct monitoring_config *config = &hook->manager->config->monitoring;
     struct error err;
     AUTO_JSON json_t *event = take_event(hook, &err);
-    pid_t pid = 0;
     hook->counts.run++;
-    if (!event || spawn(&config->hook, event, &pid, &err) < 0) {
+    if (!event || spawn(hook, event, &err) < 0) {
         log_notice("cannot run the hook: %s", err.text);
         hook->counts.failed++;
-        return;
-    }
-    hook->pid = pid;
-    hook->killed = false;
-    hook->deadline_ms = clock_steady_ms() + config->hook_timeout_s * 1000;
-    /* Without pidfds its end is found at the next tick. */
-    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (pidfd >= 0) {
-        hook->exited = event_new(hook->events, pidfd, EV_READ, loop_wake, NULL);
+    } else if (hook->command.pidfd >= 0) {
+        /* Without one, its end is found at the next tick. */
+        hook->exited = event_new(hook->events, hook->command.pidfd, EV_READ, loop_wake, NULL);
         event_add(hook->exited, NULL);
     }
 }
 
 static void follow_command(struct hook *hook)
 {
-    int status = 0;
-    if (waitpid(hook->pid, &status, WNOHANG) == 0) {
-        /* It has not been reaped, so the number is still its group's. */
-        if (!hook->killed && clock_steady_ms() >= hook->deadline_ms)
-            hook->killed = kill(-hook->pid, SIGKILL) == 0;
+    struct error failure;
+    if (!site_command_poll(&hook->command, &failure))
         return;
-    }
-    if (status && hook->killed)
-        log_notice("the hook ran past its timeout, and was killed");
-    else if (WIFSIGNALED(status))
-        log_notice("the hook was killed by signal %d", WTERMSIG(status));
-    else if (status)
-        log_notice("the hook exited with status %d", WEXITSTATUS(status));
-    hook->counts.failed += status != 0;
+    if (failure.kind)
+        log_notice("the hook %s", failure.text);
+    hook->counts.failed += failure.kind != ERROR_NONE;
     stop_watching(hook);
 }
 
 void hook_step(struct hook *hook, const struct node *inventory)
 {
-    if (hook->pid)
+    if (hook->command.pid)
         follow_command(hook);
     if (!hook->manager->config->monitoring.hook.count) {
         drop_notices(hook);
@@ -265,13 +214,13 @@ void hook_step(struct hook *hook, const struct node *inventory)
     }
     for (size_t i = 0; inventory && i < inventory->gpu_count; i++)
         notice_health(hook, &inventory->gpus[i]);
-    if (!hook->pid && !STAILQ_EMPTY(&hook->waiting))
+    if (!hook->command.pid && !STAILQ_EMPTY(&hook->waiting))
         start_next(hook);
 }
 
 bool hook_has_work(const struct hook *hook)
 {
-    return hook->pid || !STAILQ_EMPTY(&hook->waiting);
+    return hook->command.pid || !STAILQ_EMPTY(&hook->waiting);
 }
 
 struct hook_counts hook_counts(const struct hook *hook)

@@ -25,6 +25,7 @@ void signal_log_from_json(struct signal_log *log, const json_t *json);
 struct attempt_host {
     char name[HOST_NAME_SIZE];
     bool ready, ended;
+    int64_t heard_ms; /* of its last status, by the steady clock; not stored */
 };
 
 /* Why a job whose attempt is being stopped goes back to the queue. Its hosts know only of a cancel.
@@ -38,7 +39,9 @@ struct attempt {
     enum comeback comeback;
     struct job_id overtook; /* the job whose reserved cards it has until its limit; or number 0 */
     bool no_wait;           /* the job is cancelled if a host gives it back */
-    bool restored; /* it is from a restored store, and no host has since said that it goes on */
+    bool restored;     /* it is from a restored store, and no host has since said that it goes on */
+    int64_t end_by_ms; /* the end of its reservation, or 0 */
+    int64_t idle_warned_ms; /* when its owner was told that it will be ended for idleness, or 0 */
 
     struct attempt_host *hosts; /* in order of rank */
     size_t host_count;

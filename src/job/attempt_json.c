@@ -49,6 +49,10 @@ char *attempt_encode(const struct attempt *attempt)
         json_object_set_new(progress, "comes_back", json_true());
     if (attempt->overtook.number)
         json_object_set_new(progress, "overtook", job_id_to_json(attempt->overtook));
+    if (attempt->end_by_ms)
+        json_object_set_new(progress, "end_by_ms", json_integer(attempt->end_by_ms));
+    if (attempt->idle_warned_ms)
+        json_object_set_new(progress, "idle_warned_ms", json_integer(attempt->idle_warned_ms));
     if (attempt->restored)
         json_object_set_new(progress, "restored", json_true());
     AUTO_JSON json_t *json = attempt_record_to_json(&attempt->record);
@@ -67,6 +71,8 @@ static void read_progress(struct attempt *attempt, const json_t *progress)
     attempt->may_begin = attempt->may_begin || json_get_bool(progress, "going");
     attempt->no_wait = json_get_bool(progress, "no_wait");
     attempt->restored = json_get_bool(progress, "restored");
+    attempt->end_by_ms = json_get_integer(progress, "end_by_ms", 0);
+    attempt->idle_warned_ms = json_get_integer(progress, "idle_warned_ms", 0);
     attempt->began = json_get_bool(progress, "began");
     attempt->decided = json_get_bool(progress, "decided");
     attempt->outcome = job_outcome_from_json(json_object_get(progress, "end"));
@@ -77,8 +83,7 @@ static void read_progress(struct attempt *attempt, const json_t *progress)
     if (cancelled)
         stop_set(&attempt->stop, STOP_CANCELLED, cancelled);
     if (cancelled && json_get_bool(progress, "comes_back"))
-        attempt->comeback =
-            attempt->record.preempted_by.number ? COMEBACK_PREEMPTED : COMEBACK_REQUEUE;
+        attempt->comeback = attempt->record.preempted ? COMEBACK_PREEMPTED : COMEBACK_REQUEUE;
     attempt->overtook = job_id_of_key(progress, "overtook");
 }
 

@@ -58,6 +58,8 @@ json_t *attempt_record_to_json(const struct attempt_record *record)
         json_object_set_new(json, "stop_cause", json_string(stop_cause_name(record->stop_cause)));
     if (record->preempted_by.number)
         json_object_set_new(json, "preempted_by", job_id_to_json(record->preempted_by));
+    if (record->preempted)
+        json_object_set_new(json, "preempted", json_true());
     if (record->pid)
         json_object_set_new(json, "pid", json_integer(record->pid));
     json_object_update_new(
@@ -78,6 +80,7 @@ int attempt_record_from_json(struct attempt_record *record, const json_t *json, 
     record->since_ticks = json_get_integer(json, "since_ticks", 0);
     record->confined = json_get_bool(json, "confined");
     record->preempted_by = job_id_of_key(json, "preempted_by");
+    record->preempted = json_get_bool(json, "preempted") || record->preempted_by.number;
     record->steerable = json_get_bool(json, "steerable");
     record->pid = (pid_t)json_get_integer(json, "pid", 0);
     record->warned = json_get_bool(json, "warned");

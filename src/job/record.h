@@ -12,7 +12,8 @@
 struct attempt_record {
     char token[TOKEN_SIZE]; /* random; it names the attempt on every host */
     struct grant grant;
-    struct job_id preempted_by; /* number 0 unless it is being stopped to make room for that job */
+    bool preempted; /* it is being stopped to make room for another job, or for maintenance */
+    struct job_id preempted_by; /* that job, or number 0 */
     bool steerable;             /* its supervisors are of a release that takes a new time limit */
     /* A node fills the rest. */
     char boot[BOOT_ID_SIZE];

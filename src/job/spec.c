@@ -16,6 +16,7 @@ void job_spec_clear(struct job_spec *spec)
     grid_clear(&spec->exec.grid);
     json_decref(spec->exec.private_annotations);
     free(spec->sched.after);
+    free(spec->sched.project);
     credential_clear(&spec->credential);
     json_decref(spec->annotations);
     *spec = JOB_SPEC_INIT;
@@ -74,6 +75,8 @@ static int read_steering(struct job_sched *sched, const json_t *json, struct err
     sched->retry.retries = (int)retries;
     sched->warning = (struct time_warning){(int)signal, lead_s};
     sched->preemptible = flag_or(json, "preemptible", sched->preemptible);
+    replace_string(&sched->project, json, "project");
+    sched->reservation = MAX(json_get_integer(json, "reservation", sched->reservation), 0);
     const char *retry_on = json_get_string(json, "retry_on", NULL);
     return retry_on ? retry_on_parse(retry_on, &sched->retry.on, err) : 0;
 }
@@ -257,6 +260,9 @@ json_t *job_spec_to_json(const struct job_spec *spec)
                          : json_string(retry_on_label(sched->retry.on).text)},
         {"preemptible", flag_unless(sched->preemptible, false)},
         {"exempt", flag_unless(sched->exempt, false)},
+        {"project", string_unless_empty(sched->project)},
+        {"reservation", integer_unless(sched->reservation, 0)},
+        {"ram_limit_mib", integer_unless(sched->ram_limit_mib, 0)},
         {"steerable", flag_unless(client->steerable, false)},
         {"user", credential_to_json(&spec->credential)},
         {"origin", string_unless_empty(spec->origin.host)},
@@ -284,6 +290,7 @@ int job_spec_from_json(struct job_spec *spec, const json_t *json, struct error *
     JSON_COPY_BYTES(spec->client.boot, json, "boot");
     spec->client.steerable = json_get_bool(json, "steerable");
     spec->sched.exempt = json_get_bool(json, "exempt");
+    spec->sched.ram_limit_mib = MAX(json_get_integer(json, "ram_limit_mib", 0), 0);
     spec->exec.makes_folders = json_get_bool(json, "makes_folders");
     IGNORE(job_id_from_json(json_object_get(json, "parent"), &spec->client.parent, NULL));
     if (read_command(spec, json, err) < 0 || read_options(spec, json, err) < 0)

@@ -51,7 +51,10 @@ struct job_sched {
     struct time_warning warning;
     struct retry_policy retry;
     bool preemptible;
-    bool exempt; /* an administrator has let it exceed its owner's limit on cards */
+    bool exempt;           /* an administrator has let it exceed the limits on cards */
+    char *project;         /* or NULL */
+    int64_t reservation;   /* the id of the one that it may use, or 0 */
+    int64_t ram_limit_mib; /* on each host where it asks for no RAM; or 0 */
 };
 
 /* Where a cluster's job was submitted. Empty on a host that is in no cluster. */

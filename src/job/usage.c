@@ -49,6 +49,7 @@ void card_use_note_load(struct card_use *use, int64_t percent, int64_t elapsed_m
     /* A MIG slice reports no load, but no work is done without memory. */
     bool idle = percent == 0 || (percent == UNKNOWN && use->memory_mib == 0);
     use->idle_ms = idle ? use->idle_ms + elapsed_ms : 0;
+    use->unloaded_ms = percent == 0 ? use->unloaded_ms + elapsed_ms : 0;
 }
 
 json_t *job_usage_to_json(const struct job_usage *usage)
@@ -58,9 +59,10 @@ json_t *job_usage_to_json(const struct job_usage *usage)
         const struct card_use *use = &usage->cards[i];
         json_array_append_new(
             cards,
-            json_pack("{so so sI sI sI}", "model", json_nonempty(use->model), "peak_mib",
+            json_pack("{so so sI sI sI sI}", "model", json_nonempty(use->model), "peak_mib",
                       json_known(use->peak_mib), "measured_ms", (json_int_t)use->measured_ms,
-                      "busy_ms", (json_int_t)use->busy_ms, "idle_ms", (json_int_t)use->idle_ms));
+                      "busy_ms", (json_int_t)use->busy_ms, "idle_ms", (json_int_t)use->idle_ms,
+                      "unloaded_ms", (json_int_t)use->unloaded_ms));
     }
     return cards;
 }
@@ -75,5 +77,6 @@ void job_usage_from_json(struct job_usage *usage, const json_t *json)
         use->measured_ms = json_get_integer(card, "measured_ms", 0);
         use->busy_ms = json_get_integer(card, "busy_ms", 0);
         use->idle_ms = json_get_integer(card, "idle_ms", 0);
+        use->unloaded_ms = json_get_integer(card, "unloaded_ms", 0);
     }
 }

@@ -12,6 +12,7 @@ struct card_use {
     int64_t measured_ms; /* for how long its load has been known */
     int64_t busy_ms;     /* that time, weighted by the load */
     int64_t idle_ms;     /* since it was last seen at work */
+    int64_t unloaded_ms; /* of that, the last stretch in which every reading of its load was 0 */
 
     /* These are not stored. */
     size_t process_count;

@@ -85,6 +85,13 @@ static void copy_chunk(struct stream *stream)
         fd_close(&stream->pipe);
 }
 
+/* To standard error, which is the last of the streams. */
+static void add_line(struct copier *copier, const char *line)
+{
+    if (line && copier->count)
+        append(&copier->streams[copier->count - 1], line, strlen(line));
+}
+
 static void take_message(struct copier *copier)
 {
     AUTO_MESSAGE struct message message = {0};
@@ -95,6 +102,8 @@ static void take_message(struct copier *copier)
             (struct stream){message.fds[0], message.fds[1],
                             .max_bytes = json_get_integer(message.body, "max_bytes", 0)};
         message.fd_count = 0;
+    } else if (json_get_string(message.body, "line", NULL)) {
+        add_line(copier, json_get_string(message.body, "line", ""));
     } else if (!copier->finish_at_ms) {
         copier->finish_at_ms = clock_steady_ms() + SETTLE_MS;
         copier->note = json_get_bytes(message.body, "note");
@@ -132,8 +141,7 @@ void output_copy(int control)
     while (copy_some(&copier))
         ;
     AUTO_FREE char *note = copier.note;
-    if (note && copier.count)
-        append(&copier.streams[copier.count - 1], note, strlen(note));
+    add_line(&copier, note);
     for (struct stream *stream = copier.streams; stream < copier.streams + copier.count; stream++) {
         confess_loss(stream);
         fd_close(&stream->pipe);
@@ -176,6 +184,14 @@ int output_hand_over(int control, int log, int64_t max_log_bytes, struct error *
     if (joined)
         return MIN(dup2(STDOUT_FILENO, STDERR_FILENO), 0);
     return hand_over(control, STDERR_FILENO, 0, err);
+}
+
+void output_add_note(int control, const char *note)
+{
+    /* The job may be in the middle of a line. */
+    AUTO_MESSAGE struct message message = {
+        .body = json_pack("{so}", "line", json_sprintf("\ngpulot: %s\n", note))};
+    IGNORE(message_send(control, &message, NULL));
 }
 
 void output_finish(int control, const char *note)

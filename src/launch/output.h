@@ -18,6 +18,9 @@ void output_copy(int control);
  * kept within `max_log_bytes`, and must be open for reading too. */
 MUST_USE int output_hand_over(int control, int log, int64_t max_log_bytes, struct error *err);
 
+/* Adds `note` as a line of standard error, while the job goes on. */
+void output_add_note(int control, const char *note);
+
 /* Waits a short while for all that has been written to reach the files. `note`, unless NULL, is
  * then added as a line of standard error. */
 void output_finish(int control, const char *note);

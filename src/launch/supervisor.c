@@ -132,6 +132,18 @@ static void give_notice(struct supervisor *s)
             s->launch->id.text, age_label(MAX(left_s, 1)).text, s->launch->id.text);
 }
 
+static void warn_of_idleness(const struct supervisor *s, int64_t left_s)
+{
+    AUTO_FREE char *words = xasprintf(
+        "warning: the cards of job %s are idle, and it will be ended in %s unless it uses one",
+        s->launch->id.text, age_label(MAX(left_s, 1)).text);
+    const char *newline = isatty(STDERR_FILENO) ? "\r\n" : "\n";
+    if (s->foreground)
+        dprintf(STDERR_FILENO, "%sgpulot: %s%s", newline, words, newline);
+    else
+        output_add_note(s->launch->copier, words);
+}
+
 static void begin_ending(struct supervisor *s, enum end_cause cause, bool by_warning)
 {
     if (s->cause != END_NONE)
@@ -170,6 +182,8 @@ static void take_signal(struct supervisor *s, const siginfo_t *info)
         begin_ending(s, END_STOPPED, s->launch->warning.signal != 0);
     else if (info->si_signo == SIGNAL_SET_LIMIT)
         set_limit(s, (unsigned)info->si_int);
+    else if (info->si_signo == SIGNAL_WARN_OF_IDLENESS)
+        warn_of_idleness(s, info->si_int);
     else if (info->si_signo == SIGNAL_CLIENT_DIED)
         begin_ending(s, END_ABANDONED, false);
     else if (info->si_signo == SIGNAL_FORWARD)

@@ -19,6 +19,8 @@
  */
 #define SIGNAL_SET_LIMIT (SIGRTMIN + 4)
 #define SIGNAL_PREEMPT_JOB (SIGRTMIN + 5)
+/* The same: tell the owner that the job will be ended for idleness in si_int seconds. */
+#define SIGNAL_WARN_OF_IDLENESS (SIGRTMIN + 6)
 /* How long what a command leaves behind has between TERM and KILL, at most. */
 #define LEFTOVER_GRACE_MS 2000
 

@@ -8,8 +8,9 @@
 
 struct page {
     struct manager *manager;
-    int64_t since_ms, now_ms;
+    int64_t since_ms, until_ms, now_ms;
     json_t *holdings;
+    bool with_projects; /* which takes reading each job's description */
     int64_t seen;
     struct job_id next; /* number 0 until the page is full */
 };
@@ -18,7 +19,7 @@ struct page {
 struct tenure {
     struct page *page;
     const struct job_row *row;
-    const char *name;
+    const char *name, *project;
     int attempt;
     const struct job_status *status;
 };
@@ -32,7 +33,7 @@ static json_t *holding_to_json(const struct tenure *tenure, const char *host,
     const struct job_status *status = tenure->status;
     int64_t end_ms = status->ended_ms == UNKNOWN ? page->now_ms : status->ended_ms;
     int64_t whole_ms = MAX(end_ms - status->started_ms, use->measured_ms);
-    int64_t held_ms = MAX(end_ms - MAX(status->started_ms, page->since_ms), 0);
+    int64_t held_ms = MAX(MIN(end_ms, page->until_ms) - MAX(status->started_ms, page->since_ms), 0);
     double held_gpu_s = (double)(held_ms * grant_card_milli(card)) / 1e6;
     /* Only totals are kept, so a job that began before the period is taken to have had an even
      * load.
@@ -45,8 +46,9 @@ static json_t *holding_to_json(const struct tenure *tenure, const char *host,
     text_add(&model, use->model);
     if (!model.length)
         gpu_unit_add_model(unit, &model);
-    return json_pack("{ss si so so ss so sf sf sf so so}", "id", job_id_label(row->id).text,
-                     "attempt", tenure->attempt, "name", json_from_bytes(tenure->name), "user",
+    return json_pack("{so ss si so so ss so sf sf sf so so}", "project",
+                     json_from_bytes(tenure->project), "id", job_id_label(row->id).text, "attempt",
+                     tenure->attempt, "name", json_from_bytes(tenure->name), "user",
                      json_from_bytes(user_get(m, row->submission.owner)->name.text), "state",
                      job_state_name(row->status.state), "model", json_nonempty(model.data),
                      "held_gpu_s", held_gpu_s, "measured_gpu_s", measured_gpu_s, "busy_gpu_s",
@@ -57,6 +59,8 @@ static json_t *holding_to_json(const struct tenure *tenure, const char *host,
 static void add_holdings(const struct tenure *tenure, const struct attempt_record *record)
 {
     const struct grant *grant = &record->grant;
+    if (tenure->status->started_ms >= tenure->page->until_ms)
+        return;
     for (size_t i = 0; i < grant->gpu_count; i++) {
         struct card_use use = job_usage_card(&record->usage, i);
         const struct grant_gpu *card = &grant->gpus[i];
@@ -81,7 +85,7 @@ static int add_job(const struct job_row *row, void *context, struct error *err)
     struct page *page = context;
     const struct job_status *status = &row->status;
     AUTO_SPEC struct job_spec spec = JOB_SPEC_INIT;
-    if (row->submission.foreground || strchr(row->submission.name, '{'))
+    if (page->with_projects || row->submission.foreground || strchr(row->submission.name, '{'))
         IGNORE(job_row_spec(row, &spec, NULL));
     /* The time of a job that ran inside another is counted as that one's. */
     if (spec.client.parent.number)
@@ -89,7 +93,7 @@ static int add_job(const struct job_row *row, void *context, struct error *err)
     AUTO_FREE char *name = job_name_of(row->submission.name, &spec.exec.grid, row->id.index);
     AUTO_PROGRESS struct job_progress progress = {0};
     job_progress_decode(&progress, row->progress);
-    struct tenure tenure = {page, row, name, progress.attempts + 1, status};
+    struct tenure tenure = {page, row, name, spec.sched.project, progress.attempts + 1, status};
     if (progress.attempts && store_each_attempt(page->manager->store, row->id, INT32_MAX,
                                                 add_earlier_attempt, &tenure, err) < 0)
         return -1;
@@ -155,8 +159,12 @@ int handle_usage(struct manager *m, struct rpc *rpc, struct error *err)
     filter.limit = PAGE_JOBS + 1;
     if (from && job_id_from_json(from, &filter.first, err) < 0)
         return -1;
-    struct page page = {m, MAX(json_get_integer(body, "since_ms", 0), 0), m->clock.wall_ms(),
-                        .holdings = json_array()};
+    struct page page = {m,
+                        MAX(json_get_integer(body, "since_ms", 0), 0),
+                        json_get_integer(body, "until_ms", INT64_MAX),
+                        m->clock.wall_ms(),
+                        .holdings = json_array(),
+                        .with_projects = rpc_flag(rpc, "projects")};
     json_object_set_new(rpc->reply.body, "holdings", page.holdings);
     filter.ended_from_ms = page.since_ms;
     if (store_each(m->store, &filter, add_ended_job, &page, err) < 0 ||

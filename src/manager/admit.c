@@ -8,8 +8,11 @@
 #include "manager/events.h"
 #include "manager/foreground.h"
 #include "manager/grants.h"
+#include "manager/learning.h"
 #include "manager/limits.h"
 #include "manager/notify.h"
+#include "manager/projects.h"
+#include "manager/reservations.h"
 #include "manager/schedule.h"
 #include "manager/snapshot.h"
 #include "manager/transition.h"
@@ -83,19 +86,25 @@ int admit_check_warning(const struct job_sched *sched, const struct request *req
 static int apply_limits(struct manager *m, struct rpc *rpc, struct new_submission *incoming,
                         struct error *err)
 {
-    const struct user *user = user_get(m, incoming->spec.owner);
-    struct job_sched *sched = &incoming->spec.sched;
+    struct job_spec *spec = &incoming->spec;
+    struct job_sched *sched = &spec->sched;
+    struct request *request = incoming->request;
+    const struct user *user = user_get(m, spec->owner);
+    if (limits_check_jobs(user, incoming->count, err) < 0 ||
+        project_choose(m, rpc, spec, err) < 0 || reservation_admit(m, rpc, spec, request, err) < 0)
+        return -1;
+    struct job_limits limits = limits_of_job(m, user, sched->project);
     sched->exempt = false;
-    limits_apply_grace(m, user, rpc, sched);
-    if (limits_check_jobs(user, incoming->count, err) < 0)
-        return -1;
-    if (incoming->spec.client.parent.number)
+    limits_apply_grace(m, &limits, rpc, sched);
+    if (spec->client.parent.number)
         return 0;
-    if (limits_check_gpus(user, sched, incoming->request, err) < 0 ||
-        (!rpc->caller.is_admin && limits_check_priority(user, sched->priority, err) < 0) ||
-        limits_apply_time(user, rpc, incoming->request, err) < 0)
+    if ((limits_count_gpus_of(m, sched) && limits_check_gpus(&limits, request, err) < 0) ||
+        (!rpc->caller.is_admin && limits_check_priority(&limits, sched->priority, err) < 0) ||
+        limits_apply_ram(&limits, request, sched, err) < 0 ||
+        limits_apply_time(&limits, rpc, request, err) < 0)
         return -1;
-    if (sched->warning.signal && !incoming->request->time_limit_s && !sched->preemptible)
+    if (sched->warning.signal && !request->time_limit_s && !sched->preemptible &&
+        !sched->reservation)
         rpc_notice(rpc, "warning: --signal is never sent, since the job has no --time and is not "
                         "--preemptible");
     return 0;
@@ -120,20 +129,28 @@ static int forecast(struct manager *m, struct rpc *rpc, struct snapshot *snapsho
                     const struct new_submission *incoming, bool pending, struct error *err)
 {
     const struct sched_pass *pass = snapshot_dry_run(snapshot);
+    const struct job_sched *sched = &incoming->spec.sched;
+    struct job_traits traits = learning_traits(&incoming->spec, incoming->request, pass->now_ms);
     struct queue_entry entry = {
         .id = job_id_whole(INT64_MAX),
-        .priority = incoming->spec.sched.priority,
-        .account = queue_account(pass->queue, incoming->spec.owner),
+        .priority = sched->priority,
+        .account = queue_account(pass->queue, incoming->spec.owner, sched->project),
         .request = incoming->request,
-        .preemptible = incoming->spec.sched.preemptible,
+        .preemptible = sched->preemptible,
+        .traits = &traits,
+        .submitted_ms = pass->now_ms,
+        .grace_s = sched->grace_s == UNKNOWN ? m->config->kill_grace_s : sched->grace_s,
     };
+    int64_t reservation_begin_ms = reservation_apply(m, sched->reservation, &entry);
     AUTO_TEXT struct text reason = {0};
     AUTO_GRANT struct grant grant = {0};
     if (pending)
         text_add(&reason, "a job that it depends on has yet to end");
     else if (incoming->held)
         text_add(&reason, "it would be held");
-    else if (incoming->spec.sched.not_before_ms > pass->now_ms)
+    else if (reservation_begin_ms > pass->now_ms)
+        text_add(&reason, "its reservation has yet to begin");
+    else if (sched->not_before_ms > pass->now_ms)
         text_add(&reason, "its earliest start has yet to come");
     bool waits = reason.length || outlook_reason(pass, &entry, &reason);
     if (rpc_flag(rpc, "dry_run")) {
@@ -244,7 +261,7 @@ static struct submission *store_submission(struct manager *m, const struct rpc *
     }
     if (!incoming->foreground)
         store_want_sync(m->store);
-    struct submission *submission = submission_new(m, number, spec);
+    struct submission *submission = submission_new(m, number, jobs.submission.submitted_ms, spec);
     struct description *description =
         description_new(submission, spec, request_text, TAKE(incoming->request), err);
     for (size_t i = 0; i < incoming->count; i++)

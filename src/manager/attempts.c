@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "manager/foreground.h"
 #include "manager/grants.h"
+#include "manager/idle.h"
 #include "manager/refusals.h"
 #include "manager/snapshot.h"
 #include "manager/transition.h"
@@ -17,6 +18,7 @@ int attempt_start(struct manager *m, struct job *job, const struct grant *grant,
     random_name(token);
     job->attempt = attempt_new(token, grant, m->clock.wall_ms());
     job->attempt->overtook = overtook;
+    job->attempt->end_by_ms = job->entry.end_by_ms;
     /* A host may find that the cards are not free after all. */
     job->attempt->no_wait =
         job->submission->no_wait && (m->executor->remote || job_is_foreground(job));
@@ -74,6 +76,13 @@ static void stop_to_come_back(struct manager *m, struct job *job, enum comeback 
     pass_on_stop(m, job);
 }
 
+void attempt_preempt_for(struct manager *m, struct job *victim, const char *reason)
+{
+    victim->attempt->record.preempted = true;
+    stop_to_come_back(m, victim, job_is_foreground(victim) ? COMEBACK_NONE : COMEBACK_PREEMPTED,
+                      reason);
+}
+
 void attempt_preempt(struct manager *m, struct job *victim, struct job *displacer)
 {
     AUTO_PROGRESS struct job_progress progress = {0};
@@ -85,8 +94,7 @@ void attempt_preempt(struct manager *m, struct job *victim, struct job *displace
     AUTO_FREE char *reason = xasprintf("preempted by %s of %s", displacer->entry.name,
                                        displacer->submission->owner->name.text);
     victim->attempt->record.preempted_by = displacer->entry.id;
-    stop_to_come_back(m, victim, job_is_foreground(victim) ? COMEBACK_NONE : COMEBACK_PREEMPTED,
-                      reason);
+    attempt_preempt_for(m, victim, reason);
 }
 
 int attempt_requeue(struct manager *m, struct job *job, const char *reason, int64_t nonce,
@@ -189,8 +197,10 @@ static int finish(struct manager *m, struct job *job, struct error *err)
     to.uses_retry = !comes_back && earns_retry(job, &outcome);
     to.state = comes_back || to.uses_retry ? JOB_QUEUED : to.state;
     /* It ended by itself before the preemption reached it. */
-    if (!job_is_foreground(job) && !comes_back)
+    if (!job_is_foreground(job) && !comes_back) {
+        job->attempt->record.preempted = false;
         job->attempt->record.preempted_by = NO_JOB;
+    }
     if (job_transition(m, &job, 1, to, err) < 0)
         return -1;
     return outcome.state == JOB_QUEUED ? refusals_fail_if_hopeless(job, err) : 0;
@@ -226,6 +236,9 @@ int attempt_report(struct manager *m, struct job *job, const char *host_name,
     }
     bool proceeds = !attempt->may_begin && !attempt->stop.cause && attempt_all_ready(attempt);
     attempt->may_begin = attempt->may_begin || proceeds;
+    host->heard_ms = m->clock.steady_ms();
+    if (status->outcome.state == JOB_RUNNING)
+        idle_review(m, job);
     save(m, job, attempt->host_count == 1 && status->outcome.state == JOB_CLEARING);
     if (proceeds)
         m->executor->ops->proceed(m->executor, job);

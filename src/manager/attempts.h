@@ -15,6 +15,8 @@ void attempt_stop(struct manager *m, struct job *job, enum stop_cause cause, con
 
 /* Stops an active job, and has it queued again. A foreground one is only stopped. */
 void attempt_preempt(struct manager *m, struct job *victim, struct job *displacer);
+/* The same, for something other than a job. */
+void attempt_preempt_for(struct manager *m, struct job *victim, const char *reason);
 /* The same on request. `nonce` is the request's. */
 MUST_USE int attempt_requeue(struct manager *m, struct job *job, const char *reason, int64_t nonce,
                              struct error *err);

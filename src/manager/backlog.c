@@ -15,18 +15,11 @@ static const struct queue_entry *oldest_entry(const struct queue *queue)
     return oldest;
 }
 
-static int copy_time(const struct job_row *row, void *time_ms, struct error *err)
-{
-    (void)err;
-    *(int64_t *)time_ms = row->submission.submitted_ms;
-    return 0;
-}
-
 struct backlog *backlog_measure(struct manager *m)
 {
     struct backlog *backlog = xcalloc(1, sizeof *backlog);
-    for (size_t i = 0; i < m->queue->account_count; i++) {
-        const struct user *user = user_get(m, m->queue->accounts[i]->owner);
+    for (size_t i = 0; i < m->user_count; i++) {
+        const struct user *user = user_get(m, m->user_list[i]->uid);
         int64_t waiting = user->live_jobs;
         const struct job *job;
         TAILQ_FOREACH (job, &m->active, link)
@@ -34,11 +27,7 @@ struct backlog *backlog_measure(struct manager *m)
         *ARRAY_PUSH(backlog->users, backlog->user_count) =
             (struct user_backlog){user->name, waiting};
     }
-    backlog->oldest_ms = UNKNOWN;
     const struct queue_entry *oldest = oldest_entry(m->queue);
-    if (oldest) {
-        struct job_filter filter = job_filter_id(oldest->id);
-        IGNORE(store_each(m->store, &filter, copy_time, &backlog->oldest_ms, NULL));
-    }
+    backlog->oldest_ms = oldest ? oldest->submitted_ms : UNKNOWN;
     return backlog;
 }

@@ -10,3 +10,6 @@ void begin_time_check(struct job *job);
 void begin_time_tick(struct manager *m);
 /* Adds "it may not start for another 2h". */
 void begin_time_explain(const struct job *job, struct text *reason);
+
+/* The time before which it may not start, or 0. */
+int64_t begin_time_ms(const struct job *job);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "manager/events.h"
 #include "manager/jobs.h"
+#include "manager/learning.h"
 #include "manager/listing.h"
 #include "manager/notify.h"
 #include "request/request_json.h"
@@ -62,8 +63,17 @@ struct description *description_new(struct submission *submission, const struct 
         .exempt = sched->exempt,
         .retry = sched->retry,
         .not_before_ms = sched->not_before_ms,
+        .grace_s = sched->grace_s == UNKNOWN ? m->config->kill_grace_s : sched->grace_s,
+        .reservation = sched->reservation,
+        .project = xstrdup(sched->project),
+        .traits = learning_traits(spec, shared->request, submission->submitted_ms),
     };
     return description;
+}
+
+const struct request *description_request(const struct description *description)
+{
+    return description->request->request;
 }
 
 void description_give(struct description *description, struct job *job)
@@ -77,11 +87,16 @@ void description_give(struct description *description, struct job *job)
         job->entry.priority = description->priority;
         job->entry.preemptible = description->preemptible;
         job->entry.exempt = description->exempt;
+        job->entry.grace_s = description->grace_s;
+        job->entry.traits = &description->traits;
+        job->entry.account = queue_account(job->submission->queue, job->submission->owner->uid,
+                                           description->project);
     }
     if (!old || --old->references)
         return;
     request_release(job->submission->manager, old->request);
     free(old->name);
+    free(old->project);
     free(old);
 }
 

@@ -6,6 +6,7 @@
 
 #include "job/spec.h"
 #include "queue/heap.h"
+#include "queue/order.h"
 
 struct job;
 struct submission;
@@ -19,7 +20,7 @@ enum job_standing {
 };
 
 struct description {
-    struct heap_item item; /* among its owner's, while any of its jobs waits */
+    struct heap_item item; /* among its account's, while any of its jobs waits */
     size_t standings[STANDING_COUNT];
     struct submission *submission;
     int64_t serial; /* lower is older */
@@ -30,13 +31,18 @@ struct description {
     int priority;
     bool requeue, preemptible, exempt;
     struct retry_policy retry;
-    int64_t not_before_ms;
+    int64_t not_before_ms, grace_s, reservation;
+    char *project; /* or NULL */
+    struct job_traits traits;
+    struct turn turn; /* its place in listings */
 };
 
 /* Give it to a job next. `request`, unless NULL, is `request_text` parsed, and is taken over. */
 struct description *description_new(struct submission *submission, const struct job_spec *spec,
                                     const char *request_text, struct request *request,
                                     struct error *err);
+const struct request *description_request(const struct description *description);
+
 /* Replaces the job's description, which is freed with its last job. `description` may be NULL. */
 void description_give(struct description *description, struct job *job);
 

@@ -70,6 +70,9 @@ struct executor_ops {
     bool (*signal)(struct executor *executor, struct job *job, int signal);
     /* Passes on an active job's new time limit. False if some host of it will hear only later. */
     bool (*retime)(struct executor *executor, struct job *job);
+    /* Tells the job's owner, in its log, that it will be ended for idleness in `left_s`. */
+    void (*warn_of_idleness)(struct executor *executor, struct job *job, int64_t left_s);
+
     /* Takes on running a --notify command, though not before the store is next synced. False means
      * that it is to be asked again later. It may take what `launch` holds. */
     bool (*notify)(struct executor *executor, struct job_launch *launch);

@@ -33,6 +33,9 @@ int manager_handle(struct manager *m, struct rpc *rpc, struct error *err)
         {"events", handle_events},
         {"order", handle_order},
         {"requeue", handle_requeue},
+        {"reserve", handle_reserve},
+        {"reservations", handle_reservations},
+        {"unreserve", handle_unreserve},
         {"update", handle_update},
     };
     for (size_t i = 0; i < ARRAY_LEN(handlers); i++) {

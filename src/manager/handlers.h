@@ -24,6 +24,11 @@ manager_handler handle_alter;
 manager_handler handle_update;
 /* requeue.c. Takes "id" or "select" or both, and "failed". */
 manager_handler handle_requeue;
+/* reserve.c. `reserve` takes "begin_ms", "time_s", "users", and a "request" or else "maintenance"
+ * and its "hosts". `reservations` gives one page; if there are more, "next" is what to send as
+ * "from". `unreserve` takes the id as "reservation". */
+manager_handler handle_reserve, handle_reservations, handle_unreserve;
+
 /* events.c. One page of "events" after the number "after", from "since_ms" on. The reply has the
  * next "after", and whether there are "more" now. */
 manager_handler handle_events;
@@ -49,6 +54,7 @@ manager_handler handle_status, handle_watch, handle_order;
  * attempts. */
 manager_handler handle_log, handle_environment;
 
-/* accounting.c. One page of "holdings", one for each card of each job that has held any since
- * "since_ms". The client adds them up, so that a long history never holds up the queue. */
+/* accounting.c. One page of "holdings", one for each card of each job that has held any from
+ * "since_ms" until "until_ms"; with "projects", each has its project. The client adds them up, so
+ * that a long history never holds up the queue. */
 manager_handler handle_usage;

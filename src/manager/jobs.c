@@ -6,6 +6,7 @@
 #include "manager/begin_time.h"
 #include "manager/listing.h"
 #include "manager/manager.h"
+#include "manager/reservations.h"
 #include "request/request_json.h"
 
 struct inner_queue {
@@ -59,12 +60,14 @@ void submission_take_spec(struct submission *submission, const struct job_spec *
     }
 }
 
-struct submission *submission_new(struct manager *m, int64_t number, const struct job_spec *spec)
+struct submission *submission_new(struct manager *m, int64_t number, int64_t submitted_ms,
+                                  const struct job_spec *spec)
 {
     struct submission *submission = xcalloc(1, sizeof *submission);
     *submission = (struct submission){
         .manager = m,
         .number = number,
+        .submitted_ms = submitted_ms,
         .owner = user_get(m, spec->owner),
         .queue = queue_share(m, spec->client.parent),
         .throttle.limit = spec->sched.max_running,
@@ -87,7 +90,7 @@ struct job *submission_add_job(struct submission *submission, struct description
     struct job *job = ARRAY_PUSH(submission->jobs, submission->count);
     *job = (struct job){
         .entry.id = {submission->number, index},
-        .entry.account = queue_account(submission->queue, submission->owner->uid),
+        .entry.submitted_ms = submission->submitted_ms,
         .entry.throttle = submission->throttle.limit ? &submission->throttle : NULL,
         .submission = submission,
         .state = state,
@@ -288,6 +291,10 @@ void job_update_eligibility(struct job *job)
     struct submission *submission = job->submission;
     bool has_client = submission->connection.rpc && !submission->suspended;
     queue_remove(submission->queue, &job->entry);
+    if (job_is_waiting(job)) {
+        job->entry.exempt = job->description->exempt;
+        reservation_apply(submission->manager, job->description->reservation, &job->entry);
+    }
     begin_time_check(job);
     if (job->state == JOB_QUEUED && !submission->unmet_count && !job->deferred &&
         (!job_is_foreground(job) || has_client))

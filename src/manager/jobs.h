@@ -26,7 +26,7 @@ struct job {
 /* One job, or an array. It is freed when its last job ends. */
 struct submission {
     struct manager *manager;
-    int64_t number;
+    int64_t number, submitted_ms;
     struct user *owner;
     struct grid grid;
     struct queue *queue; /* the manager's, or that of the job which it runs inside */
@@ -82,11 +82,19 @@ static inline bool submission_is_array(const struct submission *submission)
     return submission->jobs->entry.id.index != NO_INDEX;
 }
 
-/* When an active job's time limit ends it; else UNKNOWN. */
+/* When an active job's time limit, or its reservation's end, ends it; else UNKNOWN. */
 static inline int64_t job_deadline_ms(const struct job *job)
 {
-    int64_t limit_s = job_request(job)->time_limit_s;
-    return job->attempt && limit_s ? job->attempt->started_ms + limit_s * 1000 : UNKNOWN;
+    int64_t deadline_ms =
+        job->attempt ? queue_entry_deadline_ms(&job->entry, job->attempt->started_ms) : NEVER_MS;
+    return deadline_ms == NEVER_MS ? UNKNOWN : deadline_ms;
+}
+
+/* The time limit that an active job's hosts must keep, or 0. */
+static inline int64_t job_attempt_limit_s(const struct job *job)
+{
+    int64_t deadline_ms = job_deadline_ms(job);
+    return deadline_ms == UNKNOWN ? 0 : MAX((deadline_ms - job->attempt->started_ms) / 1000, 1);
 }
 
 const struct job_progress *job_progress_of(const struct job *job);
@@ -100,7 +108,8 @@ char *job_name(const struct job *job);
 MUST_USE int job_load_spec(const struct job *job, struct job_spec *spec, struct error *err);
 
 /* Takes up a stored submission, with no jobs yet. */
-struct submission *submission_new(struct manager *m, int64_t number, const struct job_spec *spec);
+struct submission *submission_new(struct manager *m, int64_t number, int64_t submitted_ms,
+                                  const struct job_spec *spec);
 /* Add all of a submission's jobs before anything points at one. */
 struct job *submission_add_job(struct submission *submission, struct description *description,
                                int index, enum job_state state);

@@ -1,26 +1,24 @@
 #include "manager/listing.h"
 
 #include "base/alloc.h"
+#include "queue/estimate.h"
 
-/* As queue_entry_before has it. */
+/* The descriptions of one account's waiting jobs. Past use, which drifts, never decides their
+ * order. */
+struct account_listing {
+    const struct account *account;
+    struct heap descriptions;
+    enum queue_order order; /* in which it was last sorted */
+};
+
 static bool description_before(const struct description *a, const struct description *b)
 {
     bool a_eligible = a->standings[STANDING_ELIGIBLE], b_eligible = b->standings[STANDING_ELIGIBLE];
     if (a_eligible != b_eligible)
         return a_eligible;
-    if (a->submission == b->submission && a->preemptible == b->preemptible &&
-        a->priority == b->priority)
-        return a->serial < b->serial;
-    const struct description *both[] = {a, b};
-    struct queue_entry entries[2];
-    for (size_t i = 0; i < 2; i++) {
-        const struct submission *submission = both[i]->submission;
-        entries[i].id = job_id_whole(submission->number);
-        entries[i].priority = both[i]->priority;
-        entries[i].preemptible = both[i]->preemptible;
-        entries[i].account = submission->owner->account;
-    }
-    return queue_entry_before(&entries[0], &entries[1]);
+    if (turn_before(&a->turn, &b->turn))
+        return true;
+    return !turn_before(&b->turn, &a->turn) && a->serial < b->serial;
 }
 
 static bool item_before(const struct heap_item *a, const struct heap_item *b)
@@ -33,20 +31,69 @@ static size_t count_waiting(const struct description *description)
     return description->standings[STANDING_KEPT_BACK] + description->standings[STANDING_ELIGIBLE];
 }
 
+static struct heap *heap_of(struct manager *m, const struct account *account)
+{
+    for (size_t i = 0; i < m->listing_count; i++) {
+        if (m->listings[i]->account == account)
+            return &m->listings[i]->descriptions;
+    }
+    struct account_listing *listing = xcalloc(1, sizeof *listing);
+    *listing = (struct account_listing){account, .descriptions.before = item_before,
+                                        .order = m->queue->order};
+    *ARRAY_PUSH(m->listings, m->listing_count) = listing;
+    return &listing->descriptions;
+}
+
+void listings_free(struct manager *m)
+{
+    for (size_t i = 0; i < m->listing_count; i++) {
+        free(m->listings[i]->descriptions.items);
+        free(m->listings[i]);
+    }
+    free(m->listings);
+}
+
 void listing_set_standing(struct job *job, enum job_standing standing)
 {
-    if (standing == job->standing)
-        return;
+    bool has_reservation = job->entry.reservation;
     struct description *description = job->description;
-    struct heap *heap = &job->submission->owner->waiting;
-    heap->before = item_before;
+    if (standing == job->standing &&
+        (!standing || has_reservation == description->turn.has_reservation))
+        return;
+    struct submission *submission = job->submission;
+    struct manager *m = submission->manager;
+    /* A job inside another is listed as its owner's others are. */
+    struct account *account = queue_account(m->queue, submission->owner->uid, description->project);
+    struct heap *heap = heap_of(m, account);
     if (count_waiting(description))
         heap_remove(heap, &description->item);
     description->standings[job->standing] -= job->standing != STANDING_NONE;
     description->standings[standing] += standing != STANDING_NONE;
     job->standing = standing;
+    description->turn = (struct turn){account,
+                                      job_id_whole(submission->number),
+                                      description->priority,
+                                      description->preemptible,
+                                      has_reservation,
+                                      submission->submitted_ms};
     if (count_waiting(description))
         heap_add(heap, &description->item);
+}
+
+/* Under ORDER_QUICK the order follows the estimates, so it must be worked out again. */
+static void sort_by_estimates(struct heap *heap)
+{
+    size_t count = heap->count;
+    heap->count = 0;
+    AUTO_FREE struct heap_item **items = TAKE(heap->items);
+    for (size_t i = 0; i < count; i++) {
+        struct description *description = (struct description *)items[i];
+        struct queue_entry entry = {.account = description->turn.account,
+                                    .request = description_request(description),
+                                    .traits = &description->traits};
+        description->turn.due_ms = description->submission->submitted_ms + order_delay_ms(&entry);
+        heap_add(heap, &description->item);
+    }
 }
 
 void listing_clear(struct listing *listing)
@@ -56,16 +103,16 @@ void listing_clear(struct listing *listing)
 }
 
 /* Takes the first description out of its heap, or gives NULL. */
-static struct description *take_first(struct user *const *users, size_t count)
+static struct description *take_first(struct manager *m)
 {
     struct description *best = NULL;
-    for (size_t i = 0; i < count; i++) {
-        struct description *first = heap_first(&users[i]->waiting);
+    for (size_t i = 0; i < m->listing_count; i++) {
+        struct description *first = heap_first(&m->listings[i]->descriptions);
         if (first && (!best || description_before(first, best)))
             best = first;
     }
     if (best)
-        heap_remove(&best->submission->owner->waiting, &best->item);
+        heap_remove(heap_of(m, best->turn.account), &best->item);
     return best;
 }
 
@@ -101,17 +148,22 @@ static void fill(struct listing *listing, struct manager *m, size_t most_active,
     listing->active_count = listing->count;
 
     queue_advance(m->queue, m->clock.wall_ms());
-    AUTO_FREE struct user **users = (struct user **)map_values(&m->users);
+    if (m->queue->order == ORDER_QUICK)
+        estimate_observe(m->queue, m->clock.wall_ms());
+    for (size_t i = 0; i < m->listing_count; i++) {
+        if (m->queue->order == ORDER_QUICK || m->listings[i]->order == ORDER_QUICK)
+            sort_by_estimates(&m->listings[i]->descriptions);
+        m->listings[i]->order = m->queue->order;
+    }
     AUTO_FREE struct description **taken = NULL;
     size_t taken_count = 0;
-    for (struct description *next;
-         listing->count < most && (next = take_first(users, m->users.count));) {
+    for (struct description *next; listing->count < most && (next = take_first(m));) {
         *ARRAY_PUSH(taken, taken_count) = next;
         if (!folds || mark(next->submission))
             add_waiting(listing, next, folds ? 1 : most - listing->count);
     }
     while (taken_count--)
-        heap_add(&taken[taken_count]->submission->owner->waiting, &taken[taken_count]->item);
+        heap_add(heap_of(m, taken[taken_count]->turn.account), &taken[taken_count]->item);
 }
 
 void listing_of_jobs(struct listing *listing, struct manager *m, size_t most_active, size_t most)

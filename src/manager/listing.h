@@ -1,13 +1,16 @@
 /* listing.h - the jobs that have not ended, in the order in which listings show them: the active
  * ones, then those that wait for room in the order of the queue, then those that wait for more.
  *
- * The cost depends on how many are asked for, and not on how many wait. */
+ * The cost depends on how many are asked for, and not on how many wait; except that under
+ * ORDER_QUICK each listing sorts all the waiting submissions again. */
 #pragma once
 
 #include "manager/manager.h"
 
 /* Keeps the order up to date. */
 void listing_set_standing(struct job *job, enum job_standing standing);
+
+void listings_free(struct manager *m);
 
 /* Zero is an empty one. */
 struct listing {

@@ -7,8 +7,11 @@
 #include "manager/fairshare.h"
 #include "manager/foreground.h"
 #include "manager/history.h"
+#include "manager/listing.h"
 #include "manager/notify.h"
+#include "manager/projects.h"
 #include "manager/refusals.h"
+#include "manager/reservations.h"
 #include "manager/schedule.h"
 #include "manager/wait.h"
 
@@ -27,6 +30,7 @@ struct manager *manager_new(struct manager_setup setup)
     manager_listen(m, depend_on_event, m);
     manager_listen(m, wait_on_event, m);
     manager_listen(m, notify_on_event, m);
+    manager_reconfigure(m, NULL);
     return m;
 }
 
@@ -37,6 +41,8 @@ void manager_free(struct manager *m)
     jobs_free(m);
     depend_free(m);
     users_free(m);
+    listings_free(m);
+    reservations_free(m);
     map_clear(&m->health_told, free);
     free(m->notify_due);
     queue_free(m->queue);
@@ -53,10 +59,18 @@ void manager_listen(struct manager *m, job_listener *notify, void *context)
     *ARRAY_PUSH(m->listeners, m->listener_count) = (struct listener){notify, context};
 }
 
+static int64_t most_s_of(const struct job_script *script)
+{
+    return script->command.count ? script->timeout_s : 0;
+}
+
 void manager_reconfigure(struct manager *m, const char *problem)
 {
     m->config_problem = problem;
     m->queue->half_life_s = m->config->fair_share_half_life_s;
+    m->queue->scripts_s = most_s_of(&m->config->prolog) + most_s_of(&m->config->epilog);
+    queue_set_order(m->queue, m->config->quick_order ? ORDER_QUICK : ORDER_FAIR);
+    projects_configure(m);
     m->prune_at_ms = 0;
     users_refresh(m);
 }
@@ -108,6 +122,7 @@ bool manager_has_work(const struct manager *m)
 
 void manager_tick(struct manager *m)
 {
+    reservations_tick(m);
     begin_time_tick(m);
     m->notify_is_new = m->notify_due_count > 0;
     fairshare_save(m);

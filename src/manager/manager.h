@@ -39,8 +39,14 @@ struct manager {
     const char *config_problem; /* why no new job is accepted, or NULL */
 
     struct map users;
+    struct user **user_list; /* in the order in which they were met */
+    size_t user_count;
+    struct account_listing **listings; /* as manager/listing.h keeps them */
+    size_t listing_count;
     struct queue *queue;
-    struct map inner_queues; /* by the id of the job that their jobs run inside */
+    int64_t last_reservation;    /* the highest id that has been given out */
+    int64_t reservation_ends_ms; /* no reservation ends before then */
+    struct map inner_queues;     /* by the id of the job that their jobs run inside */
     struct workload *workload;
     struct map submissions, requests; /* of jobs that have not ended */
     TAILQ_HEAD(, submission) foreground;

@@ -1,8 +1,10 @@
 /* The requests that show the queue at a glance. */
 #include "base/alloc.h"
 #include "manager/handlers.h"
+#include "manager/idle.h"
 #include "manager/listing.h"
 #include "manager/report.h"
+#include "manager/reserve.h"
 #include "store/loss.h"
 
 #define STATUS_JOBS 20
@@ -50,9 +52,10 @@ static int reply_with_rows(struct report *report, struct rpc *rpc, struct job *c
     AUTO_JSON json_t *rows = json_array();
     if (add_rows(report, jobs, count, folds, rows, err) < 0)
         return -1;
+    reservations_add_overview(m, rpc->reply.body);
     int64_t total = 0, running = (int64_t)m->active_count;
-    for (size_t i = 0; i < m->queue->account_count; i++)
-        total += user_get(m, m->queue->accounts[i]->owner)->live_jobs;
+    for (size_t i = 0; i < m->user_count; i++)
+        total += m->user_list[i]->live_jobs;
     return json_object_update_new(
         rpc->reply.body,
         json_pack("{sO sI sI so}", "jobs", rows, "running", (json_int_t)running, "waiting",
@@ -68,6 +71,7 @@ int handle_status(struct manager *m, struct rpc *rpc, struct error *err)
         rpc_notice(rpc, "%s ago, %s", age_label((m->clock.wall_ms() - loss.found_ms) / 1000).text,
                    loss.text);
     manager_refresh(m);
+    idle_tell(m, rpc);
     size_t rows = read_count(rpc, "rows", 0);
     AUTO_LISTING struct listing listing = {0};
     if (rows)

@@ -1,10 +1,13 @@
 /* The requests that list and describe jobs. */
 #include "base/alloc.h"
 #include "manager/handlers.h"
+#include "manager/limits.h"
 #include "manager/report.h"
+#include "manager/reserve.h"
 #include "manager/snapshot.h"
 #include "queue/advice.h"
 #include "queue/outlook.h"
+#include "queue/starts.h"
 
 int handle_jobs(struct manager *m, struct rpc *rpc, struct error *err)
 {
@@ -72,7 +75,10 @@ static const struct job *first_waiting(const struct manager *m, struct job_id id
 /* Whoever follows the advice is the caller, or else the owner.  */
 static void add_advice(struct rpc *rpc, const struct job *job, const struct sched_pass *pass)
 {
-    int64_t most = job->submission->owner->limits.priority;
+    const struct submission *submission = job->submission;
+    struct job_limits limits =
+        limits_of_job(submission->manager, submission->owner, job->description->project);
+    int64_t most = limits.most.priority;
     bool is_limited = most != UNKNOWN && !rpc->caller.is_admin;
     AUTO_ADVICE struct advice advice = {0};
     AUTO_SPEC struct job_spec spec = JOB_SPEC_INIT;
@@ -80,7 +86,7 @@ static void add_advice(struct rpc *rpc, const struct job *job, const struct sche
     const struct advice_bounds bounds = {
         .max_priority = is_limited ? (int)MIN(most, JOB_PRIORITY_MAX) : JOB_PRIORITY_MAX,
         .least_time_s = spec.sched.warning.lead_s + 1,
-        .most_time_s = rpc->caller.is_admin ? UNKNOWN : job->submission->owner->limits.time_s,
+        .most_time_s = rpc->caller.is_admin ? UNKNOWN : limits.most.time_s,
     };
     if (!advice_find(&advice, pass, &job->entry, bounds))
         return;
@@ -104,19 +110,26 @@ int handle_why(struct manager *m, struct rpc *rpc, struct error *err)
     const struct job *job = first_waiting(m, id);
     if (show(m, rpc, job ? job->entry.id : id, err) < 0)
         return -1;
-    json_object_update_new(reply, json_pack("{s[] sn sn sn sn}", "cards", "jobs_ahead",
-                                            "earliest_start", "advice", "advice_command"));
+    json_object_update_new(reply,
+                           json_pack("{s[] s[] sn sn sn sn}", "cards", "reservations", "jobs_ahead",
+                                     "earliest_start", "advice", "advice_command"));
     if (!job)
         return 0;
 
     AUTO_SNAPSHOT struct snapshot snapshot = {0};
     snapshot_take(&snapshot, m, job->submission->parent, POOL_FULL);
     json_object_set_new(reply, "cards", snapshot_verdicts(&snapshot, &job->entry));
+    const struct sched_pass *pass = snapshot_dry_run(&snapshot);
+    const struct reservation *in_way = outlook_reservation_in_way(pass, &job->entry);
+    const struct booking *booking = booking_find(m, in_way ? in_way->id : job->entry.reservation);
+    if (booking)
+        json_array_append_new(json_object_get(reply, "reservations"), booking_to_json(m, booking));
     if (!job->entry.job_class)
         return 0;
-    size_t ahead = 0;
-    int64_t start_ms = outlook_start_ms(snapshot_dry_run(&snapshot), &job->entry, &ahead);
-    add_advice(rpc, job, snapshot_dry_run(&snapshot));
+    size_t ahead = order_count_ahead(pass->queue, &job->entry);
+    AUTO_STARTS struct starts by_limits = {.basis = BY_LIMITS};
+    int64_t start_ms = starts_find_ms(&by_limits, pass, &job->entry);
+    add_advice(rpc, job, pass);
     return json_object_update_new(
         reply, json_pack("{sI so}", "jobs_ahead", (json_int_t)ahead, "earliest_start",
                          json_time(start_ms == NEVER_MS ? UNKNOWN : start_ms)));

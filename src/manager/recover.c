@@ -3,8 +3,10 @@
 #include "manager/depend.h"
 #include "manager/events.h"
 #include "manager/fairshare.h"
+#include "manager/learning.h"
 #include "manager/notify.h"
 #include "manager/refusals.h"
+#include "manager/reservations.h"
 
 /* The rows of one submission come together. */
 struct loader {
@@ -33,7 +35,7 @@ static struct description *load_description(struct loader *loader, const struct 
     if (!string_equal(spec.client.boot, m->boot))
         spec.client.process.start_ticks = UNKNOWN;
     if (!loader->submission)
-        loader->submission = submission_new(m, row->id.number, &spec);
+        loader->submission = submission_new(m, row->id.number, row->submission.submitted_ms, &spec);
     if (!description)
         description =
             description_new(loader->submission, &spec, row->submission.request, NULL, err);
@@ -54,6 +56,8 @@ static void resume_attempt(struct manager *m, struct job *job, const struct job_
     queue_start(job->submission->queue, &job->entry, &grant,
                 MAX(charged_to_ms, job->attempt->started_ms));
     job->entry.started_ms = job->attempt->started_ms;
+    job->entry.end_by_ms = job->attempt->end_by_ms;
+    job->entry.reservation = job->attempt->end_by_ms ? job->description->reservation : 0;
     job->entry.stopping = job->state == JOB_CLEARING;
     job_add_active(m, job);
     if (m->executor->ops->resume)
@@ -164,7 +168,9 @@ static int load_live(struct manager *m, struct error *err)
 int manager_recover(struct manager *m, struct error *err)
 {
     m->deep_pass_due = true;
-    return events_recover(m, err) < 0 || fairshare_recover(m, err) < 0 || load_live(m, err) < 0
+    return events_recover(m, err) < 0 || fairshare_recover(m, err) < 0 ||
+                   reservations_recover(m, err) < 0 || learning_recover(m, err) < 0 ||
+                   load_live(m, err) < 0
                ? -1
                : notify_recover(m, err);
 }

@@ -1,8 +1,12 @@
 #include "manager/report.h"
 
+#include <inttypes.h>
+
 #include "base/alloc.h"
 #include "base/signal_name.h"
 #include "manager/grants.h"
+#include "manager/idle.h"
+#include "queue/estimate.h"
 #include "request/flags.h"
 #include "request/request_json.h"
 
@@ -130,6 +134,12 @@ static void add_sched(const struct job_sched *sched, json_t *object)
                   warning_to_json(sched->warning), "grace_s", json_known(sched->grace_s),
                   "begin_at", json_time(sched->not_before_ms ? sched->not_before_ms : UNKNOWN),
                   "max_running", json_known(sched->max_running ? sched->max_running : UNKNOWN)));
+    json_object_set_new(object, "project", json_from_bytes(sched->project));
+    json_object_set_new(object, "reservation",
+                        sched->reservation ? json_sprintf("%" PRId64, sched->reservation)
+                                           : json_null());
+    json_object_set_new(object, "ram_limit_mib",
+                        json_known(sched->ram_limit_mib ? sched->ram_limit_mib : UNKNOWN));
     json_t *after = json_array();
     for (size_t i = 0; i < sched->after_count; i++)
         json_array_append_new(after, json_pack("{so ss}", "id", job_id_to_json(sched->after[i].on),
@@ -179,6 +189,8 @@ static void add_reason(struct report *report, const struct job_row *row, const s
                  m->start_problem ? m->start_problem : "its remaining processes are being ended");
     else if (row->status.reason)
         text_add(reason, row->status.reason);
+    else if (job)
+        idle_explain(job, reason);
 }
 
 static json_t *holder_to_json(struct manager *m, const struct job *job)
@@ -198,8 +210,8 @@ static json_t *summarise(struct report *report, const struct job_row *row, const
     AUTO_FREE char *name = job_name_of(row->submission.name, grid, row->id.index);
     struct job_id retry = {MAX(row->retried_as, 0), row->id.index};
     return json_pack(
-        "{so ss so so so so si sb so so so so so so so so sn}", "id", job_id_to_json(row->id),
-        "state", job_state_name(job ? job->state : status->state), "exit_code",
+        "{so ss so so so so si sb so so so so so so so so}", "id", job_id_to_json(row->id), "state",
+        job_state_name(job ? job->state : status->state), "exit_code",
         json_known(status->exit_code), "reason", json_nonempty(reason.data), "name",
         json_from_bytes(name), "user",
         json_from_bytes(user_get(report->manager, row->submission.owner)->name.text), "priority",
@@ -209,7 +221,24 @@ static json_t *summarise(struct report *report, const struct job_row *row, const
         "retried_as", job_id_to_json(retry), "parameters",
         grid_parameters_to_json(grid, row->id.index), "deadline",
         json_time(job ? job_deadline_ms(job) : UNKNOWN), "held_by",
-        holder_to_json(report->manager, job), "project");
+        holder_to_json(report->manager, job));
+}
+
+static void add_estimates(struct report *report, const struct job *job, json_t *object)
+{
+    struct manager *m = report->manager;
+    int64_t start_ms = NEVER_MS, end_ms = NEVER_MS;
+    report->now_ms = report->now_ms ? report->now_ms : m->clock.wall_ms();
+    if (job && job_is_waiting(job))
+        start_ms = snapshot_expected_start_ms(&report->snapshot, m, job);
+    if (job && (start_ms != NEVER_MS || job->state == JOB_RUNNING)) {
+        estimate_observe(job->submission->queue, report->now_ms);
+        end_ms = estimate_end_ms(&job->entry, job->attempt ? job->attempt->started_ms : start_ms,
+                                 report->now_ms);
+    }
+    json_object_set_new(object, "expected_start",
+                        json_time(start_ms == NEVER_MS ? UNKNOWN : start_ms));
+    json_object_set_new(object, "expected_end", json_time(end_ms == NEVER_MS ? UNKNOWN : end_ms));
 }
 
 static void add_details(const struct report *report, const struct job *job,
@@ -244,6 +273,8 @@ static json_t *row_to_json(struct report *report, const struct job_row *row, str
     add_attempt(report->manager, &record, row->status.state, object);
     add_request(request, object);
     add_sched(&spec->sched, object);
+    add_estimates(report, job, object);
+    json_object_set_new(object, "inside", job_id_to_json(spec->client.parent));
     if (shows_private)
         add_command(report, row, id, &record.grant, object);
     else
@@ -297,9 +328,9 @@ static json_t *members_to_json(const struct tally *tally)
 json_t *report_array(struct report *report, struct job_id member, struct error *err)
 {
     static const char *const of_one_member[] = {
-        "exit_code", "signal",     "reason",          "started_at",  "ended_at",
-        "log",       "retried_as", "peak_memory_mib", "parameters",  "line",
-        "deadline",  "pid",        "attempt",         "preempted_by"};
+        "exit_code", "signal",     "reason",          "started_at",   "ended_at",
+        "log",       "retried_as", "peak_memory_mib", "parameters",   "line",
+        "deadline",  "pid",        "attempt",         "preempted_by", "expected_end"};
     struct job_id id = job_id_whole(member.number);
     const struct submission *submission = submission_find(report->manager, id.number);
     struct tally tally = submission ? submission->tally : (struct tally){0};

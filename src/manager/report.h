@@ -9,7 +9,8 @@ struct report {
     struct manager *manager;
     const struct rpc *rpc;
     struct snapshot snapshot;
-    size_t bytes; /* roughly, of all that it has given */
+    int64_t now_ms; /* of its estimates, or 0 */
+    size_t bytes;   /* roughly, of all that it has given */
     /* Neighbours in an array mostly have one spec. */
     struct job_spec spec;
     int64_t spec_number, spec_revision;

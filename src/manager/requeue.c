@@ -5,7 +5,9 @@
 #include "manager/depend.h"
 #include "manager/handlers.h"
 #include "manager/limits.h"
+#include "manager/projects.h"
 #include "manager/recover.h"
+#include "manager/reservations.h"
 #include "manager/selector.h"
 #include "manager/transition.h"
 
@@ -109,12 +111,18 @@ static int reopen_alike(struct requeue *requeue, struct job **jobs, size_t count
     AUTO_SPEC struct job_spec spec = JOB_SPEC_INIT;
     AUTO_REQUEST struct request *request = request_copy(job_request(jobs[0]));
     if (job_load_spec(jobs[0], &spec, err) < 0 || limits_check_jobs(user, count, err) < 0 ||
-        (!spec.sched.exempt && limits_check_gpus(user, &spec.sched, request, err) < 0) ||
+        project_choose(m, rpc, &spec, err) < 0 ||
+        reservation_admit(m, rpc, &spec, request, err) < 0)
+        return -1;
+    struct job_limits limits = limits_of_job(m, user, spec.sched.project);
+    if ((!spec.sched.exempt && limits_count_gpus_of(m, &spec.sched) &&
+         limits_check_gpus(&limits, request, err) < 0) ||
+        (!rpc->caller.is_admin && limits_apply_ram(&limits, request, &spec.sched, err) < 0) ||
         admit_request(m, rpc, &spec, request, err) < 0 ||
         depend_check_cycle(submission, &spec.sched, err) < 0)
         return -1;
-    if (!rpc->caller.is_admin && limits_apply_time(user, rpc, request, NULL) < 0) {
-        request->time_limit_s = user->limits.time_s;
+    if (!rpc->caller.is_admin && limits_apply_time(&limits, rpc, request, NULL) < 0) {
+        request->time_limit_s = limits.most.time_s;
         rpc_notice(rpc, "%s gets the longest time allowed, %s", jobs[0]->entry.name,
                    duration_label(request->time_limit_s).text);
     }

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "manager/attempts.h"
 #include "manager/foreground.h"
+#include "manager/reservations.h"
 #include "manager/snapshot.h"
 
 /* How many classes of waiting job a pass tries. The pass after each event is kept short so that a
@@ -63,6 +64,7 @@ static void run_pass(struct manager *m, struct job_id parent)
 
 void schedule_run(struct manager *m)
 {
+    reservations_expire(m);
     m->pass_due = false; /* first, since what this pass finds may call for another */
     run_pass(m, NO_JOB);
     struct map visited = {0};

@@ -8,14 +8,15 @@ void selector_clear(struct selector *selector)
 {
     free(selector->user);
     free(selector->name);
+    free(selector->project);
 }
 
 int selector_read(struct selector *selector, const struct rpc *rpc, struct error *err)
 {
     const json_t *json = json_object_get(rpc->request.body, "select");
-    *selector = (struct selector){json != NULL, json_get_bytes(json, "user"),
-                                  json_get_integer(json, "uid", UNKNOWN),
-                                  .name = json_get_bytes(json, "name")};
+    *selector = (struct selector){
+        json != NULL, json_get_bytes(json, "user"), json_get_integer(json, "uid", UNKNOWN),
+        .name = json_get_bytes(json, "name"), .project = json_get_bytes(json, "project")};
     if (selector->name && strlen(selector->name) > JOB_NAME_MAX_BYTES)
         return error_set(err, ERROR_INVALID, "--name is longer than %d bytes", JOB_NAME_MAX_BYTES);
     AUTO_STRINGS struct strings states = {0};
@@ -43,9 +44,15 @@ static bool matches_name(const struct selector *selector, const char *name)
            fnmatch(selector->name, name, 0) == 0;
 }
 
+static bool matches_project(const struct selector *selector, const char *project)
+{
+    return !selector->project || (project && string_equal(selector->project, project));
+}
+
 bool selector_matches_job(const struct selector *selector, const struct job *job)
 {
-    if (!matches_but_for_name(selector, job->submission->owner, job->state))
+    if (!matches_but_for_name(selector, job->submission->owner, job->state) ||
+        !matches_project(selector, job->description->project))
         return false;
     if (matches_name(selector, job->description->name))
         return true;
@@ -60,11 +67,12 @@ bool selector_matches_row(const struct selector *selector, struct manager *m,
         return true;
     if (!matches_but_for_name(selector, user_get(m, row->submission.owner), row->status.state))
         return false;
-    if (matches_name(selector, row->submission.name))
-        return true;
+    bool is_named = matches_name(selector, row->submission.name);
+    if (is_named ? !selector->project : !strchr(row->submission.name, '{'))
+        return is_named;
     AUTO_SPEC struct job_spec spec = JOB_SPEC_INIT;
-    if (!strchr(row->submission.name, '{') || job_row_spec(row, &spec, NULL) < 0)
+    if (job_row_spec(row, &spec, NULL) < 0 || !matches_project(selector, spec.sched.project))
         return false;
     AUTO_FREE char *own = job_name_of(spec.name, &spec.exec.grid, row->id.index);
-    return matches_name(selector, own);
+    return is_named || matches_name(selector, own);
 }

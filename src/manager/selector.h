@@ -1,4 +1,4 @@
-/* selector.h - which jobs a request means by --user, --name and --state. */
+/* selector.h - which jobs a request means by --user, --name, --state and --project. */
 #pragma once
 
 #include "manager/manager.h"
@@ -9,6 +9,7 @@ struct selector {
     char *user;      /* a name or a uid, or NULL */
     int64_t uid;     /* of that user as the client knows it, or UNKNOWN */
     char *name;      /* as for fnmatch, or NULL */
+    char *project;   /* or NULL */
     unsigned states; /* a bit for each, or 0 for any */
 };
 

@@ -27,6 +27,7 @@ void snapshot_take(struct snapshot *snapshot, struct manager *m, struct job_id p
         queue = snapshot->empty_queue = queue_new(1);
     struct pool *pool = snapshot->hosts.pool = pool_new();
     snapshot->parent = parent;
+    snapshot->expected_starts.basis = BY_ESTIMATES;
     snapshot->pass = (struct sched_pass){queue,
                                          pool,
                                          m->workload,
@@ -41,6 +42,7 @@ void snapshot_take(struct snapshot *snapshot, struct manager *m, struct job_id p
 
 void snapshot_clear(struct snapshot *snapshot)
 {
+    starts_clear(&snapshot->expected_starts);
     sched_pass_clear(&snapshot->pass);
     filled_pool_clear(&snapshot->hosts);
     queue_free(snapshot->empty_queue);
@@ -74,10 +76,10 @@ static bool explain_by_class(struct snapshot *snapshot, const struct queue_entry
     const struct sched_pass *pass = snapshot_dry_run(snapshot);
     if (!entry->job_class || heap_first(&entry->job_class->entries) == entry)
         return outlook_reason(pass, entry, reason);
-    const struct pool *room = outlook_room(pass, entry);
-    if (snapshot->explained_class != entry->job_class || snapshot->explained_room != room) {
+    bool is_behind = outlook_is_behind_top_job(pass, entry);
+    if (snapshot->explained_class != entry->job_class || snapshot->explained_behind != is_behind) {
         snapshot->explained_class = entry->job_class;
-        snapshot->explained_room = room;
+        snapshot->explained_behind = is_behind;
         text_clear(&snapshot->explanation);
         outlook_reason(pass, entry, &snapshot->explanation);
     }
@@ -103,11 +105,27 @@ static bool explain_preemption(const struct manager *m, const struct job *job, s
     return names.length > 0;
 }
 
-static void explain_room(struct snapshot *snapshot, struct manager *m, const struct job *job,
-                         struct text *reason)
+static void take_for(struct snapshot *snapshot, struct manager *m, const struct job *job)
 {
     if (!snapshot->hosts.pool || !job_id_equal(snapshot->parent, job->submission->parent))
         snapshot_take(snapshot, m, job->submission->parent, POOL_FULL);
+}
+
+int64_t snapshot_expected_start_ms(struct snapshot *snapshot, struct manager *m,
+                                   const struct job *job)
+{
+    bool awaits_reservation = job->deferred && job->entry.reservation && job->state == JOB_QUEUED &&
+                              !job->submission->unmet_count;
+    if (!job->entry.job_class)
+        return awaits_reservation ? begin_time_ms(job) : NEVER_MS;
+    take_for(snapshot, m, job);
+    return starts_find_ms(&snapshot->expected_starts, snapshot_dry_run(snapshot), &job->entry);
+}
+
+static void explain_room(struct snapshot *snapshot, struct manager *m, const struct job *job,
+                         struct text *reason)
+{
+    take_for(snapshot, m, job);
     if (explain_preemption(m, job, reason) || refusals_explain(job, snapshot->pass.pool, reason) ||
         explain_by_class(snapshot, &job->entry, reason))
         return;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "manager/events.h"
+#include "manager/learning.h"
 
 static int store_active(struct manager *m, const struct job *job, enum job_state state,
                         struct error *err)
@@ -173,6 +174,9 @@ static void apply(struct manager *m, struct job *job, const struct transition *t
         submission->owner->live_jobs++;
         submission->live_count++;
     }
+    if (to->outcome && job->attempt->began)
+        learning_note_end(m, &job->description->traits, to->outcome->state,
+                          to->outcome->ended_ms - job->attempt->started_ms);
     submission->tally.in_state[job->state]--;
     submission->tally.in_state[to->state]++;
     job->has_run = job_state_ended(to->state) && job->attempt && job->attempt->began;

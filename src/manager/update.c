@@ -1,9 +1,13 @@
 /* The request that changes jobs which wait or run. */
+#include <inttypes.h>
+
 #include "base/alloc.h"
 #include "manager/admit.h"
 #include "manager/depend.h"
 #include "manager/handlers.h"
 #include "manager/limits.h"
+#include "manager/projects.h"
+#include "manager/reservations.h"
 #include "manager/selection.h"
 #include "manager/snapshot.h"
 #include "request/flags.h"
@@ -27,6 +31,8 @@ static const struct key {
     {"preemptible", "without preemptible", OF_WAITING_JOBS},
     {"held", "hold", OF_WAITING_JOBS},
     {"not_before_ms", "begin", OF_WAITING_JOBS},
+    {"project", "project", OF_WAITING_JOBS},
+    {"reservation", "reservation", OF_WAITING_JOBS},
     {"grace_s", "grace", OF_WAITING_JOBS},
     {"warning_signal", "signal", OF_WAITING_JOBS},
     {"retries", "retries", OF_WAITING_JOBS},
@@ -183,12 +189,31 @@ static int check_promise(struct manager *m, const struct job *job, int64_t deadl
     AUTO_SNAPSHOT struct snapshot snapshot = {0};
     snapshot_take(&snapshot, m, job->submission->parent, POOL_FULL);
     const struct top_job *top_job = &snapshot_dry_run(&snapshot)->top_job;
-    if (top_job->entry == &overtaken->entry && deadline_ms <= top_job->start_ms)
+    if (top_job->entry == &overtaken->entry && deadline_ms <= top_job->backfill_until_ms)
         return 0;
     return error_set(err, ERROR_REFUSED,
                      "%s was started ahead of %s only because its time limit ends it in time; "
                      "as --preemptible it may have more",
                      job->entry.name, overtaken->entry.name);
+}
+
+/* Not even an administrator may run a job into a reservation; they may remove that first. */
+static int check_reservations(const struct job *job, const struct request *request,
+                              struct error *err)
+{
+    struct queue_entry changed = job->entry;
+    changed.request = request;
+    int64_t started_ms = job->attempt->started_ms;
+    const struct timeline *timeline = &job->submission->queue->timeline;
+    const struct reservation *in_way =
+        timeline_overlap(timeline, queue_entry_query(&changed, started_ms), &changed.grant)
+            .first_to_begin;
+    if (!in_way || queue_entry_deadline_ms(&changed, started_ms) <=
+                       queue_entry_deadline_ms(&job->entry, started_ms))
+        return 0;
+    return error_set(err, ERROR_REFUSED,
+                     "%s would run into reservation %" PRId64 "; as --preemptible it may have more",
+                     job->entry.name, in_way->id);
 }
 
 static int check_active_time(const struct update *update, const struct change *change,
@@ -209,40 +234,53 @@ static int check_active_time(const struct update *update, const struct change *c
         return error_set(err, ERROR_REFUSED,
                          "%s has run for %s already; 'gpulot cancel' ends it now", job->entry.name,
                          duration_label(ran_s).text);
-    if (update->rpc->caller.is_admin || change->spec.sched.preemptible)
+    if (job->entry.end_by_ms && job->attempt->started_ms + limit_s * 1000 > job->entry.end_by_ms)
+        rpc_notice(update->rpc, "%s is still ended with its reservation", job->entry.name);
+    if (change->spec.sched.preemptible)
         return 0;
-    return check_promise(m, job, job->attempt->started_ms + limit_s * 1000, err);
+    if (check_reservations(job, change->request, err) < 0)
+        return -1;
+    return update->rpc->caller.is_admin
+               ? 0
+               : check_promise(m, job, job->attempt->started_ms + limit_s * 1000, err);
 }
 
-/* What an administrator has allowed stands until the owner asks for more. */
-static int apply_limits(const struct update *update, struct change *change, bool cards_changed,
+/* What an administrator has allowed stands until the owner asks for more. `is_new` says that the
+ * job's cards, project or reservation have changed. */
+static int apply_limits(const struct update *update, struct change *change, bool is_new,
                         struct error *err)
 {
+    struct manager *m = update->manager;
     struct rpc *rpc = update->rpc;
     const struct job *job = change->jobs[0];
-    const struct user *user = user_get(update->manager, change->spec.owner);
+    const struct user *user = user_get(m, change->spec.owner);
     struct job_sched *sched = &change->spec.sched;
-    bool needs_cards = cards_changed || (job->entry.preemptible && !sched->preemptible);
-    if (limits_check_jobs(user, 0, err) < 0)
+    bool moves = !job->attempt && json_object_get(update->body, "project");
+    if (limits_check_jobs(user, 0, err) < 0 ||
+        (moves && project_choose(m, rpc, &change->spec, err) < 0) ||
+        (is_new && reservation_admit(m, rpc, &change->spec, change->request, err) < 0))
         return -1;
     if (job->submission->parent.number)
         return 0;
+    struct job_limits limits = limits_of_job(m, user, sched->project);
+    bool needs_cards = is_new || (job->entry.preemptible && !sched->preemptible);
+    bool counts_cards = needs_cards && limits_count_gpus_of(m, sched);
     if (needs_cards)
-        sched->exempt =
-            rpc->caller.is_admin && limits_check_gpus(user, sched, change->request, NULL) < 0;
+        sched->exempt = rpc->caller.is_admin && counts_cards &&
+                        limits_check_gpus(&limits, change->request, NULL) < 0;
     if (rpc->caller.is_admin)
         return 0;
-    if (!job->attempt && json_object_get(update->body, "grace_s"))
-        limits_apply_grace(update->manager, user, rpc, sched);
+    if (moves || (!job->attempt && json_object_get(update->body, "grace_s")))
+        limits_apply_grace(m, &limits, rpc, sched);
     int64_t had_s = job_request(job)->time_limit_s, has_s = change->request->time_limit_s;
-    bool needs_time = cards_changed || (had_s && has_s > had_s) ||
-                      (!had_s && has_s && !job->attempt) ||
+    bool needs_time = is_new || (had_s && has_s > had_s) || (!had_s && has_s && !job->attempt) ||
                       sched->retry.retries > job->description->retry.retries;
-    if ((needs_cards && limits_check_gpus(user, sched, change->request, err) < 0) ||
-        (sched->priority > job->entry.priority &&
-         limits_check_priority(user, sched->priority, err) < 0))
+    bool needs_priority = sched->priority > job->entry.priority || moves;
+    if ((counts_cards && limits_check_gpus(&limits, change->request, err) < 0) ||
+        (is_new && limits_apply_ram(&limits, change->request, sched, err) < 0) ||
+        (needs_priority && limits_check_priority(&limits, sched->priority, err) < 0))
         return -1;
-    return needs_time ? limits_apply_time(user, rpc, change->request, err) : 0;
+    return needs_time ? limits_apply_time(&limits, rpc, change->request, err) : 0;
 }
 
 static int prepare(const struct update *update, struct change *change, struct error *err)
@@ -258,9 +296,11 @@ static int prepare(const struct update *update, struct change *change, struct er
         return -1;
     bool changes_cards = in_full && update->changes_cards,
          changes_time = update->time_s || update->more_time_s;
+    bool is_new =
+        changes_cards || json_object_get(body, "project") || json_object_get(body, "reservation");
     if ((changes_cards && change_cards(update, change, err) < 0) ||
         (changes_time && change_time(update, change, err) < 0) ||
-        apply_limits(update, change, changes_cards, err) < 0)
+        apply_limits(update, change, is_new, err) < 0)
         return -1;
     for (size_t i = 0; changes_time && i < change->count; i++) {
         if (change->jobs[i]->attempt && check_active_time(update, change, change->jobs[i], err) < 0)

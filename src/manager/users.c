@@ -14,19 +14,21 @@ struct user *user_get(struct manager *m, uid_t uid)
         user = xcalloc(1, sizeof *user);
         user->uid = uid;
         map_put(&m->users, key, user);
+        *ARRAY_PUSH(m->user_list, m->user_count) = user;
     }
     bool known = m->executor->ops->user_name(m->executor, uid, &user->name);
-    user->limits = config_limits(m->config, user->name.text, uid);
-    user->limits_unknown = !known && m->config->user_rule_count;
-    user->account = queue_account(m->queue, uid);
-    user->account->max_gpus = user->limits_unknown ? 0 : user->limits.gpus;
+    user->limits = limits_of_user(&m->config->limits, user->name.text, uid, NULL);
+    user->limits_unknown =
+        !known && (m->config->limits.rule_count || m->config->limits.project_count);
+    queue_account(m->queue, uid, NULL)->quota->max_gpus =
+        user->limits_unknown ? 0 : user->limits.gpus;
     return user;
 }
 
 void users_refresh(struct manager *m)
 {
-    for (size_t i = 0; i < m->queue->account_count; i++)
-        user_get(m, m->queue->accounts[i]->owner);
+    for (size_t i = 0; i < m->user_count; i++)
+        user_get(m, m->user_list[i]->uid);
 }
 
 void user_explain_unknown_limits(const struct user *user, struct text *reason)
@@ -45,13 +47,8 @@ int user_check_owner(struct manager *m, const struct caller *caller, uid_t owner
                      job_id_label(id).text, user_get(m, owner)->name.text, deed);
 }
 
-static void user_free(void *user)
-{
-    free(((struct user *)user)->waiting.items);
-    free(user);
-}
-
 void users_free(struct manager *m)
 {
-    map_clear(&m->users, user_free);
+    map_clear(&m->users, free);
+    free(m->user_list);
 }

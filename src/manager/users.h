@@ -9,11 +9,9 @@ struct manager;
 struct user {
     uid_t uid;
     struct label name;
-    struct account *account; /* in the manager's own queue */
-    struct user_limits limits;
-    bool limits_unknown; /* they may go by a name that the user database has yet to give */
+    struct user_limits limits; /* outside any project */
+    bool limits_unknown;       /* they may go by a name that the user database has yet to give */
     int64_t live_jobs;
-    struct heap waiting; /* descriptions, as manager/listing.h orders them */
 };
 
 /* Made on first use, and brought up to date. It lives as long as the manager. */

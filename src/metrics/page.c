@@ -7,6 +7,7 @@
 #include "base/prometheus.h"
 #include "inventory/unit.h"
 #include "manager/backlog.h"
+#include "manager/users.h"
 #include "node/drift.h"
 #include "node/node_job.h"
 #include "node/occupancy.h"
@@ -263,9 +264,8 @@ static void write_users(struct local_node *n, struct text *page)
         {"gpulot_gpus_held", "Cards held, with a share counted as its part of one.", 1e-3},
     };
     AUTO(subjects_clear) struct subjects users = {0};
-    const struct queue *queue = n->manager->queue;
-    for (size_t i = 0; i < queue->account_count; i++) {
-        uid_t uid = queue->accounts[i]->owner;
+    for (size_t i = 0; i < n->manager->user_count; i++) {
+        uid_t uid = n->manager->user_list[i]->uid;
         struct subject *subject = ARRAY_PUSH(users.items, users.count);
         metric_label(&subject->labels, "user", node_user_name(n, uid).text);
         const struct node_job *job;

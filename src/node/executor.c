@@ -83,8 +83,10 @@ static int check_system_limits(const struct local_node *n, struct error *err)
     struct config *config = path ? config_read(path, err) : NULL;
     if (!config)
         return 0;
-    struct user_limits limits = config_limits(config, node_user_name(n, geteuid()).text, geteuid());
-    bool limited = config->confine_logins || limits.gpus != UNKNOWN || limits.time_s != UNKNOWN;
+    struct user_limits limits =
+        limits_of_user(&config->limits, node_user_name(n, geteuid()).text, geteuid(), NULL);
+    bool limited = config->confine_logins || limits.gpus != UNKNOWN || limits.time_s != UNKNOWN ||
+                   limits.idle_s != UNKNOWN || config->limits.project_count;
     config_free(config);
     return limited ? error_set(err, ERROR_DENIED,
                                "this host's system-wide gpulotd limits your use of its cards, so a "
@@ -131,6 +133,7 @@ static struct node_job *add_job(struct local_node *n, struct job *job, const str
 {
     struct node_job *node_job = job->attempt->handle =
         node_job_new(n, job->entry.id, spec, job_request(job), &job->attempt->record);
+    node_job->request->time_limit_s = job_attempt_limit_s(job);
     node_job->report = report;
     node_job->context = job;
     node_job->in_manager = node_job->may_begin = true;
@@ -182,15 +185,21 @@ static void stop(struct executor *executor, struct job *job)
 {
     (void)executor;
     struct node_job *node_job = job->attempt->handle;
-    node_job->record.preempted_by = job->attempt->record.preempted_by;
+    node_job->record.preempted = job->attempt->record.preempted;
     node_job_stop(node_job, job->attempt->stop.cause, job->attempt->stop.reason);
 }
 
 static bool retime(struct executor *executor, struct job *job)
 {
     (void)executor;
-    node_job_retime(job->attempt->handle, job_request(job)->time_limit_s);
+    node_job_retime(job->attempt->handle, job_attempt_limit_s(job));
     return true;
+}
+
+static void warn_of_idleness(struct executor *executor, struct job *job, int64_t left_s)
+{
+    (void)executor;
+    monitor_warn_of_idleness(job->attempt->handle, left_s);
 }
 
 static bool notify(struct executor *executor, struct job_launch *launch)
@@ -256,6 +265,7 @@ const struct executor_ops local_executor_ops = {
     .stop = stop,
     .signal = send_signal,
     .retime = retime,
+    .warn_of_idleness = warn_of_idleness,
     .notify = notify,
     .refresh = refresh,
     .client_state = client_state,

@@ -58,6 +58,13 @@ static void send_limit(struct node_job *job)
         job->limit_sent_s = limit_s;
 }
 
+void monitor_warn_of_idleness(const struct node_job *job, int64_t left_s)
+{
+    if (job->record.steerable && job->phase == PHASE_RUNNING && may_signal_supervisor(job))
+        process_queue_signal(job->file.supervisor, SIGNAL_WARN_OF_IDLENESS,
+                             (int)MIN(left_s, INT32_MAX));
+}
+
 static size_t signal_processes(const struct node_job *job, struct tree *tree, int signal)
 {
     if (job->record.confined)
@@ -143,7 +150,7 @@ static void poll_running(struct node_job *job)
             node_job_stop(job, STOP_TIME_LIMIT, "it reached its time limit");
         begin_killing(job, true);
     } else if (job->stop.cause && !job->stop_sent) {
-        bool preempts = job->record.preempted_by.number && job->record.steerable;
+        bool preempts = job->record.preempted && job->record.steerable;
         signal_supervisor(job, preempts ? SIGNAL_PREEMPT_JOB : SIGNAL_STOP_JOB);
         job->stop_sent = file.supervisor.pid != 0;
         monitor_poll_soon(job->node);
@@ -231,7 +238,7 @@ static bool may_end(struct node_job *job)
         return false;
     /* A job inside this one may run outside its tree, if it was given the token. */
     if (attempts_cancel_inside(n->manager, job->id))
-        return true;
+        return scripts_run_epilog(job);
     monitor_poll_soon(n);
     return false;
 }

@@ -31,6 +31,7 @@ struct node_job *node_job_new(struct local_node *n, struct job_id id, const stru
         .request = request_copy(request),
         .requeue = spec->sched.requeue,
         .grace_s = spec->sched.grace_s,
+        .ram_limit_mib = spec->sched.ram_limit_mib,
         .parent = node_job_find(n, spec->client.parent),
         .client = spec->client.process,
         .launch = JOB_LAUNCH_INIT,
@@ -52,6 +53,7 @@ void node_job_free(struct node_job *job)
         fd_close(&job->claims[i]);
     fd_close(&job->found_file);
     worker_cancel(job->directory_check);
+    job_scripts_clear(&job->scripts);
     free(job->claims);
     free(job->job_name);
     request_free(job->request);
@@ -223,7 +225,7 @@ int64_t node_job_ram_mib(const struct node_job *job)
     int64_t ram_mib = 0;
     for (size_t i = 0; i < job->record.grant.task_count; i++)
         ram_mib += job->record.grant.tasks[i].ram_mib;
-    return ram_mib;
+    return ram_mib ? ram_mib : job->ram_limit_mib;
 }
 
 int64_t node_job_cpu_milli(const struct node_job *job)

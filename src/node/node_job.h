@@ -11,6 +11,7 @@
 #include "launch/status_file.h"
 #include "launch/tree.h"
 #include "node/local_node.h"
+#include "node/scripts.h"
 
 enum node_job_phase {
     PHASE_STARTING,  /* it is launched once its user, its cards and their modes are checked */
@@ -39,6 +40,7 @@ struct node_job {
     bool in_manager; /* the host's own manager counts its grant */
     struct request *request;
     int64_t grace_s;         /* or UNKNOWN for the setting */
+    int64_t ram_limit_mib;   /* if it asks for no RAM here; or 0 */
     struct node_job *parent; /* the job that it runs inside, or NULL */
 
     struct process client;       /* its `gpulot run` on this host, if it has one */
@@ -52,6 +54,7 @@ struct node_job {
     enum node_job_phase phase;
     bool earlier_boot;
     bool clearing, unreported;
+    struct job_scripts scripts;
 
     /* Before the launch. */
     struct job_launch launch;
@@ -137,7 +140,7 @@ static inline bool node_job_is_foreground(const struct node_job *job)
 
 int64_t node_job_grace_s(const struct node_job *job);
 
-/* Of all its tasks here, or 0 if it asked for none. */
+/* Each is of all its tasks here, or 0 if it has no limit. */
 int64_t node_job_ram_mib(const struct node_job *job);
 int64_t node_job_cpu_milli(const struct node_job *job);
 

@@ -139,12 +139,19 @@ static int64_t covered_ms(const struct local_node *n, const struct node_job *job
     return MAX(0, MIN(elapsed_ms, 2 * n->config->monitoring.sample_every_s * 1000));
 }
 
+/* The manager judges idleness by these reports. */
+static int64_t save_every_ms(const struct local_node *n)
+{
+    int64_t idle_s = limits_least_idle_s(&n->config->limits);
+    return idle_s == UNKNOWN ? SAVE_EVERY_MS : MIN(SAVE_EVERY_MS, idle_s * 1000 / 8);
+}
+
 static void sample_job(struct local_node *n, const struct occupancy *occupancy,
                        struct node_job *job)
 {
     const struct grant *grant = &job->record.grant;
     int64_t now_ms = n->sampler->sampled_ms, elapsed_ms = covered_ms(n, job);
-    bool due = now_ms - job->record.usage.saved_ms >= SAVE_EVERY_MS;
+    bool due = now_ms - job->record.usage.saved_ms >= save_every_ms(n);
     for (size_t i = 0; i < grant->gpu_count; i++) {
         const struct grant_gpu *card = &grant->gpus[i];
         struct gpu_unit unit = gpu_unit_find(n->inventory, card->uuid);
@@ -155,6 +162,9 @@ static void sample_job(struct local_node *n, const struct occupancy *occupancy,
             STRING_COPY(use->model, text_get(&model));
         due = card_use_note_memory(use, memory_mib(occupancy, job, card, unit)) || due;
         card_use_note_load(use, load_percent(job, card, unit, use), elapsed_ms);
+        /* It may have worked while no daemon watched, or on a card that does not tell. */
+        if (!job->record.usage.sampled_ms || !unit.gpu || unit.gpu->meters.gpu_percent == UNKNOWN)
+            use->unloaded_ms = 0;
         use->process_count = count_processes(occupancy, job, unit);
     }
     note_pids(occupancy, job);

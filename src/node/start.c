@@ -231,8 +231,8 @@ void start_check_cards(struct local_node *n)
     }
 }
 
-/* Whether the job's user is known, its cards are free and its modes are set. If that cannot be, it
- * is given back. */
+/* Whether the job's user is known, its cards are free, its modes are set and its prolog has run. If
+ * that cannot be, it is given back. */
 static bool prepare(struct node_job *job)
 {
     struct error err;
@@ -250,7 +250,7 @@ static bool prepare(struct node_job *job)
     if (modes == MODES_FAILED)
         node_job_give_back(job, err.text,
                            could_ever_run_here(job) ? OBSTACLE_NONE : OBSTACLE_LASTING);
-    return modes == MODES_SETTLED;
+    return modes == MODES_SETTLED && scripts_run_prolog(job);
 }
 
 static void start(struct node_job *job)

@@ -38,18 +38,25 @@ int handle_labels(struct local_node *n, struct rpc *rpc, struct error *err)
     return json_object_set_new(rpc->reply.body, "lines", json_from_strings(&lines));
 }
 
-/* `reserved` has the job for which each reserved card or slice is kept. */
-static void add_top_job(const json_t *reserved, json_t *unit)
+/* The manager's reply says for which job each card or slice is kept, and which reservation has it.
+ */
+static void add_bookings(const json_t *reply, json_t *unit)
 {
-    json_t *job = json_object_get(reserved, json_get_string(unit, "uuid", ""));
-    json_object_set(unit, "reserved_for", job ? job : json_null());
+    const char *uuid = json_get_string(unit, "uuid", "");
+    const json_t *booked = json_object_get(reply, "booked");
+    json_t *job = json_object_get(json_object_get(reply, "reserved"), uuid);
+    json_t *maintenance = json_object_get(booked, json_get_string(reply, "host", ""));
+    json_object_update_new(unit,
+                           json_pack("{sO? sO?}", "reserved_for", job, "reservation",
+                                     maintenance ? maintenance : json_object_get(booked, uuid)));
     const json_t *slices = json_object_get(unit, "mig");
     for (size_t i = 0; i < json_array_size(slices); i++)
-        add_top_job(reserved, json_array_get(slices, i));
+        add_bookings(reply, json_array_get(slices, i));
 }
 
-static void add_use(struct local_node *n, const json_t *reserved, json_t *cards)
+static void add_use(struct local_node *n, const json_t *reply)
 {
+    const json_t *cards = json_object_get(reply, "gpus");
     AUTO_HOLDERS struct holders holders = {0};
     node_jobs_list_holders(n, &holders);
     for (size_t i = 0; i < n->inventory->gpu_count; i++) {
@@ -57,7 +64,7 @@ static void add_use(struct local_node *n, const json_t *reserved, json_t *cards)
         struct error claim = {0};
         if (*gpu->uuid && !node_jobs_hold_card(n, gpu->uuid))
             IGNORE(claim_check(n->claims, gpu->uuid, &claim));
-        add_top_job(reserved, json_array_get(cards, i));
+        add_bookings(reply, json_array_get(cards, i));
         struct foreign_use foreign = foreign_procs_on(n, gpu, NULL);
         json_object_update_new(
             json_array_get(cards, i),
@@ -75,8 +82,9 @@ void status_describe_host(struct local_node *n, struct rpc *rpc)
     sampler_raise_peaks(n, &occupancy);
     json_object_update_new(reply, node_to_json(n->inventory));
     json_object_set_new(reply, "drift", drift_to_json(n, &occupancy));
-    add_use(n, json_object_get(reply, "reserved"), json_object_get(reply, "gpus"));
+    add_use(n, reply);
     json_object_del(reply, "reserved");
+    json_object_del(reply, "booked");
     json_object_set_new(reply, "cgroups",
                         json_pack("{sb sb sb sb}", "logins", logins_are_confined(n->logins),
                                   "devices", n->cgroups && node_can_hide_cards(n->inventory), "cpu",
@@ -91,6 +99,10 @@ void status_describe_host(struct local_node *n, struct rpc *rpc)
         rpc_notice(rpc, "no new job is accepted: %s", n->manager->config_problem);
     if (n->manager->start_problem)
         rpc_notice(rpc, "no job can be started: %s", n->manager->start_problem);
+    if (n->config->limits.general.ram_mib != UNKNOWN &&
+        !(n->cgroups && cgroups_limit_ram(n->cgroups)))
+        rpc_notice(rpc, "limits.ram bounds what jobs ask for, but not what they use: this host has "
+                        "no memory cgroup");
     if (logins_problem(n->logins))
         rpc_notice(rpc, "confine_logins has no effect: %s", logins_problem(n->logins));
     if (n->instance->system && !n->cgroups)

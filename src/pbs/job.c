@@ -97,6 +97,11 @@ void pbs_job_write(json_t *body, const struct pbs_job *origin, const struct pbs_
                                      "notes", OURS, notes, "priority", (json_int_t)plan->priority));
     if (!pbs_option_find(&origin->options, "I"))
         json_object_set_new(body, "requeue", json_boolean(plan->rerunnable));
+    /* PBS Pro has projects of its own. Torque has only accounts. */
+    const char *account =
+        pbs_option_value(&origin->options, pbs_option_find(&origin->options, "P") ? "P" : "A");
+    if (account)
+        json_object_set_new(body, "account", json_from_bytes(account));
     if (plan->after)
         json_object_set(body, "after", plan->after);
     if (plan->not_before_s != UNKNOWN)

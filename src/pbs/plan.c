@@ -228,7 +228,7 @@ static const struct {
     {"R", .warning = "is ignored: output files are never removed"},
     {"S", .read = read_path},
     {"t", .read = read_array},
-    {"T", .warning = "is ignored: there are no prologue or epilogue scripts"},
+    {"T", .warning = "is ignored: a job cannot choose its prologue or epilogue"},
     {"u", .read = read_user},
     {"w", .read = read_path},
     {"W.block", .refusal = "qsub does not wait for a job; use 'gpulot wait'"},

@@ -95,6 +95,12 @@ void pool_add_node(struct pool *pool, const struct node *node)
     adopt(pool, host);
 }
 
+void pool_list_hosts(const struct pool *pool, struct strings *names)
+{
+    for (size_t i = 0; i < pool->host_count; i++)
+        strings_add(names, pool->hosts[i]->node->name);
+}
+
 struct host *pool_host(const struct pool *pool, const char *name)
 {
     return map_get(&pool->by_name, name);
@@ -220,6 +226,18 @@ void pool_withhold_for(struct pool *pool, const char *host, const char *uuid, co
 void pool_withhold(struct pool *pool, const char *host, const char *uuid, const char *reason)
 {
     pool_withhold_for(pool, host, uuid, reason, WITHHELD_INDEFINITELY);
+}
+
+void pool_withhold_others(struct pool *pool, const struct grant *grant, const char *reason)
+{
+    for (size_t i = 0; i < pool->host_count; i++) {
+        struct host *host = pool->hosts[i];
+        for (struct unit *unit = host->units; unit < host->units + host->unit_count; unit++) {
+            if (!grant_find(grant, unit_uuid(unit)))
+                withhold(unit, reason, WITHHELD_INDEFINITELY);
+        }
+        changed(pool, host);
+    }
 }
 
 void pool_close_for(struct pool *pool, const char *name, const char *reason,

@@ -24,6 +24,9 @@ struct pool *pool_copy(const struct pool *pool);
  * has when no job holds it. Among equals, the node added first is chosen. */
 void pool_add_node(struct pool *pool, const struct node *node);
 
+/* Adds the names of its hosts. */
+void pool_list_hosts(const struct pool *pool, struct strings *names);
+
 /* Charges `grant`, whether or not it fits, or releases it. `holder` identifies the grant, and names
  * it in reasons ("job 12"); it is borrowed until the release. */
 void pool_charge(struct pool *pool, const struct grant *grant, const char *holder);
@@ -37,6 +40,9 @@ void pool_set_outsiders(struct pool *pool, const char *host, const char *uuid, i
 
 /* Keeps every request off a unit, or off a card's slices. Copies `reason`: "reserved for job 7". */
 void pool_withhold(struct pool *pool, const char *host, const char *uuid, const char *reason);
+
+/* The same for every unit but those of `grant`. */
+void pool_withhold_others(struct pool *pool, const struct grant *grant, const char *reason);
 
 /* Keeps every request off a host for now: "is drained: a new disk". The text is borrowed. */
 void pool_close(struct pool *pool, const char *name, const char *reason);

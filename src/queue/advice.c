@@ -64,13 +64,11 @@ static int64_t greatest_that_starts(const struct trial *trial, int64_t *part)
     return good;
 }
 
-static bool try_time_limit(const struct trial *trial)
+/* `who` needs the cards at `end_ms`. */
+static bool try_ending_by(const struct trial *trial, int64_t end_ms, const char *who)
 {
-    const struct top_job *top_job = &trial->pass->top_job;
-    if (!top_job->entry || top_job->start_ms == NEVER_MS)
-        return false;
     /* A little less than the gap, which shrinks while the user reads this. */
-    int64_t gap_s = (top_job->start_ms - trial->pass->now_ms) / 1000;
+    int64_t gap_s = (end_ms - trial->pass->now_ms) / 1000;
     int64_t limit_s = gap_s >= 180 ? (gap_s / 60 - 1) * 60 : gap_s / 2;
     if (trial->bounds.most_time_s != UNKNOWN)
         limit_s = MIN(limit_s, trial->bounds.most_time_s);
@@ -78,8 +76,19 @@ static bool try_time_limit(const struct trial *trial)
     trial->request->time_limit_s = limit_s;
     bool result = limit_s >= trial->bounds.least_time_s && starts(trial);
     trial->request->time_limit_s = asked_s;
-    AUTO_FREE char *more = xasprintf(", and end before %s needs the cards", top_job->entry->name);
+    AUTO_FREE char *more = xasprintf(", and end before %s needs the cards", who);
     return result && advise(trial, more, "--time %s", duration_label(limit_s).text);
+}
+
+static bool try_time_limit(const struct trial *trial)
+{
+    const struct top_job *top_job = &trial->pass->top_job;
+    if (top_job->entry && try_ending_by(trial, top_job->backfill_until_ms, top_job->entry->name))
+        return true;
+    const struct reservation *in_way = outlook_reservation_in_way(trial->pass, &trial->entry);
+    AUTO_FREE char *name = in_way ? xasprintf("reservation %" PRId64, in_way->id) : NULL;
+    return in_way &&
+           try_ending_by(trial, in_way->span.from_ms - queue_entry_overrun_ms(&trial->entry), name);
 }
 
 static bool try_dropping_a_flag(const struct trial *trial)

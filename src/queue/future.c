@@ -1,6 +1,11 @@
 #include "queue/future.h"
 
 #include "base/alloc.h"
+#include "queue/estimate.h"
+#include "queue/room.h"
+
+/* A job is planned past at most this many reservations, so that many cost no more than a few. */
+#define RESERVATIONS_AHEAD_MOST 16
 
 struct future_hold {
     struct heap_item item;
@@ -36,15 +41,24 @@ static void hold_free(struct future_hold *hold)
     free(hold);
 }
 
-void future_init(struct future *future, const struct queue *queue, const struct pool *pool,
+static int64_t end_ms_of(const struct future *future, const struct queue_entry *entry,
+                         int64_t started_ms)
+{
+    return future->basis == BY_LIMITS ? queue_entry_deadline_ms(entry, started_ms)
+                                      : estimate_end_ms(entry, started_ms, future->now_ms);
+}
+
+void future_init(struct future *future, enum future_basis basis, const struct pool *pool,
                  const struct queue_entry *waiting, int64_t now_ms)
 {
-    *future = (struct future){pool_copy(pool), now_ms, .holds.before = ends_before};
+    const struct queue *queue = waiting->account->queue;
+    *future =
+        (struct future){queue, basis, pool_copy(pool), now_ms, now_ms, .holds.before = ends_before};
     pool_lift(future->pool, WITHHELD_BRIEFLY);
     for (size_t i = 0; i < queue->running_count; i++) {
         const struct queue_entry *entry = queue->running[i];
         bool gives_way = entry->preemptible && !waiting->preemptible;
-        add_hold(future, entry, gives_way ? now_ms : queue_entry_deadline_ms(entry));
+        add_hold(future, entry, gives_way ? now_ms : end_ms_of(future, entry, entry->started_ms));
     }
 }
 
@@ -78,20 +92,60 @@ void future_run_out(struct future *future)
         ;
 }
 
-bool future_place(struct future *future, const struct request *request, struct grant *grant)
+static bool ends_by_itself(const struct queue_entry *entry)
 {
-    while (!place(future->pool, NULL, request, grant)) {
-        if (!future_step(future))
-            return false;
+    return entry->request->time_limit_s || entry->preemptible;
+}
+
+bool future_has_room(const struct future *future, const struct queue_entry *entry)
+{
+    /* Otherwise there is a gap between the reservations in the end. */
+    bool keeps_off = entry->reservation || !ends_by_itself(entry);
+    AUTO_POOL struct pool *narrowed =
+        keeps_off ? room_narrow(future->pool, entry, future->now_ms) : NULL;
+    return place_fits(narrowed ? narrowed : future->pool, entry->request);
+}
+
+/* Returns whether the entry can start at the future's present time. If only reservations are in its
+ * way, *clear_ms is set to when the first of them ends. */
+static bool place_now(struct future *future, const struct queue_entry *entry, struct grant *grant,
+                      int64_t *clear_ms)
+{
+    if (!place_fits(future->pool, entry->request))
+        return false;
+    bool can_wait = ends_by_itself(entry) && !entry->reservation;
+    int64_t start_ms = can_wait ? future->at_ms : future->now_ms;
+    AUTO_POOL struct pool *narrowed =
+        start_ms == NEVER_MS ? NULL : room_narrow(future->pool, entry, start_ms);
+    if (place(narrowed ? narrowed : future->pool, NULL, entry->request, grant))
+        return true;
+    if (can_wait && narrowed)
+        *clear_ms =
+            timeline_overlap(&future->queue->timeline, queue_entry_query(entry, start_ms), NULL)
+                .first_to_end->span.until_ms;
+    return false;
+}
+
+bool future_place(struct future *future, const struct queue_entry *entry, struct grant *grant)
+{
+    for (int passed = 0; passed <= RESERVATIONS_AHEAD_MOST;) {
+        int64_t clear_ms = NEVER_MS;
+        if (place_now(future, entry, grant, &clear_ms))
+            return true;
+        const struct future_hold *next = heap_first(&future->holds);
+        if (clear_ms < (next ? next->end_ms : NEVER_MS)) {
+            future->at_ms = clear_ms;
+            passed++;
+        } else if (!future_step(future)) {
+            break;
+        }
     }
-    return true;
+    return false;
 }
 
 void future_start(struct future *future, const struct queue_entry *entry, struct grant *grant)
 {
-    int64_t limit_ms = entry->request->time_limit_s * 1000;
-    bool ends = limit_ms && future->at_ms != NEVER_MS;
-    struct future_hold *hold = add_hold(future, entry, ends ? future->at_ms + limit_ms : NEVER_MS);
+    struct future_hold *hold = add_hold(future, entry, end_ms_of(future, entry, future->at_ms));
     SWAP(hold->own, *grant);
     hold->grant = &hold->own;
     pool_charge(future->pool, hold->grant, entry->name);

@@ -1,38 +1,102 @@
 #include "queue/outlook.h"
 
+#include <inttypes.h>
+
 #include "base/alloc.h"
 #include "place/explain.h"
+#include "queue/room.h"
 
-/* Past this many jobs ahead, a forecast costs more than it tells. */
-#define FORECAST_MAX_AHEAD 500
+bool outlook_is_behind_top_job(const struct sched_pass *pass, const struct queue_entry *entry)
+{
+    return pass->top_job.entry && queue_entry_before(pass->top_job.entry, entry);
+}
 
 struct pool *outlook_room(const struct sched_pass *pass, const struct queue_entry *entry)
 {
-    const struct queue_entry *reserved = pass->top_job.entry;
-    if (!reserved || !queue_entry_before(reserved, entry))
-        return pass->pool;
-    return top_job_room(&pass->top_job, pass->pool, entry, pass->now_ms);
+    return sched_pass_room(pass, entry, outlook_is_behind_top_job(pass, entry));
 }
 
-/* The owner's next job, if it is another than `entry` and waits for their limit. */
-static const struct queue_entry *limited_before(const struct queue_entry *entry)
+/* The first job before `entry` that waits for a limit which holds for `entry` too, or NULL. */
+static const struct queue_entry *limited_before(const struct queue *queue,
+                                                const struct queue_entry *entry)
 {
-    const struct job_class *job_class = heap_first(&entry->account->classes);
-    const struct queue_entry *first = job_class ? heap_first(&job_class->entries) : NULL;
-    bool limited = first && queue_entry_before(first, entry) && !queue_entry_throttled(first) &&
-                   queue_entry_over_limit(first, request_least_gpu_milli(first->request));
-    return limited ? first : NULL;
+    const struct account *own = entry->account;
+    const struct queue_entry *found = NULL;
+    for (size_t i = 0; i < queue->accounts.count; i++) {
+        const struct job_class *job_class = heap_first(&queue->accounts.items[i]->classes);
+        const struct queue_entry *first = job_class ? heap_first(&job_class->entries) : NULL;
+        if (!first || queue_entry_throttled(first) ||
+            !queue_entry_before(first, found ? found : entry))
+            continue;
+        const struct quota *passed =
+            queue_entry_over_limit(first, request_least_gpu_milli(first->request));
+        if (passed == own->quota || (own->project && passed == &own->project->quota))
+            found = first;
+    }
+    return found;
 }
 
-static bool say_limit(const struct queue_entry *entry, const struct queue_entry *first,
-                      struct text *reason)
+/* Returns false, adding nothing, unless `entry` would pass a limit with `gpu_milli`. */
+static bool say_limit(const struct queue_entry *entry, int64_t gpu_milli, struct text *reason)
 {
-    const struct account *account = entry->account;
-    text_addf(reason, "its owner holds %s GPUs, and the limit is %d",
-              milli_label(account->limited_milli).text, (int)account->max_gpus);
-    if (first)
-        text_addf(reason, "; their %s is next", first->name);
+    const struct quota *quota = queue_entry_over_limit(entry, gpu_milli);
+    if (!quota)
+        return false;
+    if (quota == entry->account->quota)
+        text_add(reason, "its owner");
+    else
+        text_addf(reason, "the project %s", entry->account->project->name);
+    text_addf(reason, " holds %s GPUs, and the limit is %d", milli_label(quota->held_milli).text,
+              (int)quota->max_gpus);
     return true;
+}
+
+static bool say_limits(const struct sched_pass *pass, const struct queue_entry *entry,
+                       struct text *reason)
+{
+    int64_t least_milli = request_least_gpu_milli(entry->request);
+    if (say_limit(entry, least_milli, reason))
+        return true;
+    const struct queue_entry *first =
+        least_milli && queue_entry_is_limited(entry) ? limited_before(pass->queue, entry) : NULL;
+    if (!first)
+        return false;
+    say_limit(first, request_least_gpu_milli(first->request), reason);
+    text_addf(reason, "; %s%s is next",
+              first->account->owner == entry->account->owner ? "their " : "", first->name);
+    return true;
+}
+
+const struct reservation *outlook_reservation_in_way(const struct sched_pass *pass,
+                                                     const struct queue_entry *entry)
+{
+    const struct timeline *timeline = &pass->queue->timeline;
+    if (!timeline->track_count || entry->reservation)
+        return NULL;
+    AUTO_POOL struct pool *booked = room_narrow(pass->pool, entry, pass->now_ms);
+    AUTO_GRANT struct grant grant = {0};
+    if (!booked || place_fits(booked, entry->request) ||
+        !place(pass->pool, NULL, entry->request, &grant))
+        return NULL;
+    return timeline_overlap(timeline, queue_entry_query(entry, pass->now_ms), &grant)
+        .first_to_begin;
+}
+
+static void say_reservation(const struct sched_pass *pass, const struct queue_entry *entry,
+                            struct text *reason)
+{
+    const struct reservation *in_way = outlook_reservation_in_way(pass, entry);
+    if (!in_way)
+        return;
+    const char *purpose = in_way->is_maintenance ? " for maintenance" : "";
+    int64_t until_begin_s = (in_way->span.from_ms - pass->now_ms + 999) / 1000;
+    if (until_begin_s <= 0)
+        text_addf(reason, "reservation %" PRId64 "%s lasts another %s; ", in_way->id, purpose,
+                  age_label((in_way->span.until_ms - pass->now_ms + 999) / 1000).text);
+    else
+        text_addf(reason, "%sit could run into reservation %" PRId64 "%s, which begins in %s; ",
+                  entry->request->time_limit_s ? "" : "with no --time ", in_way->id, purpose,
+                  age_label(until_begin_s).text);
 }
 
 /* It was possible when it was accepted, so a card has been lost or changed since. */
@@ -65,77 +129,27 @@ bool outlook_reason(const struct sched_pass *pass, const struct queue_entry *ent
                   entry->throttle->limit);
         return true;
     }
-    int64_t least_milli = request_least_gpu_milli(entry->request);
-    if (queue_entry_over_limit(entry, least_milli))
-        return say_limit(entry, NULL, reason);
-    if (least_milli && queue_entry_is_limited(entry) && limited_before(entry))
-        return say_limit(entry, limited_before(entry), reason);
-
+    if (say_limits(pass, entry, reason))
+        return true;
+    const struct queue_entry *first = sched_pass_first_in_reservation(pass, entry);
+    if (first && queue_entry_before(first, entry)) {
+        text_addf(reason, "%s comes before it in reservation %" PRId64, first->name,
+                  entry->reservation);
+        return true;
+    }
     struct pool *room = outlook_room(pass, entry);
     AUTO_GRANT struct grant grant = {0};
     if (place(room, pass->workload, entry->request, &grant))
-        return queue_entry_over_limit(entry, grant_gpu_milli(&grant)) &&
-               say_limit(entry, NULL, reason);
+        return say_limit(entry, grant_gpu_milli(&grant), reason);
     if (say_impossible(pass->pool, entry->request, reason))
         return true;
     if (outlook_preempts(pass, entry)) {
         text_add(reason, "it starts once the preemptible jobs in its way have stopped");
         return true;
     }
-    /* A reservation is worth naming only when it is all that stands in the way. */
-    bool only_reserved = room != pass->pool && place_fits(pass->pool, entry->request);
+    say_reservation(pass, entry, reason);
+    /* What is kept for others is worth naming only when it is all that stands in the way. */
+    bool only_reserved = entry->reservation || place_fits(pass->pool, entry->request);
     place_explain_wait(only_reserved ? room : pass->pool, entry->request, reason);
     return true;
-}
-
-static int compare_tickets(const void *a, const void *b)
-{
-    const struct queue_entry *const *first = a, *const *second = b;
-    return queue_entry_before(*second, *first) - queue_entry_before(*first, *second);
-}
-
-/* Counts the entries before `entry`, and keeps as many as `ahead` has room for. */
-static size_t find_ahead(const struct queue *queue, const struct queue_entry *entry,
-                         const struct queue_entry **ahead)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < queue->account_count; i++) {
-        const struct heap *classes = &queue->accounts[i]->classes;
-        for (size_t j = 0; j < classes->count; j++) {
-            const struct heap *entries = &((const struct job_class *)classes->items[j])->entries;
-            for (size_t k = 0; k < entries->count; k++) {
-                const struct queue_entry *other = (const struct queue_entry *)entries->items[k];
-                if (queue_entry_before(other, entry) && count++ < FORECAST_MAX_AHEAD)
-                    ahead[count - 1] = other;
-            }
-        }
-    }
-    return count;
-}
-
-int64_t outlook_start_ms(const struct sched_pass *pass, const struct queue_entry *entry,
-                         size_t *ahead)
-{
-    const struct queue_entry *before[FORECAST_MAX_AHEAD];
-    *ahead = find_ahead(pass->queue, entry, before);
-    if (entry == pass->top_job.entry)
-        return pass->top_job.start_ms;
-    /* The forecast knows cards and time limits, and nothing of caps. */
-    if (*ahead > FORECAST_MAX_AHEAD || queue_entry_throttled(entry) ||
-        queue_entry_over_limit(entry, request_least_gpu_milli(entry->request)))
-        return NEVER_MS;
-    qsort(before, *ahead, sizeof *before, compare_tickets);
-
-    AUTO_FUTURE struct future future = {0}, empty = {0};
-    future_init(&future, pass->queue, pass->pool, entry, pass->now_ms);
-    future_init(&empty, pass->queue, pass->pool, entry, pass->now_ms);
-    future_run_out(&empty);
-    AUTO_GRANT struct grant grant = {0};
-    for (size_t i = 0; i < *ahead && future.at_ms != NEVER_MS; i++) {
-        sched_pass_note_progress(pass);
-        if (place_fits(empty.pool, before[i]->request) &&
-            future_place(&future, before[i]->request, &grant))
-            future_start(&future, before[i], &grant);
-    }
-    return future_place(&future, entry->request, &grant) ? future.at_ms : NEVER_MS;
 }

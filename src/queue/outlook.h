@@ -6,16 +6,19 @@
 
 /* The entry need not be in the queue: it is judged as if it were. */
 
-/* The pool as the entry may use it, given any reservation for a job ahead. */
+bool outlook_is_behind_top_job(const struct sched_pass *pass, const struct queue_entry *entry);
+
+/* The pool as the entry may use it, given the reservations and a top job ahead of it. It is good
+ * until the next call for another entry. */
 struct pool *outlook_room(const struct sched_pass *pass, const struct queue_entry *entry);
 
 /* Adds one line on what it waits for. Returns false, adding nothing, if it could start now. */
 bool outlook_reason(const struct sched_pass *pass, const struct queue_entry *entry,
                     struct text *reason);
 
-/* When it starts if every job runs to its limit and none overtakes it, or NEVER_MS. `ahead` is set
- * to the number of jobs before it. */
-int64_t outlook_start_ms(const struct sched_pass *pass, const struct queue_entry *entry,
-                         size_t *ahead);
+/* The reservation that keeps it off free cards on which it could start now, or NULL. */
+const struct reservation *outlook_reservation_in_way(const struct sched_pass *pass,
+                                                     const struct queue_entry *entry);
+
 /* Whether it would fit if preemptible jobs were stopped for it. */
 bool outlook_preempts(const struct sched_pass *pass, const struct queue_entry *entry);

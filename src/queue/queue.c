@@ -1,21 +1,14 @@
 #include "queue/queue.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
+#include "queue/order.h"
 
-bool queue_entry_before(const struct queue_entry *a, const struct queue_entry *b)
-{
-    if (a->preemptible != b->preemptible)
-        return b->preemptible;
-    if (a->priority != b->priority)
-        return a->priority > b->priority;
-    if (a->account->usage.gpu_s != b->account->usage.gpu_s)
-        return a->account->usage.gpu_s < b->account->usage.gpu_s;
-    if (a->id.number != b->id.number)
-        return a->id.number < b->id.number;
-    return a->id.index < b->id.index;
-}
+/* Any hand-over may take this long, so a grace up to it needs no room before a reservation. */
+#define BRIEF_GRACE_S 10
 
 /* Both heaps hold one account's entries, so usage, which drifts, never decides their order. */
 static bool item_before(const struct heap_item *a, const struct heap_item *b)
@@ -33,6 +26,8 @@ struct queue *queue_new(int64_t half_life_s)
 {
     struct queue *queue = xcalloc(1, sizeof *queue);
     queue->half_life_s = half_life_s;
+    queue->runtimes = runtimes_new();
+    TAILQ_INIT(&queue->by_staleness);
     return queue;
 }
 
@@ -47,43 +42,52 @@ void queue_free(struct queue *queue)
     if (!queue)
         return;
     map_clear(&queue->classes, class_free);
-    for (size_t i = 0; i < queue->account_count; i++) {
-        free(queue->accounts[i]->classes.items);
-        free(queue->accounts[i]);
-    }
-    free(queue->accounts);
+    accounts_clear(&queue->accounts);
+    timeline_clear(&queue->timeline);
+    runtimes_free(queue->runtimes);
     free(queue->running);
     free(queue);
 }
 
-struct account *queue_account(struct queue *queue, unsigned owner)
+void queue_set_order(struct queue *queue, enum queue_order order)
 {
-    for (size_t i = 0; i < queue->account_count; i++) {
-        if (queue->accounts[i]->owner == owner)
-            return queue->accounts[i];
+    AUTO_FREE struct queue_entry **waiting = NULL;
+    size_t count = 0;
+    while (order != queue->order && queue->waiting_count) {
+        struct queue_entry *entry = heap_first(&TAILQ_FIRST(&queue->by_staleness)->entries);
+        *ARRAY_PUSH(waiting, count) = entry;
+        queue_remove(queue, entry);
     }
-    struct account *account = xcalloc(1, sizeof *account);
-    *account = (struct account){owner, .max_gpus = UNKNOWN, .classes.before = class_before};
-    *ARRAY_PUSH(queue->accounts, queue->account_count) = account;
+    queue->order = order;
+    for (size_t i = 0; i < count; i++)
+        queue_add(queue, waiting[i]);
+}
+
+struct account *queue_account(struct queue *queue, unsigned owner, const char *project)
+{
+    struct account *account = accounts_get(&queue->accounts, owner, project);
+    account->queue = queue;
+    account->classes.before = class_before;
     return account;
 }
 
 void queue_advance(struct queue *queue, int64_t now_ms)
 {
-    for (size_t i = 0; i < queue->account_count; i++)
-        usage_advance(&queue->accounts[i]->usage, now_ms, queue->half_life_s);
+    accounts_advance(&queue->accounts, now_ms, queue->half_life_s);
 }
 
 struct class_key {
-    char text[80];
+    char text[160];
 };
 
 static struct class_key class_key(const struct queue_entry *entry)
 {
+    bool by_traits = entry->account->queue->order == ORDER_QUICK && entry->traits;
     struct class_key key;
-    snprintf(key.text, sizeof key.text, "%u %d %d%d %p %p", entry->account->owner, entry->priority,
-             entry->preemptible, entry->exempt, (const void *)entry->request,
-             (const void *)entry->throttle);
+    snprintf(key.text, sizeof key.text, "%p %d %d%d %p %p %" PRId64 " %" PRId64 " %" PRIx64,
+             (const void *)entry->account, entry->priority, entry->preemptible, entry->exempt,
+             (const void *)entry->request, (const void *)entry->throttle, entry->grace_s,
+             entry->reservation, by_traits ? bytes_hash(entry->traits, sizeof *entry->traits) : 0);
     return key;
 }
 
@@ -94,14 +98,16 @@ void queue_add(struct queue *queue, struct queue_entry *entry)
     if (!job_class) {
         job_class = xcalloc(1, sizeof *job_class);
         job_class->entries.before = item_before;
+        job_class->delay_ms = order_delay_ms(entry);
         map_put(&queue->classes, key.text, job_class);
+        TAILQ_INSERT_HEAD(&queue->by_staleness, job_class, link);
     }
+    entry->job_class = job_class;
     heap_add(&job_class->entries, &entry->item);
     if (job_class->entries.count == 1)
         heap_add(&entry->account->classes, &job_class->item);
     else
         heap_update(&entry->account->classes, &job_class->item);
-    entry->job_class = job_class;
     queue->waiting_count++;
 }
 
@@ -113,6 +119,7 @@ void queue_remove(struct queue *queue, struct queue_entry *entry)
     queue->waiting_count--;
     if (job_class->entries.count == 1) {
         heap_remove(&entry->account->classes, &job_class->item);
+        TAILQ_REMOVE(&queue->by_staleness, job_class, link);
         class_free(map_remove(&queue->classes, class_key(entry).text));
         return;
     }
@@ -133,6 +140,17 @@ int64_t grant_gpu_milli(const struct grant *grant)
     return milli;
 }
 
+int64_t request_least_gpu_milli(const struct request *request)
+{
+    int64_t milli = 0;
+    for (size_t i = 0; i < request->group_count; i++) {
+        const struct task_group *group = &request->groups[i];
+        milli += (int64_t)group->count * group->gpus *
+                 (card_needs_share(&group->cards) ? 1 : WHOLE_MILLI);
+    }
+    return milli;
+}
+
 void queue_count_running(struct queue *queue, const struct queue_entry *entry, int sign,
                          int64_t now_ms)
 {
@@ -142,7 +160,9 @@ void queue_count_running(struct queue *queue, const struct queue_entry *entry, i
     if (entry->preemptible)
         queue->preemptible_count += (size_t)sign;
     else
-        entry->account->limited_milli += milli;
+        entry->account->quota->held_milli += milli;
+    if (!entry->preemptible && entry->account->project)
+        entry->account->project->quota.held_milli += milli;
     if (entry->throttle)
         entry->throttle->running += sign;
 }
@@ -154,6 +174,7 @@ void queue_start(struct queue *queue, struct queue_entry *entry, struct grant *g
     entry->grant = *grant;
     *grant = (struct grant){0};
     entry->started_ms = now_ms;
+    entry->promised_ms = 0;
     entry->stopping = false;
     *ARRAY_PUSH(queue->running, queue->running_count) = entry;
     queue_count_running(queue, entry, 1, now_ms);
@@ -167,12 +188,32 @@ void queue_finish(struct queue *queue, struct queue_entry *entry, int64_t now_ms
             queue->running[kept++] = queue->running[i];
     }
     queue->running_count = kept;
+    queue->observed_ms = 0;
     queue_count_running(queue, entry, -1, now_ms);
     grant_clear(&entry->grant);
 }
 
-int64_t queue_entry_deadline_ms(const struct queue_entry *entry)
+int64_t queue_entry_deadline_ms(const struct queue_entry *entry, int64_t started_ms)
 {
     int64_t limit_s = entry->request->time_limit_s;
-    return limit_s ? entry->started_ms + limit_s * 1000 : INT64_MAX;
+    int64_t deadline_ms =
+        limit_s && started_ms != NEVER_MS ? started_ms + limit_s * 1000 : NEVER_MS;
+    return entry->end_by_ms ? MIN(deadline_ms, entry->end_by_ms) : deadline_ms;
+}
+
+int64_t queue_entry_overrun_ms(const struct queue_entry *entry)
+{
+    int64_t grace_s = entry->grace_s > BRIEF_GRACE_S ? entry->grace_s : 0;
+    return (grace_s + entry->account->queue->scripts_s) * 1000;
+}
+
+struct timeline_query queue_entry_query(const struct queue_entry *entry, int64_t started_ms)
+{
+    /* A preemptible job need only have time to stop. One in a reservation ends with it. */
+    int64_t end_ms = entry->preemptible ? started_ms : queue_entry_deadline_ms(entry, started_ms);
+    if (end_ms != NEVER_MS && !entry->reservation)
+        end_ms += queue_entry_overrun_ms(entry);
+    return (struct timeline_query){{started_ms, MAX(end_ms, started_ms + 1)},
+                                   entry->reservation,
+                                   .maintenance_only = entry->preemptible};
 }

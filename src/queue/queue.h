@@ -1,22 +1,12 @@
-/* queue.h - the waiting and running jobs. Waiting jobs are served by priority, then by their
- * owners' decayed usage, then by age; but preemptible ones come after all others. Pure: the caller
+/* queue.h - the waiting and running jobs. queue/order.h says whose turn it is. Pure: the caller
  * passes in the time. */
 #pragma once
-#include "base/map.h"
-#include "job/id.h"
-#include "queue/heap.h"
-#include "queue/usage.h"
-#include "request/grant.h"
-#include "request/request.h"
+#include <sys/queue.h>
 
-/* One user's usage and waiting jobs. An account lives as long as the queue. */
-struct account {
-    unsigned owner;
-    int64_t max_gpus; /* held at once, or UNKNOWN; the caller sets it */
-    struct usage usage;
-    int64_t limited_milli; /* of the cards that it holds, those that count against `max_gpus` */
-    struct heap classes;
-};
+#include "job/id.h"
+#include "queue/account.h"
+#include "queue/runtimes.h"
+#include "queue/timeline.h"
 
 /* A cap on how many of an array's members run at once. */
 struct array_throttle {
@@ -32,14 +22,20 @@ struct queue_entry {
     char name[32];    /* "job 12.3", for reasons */
     int priority;
     bool preemptible;
-    bool exempt;   /* from its owner's limit on cards */
+    bool exempt;   /* from the limits on cards */
     bool stopping; /* it runs, and is on its way out already; the caller sets it */
     struct account *account;
     const struct request *request;   /* give equal requests one address: they are tried as one */
     struct array_throttle *throttle; /* or NULL */
+    const struct job_traits *traits; /* NULL if nothing is to be estimated */
+    int64_t submitted_ms;
+    int64_t grace_s;     /* from TERM to KILL */
+    int64_t reservation; /* the id of the one that it uses, which has begun; or 0 */
+    int64_t end_by_ms;   /* the end of that reservation, which ends the job too; or 0 */
 
-    struct job_class *job_class; /* while it waits */
+    struct job_class *job_class; /* this and the next two while it waits */
     int64_t reserved_ms;         /* when a pass last found that it only needs jobs to end, or 0 */
+    int64_t promised_ms;         /* the first estimate of its start that a pass acted on, or 0 */
     struct grant grant;          /* this and the rest while it runs */
     int64_t started_ms;
 };
@@ -49,13 +45,26 @@ struct queue_entry {
 struct job_class {
     struct heap_item item;
     struct heap entries;
+    int64_t delay_ms; /* as order_delay_ms last gave it */
+    TAILQ_ENTRY(job_class) link;
 };
 
+enum queue_order { ORDER_FAIR, ORDER_QUICK };
+
 struct queue {
-    int64_t half_life_s; /* the caller sets it */
-    struct account **accounts;
-    size_t account_count;
+    /* The caller sets these two. */
+    int64_t half_life_s;
+    int64_t scripts_s; /* the most that a job holds its cards for a prolog and an epilog */
+
+    enum queue_order order;
+    struct accounts accounts;
+    struct timeline timeline;
+    struct runtimes *runtimes;
+    int64_t observed_ms; /* when `runtimes` was last told of the running entries, or 0 */
+    uint64_t pass_count;
+
     struct map classes;
+    TAILQ_HEAD(, job_class) by_staleness; /* of their delays */
     size_t waiting_count;
     struct queue_entry **running; /* oldest first */
     size_t running_count;
@@ -64,21 +73,23 @@ struct queue {
 
 struct queue *queue_new(int64_t half_life_s);
 
-/* Leaves its entries to their owner. */
+/* Leaves its entries and reservations to their owner. */
 void queue_free(struct queue *queue);
 
-/* Makes the account on first use. */
-struct account *queue_account(struct queue *queue, unsigned owner);
+void queue_set_order(struct queue *queue, enum queue_order order);
+
+/* Makes the account on first use. `project` may be NULL. */
+struct account *queue_account(struct queue *queue, unsigned owner, const char *project);
 
 /* Brings every account's usage up to `now_ms`. */
 void queue_advance(struct queue *queue, int64_t now_ms);
 
 void queue_add(struct queue *queue, struct queue_entry *entry);
 
-/* Does nothing to a entry that is not waiting. */
+/* Does nothing to an entry that is not waiting. */
 void queue_remove(struct queue *queue, struct queue_entry *entry);
 
-/* Makes a entry a running one, whether or not it was waiting. It takes over `grant`. */
+/* Makes an entry a running one, whether or not it was waiting. It takes over `grant`. */
 void queue_start(struct queue *queue, struct queue_entry *entry, struct grant *grant,
                  int64_t now_ms);
 
@@ -88,12 +99,18 @@ void queue_finish(struct queue *queue, struct queue_entry *entry, int64_t now_ms
 void queue_count_running(struct queue *queue, const struct queue_entry *entry, int sign,
                          int64_t now_ms);
 
-/* Whether `a` is served before `b`. */
-bool queue_entry_before(const struct queue_entry *a, const struct queue_entry *b);
+/* When its time limit, or its reservation's end, ends an entry that starts then; or NEVER_MS. */
+int64_t queue_entry_deadline_ms(const struct queue_entry *entry, int64_t started_ms);
 
-/* When a running entry's time limit ends it, or INT64_MAX. */
-int64_t queue_entry_deadline_ms(const struct queue_entry *entry);
+/* For how long it may hold its cards beyond its time limit. */
+int64_t queue_entry_overrun_ms(const struct queue_entry *entry);
+
+/* The reservations that an entry which starts then must keep off. */
+struct timeline_query queue_entry_query(const struct queue_entry *entry, int64_t started_ms);
 
 /* Cards in thousandths. A share counts as the larger of its two parts. */
 int64_t grant_card_milli(const struct grant_gpu *part);
 int64_t grant_gpu_milli(const struct grant *grant);
+
+/* The least that a request can count as; a share's part depends on its card. */
+int64_t request_least_gpu_milli(const struct request *request);

@@ -1,6 +1,7 @@
 /* sched_pass.h - one scheduling pass: a walk down the queue that starts every job that may start.
  */
 #pragma once
+#include "queue/order.h"
 #include "queue/preempt.h"
 #include "queue/top_job.h"
 
@@ -26,18 +27,28 @@ struct sched_pass {
     void (*on_progress)(void *context);
     void *progress_context;
 
+    /* Nothing is kept back for any job, so a large one may starve. It is for baselines. */
+    bool is_greedy;
+
     /* The results. */
     struct top_job top_job;
     struct displacement *displacements; /* for the caller to carry out */
     size_t displacement_count;
-    struct vacancy *vacancies; /* of `pool`, and of the reservation's spare part */
+    const struct queue_entry **first_in_reservation; /* of each, the first that cannot start */
+    size_t blocked_reservation_count;
+    struct rooms *rooms; /* the pass's own */
 };
 
 /* Returns whether it reached the end of the queue. Call sched_pass_clear afterwards. */
 bool sched_pass_run(struct sched_pass *pass);
 /* Frees the results. */
 void sched_pass_clear(struct sched_pass *pass);
-/* `room`, which top_job_room gave for this pass, as it could be without preemptible jobs. NULL
+
+/* The pool in which the entry may be placed, given the reservations, and the top job if it
+ * `is_behind` that. It is good until the next call. */
+struct pool *sched_pass_room(const struct sched_pass *pass, const struct queue_entry *entry,
+                             bool is_behind);
+/* `room`, which sched_pass_room has just given, as it could be without preemptible jobs. NULL
  * if the entry can preempt none. */
 struct vacancy *sched_pass_vacancy(const struct sched_pass *pass, const struct queue_entry *entry,
                                    const struct pool *room);
@@ -53,11 +64,18 @@ static inline bool queue_entry_is_limited(const struct queue_entry *entry)
     return !entry->preemptible && !entry->exempt;
 }
 
-/* Whether starting `gpu_milli` more would take the entry's owner past their limit on cards. */
-bool queue_entry_over_limit(const struct queue_entry *entry, int64_t gpu_milli);
+/* The limit on cards that the entry would pass by starting with `gpu_milli`, or NULL. */
+static inline struct quota *queue_entry_over_limit(const struct queue_entry *entry,
+                                                   int64_t gpu_milli)
+{
+    return gpu_milli && queue_entry_is_limited(entry)
+               ? account_quota_passed(entry->account, gpu_milli)
+               : NULL;
+}
 
-/* The least that a request can count against that limit; a share's part depends on its card. */
-int64_t request_least_gpu_milli(const struct request *request);
+/* The first job of the entry's reservation that could not start in this pass, or NULL. */
+const struct queue_entry *sched_pass_first_in_reservation(const struct sched_pass *pass,
+                                                          const struct queue_entry *entry);
 
 static inline bool queue_entry_throttled(const struct queue_entry *entry)
 {

@@ -2,15 +2,7 @@
 
 #include "base/alloc.h"
 #include "place/explain.h"
-
-static bool grant_has_host(const struct grant *grant, const char *host)
-{
-    for (size_t i = 0; i < grant->task_count; i++) {
-        if (string_equal(grant->tasks[i].host, host))
-            return true;
-    }
-    return false;
-}
+#include "queue/estimate.h"
 
 /* Of what is free now on each of its hosts, leaves only what would be free after it has started. */
 static void keep_cpus_and_ram(struct top_job *top_job, const struct pool *after_start,
@@ -68,37 +60,97 @@ static bool was_reserved_lately(const struct queue_entry *entry, int64_t now_ms)
            now_ms - entry->reserved_ms < TOP_JOB_PATIENCE_MS;
 }
 
-bool top_job_plan(struct top_job *top_job, const struct queue *queue, const struct pool *pool,
+/* Fills the empty `future` and `grant`. Returns when the entry is expected to start, or NEVER_MS.
+ */
+static int64_t place_by_estimates(struct queue *queue, const struct pool *pool,
+                                  const struct queue_entry *entry, int64_t now_ms,
+                                  struct future *future, struct grant *grant)
+{
+    estimate_observe(queue, now_ms);
+    future_init(future, BY_ESTIMATES, pool, entry, now_ms);
+    return future_place(future, entry, grant) ? future->at_ms : NEVER_MS;
+}
+
+static void open_backfill(struct top_job *top_job, int64_t estimated_ms)
+{
+    int64_t promised_ms = top_job->entry->promised_ms;
+    if (estimated_ms != NEVER_MS)
+        top_job->backfill_until_ms = promised_ms ? MIN(estimated_ms, promised_ms) : estimated_ms;
+    top_job->is_settled = true;
+}
+
+void top_job_estimate(struct top_job *top_job, struct queue *queue, const struct pool *pool,
+                      int64_t now_ms)
+{
+    AUTO_GRANT struct grant grant = {0};
+    AUTO_FUTURE struct future future = {0};
+    if (top_job->entry && !top_job->is_settled)
+        open_backfill(top_job,
+                      place_by_estimates(queue, pool, top_job->entry, now_ms, &future, &grant));
+}
+
+void top_job_note_backfill(const struct top_job *top_job)
+{
+    if (top_job->start_ms == NEVER_MS && !top_job->entry->promised_ms)
+        top_job->entry->promised_ms = top_job->backfill_until_ms;
+}
+
+/* ORDER_QUICK keeps the cards that are expected to be free first. But estimates change, and cards
+ * that are let go are taken by others. So once the first estimate has passed, it keeps to the cards
+ * of the oldest jobs, as ORDER_FAIR does. */
+static void prefer_soonest_cards(struct top_job *top_job, struct queue *queue,
+                                 const struct pool *pool, int64_t now_ms, struct future *future,
+                                 struct grant *grant)
+{
+    struct queue_entry *entry = top_job->entry;
+    if (queue->order != ORDER_QUICK || top_job->is_settled ||
+        (entry->promised_ms && entry->promised_ms < now_ms))
+        return;
+    AUTO_GRANT struct grant soonest = {0};
+    AUTO_FUTURE struct future expected = {0};
+    int64_t estimated_ms = place_by_estimates(queue, pool, entry, now_ms, &expected, &soonest);
+    open_backfill(top_job, estimated_ms);
+    if (estimated_ms == NEVER_MS)
+        return;
+    SWAP(*grant, soonest);
+    SWAP(*future, expected);
+    entry->promised_ms = entry->promised_ms ? entry->promised_ms : estimated_ms;
+}
+
+bool top_job_plan(struct top_job *top_job, struct queue *queue, const struct pool *pool,
                   struct future *idle, struct queue_entry *entry, int64_t now_ms)
 {
     if (!idle->pool) {
-        future_init(idle, queue, pool, entry, now_ms);
+        future_init(idle, BY_LIMITS, pool, entry, now_ms);
         future_run_out(idle);
     }
-    bool obstructed = !place_fits(idle->pool, entry->request);
+    bool obstructed = !future_has_room(idle, entry);
     if (obstructed && !was_reserved_lately(entry, now_ms))
         return false;
 
     AUTO_GRANT struct grant grant = {0};
     AUTO_FUTURE struct future future = {0};
-    future_init(&future, queue, pool, entry, now_ms);
+    future_init(&future, BY_LIMITS, pool, entry, now_ms);
     if (obstructed)
         pool_lift(future.pool, WITHHELD_INDEFINITELY);
     else
         entry->reserved_ms = now_ms;
-    if (!future_place(&future, entry->request, &grant))
+    if (!future_place(&future, entry, &grant))
         return false;
 
-    *top_job = (struct top_job){entry, future.at_ms, .spare = pool_copy(pool)};
+    bool is_known = future.at_ms != NEVER_MS && !obstructed;
+    *top_job = (struct top_job){entry, .start_ms = is_known ? future.at_ms : NEVER_MS,
+                                .backfill_until_ms = is_known ? future.at_ms : 0,
+                                .is_settled = is_known || obstructed, .spare = pool_copy(pool)};
+    bool keeps_hosts = future.at_ms == NEVER_MS && lacks_cards(pool, entry->request);
+    prefer_soonest_cards(top_job, queue, pool, now_ms, &future, &grant);
     pool_charge(future.pool, &grant, entry->name);
     keep_cpus_and_ram(top_job, future.pool, &grant);
     pool_release(future.pool, &grant, entry->name);
     for (size_t i = 0; i < grant.gpu_count; i++)
         keep_unit(top_job, grant.tasks[grant.gpus[i].task].host, grant.gpus[i].uuid);
-    if (top_job->start_ms == NEVER_MS && lacks_cards(pool, entry->request))
+    if (keeps_hosts)
         keep_all_that_suit(top_job, &future, &grant);
-    if (obstructed)
-        top_job->start_ms = NEVER_MS;
     return true;
 }
 
@@ -118,8 +170,7 @@ struct pool *top_job_room(const struct top_job *top_job, struct pool *pool,
     if (entry->preemptible && !top_job->entry->preemptible)
         return top_job->start_ms > now_ms ? pool : top_job->spare;
     int64_t limit_s = entry->request->time_limit_s;
-    bool ends_in_time =
-        limit_s && top_job->start_ms != NEVER_MS && now_ms + limit_s * 1000 <= top_job->start_ms;
+    bool ends_in_time = limit_s && now_ms + limit_s * 1000 <= top_job->backfill_until_ms;
     return ends_in_time ? pool : top_job->spare;
 }
 

@@ -8,7 +8,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "replay/job_command.h"
 #include "replay/options.h"
+#include "replay/output.h"
 #include "replay/report.h"
 
 #define PROGRESS_EVERY_MS 2000
@@ -29,40 +31,13 @@ static void tell_progress(void *context, const struct trial *trial, size_t offer
                100 * offered / progress->total, offered, progress->total);
 }
 
-static bool same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-/* Outputs are opened before the replay, so that a bad path fails at once. `path` may be NULL. */
-static int output_open(const struct options *options, const char *path, int *fd, struct error *err)
-{
-    if (!path)
-        return 0;
-    if (same_file(path, options->nodes) || same_file(path, options->pods))
-        return error_set(err, ERROR_INVALID, "%s is part of the trace; write to another file",
-                         path);
-    *fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    return *fd < 0 ? error_errno(err, errno, "write %s", path) : 0;
-}
-
-/* Writes `contents`, empties it, and closes the file. */
-static int output_finish(const char *path, int *fd, struct text *contents, struct error *err)
-{
-    if (fd_write_all(*fd, contents->data, contents->length, err) < 0)
-        return error_wrap(err, "%s", path);
-    text_clear(contents);
-    return close(fd_take(fd)) < 0 ? error_errno(err, errno, "write %s", path) : 0;
-}
-
 static int perform_and_report(struct options *options, const struct scenario *scenario,
                               struct error *err)
 {
     AUTO_CLOSE int placements = -1, plot = -1;
-    if (output_open(options, options->placements, &placements, err) < 0 ||
-        output_open(options, options->plot, &plot, err) < 0)
+    const char *const inputs[] = {options->nodes, options->pods, NULL};
+    if (output_open(options->placements, inputs, &placements, err) < 0 ||
+        output_open(options->plot, inputs, &plot, err) < 0)
         return -1;
     struct progress progress = {scenario->arrival_count, clock_steady_ms()};
     for (size_t i = 0; i < options->trial_count; i++)
@@ -102,6 +77,8 @@ int main(int argc, char **argv)
     int status = program_start(&replay_program, argv + (argc > 0), &arguments);
     if (status != PROGRAM_CONTINUE)
         return status;
+    if (option_given(&arguments, "jobs"))
+        return job_command_run(&arguments);
     struct error err = {0};
     struct options options;
     if (options_read(&options, &arguments, &err) < 0)

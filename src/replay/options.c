@@ -1,8 +1,10 @@
 #include "replay/options.h"
 
+#include "replay/job_command.h"
+
 #define MAX_LOAD_PERCENT 1000
 
-static const struct flag_rule flags[] = {
+const struct flag_rule pod_flags[] = {
     {"nodes", "FILE", "CSV: sn,cpu_milli,memory_mib,gpu[,model,\ngpu_memory_mib,nvlink_group]"},
     {"pods", "FILE",
      "CSV: name,cpu_milli,memory_mib,num_gpu,gpu_milli[,\ngpu_spec,gpu_memory_mib]"},
@@ -17,21 +19,35 @@ static const struct flag_rule flags[] = {
      "off scores every node for every pod, with the same results;\n"
      "default on, but off for the baselines, as they were published"},
     {"placements", "FILE", "write name,node,gpus for each pod offered"},
-    {"plot", "FILE.svg", "draw allocation against arrived load"},
+    {0},
+};
+
+static const struct flag_rule report_flags[] = {
+    {"plot", "FILE.svg", "draw allocation against arrived load, or the jobs' waits"},
     {"json", NULL, "report as JSON"},
     {0},
 };
 
 const struct program replay_program = {
     .name = "gpulot replay",
-    .synopsis = "--nodes FILE --pods FILE [FLAG...]",
+    .synopsis = "(--nodes FILE --pods FILE | --jobs FILE --hosts N) [FLAG...]",
     .details =
         "Offers a trace's pods to a simulated cluster, through the engine that places real jobs,\n"
-        "and reports how much of the GPUs each policy hands out.\n",
-    .examples = "  gpulot replay --nodes nodes.csv --pods pods.csv --policy auto,fgd --plot "
-                "allocation.svg\n",
-    .syntax = {{flags}, .style = FLAGS_ABBREVIATED},
+        "and reports how much of the GPUs each policy hands out. With --jobs it runs a trace's\n"
+        "jobs through the real queue, and reports how long they wait under each order.\n",
+    .examples =
+        "  gpulot replay --nodes nodes.csv --pods pods.csv --policy auto,fgd --plot "
+        "allocation.svg\n"
+        "  gpulot replay --jobs history.csv --hosts 2 --order fair,quick --plot waits.svg\n",
+    .syntax = {{pod_flags, job_flags, report_flags}, .style = FLAGS_ABBREVIATED},
 };
+
+bool flags_contain(const struct flag_rule *flags, const char *name)
+{
+    while (flags->name && !string_equal(flags->name, name))
+        flags++;
+    return flags->name != NULL;
+}
 
 static int add_contenders(struct options *options, const char *list, struct error *err)
 {
@@ -86,7 +102,8 @@ static int complete(struct options *options, int index, struct error *err)
 {
     struct scenario_settings *settings = &options->settings;
     if (!options->nodes || !options->pods)
-        return error_set(err, ERROR_INVALID, "it needs --nodes FILE and --pods FILE");
+        return error_set(err, ERROR_INVALID,
+                         "it needs --nodes FILE and --pods FILE, or --jobs FILE");
     if (options->placements && options->trial_count > 1)
         return error_set(err, ERROR_INVALID, "--placements takes one policy at a time");
     if (settings->protocol == PROTOCOL_IN_ORDER && settings->load_percent)
@@ -122,6 +139,8 @@ int options_read(struct options *options, const struct arguments *arguments, str
                                               : PROTOCOL_FILL;
     int index = UNKNOWN;
     for (size_t i = 0; i < arguments->option_count; i++) {
+        if (flags_contain(job_flags, arguments->options[i].name))
+            return error_set(err, ERROR_INVALID, "--%s is for --jobs", arguments->options[i].name);
         if (take_value(options, &arguments->options[i], &index, err) < 0)
             return error_wrap(err, "--%s", arguments->options[i].name);
     }

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/json.h"
 #include "replay/csv.h"
+#include "replay/output.h"
 
 static double decisions_per_second(const struct scenario *scenario, const struct trial *trial)
 {
@@ -39,11 +40,6 @@ void report_table(const struct scenario *scenario, const struct trial *trials, s
         text_addf(out, "%-8s %16.2f%% %14.2f%% %12zu %12.0f%s\n", contender_names[trial->contender],
                   trial->allocated_percent, trial->refused_percent, trial->placed,
                   decisions_per_second(scenario, trial), trial->indexed ? "" : " (scanning)");
-}
-
-static json_t *json_figure(double value)
-{
-    return isnan(value) ? json_null() : json_real(round(value * 1e6) / 1e6);
 }
 
 static json_t *trial_json(const struct scenario *scenario, const struct trial *trial)
@@ -83,13 +79,10 @@ static json_t *trial_json(const struct scenario *scenario, const struct trial *t
 void report_json(const struct scenario *scenario, const struct trial *trials, size_t count,
                  struct text *out)
 {
-    AUTO_JSON json_t *list = json_array();
+    json_t *runs = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, trial_json(scenario, &trials[i]));
-    AUTO_JSON json_t *several = json_pack("{sO}", "runs", list);
-    AUTO_FREE char *text =
-        json_dumps(count == 1 ? json_array_get(list, 0) : several, JSON_REAL_PRECISION(15));
-    text_addf(out, "%s\n", text);
+        json_array_append_new(runs, trial_json(scenario, &trials[i]));
+    runs_add_json(runs, out);
 }
 
 void report_placements(const struct scenario *scenario, const struct trial *trial, struct text *out)

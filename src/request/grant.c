@@ -67,3 +67,12 @@ int64_t share_overrun_mib(const struct grant_gpu *card, int64_t memory_mib)
         return UNKNOWN;
     return MAX(memory_mib - card->share_mib, 0);
 }
+
+bool grant_has_host(const struct grant *grant, const char *host)
+{
+    for (size_t i = 0; i < grant->task_count; i++) {
+        if (string_equal(grant->tasks[i].host, host))
+            return true;
+    }
+    return false;
+}

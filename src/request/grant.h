@@ -37,6 +37,7 @@ void grant_hosts(const struct grant *grant, struct strings *hosts);
 /* The grant's entry for the card or slice with this UUID, or for a slice of that card; or NULL. */
 const struct grant_gpu *grant_find(const struct grant *grant, const char *uuid);
 
+bool grant_has_host(const struct grant *grant, const char *host);
 bool grant_has_share(const struct grant *grant);
 
 /* Fills the empty `here` with the tasks and cards that `grant` has on one host. */

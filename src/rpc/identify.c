@@ -25,6 +25,36 @@ static bool is_in_group(const struct credential *credential, int64_t gid)
     return found;
 }
 
+/* Gives the gid of each group that is known, or UNKNOWN if there is no such group. */
+static json_t *look_up_groups(const struct rpc *rpc, struct user_db *db,
+                              const struct strings *names)
+{
+    json_t *gids = json_object();
+    for (size_t i = 0; i < names->count; i++) {
+        int64_t gid = UNKNOWN;
+        if (integer_parse(names->items[i], 0, UINT32_MAX, &gid, NULL) == 0 ||
+            user_db_group(db, names->items[i], rpc->arrived_ms, &gid))
+            json_object_set_new(gids, names->items[i], json_integer(gid));
+    }
+    return gids;
+}
+
+static void note_groups(struct rpc *rpc, json_t *gids)
+{
+    struct caller *caller = &rpc->caller;
+    AUTO_CREDENTIAL struct credential peer = {0};
+    read_peer(connection_of(rpc), &peer);
+    json_decref(caller->groups);
+    caller->groups = json_object();
+    const char *name;
+    json_t *gid;
+    json_object_foreach (gids, name, gid)
+        json_object_set_new(
+            caller->groups, name,
+            json_boolean(is_in_group(&peer, json_integer_value(gid)) ||
+                         is_in_group(&caller->credential, json_integer_value(gid))));
+}
+
 bool rpc_identify(struct rpc *rpc, struct user_db *db, struct identity_rules rules)
 {
     struct caller *caller = &rpc->caller;
@@ -40,7 +70,11 @@ bool rpc_identify(struct rpc *rpc, struct user_db *db, struct identity_rules rul
     bool knows_group = !rules.admin_group ||
                        integer_parse(rules.admin_group, 0, UINT32_MAX, &admin_gid, NULL) == 0 ||
                        user_db_group(db, rules.admin_group, rpc->arrived_ms, &admin_gid);
-    if (!(knows_name && knows_group) && !user_db_is_slow(db))
+    AUTO_JSON json_t *gids =
+        local && rules.groups && rules.groups->count ? look_up_groups(rpc, db, rules.groups) : NULL;
+    bool knows_all =
+        knows_name && knows_group && (!gids || json_object_size(gids) == rules.groups->count);
+    if (!knows_all && !user_db_is_slow(db))
         return false;
     rpc->identified = true;
     if (!local)
@@ -54,6 +88,8 @@ bool rpc_identify(struct rpc *rpc, struct user_db *db, struct identity_rules rul
         credential_add_groups(&caller->credential, account->groups, account->group_count);
         caller->credential.name = account->name;
     }
+    if (gids)
+        note_groups(rpc, gids);
     if (rpc_op_is(rpc, "run"))
         caller->process = process_identify(caller->process.pid);
     return true;

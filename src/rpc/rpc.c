@@ -1,6 +1,12 @@
 #include "base/alloc.h"
 #include "rpc/connection.h"
 
+void caller_clear(struct caller *caller)
+{
+    credential_clear(&caller->credential);
+    json_decref(TAKE(caller->groups));
+}
+
 void forwarding_clear(struct forwarding *forwarding)
 {
     strings_clear(&forwarding->mask);

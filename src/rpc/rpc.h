@@ -17,10 +17,15 @@ struct caller {
     struct process process;       /* its start time is known only for `run` */
     bool is_admin;                /* root, the daemon's own user, or in `admin_group` */
     struct credential credential; /* none unless it called a system daemon */
+    /* Of a request that makes or changes a job: for each group that this host's projects name,
+     * whether the caller is in it. One is left out if the user database is slow. May be NULL. */
+    json_t *groups;
     /* Empty unless another host forwarded the request. */
     char host[HOST_NAME_SIZE];
     struct label name;
 };
+
+void caller_clear(struct caller *caller);
 
 /* What a daemon adds to a request that it forwards. */
 struct forwarding {

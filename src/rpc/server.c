@@ -93,7 +93,7 @@ void connection_close(struct connection *c, enum rpc_close how)
         event_free(c->writable);
         close(c->fd);
     }
-    credential_clear(&c->rpc.caller.credential);
+    caller_clear(&c->rpc.caller);
     forwarding_clear(&c->rpc.forwarding);
     frame_clear(&c->in);
     frame_clear(&c->out);

@@ -52,7 +52,9 @@ static char *describe_use(const struct feed *feed, const json_t *card)
     if (json_array_size(holders) == 1 && with_owner)
         text_addf(&use, " %s", cell_of(json_array_get(holders, 0), "user").text);
     bool taken = is_taken(card);
-    if (!use.length && !taken && json_get_string(card, "reserved_for", NULL))
+    if (!use.length && !taken && json_get_string(card, "reservation", NULL))
+        text_addf(&use, "reservation %s", cell_of(card, "reservation").text);
+    else if (!use.length && !taken && json_get_string(card, "reserved_for", NULL))
         text_addf(&use, "reserved for %s", cell_of(card, "reserved_for").text);
     else if (!use.length && !taken)
         text_add(&use, "free");

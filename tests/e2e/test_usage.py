@@ -120,7 +120,7 @@ def test_an_awkward_name_stays_text(lab):
 
 
 @pytest.mark.parametrize("flags, cause", [
-    (["--by", "card"], "'card' is not user, job or model"),
+    (["--by", "card"], "'card' is not user, job, model or project"),
     (["--since", "7"], "--since"),
     (["--csv", "--json"], "not both"),
 ])

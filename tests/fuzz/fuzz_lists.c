@@ -1,7 +1,9 @@
 /* Lists in files: a sweep, and a trace whose one table serves for both its nodes and its pods. A
- * sweep must read back, and a trace's sums must agree with its rows. */
+ * sweep must read back, a trace's sums must agree with its rows, and every job of a list must
+ * start. */
 #include "cli/sweep.h"
 #include "fuzz.h"
+#include "replay/job_replay.h"
 #include "replay/trace.h"
 
 static void try_sweep(const char *path, struct error *err)
@@ -54,11 +56,28 @@ static void try_trace(const char *path, struct error *err)
     }
 }
 
+static void try_jobs(const char *path, struct error *err)
+{
+    const struct replay_hosts hosts = {2, 4};
+    AUTO_JOB_TRACE struct job_trace trace = {0};
+    bool read = job_trace_read(&trace, path, hosts.count * hosts.gpus_each, err) == 0;
+    CHECK(read || string_starts(err->text, path));
+    if (!accepted(read, err))
+        return;
+    for (enum replay_order order = 0; order < REPLAY_ORDER_COUNT; order++) {
+        AUTO(job_run_clear) struct job_run run = {.order = order};
+        job_run_perform(&run, &trace, hosts);
+        for (size_t i = 0; i < trace.count; i++)
+            CHECK(run.jobs[i].hosts && run.jobs[i].started_ms >= trace.jobs[i].submitted_ms);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     AUTO_FILE struct fuzz_file file = fuzz_file_make(bytes, length);
     struct error err = {0};
     try_sweep(file.path, &err);
     try_trace(file.path, &err);
+    try_jobs(file.path, &err);
     return 0;
 }

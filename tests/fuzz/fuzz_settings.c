@@ -41,7 +41,7 @@ static void try_ours(const char *path, struct error *err)
         return;
     CHECK(config->kill_grace_s >= 0 && config->probe_deadline_s > 0);
     CHECK(config->fair_share_half_life_s > 0 && config->history_max_jobs >= 0);
-    struct user_limits limits = config_limits(config, "ci", 1000);
+    struct user_limits limits = limits_of_user(&config->limits, "ci", 1000, NULL);
     CHECK(limits.gpus >= UNKNOWN && limits.jobs >= 0 && limits.time_s != 0);
     check_kubernetes(&config->kubernetes);
     check_pbs(&config->pbs);

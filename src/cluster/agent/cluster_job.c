@@ -121,6 +121,7 @@ static json_t *describe(const struct node_job *running, const struct job_spec *s
     struct job_spec kept = JOB_SPEC_INIT;
     kept.sched.requeue = spec->sched.requeue;
     kept.sched.grace_s = spec->sched.grace_s;
+    kept.sched.ram_limit_mib = spec->sched.ram_limit_mib;
     kept.client = spec->client;
     return json_pack("{ss so sI so so so}", "id", job_id_label(running->id).text, "job_name",
                      json_from_bytes(spec->name), "uid", (json_int_t)spec->owner, "request",
@@ -320,10 +321,12 @@ void cluster_jobs_take_message(struct agent *a, const struct cluster_msg *msg)
                 (msg->kind == MSG_WITHDRAW && !running->may_begin)) &&
                running->phase == PHASE_STARTING) {
         node_job_give_back(running, NULL, OBSTACLE_NONE);
+    } else if (msg->kind == MSG_WARN_IDLE) {
+        monitor_warn_of_idleness(running, msg->left_s);
     } else if (msg->kind == MSG_RETIME) {
         retime(job, msg->time_limit_s);
     } else if (msg->kind == MSG_STOP) {
-        running->record.preempted_by = msg->preempted_by;
+        running->record.preempted = msg->preempted;
         node_job_stop(running, STOP_CANCELLED, msg->reason ? msg->reason : "cancelled");
     } else if (msg->kind == MSG_SIGNAL) {
         job->signals = msg->signals;

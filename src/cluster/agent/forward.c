@@ -32,7 +32,7 @@ static void forwarded_free(struct forwarded_rpc *f)
 {
     rpc_detach(&f->client);
     map_remove(&f->agent->forwarded, f->forwarding.id);
-    credential_clear(&f->caller.credential);
+    caller_clear(&f->caller);
     forwarding_clear(&f->forwarding);
     message_clear(&f->request);
     free(f);
@@ -101,6 +101,7 @@ static struct forwarded_rpc *begin(struct agent *a, struct rpc *rpc, const char 
     *f = (struct forwarded_rpc){
         .agent = a,
         .caller = {rpc->caller.uid, rpc->caller.process, rpc->caller.is_admin,
+                   .groups = json_incref(rpc->caller.groups),
                    .name = node_user_name(a->node, rpc->caller.uid)},
         .request.body = json_incref(rpc->request.body),
         .began_ms = clock_steady_ms(),

@@ -44,6 +44,11 @@ static int check_may_join(const struct agent *a, const char *cluster_id, struct 
                          "this host's own jobs have reached the numbers that a cluster uses; stop "
                          "gpulotd, and move %s aside",
                          instance->state_folder);
+    if (!a->cluster_id && a->node->manager->queue->timeline.by_id.count)
+        return error_set(err, ERROR_REFUSED,
+                         "%s has reservations of its own, which the cluster would not keep; "
+                         "'gpulot unreserve' comes first",
+                         instance->host.name);
     return a->cluster_id ? 0 : check_idle(a, err);
 }
 

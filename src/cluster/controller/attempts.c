@@ -16,7 +16,7 @@ static struct cluster_msg stop_message(const struct attempt *attempt)
 {
     return (struct cluster_msg){MSG_STOP, .token = attempt->record.token,
                                 .reason = attempt->stop.reason, .unbegun = !attempt->may_begin,
-                                .preempted_by = attempt->record.preempted_by};
+                                .preempted = attempt->record.preempted};
 }
 
 static struct cluster_msg signal_message(const struct attempt *attempt)
@@ -28,7 +28,7 @@ static struct cluster_msg signal_message(const struct attempt *attempt)
 static struct cluster_msg retime_message(const struct job *job)
 {
     return (struct cluster_msg){MSG_RETIME, .token = job->attempt->record.token,
-                                .time_limit_s = job_request(job)->time_limit_s};
+                                .time_limit_s = job_attempt_limit_s(job)};
 }
 
 static void send_to_hosts(struct controller *c, const struct attempt *attempt,
@@ -54,6 +54,13 @@ void attempts_send_stop(struct controller *c, const struct attempt *attempt)
 void attempts_send_signals(struct controller *c, const struct attempt *attempt)
 {
     send_to_hosts(c, attempt, signal_message(attempt));
+}
+
+void attempts_send_idle_warning(struct controller *c, const struct attempt *attempt, int64_t left_s)
+{
+    send_to_hosts(
+        c, attempt,
+        (struct cluster_msg){MSG_WARN_IDLE, .token = attempt->record.token, .left_s = left_s});
 }
 
 bool attempts_send_time_limit(struct controller *c, const struct job *job)
@@ -133,6 +140,7 @@ static bool send_launch(struct controller *c, struct job *job, const char *only)
 {
     const struct attempt *attempt = job->attempt;
     AUTO_REQUEST struct request *request = request_copy(job_request(job));
+    request->time_limit_s = job_attempt_limit_s(job);
     AUTO_LAUNCH struct job_launch described = JOB_LAUNCH_INIT;
     struct error err;
     bool failed = attempt_describe(c->manager, job, &described, &err) < 0;
@@ -264,7 +272,7 @@ static void repeat_to_host(struct controller *c, struct job *job, const char *ho
         if (!send_launch(c, job, host))
             return;
     }
-    if (has_it && job_request(job)->time_limit_s && attempt->record.steerable)
+    if (has_it && job_attempt_limit_s(job) && attempt->record.steerable)
         controller_send(c, host, retime_message(job));
     if (attempt->signals.count)
         controller_send(c, host, signal_message(attempt));

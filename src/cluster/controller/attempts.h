@@ -12,6 +12,8 @@ void attempts_send_launches(struct controller *c);
 void attempts_send_start(struct controller *c, const struct attempt *attempt);
 void attempts_send_stop(struct controller *c, const struct attempt *attempt);
 void attempts_send_signals(struct controller *c, const struct attempt *attempt);
+void attempts_send_idle_warning(struct controller *c, const struct attempt *attempt,
+                                int64_t left_s);
 
 void attempts_take_status(struct controller *c, const char *host, const struct node_status *status);
 

@@ -148,6 +148,11 @@ static bool retime(struct executor *executor, struct job *job)
     return attempts_send_time_limit(controller_of(executor), job);
 }
 
+static void warn_of_idleness(struct executor *executor, struct job *job, int64_t left_s)
+{
+    attempts_send_idle_warning(controller_of(executor), job->attempt, left_s);
+}
+
 /* It runs where the job was submitted. */
 static bool notify(struct executor *executor, struct job_launch *launch)
 {
@@ -217,6 +222,7 @@ const struct executor_ops cluster_executor_ops = {
     .stop = stop,
     .signal = send_signal,
     .retime = retime,
+    .warn_of_idleness = warn_of_idleness,
     .notify = notify,
     .keep_alive = keep_alive,
     .client_state = client_state,

@@ -7,17 +7,29 @@
 #include "request/request_json.h"
 
 static const char *const kind_names[MSG_KIND_COUNT] = {
-    [MSG_UNKNOWN] = "",          [MSG_HELLO] = "hello",
-    [MSG_NODE_REPORT] = "offer", [MSG_STATUS] = "report",
-    [MSG_SUSPEND] = "pause",     [MSG_BYE] = "bye",
-    [MSG_WELCOME] = "welcome",   [MSG_BACKLOG] = "backlog",
-    [MSG_DRAIN] = "drain",       [MSG_LAUNCH] = "order",
-    [MSG_START] = "go",          [MSG_STOP] = "stop",
-    [MSG_SIGNAL] = "signal",     [MSG_ACK] = "forget",
-    [MSG_RPC] = "call",          [MSG_REPLY] = "reply",
-    [MSG_HANGUP] = "hangup",     [MSG_CONNECTED] = "linked",
-    [MSG_WITHDRAW] = "withdraw", [MSG_GET_HISTORY] = "get_history",
-    [MSG_RETIME] = "retime",     [MSG_NOTIFY] = "notify",
+    [MSG_UNKNOWN] = "",
+    [MSG_HELLO] = "hello",
+    [MSG_NODE_REPORT] = "offer",
+    [MSG_STATUS] = "report",
+    [MSG_SUSPEND] = "pause",
+    [MSG_BYE] = "bye",
+    [MSG_WELCOME] = "welcome",
+    [MSG_BACKLOG] = "backlog",
+    [MSG_DRAIN] = "drain",
+    [MSG_LAUNCH] = "order",
+    [MSG_START] = "go",
+    [MSG_STOP] = "stop",
+    [MSG_SIGNAL] = "signal",
+    [MSG_ACK] = "forget",
+    [MSG_RPC] = "call",
+    [MSG_REPLY] = "reply",
+    [MSG_HANGUP] = "hangup",
+    [MSG_CONNECTED] = "linked",
+    [MSG_WITHDRAW] = "withdraw",
+    [MSG_GET_HISTORY] = "get_history",
+    [MSG_RETIME] = "retime",
+    [MSG_NOTIFY] = "notify",
+    [MSG_WARN_IDLE] = "warn_idle",
 };
 
 static json_t *encode_launch(const struct node_launch *launch)
@@ -86,13 +98,14 @@ static json_t *encode_rpc(const struct cluster_msg *msg)
 {
     const struct caller *caller = &msg->caller;
     const struct forwarding *forwarding = &msg->forwarding;
-    return json_pack(
-        "{sO sI si sI sb so so* so* so sO*}", "request", msg->payload.body, "uid",
-        (json_int_t)caller->uid, "pid", caller->process.pid, "ticks",
-        (json_int_t)caller->process.start_ticks, "admin", caller->is_admin, "name",
-        json_from_bytes(caller->name.text), "user", credential_to_json(&caller->credential), "mask",
-        forwarding->masked ? json_from_strings(&forwarding->mask) : NULL, "mask_notices",
-        json_from_strings(&forwarding->mask_notices), "with", forwarding->referral);
+    return json_pack("{sO sI si sI sb so so* so* so sO* sO*}", "request", msg->payload.body, "uid",
+                     (json_int_t)caller->uid, "pid", caller->process.pid, "ticks",
+                     (json_int_t)caller->process.start_ticks, "admin", caller->is_admin, "name",
+                     json_from_bytes(caller->name.text), "user",
+                     credential_to_json(&caller->credential), "mask",
+                     forwarding->masked ? json_from_strings(&forwarding->mask) : NULL,
+                     "mask_notices", json_from_strings(&forwarding->mask_notices), "with",
+                     forwarding->referral, "groups", caller->groups);
 }
 
 static void decode_rpc(const json_t *json, struct cluster_msg *msg)
@@ -104,6 +117,7 @@ static void decode_rpc(const json_t *json, struct cluster_msg *msg)
                                        json_get_integer(json, "ticks", 0)};
     caller->is_admin = json_get_bool(json, "admin");
     credential_from_json(&caller->credential, json_object_get(json, "user"));
+    caller->groups = json_incref(json_object_get(json, "groups"));
     JSON_COPY_BYTES(caller->name.text, json, "name");
     STRING_COPY(caller->host, msg->from);
     STRING_COPY(forwarding->id, msg->rpc_id);
@@ -164,8 +178,10 @@ static json_t *encode_fields(const struct cluster_msg *msg)
     case MSG_START:
         return json_pack("{so*}", "rendezvous", rendezvous_to_json(&msg->rendezvous));
     case MSG_STOP:
-        return json_pack("{sb so*}", "unbegun", msg->unbegun, "preempted_by",
-                         msg->preempted_by.number ? job_id_to_json(msg->preempted_by) : NULL);
+        return json_pack("{sb so*}", "unbegun", msg->unbegun, "preempted",
+                         msg->preempted ? json_true() : NULL);
+    case MSG_WARN_IDLE:
+        return json_pack("{sI}", "left_s", (json_int_t)msg->left_s);
     case MSG_RETIME:
         return json_pack("{sI}", "time_limit_s", (json_int_t)msg->time_limit_s);
     case MSG_NOTIFY:
@@ -252,7 +268,8 @@ static void decode_fields(const json_t *json, struct cluster_msg *msg)
     default:
         msg->suspended = json_get_bool(json, "suspended");
         msg->unbegun = json_get_bool(json, "unbegun");
-        msg->preempted_by = job_id_of_key(json, "preempted_by");
+        msg->preempted = json_get_bool(json, "preempted");
+        msg->left_s = json_get_integer(json, "left_s", 0);
         msg->time_limit_s = json_get_integer(json, "time_limit_s", 0);
         msg->rendezvous = rendezvous_from_json(json_object_get(json, "rendezvous"));
         msg->payload.body = json_incref(json_object_get(json, "body"));
@@ -311,7 +328,7 @@ void cluster_msg_clear(struct cluster_msg *msg)
         free(msg->launch);
     }
     strings_clear(&msg->tokens);
-    credential_clear(&msg->caller.credential);
+    caller_clear(&msg->caller);
     forwarding_clear(&msg->forwarding);
     message_clear(&msg->payload);
     strings_clear(&msg->storage);

@@ -36,10 +36,11 @@ enum cluster_msg_kind {
     MSG_DRAIN,       /* reason: the host was drained while it was unreachable */
     MSG_LAUNCH,      /* token, launch: take these cards and set their modes */
     MSG_START,       /* token, rendezvous: every host is ready */
-    MSG_STOP,        /* token, reason, unbegun, preempted_by */
+    MSG_STOP,        /* token, reason, unbegun, preempted */
     MSG_WITHDRAW,    /* token: give it back if it still waits for MSG_START, and else leave it be */
     MSG_SIGNAL,      /* token, signals */
     MSG_RETIME,      /* token, time_limit_s */
+    MSG_WARN_IDLE,   /* token, left_s */
     MSG_NOTIFY,      /* launch, with only its `job`: run this --notify command */
     MSG_ACK,         /* tokens: the ends of these attempts are stored */
     MSG_GET_HISTORY, /* history.after: say hello again, with the ends acknowledged since */
@@ -89,9 +90,9 @@ struct cluster_msg {
     const char *token, *rpc_id; /* "" where a decoded message has none */
     const char *reason;
     bool suspended;
-    bool unbegun;               /* the job has begun on no host, so this one only gives it back */
-    struct job_id preempted_by; /* or number 0 */
-    int64_t time_limit_s;
+    bool unbegun; /* the job has begun on no host, so this one only gives it back */
+    bool preempted;
+    int64_t time_limit_s, left_s;
     struct node_report *report;
     struct node_status *statuses;
     size_t status_count;

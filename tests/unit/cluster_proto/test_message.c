@@ -75,6 +75,7 @@ static void test_released_messages_keep_their_keys(void **state)
         {MSG_WITHDRAW, "{'kind': 'withdraw', " TOKEN ", 'stamp': 5, 'last_number': 6}", ""},
         {MSG_GET_HISTORY, "{'kind': 'get_history', 'history_after': 5}", ""},
         {MSG_RETIME, "{'kind': 'retime', " TOKEN ", 'time_limit_s': 90}", ""},
+        {MSG_WARN_IDLE, "{'kind': 'warn_idle', " TOKEN ", 'left_s': 90}", ""},
         {MSG_NOTIFY,
          "{'kind': 'notify', 'id': '7', 'uid': 5, 'event': {'state': 'done'},"
          " 'terms': {'notify': 'date'}}",

@@ -12,10 +12,10 @@ static void test_a_users_limits_override_the_general_ones(void **state)
                                          &err);
     assert_non_null(config);
     assert_int_equal(config->kill_grace_s, 10);
-    assert_int_equal(config_limits(config, "ci", 1).gpus, 0);
-    assert_int_equal(config_limits(config, "ci", 1).time_s, 3600);
-    assert_int_equal(config_limits(config, "other", 1234).time_s, 7200);
-    assert_int_equal(config_limits(config, "other", 2).priority, UNKNOWN);
+    assert_int_equal(limits_of_user(&config->limits, "ci", 1, NULL).gpus, 0);
+    assert_int_equal(limits_of_user(&config->limits, "ci", 1, NULL).time_s, 3600);
+    assert_int_equal(limits_of_user(&config->limits, "other", 1234, NULL).time_s, 7200);
+    assert_int_equal(limits_of_user(&config->limits, "other", 2, NULL).priority, UNKNOWN);
     config_free(config);
 }
 

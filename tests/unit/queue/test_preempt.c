@@ -79,7 +79,7 @@ static void play(const struct scene *scene)
             strings_add(&requests[i]->groups->hosts, job->host);
         entries[i] = (struct queue_entry){.id = {i + 1, NO_INDEX},
                                           .name = {(char)('a' + i)},
-                                          .account = queue_account(queue, 0),
+                                          .account = queue_account(queue, 0, NULL),
                                           .request = requests[i],
                                           .preemptible = job->preemptible};
         queue_add(queue, &entries[i]);

@@ -49,7 +49,7 @@ static struct world *world_new(unsigned seed, bool with_limits)
         if (with_limits)
             job->request->time_limit_s = job->lasts_ms / 1000 + draw(&seed, 3) * 300;
         job->entry = (struct queue_entry){.id = {i + 1, NO_INDEX},
-                                          .account = queue_account(world->queue, 0),
+                                          .account = queue_account(world->queue, 0, NULL),
                                           .request = job->request};
         snprintf(job->entry.name, sizeof job->entry.name, "job %d", i + 1);
     }
@@ -112,7 +112,7 @@ static int run_to_the_end(struct world *world)
         overtakings += job->entry.started_ms < latest_start_ms;
         latest_start_ms = MAX(latest_start_ms, job->entry.started_ms);
     }
-    assert_int_equal(queue_account(world->queue, 0)->usage.held_milli, 0);
+    assert_int_equal(queue_account(world->queue, 0, NULL)->usage.held_milli, 0);
     return overtakings;
 }
 
