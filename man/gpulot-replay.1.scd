@@ -2,7 +2,7 @@ gpulot-replay(1)
 
 # NAME
 
-gpulot-replay - replay a cluster trace through the placement engine
+gpulot-replay - replay a trace through the placement engine or the queue
 
 ; help gpulot-replay
 
@@ -17,6 +17,10 @@ gpulot-replay - replay a cluster trace through the placement engine
 # OUTPUT
 
 ; doc replay.md Output
+
+# JOBS
+
+; doc replay.md Jobs
 
 # EXAMPLES
 

@@ -47,6 +47,14 @@ gets one whole card. *gpulot-constraints*(7) has the attributes and operators of
 
 ; doc steering.md Preemption
 
+## Reservations
+
+; doc lab.md Reservations
+
+## Dates
+
+; doc lab.md Dates
+
 
 # EXIT STATUS
 

@@ -8,6 +8,14 @@ gpulot.yaml - gpulot's settings
 
 ; doc settings.md
 
+# PROJECTS
+
+; doc lab.md Projects
+
+# PROLOG AND EPILOG
+
+; doc lab.md Prolog and epilog
+
 # TORQUE AND PBS
 
 ; doc pbs.md Settings

@@ -234,10 +234,11 @@ static const struct flag_rule reserve_options[] = {
 
 const struct verb verb_reserve = {
     .name = "reserve",
-    .synopsis = "--begin WHEN --time DURATION [REQUEST] [--maintenance [HOST...]]",
+    .synopsis = "--begin WHEN --time DURATION [FLAG...] [HOST...]",
     .summary = "book cards for a time, or hosts for maintenance",
     .details = "A job enters by --reservation ID, and is ended with it. Other jobs use the cards\n"
-               "only if their --time ends them first, or if they are --preemptible.\n",
+               "only if their --time ends them first, or if they are --preemptible. A reservation\n"
+               "is of whole cards, so it takes no shares, CPUs, RAM or compute mode.\n",
     .examples = "  gpulot reserve --gpus 2 --begin 'fri 14:00' --time 2h\n"
                 "  gpulot reserve --begin +7d --time 4h --maintenance\n",
     .syntax = {{reserve_options, json_option},

@@ -80,6 +80,8 @@ static void take_record(struct attempt_record *record, const char *host,
     }
     record->share_level = MAX(record->share_level, there->share_level);
     record->warned = record->warned || there->warned;
+    if (*record->boot) /* it is the node's only record, and a prolog puts this off */
+        record->since_ticks = MAX(record->since_ticks, there->since_ticks);
     attempt_record_copy_visitors(record, there); /* for a host that has no record but this */
     if (there->pid && string_equal(grant->tasks[0].host, host))
         record->pid = there->pid;

@@ -94,15 +94,25 @@ static int check_limits(struct manager *m, const struct booking *booking,
             "only an administrator may reserve cards, since limits.reserve is not set");
     size_t count = 0;
     AUTO_FREE struct booking **all = bookings_list(m, &count);
-    int64_t booked_s = 0;
-    for (size_t i = 0; i < count; i++)
-        booked_s += all[i]->owner == user->uid ? length_s_of(all[i]) : 0;
+    int64_t booked_s = 0, gpus = request_gpus(request);
+    for (size_t i = 0; i < count; i++) {
+        if (all[i]->owner != user->uid)
+            continue;
+        booked_s += length_s_of(all[i]);
+        if (time_spans_overlap(all[i]->reservation.span, booking->reservation.span))
+            gpus += (int64_t)all[i]->reservation.grant.gpu_count;
+    }
     if (booked_s + length_s_of(booking) > limits.most.reserve_s)
         return error_set(err, ERROR_REFUSED,
                          "%s would have %s reserved in all, and limits.reserve is %s",
                          user->name.text, duration_label(booked_s + length_s_of(booking)).text,
                          duration_label(limits.most.reserve_s).text);
-    return limits_check_gpus(&limits, request, err);
+    if (limits.most.gpus != UNKNOWN && gpus > limits.most.gpus)
+        return error_set(err, ERROR_REFUSED,
+                         "that would be %" PRId64
+                         " GPUs reserved at once, and the limit for %s is %" PRId64,
+                         gpus, user->name.text, limits.most.gpus);
+    return 0;
 }
 
 static int check_request(const struct request *request, struct error *err)

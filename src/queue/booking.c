@@ -92,8 +92,7 @@ bool booking_take_hosts(struct reservation *reservation, const struct sched_pass
         (struct reservation **)map_values(&queue->timeline.by_id);
     for (size_t i = 0; i < queue->timeline.by_id.count; i++) {
         const struct reservation *other = others[i];
-        if (other->span.from_ms < reservation->span.until_ms &&
-            reservation->span.from_ms < other->span.until_ms &&
+        if (time_spans_overlap(other->span, reservation->span) &&
             reservation_is_used_by(reservation, &other->grant)) {
             text_addf(obstacle, "reservation %" PRId64 " is in the way", other->id);
             return false;

@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "place/explain.h"
-#include "queue/room.h"
 
 bool outlook_is_behind_top_job(const struct sched_pass *pass, const struct queue_entry *entry)
 {
@@ -67,19 +66,26 @@ static bool say_limits(const struct sched_pass *pass, const struct queue_entry *
     return true;
 }
 
+/* Cards are left out in the order in which their reservations begin, until the rest are too few. */
 const struct reservation *outlook_reservation_in_way(const struct sched_pass *pass,
                                                      const struct queue_entry *entry)
 {
     const struct timeline *timeline = &pass->queue->timeline;
-    if (!timeline->track_count || entry->reservation)
+    if (!timeline->track_count || entry->reservation || !place_fits(pass->pool, entry->request))
         return NULL;
-    AUTO_POOL struct pool *booked = room_narrow(pass->pool, entry, pass->now_ms);
-    AUTO_GRANT struct grant grant = {0};
-    if (!booked || place_fits(booked, entry->request) ||
-        !place(pass->pool, NULL, entry->request, &grant))
-        return NULL;
-    return timeline_overlap(timeline, queue_entry_query(entry, pass->now_ms), &grant)
-        .first_to_begin;
+    const struct timeline_query whole = queue_entry_query(entry, pass->now_ms);
+    AUTO_POOL struct pool *pool = pool_copy(pass->pool);
+    const struct reservation *in_way = NULL;
+    for (;;) {
+        AUTO_GRANT struct grant grant = {0};
+        if (!place(pool, NULL, entry->request, &grant))
+            return in_way;
+        if (!(in_way = timeline_overlap(timeline, whole, &grant).first_to_begin))
+            return NULL;
+        struct timeline_query until_then = whole;
+        until_then.span.until_ms = MAX(in_way->span.from_ms, pass->now_ms) + 1;
+        timeline_withhold(timeline, until_then, pool);
+    }
 }
 
 static void say_reservation(const struct sched_pass *pass, const struct queue_entry *entry,
@@ -148,8 +154,9 @@ bool outlook_reason(const struct sched_pass *pass, const struct queue_entry *ent
         return true;
     }
     say_reservation(pass, entry, reason);
-    /* What is kept for others is worth naming only when it is all that stands in the way. */
-    bool only_reserved = entry->reservation || place_fits(pass->pool, entry->request);
-    place_explain_wait(only_reserved ? room : pass->pool, entry->request, reason);
+    /* What is kept for the top job is worth naming only when it is all that stands in the way. */
+    room = sched_pass_room(pass, entry, false);
+    place_explain_wait(place_fits(room, entry->request) ? outlook_room(pass, entry) : room,
+                       entry->request, reason);
     return true;
 }

@@ -12,6 +12,11 @@ struct time_span {
     int64_t from_ms, until_ms;
 };
 
+static inline bool time_spans_overlap(struct time_span a, struct time_span b)
+{
+    return a.from_ms < b.until_ms && b.from_ms < a.until_ms;
+}
+
 struct reservation {
     int64_t id;
     struct time_span span;

@@ -1,10 +1,13 @@
 """Projects: who is in them, their limits and their shares; and usage by project and by date."""
 import os
+import re
+import shlex
+import textwrap
 from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from harness import cards
+from harness import ROOT, cards
 from system_daemon import Machine
 from torque import Torque
 from workloads import enqueue, occupy
@@ -128,3 +131,16 @@ def test_usage_by_project_adds_up_across_a_date(lab):
 def test_bad_settings_name_their_line(lab, text, words):
     stderr = lab.host(cards(1), config=f"\n{text}\n").call("status", status=1).stderr
     assert "line 2" in stderr and words in stderr
+
+
+@needs_root
+def test_the_settings_of_the_page_for_administrators(lab):
+    page = (ROOT / "docs/lab.md").read_text()
+    settings = textwrap.dedent(re.search(r"```yaml\n(.*?) *```", page, re.S)[1])
+    machine = Machine(lab, cards(8), settings.replace("@students", "@bin").replace(
+        "confine_logins: true", ""))
+    job = machine.two.show(machine.two.submit("--hold", "true"))
+    assert (job["project"], job["time_limit_s"]) == ("students", 4 * 3600)
+    for line in re.findall(r"^   gpulot ((?:status|reserv|usage).*)", page, re.M):
+        machine.root.call(*shlex.split(line.replace("user7,user8", "daemon,bin")))
+    assert len(machine.root.json("reservations")["reservations"]) == 2

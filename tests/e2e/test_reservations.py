@@ -54,6 +54,15 @@ def test_only_jobs_that_end_in_time_or_give_way_use_booked_cards(lab):
     assert "has ended, or was removed" in host.refusal("--reservation", booked)
 
 
+def test_a_waiting_job_is_told_of_the_reservation_that_decides(lab):
+    host = lab.host(cards(2))
+    book(host, begin="now")
+    maintenance = book(host, "--maintenance", begin="+7d")
+    why = host.json("why", enqueue(host).id)
+    assert f"reservation {maintenance} for maintenance, which begins in" in why["reason"]
+    assert "--time 6d23h" in why["advice_command"]
+
+
 def test_a_job_enters_its_reservation_and_is_ended_with_it(lab):
     host = lab.host(cards(2))
     victim = occupy(host, "--preemptible", "--gpus", 2)
@@ -164,6 +173,7 @@ def test_who_may_book_and_enter(lab):
     assert "the limit for daemon is 1" in reserve(one, "--gpus", 2, status=1).stderr
     own = book(one, begin="+5h", time="2h")
     assert "4h reserved in all" in reserve(one, begin="+9h", time="2h", status=1).stderr
+    assert "2 GPUs reserved at once" in reserve(one, begin="+6h", status=1).stderr
     assert "is not for bin" in two.refusal("--reservation", own)
     assert "made by daemon" in two.call("unreserve", own, status=1).stderr
     one.call("unreserve", own)

@@ -61,7 +61,7 @@ static void test_scripts(void **state)
              {"ann submit {'preemptible': true}", "start 1 a; 1 running"},
              {"tick 540", ""},
              {"tick 1", "1 clearing; stop 1 cancelled"},
-             {"restart", "resume 1"},
+             {"restart", "resume 1 cancelled"},
              {"a 1 cancelled began", "1 queued"},
              {"tick 658", ""},
              {"tick 1", "start 1 a; 1 running"},
