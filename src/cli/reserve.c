@@ -125,6 +125,8 @@ static int read_reservation(json_t *body, const struct arguments *arguments, str
     json_object_update_new(body, json_pack("{sI sI so}", "begin_ms", (json_int_t)begin_ms, "time_s",
                                            (json_int_t)request->time_limit_s, "request",
                                            request_to_json(request)));
+    if (option_given(arguments, "project"))
+        json_object_set_new(body, "project", json_from_bytes(option_value(arguments, "project")));
     if (option_given(arguments, "maintenance"))
         return add_hosts(body, arguments, err);
     if (arguments->operand_count)
@@ -228,6 +230,7 @@ static int unreserve(struct session *session, const struct arguments *arguments,
 static const struct flag_rule reserve_options[] = {
     {"begin", "WHEN", "such as now, 22:00, fri 14:00 or +2h"},
     {"for", "USER,...", "who may use it besides you"},
+    {"project", "NAME", "whose limit it counts against, if you are in several"},
     {"maintenance", NULL, "book the HOSTs, or all of them, for nobody"},
     {0},
 };

@@ -58,7 +58,7 @@ static const struct operation {
     {"release", NO_SCAN, NO_SCAN, 0},
     {"requeue", FRESH_SCAN, ANY_SCAN, MAKES_JOB | FOR_OWNER},
     {"reservations", ANY_SCAN, NO_SCAN, SHOWS_NAMES},
-    {"reserve", FRESH_SCAN, ANY_SCAN, 0},
+    {"reserve", FRESH_SCAN, ANY_SCAN, MAKES_JOB},
     {"resume", FRESH_SCAN, FRESH_SCAN, 0},
     {"retry", FRESH_SCAN, ANY_SCAN, MAKES_JOB | FOR_OWNER},
     {"run", FRESH_SCAN, ANY_SCAN, MAKES_JOB},

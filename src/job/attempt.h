@@ -40,7 +40,7 @@ struct attempt {
     struct job_id overtook; /* the job whose reserved cards it has until its limit; or number 0 */
     bool no_wait;           /* the job is cancelled if a host gives it back */
     bool restored;     /* it is from a restored store, and no host has since said that it goes on */
-    int64_t end_by_ms; /* the end of its reservation, or 0 */
+    int64_t end_by_ms; /* when it is ended for its reservation's sake, or 0 */
     int64_t idle_warned_ms; /* when its owner was told that it will be ended for idleness, or 0 */
 
     struct attempt_host *hosts; /* in order of rank */

@@ -37,12 +37,14 @@ json_t *job_progress_preempted_to_json(const struct job_progress *progress)
 
 char *job_progress_encode(const struct job_progress *progress)
 {
-    if (!progress->attempts && !progress->retries && !progress->preempted_count && !progress->nonce)
+    if (!progress->attempts && !progress->retries && !progress->preempted_count &&
+        !progress->nonce && !progress->requeued_ms)
         return NULL;
     AUTO_JSON json_t *json =
-        json_pack("{si si sI so so sI}", "attempts", progress->attempts, "retries",
-                  progress->retries, "not_before_ms", (json_int_t)progress->not_before_ms,
-                  "preempted_by", job_id_to_json(progress->preempted_by), "preempted",
+        json_pack("{sI si si sI so so sI}", "requeued_ms", (json_int_t)progress->requeued_ms,
+                  "attempts", progress->attempts, "retries", progress->retries, "not_before_ms",
+                  (json_int_t)progress->not_before_ms, "preempted_by",
+                  job_id_to_json(progress->preempted_by), "preempted",
                   job_progress_preempted_to_json(progress), "nonce", (json_int_t)progress->nonce);
     return json_compact(json);
 }
@@ -55,6 +57,7 @@ void job_progress_decode(struct job_progress *progress, const char *text)
         .retries = (int)json_get_integer(json, "retries", 0),
         .not_before_ms = json_get_integer(json, "not_before_ms", 0),
         .preempted_by = job_id_of_key(json, "preempted_by"),
+        .requeued_ms = json_get_integer(json, "requeued_ms", 0),
         .nonce = json_get_integer(json, "nonce", 0),
     };
     const json_t *ids = json_object_get(json, "preempted");

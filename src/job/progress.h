@@ -13,7 +13,8 @@ struct job_progress {
     struct job_id preempted_by; /* number 0 unless that ended its last attempt, and it waits */
     struct job_id *preempted;   /* the first jobs that were stopped to make room for it */
     size_t preempted_count;
-    int64_t nonce; /* of the last request that changed it and must not do so twice; or 0 */
+    int64_t requeued_ms; /* when it was last queued again, other than by a preemption; or 0 */
+    int64_t nonce;       /* of the last request that changed it and must not do so twice; or 0 */
 };
 
 void job_progress_clear(struct job_progress *progress);

@@ -138,7 +138,7 @@ static int forecast(struct manager *m, struct rpc *rpc, struct snapshot *snapsho
         .request = incoming->request,
         .preemptible = sched->preemptible,
         .traits = &traits,
-        .submitted_ms = pass->now_ms,
+        .queued_ms = pass->now_ms,
         .grace_s = sched->grace_s == UNKNOWN ? m->config->kill_grace_s : sched->grace_s,
     };
     int64_t reservation_begin_ms = reservation_apply(m, sched->reservation, &entry);

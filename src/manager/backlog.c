@@ -28,6 +28,6 @@ struct backlog *backlog_measure(struct manager *m)
             (struct user_backlog){user->name, waiting};
     }
     const struct queue_entry *oldest = oldest_entry(m->queue);
-    backlog->oldest_ms = oldest ? oldest->submitted_ms : UNKNOWN;
+    backlog->oldest_ms = oldest ? job_of_entry(oldest)->submission->submitted_ms : UNKNOWN;
     return backlog;
 }

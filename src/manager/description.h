@@ -34,7 +34,8 @@ struct description {
     int64_t not_before_ms, grace_s, reservation;
     char *project; /* or NULL */
     struct job_traits traits;
-    struct turn turn; /* its place in listings */
+    struct turn turn;  /* its place in listings */
+    int64_t queued_ms; /* of the last of its jobs to change its standing */
 };
 
 /* Give it to a job next. `request`, unless NULL, is `request_text` parsed, and is taken over. */

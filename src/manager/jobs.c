@@ -90,7 +90,7 @@ struct job *submission_add_job(struct submission *submission, struct description
     struct job *job = ARRAY_PUSH(submission->jobs, submission->count);
     *job = (struct job){
         .entry.id = {submission->number, index},
-        .entry.submitted_ms = submission->submitted_ms,
+
         .entry.throttle = submission->throttle.limit ? &submission->throttle : NULL,
         .submission = submission,
         .state = state,
@@ -292,6 +292,7 @@ void job_update_eligibility(struct job *job)
     bool has_client = submission->connection.rpc && !submission->suspended;
     queue_remove(submission->queue, &job->entry);
     if (job_is_waiting(job)) {
+        job->entry.queued_ms = MAX(submission->submitted_ms, job_progress_of(job)->requeued_ms);
         job->entry.exempt = job->description->exempt;
         reservation_apply(submission->manager, job->description->reservation, &job->entry);
     }

@@ -94,7 +94,8 @@ static inline int64_t job_deadline_ms(const struct job *job)
 static inline int64_t job_attempt_limit_s(const struct job *job)
 {
     int64_t deadline_ms = job_deadline_ms(job);
-    return deadline_ms == UNKNOWN ? 0 : MAX((deadline_ms - job->attempt->started_ms) / 1000, 1);
+    return deadline_ms == UNKNOWN ? 0
+                                  : MAX((deadline_ms - job->attempt->started_ms + 999) / 1000, 1);
 }
 
 const struct job_progress *job_progress_of(const struct job *job);

@@ -75,7 +75,8 @@ void listing_set_standing(struct job *job, enum job_standing standing)
                                       description->priority,
                                       description->preemptible,
                                       has_reservation,
-                                      submission->submitted_ms};
+                                      job->entry.queued_ms};
+    description->queued_ms = job->entry.queued_ms;
     if (count_waiting(description))
         heap_add(heap, &description->item);
 }
@@ -91,7 +92,7 @@ static void sort_by_estimates(struct heap *heap)
         struct queue_entry entry = {.account = description->turn.account,
                                     .request = description_request(description),
                                     .traits = &description->traits};
-        description->turn.due_ms = description->submission->submitted_ms + order_delay_ms(&entry);
+        description->turn.due_ms = description->queued_ms + order_delay_ms(&entry);
         heap_add(heap, &description->item);
     }
 }

@@ -6,10 +6,7 @@
 #include "base/alloc.h"
 #include "manager/attempts.h"
 #include "manager/jobs.h"
-#include "manager/limits.h"
 #include "manager/snapshot.h"
-#include "manager/transition.h"
-#include "place/explain.h"
 #include "request/grant_json.h"
 
 #define NAMESPACE "reservation"
@@ -22,6 +19,7 @@ void booking_free(struct booking *booking)
         return;
     grant_clear(&booking->reservation.grant);
     strings_clear(&booking->users);
+    free(booking->project);
     free(booking);
 }
 
@@ -60,12 +58,12 @@ struct booking **bookings_list(const struct manager *m, size_t *count)
 static char *encode(const struct booking *booking)
 {
     const struct reservation *reservation = &booking->reservation;
-    AUTO_JSON json_t *json =
-        json_pack("{sI sI so sb sI sb so sI}", "begin_ms", (json_int_t)reservation->span.from_ms,
-                  "end_ms", (json_int_t)reservation->span.until_ms, "grant",
-                  grant_to_json(&reservation->grant), "maintenance", reservation->is_maintenance,
-                  "owner", (json_int_t)booking->owner, "by_admin", booking->by_admin, "users",
-                  json_from_strings(&booking->users), "nonce", (json_int_t)booking->nonce);
+    AUTO_JSON json_t *json = json_pack(
+        "{so sI sI so sb sI sb so sI}", "project", json_from_bytes(booking->project), "begin_ms",
+        (json_int_t)reservation->span.from_ms, "end_ms", (json_int_t)reservation->span.until_ms,
+        "grant", grant_to_json(&reservation->grant), "maintenance", reservation->is_maintenance,
+        "owner", (json_int_t)booking->owner, "by_admin", booking->by_admin, "users",
+        json_from_strings(&booking->users), "nonce", (json_int_t)booking->nonce);
     return json_compact(json);
 }
 
@@ -99,6 +97,7 @@ static void recover_one(const char *key, const char *value, void *context)
         .owner = (uid_t)json_get_integer(json, "owner", 0),
         .by_admin = json_get_bool(json, "by_admin"),
         .nonce = json_get_integer(json, "nonce", 0),
+        .project = json_get_bytes(json, "project"),
     };
     json_to_strings(json_object_get(json, "users"), &booking->users);
     if (grant_from_json(json_object_get(json, "grant"), &booking->reservation.grant,
@@ -151,48 +150,35 @@ int reservations_add(struct manager *m, struct booking *booking, struct error *e
     return 0;
 }
 
-/* The caller frees the list. */
-static struct job **find_waiting(const struct manager *m, int64_t id, size_t *count)
+static int forget(struct manager *m, struct booking *booking, struct error *err)
 {
-    struct job **found = NULL;
-    AUTO_FREE struct submission **all = (struct submission **)map_values(&m->submissions);
-    for (size_t i = 0; i < m->submissions.count; i++) {
-        for (struct job *job = all[i]->jobs; job < all[i]->jobs + all[i]->count; job++) {
-            if (job_is_waiting(job) && job->description->reservation == id)
-                *ARRAY_PUSH(found, *count) = job;
-        }
-    }
-    return found;
-}
-
-/* Such a job would wait for ever, and its owner's later jobs behind it. */
-static void cancel_if_over_limit(struct manager *m, struct job *job)
-{
-    const struct description *description = job->description;
-    struct job_limits limits = limits_of_job(m, job->submission->owner, description->project);
-    struct error refusal;
-    if (description->preemptible || description->exempt ||
-        limits_check_gpus(&limits, job_request(job), &refusal) == 0)
-        return;
-    error_wrap(&refusal, "reservation %" PRId64 " has ended", description->reservation);
-    IGNORE(job_transition(m, &job, 1, (struct transition){JOB_CANCELLED, .reason = refusal.text},
-                          NULL));
-}
-
-int reservations_remove(struct manager *m, struct booking *booking, struct error *err)
-{
-    int64_t id = booking->reservation.id;
-    if (store_kv_put(m->store, NAMESPACE, key_of(id).text, NULL, err) < 0)
+    if (store_kv_put(m->store, NAMESPACE, key_of(booking->reservation.id).text, NULL, err) < 0)
         return -1;
     store_want_sync(m->store);
     timeline_remove(&m->queue->timeline, &booking->reservation);
     booking_free(booking);
-    size_t count = 0;
-    AUTO_FREE struct job **waiting = find_waiting(m, id, &count);
-    jobs_update_eligibility(waiting, count);
-    for (size_t i = 0; i < count; i++)
-        cancel_if_over_limit(m, waiting[i]);
+    return 0;
+}
+
+/* Makes ordinary jobs of those that wait for a reservation which has gone. */
+static void release_waiting(struct manager *m)
+{
+    AUTO_FREE struct submission **all = (struct submission **)map_values(&m->submissions);
+    for (size_t i = 0; i < m->submissions.count; i++) {
+        for (struct job *job = all[i]->jobs; job < all[i]->jobs + all[i]->count; job++) {
+            if (job_is_waiting(job) && job->entry.reservation &&
+                !booking_find(m, job->entry.reservation))
+                job_update_eligibility(job);
+        }
+    }
     m->executor->ops->request_pass(m->executor);
+}
+
+int reservations_remove(struct manager *m, struct booking *booking, struct error *err)
+{
+    if (forget(m, booking, err) < 0)
+        return -1;
+    release_waiting(m);
     return 0;
 }
 
@@ -207,12 +193,14 @@ void reservations_expire(struct manager *m)
     for (size_t i = 0; i < count; i++) {
         int64_t end_ms = all[i]->reservation.span.until_ms;
         struct error err;
-        if (end_ms <= now_ms && reservations_remove(m, all[i], &err) == 0)
+        if (end_ms <= now_ms && forget(m, all[i], &err) == 0)
             continue;
         if (end_ms <= now_ms)
             manager_pause(m, err.text);
         m->reservation_ends_ms = MIN(m->reservation_ends_ms, end_ms);
     }
+    if (m->queue->timeline.by_id.count < count)
+        release_waiting(m);
 }
 
 void reservations_tick(struct manager *m)
@@ -282,8 +270,16 @@ int reservation_admit(struct manager *m, struct rpc *rpc, struct job_spec *spec,
     if (!rpc->caller.is_admin && !may_use(booking, owner))
         return error_set(err, ERROR_DENIED, "reservation %" PRId64 " is not for %s", id,
                          owner->name.text);
-    int64_t left_s =
-        (reservation->span.until_ms - MAX(reservation->span.from_ms, m->clock.wall_ms())) / 1000;
+    struct queue_entry entry = {.account = queue_account(m->queue, spec->owner, NULL),
+                                .grace_s = spec->sched.grace_s == UNKNOWN ? m->config->kill_grace_s
+                                                                          : spec->sched.grace_s};
+    reservation_apply(m, id, &entry);
+    int64_t start_ms = MAX(reservation->span.from_ms, m->clock.wall_ms()),
+            left_s = (entry.end_by_ms - start_ms + 999) / 1000;
+    if (is_named && queue_entry_is_too_late(&entry, start_ms))
+        return error_set(
+            err, ERROR_REFUSED, "reservation %" PRId64 " has too little time left for it%s", id,
+            queue_entry_overrun_ms(&entry) ? ", with its grace and any prolog and epilog" : "");
     if (is_named && (!request->time_limit_s || request->time_limit_s > left_s))
         rpc_notice(rpc, "it is ended with reservation %" PRId64 ", so it has at most %s", id,
                    age_label(left_s).text);
@@ -294,7 +290,8 @@ int64_t reservation_apply(const struct manager *m, int64_t id, struct queue_entr
 {
     const struct booking *booking = booking_find(m, id);
     entry->reservation = booking ? id : 0;
-    entry->end_by_ms = booking ? booking->reservation.span.until_ms : 0;
+    entry->end_by_ms =
+        booking ? booking->reservation.span.until_ms - queue_entry_overrun_ms(entry) : 0;
     entry->exempt = entry->exempt || (booking && booking->by_admin);
     return booking ? booking->reservation.span.from_ms : 0;
 }

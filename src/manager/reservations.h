@@ -13,6 +13,7 @@ struct booking {
     struct reservation reservation;
     uid_t owner;
     bool by_admin;
+    char *project;        /* against whose limit on cards it counts, or NULL */
     struct strings users; /* names or uids; the owner may use it too */
     int64_t nonce;        /* of the request that made it, or 0 */
 };
@@ -35,7 +36,7 @@ void reservations_free(struct manager *m);
  */
 MUST_USE int reservations_add(struct manager *m, struct booking *booking, struct error *err);
 
-/* Frees it. Its waiting jobs go on waiting as ordinary ones, unless a limit rules that out. */
+/* Frees it. Its waiting jobs go on waiting as ordinary ones. */
 MUST_USE int reservations_remove(struct manager *m, struct booking *booking, struct error *err);
 
 /* Removes those that have ended. Call before a pass. */

@@ -6,6 +6,7 @@
 #include "manager/grants.h"
 #include "manager/handlers.h"
 #include "manager/limits.h"
+#include "manager/projects.h"
 #include "manager/reservations.h"
 #include "manager/snapshot.h"
 #include "manager/users.h"
@@ -14,6 +15,9 @@
 #include "request/request_json.h"
 
 #define USERS_MOST 1000
+/* For those who are not administrators. */
+#define OWN_RESERVATIONS_MOST 10
+#define AHEAD_MOST_MS (INT64_C(366) * 86400 * 1000)
 /* A beginning this far back is taken to mean now. */
 #define LATE_MS 60000
 #define PAGE_CARDS 2000
@@ -58,7 +62,7 @@ static int read_span(const struct manager *m, const json_t *body, struct time_sp
     return 0;
 }
 
-static int read_booking(struct manager *m, const struct rpc *rpc, struct booking *booking,
+static int read_booking(struct manager *m, struct rpc *rpc, struct booking *booking,
                         struct error *err)
 {
     const json_t *body = rpc->request.body;
@@ -68,6 +72,9 @@ static int read_booking(struct manager *m, const struct rpc *rpc, struct booking
     if (!json_to_strings(json_object_get(body, "users"), &booking->users) ||
         booking->users.count > USERS_MOST)
         return error_set(err, ERROR_INVALID, "--for is up to %d users", USERS_MOST);
+    if (booking->by_admin && json_object_get(body, "project"))
+        rpc_notice(rpc,
+                   "--project has no effect, since no limit binds an administrator's reservation");
     if (!booking->users.count && !rpc_flag(rpc, "maintenance"))
         strings_add(&booking->users, user_get(m, booking->owner)->name.text);
     if (m->queue->timeline.by_id.count >= RESERVATIONS_MAX)
@@ -80,39 +87,79 @@ static int64_t length_s_of(const struct booking *booking)
     return (booking->reservation.span.until_ms - booking->reservation.span.from_ms) / 1000;
 }
 
-/* Were each reservation held to the limit alone, several in a row would be a way round it. */
-static int check_limits(struct manager *m, const struct booking *booking,
-                        const struct request *request, struct error *err)
+/* What some users would have reserved, with a new booking. */
+struct reserved {
+    int64_t count, time_s;          /* of its owner's */
+    int64_t own_gpus, project_gpus; /* at once */
+};
+
+static struct reserved add_up(const struct manager *m, const struct booking *booking, int64_t gpus)
 {
-    const struct user *user = user_get(m, booking->owner);
-    struct job_limits limits = limits_of_job(m, user, NULL);
-    if (limits_check_jobs(user, 0, err) < 0)
-        return -1;
-    if (limits.most.reserve_s == UNKNOWN)
-        return error_set(
-            err, ERROR_DENIED,
-            "only an administrator may reserve cards, since limits.reserve is not set");
+    struct reserved sum = {1, length_s_of(booking), gpus, gpus};
     size_t count = 0;
     AUTO_FREE struct booking **all = bookings_list(m, &count);
-    int64_t booked_s = 0, gpus = request_gpus(request);
     for (size_t i = 0; i < count; i++) {
-        if (all[i]->owner != user->uid)
+        const struct booking *other = all[i];
+        bool overlaps = time_spans_overlap(other->reservation.span, booking->reservation.span);
+        gpus = overlaps ? (int64_t)other->reservation.grant.gpu_count : 0;
+        if (other->project && booking->project && string_equal(other->project, booking->project))
+            sum.project_gpus += gpus;
+        if (other->owner != booking->owner)
             continue;
-        booked_s += length_s_of(all[i]);
-        if (time_spans_overlap(all[i]->reservation.span, booking->reservation.span))
-            gpus += (int64_t)all[i]->reservation.grant.gpu_count;
+        sum.count++;
+        sum.time_s += length_s_of(other);
+        sum.own_gpus += gpus;
     }
-    if (booked_s + length_s_of(booking) > limits.most.reserve_s)
-        return error_set(err, ERROR_REFUSED,
-                         "%s would have %s reserved in all, and limits.reserve is %s",
-                         user->name.text, duration_label(booked_s + length_s_of(booking)).text,
-                         duration_label(limits.most.reserve_s).text);
-    if (limits.most.gpus != UNKNOWN && gpus > limits.most.gpus)
+    return sum;
+}
+
+/* Were each reservation held to the limits alone, several would be a way round them. */
+static int check_sums(const struct job_limits *limits, struct reserved sum, struct error *err)
+{
+    const char *name = limits->user->name.text;
+    const struct project_config *project = limits->project;
+    if (sum.count > OWN_RESERVATIONS_MOST)
+        return error_set(err, ERROR_REFUSED, "%s has %d reservations already", name,
+                         OWN_RESERVATIONS_MOST);
+    if (sum.time_s > limits->most.reserve_s)
+        return error_set(
+            err, ERROR_REFUSED, "%s would have %s reserved in all, and limits.reserve is %s", name,
+            duration_label(sum.time_s).text, duration_label(limits->most.reserve_s).text);
+    if (limits->most.gpus != UNKNOWN && sum.own_gpus > limits->most.gpus)
         return error_set(err, ERROR_REFUSED,
                          "that would be %" PRId64
                          " GPUs reserved at once, and the limit for %s is %" PRId64,
-                         gpus, user->name.text, limits.most.gpus);
+                         sum.own_gpus, name, limits->most.gpus);
+    if (project && project->limits.gpus != UNKNOWN && sum.project_gpus > project->limits.gpus)
+        return error_set(err, ERROR_REFUSED,
+                         "that would be %" PRId64
+                         " GPUs reserved at once, and the limit for the project %s is %" PRId64,
+                         sum.project_gpus, project->name, project->limits.gpus);
     return 0;
+}
+
+/* Sets the booking's project too. */
+static int check_limits(struct manager *m, const struct rpc *rpc, struct booking *booking,
+                        const struct request *request, struct error *err)
+{
+    const struct user *user = user_get(m, booking->owner);
+    if (limits_check_jobs(user, 0, err) < 0)
+        return -1;
+    if (user->limits.reserve_s == UNKNOWN)
+        return error_set(
+            err, ERROR_DENIED,
+            "only an administrator may reserve cards, since limits.reserve is not set");
+    if (booking->reservation.span.from_ms > m->clock.wall_ms() + AHEAD_MOST_MS)
+        return error_set(err, ERROR_DENIED,
+                         "only an administrator may reserve more than a year ahead");
+    AUTO_SPEC struct job_spec spec = JOB_SPEC_INIT;
+    spec.owner = booking->owner;
+    spec.sched.project = json_get_bytes(rpc->request.body, "project");
+    if (project_choose(m, rpc, &spec, err) < 0)
+        return -1;
+    booking->project = TAKE(spec.sched.project);
+    struct job_limits limits = limits_of_job(m, user, booking->project);
+    return check_sums(&limits, add_up(m, booking, request_gpus(request)), err);
 }
 
 static int check_request(const struct request *request, struct error *err)
@@ -138,7 +185,7 @@ static int book_cards(struct manager *m, struct rpc *rpc, struct booking *bookin
     AUTO_REQUEST struct request *request =
         request_from_json(json_object_get(rpc->request.body, "request"), err);
     if (!request || check_request(request, err) < 0 ||
-        (!booking->by_admin && check_limits(m, booking, request, err) < 0))
+        (!booking->by_admin && check_limits(m, rpc, booking, request, err) < 0))
         return -1;
     AUTO_SNAPSHOT struct snapshot snapshot = {0};
     AUTO_TEXT struct text obstacle = {0};

@@ -80,6 +80,9 @@ static bool advance_progress(const struct job *job, const struct transition *to,
     next->attempts += !reopens || job->has_run;
     next->preempted_by = reopens ? NO_JOB : attempt->record.preempted_by;
     next->not_before_ms = 0;
+    /* Otherwise one job could be first again and again. A preempted one has not had its turn. */
+    if (reopens || !attempt->record.preempted)
+        next->requeued_ms = job->submission->manager->clock.wall_ms();
     if (reopens) {
         next->retries = 0;
         next->nonce = to->nonce;

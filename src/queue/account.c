@@ -71,16 +71,20 @@ void accounts_advance(struct accounts *accounts, int64_t now_ms, int64_t half_li
     }
 }
 
-static bool is_passed(const struct quota *quota, int64_t gpu_milli)
+bool quota_could_allow(const struct quota *quota, int64_t gpu_milli)
 {
-    return quota->max_gpus != UNKNOWN &&
-           quota->held_milli + gpu_milli > quota->max_gpus * WHOLE_MILLI;
+    return quota->max_gpus == UNKNOWN || gpu_milli <= quota->max_gpus * WHOLE_MILLI;
 }
 
 struct quota *account_quota_passed(const struct account *account, int64_t gpu_milli)
 {
-    if (is_passed(account->quota, gpu_milli))
-        return account->quota;
-    struct project *project = account->project;
-    return project && is_passed(&project->quota, gpu_milli) ? &project->quota : NULL;
+    struct quota *quotas[] = {account->quota, account->project ? &account->project->quota : NULL};
+    struct quota *passed = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(quotas) && quotas[i]; i++) {
+        if (!quota_could_allow(quotas[i], gpu_milli))
+            return quotas[i];
+        if (!passed && !quota_could_allow(quotas[i], quotas[i]->held_milli + gpu_milli))
+            passed = quotas[i];
+    }
+    return passed;
 }

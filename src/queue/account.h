@@ -10,6 +10,9 @@ struct quota {
     uint64_t reached_in; /* the last pass in which a job had to wait for it */
 };
 
+/* Whether it would allow `gpu_milli` if nothing were held. */
+bool quota_could_allow(const struct quota *quota, int64_t gpu_milli);
+
 struct project {
     char *name;
     double weight; /* the caller sets it */
@@ -54,5 +57,6 @@ static inline double account_share_gpu_s(const struct account *account)
                             : account->usage.gpu_s;
 }
 
-/* The owner's or the project's quota, if `gpu_milli` more would pass it; otherwise NULL. */
+/* The owner's or the project's quota, if `gpu_milli` more would pass it; otherwise NULL. One that
+ * could never allow so much comes first. */
 struct quota *account_quota_passed(const struct account *account, int64_t gpu_milli);

@@ -128,19 +128,21 @@ static bool place_now(struct future *future, const struct queue_entry *entry, st
 
 bool future_place(struct future *future, const struct queue_entry *entry, struct grant *grant)
 {
-    for (int passed = 0; passed <= RESERVATIONS_AHEAD_MOST;) {
+    /* Reservations that end while it still waits for jobs must not use up the count for those that
+     * are in its way afterwards. */
+    int passed_beside_jobs = 0, passed_after_jobs = 0;
+    for (;;) {
         int64_t clear_ms = NEVER_MS;
         if (place_now(future, entry, grant, &clear_ms))
             return true;
         const struct future_hold *next = heap_first(&future->holds);
-        if (clear_ms < (next ? next->end_ms : NEVER_MS)) {
+        int64_t next_end_ms = next ? next->end_ms : NEVER_MS;
+        int *passed = next_end_ms == NEVER_MS ? &passed_after_jobs : &passed_beside_jobs;
+        if (clear_ms < next_end_ms && (*passed)++ < RESERVATIONS_AHEAD_MOST)
             future->at_ms = clear_ms;
-            passed++;
-        } else if (!future_step(future)) {
-            break;
-        }
+        else if (!future_step(future))
+            return false;
     }
-    return false;
 }
 
 void future_start(struct future *future, const struct queue_entry *entry, struct grant *grant)

@@ -62,7 +62,7 @@ struct turn queue_entry_turn(const struct queue_entry *entry)
     int64_t delay_ms = entry->job_class ? entry->job_class->delay_ms : order_delay_ms(entry);
     return (struct turn){entry->account,          entry->id,
                          entry->priority,         entry->preemptible,
-                         entry->reservation != 0, entry->submitted_ms + delay_ms};
+                         entry->reservation != 0, entry->queued_ms + delay_ms};
 }
 
 bool queue_entry_before(const struct queue_entry *a, const struct queue_entry *b)

@@ -5,7 +5,7 @@
  *
  * - ORDER_FAIR serves the project that has used least for its weight, then its user who has used
  *   least, then the oldest job.
- * - ORDER_QUICK serves the job that is due first. A job is due some time after its submission, and
+ * - ORDER_QUICK serves the job that is due first. A job is due some time after it is queued, and
  *   that delay grows with the work that it is expected to do and with its share's past use. So a
  *   small job overtakes a large one, but only for a while: once the large one is due, every job
  *   submitted from then on comes after it. */

@@ -27,9 +27,10 @@ static const struct queue_entry *limited_before(const struct queue *queue,
         if (!first || queue_entry_throttled(first) ||
             !queue_entry_before(first, found ? found : entry))
             continue;
-        const struct quota *passed =
-            queue_entry_over_limit(first, request_least_gpu_milli(first->request));
-        if (passed == own->quota || (own->project && passed == &own->project->quota))
+        int64_t least_milli = request_least_gpu_milli(first->request);
+        const struct quota *passed = queue_entry_over_limit(first, least_milli);
+        if (passed && quota_could_allow(passed, least_milli) &&
+            (passed == own->quota || (own->project && passed == &own->project->quota)))
             found = first;
     }
     return found;
@@ -41,17 +42,20 @@ static bool say_limit(const struct queue_entry *entry, int64_t gpu_milli, struct
     const struct quota *quota = queue_entry_over_limit(entry, gpu_milli);
     if (!quota)
         return false;
-    if (quota == entry->account->quota)
-        text_add(reason, "its owner");
+    AUTO_FREE char *holder = quota == entry->account->quota
+                                 ? xstrdup("its owner")
+                                 : xasprintf("the project %s", entry->account->project->name);
+    if (quota_could_allow(quota, gpu_milli))
+        text_addf(reason, "%s holds %s GPUs, and the limit is %d", holder,
+                  milli_label(quota->held_milli).text, (int)quota->max_gpus);
     else
-        text_addf(reason, "the project %s", entry->account->project->name);
-    text_addf(reason, " holds %s GPUs, and the limit is %d", milli_label(quota->held_milli).text,
-              (int)quota->max_gpus);
+        text_addf(reason, "it needs more GPUs than %s may hold: the limit is %d", holder,
+                  (int)quota->max_gpus);
     return true;
 }
 
-static bool say_limits(const struct sched_pass *pass, const struct queue_entry *entry,
-                       struct text *reason)
+bool outlook_limit(const struct sched_pass *pass, const struct queue_entry *entry,
+                   struct text *reason)
 {
     int64_t least_milli = request_least_gpu_milli(entry->request);
     if (say_limit(entry, least_milli, reason))
@@ -135,8 +139,14 @@ bool outlook_reason(const struct sched_pass *pass, const struct queue_entry *ent
                   entry->throttle->limit);
         return true;
     }
-    if (say_limits(pass, entry, reason))
+    if (outlook_limit(pass, entry, reason))
         return true;
+    if (queue_entry_is_too_late(entry, pass->now_ms)) {
+        text_addf(reason,
+                  "reservation %" PRId64 " is about to end; it will then wait as an ordinary job",
+                  entry->reservation);
+        return true;
+    }
     const struct queue_entry *first = sched_pass_first_in_reservation(pass, entry);
     if (first && queue_entry_before(first, entry)) {
         text_addf(reason, "%s comes before it in reservation %" PRId64, first->name,

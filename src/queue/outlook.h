@@ -12,6 +12,10 @@ bool outlook_is_behind_top_job(const struct sched_pass *pass, const struct queue
  * until the next call for another entry. */
 struct pool *outlook_room(const struct sched_pass *pass, const struct queue_entry *entry);
 
+/* As outlook_reason, but only of the limits on cards. */
+bool outlook_limit(const struct sched_pass *pass, const struct queue_entry *entry,
+                   struct text *reason);
+
 /* Adds one line on what it waits for. Returns false, adding nothing, if it could start now. */
 bool outlook_reason(const struct sched_pass *pass, const struct queue_entry *entry,
                     struct text *reason);

@@ -9,6 +9,7 @@
 
 /* Any hand-over may take this long, so a grace up to it needs no room before a reservation. */
 #define BRIEF_GRACE_S 10
+#define MINUTE_MS 60000
 
 /* Both heaps hold one account's entries, so usage, which drifts, never decides their order. */
 static bool item_before(const struct heap_item *a, const struct heap_item *b)
@@ -207,11 +208,19 @@ int64_t queue_entry_overrun_ms(const struct queue_entry *entry)
     return (grace_s + entry->account->queue->scripts_s) * 1000;
 }
 
+bool queue_entry_is_too_late(const struct queue_entry *entry, int64_t now_ms)
+{
+    const struct reservation *own =
+        timeline_find(&entry->account->queue->timeline, entry->reservation);
+    return own && entry->end_by_ms - now_ms <
+                      MIN((own->span.until_ms - own->span.from_ms) / 10, MINUTE_MS);
+}
+
 struct timeline_query queue_entry_query(const struct queue_entry *entry, int64_t started_ms)
 {
-    /* A preemptible job need only have time to stop. One in a reservation ends with it. */
+    /* A preemptible job need only have time to stop. */
     int64_t end_ms = entry->preemptible ? started_ms : queue_entry_deadline_ms(entry, started_ms);
-    if (end_ms != NEVER_MS && !entry->reservation)
+    if (end_ms != NEVER_MS)
         end_ms += queue_entry_overrun_ms(entry);
     return (struct timeline_query){{started_ms, MAX(end_ms, started_ms + 1)},
                                    entry->reservation,

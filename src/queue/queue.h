@@ -28,10 +28,10 @@ struct queue_entry {
     const struct request *request;   /* give equal requests one address: they are tried as one */
     struct array_throttle *throttle; /* or NULL */
     const struct job_traits *traits; /* NULL if nothing is to be estimated */
-    int64_t submitted_ms;
-    int64_t grace_s;     /* from TERM to KILL */
-    int64_t reservation; /* the id of the one that it uses, which has begun; or 0 */
-    int64_t end_by_ms;   /* the end of that reservation, which ends the job too; or 0 */
+    int64_t queued_ms;               /* when it was submitted, or last queued for another attempt */
+    int64_t grace_s;                 /* from TERM to KILL */
+    int64_t reservation;             /* the id of the one that it uses, which has begun; or 0 */
+    int64_t end_by_ms; /* when it is ended, so as to be gone by the end of that; or 0 */
 
     struct job_class *job_class; /* this and the next two while it waits */
     int64_t reserved_ms;         /* when a pass last found that it only needs jobs to end, or 0 */
@@ -104,6 +104,10 @@ int64_t queue_entry_deadline_ms(const struct queue_entry *entry, int64_t started
 
 /* For how long it may hold its cards beyond its time limit. */
 int64_t queue_entry_overrun_ms(const struct queue_entry *entry);
+
+/* Whether so little of its reservation is left that it would be ended as soon as it had started:
+ * less than a tenth, and less than a minute. */
+bool queue_entry_is_too_late(const struct queue_entry *entry, int64_t now_ms);
 
 /* The reservations that an entry which starts then must keep off. */
 struct timeline_query queue_entry_query(const struct queue_entry *entry, int64_t started_ms);

@@ -183,7 +183,7 @@ static bool place_entry(const struct sched_pass *pass, const struct queue_entry 
 }
 
 /* Once a job waits for a limit, so do later ones that count against it: else those would starve it.
- */
+ * But a job that is over the limit by itself would hold them up for ever. */
 static bool waits_for_limit(const struct sched_pass *pass, const struct queue_entry *entry,
                             int64_t gpu_milli)
 {
@@ -195,7 +195,7 @@ static bool waits_for_limit(const struct sched_pass *pass, const struct queue_en
         (account->project && account->project->quota.reached_in == this_pass))
         return true;
     struct quota *passed = account_quota_passed(account, gpu_milli);
-    if (passed)
+    if (passed && quota_could_allow(passed, gpu_milli))
         passed->reached_in = this_pass;
     return passed != NULL;
 }
@@ -214,7 +214,8 @@ static enum outcome try_entry(struct walk *walk, struct queue_entry *entry)
 {
     struct sched_pass *pass = walk->pass;
     struct top_job *top_job = &pass->top_job;
-    if (queue_entry_throttled(entry) || sched_pass_first_in_reservation(pass, entry) ||
+    if (queue_entry_throttled(entry) || queue_entry_is_too_late(entry, pass->now_ms) ||
+        sched_pass_first_in_reservation(pass, entry) ||
         waits_for_limit(pass, entry, request_least_gpu_milli(entry->request)))
         return SKIPPED;
 

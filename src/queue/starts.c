@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "queue/estimate.h"
+#include "queue/outlook.h"
 
 void starts_clear(struct starts *starts)
 {
@@ -18,7 +19,8 @@ void starts_clear(struct starts *starts)
 static int64_t start_next(struct start_list *list, const struct queue_entry *entry)
 {
     struct future *future = &list->future;
-    if (future->at_ms == NEVER_MS || !future_has_room(&list->idle, entry))
+    if (future->at_ms == NEVER_MS || !future_has_room(&list->idle, entry) ||
+        queue_entry_is_too_late(entry, future->at_ms))
         return NEVER_MS;
     AUTO_GRANT struct grant grant = {0};
     if (future_place(future, entry, &grant))
@@ -33,10 +35,7 @@ int64_t starts_find_ms(struct starts *starts, const struct sched_pass *pass,
 {
     if (starts->basis == BY_LIMITS && entry == pass->top_job.entry)
         return pass->top_job.start_ms;
-    /* The forecast knows cards and times, and nothing of caps. */
-    if (queue_entry_throttled(entry) ||
-        queue_entry_over_limit(entry, request_least_gpu_milli(entry->request)))
-        return NEVER_MS;
+
     if (!starts->order) {
         starts->order = xcalloc(STARTS_AHEAD_MOST + 1, sizeof *starts->order);
         starts->count = order_first_entries(pass->queue, starts->order, STARTS_AHEAD_MOST + 1);
@@ -44,7 +43,10 @@ int64_t starts_find_ms(struct starts *starts, const struct sched_pass *pass,
     size_t place = 0;
     while (place < starts->count && starts->order[place] != entry)
         place++;
-    if (place == starts->count)
+    /* The forecast knows cards and times, and nothing of caps. */
+    AUTO_TEXT struct text limit = {0};
+    if (place == starts->count || queue_entry_throttled(entry) ||
+        outlook_limit(pass, entry, &limit))
         return NEVER_MS;
 
     struct start_list *list = &starts->lists[entry->preemptible];

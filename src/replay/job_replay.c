@@ -102,7 +102,7 @@ static void submit(struct replay *replay, const struct traced_job *traced)
         .account = queue_account(replay->queue, is_baseline ? 0 : traced->user, NULL),
         .request = request_for(replay, traced->gpus, limit_s),
         .traits = is_baseline ? NULL : &job->traits,
-        .submitted_ms = traced->submitted_ms,
+        .queued_ms = traced->submitted_ms,
     };
     snprintf(job->entry.name, sizeof job->entry.name, "%zu", number);
     workload_observe(replay->workload, job->entry.request);

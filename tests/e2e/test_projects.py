@@ -61,6 +61,7 @@ def test_a_projects_limit_holds_for_all_its_members_together(lab):
     assert "the project vision holds 1 GPUs, and the limit is 2" in machine.root.show(
         wide.id)["reason"]
     assert f"job {wide.id} is next" in machine.root.show(small.id)["reason"]
+    assert machine.root.show(small.id)["expected_start"] is None
     machine.root.call("run", "true")
     machine.one.call("run", "--preemptible", "true")
     first.open()

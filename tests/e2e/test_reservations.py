@@ -179,10 +179,12 @@ def test_who_may_book_and_enter(lab):
     one.call("unreserve", own)
 
     granted = book(root, "--gpus", 2, "--for", "bin", begin="now")
-    occupy(two, "--gpus", 2, "--reservation", granted)
+    inside = occupy(two, "--gpus", 2, "--reservation", granted)
     stranded = enqueue(two, "--gpus", 2, "--reservation", granted)
     root.call("unreserve", granted)
-    assert "the limit for bin is 1" in two.await_state(stranded.id, "cancelled")["reason"]
+    assert "more GPUs than its owner may hold" in two.show(stranded.id)["reason"]
+    two.call("cancel", inside.id)
+    two.call("run", "true")
 
 
 @needs_root
@@ -192,3 +194,24 @@ def test_a_user_cannot_book_the_cards_that_are_kept_for_a_waiting_job(lab):
     wide = enqueue(machine.two, "--gpus", 2, "--time", "2h")
     assert f"job {wide.id}" in reserve(machine.one, time="2h", status=1).stderr
     book(machine.one, begin="now")
+
+
+@needs_root
+def test_users_reservations_are_bounded_together(lab):
+    machine = Machine(lab, cards(4), "limits: {reserve: 3h}\n"
+                      "projects: {p: {members: [daemon, '@bin'], limits: {gpus: 2}}}")
+    one, two = machine.one, machine.two
+    book(one, "--gpus", 2)
+    machine.restart()
+    assert "the limit for the project p is 2" in reserve(two, status=1).stderr
+    assert "a year ahead" in reserve(two, begin="+400d", status=1).stderr
+    for day in range(1, 11):
+        book(two, begin=f"+{day}d", time="1s")
+    assert "10 reservations already" in reserve(two, begin="+20d", time="1s", status=1).stderr
+
+
+def test_a_job_with_a_long_grace_is_ended_that_much_earlier(lab):
+    host = lab.host(cards(1))
+    job = occupy(host, "--reservation", book(host, begin="now"), "--grace", "5m")
+    assert moment(listed(host)[0]["end"]) - moment(host.show(job.id)["deadline"]) == timedelta(
+        minutes=5)

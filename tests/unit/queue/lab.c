@@ -66,7 +66,7 @@ struct lab_job *lab_submit(struct lab *lab, struct job_wish wish)
                              .account = queue_account(lab->queue, wish.owner, wish.project),
                              .request = job->request,
                              .traits = &job->traits,
-                             .submitted_ms = lab->now_ms};
+                             .queued_ms = lab->now_ms};
     snprintf(job->entry.name, sizeof job->entry.name, "job %zu", lab->job_count);
     lab->live_count++;
     return job;

@@ -150,7 +150,7 @@ static void test_quick_serves_short_jobs_first_and_starves_none(void **state)
     }
     assert_true(lab->jobs[first_brief + 1000].first_started_ms < large->first_started_ms);
     /* Four cards for four hours are due after 4 x 8 h x the root of 4. */
-    assert_true(large->first_started_ms - large->entry.submitted_ms <= 64 * HOUR_MS);
+    assert_true(large->first_started_ms - large->entry.queued_ms <= 64 * HOUR_MS);
     lab_free(lab);
 }
 

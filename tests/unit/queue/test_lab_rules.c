@@ -153,6 +153,37 @@ static void test_a_job_with_no_limit_keeps_no_cards_idle_until_a_distant_reserva
     lab_free(lab);
 }
 
+static void test_many_reservations_of_other_cards_do_not_cost_a_job_its_turn(void **state)
+{
+    (void)state;
+    struct lab *lab = lab_new(ORDER_FAIR);
+    for (int i = 0; i < HOST_CARDS; i++)
+        lab_submit(lab, (struct job_wish){.gpus = 1, .minutes = i ? 500 : 2, .limit_minutes = 600});
+    lab_run(lab, 1);
+    for (int i = 0; i < 60; i++)
+        assert_non_null(lab_reserve(lab, HOST_CARDS, 5 + 15 * i, 10));
+    const struct lab_job *wide =
+        lab_submit(lab, (struct job_wish){.gpus = HOST_CARDS, .minutes = 60, .limit_minutes = 60});
+    lab_submit(lab, (struct job_wish){.gpus = 1, .minutes = 2000, .limit_minutes = 2000});
+    lab_run(lab, 510);
+    assert_true(lab_job_runs(wide));
+    lab_free(lab);
+}
+
+static void test_a_job_that_no_limit_could_allow_holds_up_no_other(void **state)
+{
+    (void)state;
+    struct lab *lab = lab_new(ORDER_FAIR);
+    accounts_project(&lab->queue->accounts, "vision")->quota.max_gpus = 2;
+    const struct lab_job *wide =
+        lab_submit(lab, (struct job_wish){0, "vision", .gpus = 3, .minutes = 5});
+    const struct lab_job *small =
+        lab_submit(lab, (struct job_wish){1, "vision", .gpus = 2, .minutes = 5});
+    lab_run(lab, 1);
+    assert_true(lab_job_runs(small) && !lab_job_runs(wide));
+    lab_free(lab);
+}
+
 static void test_a_reservation_takes_cards_of_jobs_with_no_limit_last(void **state)
 {
     (void)state;
@@ -173,6 +204,8 @@ int main(void)
         cmocka_unit_test(test_busy_projects_get_time_by_their_weights),
         cmocka_unit_test(test_a_job_waits_out_a_reservation_and_keeps_its_turn),
         cmocka_unit_test(test_a_job_with_no_limit_keeps_no_cards_idle_until_a_distant_reservation),
+        cmocka_unit_test(test_many_reservations_of_other_cards_do_not_cost_a_job_its_turn),
+        cmocka_unit_test(test_a_job_that_no_limit_could_allow_holds_up_no_other),
         cmocka_unit_test(test_a_reservation_takes_cards_of_jobs_with_no_limit_last),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
