@@ -157,11 +157,12 @@ static void test_many_reservations_of_other_cards_do_not_cost_a_job_its_turn(voi
 {
     (void)state;
     struct lab *lab = lab_new(ORDER_FAIR);
+    for (int i = 0; i < 60; i++)
+        assert_non_null(lab_reserve(lab, HOST_CARDS, 5 + 15 * i, 10));
     for (int i = 0; i < HOST_CARDS; i++)
         lab_submit(lab, (struct job_wish){.gpus = 1, .minutes = i ? 500 : 2, .limit_minutes = 600});
     lab_run(lab, 1);
-    for (int i = 0; i < 60; i++)
-        assert_non_null(lab_reserve(lab, HOST_CARDS, 5 + 15 * i, 10));
+
     const struct lab_job *wide =
         lab_submit(lab, (struct job_wish){.gpus = HOST_CARDS, .minutes = 60, .limit_minutes = 60});
     lab_submit(lab, (struct job_wish){.gpus = 1, .minutes = 2000, .limit_minutes = 2000});
