@@ -32,8 +32,7 @@ struct booking **bookings_list(const struct manager *m, size_t *count);
 MUST_USE int reservations_recover(struct manager *m, struct error *err);
 void reservations_free(struct manager *m);
 
-/* Gives it an id, stores it, and puts it on the timeline. It takes over `booking` if it succeeds.
- */
+/* Gives it an id, stores it, and puts it on the timeline. On success it takes over `booking`. */
 MUST_USE int reservations_add(struct manager *m, struct booking *booking, struct error *err);
 
 /* Frees it. Its waiting jobs go on waiting as ordinary ones. */

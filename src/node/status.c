@@ -38,8 +38,7 @@ int handle_labels(struct local_node *n, struct rpc *rpc, struct error *err)
     return json_object_set_new(rpc->reply.body, "lines", json_from_strings(&lines));
 }
 
-/* The manager's reply says for which job each card or slice is kept, and which reservation has it.
- */
+/* The manager's reply says which job or reservation each card and slice is kept for. */
 static void add_bookings(const json_t *reply, json_t *unit)
 {
     const char *uuid = json_get_string(unit, "uuid", "");

@@ -170,8 +170,7 @@ static bool place_unbooked(const struct sched_pass *pass, const struct queue_ent
     return pass->queue->timeline.track_count && place_in(pass, &firm, base, grant);
 }
 
-/* A preemptible job takes what is kept for others last, since it is likelier to be stopped there.
- */
+/* A preemptible job takes what is kept for others last, as it is likelier to be stopped there. */
 static bool place_entry(const struct sched_pass *pass, const struct queue_entry *entry,
                         struct pool *base, struct grant *grant)
 {

@@ -60,8 +60,7 @@ static bool was_reserved_lately(const struct queue_entry *entry, int64_t now_ms)
            now_ms - entry->reserved_ms < TOP_JOB_PATIENCE_MS;
 }
 
-/* Fills the empty `future` and `grant`. Returns when the entry is expected to start, or NEVER_MS.
- */
+/* Fills the empty `future` and `grant`. Returns the entry's expected start, or NEVER_MS. */
 static int64_t place_by_estimates(struct queue *queue, const struct pool *pool,
                                   const struct queue_entry *entry, int64_t now_ms,
                                   struct future *future, struct grant *grant)
