@@ -8,7 +8,7 @@
 #define JOB_LOG_CHUNK_BYTES (256 << 10)
 
 struct job_log {
-    bool found; /* the job has made it */
+    bool found;          /* the job has made it */
     bool ended, waiting; /* as of the opening, so an ended log is whole by the time it is read */
     char host[HOST_NAME_SIZE]; /* or "" if the job has never started */
     char *path; /* of the file that the job was told to write in its place, or NULL */

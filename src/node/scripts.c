@@ -88,8 +88,10 @@ static void read_output(int fd, struct text *line)
     int64_t size = lseek(fd, 0, SEEK_CUR), length = MIN(size, LOGGED_BYTES);
     if (size <= 0 || fd_read_at(fd, size - length, (size_t)length, line, NULL) < 0)
         return;
-    for (size_t i = 0; i < line->length; i++)
-        line->data[i] = (unsigned char)line->data[i] < ' ' ? ' ' : line->data[i];
+    for (size_t i = 0; i < line->length; i++) {
+        if ((unsigned char)line->data[i] < ' ')
+            line->data[i] = ' ';
+    }
 }
 
 static void drain_host(struct node_job *job, const char *name, const char *failure, char *output)

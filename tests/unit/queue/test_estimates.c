@@ -11,8 +11,7 @@ static void test_the_nearest_like_jobs_decide_an_estimate(void **state)
     struct past {
         unsigned owner;
         const char *name, *command;
-        int gpus;
-        int64_t minutes;
+        int64_t gpus, minutes;
     };
     static const struct past history[] = {
         {1, "train", "fit a", 1, 600}, {1, "test", "check", 1, 2},

@@ -76,7 +76,7 @@ static double gpu_minutes_of(const struct lab *lab, const char *project, int64_t
         const struct account *account = job->entry.account;
         if (job->ended && string_equal(account->project->name, project) &&
             (owner == UNKNOWN || account->owner == owner))
-            sum += (double)(request_gpus(job->request) * job->lasts_ms / MINUTE_MS);
+            sum += (double)(request_gpus(job->request) * job->lasts_ms) / MINUTE_MS;
     }
     return sum;
 }
