@@ -238,7 +238,10 @@ class Cluster:
     def __init__(self, lab, settings=()):
         self.lab, self.hosts = lab, []
         self.hub = Space(lab, "--net", "--ipc")
-        self.hub.shell(f"ip link set lo up; ip link add hub up type bridge\n"
+        # Without an address of its own, a bridge takes a new one as hosts are added, and the others
+        # cannot reach it until their ARP entries expire.
+        self.hub.shell("ip link set lo up\n"
+                       "ip link add hub up address 02:00:00:00:00:01 type bridge\n"
                        f"ip address add {NETWORK}.1/24 dev hub")
         self.postgres = Postgres(lab, self.hub, settings)
         quoted = PASSWORD.replace(" ", "%20").replace("/", "%2F")
