@@ -219,9 +219,10 @@ def test_a_users_jobs(host):
 
 def test_a_long_listing_is_printed_as_it_comes(host):
     call(host, "drain", status=0)
-    call(host, "submit", "--array", "1-100000", "true", status=0)
-    assert len(call(host, "jobs", status=0).stdout.splitlines()) == 100001
-    assert call(host, "jobs", "--json", status=0).stdout.count('"state"') == 100000
+    count = 10000 if SANITIZED else 100000  # the length is for the cap on memory
+    call(host, "submit", "--array", f"1-{count}", "true", status=0)
+    assert len(call(host, "jobs", status=0).stdout.splitlines()) == count + 1
+    assert call(host, "jobs", "--json", status=0).stdout.count('"state"') == count
 
 
 def test_messages(host):
