@@ -36,7 +36,9 @@ def test_expected_starts_and_ends_follow_the_history(lab):
         ["--name", "check"], ["--name", "train", "--time", "1h"], []))
     began = host.show(train.id)["started_at"]
     assert minutes_between(began, host.show(train.id)["expected_end"]) == pytest.approx(600, 0.2)
-    assert host.show(check.id)["expected_start"] == host.show(train.id)["expected_end"]
+    # The queue counts from the pass, and the report from the grant a moment later.
+    assert minutes_between(host.show(check.id)["expected_start"],
+                           host.show(train.id)["expected_end"]) == pytest.approx(0, abs=0.1)
     lengths = [minutes_between(job["expected_start"], job["expected_end"])
                for job in map(host.show, (check.id, capped.id))]
     assert lengths == [pytest.approx(30, 0.2), 60]
