@@ -36,6 +36,13 @@ static const char *long_name(const struct syntax *syntax, const char *word)
     return string_starts(word, "--") ? word + 2 : syntax->style == FLAGS_GO ? word + 1 : "";
 }
 
+bool flags_contain(const struct flag_rule *flags, const char *name)
+{
+    while (flags && flags->name && !string_equal(flags->name, name))
+        flags++;
+    return flags && flags->name;
+}
+
 static const struct flag_rule *find_rule(const struct syntax *syntax, const char *word,
                                          bool *of_request)
 {
@@ -47,6 +54,8 @@ static const struct flag_rule *find_rule(const struct syntax *syntax, const char
             continue;
         if (!rule->name[length])
             return rule;
+        if (flags_contain(syntax->unabbreviated, rule->name))
+            continue;
         matches++;
         match = i;
     }

@@ -35,6 +35,9 @@ struct syntax {
     bool secret;  /* operands may hold a password, so errors do not quote them */
     size_t min_operands, max_operands;
     const char *operand; /* names an operand, for saying that it is missing */
+    /* Those of the options that are never abbreviated, so that adding them broke no script; or
+     * NULL. */
+    const struct flag_rule *unabbreviated;
 };
 
 /* Values and operands are borrowed from argv. */
@@ -65,3 +68,6 @@ const char *option_value(const struct arguments *arguments, const char *name);
 /* Leaves *value alone if the option is absent. */
 MUST_USE int option_integer(const struct arguments *arguments, const char *name, int64_t min,
                             int64_t max, int64_t *value, struct error *err);
+
+/* `flags` may be NULL. */
+bool flags_contain(const struct flag_rule *flags, const char *name);

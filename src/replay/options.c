@@ -39,15 +39,10 @@ const struct program replay_program = {
         "  gpulot replay --nodes nodes.csv --pods pods.csv --policy auto,fgd --plot "
         "allocation.svg\n"
         "  gpulot replay --jobs history.csv --hosts 2 --order fair,quick --plot waits.svg\n",
-    .syntax = {{pod_flags, job_flags, report_flags}, .style = FLAGS_ABBREVIATED},
+    .syntax = {{pod_flags, job_flags, report_flags},
+               .style = FLAGS_ABBREVIATED,
+               .unabbreviated = job_flags},
 };
-
-bool flags_contain(const struct flag_rule *flags, const char *name)
-{
-    while (flags->name && !string_equal(flags->name, name))
-        flags++;
-    return flags->name != NULL;
-}
 
 static int add_contenders(struct options *options, const char *list, struct error *err)
 {

@@ -16,7 +16,5 @@ extern const struct program replay_program;
 /* The flags that only a replay of pods takes. */
 extern const struct flag_rule pod_flags[];
 
-bool flags_contain(const struct flag_rule *flags, const char *name);
-
 MUST_USE int options_read(struct options *options, const struct arguments *arguments,
                           struct error *err);

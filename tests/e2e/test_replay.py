@@ -281,3 +281,8 @@ def test_the_published_trace(test_data):
     assert fgd == pytest.approx(95.39, abs=0.3)
     assert bestfit == pytest.approx(93.08, abs=0.3)
     assert 95.8 < auto < 96.6
+
+
+def test_the_flags_for_jobs_make_no_abbreviation_ambiguous(tmp_path):
+    assert json.loads(Trace(tmp_path).run("--j", "--sc", 2).stdout)["nodes"] == 4
+    assert replay("--h").stdout.startswith("Usage:")
