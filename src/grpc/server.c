@@ -115,6 +115,16 @@ struct grpc_server *grpc_server_new(struct event_base *base, const char *socket_
     return server;
 }
 
+void grpc_server_linger(struct grpc_server *server)
+{
+    if (!server)
+        return;
+    int64_t until_ms = clock_steady_ms() + LINGER_MS;
+    struct connection *connection;
+    LIST_FOREACH (connection, &server->connections, siblings)
+        wire_finish(&connection->wire, (int)MAX(until_ms - clock_steady_ms(), 0));
+}
+
 void grpc_server_free(struct grpc_server *server)
 {
     if (!server)
@@ -125,10 +135,9 @@ void grpc_server_free(struct grpc_server *server)
         unlink(server->socket_path);
     evconnlistener_free(server->listener);
     event_free(server->retry);
-    int64_t until_ms = clock_steady_ms() + LINGER_MS;
     while (!LIST_EMPTY(&server->connections)) {
         struct connection *connection = LIST_FIRST(&server->connections);
-        wire_finish(&connection->wire, (int)MAX(until_ms - clock_steady_ms(), 0));
+        wire_finish(&connection->wire, 0);
         connection_free(connection, "the server is stopping");
     }
     free(server->socket_path);

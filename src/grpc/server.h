@@ -28,6 +28,10 @@ struct grpc_server *grpc_server_new(struct event_base *base, const char *socket_
                                     const struct grpc_method *methods, void *context,
                                     struct error *err);
 
+/* Waits briefly for the clients to read their last replies and hang up. Call it only once the event
+ * loop has ended, and then free the server. */
+void grpc_server_linger(struct grpc_server *server);
+
 /* Sends what can be sent at once, cancels the open calls, and removes the socket unless another has
  * taken its place. Not from inside a handler or a cancel function. */
 void grpc_server_free(struct grpc_server *server);

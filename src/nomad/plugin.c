@@ -310,6 +310,7 @@ void plugin_free(struct plugin *plugin)
 {
     if (!plugin)
         return;
+    grpc_server_linger(plugin->server);
     grpc_server_free(plugin->server);
     drain_watch_free(plugin->drain);
     device_state_free(plugin->state);
