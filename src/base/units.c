@@ -197,3 +197,10 @@ int64_t go_duration_ms(const char *text)
     } while (*cursor);
     return (int64_t)MIN(total_ms, (double)DURATION_MAX_S * 1000);
 }
+
+struct label integer_label(int64_t number)
+{
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%" PRId64, number);
+    return label;
+}

@@ -48,3 +48,6 @@ struct label age_label(int64_t seconds);
 
 /* As milli_parse reads it: 2.5. */
 struct label milli_label(int64_t milli);
+
+/* In decimal. */
+struct label integer_label(int64_t number);

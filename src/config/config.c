@@ -214,3 +214,8 @@ void config_free(struct config *config)
     kube_config_clear(&config->kubernetes);
     free(config);
 }
+
+int64_t config_grace_s(const struct config *config, int64_t asked_s)
+{
+    return asked_s == UNKNOWN ? config->kill_grace_s : asked_s;
+}

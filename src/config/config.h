@@ -45,3 +45,6 @@ void config_free(struct config *config);
 
 /* The file in GPULOT_HOME if that is set, and otherwise the system's. */
 struct config *config_read_for_plugin(struct error *err);
+
+/* The time from TERM to KILL of a job that asked for `asked_s`, which may be UNKNOWN. */
+int64_t config_grace_s(const struct config *config, int64_t asked_s);

@@ -139,7 +139,7 @@ static int forecast(struct manager *m, struct rpc *rpc, struct snapshot *snapsho
         .preemptible = sched->preemptible,
         .traits = &traits,
         .queued_ms = pass->now_ms,
-        .grace_s = sched->grace_s == UNKNOWN ? m->config->kill_grace_s : sched->grace_s,
+        .grace_s = config_grace_s(m->config, sched->grace_s),
     };
     int64_t reservation_begin_ms = reservation_apply(m, sched->reservation, &entry);
     AUTO_TEXT struct text reason = {0};

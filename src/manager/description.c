@@ -63,7 +63,7 @@ struct description *description_new(struct submission *submission, const struct 
         .exempt = sched->exempt,
         .retry = sched->retry,
         .not_before_ms = sched->not_before_ms,
-        .grace_s = sched->grace_s == UNKNOWN ? m->config->kill_grace_s : sched->grace_s,
+        .grace_s = config_grace_s(m->config, sched->grace_s),
         .reservation = sched->reservation,
         .project = xstrdup(sched->project),
         .traits = learning_traits(spec, shared->request, submission->submitted_ms),

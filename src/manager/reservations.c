@@ -128,16 +128,9 @@ void reservations_free(struct manager *m)
         booking_free(all[--count]);
 }
 
-static struct label key_of(int64_t id)
-{
-    struct label key;
-    snprintf(key.text, sizeof key.text, "%" PRId64, id);
-    return key;
-}
-
 int reservations_add(struct manager *m, struct booking *booking, struct error *err)
 {
-    struct label key = key_of(booking->reservation.id = m->last_reservation + 1);
+    struct label key = integer_label(booking->reservation.id = m->last_reservation + 1);
     AUTO_FREE char *text = encode(booking);
     if (transaction_begin(m->store, err) < 0)
         return -1;
@@ -152,7 +145,8 @@ int reservations_add(struct manager *m, struct booking *booking, struct error *e
 
 static int forget(struct manager *m, struct booking *booking, struct error *err)
 {
-    if (store_kv_put(m->store, NAMESPACE, key_of(booking->reservation.id).text, NULL, err) < 0)
+    if (store_kv_put(m->store, NAMESPACE, integer_label(booking->reservation.id).text, NULL, err) <
+        0)
         return -1;
     store_want_sync(m->store);
     timeline_remove(&m->queue->timeline, &booking->reservation);
@@ -226,7 +220,7 @@ void reservations_tick(struct manager *m)
 static bool may_use(const struct booking *booking, const struct user *user)
 {
     return booking->owner == user->uid || strings_contain(&booking->users, user->name.text) ||
-           strings_contain(&booking->users, key_of(user->uid).text);
+           strings_contain(&booking->users, integer_label(user->uid).text);
 }
 
 static int check_fit(struct manager *m, const struct reservation *reservation,
@@ -271,8 +265,7 @@ int reservation_admit(struct manager *m, struct rpc *rpc, struct job_spec *spec,
         return error_set(err, ERROR_DENIED, "reservation %" PRId64 " is not for %s", id,
                          owner->name.text);
     struct queue_entry entry = {.account = queue_account(m->queue, spec->owner, NULL),
-                                .grace_s = spec->sched.grace_s == UNKNOWN ? m->config->kill_grace_s
-                                                                          : spec->sched.grace_s};
+                                .grace_s = config_grace_s(m->config, spec->sched.grace_s)};
     reservation_apply(m, id, &entry);
     int64_t start_ms = MAX(reservation->span.from_ms, m->clock.wall_ms()),
             left_s = (entry.end_by_ms - start_ms + 999) / 1000;

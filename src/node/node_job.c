@@ -217,7 +217,7 @@ void node_job_give_back(struct node_job *job, const char *reason, enum start_obs
 
 int64_t node_job_grace_s(const struct node_job *job)
 {
-    return job->grace_s == UNKNOWN ? job->node->config->kill_grace_s : job->grace_s;
+    return config_grace_s(job->node->config, job->grace_s);
 }
 
 int64_t node_job_ram_mib(const struct node_job *job)

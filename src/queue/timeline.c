@@ -15,13 +15,6 @@ struct track {
     size_t count;
 };
 
-static struct label id_key(int64_t id)
-{
-    struct label key;
-    snprintf(key.text, sizeof key.text, "%" PRId64, id);
-    return key;
-}
-
 void timeline_clear(struct timeline *timeline)
 {
     for (size_t i = 0; i < timeline->track_count; i++) {
@@ -75,7 +68,7 @@ void timeline_add(struct timeline *timeline, struct reservation *reservation)
 {
     snprintf(reservation->closed_reason, sizeof reservation->closed_reason,
              "is booked for maintenance by reservation %" PRId64, reservation->id);
-    map_put(&timeline->by_id, id_key(reservation->id).text, reservation);
+    map_put(&timeline->by_id, integer_label(reservation->id).text, reservation);
     for (size_t i = 0; i < count_tracks(reservation); i++) {
         struct track *track = open_track(timeline, reservation, i);
         size_t place = first_ending_after(track, reservation->span.from_ms);
@@ -88,7 +81,7 @@ void timeline_add(struct timeline *timeline, struct reservation *reservation)
 
 void timeline_remove(struct timeline *timeline, const struct reservation *reservation)
 {
-    map_remove(&timeline->by_id, id_key(reservation->id).text);
+    map_remove(&timeline->by_id, integer_label(reservation->id).text);
     for (size_t i = 0; i < count_tracks(reservation); i++) {
         struct track *track = open_track(timeline, reservation, i);
         size_t kept = 0;
@@ -104,7 +97,7 @@ void timeline_remove(struct timeline *timeline, const struct reservation *reserv
 
 struct reservation *timeline_find(const struct timeline *timeline, int64_t id)
 {
-    return id ? map_get(&timeline->by_id, id_key(id).text) : NULL;
+    return id ? map_get(&timeline->by_id, integer_label(id).text) : NULL;
 }
 
 /* The track's first reservation that is in the way, or NULL. */
