@@ -51,7 +51,7 @@ void accounts_advance(struct accounts *accounts, int64_t now_ms, int64_t half_li
 
 /* Its project's usage for each unit of weight. A user outside all projects counts as a project of
  * weight 1. */
-static inline double account_share_gpu_s(const struct account *account)
+static inline double account_weighted_gpu_s(const struct account *account)
 {
     return account->project ? account->project->gpu_s / account->project->weight
                             : account->usage.gpu_s;

@@ -27,7 +27,7 @@ int64_t order_delay_ms(const struct queue_entry *entry)
 static int64_t delay_for_past_use_ms(const struct account *account)
 {
     bool has_projects = account->queue->accounts.project_count > 0;
-    double delay_s = account_share_gpu_s(account) /
+    double delay_s = account_weighted_gpu_s(account) /
                      (has_projects ? CARDS_FOR_A_PROJECTS_USE : CARDS_FOR_A_USERS_USE);
     if (account->project)
         delay_s +=
@@ -49,8 +49,8 @@ bool turn_before(const struct turn *a, const struct turn *b)
             later_ms += delay_for_past_use_ms(a->account) - delay_for_past_use_ms(b->account);
         if (later_ms)
             return later_ms < 0;
-    } else if (account_share_gpu_s(a->account) != account_share_gpu_s(b->account)) {
-        return account_share_gpu_s(a->account) < account_share_gpu_s(b->account);
+    } else if (account_weighted_gpu_s(a->account) != account_weighted_gpu_s(b->account)) {
+        return account_weighted_gpu_s(a->account) < account_weighted_gpu_s(b->account);
     } else if (a->account->usage.gpu_s != b->account->usage.gpu_s) {
         return a->account->usage.gpu_s < b->account->usage.gpu_s;
     }

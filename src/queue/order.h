@@ -6,7 +6,7 @@
  * - ORDER_FAIR serves the project that has used least for its weight, then its user who has used
  *   least, then the oldest job.
  * - ORDER_QUICK serves the job that is due first. A job is due some time after it is queued, and
- *   that delay grows with the work that it is expected to do and with its share's past use. So a
+ *   that delay grows with the work that it is expected to do and with past use. So a
  *   small job overtakes a large one, but only for a while: once the large one is due, every job
  *   submitted from then on comes after it. */
 #pragma once
@@ -18,7 +18,7 @@ struct turn {
     struct job_id id;
     int priority;
     bool preemptible, has_reservation;
-    int64_t due_ms; /* not counting its share's past use */
+    int64_t due_ms; /* not counting its owner's or its project's past use */
 };
 
 bool turn_before(const struct turn *a, const struct turn *b);
