@@ -80,7 +80,8 @@ def test_the_end_of_a_job_ends_those_inside_it(lab):
     until(lambda: len(host.json("jobs")["jobs"]) == 3)
     host.kill_daemon()
     host.call("cancel", outer)
-    host.call("wait", "--all", status=1)
+    host.call("wait", outer, status=1)
+    assert host.state(outer) == "cancelled" and host.json("jobs")["jobs"] == []
     occupy(host, "--no-wait")
 
 
