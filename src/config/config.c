@@ -28,6 +28,15 @@ static int read_either(const json_t *node, const char *first, const char *second
     return 0;
 }
 
+static int read_absolute_path(const json_t *node, void *target, struct error *err)
+{
+    if (setting_string(node, target, err) < 0)
+        return -1;
+    const char *path = *(char **)target;
+    return *path == '/' ? 0
+                        : error_set(err, ERROR_INVALID, "'%.80s' is not an absolute path", path);
+}
+
 static int read_mask_style(const json_t *node, void *target, struct error *err)
 {
     return read_either(node, "numbers", "uuids", target, err);
@@ -141,6 +150,7 @@ static const struct setting settings[] = {
     {"prolog", AT(prolog), .section = script_settings},
     {"require_fabric", AT(require_fabric), .read = setting_bool},
     {"sampling", AT(monitoring), .section = sampling_settings},
+    {"scratch_folder", AT(scratch_folder), .read = read_absolute_path},
     {"shares", AT(shares), .section = shares_settings},
     {"sysfs_root", AT(sysfs_root), .read = read_sysfs_root},
     {"user_limits", AT(limits), .read = limits_read_users},
@@ -204,6 +214,7 @@ void config_free(struct config *config)
     strings_clear(&config->node_labels);
     free(config->node_address);
     free(config->device_folder);
+    free(config->scratch_folder);
     free(config->sysfs_root);
     strings_clear(&config->monitoring.hook);
     free(config->ignored_xids);

@@ -26,7 +26,8 @@ struct config {
     struct strings node_labels; /* KEY=VALUE */
     char *node_address;         /* or NULL */
     char *device_folder;
-    char *sysfs_root; /* or NULL */
+    char *scratch_folder; /* or NULL */
+    char *sysfs_root;     /* or NULL */
     struct monitoring_config monitoring;
     int64_t *ignored_xids;
     size_t ignored_xid_count;

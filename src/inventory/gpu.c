@@ -89,3 +89,19 @@ const char *fabric_state_name(enum fabric_state state)
     static const char *const names[] = {NULL, "up", "starting", "failed"};
     return names[state];
 }
+
+const char *gpu_family(int major, int minor)
+{
+    static const char *const by_major[] = {
+        [1] = "tesla",      [2] = "fermi",      [3] = "kepler", [5] = "maxwell",
+        [6] = "pascal",     [7] = "volta",      [8] = "ampere", [9] = "hopper",
+        [10] = "blackwell", [12] = "blackwell", [13] = "rubin",
+    };
+    if (major <= 0)
+        return "";
+    if (major == 7 && minor >= 5)
+        return "turing";
+    if (major == 8 && minor >= 9)
+        return "ada-lovelace";
+    return (size_t)major < ARRAY_LEN(by_major) && by_major[major] ? by_major[major] : "undefined";
+}

@@ -150,3 +150,6 @@ const char *fabric_state_name(enum fabric_state state);
 
 /* COMPUTE_MODE_UNKNOWN if `name` is none of them. */
 enum compute_mode compute_mode_from_name(const char *name);
+
+/* NVIDIA's name for the architecture of this compute capability, such as "volta"; "" if unknown. */
+const char *gpu_family(int major, int minor);

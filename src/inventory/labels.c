@@ -86,19 +86,7 @@ static void add_versions(struct strings *lines, const struct node *node)
 
 static const char *family_of(const struct gpu *gpu)
 {
-    static const char *const by_major[] = {
-        [1] = "tesla",      [2] = "fermi",      [3] = "kepler", [5] = "maxwell",
-        [6] = "pascal",     [7] = "volta",      [8] = "ampere", [9] = "hopper",
-        [10] = "blackwell", [12] = "blackwell", [13] = "rubin",
-    };
-    int major = gpu->capability_major;
-    if (major <= 0)
-        return "";
-    if (major == 7 && gpu->capability_minor >= 5)
-        return "turing";
-    if (major == 8 && gpu->capability_minor >= 9)
-        return "ada-lovelace";
-    return (size_t)major < ARRAY_LEN(by_major) && by_major[major] ? by_major[major] : "undefined";
+    return gpu_family(gpu->capability_major, gpu->capability_minor);
 }
 
 static const char *model_of(const struct gpu *gpu)

@@ -4,6 +4,7 @@
  * all are ready. The first host to end badly decides the outcome, and the others are stopped. The
  * grant lasts until every host has ended. */
 #pragma once
+#include "job/signal.h"
 #include "job/status.h"
 
 #define SIGNAL_LOG_SIZE 32
@@ -13,12 +14,12 @@
 struct signal_log {
     struct logged_signal {
         int64_t number;
-        int signal;
+        struct job_signal signal;
     } entries[SIGNAL_LOG_SIZE];
     size_t count;
 };
 
-void signal_log_add(struct signal_log *log, int signal);
+void signal_log_add(struct signal_log *log, struct job_signal signal);
 json_t *signal_log_to_json(const struct signal_log *log);
 void signal_log_from_json(struct signal_log *log, const json_t *json);
 

@@ -2,7 +2,7 @@
 #include "base/alloc.h"
 #include "job/attempt.h"
 
-void signal_log_add(struct signal_log *log, int signal)
+void signal_log_add(struct signal_log *log, struct job_signal signal)
 {
     int64_t number = log->count ? log->entries[log->count - 1].number + 1 : 1;
     if (log->count == SIGNAL_LOG_SIZE)
@@ -12,20 +12,25 @@ void signal_log_add(struct signal_log *log, int signal)
 
 json_t *signal_log_to_json(const struct signal_log *log)
 {
-    json_t *pairs = json_array();
-    for (size_t i = 0; i < log->count; i++)
+    json_t *list = json_array();
+    for (const struct logged_signal *entry = log->entries; entry < log->entries + log->count;
+         entry++) {
+        json_t *target = entry->signal.target ? json_integer(entry->signal.target) : NULL;
         json_array_append_new(
-            pairs, json_pack("[Ii]", (json_int_t)log->entries[i].number, log->entries[i].signal));
-    return pairs;
+            list, json_pack("[Iio*]", (json_int_t)entry->number, entry->signal.number, target));
+    }
+    return list;
 }
 
 void signal_log_from_json(struct signal_log *log, const json_t *json)
 {
     log->count = MIN(json_array_size(json), SIGNAL_LOG_SIZE);
     for (size_t i = 0; i < log->count; i++) {
-        const json_t *pair = json_array_get(json, i);
-        log->entries[i] = (struct logged_signal){json_integer_value(json_array_get(pair, 0)),
-                                                 (int)json_integer_value(json_array_get(pair, 1))};
+        const json_t *entry = json_array_get(json, i);
+        log->entries[i] = (struct logged_signal){
+            json_integer_value(json_array_get(entry, 0)),
+            {(int)json_integer_value(json_array_get(entry, 1)),
+             (int)(json_integer_value(json_array_get(entry, 2)) & SIGNAL_TARGET_MAX)}};
     }
 }
 

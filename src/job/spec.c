@@ -66,14 +66,15 @@ static bool flag_or(const json_t *json, const char *key, bool fallback)
 static int read_steering(struct job_sched *sched, const json_t *json, struct error *err)
 {
     int64_t retries = json_get_integer(json, "retries", sched->retry.retries);
-    int64_t signal = json_get_integer(json, "warning_signal", sched->warning.signal);
+    struct job_signal signal = sched->warning.signal;
     int64_t lead_s = json_get_integer(json, "warning_lead_s", sched->warning.lead_s);
     if (retries < 0 || retries > RETRIES_MAX)
         return error_set(err, ERROR_INVALID, "--retries is at most %d", RETRIES_MAX);
-    if (signal < 0 || signal > SIGRTMAX || lead_s < 0 || lead_s > DURATION_MAX_S)
+    if (job_signal_read(&signal, json, "warning_signal", "warning_target", NULL) < 0 ||
+        lead_s < 0 || lead_s > DURATION_MAX_S)
         return error_set(err, ERROR_INVALID, "--signal is out of bounds");
     sched->retry.retries = (int)retries;
-    sched->warning = (struct time_warning){(int)signal, lead_s};
+    sched->warning = (struct time_warning){signal, lead_s};
     sched->preemptible = flag_or(json, "preemptible", sched->preemptible);
     replace_string(&sched->project, json, "project");
     sched->reservation = MAX(json_get_integer(json, "reservation", sched->reservation), 0);
@@ -120,6 +121,7 @@ static int read_command(struct job_spec *spec, const json_t *json, struct error 
     spec->exec.wants_manifest = flag_or(json, "wants_manifest", annotated);
     spec->exec.bundled_program = flag_or(json, "bundled_program", annotated);
     spec->sched.ends_with_rank0 = flag_or(json, "ends_with_rank0", annotated);
+    spec->exec.ranks_own_tasks = json_get_bool(json, "ranks_own_tasks");
     process_attrs_from_json(&spec->exec.attrs, json_object_get(json, "caller"));
     if (!json_to_strings(json_object_get(json, "argv"), &spec->exec.argv))
         return error_set(err, ERROR_INVALID, "there is no command");
@@ -246,13 +248,15 @@ json_t *job_spec_to_json(const struct job_spec *spec)
         {"tags", json_incref(spec->annotations)},
         {"wants_manifest", flag_unless(exec->wants_manifest, annotated)},
         {"bundled_program", flag_unless(exec->bundled_program, annotated)},
+        {"ranks_own_tasks", flag_unless(exec->ranks_own_tasks, false)},
         {"ends_with_rank0", flag_unless(sched->ends_with_rank0, annotated)},
         {"after", dependencies_to_json(sched)},
         {"max_running", integer_unless(sched->max_running, 0)},
         {"requeue", flag_unless(sched->requeue, false)},
         {"not_before_ms", integer_unless(sched->not_before_ms, 0)},
         {"grace_s", integer_unless(sched->grace_s, UNKNOWN)},
-        {"warning_signal", integer_unless(sched->warning.signal, 0)},
+        {"warning_signal", integer_unless(sched->warning.signal.number, 0)},
+        {"warning_target", integer_unless(sched->warning.signal.target, 0)},
         {"warning_lead_s", integer_unless(sched->warning.lead_s, 0)},
         {"retries", integer_unless(sched->retry.retries, 0)},
         {"retry_on", sched->retry.on == RETRY_ON_DEFAULT

@@ -7,6 +7,7 @@
 #include "job/grid.h"
 #include "job/process_attrs.h"
 #include "job/retry.h"
+#include "job/signal.h"
 #include "request/request.h"
 
 #define JOB_NAME_MAX_BYTES 256
@@ -29,12 +30,13 @@ struct job_exec {
     json_t *private_annotations; /* a front door's own, for the owner and administrators; or NULL */
     bool wants_manifest;         /* the command reads its manifest on standard input */
     bool bundled_program;        /* argv[0] is part of gpulot, so each host uses its own copy */
+    bool ranks_own_tasks;        /* so it is not given torchrun's variables */
 };
 
 /* A signal that is sent before the time limit, and in place of TERM at a preemption. Zero is none.
  */
 struct time_warning {
-    int signal;
+    struct job_signal signal;
     int64_t lead_s;
 };
 

@@ -17,6 +17,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "launch/caller.h"
+#include "launch/job_folder.h"
 #include "launch/output.h"
 #include "launch/status_file.h"
 #include "launch/variables.h"
@@ -117,7 +118,8 @@ static void prepare_foreground(const struct instance *instance, const struct lau
     AUTO_FREE char *directory = getcwd(NULL, 0);
     write_context(launch, directory);
     if (status_file_command(launch_status_fd(launch), &err) < 0 ||
-        (launch->joins_cgroup && ask_to_join(instance, launch, &err) < 0))
+        (launch->joins_cgroup && ask_to_join(instance, launch, &err) < 0) ||
+        (launch->folder && job_folder_make(launch->folder, &err) < 0))
         give_up(launch, &err, EXIT_REFUSED);
     sigaction(SIGCHLD, &foreground->on_child, NULL);
     sigprocmask(SIG_SETMASK, &foreground->mask, NULL);
@@ -206,6 +208,8 @@ static void prepare_background(const struct launch_request *launch)
     if (command_become_user(&launch->credential, &err) < 0 ||
         hand_over_manifest(launch->manifest, &err) < 0)
         give_up(launch, &err, EXIT_REFUSED);
+    if (launch->folder && job_folder_make(launch->folder, &err) < 0)
+        give_up_at(launch, OBSTACLE_PASSING, &err, EXIT_REFUSED);
     caller_restore(&launch->attrs);
     enum start_obstacle obstacle = caller_enter_directory(&launch->attrs, &err);
     if (obstacle)

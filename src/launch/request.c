@@ -15,6 +15,7 @@ void launch_request_clear(struct launch_request *request)
     credential_clear(&request->credential);
     strings_clear(&request->cgroup_files);
     free(request->log);
+    free(request->folder);
     free(request->output);
     free(request->error);
     *request = (struct launch_request){0};
@@ -31,13 +32,14 @@ void launch_request_encode(struct launch_request *request, struct message *messa
         "user", credential_to_json(&request->credential), "cgroups",
         json_from_strings(&request->cgroup_files), "log", json_from_bytes(request->log), "output",
         json_from_bytes(request->output), "error", json_from_bytes(request->error));
-    json_object_update_new(message->body,
-                           json_pack("{si sI sI si sb sb sb}", "warning_signal",
-                                     request->warning.signal, "warning_lead_s",
-                                     (json_int_t)request->warning.lead_s, "max_log_mib",
-                                     (json_int_t)request->max_log_mib, "attempt", request->attempt,
-                                     "makes_folders", request->makes_folders, "is_line",
-                                     request->is_line, "is_notice", request->is_notice));
+    json_object_update_new(
+        message->body,
+        json_pack("{si si sI sI si sb sb sb so}", "warning_signal", request->warning.signal.number,
+                  "warning_target", request->warning.signal.target, "warning_lead_s",
+                  (json_int_t)request->warning.lead_s, "max_log_mib",
+                  (json_int_t)request->max_log_mib, "attempt", request->attempt, "makes_folders",
+                  request->makes_folders, "is_line", request->is_line, "is_notice",
+                  request->is_notice, "folder", json_from_bytes(request->folder)));
     message->attachment = request->environment;
     memcpy(message->fds, request->fds, sizeof message->fds);
     message->fd_count = request->fd_count;
@@ -60,8 +62,8 @@ void launch_request_decode(struct message *message, struct launch_request *reque
         .log = json_get_bytes(body, "log"),
         .output = json_get_bytes(body, "output"),
         .error = json_get_bytes(body, "error"),
-        .warning = {(int)json_get_integer(body, "warning_signal", 0),
-                    json_get_integer(body, "warning_lead_s", 0)},
+        .warning.lead_s = json_get_integer(body, "warning_lead_s", 0),
+        .folder = json_get_bytes(body, "folder"),
         .max_log_mib = json_get_integer(body, "max_log_mib", 0),
         .attempt = (int)json_get_integer(body, "attempt", 1),
         .makes_folders = json_get_bool(body, "makes_folders"),
@@ -70,6 +72,8 @@ void launch_request_decode(struct message *message, struct launch_request *reque
         .copier = -1,
     };
     JSON_COPY_BYTES(request->id.text, body, "id");
+    IGNORE(
+        job_signal_read(&request->warning.signal, body, "warning_signal", "warning_target", NULL));
     json_to_strings(json_object_get(body, "variables"), &request->variables);
     json_to_strings(json_object_get(body, "argv"), &request->argv);
     json_to_strings(json_object_get(body, "cgroups"), &request->cgroup_files);

@@ -18,6 +18,7 @@ struct launch_request {
     struct time_warning warning;
     bool report_always; /* the daemon must hear of the end, even if it has to be started for that */
     json_t *manifest;   /* or NULL; a background command reads it on standard input */
+    char *folder;       /* as in job_folder.h, or NULL */
     struct text environment;
     int fds[MESSAGE_MAX_FDS];
     size_t fd_count;

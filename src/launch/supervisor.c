@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "claim/claim.h"
+#include "launch/job_folder.h"
 #include "launch/output.h"
 
 #define SIGNAL_CLIENT_DIED (SIGRTMIN + 3)
@@ -89,17 +90,28 @@ static void set_limit(struct supervisor *s, int64_t limit_s)
     const struct time_warning *warning = &s->launch->warning;
     s->limit_s = limit_s;
     s->limit_at_ms = limit_s ? s->began_ms + limit_s * 1000 : NEVER;
-    s->warn_at_ms = limit_s && warning->signal ? s->limit_at_ms - warning->lead_s * 1000 : NEVER;
+    s->warn_at_ms =
+        limit_s && warning->signal.number ? s->limit_at_ms - warning->lead_s * 1000 : NEVER;
     bool is_watched = limit_s && s->foreground && isatty(STDERR_FILENO);
     s->notice_at_ms =
         is_watched ? s->limit_at_ms - MIN(limit_s * 1000 / 2, NOTICE_MOST_S * 1000) : NEVER;
+}
+
+static void send_targeted(const struct supervisor *s, int packed)
+{
+    if (s->command && s->launch->manifest)
+        sigqueue(s->command, SIGNAL_TARGETED, (union sigval){.sival_int = packed});
 }
 
 /* A signal such as USR1 would kill the shell that wraps a program, and the program's helpers. So it
  * goes only to the processes that handle it, if any does. */
 static void send_warning(struct supervisor *s)
 {
-    int signal = s->launch->warning.signal;
+    if (s->launch->warning.signal.target) {
+        send_targeted(s, job_signal_pack(s->launch->warning.signal));
+        return;
+    }
+    int signal = s->launch->warning.signal.number;
     size_t handlers = 0;
     tree_signal(&s->tree, 0);
     for (size_t i = 0; i < s->tree.member_count; i++) {
@@ -179,13 +191,15 @@ static void take_signal(struct supervisor *s, const siginfo_t *info)
     if (info->si_signo == SIGNAL_STOP_JOB)
         begin_ending(s, END_STOPPED, false);
     else if (info->si_signo == SIGNAL_PREEMPT_JOB)
-        begin_ending(s, END_STOPPED, s->launch->warning.signal != 0);
+        begin_ending(s, END_STOPPED, s->launch->warning.signal.number != 0);
     else if (info->si_signo == SIGNAL_SET_LIMIT)
         set_limit(s, (unsigned)info->si_int);
     else if (info->si_signo == SIGNAL_WARN_OF_IDLENESS)
         warn_of_idleness(s, info->si_int);
     else if (info->si_signo == SIGNAL_CLIENT_DIED)
         begin_ending(s, END_ABANDONED, false);
+    else if (info->si_signo == SIGNAL_TARGETED)
+        send_targeted(s, info->si_int);
     else if (info->si_signo == SIGNAL_FORWARD)
         forward(s, info->si_int);
     else if (info->si_signo == SIGTERM && !s->foreground)
@@ -332,6 +346,21 @@ static bool hanging_up_will_do(const struct foreground *foreground,
            poll(&(struct pollfd){.fd = foreground->socket}, 1, 0) == 0;
 }
 
+/* A child does it, as the job's owner, who has had the run of that folder. */
+static void remove_folder(const struct launch_request *launch)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        struct error err;
+        if (command_become_user(&launch->credential, &err) < 0 ||
+            job_folder_remove(launch->folder, &err) < 0)
+            log_notice("job %s: %s", launch->id.text, err.text);
+        _exit(0);
+    }
+    if (child > 0)
+        waitpid(child, NULL, 0);
+}
+
 static bool told_to_go(void)
 {
     sigset_t pending;
@@ -373,6 +402,8 @@ _Noreturn void supervise(const struct instance *instance, struct launch_request 
         log_notice("%s", s.note);
     if (launch->is_notice)
         _exit(0);
+    if (launch->folder)
+        remove_folder(launch);
     /* At a shutdown the command may get its TERM a moment before we get ours. */
     if (s.cause == END_NONE)
         s.cause = !foreground && s.wait_status && told_to_go() ? END_INTERRUPTED : END_NATURAL;

@@ -21,6 +21,10 @@
 #define SIGNAL_PREEMPT_JOB (SIGRTMIN + 5)
 /* The same: tell the owner that the job will be ended for idleness in si_int seconds. */
 #define SIGNAL_WARN_OF_IDLENESS (SIGRTMIN + 6)
+
+/* From the daemon to the supervisor, and from there to a front door's command: si_int is a packed
+ * job_signal that has a target. */
+#define SIGNAL_TARGETED (SIGRTMIN + 7)
 /* How long what a command leaves behind has between TERM and KILL, at most. */
 #define LEFTOVER_GRACE_MS 2000
 

@@ -1,10 +1,12 @@
 #include "launch/variables.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "api/instance.h"
 #include "base/alloc.h"
 #include "base/environment.h"
+#include "launch/job_folder.h"
 #include "launch/preload.h"
 #include "launch/tree.h"
 #include "request/mask.h"
@@ -118,6 +120,25 @@ void variables_for_job(const struct job_facts *facts, struct strings *changes)
     add_number(changes, OWN_THREADS_VARIABLE, facts->threads);
 }
 
+/* A job that was submitted from a batch job outlasts that job's folder. */
+static void forget_outer_folder(const struct text *environment, const struct strings *changes,
+                                struct strings *derived)
+{
+    static const char *const patterns[] = {"TMPDIR", "*_MCA_*", "HYDRA_*"};
+    const char *outer = environment_get(environment, JOB_FOLDER_VARIABLE);
+    bool leaves = false;
+    for (size_t i = 0; outer && *outer && i < changes->count; i++)
+        leaves = leaves || string_starts(changes->items[i], JOB_FOLDER_VARIABLE);
+    AUTO_FREE char **entries = leaves ? environment_vector(environment) : NULL;
+    for (char **entry = entries; entry && *entry; entry++) {
+        AUTO_FREE char *name = xstrndup(*entry, strcspn(*entry, "="));
+        for (size_t i = 0; i < ARRAY_LEN(patterns); i++) {
+            if (fnmatch(patterns[i], name, 0) == 0 && strstr(*entry, outer))
+                strings_add(derived, name);
+        }
+    }
+}
+
 void variables_apply(struct text *environment, const struct strings *changes)
 {
     /* Emptied and not removed, since no mask at all would show every such card. */
@@ -128,6 +149,7 @@ void variables_apply(struct text *environment, const struct strings *changes)
         if (environment_get(environment, foreign_masks[i]))
             strings_addf(&derived, "%s=", foreign_masks[i]);
     }
+    forget_outer_folder(environment, changes, &derived);
     preload_merge(environment, changes, &derived);
     if (derived.count)
         environment_change(environment, &derived);
@@ -144,7 +166,7 @@ void variables_for_hosts(const struct job_launch *launch, size_t gpus_here, stru
     AUTO_FREE char *list = strings_join(&launch->hosts, ",");
     strings_addf(&all, "GPULOT_NODES=%s", list);
     strings_addf(&all, "GPULOT_NODE_RANK=%d", launch->rank);
-    for (int twice = 0; twice < 2; twice++) {
+    for (int twice = 0; twice < 2 && !launch->spec.exec.ranks_own_tasks; twice++) {
         const char *prefix = twice ? "PET_" : "";
         strings_addf(&all, "%sNNODES=%zu", prefix, launch->hosts.count);
         strings_addf(&all, "%sNODE_RANK=%d", prefix, launch->rank);
@@ -158,4 +180,38 @@ void variables_for_hosts(const struct job_launch *launch, size_t gpus_here, stru
             *strchr(all.items[i], '=') = '\0';
         strings_add(changes, all.items[i]);
     }
+}
+
+/* Adds NAME=VALUE with those items of the list in the variable `own_name` that are at `places`. */
+static void add_part_of_mask(struct strings *changes, const char *name, const char *own_name,
+                             uint64_t places)
+{
+    const char *whole = getenv(own_name);
+    if (!whole)
+        return;
+    AUTO_STRINGS struct strings items = {0}, kept = {0};
+    strings_split(&items, whole, ',');
+    for (size_t i = 0; i < MIN(items.count, 64); i++) {
+        if (places >> i & 1)
+            strings_add(&kept, items.items[i]);
+    }
+    AUTO_FREE char *part = strings_join(&kept, ",");
+    environment_add_change(changes, name, part);
+}
+
+void variables_for_cards(uint64_t places, struct strings *changes)
+{
+    const char *rocr = getenv(OWN_ROCR_MASK_VARIABLE), *hip = getenv(OWN_HIP_MASK_VARIABLE);
+    bool is_amd = rocr && *rocr;
+    /* HIP's numbers count from 0 among the cards that ROCR's mask has left. */
+    int count = __builtin_popcountll(places);
+    uint64_t first = count ? UINT64_MAX >> (64 - count) : 0;
+    add_part_of_mask(changes, "CUDA_VISIBLE_DEVICES", OWN_MASK_VARIABLE, places);
+    add_part_of_mask(changes, "ROCR_VISIBLE_DEVICES", OWN_ROCR_MASK_VARIABLE, places);
+    add_part_of_mask(changes, "HIP_VISIBLE_DEVICES", OWN_HIP_MASK_VARIABLE,
+                     is_amd && hip && *hip == '0' ? first : places);
+    if (is_amd || !places)
+        strings_add(changes, "NVIDIA_VISIBLE_DEVICES=void");
+    else
+        add_part_of_mask(changes, "NVIDIA_VISIBLE_DEVICES", "GPULOT_GPUS", places);
 }

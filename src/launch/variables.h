@@ -34,3 +34,7 @@ void variables_for_hosts(const struct job_launch *launch, size_t gpus_here,
 /* Applies `changes` to an inherited environment, with what follows from them by preload.h, and
  * empties any other vendor's mask in it. */
 void variables_apply(struct text *environment, const struct strings *changes);
+
+/* For a process inside a job: adds the masks that show only some of the job's cards on this host.
+ * `places` has a bit for each, by its place in GPULOT_GPUS. */
+void variables_for_cards(uint64_t places, struct strings *changes);

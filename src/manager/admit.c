@@ -74,12 +74,12 @@ int admit_read_flags(const struct rpc *rpc, struct request *request, struct erro
 int admit_check_warning(const struct job_sched *sched, const struct request *request,
                         struct error *err)
 {
-    if (!sched->warning.signal || !request->time_limit_s ||
+    if (!sched->warning.signal.number || !request->time_limit_s ||
         sched->warning.lead_s < request->time_limit_s)
         return 0;
     return error_set(
         err, ERROR_INVALID, "--signal %s@%s would come before the start, with a time limit of %s",
-        signal_label(sched->warning.signal).text, duration_label(sched->warning.lead_s).text,
+        signal_label(sched->warning.signal.number).text, duration_label(sched->warning.lead_s).text,
         duration_label(request->time_limit_s).text);
 }
 
@@ -103,7 +103,7 @@ static int apply_limits(struct manager *m, struct rpc *rpc, struct new_submissio
         limits_apply_ram(&limits, request, sched, err) < 0 ||
         limits_apply_time(&limits, rpc, request, err) < 0)
         return -1;
-    if (sched->warning.signal && !request->time_limit_s && !sched->preemptible &&
+    if (sched->warning.signal.number && !request->time_limit_s && !sched->preemptible &&
         !sched->reservation)
         rpc_notice(rpc, "warning: --signal is never sent, since the job has no --time and is not "
                         "--preemptible");
@@ -299,7 +299,8 @@ int admit(struct manager *m, struct rpc *rpc, struct new_submission *incoming, s
         return error_set(err, ERROR_INVALID, "--no-wait is for one job; an array's members queue");
     if (no_wait && incoming->held)
         return error_set(err, ERROR_INVALID, "a job that is held cannot start at once");
-    if (check(m, rpc, incoming, dry_run || no_wait, err) < 0)
+    if ((rpc_flag(rpc, "singleton") && depend_on_namesakes(m, &incoming->spec, err) < 0) ||
+        check(m, rpc, incoming, dry_run || no_wait, err) < 0)
         return -1;
     if (dry_run)
         return 0;

@@ -82,8 +82,8 @@ int handle_release(struct manager *m, struct rpc *rpc, struct error *err)
 int handle_signal(struct manager *m, struct rpc *rpc, struct error *err)
 {
     struct executor *executor = m->executor;
-    int64_t signal = json_get_integer(rpc->request.body, "signal", 0);
-    if (signal < 1 || signal > SIGRTMAX)
+    struct job_signal signal = {0};
+    if (job_signal_read(&signal, rpc->request.body, "signal", "target", NULL) < 0 || !signal.number)
         return error_set(err, ERROR_INVALID, "that is no signal");
     manager_refresh(m);
     AUTO_SELECTION struct selection selection = {0};
@@ -94,7 +94,7 @@ int handle_signal(struct manager *m, struct rpc *rpc, struct error *err)
     size_t signalled = 0;
     for (size_t i = 0; i < selection.count; i++) {
         struct job *job = selection.jobs[i];
-        signalled += job->attempt && executor->ops->signal(executor, job, (int)signal);
+        signalled += job->attempt && executor->ops->signal(executor, job, signal);
     }
     return signalled ? 0
                      : error_set(err, ERROR_REFUSED, "job %s is not running",

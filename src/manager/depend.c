@@ -11,6 +11,32 @@ struct dependents {
     size_t count;
 };
 
+static bool has_live_job_named(const struct submission *submission, const char *name)
+{
+    for (const struct job *job = submission->jobs; job < submission->jobs + submission->count;
+         job++) {
+        if (!job_state_ended(job->state) && string_equal(job->description->name, name))
+            return true;
+    }
+    return false;
+}
+
+int depend_on_namesakes(const struct manager *m, struct job_spec *spec, struct error *err)
+{
+    struct job_sched *sched = &spec->sched;
+    AUTO_FREE struct submission **all = (struct submission **)map_values(&m->submissions);
+    for (size_t i = 0; i < m->submissions.count; i++) {
+        if (all[i]->owner->uid == spec->owner && has_live_job_named(all[i], spec->name))
+            *ARRAY_PUSH(sched->after, sched->after_count) =
+                (struct dependency){job_id_whole(all[i]->number), AFTER_ANY};
+    }
+    if (sched->after_count > JOB_DEPENDENCIES_MAX)
+        return error_set(err, ERROR_REFUSED,
+                         "more than %d dependencies, counting the jobs of the same name",
+                         JOB_DEPENDENCIES_MAX);
+    return 0;
+}
+
 int depend_check(struct manager *m, const struct job_sched *sched, bool *pending, struct error *err)
 {
     for (size_t i = 0; i < sched->after_count; i++) {

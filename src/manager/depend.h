@@ -2,6 +2,9 @@
 #pragma once
 #include "manager/manager.h"
 
+/* Makes a new job wait for the end of each job of its owner's that has the same name. */
+MUST_USE int depend_on_namesakes(const struct manager *m, struct job_spec *spec, struct error *err);
+
 /* Refuses dependencies on unknown jobs. Sets *pending if one of those jobs has yet to end. */
 MUST_USE int depend_check(struct manager *m, const struct job_sched *sched, bool *pending,
                           struct error *err);

@@ -67,7 +67,7 @@ struct executor_ops {
     void (*stop)(struct executor *executor, struct job *job);
 
     /* False if the job has no process to be signalled. */
-    bool (*signal)(struct executor *executor, struct job *job, int signal);
+    bool (*signal)(struct executor *executor, struct job *job, struct job_signal signal);
     /* Passes on an active job's new time limit. False if some host of it will hear only later. */
     bool (*retime)(struct executor *executor, struct job *job);
     /* Tells the job's owner, in its log, that it will be ended for idleness in `left_s`. */

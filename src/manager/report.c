@@ -119,9 +119,9 @@ static int add_progress(struct report *report, const struct job_row *row,
 
 static json_t *warning_to_json(struct time_warning warning)
 {
-    if (!warning.signal)
+    if (!warning.signal.number)
         return json_null();
-    return json_sprintf("%s@%s", signal_label(warning.signal).text,
+    return json_sprintf("%s@%s", signal_label(warning.signal.number).text,
                         duration_label(warning.lead_s).text);
 }
 

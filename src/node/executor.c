@@ -208,7 +208,7 @@ static bool notify(struct executor *executor, struct job_launch *launch)
     return true;
 }
 
-static bool send_signal(struct executor *executor, struct job *job, int signal)
+static bool send_signal(struct executor *executor, struct job *job, struct job_signal signal)
 {
     (void)executor;
     return monitor_signal(job->attempt->handle, signal);

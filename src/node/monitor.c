@@ -86,12 +86,15 @@ static struct tree tree_of(const struct node_job *job)
     };
 }
 
-bool monitor_signal(struct node_job *job, int signal)
+bool monitor_signal(struct node_job *job, struct job_signal signal)
 {
     if (!node_job_began(job) || job->phase == PHASE_RESTORING)
         return false;
+    if (signal.target)
+        return may_signal_supervisor(job) &&
+               process_queue_signal(job->file.supervisor, SIGNAL_TARGETED, job_signal_pack(signal));
     AUTO_TREE struct tree tree = tree_of(job);
-    return signal_processes(job, &tree, signal);
+    return signal_processes(job, &tree, signal.number);
 }
 
 static void begin_killing(struct node_job *job, bool forced)

@@ -15,8 +15,8 @@ void monitor_wake_supervisors(struct local_node *n);
 bool monitor_follow(struct node_job *job);
 void monitor_follow_all(struct local_node *n);
 
-/* Signals each of the job's processes. False if it has none. */
-bool monitor_signal(struct node_job *job, int signal);
+/* Signals the job's processes. False if it has none. */
+bool monitor_signal(struct node_job *job, struct job_signal signal);
 
 /* Has its supervisor tell its owner that it will be ended for idleness in `left_s`. */
 void monitor_warn_of_idleness(const struct node_job *job, int64_t left_s);

@@ -5,11 +5,13 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/log.h"
 #include "inventory/unit.h"
 #include "job/launch.h"
 #include "launch/caller.h"
 #include "launch/command.h"
+#include "launch/job_folder.h"
 #include "launch/request.h"
 #include "launch/status_file.h"
 #include "launch/variables.h"
@@ -121,6 +123,11 @@ static int launch(struct node_job *job, struct error *err)
         .joins_cgroup = foreground && job->record.confined,
         .multi_node = job->launch.hosts.count > 1,
     };
+    if (request.manifest)
+        request.folder = job_folder_path(n->config->scratch_folder, job->record.token);
+    /* A `gpulot run` inside a batch job is still in that job. */
+    if (request.folder || !foreground)
+        environment_add_change(&request.variables, JOB_FOLDER_VARIABLE, request.folder);
     if (add_variables(job, &request.variables, err) < 0 ||
         (job->record.confined && confine(job, err) < 0) || add_descriptors(job, &request, err) < 0)
         return -1;

@@ -144,8 +144,9 @@ static bool send_launch(struct controller *c, struct job *job, const char *only)
     AUTO_LAUNCH struct job_launch described = JOB_LAUNCH_INIT;
     struct error err;
     bool failed = attempt_describe(c->manager, job, &described, &err) < 0;
-    const char *old_host =
-        described.spec.sched.warning.signal && !only ? attempts_find_old_host(c, attempt) : NULL;
+    const char *old_host = described.spec.sched.warning.signal.number && !only
+                               ? attempts_find_old_host(c, attempt)
+                               : NULL;
     if (old_host) {
         refuse_for_old_host(c, job, old_host);
         return false;

@@ -133,7 +133,7 @@ static void stop(struct executor *executor, struct job *job)
     attempts_send_stop(controller_of(executor), job->attempt);
 }
 
-static bool send_signal(struct executor *executor, struct job *job, int signal)
+static bool send_signal(struct executor *executor, struct job *job, struct job_signal signal)
 {
     struct controller *c = controller_of(executor);
     if (!job->attempt->may_begin)

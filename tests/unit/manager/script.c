@@ -118,10 +118,10 @@ static void stop(struct executor *executor, struct job *job)
     text_addf(&fake_of(executor)->heard, " %s", stop_cause_name(job->attempt->stop.cause));
 }
 
-static bool send_signal(struct executor *executor, struct job *job, int signal)
+static bool send_signal(struct executor *executor, struct job *job, struct job_signal signal)
 {
     hear_call(executor, "signal", job);
-    text_addf(&fake_of(executor)->heard, " %d", signal);
+    text_addf(&fake_of(executor)->heard, " %d", signal.number);
     return true;
 }
 

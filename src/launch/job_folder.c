@@ -1,0 +1,116 @@
+#include "launch/job_folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define PREFIX "gpulot."
+#define NAME_DIGITS 10
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+/* Above the descriptors that scripts name. */
+#define FIRST_LOCK_FD 200
+
+/* A newer folder may be one whose maker has yet to lock it. */
+#define ABANDONED_AFTER_S 60
+
+char *job_folder_path(const char *root, const char *token)
+{
+    const char *trial = getenv("GPULOT_RUNTIME_DIR");
+    AUTO_FREE char *parent = root              ? xstrdup(root)
+                             : trial && *trial ? path_absolute(trial)
+                                               : xstrdup("/var/tmp");
+    char name[NAME_DIGITS + 1] = "";
+    uint64_t hash = bytes_hash(token, strlen(token));
+    for (size_t i = 0; i < NAME_DIGITS; i++, hash >>= 5)
+        name[i] = "0123456789abcdefghijklmnopqrstuv"[hash & 31];
+    return xasprintf("%s/" PREFIX "%s", parent, name);
+}
+
+int job_folder_make(const char *path, struct error *err)
+{
+    for (;;) {
+        if (mkdir(path, 0700) < 0 && errno != EEXIST)
+            return error_errno(err, errno, "cannot make the scratch folder %s", path);
+        AUTO_CLOSE int fd = open(path, FOLDER_FLAGS);
+        struct stat status;
+        if (fd < 0 && errno == ENOENT)
+            continue;
+        if (fd < 0 || fstat(fd, &status) < 0)
+            return error_errno(err, errno, "%s", path);
+        if (status.st_uid != geteuid() || (status.st_mode & 077))
+            return error_set(err, ERROR_DENIED, "%s is not this user's alone", path);
+        if (TEMP_FAILURE_RETRY(flock(fd, LOCK_SH)) < 0 || fstat(fd, &status) < 0)
+            return error_errno(err, errno, "cannot lock %s", path);
+        /* Another host of the job, which sees the same files, may have just removed it. */
+        if (status.st_nlink == 0)
+            continue;
+        int high = fcntl(fd, F_DUPFD, FIRST_LOCK_FD);
+        int lock = high < 0 ? dup(fd) : high;
+        return lock < 0 ? error_errno(err, errno, "cannot lock %s", path) : lock;
+    }
+}
+
+/* Jobs leave read-only folders, as Go's module cache does, and deep ones. */
+static int remove_tree(const char *path, struct error *err)
+{
+    AUTO_FREE char *root = xstrdup(path);
+    FTS *walk = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
+    if (!walk)
+        return error_errno(err, errno, "cannot remove %s", path);
+    int result = 0;
+    for (const FTSENT *entry; (entry = fts_read(walk));) {
+        if (entry->fts_info == FTS_D && (entry->fts_statp->st_mode & S_IRWXU) != S_IRWXU)
+            chmod(entry->fts_accpath, S_IRWXU);
+        if (entry->fts_info != FTS_D && remove(entry->fts_accpath) < 0 && errno != ENOENT &&
+            !result)
+            result = error_errno(err, errno, "cannot remove %s", entry->fts_path);
+    }
+    fts_close(walk);
+    return result;
+}
+
+static int remove_if_unused(const char *path, time_t changed_by, struct error *err)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+        (changed_by && status.st_mtime > changed_by))
+        return 0;
+    AUTO_CLOSE int fd = open(path, FOLDER_FLAGS);
+    return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? 0 : remove_tree(path, err);
+}
+
+static bool is_job_folder(const char *name)
+{
+    const char *digits = name + strlen(PREFIX);
+    return string_starts(name, PREFIX) && strlen(digits) == NAME_DIGITS &&
+           strspn(digits, "0123456789abcdefghijklmnopqrstuv") == NAME_DIGITS;
+}
+
+int job_folder_remove(const char *path, struct error *err)
+{
+    /* The walk comes back to the directory in which it began, which must be open to this user. */
+    if (chdir("/") < 0 || remove_if_unused(path, 0, err) < 0)
+        return -1;
+    AUTO_FREE char *parent = xstrndup(path, (size_t)(strrchr(path, '/') - path) + 1);
+    DIR *entries = opendir(parent);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        AUTO_FREE char *other =
+            is_job_folder(entry->d_name) ? xasprintf("%s%s", parent, entry->d_name) : NULL;
+        if (other)
+            IGNORE(remove_if_unused(other, time(NULL) - ABANDONED_AFTER_S, NULL));
+    }
+    if (entries)
+        closedir(entries);
+    return 0;
+}
