@@ -27,3 +27,20 @@ function(gpulot_component name)
         add_test(NAME ${test} COMMAND ${test} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     endforeach()
 endfunction()
+
+# gpulot_batch_dialect(NAME COMMAND...)
+#
+# Makes the program gpulot-NAME. Its commands are links to it, in a folder of their own, where they
+# shadow no installed scheduler's.
+function(gpulot_batch_dialect name)
+    gpulot_component(${name} USES batch)
+    add_executable(gpulot-${name} main.c)
+    target_link_libraries(gpulot-${name} PRIVATE ${name})
+    set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/gpulot/${name})
+    add_custom_command(TARGET gpulot-${name} POST_BUILD
+                       COMMAND ${CMAKE_COMMAND} -E make_directory ${folder})
+    foreach(command IN LISTS ARGN)
+        add_custom_command(TARGET gpulot-${name} POST_BUILD COMMAND ${CMAKE_COMMAND} -E
+                           create_symlink ../../../bin/gpulot-${name} ${folder}/${command})
+    endforeach()
+endfunction()

@@ -180,3 +180,17 @@ char *path_beside_program(const char *relative)
     *slash = '\0';
     return xasprintf("%s/%s", program, relative);
 }
+
+char *path_find_program(const char *name, const char *search_path)
+{
+    if (strchr(name, '/'))
+        return xstrdup(name);
+    AUTO_FREE char *folders = xstrdup(search_path ? search_path : "/bin:/usr/bin");
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+        struct stat status;
+        if (access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            return TAKE(path);
+    }
+    return NULL;
+}

@@ -56,3 +56,7 @@ char *path_absolute(const char *path);
 
 /* Resolves `relative` against the running program's folder. The caller frees the result. */
 char *path_beside_program(const char *relative);
+
+/* Looks for a program as execvp would with this PATH, which may be NULL. A name with a slash is not
+ * looked for. The caller frees the result, which is NULL if there is none. */
+char *path_find_program(const char *name, const char *search_path);

@@ -177,10 +177,26 @@ void process_set_prompt(bool prompt)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-void process_close_others(void)
+static void close_between(int first, int last)
 {
-    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) < 0) {
-        for (int fd = STDERR_FILENO + 1; fd < MIN(sysconf(_SC_OPEN_MAX), 65536); fd++)
+    if (first <= last && syscall(SYS_close_range, first, last, 0) < 0) {
+        for (int fd = first; fd <= last && fd < MIN(sysconf(_SC_OPEN_MAX), 65536); fd++)
             close(fd);
     }
+}
+
+void process_keep_only(const int *fds, size_t count)
+{
+    for (int first = STDERR_FILENO + 1, kept = 0; kept != INT_MAX;
+         first = kept + (kept < INT_MAX)) {
+        kept = INT_MAX;
+        for (size_t i = 0; i < count; i++)
+            kept = fds[i] >= first ? MIN(kept, fds[i]) : kept;
+        close_between(first, kept - 1);
+    }
+}
+
+void process_close_others(void)
+{
+    process_keep_only(NULL, 0);
 }

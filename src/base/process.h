@@ -64,3 +64,6 @@ void process_set_prompt(bool prompt);
 
 /* Closes all of this process's descriptors but the three standard streams. */
 void process_close_others(void);
+
+/* As process_close_others, but also keeps `fds`. */
+void process_keep_only(const int *fds, size_t count);

@@ -12,26 +12,11 @@
 #include "base/text.h"
 
 #define HEAD_BYTES (16 << 10)
-#define USUAL_PATH "/bin:/usr/bin"
 
 static bool is_file(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-/* As execvp looks for it. The caller frees the result, which is NULL if there is none. */
-static char *find_program(const char *name)
-{
-    if (strchr(name, '/'))
-        return xstrdup(name);
-    AUTO_FREE char *folders = xstrdup(getenv("PATH") ? getenv("PATH") : USUAL_PATH);
-    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
-        AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
-        if (access(path, X_OK) == 0 && is_file(path))
-            return TAKE(path);
-    }
-    return NULL;
 }
 
 /* Up to the first NUL, so a program that is no script gives only a few bytes. */
@@ -63,10 +48,9 @@ static void warn_of_directives(const char *name, const char *script)
         log_notice("warning: the #PBS lines of %s are ignored here; 'qsub %s' reads them", name,
                    word.data);
     else if (has_directive(script, "#SBATCH"))
-        log_notice(
-            "warning: the #SBATCH lines of %s are ignored, since they are for sbatch; ask for "
-            "the same with flags such as --gpus and --time",
-            name);
+        log_notice("warning: the #SBATCH lines of %s are ignored here; 'sbatch %s' reads them, and "
+                   "'gpulot slurm path' says where it is",
+                   name, word.data);
 }
 
 /* The script that an interpreter is given, as in `bash -x job.sh`; or NULL. */
@@ -86,7 +70,7 @@ static const char *script_operand(char *const *argv)
 void preflight_directives(char *const *argv)
 {
     const char *operand = script_operand(argv);
-    AUTO_FREE char *path = operand ? xstrdup(operand) : find_program(argv[0]);
+    AUTO_FREE char *path = operand ? xstrdup(operand) : path_find_program(argv[0], getenv("PATH"));
     AUTO_TEXT struct text head = {0};
     if (path)
         read_head(path, &head);
@@ -112,7 +96,7 @@ static void check_interpreter(const char *name, const char *path)
 static void check_program(char *const *argv)
 {
     const char *name = argv[0], *operand = script_operand(argv);
-    AUTO_FREE char *path = find_program(name);
+    AUTO_FREE char *path = path_find_program(name, getenv("PATH"));
     if (!path && is_file(name))
         log_notice("warning: %s is not on PATH; the one in this directory is ./%s", name, name);
     else if (!path)

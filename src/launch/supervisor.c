@@ -183,7 +183,7 @@ static void forward(struct supervisor *s, int signal)
     bool to_group = got_at_ms && clock_steady_ms() - got_at_ms < SAME_SIGNAL_MS;
     s->got_at_ms[signal] = 0;
     if (!to_group || getpgid(s->command) != getpgrp())
-        kill(s->command, signal);
+        sigqueue(s->command, signal, (union sigval){0});
 }
 
 static void take_signal(struct supervisor *s, const siginfo_t *info)

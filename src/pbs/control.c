@@ -19,7 +19,7 @@ static void action_clear(struct action *action)
     free(action->indexes);
 }
 
-static int ask(struct pbs_client *client, const struct action *action, struct job_id id,
+static int ask(struct batch_client *client, const struct action *action, struct job_id id,
                struct error *err)
 {
     json_t *body = json_pack("{ss ss}", "op", action->op, "id", job_id_label(id).text);
@@ -29,7 +29,7 @@ static int ask(struct pbs_client *client, const struct action *action, struct jo
     return reply ? 0 : -1;
 }
 
-static int perform_on(struct pbs_client *client, const struct action *action, const char *operand)
+static int perform_on(struct batch_client *client, const struct action *action, const char *operand)
 {
     struct error err;
     if (string_equal(action->op, "cancel") && strcasecmp(operand, "all") == 0) {
@@ -80,20 +80,20 @@ static int read_option(struct action *action, int letter, struct error *err)
     }
 }
 
-static int perform(struct pbs_client *client, const char *op, const char *letters, int argc,
+static int perform(struct batch_client *client, const char *op, const char *letters, int argc,
                    char **argv)
 {
     AUTO(action_clear) struct action action = {op, .signal = strchr(letters, 's') ? SIGTERM : 0};
     for (int letter; (letter = getopt(argc, argv, letters)) != -1;) {
         struct error err;
         if (letter == '?')
-            return PBS_MISUSED;
+            return BATCH_MISUSED;
         if (read_option(&action, letter, &err) < 0) {
             log_notice("-%c: %s", letter, err.text);
-            return PBS_MISUSED;
+            return BATCH_MISUSED;
         }
     }
-    int status = optind == argc ? PBS_MISUSED : 0;
+    int status = optind == argc ? BATCH_MISUSED : 0;
     for (int i = optind; i < argc; i++) {
         int own = perform_on(client, &action, argv[i]);
         status = own ? own : status;
@@ -101,22 +101,22 @@ static int perform(struct pbs_client *client, const char *op, const char *letter
     return status;
 }
 
-int pbs_qdel(struct pbs_client *client, int argc, char **argv)
+int pbs_qdel(struct batch_client *client, int argc, char **argv)
 {
     return perform(client, "cancel", "ab:m:pt:W:", argc, argv);
 }
 
-int pbs_qhold(struct pbs_client *client, int argc, char **argv)
+int pbs_qhold(struct batch_client *client, int argc, char **argv)
 {
     return perform(client, "hold", "h:t:", argc, argv);
 }
 
-int pbs_qrls(struct pbs_client *client, int argc, char **argv)
+int pbs_qrls(struct batch_client *client, int argc, char **argv)
 {
     return perform(client, "release", "h:t:", argc, argv);
 }
 
-int pbs_qsig(struct pbs_client *client, int argc, char **argv)
+int pbs_qsig(struct batch_client *client, int argc, char **argv)
 {
     return perform(client, "signal", "s:", argc, argv);
 }

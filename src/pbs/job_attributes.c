@@ -6,9 +6,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/output.h"
+#include "batch/reports.h"
 #include "pbs/job.h"
 #include "pbs/notation.h"
-#include "pbs/runner.h"
 
 enum {
     STATUS_NOT_STARTED = -1,
@@ -18,22 +18,10 @@ enum {
     STATUS_OVER_WALLTIME_PRO = -29,
 };
 
-static enum job_state state_of(const json_t *report)
-{
-    return job_state_from_name(json_get_string(report, "state", ""));
-}
-
-static struct job_id id_of(const json_t *report)
-{
-    struct job_id id = {0, NO_INDEX};
-    IGNORE(job_id_parse(json_get_string(report, "id", ""), &id, NULL));
-    return id;
-}
-
 static char letter_of(const json_t *report)
 {
     const char *waits_for = json_get_string(report, "waits_for", "");
-    switch (state_of(report)) {
+    switch (batch_report_state(report)) {
     case JOB_QUEUED:
         if (string_equal(waits_for, "job"))
             return 'H';
@@ -53,7 +41,7 @@ static int64_t exit_status_of(const json_t *report, bool pro)
 {
     int64_t code = json_get_integer(report, "exit_code", UNKNOWN);
     int64_t signal = json_get_integer(report, "signal", UNKNOWN);
-    switch (state_of(report)) {
+    switch (batch_report_state(report)) {
     case JOB_TIMEOUT:
         return pro ? STATUS_OVER_WALLTIME_PRO : STATUS_OVER_WALLTIME;
     case JOB_LOST:
@@ -62,7 +50,7 @@ static int64_t exit_status_of(const json_t *report, bool pro)
         /* PSI/J recognises a deleted job only by 265. A script that caught TERM did not succeed. */
         return PBS_SIGNAL_BASE + (pro || signal == SIGKILL ? SIGKILL : SIGTERM);
     default:
-        if (string_starts(json_get_string(report, "reason", ""), "it used more than its"))
+        if (batch_report_ran_out_of_memory(report))
             return STATUS_OVER_MEMORY;
         return signal != UNKNOWN ? PBS_SIGNAL_BASE + signal
                : code != UNKNOWN ? code
@@ -86,7 +74,7 @@ static void put_time(json_t *attributes, const char *key, int64_t time_ms)
         put(attributes, key, text);
 }
 
-static void put_allocation(json_t *attributes, const struct pbs_job *job)
+static void put_allocation(json_t *attributes, const struct batch_job *job)
 {
     AUTO_TEXT struct text hosts = {0}, gpus = {0};
     AUTO_JSON json_t *next_slots = json_object(); /* by host */
@@ -94,7 +82,7 @@ static void put_allocation(json_t *attributes, const struct pbs_job *job)
         const json_t *task = json_array_get(job->tasks, i), *cards = json_object_get(task, "gpus");
         const char *host = json_get_string(task, "host", "");
         int64_t slot = json_get_integer(next_slots, host, 0);
-        for (int64_t left = MAX(pbs_task_number(job, task, "cpus", 1), 1); left > 0; left--)
+        for (int64_t left = MAX(batch_task_number(job, task, "cpus", 1), 1); left > 0; left--)
             text_addf(&hosts, "%s%s/%" PRId64, hosts.length ? "+" : "", host, slot++);
         json_object_set_new(next_slots, host, json_integer(slot));
         for (size_t j = 0; j < json_array_size(cards); j++)
@@ -105,7 +93,7 @@ static void put_allocation(json_t *attributes, const struct pbs_job *job)
     put(attributes, "exec_gpus", gpus.data);
 }
 
-static json_t *resources_of(const json_t *report, const struct pbs_job *job)
+static json_t *resources_of(const json_t *report, const struct batch_job *job)
 {
     json_t *resources = json_object();
     json_object_update(resources, json_object_get(job->tags, "resources"));
@@ -120,12 +108,12 @@ static json_t *resources_of(const json_t *report, const struct pbs_job *job)
     if (ram_mib && !json_object_get(resources, "mem"))
         json_object_set_new(resources, "mem", json_sprintf("%" PRId64 "mb", ram_mib));
     if (walltime_s != UNKNOWN)
-        put(resources, "walltime", pbs_time_label(walltime_s).text);
+        put(resources, "walltime", batch_time_label(walltime_s).text);
     return resources;
 }
 
 /* What only the owner and administrators are told. */
-static void put_options(json_t *attributes, const struct pbs_job *job, const char *host)
+static void put_options(json_t *attributes, const struct batch_job *job, const char *host)
 {
     static const struct {
         const char *option, *attribute;
@@ -135,12 +123,12 @@ static void put_options(json_t *attributes, const struct pbs_job *job, const cha
         {"M", "Mail_Users"},        {"S", "Shell_Path_List"}, {"t", "job_array_request"},
         {"J", "job_array_request"},
     };
-    static const char *const paths[PBS_STREAM_COUNT] = {"Output_Path", "Error_Path"};
+    static const char *const paths[BATCH_STREAM_COUNT] = {"Output_Path", "Error_Path"};
     for (size_t i = 0; i < ARRAY_LEN(shown); i++)
-        put(attributes, shown[i].attribute, pbs_option_value(&job->options, shown[i].option));
-    bool interactive = pbs_option_find(&job->options, "I");
+        put(attributes, shown[i].attribute, batch_option_value(&job->options, shown[i].option));
+    bool interactive = batch_option_find(&job->options, "I");
     put(attributes, "interactive", interactive ? "True" : NULL);
-    for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT && !interactive; stream++) {
+    for (enum batch_stream stream = 0; stream < BATCH_STREAM_COUNT && !interactive; stream++) {
         AUTO_FREE char *path = pbs_job_path(job, stream, NULL);
         AUTO_FREE char *located = xasprintf("%s:%s", host, path);
         put(attributes, paths[stream], located);
@@ -155,11 +143,11 @@ static void put_progress(json_t *attributes, const json_t *report, bool pro)
         int64_t run_ms = (ended_ms == UNKNOWN ? clock_wall_ms() : ended_ms) - started_ms;
         json_object_set_new(
             attributes, "resources_used",
-            json_pack("{ss}", "walltime", pbs_time_label(MAX(run_ms, 0) / 1000).text));
+            json_pack("{ss}", "walltime", batch_time_label(MAX(run_ms, 0) / 1000).text));
     }
     put_time(attributes, "start_time", started_ms);
     put_time(attributes, "comp_time", ended_ms);
-    if (job_state_ended(state_of(report)))
+    if (job_state_ended(batch_report_state(report)))
         json_object_set_new(attributes, pro ? "Exit_status" : "exit_status",
                             json_integer(exit_status_of(report, pro)));
     if (json_is_string(json_object_get(report, "reason")))
@@ -169,10 +157,10 @@ static void put_progress(json_t *attributes, const json_t *report, bool pro)
 static json_t *attributes_of(const struct pbs_job_format *format, const json_t *report,
                              bool whole_array)
 {
-    const struct pbs_client *client = format->client;
-    AUTO_JOB struct pbs_job job;
-    pbs_job_read(&job, report);
-    const char *server = pbs_client_server(client, job.id);
+    const struct batch_client *client = format->client;
+    AUTO_JOB struct batch_job job;
+    batch_job_read(&job, &pbs_dialect, report);
+    const char *server = batch_client_server(client, job.id);
     const char *host = client->clustered ? server : client->session.instance.host.name;
     host = job.submit_host ? job.submit_host : host;
     job.id.index = whole_array ? NO_INDEX : job.id.index;
@@ -187,7 +175,10 @@ static json_t *attributes_of(const struct pbs_job_format *format, const json_t *
     put(attributes, "queue",
         json_get_string(job.tags, "queue", pbs_config_default_queue(&client->config->pbs)));
     put(attributes, "server", server);
-    put(attributes, "Hold_Types", state_of(report) == JOB_HELD ? "u" : letter == 'H' ? "s" : "n");
+    put(attributes, "Hold_Types",
+        batch_report_state(report) == JOB_HELD ? "u"
+        : letter == 'H'                        ? "s"
+                                               : "n");
     json_object_set(attributes, "Priority", json_object_get(report, "priority"));
     put(attributes, "Rerunable", json_get_bool(report, "requeue") ? "True" : "False");
     put_time(attributes, "ctime", time_of(report, "submitted_at"));
@@ -208,7 +199,8 @@ static json_t *attributes_of(const struct pbs_job_format *format, const json_t *
 static int activity_of(const json_t *report)
 {
     static const char rising[] = "CHWQER";
-    return (int)(strchr(rising, letter_of(report)) - rising) + (state_of(report) != JOB_DONE);
+    return (int)(strchr(rising, letter_of(report)) - rising) +
+           (batch_report_state(report) != JOB_DONE);
 }
 
 void pbs_job_attributes_add(const struct pbs_job_format *format, const json_t *jobs,
@@ -216,79 +208,54 @@ void pbs_job_attributes_add(const struct pbs_job_format *format, const json_t *j
 {
     for (size_t i = 0; i < json_array_size(jobs);) {
         const json_t *report = json_array_get(jobs, i++), *next;
-        struct job_id id = id_of(report);
+        struct job_id id = job_id_of_key(report, "id");
         bool whole_array = id.index != NO_INDEX && !format->expand_arrays;
-        for (; whole_array && (next = json_array_get(jobs, i)) && id_of(next).number == id.number;
+        for (; whole_array && (next = json_array_get(jobs, i)) &&
+               job_id_of_key(next, "id").number == id.number;
              i++)
             report = activity_of(next) > activity_of(report) ? next : report;
-        AUTO_FREE char *key = pbs_id_text(id, whole_array, pbs_client_server(format->client, id));
+        AUTO_FREE char *key = pbs_id_text(id, whole_array, batch_client_server(format->client, id));
         json_object_set_new(records, key, attributes_of(format, report, whole_array));
     }
-}
-
-static int compare_reports(const json_t *a, const json_t *b)
-{
-    if (!a || !b)
-        return a ? -1 : 1;
-    struct job_id x = id_of(a), y = id_of(b);
-    if (x.number != y.number)
-        return x.number < y.number ? -1 : 1;
-    return (x.index > y.index) - (x.index < y.index);
 }
 
 static void keep_most_active(json_t *report, void *jobs)
 {
     size_t last = json_array_size(jobs) - 1;
     const json_t *kept = json_array_get(jobs, last);
-    if (!kept || id_of(kept).number != id_of(report).number)
+    if (!kept || job_id_of_key(kept, "id").number != job_id_of_key(report, "id").number)
         json_array_append(jobs, report);
     else if (activity_of(report) > activity_of(kept))
         json_array_set(jobs, last, report);
 }
 
-/* Takes over `filter`. */
-static json_t *fetch(struct pbs_client *client, json_t *filter, bool expand_arrays,
-                     struct error *err)
+static void keep_all(json_t *report, void *jobs)
 {
-    json_object_set_new(filter, "detail", json_true());
-    if (expand_arrays)
-        return session_jobs(&client->session, filter, err);
+    json_array_append(jobs, report);
+}
+
+static int compare_reports(const void *a, const void *b)
+{
+    struct job_id first = job_id_of_key(*(json_t *const *)a, "id"),
+                  second = job_id_of_key(*(json_t *const *)b, "id");
+    return job_id_before(second, first) - job_id_before(first, second);
+}
+
+json_t *pbs_jobs_fetch(struct batch_client *client, const struct job_id *id, int64_t since_ms,
+                       bool expand_arrays, struct error *err)
+{
     AUTO_JSON json_t *jobs = json_array();
-    return session_each_job(&client->session, filter, keep_most_active, jobs, err) < 0 ? NULL
-                                                                                       : TAKE(jobs);
-}
-
-static json_t *fetch_recent(struct pbs_client *client, bool expand_arrays, struct error *err)
-{
-    /* In this order, a job that ends between the two requests is listed twice, not missed. */
-    int64_t since_ms = clock_wall_ms() - client->config->pbs.keep_completed_s * 1000;
-    AUTO_JSON json_t *live = fetch(client, json_object(), expand_arrays, err);
-    AUTO_JSON json_t *ended = live ? fetch(client,
-                                           json_pack("{sb sI}", "all", true, "ended_since_ms",
-                                                     (json_int_t)MAX(since_ms, 0)),
-                                           expand_arrays, err)
-                                   : NULL;
-    json_t *jobs = ended ? json_array() : NULL;
-    for (size_t i = 0, j = 0; jobs && (i < json_array_size(live) || j < json_array_size(ended));) {
-        int order = compare_reports(json_array_get(live, i), json_array_get(ended, j));
-        json_array_append(jobs, order < 0 ? json_array_get(live, i) : json_array_get(ended, j));
-        i += order <= 0;
-        j += order >= 0;
-    }
-    return jobs;
-}
-
-json_t *pbs_jobs_fetch(struct pbs_client *client, const struct job_id *id, bool expand_arrays,
-                       struct error *err)
-{
-    if (!id)
-        return fetch_recent(client, expand_arrays, err);
-    AUTO_JSON json_t *jobs =
-        fetch(client, json_pack("{ss sb}", "id", job_id_label(*id).text, "all", true),
-              expand_arrays, err);
-    if (jobs && json_array_size(jobs) == 0) {
-        error_set(err, ERROR_NOT_FOUND, "no job %s", job_id_label(*id).text);
+    batch_report_visitor *keep = expand_arrays ? keep_all : keep_most_active;
+    if ((id ? batch_reports_of(client, *id, keep, jobs, err)
+            : batch_reports_since(client, since_ms, keep, jobs, err)) < 0)
         return NULL;
-    }
-    return TAKE(jobs);
+    size_t count = json_array_size(jobs);
+    AUTO_FREE json_t **order = xcalloc(count, sizeof(json_t *));
+    for (size_t i = 0; i < count; i++)
+        order[i] = json_array_get(jobs, i);
+    qsort(order, count, sizeof(json_t *), compare_reports);
+    json_t *sorted = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append(sorted, order[i]);
+    return sorted;
 }

@@ -3,7 +3,7 @@
 #include "pbs/client.h"
 
 struct pbs_job_format {
-    const struct pbs_client *client;
+    const struct batch_client *client;
     bool expand_arrays; /* one record for each job of an array, not one for all */
     bool pro;           /* with PBS Pro's F and Exit_status */
 };
@@ -13,7 +13,7 @@ void pbs_job_attributes_add(const struct pbs_job_format *format, const json_t *j
                             json_t *records);
 
 /* The reports of the jobs under `id`, or if that is NULL of those that have not ended or ended
- * recently, in order of id. Unless `expand_arrays` is set, it keeps only the jobs that stand for an
- * array. An id that has no job is ERROR_NOT_FOUND. */
-json_t *pbs_jobs_fetch(struct pbs_client *client, const struct job_id *id, bool expand_arrays,
-                       struct error *err);
+ * since `since_ms`, in order of id. Unless `expand_arrays` is set, it keeps only the jobs that
+ * stand for an array. An id that has no job is ERROR_NOT_FOUND. */
+json_t *pbs_jobs_fetch(struct batch_client *client, const struct job_id *id, int64_t since_ms,
+                       bool expand_arrays, struct error *err);

@@ -103,7 +103,7 @@ static void list_queue_limits(const struct pbs_config *config, json_t *records, 
     if (queue && queue->max_ram_mib != UNKNOWN)
         snprintf(memory.text, sizeof memory.text, "%" PRId64 "mb", queue->max_ram_mib);
     if (queue && queue->max_walltime_s != UNKNOWN)
-        walltime = pbs_time_label(queue->max_walltime_s);
+        walltime = batch_time_label(queue->max_walltime_s);
     print_line("%-16s %6s %8s %8s %4s  %3d %3d %2s   E R", name, memory.text, "--", walltime.text,
                "--", count(records, name, "RE"), count(records, name, "QHW"), "--");
 }
@@ -122,8 +122,8 @@ static void find_queues(const struct pbs_config *config, json_t *records, struct
     }
 }
 
-void pbs_list_queues(const struct pbs_client *client, json_t *records, const struct strings *names,
-                     bool with_limits)
+void pbs_list_queues(const struct batch_client *client, json_t *records,
+                     const struct strings *names, bool with_limits)
 {
     AUTO_STRINGS struct strings all = {0};
     if (!names->count)

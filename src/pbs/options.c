@@ -4,25 +4,11 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "batch/script.h"
 #include "config/pbs.h"
 
 #define VALUED_LETTERS "aAbcCdDeFijJkKlLmMNopPqrRStTuvwW"
 #define SWITCH_LETTERS "fhInVxXz"
-
-const struct pbs_option *pbs_option_find(const struct pbs_options *options, const char *name)
-{
-    for (size_t i = 0; i < options->count; i++) {
-        if (string_equal(options->items[i].name, name))
-            return &options->items[i];
-    }
-    return NULL;
-}
-
-const char *pbs_option_value(const struct pbs_options *options, const char *name)
-{
-    const struct pbs_option *option = pbs_option_find(options, name);
-    return option ? option->value : NULL;
-}
 
 static bool is_shape(const char *name)
 {
@@ -30,40 +16,33 @@ static bool is_shape(const char *name)
     return string_index(shapes, ARRAY_LEN(shapes), name) >= 0;
 }
 
-static void warn_of_replacement(const struct pbs_option *old, const char *name, const char *value,
-                                int line, struct pbs_diagnostics *diags)
+static void warn_of_replacement(const struct batch_option *old, const char *name, const char *value,
+                                int line, struct batch_diagnostics *diags)
 {
     if (!string_equal(old->name, name))
-        pbs_warn(diags, old->line, "%s= is replaced by the later %s=", old->name + 2, name + 2);
+        batch_warn(diags, old->line, "%s= is replaced by the later %s=", old->name + 2, name + 2);
     else if (line > 0 && old->value && value && !string_equal(old->value, value))
-        pbs_warn(diags, old->line, "-%c%s%s '%.80s' is replaced by '%.80s' on line %d", *name,
-                 name[1] ? " " : "", name[1] ? name + 2 : "", old->value, value, line);
+        batch_warn(diags, old->line, "-%c%s%s '%.80s' is replaced by '%.80s' on line %d", *name,
+                   name[1] ? " " : "", name[1] ? name + 2 : "", old->value, value, line);
 }
 
-void pbs_options_set(struct pbs_options *options, const char *name, const char *value, int line,
-                     struct pbs_diagnostics *diags)
+void pbs_options_set(struct batch_options *options, const char *name, const char *value, int line,
+                     struct batch_diagnostics *diags)
 {
-    size_t kept = 0;
     bool shape = is_shape(name);
-    for (struct pbs_option *old = options->items; kept < options->count; old++, kept++) {
-        if (!string_equal(old->name, name) && !(shape && is_shape(old->name)))
-            continue;
-        warn_of_replacement(old, name, value, line, diags);
-        free(old->name);
-        free(old->value);
-        memmove(old, old + 1, (--options->count - kept) * sizeof *old);
-        break;
+    for (size_t i = 0; i < options->count; i++) {
+        const struct batch_option *old = &options->items[i];
+        if (string_equal(old->name, name) || (shape && is_shape(old->name))) {
+            warn_of_replacement(old, name, value, line, diags);
+            batch_options_remove(options, old);
+            break;
+        }
     }
-    if (options->count == PBS_OPTIONS_MOST) {
-        pbs_refuse(diags, line, "more than %d options", PBS_OPTIONS_MOST);
-        return;
-    }
-    options->items = xreallocarray(options->items, options->count + 1, sizeof *options->items);
-    options->items[options->count++] = (struct pbs_option){xstrdup(name), xstrdup(value), line};
+    batch_options_set(options, name, value, line, diags);
 }
 
-void pbs_options_merge(struct pbs_options *options, const struct pbs_options *later,
-                       struct pbs_diagnostics *diags)
+void pbs_options_merge(struct batch_options *options, const struct batch_options *later,
+                       struct batch_diagnostics *diags)
 {
     for (size_t i = 0; i < later->count; i++)
         pbs_options_set(options, later->items[i].name, later->items[i].value, later->items[i].line,
@@ -72,9 +51,9 @@ void pbs_options_merge(struct pbs_options *options, const struct pbs_options *la
 
 /* The state of parsing one option's list. */
 struct list {
-    struct pbs_options *options;
+    struct batch_options *options;
     int line;
-    struct pbs_diagnostics *diags;
+    struct batch_diagnostics *diags;
 };
 
 /* `item` is KEY, one of `separators`, and VALUE. */
@@ -89,7 +68,7 @@ static void set_keyed(const struct list *list, char letter, const char *item,
         *c = (char)tolower((unsigned char)*c);
     /* `-l wd` is one site's way to start in the submit directory, and widely copied. */
     if (!pbs_name_is_plain(key) || (!*string_trim(value) && !string_equal(key, "wd"))) {
-        pbs_refuse(list->diags, list->line, "-%c: '%.80s' is not NAME=VALUE", letter, item);
+        batch_refuse(list->diags, list->line, "-%c: '%.80s' is not NAME=VALUE", letter, item);
         return;
     }
     AUTO_FREE char *name = xasprintf("%c.%s", letter, key);
@@ -105,7 +84,7 @@ static void add_resources(const struct list *list, const char *text)
         nodes = nodes || strncasecmp(items.items[i], "nodes=", strlen("nodes=")) == 0;
         procs = procs || strncasecmp(items.items[i], "procs=", strlen("procs=")) == 0;
         if (nodes && procs) {
-            pbs_refuse(list->diags, list->line, "nodes= and procs= cannot be in one -l");
+            batch_refuse(list->diags, list->line, "nodes= and procs= cannot be in one -l");
             return;
         }
         if (*items.items[i] || items.count == 1)
@@ -168,10 +147,10 @@ static void add_variables(const struct list *list, const char *text)
         bool valued = text[length] == '=';
         const char *rest = valued ? read_variable_value(text + length + 1, &value) : text + length;
         if (!rest || !length || isdigit((unsigned char)*text) || (*rest && *rest != ',')) {
-            pbs_refuse(list->diags, list->line,
-                       "-v: '%.80s' is not NAME or NAME=VALUE; write a value with commas as "
-                       "\"NAME='a,b'\"",
-                       text);
+            batch_refuse(list->diags, list->line,
+                         "-v: '%.80s' is not NAME or NAME=VALUE; write a value with commas as "
+                         "\"NAME='a,b'\"",
+                         text);
             return;
         }
         AUTO_FREE char *name = xasprintf("v.%.*s", (int)length, text);
@@ -193,36 +172,25 @@ static void add_option(const struct list *list, char letter, const char *value)
         pbs_options_set(list->options, (char[]){letter, '\0'}, value, list->line, list->diags);
 }
 
-/* The length of the dash that `word` begins with: ASCII, or a word processor's replacement. */
-static size_t dash_length(const char *word)
-{
-    static const char *const dashes[] = {"-",      "\u2010", "\u2011", "\u2012",
-                                         "\u2013", "\u2014", "\u2212"};
-    for (size_t i = 0; i < ARRAY_LEN(dashes); i++) {
-        if (string_starts(word, dashes[i]) && word[strlen(dashes[i])])
-            return strlen(dashes[i]);
-    }
-    return 0;
-}
-
 /* Takes the options in the first word, and returns how many words they used. */
 static size_t take_options(const struct list *list, char *const *words)
 {
-    const char *letter = words[0] + dash_length(words[0]);
+    const char *letter = words[0] + batch_dash_length(words[0]);
     if (*words[0] != '-')
-        pbs_warn(list->diags, list->line,
-                 "'%.80s' has an en dash or the like for '-'; Torque skips it, and here it counts",
-                 words[0]);
+        batch_warn(
+            list->diags, list->line,
+            "'%.80s' has an en dash or the like for '-'; Torque skips it, and here it counts",
+            words[0]);
     for (; *letter && strchr(SWITCH_LETTERS, *letter); letter++)
         add_option(list, *letter, "");
     if (!*letter)
         return 1;
     if (!strchr(VALUED_LETTERS, *letter)) {
-        pbs_refuse(list->diags, list->line, "unknown option '%.80s'", words[0]);
+        batch_refuse(list->diags, list->line, "unknown option '%.80s'", words[0]);
         return 1;
     }
     if (!letter[1] && !words[1]) {
-        pbs_refuse(list->diags, list->line, "-%c needs a value", *letter);
+        batch_refuse(list->diags, list->line, "-%c needs a value", *letter);
         return 1;
     }
     /* PSI/J writes -N=NAME. */
@@ -231,14 +199,14 @@ static size_t take_options(const struct list *list, char *const *words)
     size_t used = letter[1] ? 1 : 2;
     /* In a directive, a list goes on past a blank after its comma. */
     while (list->line > 0 && value.length && value.data[value.length - 1] == ',' && words[used] &&
-           !dash_length(words[used]))
+           !batch_dash_length(words[used]))
         text_add(&value, words[used++]);
     add_option(list, *letter, text_get(&value));
     return used;
 }
 
-void pbs_options_parse(struct pbs_options *options, char *const *words, int line,
-                       struct strings *operands, struct pbs_diagnostics *diags)
+void pbs_options_parse(struct batch_options *options, char *const *words, int line,
+                       struct strings *operands, struct batch_diagnostics *diags)
 {
     const struct list list = {options, line, diags};
     bool options_ended = false;
@@ -246,12 +214,12 @@ void pbs_options_parse(struct pbs_options *options, char *const *words, int line
         if (operands && !options_ended && string_equal(*words, "--")) {
             options_ended = true;
             words++;
-        } else if (!options_ended && dash_length(*words)) {
+        } else if (!options_ended && batch_dash_length(*words)) {
             words += take_options(&list, words);
         } else if (operands) {
             strings_add(operands, *words++);
         } else {
-            pbs_warn(diags, line, "'%.80s' is not an option, and is skipped", *words++);
+            batch_warn(diags, line, "'%.80s' is not an option, and is skipped", *words++);
         }
     }
 }
@@ -263,36 +231,7 @@ bool pbs_option_schedules(const char *name)
     return string_equal(name, "W.depend") || (*name && !name[1] && strchr("aAcKnpPqr", *name));
 }
 
-json_t *pbs_options_to_json(const struct pbs_options *options)
+bool pbs_option_is_stored(const char *name)
 {
-    json_t *json = json_array();
-    for (size_t i = 0; i < options->count; i++) {
-        const struct pbs_option *option = &options->items[i];
-        if (!string_starts(option->name, "v."))
-            json_array_append_new(json,
-                                  json_pack("[so]", option->name, json_from_bytes(option->value)));
-    }
-    return json;
-}
-
-void pbs_options_from_json(struct pbs_options *options, const json_t *json)
-{
-    AUTO_DIAGNOSTICS struct pbs_diagnostics unheard = {0};
-    for (size_t i = 0; i < json_array_size(json); i++) {
-        const json_t *pair = json_array_get(json, i);
-        const char *name = json_string_value(json_array_get(pair, 0));
-        AUTO_FREE char *value = json_to_bytes(json_array_get(pair, 1));
-        if (name && *name && value)
-            pbs_options_set(options, name, value, PBS_STORED, &unheard);
-    }
-}
-
-void pbs_options_clear(struct pbs_options *options)
-{
-    for (size_t i = 0; i < options->count; i++) {
-        free(options->items[i].name);
-        free(options->items[i].value);
-    }
-    free(options->items);
-    *options = (struct pbs_options){0};
+    return !string_starts(name, "v.");
 }

@@ -10,7 +10,7 @@
 /* PBS Pro's placeholder for the array index. */
 #define INDEX_MARK "^array_index^"
 
-static const char *const letters[PBS_STREAM_COUNT] = {"o", "e"};
+static const char *const letters[BATCH_STREAM_COUNT] = {"o", "e"};
 
 /* What follows HOST: if the path has one. */
 static const char *skip_host(const char *path)
@@ -55,25 +55,26 @@ static void expand(const struct pbs_path_facts *facts, const char *given, struct
 }
 
 /* PBS Pro's d asks for direct writing, which is what always happens here. */
-static bool is_kept(const struct pbs_options *options, enum pbs_stream stream)
+static bool is_kept(const struct batch_options *options, enum batch_stream stream)
 {
-    const char *keep = pbs_option_value(options, "k");
+    const char *keep = batch_option_value(options, "k");
     return keep && strchr(keep, *letters[stream]) && !strchr(keep, 'd');
 }
 
-static enum pbs_stream joined_into(const struct pbs_options *options, enum pbs_stream stream)
+static enum batch_stream joined_into(const struct batch_options *options, enum batch_stream stream)
 {
-    const char *join = pbs_option_value(options, "j");
+    const char *join = batch_option_value(options, "j");
     if (!join || string_equal(join, "n"))
         return stream;
-    return *join == 'e' ? PBS_ERRORS : PBS_OUTPUT;
+    return *join == 'e' ? BATCH_ERRORS : BATCH_OUTPUT;
 }
 
-char *pbs_path_of(const struct pbs_path_facts *facts, enum pbs_stream stream)
+char *pbs_path_of(const struct pbs_path_facts *facts, enum batch_stream stream)
 {
     stream = joined_into(facts->options, stream);
-    const char *given =
-        is_kept(facts->options, stream) ? "~/" : pbs_option_value(facts->options, letters[stream]);
+    const char *given = is_kept(facts->options, stream)
+                            ? "~/"
+                            : batch_option_value(facts->options, letters[stream]);
     AUTO_TEXT struct text expanded = {0};
     expand(facts, given ? skip_host(given) : "", &expanded);
     struct text path = {0};
@@ -96,7 +97,7 @@ char *pbs_path_of(const struct pbs_path_facts *facts, enum pbs_stream stream)
     return text_take(&path);
 }
 
-static bool job_will_have(const struct pbs_options *options, const char *name)
+static bool job_will_have(const struct batch_options *options, const char *name)
 {
     static const char *const always[] = {
         "GPULOT_JOB_ID", "HOME",          "HOSTNAME",    "LOGNAME",    "PBS_JOBID",  "PBS_JOBNAME",
@@ -105,50 +106,51 @@ static bool job_will_have(const struct pbs_options *options, const char *name)
     };
     AUTO_FREE char *passed = xasprintf("v.%s", name);
     if (string_equal(name, "PBS_ARRAYID") || string_equal(name, "PBS_ARRAY_INDEX"))
-        return pbs_option_find(options, "t") || pbs_option_find(options, "J");
+        return batch_option_find(options, "t") || batch_option_find(options, "J");
     int found = string_index(always, ARRAY_LEN(always), name);
-    return (found >= 0 && string_equal(always[found], name)) || pbs_option_find(options, passed);
+    return (found >= 0 && string_equal(always[found], name)) || batch_option_find(options, passed);
 }
 
-static void check_path(const struct pbs_options *options, const struct pbs_option *option,
-                       const char *host_name, struct pbs_diagnostics *diags)
+static void check_path(const struct batch_options *options, const struct batch_option *option,
+                       const char *host_name, struct batch_diagnostics *diags)
 {
     const char *path = skip_host(option->value);
     AUTO_FREE char *host = xstrndup(option->value, strcspn(option->value, ":"));
-    bool is_ours = host_name && (pbs_same_host(host, host_name) || string_equal(host, "localhost"));
+    bool is_ours =
+        host_name && (batch_same_host(host, host_name) || string_equal(host, "localhost"));
     if (path != option->value && !is_ours)
-        pbs_warn(diags, option->line,
-                 "-%s: the file is written where the job runs, and is not copied to %.80s",
-                 option->name, host);
+        batch_warn(diags, option->line,
+                   "-%s: the file is written where the job runs, and is not copied to %.80s",
+                   option->name, host);
     if (strstr(path, "$(") || strchr(path, '`'))
-        pbs_warn(diags, option->line, "-%s: a command in a path is not run", option->name);
+        batch_warn(diags, option->line, "-%s: a command in a path is not run", option->name);
     while (*path) {
         AUTO_FREE char *name = take_variable(&path);
         path += !name;
         if (name && !job_will_have(options, name))
-            pbs_warn(diags, option->line, "-%s: PBS does not set $%.80s, so it is empty%s",
-                     option->name, name,
-                     pbs_option_find(options, "V") ? " unless -V brings it" : "");
+            batch_warn(diags, option->line, "-%s: PBS does not set $%.80s, so it is empty%s",
+                       option->name, name,
+                       batch_option_find(options, "V") ? " unless -V brings it" : "");
     }
 }
 
-void pbs_paths_check(const struct pbs_options *options, const char *host_name,
-                     struct pbs_diagnostics *diags)
+void pbs_paths_check(const struct batch_options *options, const char *host_name,
+                     struct batch_diagnostics *diags)
 {
-    const struct pbs_option *join = pbs_option_find(options, "j");
-    const struct pbs_option *keep = pbs_option_find(options, "k");
+    const struct batch_option *join = batch_option_find(options, "j");
+    const struct batch_option *keep = batch_option_find(options, "k");
     if (join && !string_equal(join->value, "oe") && !string_equal(join->value, "eo") &&
         !string_equal(join->value, "n"))
-        pbs_refuse(diags, join->line, "-j: '%.80s' is not oe, eo or n", join->value);
+        batch_refuse(diags, join->line, "-j: '%.80s' is not oe, eo or n", join->value);
     if (keep && !string_equal(keep->value, "n") &&
         (!*keep->value || keep->value[strspn(keep->value, "oed")]))
-        pbs_refuse(diags, keep->line, "-k: '%.80s' is not o, e, oe or n", keep->value);
-    for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT; stream++) {
-        const struct pbs_option *option = pbs_option_find(options, letters[stream]);
+        batch_refuse(diags, keep->line, "-k: '%.80s' is not o, e, oe or n", keep->value);
+    for (enum batch_stream stream = 0; stream < BATCH_STREAM_COUNT; stream++) {
+        const struct batch_option *option = batch_option_find(options, letters[stream]);
         if (option && is_kept(options, stream))
-            pbs_warn(diags, option->line,
-                     "-%s is overridden by -k, as in Torque: the file goes in your home folder",
-                     option->name);
+            batch_warn(diags, option->line,
+                       "-%s is overridden by -k, as in Torque: the file goes in your home folder",
+                       option->name);
         else if (option)
             check_path(options, option, host_name, diags);
     }

@@ -80,7 +80,7 @@ static json_t *gpu_status_of(const json_t *node, const json_t *jobs)
 }
 
 /* Adds SLOT/ID for each of the host's CPUs that is counted, and returns how many are. */
-static int64_t list_jobs(const struct pbs_client *client, const json_t *jobs, const char *host,
+static int64_t list_jobs(const struct batch_client *client, const json_t *jobs, const char *host,
                          struct text *list)
 {
     int64_t slot = 0;
@@ -95,7 +95,7 @@ static int64_t list_jobs(const struct pbs_client *client, const json_t *jobs, co
         struct job_id id;
         if (!cpu_milli || job_id_parse(json_get_string(report, "id", ""), &id, NULL) < 0)
             continue;
-        AUTO_FREE char *text = pbs_id_text(id, false, pbs_client_server(client, id));
+        AUTO_FREE char *text = pbs_id_text(id, false, batch_client_server(client, id));
         for (; cpu_milli > 0; cpu_milli -= 1000)
             text_addf(list, "%s%" PRId64 "/%s", list->length ? "," : "", slot++, text);
     }
@@ -115,13 +115,13 @@ static json_t *state_of(const json_t *node, bool full)
     return json_string(state.length ? state.data : "free");
 }
 
-static json_t *attributes_of(const struct pbs_client *client, const struct pbs_host *host,
+static json_t *attributes_of(const struct batch_client *client, const struct batch_host *host,
                              const json_t *jobs)
 {
     const json_t *node = host->node;
     AUTO_TEXT struct text list = {0};
     AUTO_STRINGS struct strings properties = {0};
-    pbs_host_properties(host, &properties);
+    batch_host_properties(host, &properties);
     AUTO_FREE char *joined = strings_join(&properties, ",");
     int64_t cpus = host->cpu_milli == UNKNOWN ? UNKNOWN : host->cpu_milli / 1000;
     bool full = list_jobs(client, jobs, host->name, &list) >= cpus && cpus != UNKNOWN;
@@ -168,10 +168,10 @@ static bool is_listed(const char *state, const char *wanted)
            (string_equal(wanted, "up") && !out);
 }
 
-static bool is_wanted(const struct flags *flags, const struct pbs_host *host)
+static bool is_wanted(const struct flags *flags, const struct batch_host *host)
 {
     for (char **name = flags->names; *name; name++) {
-        if (pbs_same_host(*name, host->name))
+        if (batch_same_host(*name, host->name))
             return true;
     }
     return !*flags->names;
@@ -195,15 +195,15 @@ static void keep_if_placed(json_t *job, void *jobs)
         json_array_append(jobs, job);
 }
 
-static int print_nodes(struct pbs_client *client, const struct flags *flags,
-                       const struct pbs_hosts *hosts, struct error *err)
+static int print_nodes(struct batch_client *client, const struct flags *flags,
+                       const struct batch_hosts *hosts, struct error *err)
 {
     AUTO_JSON json_t *jobs = json_array();
     if (session_each_job(&client->session, json_pack("{sb}", "detail", true), keep_if_placed, jobs,
                          err) < 0)
         return -1;
     AUTO_JSON json_t *records = json_object();
-    for (const struct pbs_host *host = hosts->items; host < hosts->items + hosts->count; host++) {
+    for (const struct batch_host *host = hosts->items; host < hosts->items + hosts->count; host++) {
         if (!is_wanted(flags, host))
             continue;
         json_t *attributes = attributes_of(client, host, jobs);
@@ -216,7 +216,7 @@ static int print_nodes(struct pbs_client *client, const struct flags *flags,
     return 0;
 }
 
-static int change_node(struct pbs_client *client, const struct flags *flags, const json_t *node,
+static int change_node(struct batch_client *client, const struct flags *flags, const json_t *node,
                        struct error *err)
 {
     bool offline = json_get_string(node, "drain_reason", NULL);
@@ -234,7 +234,7 @@ static int change_node(struct pbs_client *client, const struct flags *flags, con
 }
 
 /* This host's cards can be read now, with the memory in use on them. */
-static int refresh_own(struct pbs_client *client, json_t *nodes, struct error *err)
+static int refresh_own(struct batch_client *client, json_t *nodes, struct error *err)
 {
     AUTO_JSON json_t *status =
         session_ask(&client->session, json_pack("{ss}", "op", "status"), err);
@@ -247,10 +247,10 @@ static int refresh_own(struct pbs_client *client, json_t *nodes, struct error *e
     return status ? 0 : -1;
 }
 
-static int check_name(const struct pbs_hosts *hosts, const char *name, struct error *err)
+static int check_name(const struct batch_hosts *hosts, const char *name, struct error *err)
 {
     for (size_t i = 0; i < hosts->count; i++) {
-        if (pbs_same_host(name, hosts->items[i].name))
+        if (batch_same_host(name, hosts->items[i].name))
             return 0;
     }
     if (hosts->count != 1)
@@ -259,35 +259,35 @@ static int check_name(const struct pbs_hosts *hosts, const char *name, struct er
                      hosts->items[0].name);
 }
 
-static int serve(struct pbs_client *client, const struct flags *flags, bool changes,
+static int serve(struct batch_client *client, const struct flags *flags, bool changes,
                  struct error *err)
 {
-    AUTO_JSON json_t *nodes = pbs_client_nodes(client, err);
+    AUTO_JSON json_t *nodes = batch_client_nodes(client, err);
     if (!nodes || (!changes && refresh_own(client, nodes, err) < 0))
         return -1;
-    AUTO_HOSTS struct pbs_hosts hosts = {0};
-    pbs_hosts_read(&hosts, nodes, &client->config->pbs);
+    AUTO_HOSTS struct batch_hosts hosts = {0};
+    batch_hosts_read(&hosts, nodes, &client->config->pbs);
     for (char **name = flags->names; *name; name++) {
         if (check_name(&hosts, *name, err) < 0)
             return -1;
     }
     if (!changes)
         return print_nodes(client, flags, &hosts, err);
-    for (const struct pbs_host *host = hosts.items; host < hosts.items + hosts.count; host++) {
+    for (const struct batch_host *host = hosts.items; host < hosts.items + hosts.count; host++) {
         if (is_wanted(flags, host) && change_node(client, flags, host->node, err) < 0)
             return hosts.count > 1 ? error_wrap(err, "%s", host->name) : -1;
     }
     return 0;
 }
 
-int pbs_pbsnodes(struct pbs_client *client, int argc, char **argv)
+int pbs_pbsnodes(struct batch_client *client, int argc, char **argv)
 {
     static const char *const states[] = {"active",        "all",     "busy",    "down", "free",
                                          "job-exclusive", "offline", "unknown", "up"};
     struct flags flags = {0};
     for (int letter; (letter = getopt(argc, argv, "aclnN:orx")) != -1;) {
         if (letter == '?')
-            return PBS_MISUSED;
+            return BATCH_MISUSED;
         flags.given[letter] = true;
         flags.note = letter == 'N' ? optarg : flags.note;
     }
@@ -298,7 +298,7 @@ int pbs_pbsnodes(struct pbs_client *client, int argc, char **argv)
     bool back = flags.given['c'] || flags.given['r'],
          changes = back || flags.given['o'] || flags.note;
     if ((changes && !*flags.names) || (back && flags.given['o']))
-        return PBS_MISUSED;
+        return BATCH_MISUSED;
     struct error err;
     if (serve(client, &flags, changes, &err) == 0)
         return 0;

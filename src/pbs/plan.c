@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "batch/mail.h"
 #include "pbs/directives.h"
 #include "pbs/notation.h"
 #include "pbs/paths.h"
@@ -13,10 +14,10 @@
 
 /* The state of applying one option to the plan. */
 struct step {
-    struct pbs_plan *plan;
-    const struct pbs_context *context;
-    const struct pbs_option *option;
-    struct pbs_diagnostics *diags;
+    struct batch_plan *plan;
+    const struct batch_context *context;
+    const struct batch_option *option;
+    struct batch_diagnostics *diags;
 };
 
 typedef int option_reader(const struct step *step, const char *value, struct error *err);
@@ -31,13 +32,13 @@ static int read_name(const struct step *step, const char *value, struct error *e
                              value);
     }
     if (strchr(value, '$'))
-        pbs_warn(step->diags, step->option->line, "-N: a variable in a name is not expanded");
+        batch_warn(step->diags, step->option->line, "-N: a variable in a name is not expanded");
     return 0;
 }
 
 static int read_array(const struct step *step, const char *value, struct error *err)
 {
-    struct pbs_plan *plan = step->plan;
+    struct batch_plan *plan = step->plan;
     if (plan->array)
         return error_set(err, ERROR_INVALID, "-t and -J both make an array; give one");
     const char *cap = strchr(value, '%');
@@ -75,8 +76,7 @@ static int read_dependency(const struct step *step, const char *text, struct err
                              fields.items[i]);
         if (pbs_id_parse(fields.items[i], step->context->server, &id, err) < 0)
             return -1;
-        json_array_append_new(step->plan->after,
-                              json_pack("[ss]", kinds[found % 4], job_id_label(id).text));
+        batch_plan_add_dependency(step->plan, kinds[found % 4], id);
     }
     return 0;
 }
@@ -84,11 +84,11 @@ static int read_dependency(const struct step *step, const char *text, struct err
 static int read_dependencies(const struct step *step, const char *value, struct error *err)
 {
     /* Stored dependencies are not read again, since the jobs that they name may be long gone. */
-    if (step->option->line == PBS_STORED)
+    if (step->option->line == BATCH_STORED)
         return 0;
     AUTO_STRINGS struct strings items = {0};
     strings_split(&items, value, ',');
-    step->plan->after = json_array();
+
     for (size_t i = 0; i < items.count; i++) {
         if (read_dependency(step, items.items[i], err) < 0)
             return -1;
@@ -100,7 +100,7 @@ static int read_dependencies(const struct step *step, const char *value, struct 
 static int read_start(const struct step *step, const char *value, struct error *err)
 {
     time_t when = 0;
-    if (step->option->line == PBS_STORED)
+    if (step->option->line == BATCH_STORED)
         return 0;
     if (pbs_date_parse(value, step->context->now, &when, err) < 0)
         return -1;
@@ -139,29 +139,18 @@ static int read_mail_events(const struct step *step, const char *value, struct e
     if (!*value || value[strspn(value, "abefnp,")])
         return error_set(err, ERROR_INVALID, "'%.80s' is not n, or letters of abef", value);
     if (strpbrk(value, "abef") && !step->context->config->mail_command.count)
-        pbs_warn(step->diags, step->option->line,
-                 "-m: no mail is sent, since gpulot.yaml has no pbs.mail_command");
+        batch_warn(step->diags, step->option->line, "-m: " BATCH_NO_MAIL);
     return 0;
 }
 
-/* An address becomes a header and a mailer argument, so it must not be an option, file or pipe. */
 static int read_addresses(const struct step *step, const char *value, struct error *err)
 {
-    AUTO_STRINGS struct strings addresses = {0};
-    strings_split(&addresses, value, ',');
-    for (size_t i = 0; i < addresses.count; i++) {
-        const char *address = addresses.items[i];
-        bool good = isalnum((unsigned char)*address) || *address == '_';
-        for (const char *c = address; *c; c++)
-            good = good && (isalnum((unsigned char)*c) || strchr("@._+-=%'", *c));
-        if (!good && step->context->config->mail_command.count)
-            return error_set(err, ERROR_INVALID, "'%.80s' is not a mail address", address);
-        if (!good)
-            pbs_warn(step->diags, step->option->line, "-M: '%.80s' is not a mail address", address);
-    }
-    if (!step->context->config->mail_command.count && !pbs_option_find(&step->plan->options, "m"))
-        pbs_warn(step->diags, step->option->line,
-                 "-M: no mail is sent, since gpulot.yaml has no pbs.mail_command");
+    if (step->context->config->mail_command.count)
+        return batch_mail_check(value, err);
+    if (batch_mail_check(value, err) < 0)
+        batch_warn(step->diags, step->option->line, "-M: %s", err->text);
+    if (!batch_option_find(&step->plan->options, "m"))
+        batch_warn(step->diags, step->option->line, "-M: " BATCH_NO_MAIL);
     return 0;
 }
 
@@ -169,7 +158,7 @@ static int read_arguments(const struct step *step, const char *value, struct err
 {
     (void)step;
     AUTO_STRINGS struct strings words = {0};
-    return pbs_words_split(value, &words, NULL)
+    return batch_words_split(value, &words, NULL)
                ? 0
                : error_set(err, ERROR_INVALID, "a quote is not closed");
 }
@@ -179,7 +168,7 @@ static int read_user(const struct step *step, const char *value, struct error *e
     const char *user = step->context->user;
     AUTO_FREE char *name = xstrndup(value, strcspn(value, "@"));
     if (!user)
-        pbs_warn(step->diags, step->option->line, "-u: only %.80s can submit this job", name);
+        batch_warn(step->diags, step->option->line, "-u: only %.80s can submit this job", name);
     if (user && !string_equal(name, user))
         return error_set(err, ERROR_REFUSED, "a job runs as the user who submits it, here %s",
                          user);
@@ -190,15 +179,15 @@ static int read_checkpoint(const struct step *step, const char *value, struct er
 {
     (void)err;
     if (!string_equal(value, "n") && !string_equal(value, "none"))
-        pbs_warn(step->diags, step->option->line, "-c is ignored: jobs are not checkpointed");
+        batch_warn(step->diags, step->option->line, "-c is ignored: jobs are not checkpointed");
     return 0;
 }
 
 static int read_path(const struct step *step, const char *value, struct error *err)
 {
     if (strchr(value, '$'))
-        pbs_warn(step->diags, step->option->line, "-%s: a variable here is not expanded",
-                 step->option->name);
+        batch_warn(step->diags, step->option->line, "-%s: a variable here is not expanded",
+                   step->option->name);
     return *value ? 0 : error_set(err, ERROR_INVALID, "the path is empty");
 }
 
@@ -241,7 +230,7 @@ static const struct {
 
 static void read_option(const struct step *step)
 {
-    const struct pbs_option *option = step->option;
+    const struct batch_option *option = step->option;
     AUTO_FREE char *label = option->name[1] ? xasprintf("-%c %s", *option->name, option->name + 2)
                                             : xasprintf("-%s", option->name);
     for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
@@ -249,55 +238,50 @@ static void read_option(const struct step *step)
         if (!string_equal(rules[i].name, option->name))
             continue;
         if (rules[i].warning)
-            pbs_warn(step->diags, option->line, "%s %s", label, rules[i].warning);
+            batch_warn(step->diags, option->line, "%s %s", label, rules[i].warning);
         else if (rules[i].refusal || rules[i].read(step, option->value, &err) < 0)
-            pbs_refuse(step->diags, option->line, "%s: %s", label,
-                       rules[i].refusal ? rules[i].refusal : err.text);
+            batch_refuse(step->diags, option->line, "%s: %s", label,
+                         rules[i].refusal ? rules[i].refusal : err.text);
         return;
     }
     if (*option->name == 'W')
-        pbs_warn(step->diags, option->line, "%s is not known here, and is ignored", label);
+        batch_warn(step->diags, option->line, "%s is not known here, and is ignored", label);
 }
 
-static void check_interactive(const struct pbs_options *options, struct pbs_diagnostics *diags)
+static void check_interactive(const struct batch_options *options, struct batch_diagnostics *diags)
 {
     static const char *const batch_only[] = {"t", "J", "o", "e", "j", "k", "F"};
     static const char *const interactive_only[] = {"x", "X"};
-    bool interactive = pbs_option_find(options, "I");
+    bool interactive = batch_option_find(options, "I");
     for (size_t i = 0; i < ARRAY_LEN(batch_only); i++) {
-        const struct pbs_option *option = pbs_option_find(options, batch_only[i]);
+        const struct batch_option *option = batch_option_find(options, batch_only[i]);
         if (option && interactive && strchr("tJ", *option->name))
-            pbs_refuse(diags, option->line, "an interactive job cannot be an array");
+            batch_refuse(diags, option->line, "an interactive job cannot be an array");
         else if (option && interactive)
-            pbs_warn(diags, option->line, "-%s does nothing with -I", option->name);
+            batch_warn(diags, option->line, "-%s does nothing with -I", option->name);
     }
     for (size_t i = 0; i < ARRAY_LEN(interactive_only); i++) {
-        const struct pbs_option *option = pbs_option_find(options, interactive_only[i]);
+        const struct batch_option *option = batch_option_find(options, interactive_only[i]);
         if (option && !interactive)
-            pbs_warn(diags, option->line, "-%s does nothing without -I", option->name);
+            batch_warn(diags, option->line, "-%s does nothing without -I", option->name);
     }
 }
 
-void pbs_plan_make(struct pbs_plan *plan, const struct pbs_options *options,
-                   const struct pbs_context *context, struct pbs_diagnostics *diags)
+void pbs_plan_make(struct batch_plan *plan, const struct batch_options *options,
+                   const struct batch_context *context, struct batch_diagnostics *diags)
 {
-    *plan = (struct pbs_plan){
-        .not_before_s = UNKNOWN, .grace_s = UNKNOWN, .umask = UNKNOWN, .rerunnable = true};
+    *plan = BATCH_PLAN_INIT;
+    plan->held = batch_option_find(options, "h");
+    plan->interactive = batch_option_find(options, "I");
+    /* PBS Pro has projects of its own. Torque has only accounts. */
+    plan->account =
+        xstrdup(batch_option_value(options, batch_option_find(options, "P") ? "P" : "A"));
     pbs_plan_resources(plan, options, context, diags);
     for (size_t i = 0; i < options->count; i++)
         read_option(&(struct step){plan, context, &options->items[i], diags});
     pbs_paths_check(options, context->host_name, diags);
     check_interactive(options, diags);
-    const struct pbs_option *prefix = pbs_option_find(options, "C");
+    const struct batch_option *prefix = batch_option_find(options, "C");
     if (prefix && prefix->line > 0)
-        pbs_warn(diags, prefix->line, "-C does nothing inside a script");
-}
-
-void pbs_plan_clear(struct pbs_plan *plan)
-{
-    pbs_options_clear(&plan->options);
-    pbs_resources_clear(&plan->resources);
-    free(plan->queue);
-    free(plan->array);
-    json_decref(plan->after);
+        batch_warn(diags, prefix->line, "-C does nothing inside a script");
 }

@@ -1,23 +1,14 @@
 /* qalter: a waiting job's options, with new ones on top, go through qsub's plan again. */
 #include "base/log.h"
+#include "batch/reports.h"
 #include "pbs/commands.h"
 #include "pbs/job.h"
-#include "pbs/job_attributes.h"
 #include "pbs/notation.h"
 
 /* The rest have gone into the job's environment, its members or its state. */
 #define ALTERABLE_LETTERS "aAceFjkKlmMnNopPqrS"
 
-/* An array's members that have ended keep the options that they had. */
-static const json_t *last_to_wait(const json_t *jobs)
-{
-    size_t place = json_array_size(jobs) - 1;
-    while (place > 0 && json_is_string(json_object_get(json_array_get(jobs, place), "ended_at")))
-        place--;
-    return json_array_get(jobs, place);
-}
-
-static bool only_reschedules(const struct pbs_options *changes)
+static bool only_reschedules(const struct batch_options *changes)
 {
     for (size_t i = 0; i < changes->count; i++) {
         if (!pbs_option_schedules(changes->items[i].name))
@@ -26,59 +17,62 @@ static bool only_reschedules(const struct pbs_options *changes)
     return true;
 }
 
-static int alter(struct pbs_client *client, const char *operand, const struct pbs_options *changes,
-                 struct error *err)
+static int alter(struct batch_client *client, const char *operand,
+                 const struct batch_options *changes, struct error *err)
 {
     struct job_id id;
     if (pbs_client_id(client, operand, &id, err) < 0)
         return -1;
-    AUTO_JSON json_t *jobs = pbs_jobs_fetch(client, &id, true, err);
-    if (!jobs)
+    AUTO_JSON json_t *report = batch_report_to_alter(client, id, err);
+    if (!report)
         return -1;
-    AUTO_JOB struct pbs_job job;
-    pbs_job_read(&job, last_to_wait(jobs));
+    AUTO_JOB struct batch_job job;
+    batch_job_read(&job, &pbs_dialect, report);
     if (!job.tags)
         return error_set(err, ERROR_REFUSED, "job %s did not come from qsub", operand);
     if (!job.directory)
         return error_set(err, ERROR_DENIED,
                          "job %s belongs to %s; only they or an administrator may alter it",
-                         operand, json_get_string(json_array_get(jobs, 0), "user", ""));
+                         operand, json_get_string(report, "user", ""));
 
-    AUTO_DIAGNOSTICS struct pbs_diagnostics diags = {0};
-    AUTO_PLAN struct pbs_plan plan;
-    struct pbs_context context = pbs_client_context(client);
+    AUTO_DIAGNOSTICS struct batch_diagnostics diags = {0};
+    AUTO_PLAN struct batch_plan plan;
+    struct batch_context context = batch_client_context(client);
     context.user = NULL; /* an administrator may be the one who alters it */
     pbs_options_merge(&job.options, changes, &diags);
+    pbs_job_take_name(&job);
     pbs_plan_make(&plan, &job.options, &context, &diags);
     AUTO_REQUEST struct request *request =
-        diags.errors.count ? NULL : pbs_client_request(client, &plan, job.submit_host, &diags);
-    if (pbs_diagnostics_show(&diags) < 0)
+        diags.errors.count
+            ? NULL
+            : batch_client_request(client, &plan, job.submit_host, plan.interactive, &diags);
+    if (batch_diagnostics_show(&pbs_dialect, &diags) < 0)
         return error_set(err, ERROR_INVALID, "job %s is unchanged", operand);
     json_t *body = json_pack("{ss ss}", "op", "alter", "id", job_id_label(id).text);
-    pbs_job_write(body, &job, &plan, request);
+    batch_job_write(body, &job, &plan, request);
     if (only_reschedules(changes))
-        pbs_job_keep_execution(body);
+        batch_job_keep_execution(body, &job);
     AUTO_JSON json_t *reply = session_ask(&client->session, body, err);
     return reply ? 0 : -1;
 }
 
-int pbs_qalter(struct pbs_client *client, int argc, char **argv)
+int pbs_qalter(struct batch_client *client, int argc, char **argv)
 {
     (void)argc;
-    AUTO_OPTIONS struct pbs_options changes = {0};
+    AUTO_OPTIONS struct batch_options changes = {0};
     AUTO_STRINGS struct strings operands = {0};
-    AUTO_DIAGNOSTICS struct pbs_diagnostics diags = {0};
-    pbs_options_parse(&changes, argv + 1, PBS_COMMAND_LINE, &operands, &diags);
+    AUTO_DIAGNOSTICS struct batch_diagnostics diags = {0};
+    pbs_options_parse(&changes, argv + 1, BATCH_COMMAND_LINE, &operands, &diags);
     for (size_t i = 0; i < changes.count; i++) {
         const char *name = changes.items[i].name;
         if ((!strchr(ALTERABLE_LETTERS, *name) && !string_equal(name, "W.depend")) ||
             string_equal(name, "l.wd"))
-            pbs_refuse(&diags, PBS_COMMAND_LINE, "-%c%s%s cannot be altered%s", *name,
-                       name[1] ? " " : "", name[1] ? name + 2 : "",
-                       *name == 'h' ? "; use qhold or qrls" : "");
+            batch_refuse(&diags, BATCH_COMMAND_LINE, "-%c%s%s cannot be altered%s", *name,
+                         name[1] ? " " : "", name[1] ? name + 2 : "",
+                         *name == 'h' ? "; use qhold or qrls" : "");
     }
-    if (pbs_diagnostics_show(&diags) < 0 || !changes.count || !operands.count)
-        return PBS_MISUSED;
+    if (batch_diagnostics_show(&pbs_dialect, &diags) < 0 || !changes.count || !operands.count)
+        return BATCH_MISUSED;
     int status = 0;
     for (size_t i = 0; i < operands.count; i++) {
         struct error err;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "pbs/attributes.h"
@@ -13,7 +14,7 @@
 #include "pbs/notation.h"
 
 struct query {
-    struct pbs_client *client;
+    struct batch_client *client;
     bool given[128]; /* by letter */
     struct strings users, queues;
     json_t *records;
@@ -82,14 +83,15 @@ static int add_destination(struct query *query, const char *destination, struct 
     const struct pbs_config *config = &query->client->config->pbs;
     const char *server = strchr(destination, '@');
     AUTO_FREE char *queue = xstrndup(destination, strcspn(destination, "@"));
-    if (server && !pbs_same_host(server + 1, query->client->server))
+    if (server && !batch_same_host(server + 1, query->client->server))
         return error_set(err, ERROR_INVALID, "Unknown server %.80s; this one is %s", server + 1,
                          query->client->server);
     if (*queue && config->queue_count && !pbs_config_queue(config, queue))
         return error_set(err, ERROR_INVALID, "Unknown queue destination %.80s", queue);
     if (*queue)
         strings_add(&query->queues, queue);
-    AUTO_JSON json_t *jobs = pbs_jobs_fetch(query->client, NULL, query->given['t'], err);
+    int64_t since_ms = clock_wall_ms() - config->keep_completed_s * 1000;
+    AUTO_JSON json_t *jobs = pbs_jobs_fetch(query->client, NULL, since_ms, query->given['t'], err);
     add_jobs(query, jobs, false, queue);
     return jobs ? 0 : -1;
 }
@@ -105,7 +107,7 @@ static int add_operand(struct query *query, const char *operand, struct error *e
     struct job_id id;
     if (pbs_client_id(query->client, operand, &id, err) < 0)
         return -1;
-    AUTO_JSON json_t *jobs = pbs_jobs_fetch(query->client, &id, query->given['t'], err);
+    AUTO_JSON json_t *jobs = pbs_jobs_fetch(query->client, &id, 0, query->given['t'], err);
     add_jobs(query, jobs, id.index != NO_INDEX, "");
     return jobs ? 0 : -1;
 }
@@ -135,11 +137,11 @@ static void print_jobs(const struct query *query)
     }
 }
 
-int pbs_qstat(struct pbs_client *client, int argc, char **argv)
+int pbs_qstat(struct batch_client *client, int argc, char **argv)
 {
     AUTO(query_clear) struct query query = {client, .records = json_object()};
     if (read_options(&query, argc, argv) < 0)
-        return PBS_MISUSED;
+        return BATCH_MISUSED;
     int status = 0;
     bool answered = false;
     for (int i = optind; i < MAX(argc, optind + 1); i++) {

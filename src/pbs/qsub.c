@@ -1,202 +1,190 @@
 /* qsub: a script and its options become one submission. */
 #include <errno.h>
-#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "base/output.h"
-#include "base/text_file.h"
-#include "launch/caller.h"
+#include "batch/interactive.h"
 #include "pbs/commands.h"
 #include "pbs/directives.h"
-#include "pbs/interactive.h"
 #include "pbs/notation.h"
 #include "pbs/variables.h"
 
-struct submission {
-    struct pbs_job job;
-    struct pbs_plan plan;
-    struct pbs_diagnostics diags;
+/* What qsub was given on its command line. */
+struct invocation {
+    struct batch_options options;
     struct strings operands;
-    struct text script;
-    bool interactive, has_command;
 };
 
-static void submission_clear(struct submission *submission)
+static void invocation_clear(struct invocation *given)
 {
-    pbs_job_clear(&submission->job);
-    pbs_plan_clear(&submission->plan);
-    pbs_diagnostics_clear(&submission->diags);
-    strings_clear(&submission->operands);
-    text_clear(&submission->script);
+    batch_options_clear(&given->options);
+    strings_clear(&given->operands);
 }
 
-static int read_script(struct submission *s, const struct pbs_options *given, struct error *err)
+static bool has_command(const struct invocation *given)
 {
-    const char *path = s->operands.count ? s->operands.items[0] : "-";
-    bool interactive = pbs_option_find(given, "I"), from_input = string_equal(path, "-");
-    s->has_command = interactive && pbs_option_find(given, "x") && s->operands.count;
-    s->job.name = xstrdup(from_input || s->has_command ? "STDIN" : basename(path));
+    return batch_option_find(&given->options, "I") && batch_option_find(&given->options, "x") &&
+           given->operands.count;
+}
+
+static int read_script(struct batch_submission *s, const struct invocation *given,
+                       struct error *err)
+{
+    const struct strings *operands = &given->operands;
+    const char *path = operands->count ? operands->items[0] : "-";
+    bool interactive = batch_option_find(&given->options, "I");
+    s->job.name = xstrdup(string_equal(path, "-") || has_command(given) ? "STDIN" : basename(path));
     for (char *blank = s->job.name; (blank = strpbrk(blank, " \t\r\n"));)
         *blank = '_';
-    if (s->has_command || (interactive && !s->operands.count))
+    if (has_command(given) || (interactive && !operands->count))
         return 0;
-    if (s->operands.count > 1)
+    if (operands->count > 1)
         return error_set(err, ERROR_INVALID,
                          "'%.80s' follows the script; give a script's arguments with -F",
-                         s->operands.items[1]);
-    if (text_file_read(path, PBS_SCRIPT_MAX_BYTES, &s->script, err) < 0)
+                         operands->items[1]);
+    if (batch_script_read(path, &s->script, err) < 0)
         return -1;
-    if (!s->script.data[strspn(s->script.data, " \t\n")] && !interactive)
-        return error_set(err, ERROR_INVALID, "the script is empty");
-    pbs_directives_read(s->script.data, pbs_directive_prefix(pbs_option_value(given, "C")),
+    return batch_script_is_blank(s->script.data) && !interactive
+               ? error_set(err, ERROR_INVALID, "the script is empty")
+               : 0;
+}
+
+static void plan_submission(const struct batch_client *client, const struct batch_context *context,
+                            struct batch_submission *s, const struct batch_options *given)
+{
+    pbs_directives_read(text_get(&s->script), pbs_directive_prefix(batch_option_value(given, "C")),
                         &s->job.options, &s->diags);
-    return 0;
+    pbs_options_merge(&s->job.options, given, &s->diags);
+    pbs_job_take_name(&s->job);
+    pbs_plan_make(&s->plan, &s->job.options, context, &s->diags);
+    s->directory = pbs_job_start_directory(&s->job);
+    pbs_variables_at_submission(s, &client->session.instance);
 }
 
-static int note_origin(const struct pbs_client *client, struct pbs_job *job, struct error *err)
+json_t *pbs_examine(const struct batch_client *client, struct batch_submission *s)
 {
-    const char *home = getenv("HOME");
-    const struct passwd *account = home && *home == '/' ? NULL : getpwuid(geteuid());
-    job->home = xstrdup(account ? account->pw_dir : home && *home == '/' ? home : "/");
-    job->server = xstrdup(client->server);
-    job->submit_host = xstrdup(client->session.instance.host.name);
-    strings_add_all(&job->mail_command, &client->config->pbs.mail_command);
-    /* As the shell names it, links and all. */
-    job->directory = get_current_dir_name();
-    return job->directory ? 0 : error_errno(err, errno, "cannot name the current directory");
+    struct batch_context context = batch_client_context(client);
+    context.user = NULL; /* the scripts are other people's */
+    if (s->script.data)
+        plan_submission(client, &context, s, &(struct batch_options){0});
+    const struct batch_resources *resources = &s->plan.resources;
+    struct batch_totals totals = batch_resources_totals(resources);
+    bool known = s->plan.resources_known;
+    return json_pack("{so so so ss?}", "hosts", json_known(known ? resources->hosts : UNKNOWN),
+                     "gpus_total", json_known(known ? totals.gpus : UNKNOWN), "cpus_total",
+                     json_known(known ? totals.cpus : UNKNOWN), "mode",
+                     known ? pbs_mode_name(resources->mode) : NULL);
 }
 
-static void check_output_folder(struct submission *s, enum pbs_stream stream)
+static int line_of(const struct batch_submission *s, const char *name)
 {
-    const struct pbs_option *option =
-        pbs_option_find(&s->job.options, stream == PBS_OUTPUT ? "o" : "e");
-    AUTO_FREE char *path = pbs_job_path(&s->job, stream, NULL);
-    char *slash = strrchr(path, '/');
-    if (!slash || slash == path || access(path, W_OK) == 0)
-        return;
-    *slash = '\0';
-    if (strpbrk(path, "$^") || access(path, W_OK | X_OK) == 0)
-        return;
-    /* Both streams usually go to one folder. */
-    for (size_t i = 0; i < s->diags.warnings.count; i++) {
-        if (strstr(s->diags.warnings.items[i], path))
-            return;
+    const struct batch_option *option = batch_option_find(&s->job.options, name);
+    return option ? option->line : BATCH_COMMAND_LINE;
+}
+
+static void check_files(const struct batch_client *client, struct batch_submission *s)
+{
+    batch_submission_check_directory(s, client, line_of(s, "d"));
+    const char *shell = batch_option_value(&s->job.options, "S");
+    AUTO_FREE char *program = shell && *shell == '/' ? xstrndup(shell, strcspn(shell, "@,")) : NULL;
+    AUTO_FREE char *what = program ? xasprintf("-S: %s", program) : NULL;
+    if (program)
+        batch_submission_needs(s, client, access(program, X_OK) == 0 ? 0 : errno, line_of(s, "S"),
+                               what);
+
+    for (enum batch_stream stream = 0; stream < BATCH_STREAM_COUNT && !s->plan.interactive;
+         stream++) {
+        AUTO_FREE char *path = pbs_job_path(&s->job, stream, NULL);
+        /* A folder whose name has a variable is not known yet. */
+        if (path + strcspn(path, "$^") > strrchr(path, '/') && strrchr(path, '/') > path)
+            batch_submission_check_output(s, path, false,
+                                          line_of(s, stream == BATCH_OUTPUT ? "o" : "e"));
     }
-    pbs_warn(&s->diags, option ? option->line : PBS_COMMAND_LINE,
-             "cannot write in %s: %s; if that is still so at the job's end, its output is in "
-             "'gpulot logs'",
-             path, strerror(errno));
 }
 
-/* What would make the job fail at its start is better refused now. */
-static void check_files(const struct pbs_client *client, struct submission *s)
+static void announce(const struct batch_client *client, struct job_id id,
+                     enum batch_progress progress, const char *reason, void *context)
 {
-    const struct pbs_option *start = pbs_option_find(&s->job.options, "d");
-    const struct pbs_option *shell = pbs_option_find(&s->job.options, "S");
-    AUTO_FREE char *directory = pbs_job_start_directory(&s->job);
-    AUTO_FREE char *inside = xasprintf("%s/.", directory);
-    /* In a cluster, the job's host may have what this one lacks. */
-    bool elsewhere = client->clustered && !s->interactive;
-    int line = start ? start->line : PBS_COMMAND_LINE;
-    bool enters = access(inside, X_OK) == 0;
-    if (!enters && elsewhere)
-        pbs_warn(&s->diags, line, "the job could not start in %s on this host: %s", directory,
-                 strerror(errno));
-    else if (!enters)
-        pbs_refuse(&s->diags, line, "the job cannot start in %s: %s", directory, strerror(errno));
-    AUTO_FREE char *program = shell ? xstrndup(shell->value, strcspn(shell->value, "@,")) : NULL;
-    bool runs = !program || *program != '/' || access(program, X_OK) == 0;
-    if (!runs && elsewhere)
-        pbs_warn(&s->diags, shell->line, "-S: %s on this host: %s", program, strerror(errno));
-    else if (!runs)
-        pbs_refuse(&s->diags, shell->line, "-S: %s: %s", program, strerror(errno));
-    for (enum pbs_stream stream = 0; stream < PBS_STREAM_COUNT && !s->interactive; stream++)
-        check_output_folder(s, stream);
+    (void)context;
+    if (progress == BATCH_WAITING)
+        log_notice("%s", reason);
+    else
+        printf(progress == BATCH_ACCEPTED ? "qsub: waiting for job %s.%s to start\n"
+                                          : "qsub: job %s.%s ready\n\n",
+               job_id_label(id).text, client->server);
+    fflush(stdout);
 }
 
-static json_t *body_of(const struct submission *s, const struct request *asked, struct error *err)
+static int interact(struct batch_client *client, const struct batch_submission *s,
+                    const struct invocation *given, struct message *request, struct error *err)
 {
-    AUTO_PROCESS_ATTRS struct process_attrs attrs = {0};
-    if (caller_capture(&attrs, err) < 0)
-        return NULL;
-    free(attrs.directory);
-    attrs.directory = pbs_job_start_directory(&s->job);
+    AUTO_FREE char *command = has_command(given) ? strings_join(&given->operands, " ") : NULL;
     if (s->plan.umask != UNKNOWN)
-        attrs.umask = (mode_t)s->plan.umask;
-    json_t *body = caller_request(s->interactive ? "run" : "submit");
-    AUTO_FREE char *self = path_beside_program("gpulot-pbs");
-    json_object_update_new(body, json_pack("{so s[os] sb}", "caller", process_attrs_to_json(&attrs),
-                                           "argv", json_from_bytes(self), "job", "held",
-                                           pbs_option_find(&s->job.options, "h") != NULL));
-    json_object_update_new(body, json_pack("{sb sb sb}", "wants_manifest", true, "bundled_program",
-                                           true, "ends_with_rank0", true));
-    pbs_job_write(body, &s->job, &s->plan, asked);
-    if (!s->interactive)
-        json_object_set_new(body, "script", json_from_bytes(s->script.data));
-    if (s->plan.array)
-        json_object_set_new(body, "array", json_string(s->plan.array));
-    if (s->plan.max_running)
-        json_object_set_new(body, "max_running", json_integer(s->plan.max_running));
-    return body;
+        umask((mode_t)s->plan.umask);
+    struct batch_interaction interaction = {(char *[]){command ? "-c" : NULL, command, NULL},
+                                            .announce = announce};
+    if (batch_interact(client, request, s->directory, &interaction, err) < 0)
+        return -1;
+    enum end_cause cause = interaction.end.cause;
+    log_notice("job %s.%s %s", job_id_label(interaction.id).text, client->server,
+               cause == END_NATURAL      ? "completed"
+               : cause == END_TIME_LIMIT ? "reached its walltime"
+                                         : "was ended");
+    return cause == END_UNWATCHED ? 1 : status_file_exit_code(&interaction.end);
 }
 
-static int send_job(struct pbs_client *client, const struct submission *s, struct message *request,
-                    struct error *err)
+static int send_job(struct batch_client *client, const struct batch_submission *s,
+                    struct message *request, struct error *err)
 {
-    if (s->interactive) {
-        AUTO_FREE char *command = s->has_command ? strings_join(&s->operands, " ") : NULL;
-        if (s->plan.umask != UNKNOWN)
-            umask((mode_t)s->plan.umask);
-        return pbs_interact(client, request, command, err);
-    }
-    AUTO_MESSAGE struct message reply = {0};
     struct job_id id;
-    if (session_exchange(&client->session, request, &reply, err) < 0 ||
-        job_id_parse(json_get_string(reply.body, "id", ""), &id, err) < 0)
+    if (batch_submission_send(client, request, &id, err) < 0)
         return error_wrap(err, "submit error");
     AUTO_FREE char *text = pbs_id_text(id, s->plan.array, client->server);
-    if (!pbs_option_find(&s->job.options, "z"))
+    if (!batch_option_find(&s->job.options, "z"))
         print_line("%s", text);
     return 0;
 }
 
-static int submit(struct pbs_client *client, struct submission *s, const struct pbs_options *given,
-                  struct error *err)
+static int submit(struct batch_client *client, struct batch_submission *s,
+                  const struct invocation *given, struct error *err)
 {
-    if (read_script(s, given, err) < 0 || note_origin(client, &s->job, err) < 0)
+    if (read_script(s, given, err) < 0)
         return -1;
-    pbs_options_merge(&s->job.options, given, &s->diags);
-    s->interactive = pbs_option_find(&s->job.options, "I");
-    struct pbs_context context = pbs_client_context(client);
-    pbs_plan_make(&s->plan, &s->job.options, &context, &s->diags);
+    struct batch_context context = batch_client_context(client);
+    plan_submission(client, &context, s, &given->options);
     check_files(client, s);
-    AUTO_MESSAGE struct message request = {0};
-    pbs_variables_at_submission(&s->job, s->plan.queue, &client->session.instance,
-                                &request.attachment, &s->diags);
+    /* Nextflow takes any line but the id for a failure. */
+    batch_submission_lint(s, client->session.quiet);
     AUTO_REQUEST struct request *asked =
-        s->diags.errors.count ? NULL : pbs_client_request(client, &s->plan, NULL, &s->diags);
-    if (pbs_diagnostics_show(&s->diags) < 0)
+        s->diags.error_count
+            ? NULL
+            : batch_client_request(client, &s->plan, NULL, s->plan.interactive, &s->diags);
+    if (batch_diagnostics_show(&pbs_dialect, &s->diags) < 0)
         return 1;
-    request.body = body_of(s, asked, err);
-    return request.body ? send_job(client, s, &request, err) : -1;
+    AUTO_MESSAGE struct message request = {0};
+    if (batch_submission_compose(s, asked, &request, err) < 0)
+        return -1;
+    return s->plan.interactive ? interact(client, s, given, &request, err)
+                               : send_job(client, s, &request, err);
 }
 
-int pbs_qsub(struct pbs_client *client, int argc, char **argv)
+int pbs_qsub(struct batch_client *client, int argc, char **argv)
 {
     (void)argc;
-    AUTO(submission_clear) struct submission submission = {0};
-    AUTO_OPTIONS struct pbs_options given = {0};
-    pbs_options_parse(&given, argv + 1, PBS_COMMAND_LINE, &submission.operands, &submission.diags);
-    if (submission.diags.errors.count) {
-        pbs_diagnostics_show(&submission.diags);
-        return PBS_MISUSED;
-    }
     struct error err;
-    int status = submit(client, &submission, &given, &err);
+    AUTO_SUBMISSION struct batch_submission submission;
+    AUTO(invocation_clear) struct invocation given = {0};
+    int status = batch_submission_open(&submission, client, &err);
+    pbs_options_parse(&given.options, argv + 1, BATCH_COMMAND_LINE, &given.operands,
+                      &submission.diags);
+    if (submission.diags.error_count) {
+        batch_diagnostics_show(&pbs_dialect, &submission.diags);
+        return BATCH_MISUSED;
+    }
+    status = status < 0 ? -1 : submit(client, &submission, &given, &err);
     if (status < 0)
         log_notice("%s", err.text);
     return status < 0 ? 1 : status;

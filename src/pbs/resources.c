@@ -10,7 +10,7 @@
 /* A number outside any spec, and the option that gave it; that is NULL if none did. */
 struct amount {
     int64_t value;
-    const struct pbs_option *from;
+    const struct batch_option *from;
 };
 
 /* The resources that are spread over the chunks once all have been read. */
@@ -37,13 +37,13 @@ static int read_count(struct collector *collector, const char *value, struct amo
 
 static int read_size(struct collector *collector, const char *value, struct amount *amount)
 {
-    const struct pbs_option *option = amount->from = collector->parser.option;
+    const struct batch_option *option = amount->from = collector->parser.option;
     struct error err;
-    if (pbs_size_parse(value, &amount->value, &err) < 0)
+    if (batch_size_parse(value, &amount->value, &err) < 0)
         return pbs_resource_fail(&collector->parser, &err);
     if (amount->value == 1 && isdigit((unsigned char)value[strlen(value) - 1]))
-        pbs_warn(collector->parser.diags, option->line, "%s=%.40s has no unit, so it is in bytes",
-                 option->name + 2, value);
+        batch_warn(collector->parser.diags, option->line, "%s=%.40s has no unit, so it is in bytes",
+                   option->name + 2, value);
     return 0;
 }
 
@@ -54,9 +54,9 @@ static int read_gpus(struct collector *collector, const char *value, struct amou
     if (pbs_gpus_read(&collector->parser, value, &amount->value, &collector->properties) < 0)
         return -1;
     if (earlier.from && earlier.value != amount->value)
-        pbs_warn(collector->parser.diags, earlier.from->line,
-                 "%s=%.80s is replaced by the later %s=%.80s", earlier.from->name + 2,
-                 earlier.from->value, amount->from->name + 2, amount->from->value);
+        batch_warn(collector->parser.diags, earlier.from->line,
+                   "%s=%.80s is replaced by the later %s=%.80s", earlier.from->name + 2,
+                   earlier.from->value, amount->from->name + 2, amount->from->value);
     return 0;
 }
 
@@ -70,8 +70,8 @@ static int read_generic(struct collector *collector, const char *value, struct a
     for (char *rest = copy, *item; (item = strsep(&rest, ",%"));) {
         const char *name = strsep(&item, "@:");
         if (string_index(names, ARRAY_LEN(names), name) < 0)
-            pbs_warn(collector->parser.diags, collector->parser.option->line,
-                     "the generic resource '%.80s' is not known here, and is ignored", name);
+            batch_warn(collector->parser.diags, collector->parser.option->line,
+                       "the generic resource '%.80s' is not known here, and is ignored", name);
         else if (read_gpus(collector, item ? item : "1", amount) < 0)
             return -1;
     }
@@ -82,7 +82,7 @@ static int read_placement(struct collector *collector, const char *value, struct
 {
     static const char *const arrangements[] = {"free", "pack", "scatter", "vscatter"};
     static const char *const alone[] = {"excl", "exclhost", "singlejob"};
-    const struct pbs_option *option = collector->parser.option;
+    const struct batch_option *option = collector->parser.option;
     AUTO_STRINGS struct strings words = {0};
     strings_split(&words, value, ':');
     for (size_t i = 0; i < words.count; i++) {
@@ -90,11 +90,11 @@ static int read_placement(struct collector *collector, const char *value, struct
         if (found >= 0)
             *amount = (struct amount){MIN(found, TASKS_ON_DISTINCT_HOSTS), option};
         else if (string_index(alone, ARRAY_LEN(alone), words.items[i]) >= 0)
-            collector->parser.resources->whole_hosts = true;
+            collector->parser.resources->whole.cpus = true;
         else if (strcasecmp(words.items[i], "shared") != 0)
-            pbs_warn(collector->parser.diags, option->line,
-                     "'%.80s' in %s= is not known here, and is ignored", words.items[i],
-                     option->name + 2);
+            batch_warn(collector->parser.diags, option->line,
+                       "'%.80s' in %s= is not known here, and is ignored", words.items[i],
+                       option->name + 2);
     }
     return 0;
 }
@@ -155,17 +155,17 @@ static int read_resource(struct collector *collector)
         return pbs_mode_read(parser, value);
     struct error err;
     if (string_equal(name, "walltime"))
-        return pbs_time_parse(value, &parser->resources->walltime_s, &err) < 0
+        return batch_time_parse(value, &parser->resources->walltime_s, &err) < 0
                    ? pbs_resource_fail(parser, &err)
                    : 0;
     if (!string_equal(name, "wd") && !read_properties(collector, name, value))
-        pbs_warn(parser->diags, parser->option->line, "%s=%.80s is %s here, and is ignored", name,
-                 value,
-                 string_index(limits, ARRAY_LEN(limits), name) < 0 ? "not known" : "not enforced");
+        batch_warn(
+            parser->diags, parser->option->line, "%s=%.80s is %s here, and is ignored", name, value,
+            string_index(limits, ARRAY_LEN(limits), name) < 0 ? "not known" : "not enforced");
     return 0;
 }
 
-static int64_t *field_of(struct pbs_chunk *chunk, size_t offset)
+static int64_t *field_of(struct batch_chunk *chunk, size_t offset)
 {
     return (int64_t *)((char *)chunk + offset);
 }
@@ -173,7 +173,7 @@ static int64_t *field_of(struct pbs_chunk *chunk, size_t offset)
 /* Sets `each` on chunks with no number of their own. Warns if all have one and it disagrees. */
 static void fill(struct collector *collector, size_t offset, struct amount each)
 {
-    struct pbs_resources *resources = collector->parser.resources;
+    struct batch_resources *resources = collector->parser.resources;
     bool agrees = false;
     for (size_t i = 0; i < resources->chunk_count; i++) {
         int64_t *field = field_of(&resources->chunks[i], offset);
@@ -181,18 +181,18 @@ static void fill(struct collector *collector, size_t offset, struct amount each)
             *field = each.value;
         agrees = agrees || *field == each.value;
     }
-    if (each.from && !agrees && each.from->line != PBS_QUEUE_DEFAULT)
-        pbs_warn(collector->parser.diags, each.from->line,
-                 "%s=%.80s is ignored: the job's other resources give another number",
-                 each.from->name + 2, each.from->value);
+    if (each.from && !agrees && each.from->line != BATCH_QUEUE_DEFAULT)
+        batch_warn(collector->parser.diags, each.from->line,
+                   "%s=%.80s is ignored: the job's other resources give another number",
+                   each.from->name + 2, each.from->value);
 }
 
-#define CHUNK(field) offsetof(struct pbs_chunk, field)
+#define CHUNK(field) offsetof(struct batch_chunk, field)
 
 /* Splits a number for the whole job among its tasks, unless they have their own. */
 static int share_out(struct collector *collector, size_t offset, struct amount total, bool exactly)
 {
-    struct pbs_resources *resources = collector->parser.resources;
+    struct batch_resources *resources = collector->parser.resources;
     int64_t tasks = 0, left = total.value;
     for (size_t i = 0; i < resources->chunk_count; i++) {
         int64_t own = *field_of(&resources->chunks[i], offset);
@@ -202,17 +202,17 @@ static int share_out(struct collector *collector, size_t offset, struct amount t
     if (!total.from || (!tasks && !left))
         return 0;
     if (!tasks || left < 0) {
-        if (total.from->line != PBS_QUEUE_DEFAULT)
-            pbs_warn(collector->parser.diags, total.from->line,
-                     "%s=%.80s is ignored: the job's other resources give another total",
-                     total.from->name + 2, total.from->value);
+        if (total.from->line != BATCH_QUEUE_DEFAULT)
+            batch_warn(collector->parser.diags, total.from->line,
+                       "%s=%.80s is ignored: the job's other resources give another total",
+                       total.from->name + 2, total.from->value);
         return 0;
     }
     if (exactly && left % tasks)
-        return pbs_refuse(collector->parser.diags, total.from->line,
-                          "%s=%.80s is for the whole job, and does not divide among %" PRId64
-                          " tasks",
-                          total.from->name + 2, total.from->value, tasks);
+        return batch_refuse(collector->parser.diags, total.from->line,
+                            "%s=%.80s is for the whole job, and does not divide among %" PRId64
+                            " tasks",
+                            total.from->name + 2, total.from->value, tasks);
     fill(collector, offset, (struct amount){.value = (left + tasks - 1) / tasks});
     return 0;
 }
@@ -220,26 +220,26 @@ static int share_out(struct collector *collector, size_t offset, struct amount t
 /* procs=N is N tasks of one CPU anywhere; with tpn=M they are packed M to a host. */
 static int shape_procs(struct collector *collector)
 {
-    struct pbs_resources *resources = collector->parser.resources;
+    struct batch_resources *resources = collector->parser.resources;
     int64_t per_host = collector->per_host.from ? collector->per_host.value : 1;
     resources->line = collector->procs.from->line;
     if (collector->procs.value % per_host)
-        return pbs_refuse(collector->parser.diags, resources->line,
-                          "procs=%" PRId64 " is not a multiple of %s=%" PRId64,
-                          collector->procs.value, collector->per_host.from->name + 2, per_host);
-    pbs_chunk_add(resources, collector->procs.value / per_host)->cpus = per_host;
+        return batch_refuse(collector->parser.diags, resources->line,
+                            "procs=%" PRId64 " is not a multiple of %s=%" PRId64,
+                            collector->procs.value, collector->per_host.from->name + 2, per_host);
+    batch_chunk_add(resources, collector->procs.value / per_host)->cpus = per_host;
     resources->arrangement = collector->per_host.from ? TASKS_ON_DISTINCT_HOSTS : TASKS_ANYWHERE;
-    const struct pbs_option *gpus = collector->task_gpus.from;
+    const struct batch_option *gpus = collector->task_gpus.from;
     if (gpus && string_equal(gpus->name, "l.gres") && collector->procs.value > 1)
-        pbs_warn(collector->parser.diags, gpus->line,
-                 "with procs= there are no nodes to count by, so GRES is taken for each task");
+        batch_warn(collector->parser.diags, gpus->line,
+                   "with procs= there are no nodes to count by, so GRES is taken for each task");
     collector->task_gpus.value *= per_host;
     return 0;
 }
 
 static int spread_amounts(struct collector *collector, bool selected)
 {
-    struct pbs_resources *resources = collector->parser.resources;
+    struct batch_resources *resources = collector->parser.resources;
     if (collector->per_host.from)
         fill(collector, CHUNK(cpus), collector->per_host);
     if (collector->task_gpus.from)
@@ -252,7 +252,7 @@ static int spread_amounts(struct collector *collector, bool selected)
         share_out(collector, CHUNK(ram_mib), collector->job_ram_mib, false) < 0)
         return -1;
     for (size_t i = 0; i < resources->chunk_count; i++) {
-        struct pbs_chunk *chunk = &resources->chunks[i];
+        struct batch_chunk *chunk = &resources->chunks[i];
         chunk->cpus = chunk->cpus == UNKNOWN ? 1 : chunk->cpus;
         chunk->gpus = MAX(chunk->gpus, 0);
         if (chunk->slots == UNKNOWN)
@@ -261,71 +261,62 @@ static int spread_amounts(struct collector *collector, bool selected)
         chunk->ram_mib = MAX(chunk->ram_mib, collector->cpu_ram_mib.value * chunk->cpus);
         strings_add_all(&chunk->properties, &collector->properties);
         if (chunk->gpus > NODE_MAX_GPUS || chunk->ram_mib > SIZE_MAX_MIB)
-            return pbs_refuse(collector->parser.diags, resources->line,
-                              "one task asks for %" PRId64 " GPUs and %" PRId64
-                              " MiB, which no host has",
-                              chunk->gpus, chunk->ram_mib);
+            return batch_refuse(collector->parser.diags, resources->line,
+                                "one task asks for %" PRId64 " GPUs and %" PRId64
+                                " MiB, which no host has",
+                                chunk->gpus, chunk->ram_mib);
     }
     return 0;
 }
 
-static bool is_named_earlier(const struct pbs_resources *resources, const struct pbs_chunk *chunk)
-{
-    for (const struct pbs_chunk *other = resources->chunks; chunk->named && other < chunk;
-         other++) {
-        if (other->named && pbs_same_host(other->properties.items[0], chunk->properties.items[0]))
-            return true;
-    }
-    return false;
-}
-
-static int64_t count_hosts(const struct pbs_resources *resources, bool selected)
+static int64_t count_hosts(const struct batch_resources *resources, bool selected)
 {
     int64_t hosts = 0;
     for (size_t i = 0; i < resources->chunk_count; i++)
-        hosts +=
-            is_named_earlier(resources, &resources->chunks[i]) ? 0 : resources->chunks[i].count;
+        hosts += batch_chunk_repeats_host(resources, &resources->chunks[i])
+                     ? 0
+                     : resources->chunks[i].count;
     if (resources->arrangement == TASKS_ON_DISTINCT_HOSTS)
         return hosts;
     return resources->arrangement == TASKS_ON_ONE_HOST || (selected && hosts == 1) ? 1 : UNKNOWN;
 }
 
-static int shape(struct collector *collector, const struct pbs_options *options)
+static int shape(struct collector *collector, const struct batch_options *options)
 {
-    struct pbs_resources *resources = collector->parser.resources;
-    bool selected = pbs_option_find(options, "l.select");
+    struct batch_resources *resources = collector->parser.resources;
+    bool selected = batch_option_find(options, "l.select");
     resources->arrangement =
         resources->chunk_count && !selected ? TASKS_ON_DISTINCT_HOSTS : TASKS_ANYWHERE;
     if (collector->procs.from && shape_procs(collector) < 0)
         return -1;
     if (!resources->chunk_count) {
-        const struct pbs_option *gpus =
+        const struct batch_option *gpus =
             collector->task_gpus.from ? collector->task_gpus.from : collector->job_gpus.from;
-        resources->line = gpus ? gpus->line : PBS_COMMAND_LINE;
-        pbs_chunk_add(resources, 1);
+        resources->line = gpus ? gpus->line : BATCH_COMMAND_LINE;
+        batch_chunk_add(resources, 1);
     }
     if (collector->placement.from)
         resources->arrangement = (enum arrangement)collector->placement.value;
     resources->hosts = count_hosts(resources, selected);
-    resources->whole_hosts = resources->whole_hosts || pbs_option_find(options, "n");
-    if (pbs_resources_totals(resources).tasks > REQUEST_MAX_TASKS)
-        return pbs_refuse(collector->parser.diags, resources->line, "more than %d tasks",
-                          REQUEST_MAX_TASKS);
+    resources->whole.cpus = resources->whole.cpus || batch_option_find(options, "n");
+    if (batch_resources_totals(resources).tasks > REQUEST_MAX_TASKS)
+        return batch_refuse(collector->parser.diags, resources->line, "more than %d tasks",
+                            REQUEST_MAX_TASKS);
     if (spread_amounts(collector, selected) < 0)
         return -1;
-    if (pbs_resources_totals(resources).slots > REQUEST_MAX_CPUS)
-        return pbs_refuse(collector->parser.diags, resources->line, "more than %d processors",
-                          REQUEST_MAX_CPUS);
+    if (batch_resources_totals(resources).slots > REQUEST_MAX_CPUS)
+        return batch_refuse(collector->parser.diags, resources->line, "more than %d processors",
+                            REQUEST_MAX_CPUS);
     return 0;
 }
 
-int pbs_resources_read(struct pbs_resources *resources, const struct pbs_options *options,
-                       struct pbs_diagnostics *diags)
+int pbs_resources_read(struct batch_resources *resources, const struct batch_options *options,
+                       struct batch_diagnostics *diags)
 {
     struct collector collector = {.parser = {resources, NULL, diags}};
     int result = 0, mode_line = 0;
     for (size_t i = 0; i < options->count; i++) {
-        enum pbs_mode earlier = resources->mode;
+        enum batch_mode earlier = resources->mode;
         collector.parser.option = &options->items[i];
         if (string_starts(options->items[i].name, "l.") && read_resource(&collector) < 0)
             result = -1;
@@ -337,54 +328,8 @@ int pbs_resources_read(struct pbs_resources *resources, const struct pbs_options
     if (result == 0)
         result = shape(&collector, options);
     strings_clear(&collector.properties);
-    if (result == 0 && resources->mode && !pbs_resources_totals(resources).gpus)
-        pbs_warn(diags, mode_line, "the GPU mode %s does nothing: the job asks for no GPU",
-                 pbs_mode_name(resources->mode));
+    if (result == 0 && resources->mode && !batch_resources_totals(resources).gpus)
+        batch_warn(diags, mode_line, "the GPU mode %s does nothing: the job asks for no GPU",
+                   pbs_mode_name(resources->mode));
     return result;
-}
-
-void pbs_resources_clear(struct pbs_resources *resources)
-{
-    for (size_t i = 0; i < resources->chunk_count; i++)
-        strings_clear(&resources->chunks[i].properties);
-    free(resources->chunks);
-    *resources = (struct pbs_resources){0};
-}
-
-struct pbs_totals pbs_resources_totals(const struct pbs_resources *resources)
-{
-    struct pbs_totals totals = {0};
-    for (size_t i = 0; i < resources->chunk_count; i++) {
-        const struct pbs_chunk *chunk = &resources->chunks[i];
-        totals.tasks += chunk->count;
-        totals.cpus += chunk->count * MAX(chunk->cpus, 0);
-        totals.gpus += chunk->count * MAX(chunk->gpus, 0);
-        totals.slots += chunk->count * MAX(chunk->slots, 0);
-        totals.ram_mib += chunk->count * MAX(chunk->ram_mib, 0);
-    }
-    return totals;
-}
-
-struct request *pbs_resources_request(const struct pbs_resources *resources,
-                                      int shared_jobs_per_gpu)
-{
-    struct request *request = xcalloc(1, sizeof *request);
-    for (size_t i = 0; i < resources->chunk_count; i++) {
-        const struct pbs_chunk *chunk = &resources->chunks[i];
-        *request_add_group(request) = (struct task_group){
-            .count = (int)chunk->count,
-            .arrangement =
-                is_named_earlier(resources, chunk) ? TASKS_ANYWHERE : resources->arrangement,
-            .gpus = (int)chunk->gpus,
-            .cpu_milli = chunk->cpus * 1000,
-            .ram_mib = chunk->ram_mib,
-        };
-    }
-    request->time_limit_s = resources->walltime_s;
-    if (resources->mode && request_gpus(request)) {
-        bool shared = resources->mode == PBS_MODE_SHARED;
-        request->mode = shared ? COMPUTE_MODE_DEFAULT : COMPUTE_MODE_EXCLUSIVE_PROCESS;
-        request->max_tenants = shared ? shared_jobs_per_gpu : 0;
-    }
-    return request;
 }

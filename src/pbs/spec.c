@@ -8,31 +8,24 @@
 
 static const char *const mode_names[] = {NULL, "shared", "exclusive_process", "exclusive_thread"};
 
-enum pbs_mode pbs_mode_from_word(const char *word)
+enum batch_mode pbs_mode_from_word(const char *word)
 {
     static const char *const synonyms[] = {NULL, "default", NULL, "exclusive"};
-    return (enum pbs_mode)MAX(0, MAX(string_index(mode_names, ARRAY_LEN(mode_names), word),
-                                     string_index(synonyms, ARRAY_LEN(synonyms), word)));
+    return (enum batch_mode)MAX(0, MAX(string_index(mode_names, ARRAY_LEN(mode_names), word),
+                                       string_index(synonyms, ARRAY_LEN(synonyms), word)));
 }
 
-const char *pbs_mode_name(enum pbs_mode mode)
+const char *pbs_mode_name(enum batch_mode mode)
 {
     return mode_names[mode];
 }
 
 int pbs_resource_fail(const struct pbs_resource_parser *parser, const struct error *err)
 {
-    const struct pbs_option *option = parser->option;
-    return pbs_refuse(parser->diags, option->line, "%s=%.200s: %s%s", option->name + 2,
-                      option->value, err->text,
-                      strchr(option->value, '$') ? " (qsub expands no variables)" : "");
-}
-
-struct pbs_chunk *pbs_chunk_add(struct pbs_resources *resources, int64_t count)
-{
-    struct pbs_chunk *chunk = ARRAY_PUSH(resources->chunks, resources->chunk_count);
-    *chunk = (struct pbs_chunk){count, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN, .threads = UNKNOWN};
-    return chunk;
+    const struct batch_option *option = parser->option;
+    return batch_refuse(parser->diags, option->line, "%s=%.200s: %s%s", option->name + 2,
+                        option->value, err->text,
+                        strchr(option->value, '$') ? " (qsub expands no variables)" : "");
 }
 
 static bool is_mode_word(const char *word)
@@ -44,22 +37,22 @@ static bool is_mode_word(const char *word)
 int pbs_mode_read(const struct pbs_resource_parser *parser, const char *word)
 {
     int line = parser->option->line;
-    enum pbs_mode mode = pbs_mode_from_word(word), earlier = parser->resources->mode;
+    enum batch_mode mode = pbs_mode_from_word(word), earlier = parser->resources->mode;
     if (strcasecmp(word, "reseterr") == 0) {
-        pbs_warn(parser->diags, line, "reseterr is ignored: ECC counts are never cleared");
+        batch_warn(parser->diags, line, "reseterr is ignored: ECC counts are never cleared");
         return 0;
     }
     if (!mode)
-        return pbs_refuse(parser->diags, line,
-                          "a job cannot ask for the GPU mode '%.80s'; the modes are shared and "
-                          "exclusive_process",
-                          word);
-    if (mode == PBS_MODE_THREAD && earlier != mode)
-        pbs_warn(parser->diags, line,
-                 "drivers no longer have exclusive_thread, so the job gets exclusive_process");
+        return batch_refuse(parser->diags, line,
+                            "a job cannot ask for the GPU mode '%.80s'; the modes are shared and "
+                            "exclusive_process",
+                            word);
+    if (mode == BATCH_MODE_THREAD && earlier != mode)
+        batch_warn(parser->diags, line,
+                   "drivers no longer have exclusive_thread, so the job gets exclusive_process");
     if (earlier && earlier != mode)
-        pbs_warn(parser->diags, line, "a job has one GPU mode, so %s replaces the earlier %s",
-                 mode_names[mode], mode_names[earlier]);
+        batch_warn(parser->diags, line, "a job has one GPU mode, so %s replaces the earlier %s",
+                   mode_names[mode], mode_names[earlier]);
     parser->resources->mode = mode;
     return 0;
 }
@@ -75,10 +68,11 @@ static int read_word(const struct pbs_resource_parser *parser, const char *word,
     if (is_mode_word(word) && after_gpus)
         return pbs_mode_read(parser, word);
     if (is_mode_word(word))
-        pbs_warn(parser->diags, parser->option->line,
-                 "'%s' is a node property here, as in Torque; for the GPU mode put it after gpus=, "
-                 "or use -l gpu_mode=%s",
-                 word, word);
+        batch_warn(
+            parser->diags, parser->option->line,
+            "'%s' is a node property here, as in Torque; for the GPU mode put it after gpus=, "
+            "or use -l gpu_mode=%s",
+            word, word);
     strings_add(properties, word);
     return 0;
 }
@@ -98,7 +92,7 @@ int pbs_gpus_read(const struct pbs_resource_parser *parser, const char *text, in
     return 0;
 }
 
-static int read_node_key(struct pbs_chunk *chunk, const char *key, const char *value,
+static int read_node_key(struct batch_chunk *chunk, const char *key, const char *value,
                          struct error *err)
 {
     if (strcasecmp(key, "ppn") == 0)
@@ -107,7 +101,7 @@ static int read_node_key(struct pbs_chunk *chunk, const char *key, const char *v
         return integer_parse(value, 0, NODE_MAX_GPUS, &chunk->gpus, err);
     /* Torque refuses this one, but PSI/J writes it. */
     if (strcasecmp(key, "mem") == 0)
-        return pbs_size_parse(value, &chunk->ram_mib, err);
+        return batch_size_parse(value, &chunk->ram_mib, err);
     if (strcasecmp(key, "mics") == 0)
         return string_equal(value, "0")
                    ? 0
@@ -116,7 +110,7 @@ static int read_node_key(struct pbs_chunk *chunk, const char *key, const char *v
                      "a node takes ppn=, gpus= and mem=; other resources follow a comma");
 }
 
-static int read_select_key(const struct pbs_resource_parser *parser, struct pbs_chunk *chunk,
+static int read_select_key(const struct pbs_resource_parser *parser, struct batch_chunk *chunk,
                            const char *key, const char *value, struct error *err)
 {
     static const char *const properties[] = {"host", "vnode", "gputype", "gpu_type", "gpu_model"};
@@ -129,18 +123,18 @@ static int read_select_key(const struct pbs_resource_parser *parser, struct pbs_
     if (strcasecmp(key, "ompthreads") == 0)
         return integer_parse(value, 1, REQUEST_MAX_CPUS, &chunk->threads, err);
     if (strcasecmp(key, "mem") == 0)
-        return pbs_size_parse(value, &chunk->ram_mib, err);
+        return batch_size_parse(value, &chunk->ram_mib, err);
     if (!*value)
         return error_set(err, ERROR_INVALID, "it has no value");
     if (string_index(properties, ARRAY_LEN(properties), key) >= 0)
         strings_add(&chunk->properties, value);
     else
-        pbs_warn(parser->diags, parser->option->line,
-                 "%.80s=%.80s in select= is not known here, and is ignored", key, value);
+        batch_warn(parser->diags, parser->option->line,
+                   "%.80s=%.80s in select= is not known here, and is ignored", key, value);
     return 0;
 }
 
-static int read_field(const struct pbs_resource_parser *parser, struct pbs_chunk *chunk,
+static int read_field(const struct pbs_resource_parser *parser, struct batch_chunk *chunk,
                       char *field)
 {
     char *value = field;
@@ -162,7 +156,7 @@ static int read_spec(const struct pbs_resource_parser *parser, const char *spec)
 {
     AUTO_STRINGS struct strings fields = {0};
     strings_split(&fields, spec, ':');
-    struct pbs_chunk *chunk = pbs_chunk_add(parser->resources, 1);
+    struct batch_chunk *chunk = batch_chunk_add(parser->resources, 1);
     /* A host's name may begin with a digit, but has a letter somewhere. */
     bool counted = true;
     for (const char *c = fields.items[0]; *c; c++)

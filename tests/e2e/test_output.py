@@ -102,7 +102,7 @@ def test_the_environment_arrives_whole_through_every_door(lab):
     (["./missing"], "No such file"), (["good"], "is ./good"), (["./windows"], "CR LF"),
     (["./orphan"], "interpreter /no/such"), (["python3", "missing.py"], "missing.py: No such"),
     (["--output", "nodir/x", "true"], "cannot write to"), (["--error", ".", "true"], "a folder"),
-    (["./pbs"], "'qsub ./pbs' reads them"), (["bash", "-e", "slurm"], "for sbatch"),
+    (["./pbs"], "'qsub ./pbs' reads them"), (["bash", "-e", "slurm"], "'sbatch "),
     (["--after", "1", "true"], "it will be cancelled"), (["--signal", "HUP", "true"], "never sent"),
     (["--grid", "a=1,2", "echo", "{b}"], "has no {a}"),
     (["./good"], None), (["sh", "-c", "pyhton"], None), (["python3", "-m", "a.b"], None),

@@ -32,7 +32,7 @@ static void try_amounts(const char *text, struct error *err)
         CHECK(size.mib > 0 && size.mib <= SIZE_MAX_MIB);
     else
         CHECK(size.mib == UNKNOWN);
-    if (accepted(pbs_size_parse(text, &value, err) == 0, err)) {
+    if (accepted(batch_size_parse(text, &value, err) == 0, err)) {
         CHECK(value >= 0 && value <= SIZE_MAX_MIB);
         /* A size that both dialects can spell means the same in each. */
         CHECK(size.mib == UNKNOWN || size.mib == value);
@@ -46,8 +46,8 @@ static void try_times(const char *text, struct error *err)
         CHECK(duration_parse(duration_label(seconds).text, &again, err) == 0 && again == seconds);
         CHECK(duration_parse(age_label(seconds).text, &again, err) == 0 && again <= seconds);
     }
-    if (accepted(pbs_time_parse(text, &pbs_seconds, err) == 0, err)) {
-        CHECK(pbs_time_parse(pbs_time_label(pbs_seconds).text, &again, err) == 0);
+    if (accepted(batch_time_parse(text, &pbs_seconds, err) == 0, err)) {
+        CHECK(batch_time_parse(batch_time_label(pbs_seconds).text, &again, err) == 0);
         CHECK(again == pbs_seconds && (seconds == UNKNOWN || seconds == pbs_seconds));
     }
     int64_t go_ms = go_duration_ms(text);
@@ -136,7 +136,7 @@ static void try_text(const char *text)
 
     AUTO_STRINGS struct strings words = {0};
     text_add_shell_word(&quoted, text);
-    CHECK(pbs_words_split(text_get(&quoted), &words, NULL) && words.count == 1);
+    CHECK(batch_words_split(text_get(&quoted), &words, NULL) && words.count == 1);
     check_same(words.items[0], text);
 
     AUTO_JSON json_t *carried = json_from_bytes(text);

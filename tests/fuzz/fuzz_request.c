@@ -48,7 +48,7 @@ static void check_described(const struct request *request)
     AUTO_TEXT struct text description = {0};
     AUTO_STRINGS struct strings words = {0};
     request_describe(request, &description);
-    CHECK(pbs_words_split(text_get(&description), &words, NULL));
+    CHECK(batch_words_split(text_get(&description), &words, NULL));
     AUTO_ARGUMENTS struct arguments arguments = {0};
     /* This style takes a value that begins with two dashes. */
     const struct syntax syntax = {.request_flags = request_flag_at, .style = FLAGS_ABBREVIATED};

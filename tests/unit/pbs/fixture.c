@@ -10,12 +10,12 @@ void trial_run(struct trial *trial, const char *yaml, const char *script, const 
     *trial = (struct trial){.config = config_parse(yaml, &err)};
     if (!trial->config)
         fail_msg("%s", err.text);
-    AUTO_OPTIONS struct pbs_options options = {0};
+    AUTO_OPTIONS struct batch_options options = {0};
     AUTO_STRINGS struct strings words = {0};
-    assert_true(pbs_words_split(command_line, &words, NULL));
+    assert_true(batch_words_split(command_line, &words, NULL));
     pbs_directives_read(script, "#PBS", &options, &trial->diags);
-    pbs_options_parse(&options, words.items, PBS_COMMAND_LINE, NULL, &trial->diags);
-    struct pbs_context context = {&trial->config->pbs, "box", "box", "guest", 1800000000};
+    pbs_options_parse(&options, words.items, BATCH_COMMAND_LINE, NULL, &trial->diags);
+    struct batch_context context = {&trial->config->pbs, "box", "box", "guest", 1800000000};
     pbs_plan_make(&trial->plan, &options, &context, &trial->diags);
     trial->warnings = strings_join(&trial->diags.warnings, "\n");
     trial->errors = strings_join(&trial->diags.errors, "\n");
@@ -24,8 +24,8 @@ void trial_run(struct trial *trial, const char *yaml, const char *script, const 
 void trial_clear(struct trial *trial)
 {
     config_free(trial->config);
-    pbs_plan_clear(&trial->plan);
-    pbs_diagnostics_clear(&trial->diags);
+    batch_plan_clear(&trial->plan);
+    batch_diagnostics_clear(&trial->diags);
     free(trial->warnings);
     free(trial->errors);
 }

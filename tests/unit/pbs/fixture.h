@@ -5,8 +5,8 @@
 
 struct trial {
     struct config *config;
-    struct pbs_plan plan;
-    struct pbs_diagnostics diags;
+    struct batch_plan plan;
+    struct batch_diagnostics diags;
     char *warnings, *errors; /* one a line */
 };
 

@@ -29,7 +29,7 @@ static void test_values(void **state)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_TRIAL struct trial trial;
         trial_run(&trial, "", cases[i].script, cases[i].command_line);
-        const char *value = pbs_option_value(&trial.plan.options, cases[i].option);
+        const char *value = batch_option_value(&trial.plan.options, cases[i].option);
         if (*trial.errors || *trial.warnings ||
             (value && cases[i].value ? !string_equal(value, cases[i].value)
                                      : value != cases[i].value))
@@ -135,13 +135,13 @@ static void test_diagnostics_are_bounded(void **state)
 {
     (void)state;
     AUTO_TEXT struct text script = {0};
-    for (int i = 0; i <= PBS_DIAGNOSTICS_MOST + 5; i++)
+    for (int i = 0; i <= BATCH_DIAGNOSTICS_MOST + 5; i++)
         text_add(&script, i ? "#PBS -N late\n" : "true\n");
     AUTO_TRIAL struct trial trial;
     trial_run(&trial, "", script.data, "");
-    assert_null(pbs_option_find(&trial.plan.options, "N"));
-    assert_int_equal(trial.diags.warnings.count, PBS_DIAGNOSTICS_MOST + 1);
-    assert_string_equal(trial.diags.warnings.items[PBS_DIAGNOSTICS_MOST], "and 5 more");
+    assert_null(batch_option_find(&trial.plan.options, "N"));
+    assert_int_equal(trial.diags.warnings.count, BATCH_DIAGNOSTICS_MOST + 1);
+    assert_string_equal(trial.diags.warnings.items[BATCH_DIAGNOSTICS_MOST], "and 5 more");
 }
 
 static void test_paths(void **state)
@@ -170,8 +170,8 @@ static void test_paths(void **state)
         struct pbs_path_facts facts = {
             &trial.plan.options, "a/b", {12, cases[i].member}, "/work", "/home",
             &environment,        NULL};
-        AUTO_FREE char *output = pbs_path_of(&facts, PBS_OUTPUT),
-                       *errors = pbs_path_of(&facts, PBS_ERRORS);
+        AUTO_FREE char *output = pbs_path_of(&facts, BATCH_OUTPUT),
+                       *errors = pbs_path_of(&facts, BATCH_ERRORS);
         if (!string_equal(output, cases[i].output) || !string_equal(errors, cases[i].errors))
             fail_msg("'%s': %s and %s", cases[i].options, output, errors);
     }

@@ -43,8 +43,8 @@ static void test_times(void **state)
         {"99999999999999999999", BAD},
         {"999999:0:0:0", BAD},
     };
-    expect(pbs_time_parse, rows, ARRAY_LEN(rows));
-    assert_string_equal(pbs_time_label(1209661).text, "336:01:01");
+    expect(batch_time_parse, rows, ARRAY_LEN(rows));
+    assert_string_equal(batch_time_label(1209661).text, "336:01:01");
 }
 
 static void test_sizes(void **state)
@@ -56,7 +56,7 @@ static void test_sizes(void **state)
         {"0b", 0},        {"", BAD},     {"gb", BAD},    {"-1gb", BAD},
         {"1e3", BAD},     {"1 gb", BAD}, {"1gbs", BAD},  {"99999999999tb", BAD},
     };
-    expect(pbs_size_parse, rows, ARRAY_LEN(rows));
+    expect(batch_size_parse, rows, ARRAY_LEN(rows));
 }
 
 static void test_dates(void **state)

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "batch/host.h"
 #include "fixture.h"
-#include "pbs/host.h"
 #include "request/request_json.h"
 #include "unit.h"
 
@@ -43,8 +43,8 @@ static void test_totals(void **state)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_TRIAL struct trial trial;
         trial_run(&trial, "", "", cases[i].options);
-        struct pbs_totals got = pbs_resources_totals(&trial.plan.resources);
-        AUTO_REQUEST struct request *request = pbs_resources_request(&trial.plan.resources, 4);
+        struct batch_totals got = batch_resources_totals(&trial.plan.resources);
+        AUTO_REQUEST struct request *request = batch_resources_request(&trial.plan.resources, 4);
         if (*trial.errors || *trial.warnings || request_check(request, NULL) < 0 ||
             request_gpus(request) != cases[i].gpus ||
             trial.plan.resources.hosts != cases[i].hosts || got.cpus != cases[i].cpus ||
@@ -87,7 +87,7 @@ static void test_every_word_in_every_spelling(void **state)
             xasprintf("%s%s", spellings[i / ARRAY_LEN(words)], words[word].word);
         AUTO_TRIAL struct trial trial;
         trial_run(&trial, "pbs: {gpu_mode: exclusive_process}", "", options);
-        AUTO_REQUEST struct request *request = pbs_resources_request(&trial.plan.resources, 7);
+        AUTO_REQUEST struct request *request = batch_resources_request(&trial.plan.resources, 7);
         bool warned = strstr(trial.warnings, "no longer have exclusive_thread");
         if (*trial.errors || request->mode != words[word].mode ||
             request->max_tenants != words[word].max_tenants || warned != (word > 2))
@@ -103,19 +103,19 @@ static void test_queue_defaults_yield_to_any_dialect(void **state)
     static const struct {
         const char *options;
         int64_t gpus, cpus, ram_mib;
-        enum pbs_mode mode;
+        enum batch_mode mode;
     } cases[] = {
-        {"", 2, 4, 1024, PBS_MODE_PROCESS},
-        {"-l nodes=1:gpus=1:shared", 1, 1, 1024, PBS_MODE_SHARED},
-        {"-l select=1:ncpus=2:ngpus=1:mem=2gb", 1, 2, 2048, PBS_MODE_PROCESS},
-        {"-l ncpus=3,ngpus=0,pmem=1mb", 0, 3, 3, PBS_MODE_NONE},
-        {"-q plain -l gpus=1", 1, 1, 0, PBS_MODE_SHARED},
-        {"-q plain", 0, 1, 0, PBS_MODE_NONE},
+        {"", 2, 4, 1024, BATCH_MODE_PROCESS},
+        {"-l nodes=1:gpus=1:shared", 1, 1, 1024, BATCH_MODE_SHARED},
+        {"-l select=1:ncpus=2:ngpus=1:mem=2gb", 1, 2, 2048, BATCH_MODE_PROCESS},
+        {"-l ncpus=3,ngpus=0,pmem=1mb", 0, 3, 3, BATCH_MODE_NONE},
+        {"-q plain -l gpus=1", 1, 1, 0, BATCH_MODE_SHARED},
+        {"-q plain", 0, 1, 0, BATCH_MODE_NONE},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_TRIAL struct trial trial;
         trial_run(&trial, yaml, "", cases[i].options);
-        struct pbs_totals got = pbs_resources_totals(&trial.plan.resources);
+        struct batch_totals got = batch_resources_totals(&trial.plan.resources);
         if (*trial.errors || *trial.warnings || got.gpus != cases[i].gpus ||
             got.cpus != cases[i].cpus || got.ram_mib != cases[i].ram_mib ||
             trial.plan.resources.mode != cases[i].mode)
@@ -152,10 +152,10 @@ static void test_properties(void **state)
         AUTO_TRIAL struct trial trial;
         trial_run(&trial, "pbs: {properties: {box: [fat, a100], other: thin}}", "", options);
         assert_string_equal(trial.errors, "");
-        AUTO_HOSTS struct pbs_hosts hosts = {.own = "box"};
-        pbs_hosts_read(&hosts, nodes, &trial.config->pbs);
-        AUTO_REQUEST struct request *request = pbs_resources_request(&trial.plan.resources, 1);
-        int result = pbs_hosts_match(&hosts, &trial.plan.resources, request, &trial.diags);
+        AUTO_HOSTS struct batch_hosts hosts = {.own = "box"};
+        batch_hosts_read(&hosts, nodes, &trial.config->pbs);
+        AUTO_REQUEST struct request *request = batch_resources_request(&trial.plan.resources, 1);
+        int result = batch_hosts_match(&hosts, &trial.plan.resources, request, &trial.diags);
         AUTO_FREE char *models = strings_join(&request->groups[0].cards.models, ",");
         if (cases[i].models ? result < 0 || !string_equal(models, cases[i].models) ||
                                   cases[i].pinned != (request->groups[0].hosts.count != 0)
@@ -191,7 +191,7 @@ static void test_random_directives(void **state)
         if (*trial.errors)
             continue;
         accepted++;
-        AUTO_REQUEST struct request *request = pbs_resources_request(&trial.plan.resources, 2);
+        AUTO_REQUEST struct request *request = batch_resources_request(&trial.plan.resources, 2);
         AUTO_JSON json_t *json = request_to_json(request);
         struct error err;
         AUTO_REQUEST struct request *again = request_from_json(json, &err);

@@ -1,0 +1,1 @@
+gpulot_component(batch USES api config launch)
