@@ -41,7 +41,10 @@ foreach(list_file IN LISTS components)
         endif()
     endforeach()
 endforeach()
-install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/gpulot/pbs DESTINATION lib/gpulot COMPONENT core)
+foreach(dialect pbs slurm)
+    install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/gpulot/${dialect} DESTINATION lib/gpulot
+            COMPONENT core)
+endforeach()
 
 # The prefix may be given as late as `cmake --install`.
 install(CODE "set(unit \"${PROJECT_SOURCE_DIR}/deploy/gpulotd.service\")

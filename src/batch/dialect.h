@@ -44,7 +44,7 @@ struct batch_dialect {
                          struct batch_letter *letter);
 
     /* Adds the line, if any, that the job's error file gets when the job is told to end. */
-    void (*explain_abort)(const struct batch_job *job, bool timed_out, struct text *line);
+    void (*explain_abort)(const struct batch_job *job, struct text *line);
 
     /* The rest may be NULL. */
 
@@ -59,4 +59,7 @@ struct batch_dialect {
 
     /* The prefix of the variables that only a job's tasks get. */
     const char *task_variable_prefix;
+
+    /* The variable in which the script, and each task, gets its own process id. */
+    const char *pid_variable;
 };

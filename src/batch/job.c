@@ -1,7 +1,10 @@
 #include "batch/job.h"
 
+#include <unistd.h>
+
 #include "base/alloc.h"
 #include "base/map.h"
+#include "base/process.h"
 #include "batch/dialect.h"
 #include "request/request_json.h"
 
@@ -146,6 +149,7 @@ struct batch_node *batch_job_nodes(const struct batch_job *job, size_t *count)
         node->slots += slots;
         slots_before += slots;
         node->cpus += json_get_integer(task, "cpu_milli", 0) / 1000;
+        node->ram_mib += json_get_integer(task, "ram_mib", 0);
         for (size_t j = 0; j < json_array_size(cards) && node->gpu_count < NODE_MAX_GPUS; j++)
             node->indexes[node->gpu_count++] =
                 (int)json_get_integer(json_array_get(cards, j), "index", UNKNOWN);
@@ -167,4 +171,10 @@ bool batch_job_spans(const struct batch_job *job)
     AUTO_STRINGS struct strings hosts = {0};
     batch_job_hosts(job, &hosts);
     return hosts.count > 1;
+}
+
+bool batch_job_is_out_of_time(const struct batch_job *job)
+{
+    return job->time_limit_s &&
+           ticks_age_s(process_identify(getpid()).start_ticks) + 1 >= job->time_limit_s;
 }

@@ -46,10 +46,13 @@ int64_t batch_task_number(const struct batch_job *job, const json_t *task, const
 void batch_job_hosts(const struct batch_job *job, struct strings *hosts);
 bool batch_job_spans(const struct batch_job *job);
 
+/* For the job's own command, which can tell only from its age, in whole seconds. */
+bool batch_job_is_out_of_time(const struct batch_job *job);
+
 /* What a job that has started has on one of its hosts. */
 struct batch_node {
     const char *name; /* borrowed from the job */
-    int64_t slots, cpus, first_slot;
+    int64_t slots, cpus, ram_mib, first_slot;
     int indexes[NODE_MAX_GPUS]; /* of its cards, in the order of its masks */
     size_t gpu_count;
 };

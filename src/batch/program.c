@@ -76,7 +76,8 @@ static int perform(const struct batch_program *program, const struct batch_comma
             command->print_flags();
         return printf("Examples:\n%s", command->examples) < 0;
     }
-    if (argc == 2 && string_equal(argv[1], "--version"))
+    if (argc == 2 && (string_equal(argv[1], "--version") ||
+                      (program->has_short_version && string_equal(argv[1], "-V"))))
         return puts(program->version) < 0;
     /* getopt begins its complaints with this. */
     argv[0] = program_invocation_short_name;

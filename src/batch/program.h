@@ -24,8 +24,9 @@ struct batch_program {
     const struct batch_command *commands;
     size_t command_count;
     batch_examiner *examine;
-    const char *examples; /* of `gpulot DIALECT` */
-    const char *version;  /* that the commands print */
+    const char *examples;   /* of `gpulot DIALECT` */
+    const char *version;    /* that the commands print */
+    bool has_short_version; /* -V */
 };
 
 int batch_main(const struct batch_program *program, int argc, char **argv);

@@ -70,7 +70,7 @@ static int runner_lead(struct runner *runner, struct error *err)
 
 static _Noreturn void become_command(const struct runner *runner, char *const *command)
 {
-    batch_target_register(BATCH_TO_SCRIPT);
+    batch_target_register(runner->job.dialect, BATCH_TO_SCRIPT);
     batch_signals_unblock_all();
     _exit(runner->start.reads_profile
               ? batch_login(runner->job.dialect, runner->start.shell, command)
@@ -98,15 +98,14 @@ static _Noreturn void become_script(const struct runner *runner)
     become_command(runner, command.items);
 }
 
-/* Users look for that line. We can tell the time limit only from our age, in whole seconds. Mail is
+/* Users look for that line. Mail is
  * sent at once, since we are killed along with a script that ignores TERM. */
 static void note_abort(struct runner *runner)
 {
     const struct batch_job *job = &runner->job;
-    bool timed_out = job->time_limit_s &&
-                     ticks_age_s(process_identify(getpid()).start_ticks) + 1 >= job->time_limit_s;
+
     AUTO_TEXT struct text line = {0};
-    job->dialect->explain_abort(job, timed_out, &line);
+    job->dialect->explain_abort(job, &line);
     IGNORE(fd_write_all(runner->files[BATCH_ERRORS].fd, text_get(&line), line.length, NULL));
     batch_mail(job, BATCH_ABORTED, 0);
 }

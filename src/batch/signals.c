@@ -19,8 +19,10 @@ struct record {
     int64_t target, pid, start_ticks;
 };
 
-void batch_target_register(int target)
+void batch_target_register(const struct batch_dialect *dialect, int target)
 {
+    if (dialect->pid_variable)
+        setenv(dialect->pid_variable, integer_label(getpid()).text, true);
     AUTO_FREE char *path = batch_spool_path(TARGETS_FILE);
     AUTO_CLOSE int fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
     struct record record = {target, getpid(), process_identify(getpid()).start_ticks};

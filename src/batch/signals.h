@@ -1,13 +1,15 @@
 /* signals.h - signals among a batch job's own processes. */
 #pragma once
 #include "base/process.h"
+#include "batch/dialect.h"
 #include "job/signal.h"
 
 /* The targets of a job_signal. Step N is BATCH_FIRST_STEP + N. */
 enum { BATCH_TO_SCRIPT = 1, BATCH_TO_STEPS, BATCH_FIRST_STEP };
 
-/* Records this process as the script, or as a task of a step. */
-void batch_target_register(int target);
+/* Records this process as the script, or as a task of a step, and sets the dialect's
+ * `pid_variable`. */
+void batch_target_register(const struct batch_dialect *dialect, int target);
 
 /* Signals the recorded processes on this host. Only KILL also goes to their descendants. */
 void batch_target_signal(struct job_signal signal);

@@ -49,9 +49,7 @@ static void set_variables(const struct batch_dialect *dialect, int64_t slot, con
     if (dialect->add_slot_variables)
         dialect->add_slot_variables(slot, &changes);
     json_to_strings(json_object_get(details, "variables"), &changes);
-    const char *pid_variable = json_get_string(details, "pid_variable", NULL);
-    if (pid_variable)
-        strings_addf(&changes, "%s=%d", pid_variable, getpid());
+
     const json_t *cards = json_object_get(details, "cards");
     uint64_t places = 0;
     for (size_t i = 0; i < json_array_size(cards); i++)
@@ -71,7 +69,7 @@ _Noreturn void batch_task_become(const struct batch_dialect *dialect, char *cons
     set_variables(dialect, slot, details);
     int target = (int)json_get_integer(details, "target", 0);
     if (target)
-        batch_target_register(target);
+        batch_target_register(dialect, target);
     batch_signals_unblock_all();
     _exit(batch_execute(command[0], command));
 }

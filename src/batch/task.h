@@ -2,7 +2,6 @@
  *
  * A task's details are NULL, or a JSON object with any of these:
  *   variables      changes to its environment
- *   pid_variable   the name of one that gets its process id
  *   cards          those of the job's cards on its host that it sees, as their places there
  *   target         by which batch/signals.h finds it
  *   reads_input    whether it gets standard input

@@ -26,6 +26,7 @@ static const struct {
 } programs[] = {
     {"cluster", "make a cluster in a PostgreSQL database, and put hosts in it"},
     {"pbs", "check Torque and PBS scripts, and find qsub and the rest"},
+    {"slurm", "check Slurm scripts, and find sbatch and the rest"},
     {"top", "watch the cards and the queue; read logs and cancel jobs"},
     {"doctor", "check the driver, permissions and settings, and say what to mend"},
     {"replay", "replay a trace through the placement engine or the queue"},

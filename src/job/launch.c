@@ -23,6 +23,7 @@ json_t *job_launch_manifest(const struct job_launch *launch, const struct reques
         "{ss sI so so sO* si}", "id", job_id_label(launch->id).text, "time_limit_s",
         (json_int_t)request->time_limit_s, "name", json_from_bytes(launch->spec.name), "script",
         json_from_bytes(launch->script), "tasks", launch->tasks, "rank", launch->rank);
+    json_object_set_new(manifest, "rendezvous", rendezvous_to_json(&launch->rendezvous));
     job_spec_add_details(&launch->spec, request, true, manifest);
     return manifest;
 }

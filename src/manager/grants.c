@@ -37,9 +37,10 @@ json_t *grant_tasks_to_json(const struct manager *m, const struct grant *grant,
     json_t *tasks = json_array();
     for (size_t i = 0; i < grant->task_count; i++) {
         const struct grant_task *task = &grant->tasks[i];
-        json_array_append_new(tasks, json_pack("{ss si sI s[]}", "host", task->host, "group",
+        json_array_append_new(tasks, json_pack("{ss si sI sI s[]}", "host", task->host, "group",
                                                group_as_asked(request, task->group), "cpu_milli",
-                                               (json_int_t)task->cpu_milli, "gpus"));
+                                               (json_int_t)task->cpu_milli, "ram_mib",
+                                               (json_int_t)task->ram_mib, "gpus"));
     }
     for (size_t i = 0; i < grant->gpu_count; i++) {
         const struct grant_gpu *card = &grant->gpus[i];

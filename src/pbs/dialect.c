@@ -87,9 +87,9 @@ static bool compose_mail(const struct batch_job *job, enum batch_event event, in
     return true;
 }
 
-static void explain_abort(const struct batch_job *job, bool timed_out, struct text *line)
+static void explain_abort(const struct batch_job *job, struct text *line)
 {
-    if (timed_out)
+    if (batch_job_is_out_of_time(job))
         text_addf(line, "=>> PBS: job killed: walltime exceeded limit %" PRId64 "\n",
                   job->time_limit_s);
 }

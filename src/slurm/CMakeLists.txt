@@ -1,0 +1,1 @@
+gpulot_batch_dialect(slurm sacct salloc sbatch scancel scontrol sinfo squeue srun)
