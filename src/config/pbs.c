@@ -43,6 +43,17 @@ static int read_mode(const json_t *node, void *target, struct error *err)
                      *(char **)target);
 }
 
+static int read_dialect(const json_t *node, void *target, struct error *err)
+{
+    static const char *const names[] = {[PBS_TORQUE] = "torque", [PBS_PRO] = "pro"};
+    const char *text = setting_scalar(node, err);
+    int found = text ? string_index(names, ARRAY_LEN(names), text) : -1;
+    if (found < 0)
+        return text ? error_set(err, ERROR_INVALID, "'%.80s' is not torque or pro", text) : -1;
+    *(enum pbs_dialect *)target = (enum pbs_dialect)found;
+    return 0;
+}
+
 static int read_shared_jobs(const json_t *node, void *target, struct error *err)
 {
     const char *text = setting_scalar(node, err);
@@ -126,6 +137,7 @@ static int read_properties(const json_t *node, void *target, struct error *err)
 
 static const struct setting settings[] = {
     {"default_queue", AT(default_queue), .read = read_name},
+    {"dialect", AT(dialect), .read = read_dialect},
     {"gpu_mode", AT(gpu_mode), .read = read_mode},
     {"keep_completed", AT(keep_completed_s), .read = setting_duration},
     {"mail_command", AT(mail_command), .read = setting_strings},

@@ -14,8 +14,11 @@ struct pbs_node {
     struct strings properties;
 };
 
+enum pbs_dialect { PBS_TORQUE, PBS_PRO };
+
 /* A string that is not set is NULL. */
 struct pbs_config {
+    enum pbs_dialect dialect; /* in which the commands answer */
     char *server, *default_queue, *gpu_mode;
     int64_t shared_jobs_per_gpu, keep_completed_s;
     struct strings mail_command;

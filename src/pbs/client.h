@@ -1,4 +1,4 @@
-/* client.h - how the PBS commands read a job's id, and complain of one. */
+/* client.h - what the PBS commands share: jobs' ids, and the request for a plan. */
 #pragma once
 #include "batch/client.h"
 #include "pbs/job.h"
@@ -13,3 +13,7 @@ MUST_USE int pbs_client_id(const struct batch_client *client, const char *text, 
 
 /* Shows what went wrong with the job `operand`, and returns the exit status for it. */
 int pbs_complain_of_job(const char *operand, const struct error *err);
+
+/* As batch_client_request, and warns if the job is divided among hosts. */
+struct request *pbs_client_request(struct batch_client *client, struct batch_plan *plan,
+                                   const char *from, struct batch_diagnostics *diags);

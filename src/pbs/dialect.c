@@ -1,6 +1,8 @@
 /* What the shared code asks of PBS. */
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/environment.h"
@@ -25,6 +27,7 @@ static void add_tags(const struct batch_plan *plan, json_t *tags)
         json_object_set_new(resources, "gpu_mode",
                             json_string(pbs_mode_name(plan->resources.mode)));
     json_object_set_new(tags, "resources", resources);
+    json_object_set_new(tags, "ngpus", json_integer(batch_resources_totals(&plan->resources).gpus));
 }
 
 static int write_files(const struct batch_job *job, const char *spool, struct error *err)
@@ -44,6 +47,16 @@ static int write_files(const struct batch_job *job, const char *spool, struct er
     if (batch_spool_write(node_file, &nodes, err) < 0)
         return -1;
     return gpus.length ? batch_spool_write(gpu_file, &gpus, err) : 0;
+}
+
+/* A script that asks for a sandbox takes its first directory for its own, and may empty it. */
+static int prepare_host(const struct batch_job *job, const char *spool, struct error *err)
+{
+    AUTO_FREE char *sandbox = pbs_job_sandbox(job);
+    if (sandbox && !batch_option_find(&job->options, "d") &&
+        !batch_option_find(&job->options, "l.wd") && chdir(sandbox) < 0)
+        return error_errno(err, errno, "%s", sandbox);
+    return write_files(job, spool, err);
 }
 
 static void describe_start(const struct batch_job *job, struct batch_start *start)
@@ -115,6 +128,6 @@ const struct batch_dialect pbs_dialect = {
     .describe_start = describe_start,
     .compose_mail = compose_mail,
     .explain_abort = explain_abort,
-    .write_files = write_files,
+    .write_files = prepare_host,
     .add_slot_variables = add_slot_variables,
 };

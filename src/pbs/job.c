@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "launch/job_folder.h"
 #include "pbs/paths.h"
 
 char *pbs_job_name(const struct batch_job *job)
@@ -31,6 +32,15 @@ char *pbs_job_start_directory(const struct batch_job *job)
     return batch_job_resolve(job, given                                      ? given
                                   : batch_option_find(&job->options, "l.wd") ? "."
                                                                              : "~");
+}
+
+char *pbs_job_sandbox(const struct batch_job *job)
+{
+    const char *sandbox = batch_option_value(&job->options, "W.sandbox");
+    const char *folder = getenv(JOB_FOLDER_VARIABLE);
+    return sandbox && strcasecmp(sandbox, "private") == 0
+               ? xasprintf("%s/tmp", folder ? folder : "")
+               : NULL;
 }
 
 /* No brackets, unlike an array job's PBS id: scripts leave these paths unquoted. */

@@ -19,6 +19,9 @@ char *pbs_job_path(const struct batch_job *job, enum batch_stream stream,
 /* Where the script starts. */
 char *pbs_job_start_directory(const struct batch_job *job);
 
+/* The scratch folder of a job that has -W sandbox=PRIVATE, or else NULL. Only inside that job. */
+char *pbs_job_sandbox(const struct batch_job *job);
+
 /* The node file in this spool folder. The GPU file has the same path, with "gpu" after it. */
 char *pbs_job_node_file(const struct batch_job *job, const char *spool);
 

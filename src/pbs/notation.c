@@ -71,6 +71,16 @@ int pbs_date_parse(const char *text, time_t now, time_t *when, struct error *err
     return 0;
 }
 
+int pbs_boolean_parse(const char *text, bool *value, struct error *err)
+{
+    static const char *const words[] = {"false", "true", "f", "t", "n", "y", "no", "yes", "0", "1"};
+    int found = string_index(words, ARRAY_LEN(words), text);
+    if (found < 0)
+        return error_set(err, ERROR_INVALID, "'%.80s' is not true or false", text);
+    *value = found % 2;
+    return 0;
+}
+
 int pbs_id_parse(const char *text, const char *server, struct job_id *id, struct error *err)
 {
     /* A host may be named 4090. */

@@ -1,4 +1,4 @@
-/* notation.h - dates and job ids as PBS writes them. Each parser reads the whole of
+/* notation.h - dates, truth values and job ids as PBS writes them. Each parser reads the whole of
  * `text`, and leaves its result alone on failure. */
 #pragma once
 #include <time.h>
@@ -9,6 +9,9 @@
 
 /* [[[[CC]YY]MM]DD]hhmm[.SS] in local time. What is left out is chosen so that it is after `now`. */
 MUST_USE int pbs_date_parse(const char *text, time_t now, time_t *when, struct error *err);
+
+/* True, T, Y, Yes or 1, or their opposites, in any letter case. */
+MUST_USE int pbs_boolean_parse(const char *text, bool *value, struct error *err);
 
 /* 12, 12[] or 12[3], then optionally .SERVER and @SERVER. An id from another server is
  * ERROR_NOT_FOUND, unless `server` is NULL. gpulot's own 12.3 is read too. */

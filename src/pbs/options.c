@@ -75,6 +75,25 @@ static void set_keyed(const struct list *list, char letter, const char *item,
     pbs_options_set(list->options, name, string_trim(value), list->line, list->diags);
 }
 
+/* PBS Pro's ncpus=4:mem=8gb, outside a chunk, is a list too. */
+static void add_resource(const struct list *list, const char *item)
+{
+    bool joins = (string_starts(item, "ncpus=") || string_starts(item, "ngpus=") ||
+                  string_starts(item, "mem=")) &&
+                 strchr(item, '=') != strrchr(item, '=');
+    AUTO_FREE char *copy = xstrdup(item);
+    for (char *rest = copy; rest;) {
+        char *next = joins ? strchr(rest, ':') : NULL;
+        /* The colons of a time are followed by digits. */
+        while (next && isdigit((unsigned char)next[1]))
+            next = strchr(next + 1, ':');
+        if (next)
+            *next++ = '\0';
+        set_keyed(list, 'l', rest, "=");
+        rest = next;
+    }
+}
+
 static void add_resources(const struct list *list, const char *text)
 {
     AUTO_STRINGS struct strings items = {0};
@@ -88,7 +107,7 @@ static void add_resources(const struct list *list, const char *text)
             return;
         }
         if (*items.items[i] || items.count == 1)
-            set_keyed(list, 'l', items.items[i], "=");
+            add_resource(list, items.items[i]);
     }
 }
 
@@ -205,14 +224,15 @@ static size_t take_options(const struct list *list, char *const *words)
     return used;
 }
 
-void pbs_options_parse(struct batch_options *options, char *const *words, int line,
+bool pbs_options_parse(struct batch_options *options, char *const *words, int line,
                        struct strings *operands, struct batch_diagnostics *diags)
 {
     const struct list list = {options, line, diags};
-    bool options_ended = false;
+    bool options_ended = false, dashes_lead = false;
     while (words && *words) {
         if (operands && !options_ended && string_equal(*words, "--")) {
             options_ended = true;
+            dashes_lead = !operands->count;
             words++;
         } else if (!options_ended && batch_dash_length(*words)) {
             words += take_options(&list, words);
@@ -222,6 +242,7 @@ void pbs_options_parse(struct batch_options *options, char *const *words, int li
             batch_warn(diags, line, "'%.80s' is not an option, and is skipped", *words++);
         }
     }
+    return dashes_lead;
 }
 
 bool pbs_option_schedules(const char *name)

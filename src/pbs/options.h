@@ -6,8 +6,9 @@
 #pragma once
 #include "batch/options.h"
 
-/* Adds the options in NULL-ended `words`. Others go to `operands`, if any, or are warned of. */
-void pbs_options_parse(struct batch_options *options, char *const *words, int line,
+/* Adds the options in NULL-ended `words`. Others go to `operands`, if any, or are warned of.
+ * Returns whether "--" stood before the first operand. */
+bool pbs_options_parse(struct batch_options *options, char *const *words, int line,
                        struct strings *operands, struct batch_diagnostics *diags);
 
 /* Replaces any earlier value. Of nodes, procs and select only the last is kept. */

@@ -100,12 +100,14 @@ char *pbs_path_of(const struct pbs_path_facts *facts, enum batch_stream stream)
 static bool job_will_have(const struct batch_options *options, const char *name)
 {
     static const char *const always[] = {
-        "GPULOT_JOB_ID", "HOME",          "HOSTNAME",    "LOGNAME",    "PBS_JOBID",  "PBS_JOBNAME",
-        "PBS_NP",        "PBS_NUM_NODES", "PBS_NUM_PPN", "PBS_O_HOME", "PBS_O_HOST", "PBS_O_QUEUE",
-        "PBS_O_LOGNAME", "PBS_O_WORKDIR", "PBS_QUEUE",   "PBS_SERVER", "USER",
+        "GPULOT_JOB_ID", "HOME",          "HOSTNAME",     "LOGNAME",    "PBS_JOBID",  "PBS_JOBNAME",
+        "PBS_NP",        "PBS_NUM_NODES", "PBS_NUM_PPN",  "PBS_O_HOME", "PBS_O_HOST", "PBS_O_QUEUE",
+        "PBS_O_LOGNAME", "PBS_O_WORKDIR", "PBS_QUEUE",    "PBS_SERVER", "USER",       "PBS_JOBDIR",
+        "PBS_NCPUS",     "PBS_NGPUS",     "PBS_O_SYSTEM",
     };
     AUTO_FREE char *passed = xasprintf("v.%s", name);
-    if (string_equal(name, "PBS_ARRAYID") || string_equal(name, "PBS_ARRAY_INDEX"))
+    if (string_equal(name, "PBS_ARRAYID") || string_equal(name, "PBS_ARRAY_INDEX") ||
+        string_equal(name, "PBS_ARRAY_ID"))
         return batch_option_find(options, "t") || batch_option_find(options, "J");
     int found = string_index(always, ARRAY_LEN(always), name);
     return (found >= 0 && string_equal(always[found], name)) || batch_option_find(options, passed);

@@ -42,12 +42,56 @@ static int read_array(const struct step *step, const char *value, struct error *
     if (plan->array)
         return error_set(err, ERROR_INVALID, "-t and -J both make an array; give one");
     const char *cap = strchr(value, '%');
-    plan->array = xstrndup(value, strcspn(value, "%"));
-    size_t count = 0;
+    size_t length = strcspn(value, "%"), count = 0;
+    size_t brackets = length > 1 && *value == '[' && value[length - 1] == ']';
+    plan->array = xstrndup(value + brackets, length - 2 * brackets);
     AUTO_FREE int *indexes = array_parse(plan->array, &count, err);
     if (!indexes)
         return -1;
-    return cap ? integer_parse(cap + 1, 1, ARRAY_MAX_MEMBERS, &plan->max_running, err) : 0;
+    if (cap && batch_option_find(&plan->options, "W.max_run_subjobs"))
+        batch_warn(step->diags, step->option->line, "%.40s is replaced by -W max_run_subjobs", cap);
+    else if (cap)
+        return integer_parse(cap + 1, 1, ARRAY_MAX_MEMBERS, &plan->max_running, err);
+    return 0;
+}
+
+static int read_max_running(const struct step *step, const char *value, struct error *err)
+{
+    const struct batch_options *options = &step->plan->options;
+    if (batch_option_find(options, "t") || batch_option_find(options, "J"))
+        return integer_parse(value, 1, ARRAY_MAX_MEMBERS, &step->plan->max_running, err);
+    batch_warn(step->diags, step->option->line, "-W max_run_subjobs does nothing without -J");
+    return 0;
+}
+
+static int read_block(const struct step *step, const char *value, struct error *err)
+{
+    (void)step;
+    bool blocks = false;
+    return pbs_boolean_parse(value, &blocks, err);
+}
+
+static int read_sandbox(const struct step *step, const char *value, struct error *err)
+{
+    (void)err;
+    if (strcasecmp(value, "private") == 0)
+        batch_warn(step->diags, step->option->line,
+                   "-W sandbox: $PBS_JOBDIR is the job's scratch folder; nothing is staged out, so "
+                   "copy from there what you want to keep");
+    else if (strcasecmp(value, "home") != 0)
+        batch_warn(step->diags, step->option->line,
+                   "-W sandbox: '%.80s' is not HOME or PRIVATE, and is ignored", value);
+    return 0;
+}
+
+static int read_project(const struct step *step, const char *value, struct error *err)
+{
+    (void)value;
+    (void)err;
+    if (step->context->config->dialect != PBS_PRO)
+        batch_warn(step->diags, step->option->line,
+                   "-P is kept as PBS Pro's project label; it is not Torque's proxy user");
+    return 0;
 }
 
 static int read_dependency(const struct step *step, const char *text, struct error *err)
@@ -136,8 +180,8 @@ static int read_umask(const struct step *step, const char *value, struct error *
 
 static int read_mail_events(const struct step *step, const char *value, struct error *err)
 {
-    if (!*value || value[strspn(value, "abefnp,")])
-        return error_set(err, ERROR_INVALID, "'%.80s' is not n, or letters of abef", value);
+    if (!*value || value[strspn(value, "abefjnp,")])
+        return error_set(err, ERROR_INVALID, "'%.80s' is not n, or letters of abefj", value);
     if (strpbrk(value, "abef") && !step->context->config->mail_command.count)
         batch_warn(step->diags, step->option->line, "-m: " BATCH_NO_MAIL);
     return 0;
@@ -212,7 +256,7 @@ static const struct {
     {"M", .read = read_addresses},
     {"N", .read = read_name},
     {"p", .read = read_priority},
-    {"P", .warning = "is kept as PBS Pro's project label; it is not Torque's proxy user"},
+    {"P", .read = read_project},
     {"r", .read = read_rerunnable},
     {"R", .warning = "is ignored: output files are never removed"},
     {"S", .read = read_path},
@@ -220,9 +264,11 @@ static const struct {
     {"T", .warning = "is ignored: a job cannot choose its prologue or epilogue"},
     {"u", .read = read_user},
     {"w", .read = read_path},
-    {"W.block", .refusal = "qsub does not wait for a job; use 'gpulot wait'"},
+    {"W.block", .read = read_block},
     {"W.depend", .read = read_dependencies},
     {"W.group_list", .warning = "is ignored: a job has the groups of the user who submits it"},
+    {"W.max_run_subjobs", .read = read_max_running},
+    {"W.sandbox", .read = read_sandbox},
     {"W.stagein", .refusal = "files are not staged; copy them in the script"},
     {"W.stageout", .refusal = "files are not staged; copy them in the script"},
     {"W.umask", .read = read_umask},

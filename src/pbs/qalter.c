@@ -43,9 +43,7 @@ static int alter(struct batch_client *client, const char *operand,
     pbs_job_take_name(&job);
     pbs_plan_make(&plan, &job.options, &context, &diags);
     AUTO_REQUEST struct request *request =
-        diags.errors.count
-            ? NULL
-            : batch_client_request(client, &plan, job.submit_host, plan.interactive, &diags);
+        diags.errors.count ? NULL : pbs_client_request(client, &plan, job.submit_host, &diags);
     if (batch_diagnostics_show(&pbs_dialect, &diags) < 0)
         return error_set(err, ERROR_INVALID, "job %s is unchanged", operand);
     json_t *body = json_pack("{ss ss}", "op", "alter", "id", job_id_label(id).text);

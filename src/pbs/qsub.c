@@ -4,30 +4,75 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "batch/interactive.h"
+#include "batch/reports.h"
 #include "pbs/commands.h"
 #include "pbs/directives.h"
 #include "pbs/notation.h"
 #include "pbs/variables.h"
 
+/* PBS Pro's status for a blocking job that is deleted before it runs. */
+#define EXIT_NEVER_RAN 3
+
 /* What qsub was given on its command line. */
 struct invocation {
     struct batch_options options;
     struct strings operands;
+    bool after_dashes; /* the operands are */
+    char *command;     /* the shell line that they make, or NULL if they name a script */
 };
 
 static void invocation_clear(struct invocation *given)
 {
     batch_options_clear(&given->options);
     strings_clear(&given->operands);
+    free(given->command);
 }
 
-static bool has_command(const struct invocation *given)
+/* A file that cannot be executed counts too, so that qsub says why it is no script. */
+static bool is_script(const char *path)
 {
-    return batch_option_find(&given->options, "I") && batch_option_find(&given->options, "x") &&
-           given->operands.count;
+    struct stat status;
+    AUTO_TEXT struct text script = {0};
+    struct error err;
+    return string_equal(path, "-") || (stat(path, &status) == 0 && !S_ISDIR(status.st_mode) &&
+                                       (!S_ISREG(status.st_mode) || access(path, X_OK) < 0 ||
+                                        batch_script_read(path, &script, &err) == 0));
+}
+
+/* Returns the shell line that executes the operands. */
+static char *program_line(const struct batch_client *client, struct batch_submission *s,
+                          const struct strings *words)
+{
+    const char *name = words->items[0];
+    /* The job starts in another directory. */
+    bool is_path = strchr(name, '/');
+    AUTO_FREE char *program = is_path ? batch_job_resolve(&s->job, name) : xstrdup(name);
+    AUTO_FREE char *found = is_path ? NULL : path_find_program(name, getenv("PATH"));
+    int errnum = !is_path ? (found ? 0 : ENOENT) : access(program, X_OK) == 0 ? 0 : errno;
+    batch_submission_needs(s, client, errnum, BATCH_COMMAND_LINE, program);
+    struct text line = {0};
+    text_add(&line, "exec");
+    for (size_t i = 0; i < words->count; i++) {
+        text_add(&line, " ");
+        text_add_shell_word(&line, i ? words->items[i] : program);
+    }
+    return text_take(&line);
+}
+
+static void read_command(const struct batch_client *client, struct batch_submission *s,
+                         struct invocation *given)
+{
+    const struct strings *words = &given->operands;
+    if (!words->count)
+        return;
+    if (batch_option_find(&given->options, "I") && batch_option_find(&given->options, "x"))
+        given->command = strings_join(words, " ");
+    else if (given->after_dashes && (words->count > 1 || !is_script(words->items[0])))
+        given->command = program_line(client, s, words);
 }
 
 static int read_script(struct batch_submission *s, const struct invocation *given,
@@ -36,10 +81,10 @@ static int read_script(struct batch_submission *s, const struct invocation *give
     const struct strings *operands = &given->operands;
     const char *path = operands->count ? operands->items[0] : "-";
     bool interactive = batch_option_find(&given->options, "I");
-    s->job.name = xstrdup(string_equal(path, "-") || has_command(given) ? "STDIN" : basename(path));
+    s->job.name = xstrdup(string_equal(path, "-") || given->command ? "STDIN" : basename(path));
     for (char *blank = s->job.name; (blank = strpbrk(blank, " \t\r\n"));)
         *blank = '_';
-    if (has_command(given) || (interactive && !operands->count))
+    if (given->command || (interactive && !operands->count))
         return 0;
     if (operands->count > 1)
         return error_set(err, ERROR_INVALID,
@@ -121,7 +166,7 @@ static void announce(const struct batch_client *client, struct job_id id,
 static int interact(struct batch_client *client, const struct batch_submission *s,
                     const struct invocation *given, struct message *request, struct error *err)
 {
-    AUTO_FREE char *command = has_command(given) ? strings_join(&given->operands, " ") : NULL;
+    char *command = given->command;
     if (s->plan.umask != UNKNOWN)
         umask((mode_t)s->plan.umask);
     struct batch_interaction interaction = {(char *[]){command ? "-c" : NULL, command, NULL},
@@ -136,6 +181,22 @@ static int interact(struct batch_client *client, const struct batch_submission *
     return cause == END_UNWATCHED ? 1 : status_file_exit_code(&interaction.end);
 }
 
+static int await_job(struct batch_client *client, struct job_id id, struct error *err)
+{
+    AUTO_JSON json_t *failed = batch_client_await_end(client, id, err);
+    if (!failed || !json_object_size(failed))
+        return failed ? 0 : -1;
+    int64_t code = json_get_integer(failed, "exit_code", 0);
+    int64_t signal = json_get_integer(failed, "signal", 0);
+    enum job_state state = batch_report_state(failed);
+    if (state != JOB_FAILED)
+        log_notice("job %s: %s", cell_of(failed, "id").text,
+                   json_get_string(failed, "reason", job_state_name(state)));
+    if (state == JOB_CANCELLED && time_of(failed, "started_at") == UNKNOWN)
+        return EXIT_NEVER_RAN;
+    return signal ? 128 + (int)signal : code ? (int)code : 1;
+}
+
 static int send_job(struct batch_client *client, const struct batch_submission *s,
                     struct message *request, struct error *err)
 {
@@ -145,23 +206,30 @@ static int send_job(struct batch_client *client, const struct batch_submission *
     AUTO_FREE char *text = pbs_id_text(id, s->plan.array, client->server);
     if (!batch_option_find(&s->job.options, "z"))
         print_line("%s", text);
-    return 0;
+    const char *block = batch_option_value(&s->job.options, "W.block");
+    bool blocks = false;
+    if (!block || pbs_boolean_parse(block, &blocks, NULL) < 0 || !blocks)
+        return 0;
+    fflush(stdout);
+    return await_job(client, id, err);
 }
 
-static int submit(struct batch_client *client, struct batch_submission *s,
-                  const struct invocation *given, struct error *err)
+static int submit(struct batch_client *client, struct batch_submission *s, struct invocation *given,
+                  struct error *err)
 {
+    read_command(client, s, given);
     if (read_script(s, given, err) < 0)
         return -1;
     struct batch_context context = batch_client_context(client);
     plan_submission(client, &context, s, &given->options);
+    /* Only now, so that no argument is read as a directive. */
+    if (given->command && !s->plan.interactive)
+        text_addf(&s->script, "#!/bin/sh\n%s\n", given->command);
     check_files(client, s);
+    AUTO_REQUEST struct request *asked =
+        s->diags.error_count ? NULL : pbs_client_request(client, &s->plan, NULL, &s->diags);
     /* Nextflow takes any line but the id for a failure. */
     batch_submission_lint(s, client->session.quiet);
-    AUTO_REQUEST struct request *asked =
-        s->diags.error_count
-            ? NULL
-            : batch_client_request(client, &s->plan, NULL, s->plan.interactive, &s->diags);
     if (batch_diagnostics_show(&pbs_dialect, &s->diags) < 0)
         return 1;
     AUTO_MESSAGE struct message request = {0};
@@ -178,8 +246,8 @@ int pbs_qsub(struct batch_client *client, int argc, char **argv)
     AUTO_SUBMISSION struct batch_submission submission;
     AUTO(invocation_clear) struct invocation given = {0};
     int status = batch_submission_open(&submission, client, &err);
-    pbs_options_parse(&given.options, argv + 1, BATCH_COMMAND_LINE, &given.operands,
-                      &submission.diags);
+    given.after_dashes = pbs_options_parse(&given.options, argv + 1, BATCH_COMMAND_LINE,
+                                           &given.operands, &submission.diags);
     if (submission.diags.error_count) {
         batch_diagnostics_show(&pbs_dialect, &submission.diags);
         return BATCH_MISUSED;

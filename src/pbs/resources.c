@@ -18,7 +18,9 @@ struct collector {
     struct pbs_resource_parser parser;
     struct amount procs, per_host, task_gpus, job_gpus, job_cpus, job_ram_mib, cpu_ram_mib;
     struct amount slots, threads, placement;
-    struct strings properties;
+    struct batch_chunk common; /* the properties and the cards that every chunk is to have */
+    int needs_line;            /* of a job-wide size or capability of cards */
+    bool clustered;
 };
 
 #define AT(field) offsetof(struct collector, field)
@@ -51,7 +53,7 @@ static int read_gpus(struct collector *collector, const char *value, struct amou
 {
     struct amount earlier = *amount;
     amount->from = collector->parser.option;
-    if (pbs_gpus_read(&collector->parser, value, &amount->value, &collector->properties) < 0)
+    if (pbs_gpus_read(&collector->parser, value, &amount->value, &collector->common.properties) < 0)
         return -1;
     if (earlier.from && earlier.value != amount->value)
         batch_warn(collector->parser.diags, earlier.from->line,
@@ -85,8 +87,12 @@ static int read_placement(struct collector *collector, const char *value, struct
     const struct batch_option *option = collector->parser.option;
     AUTO_STRINGS struct strings words = {0};
     strings_split(&words, value, ':');
+    /* Chunks that must agree on their host are packed. */
+    bool packs = strings_contain(&words, "group=host") && !strcasestr(value, "scatter");
     for (size_t i = 0; i < words.count; i++) {
         int found = string_index(arrangements, ARRAY_LEN(arrangements), words.items[i]);
+        if (packs && (found >= 0 || string_equal(words.items[i], "group=host")))
+            found = TASKS_ON_ONE_HOST;
         if (found >= 0)
             *amount = (struct amount){MIN(found, TASKS_ON_DISTINCT_HOSTS), option};
         else if (string_index(alone, ARRAY_LEN(alone), words.items[i]) >= 0)
@@ -104,28 +110,21 @@ static const struct {
     resource_reader *read;
     size_t offset;
 } amounts[] = {
-    {"gpus", read_gpus, AT(task_gpus)},
-    {"gres", read_generic, AT(task_gpus)},
-    {"mem", read_size, AT(job_ram_mib)},
-    {"mpiprocs", read_count, AT(slots)},
-    {"naccesspolicy", read_placement, AT(placement)},
-    {"ncpus", read_count, AT(job_cpus)},
-    {"ngpus", read_gpus, AT(job_gpus)},
-    {"ompthreads", read_count, AT(threads)},
-    {"place", read_placement, AT(placement)},
-    {"pmem", read_size, AT(cpu_ram_mib)},
-    {"ppn", read_count, AT(per_host)},
-    {"procs", read_count, AT(procs)},
-    {"tpn", read_count, AT(per_host)},
+    {"gpus", read_gpus, AT(task_gpus)},         {"gres", read_generic, AT(task_gpus)},
+    {"mem", read_size, AT(job_ram_mib)},        {"mpiprocs", read_count, AT(slots)},
+    {"naccelerators", read_gpus, AT(job_gpus)}, {"naccesspolicy", read_placement, AT(placement)},
+    {"ncpus", read_count, AT(job_cpus)},        {"ngpus", read_gpus, AT(job_gpus)},
+    {"ompthreads", read_count, AT(threads)},    {"place", read_placement, AT(placement)},
+    {"pmem", read_size, AT(cpu_ram_mib)},       {"ppn", read_count, AT(per_host)},
+    {"procs", read_count, AT(procs)},           {"tpn", read_count, AT(per_host)},
 };
 
 /* Returns false if the resource names no properties. */
 static bool read_properties(struct collector *collector, const char *name, const char *value)
 {
-    static const char *const all_of[] = {"feature", "gputype", "gpu_type", "gpu_model"};
     static const char *const one_of[] = {"host", "hostlist"};
-    if (string_index(all_of, ARRAY_LEN(all_of), name) >= 0) {
-        strings_split(&collector->properties, value, ':');
+    if (string_equal(name, "feature")) {
+        strings_split(&collector->common.properties, value, ':');
         return true;
     }
     if (string_index(one_of, ARRAY_LEN(one_of), name) < 0)
@@ -133,13 +132,20 @@ static bool read_properties(struct collector *collector, const char *name, const
     AUTO_FREE char *hosts = xstrdup(value);
     for (char *c = hosts; (c = strpbrk(c, "+:,"));)
         *c = '|';
-    strings_add(&collector->properties, hosts);
+    strings_add(&collector->common.properties, hosts);
     return true;
+}
+
+static bool has_card_needs(const struct batch_chunk *chunk)
+{
+    return chunk->vram.mib || *chunk->capability.text;
 }
 
 static int read_resource(struct collector *collector)
 {
-    static const char *const limits[] = {"cput", "file", "nice", "pcput", "pvmem", "vmem"};
+    static const char *const limits[] = {"cput",  "file",          "nice", "pcput",
+                                         "pvmem", "soft_walltime", "vmem"};
+    static const char *const read_elsewhere[] = {"max_walltime", "min_walltime", "wd"};
     const struct pbs_resource_parser *parser = &collector->parser;
     const char *name = parser->option->name + 2, *value = parser->option->value;
     for (size_t i = 0; i < ARRAY_LEN(amounts); i++) {
@@ -158,7 +164,14 @@ static int read_resource(struct collector *collector)
         return batch_time_parse(value, &parser->resources->walltime_s, &err) < 0
                    ? pbs_resource_fail(parser, &err)
                    : 0;
-    if (!string_equal(name, "wd") && !read_properties(collector, name, value))
+    struct batch_chunk *common = &collector->common;
+    bool had_needs = has_card_needs(common);
+    int result = pbs_site_resource_read(parser, common, name, value, &err);
+    collector->needs_line = had_needs ? collector->needs_line : parser->option->line;
+    if (result != PBS_OTHER_RESOURCE)
+        return result < 0 ? pbs_resource_fail(parser, &err) : 0;
+    if (string_index(read_elsewhere, ARRAY_LEN(read_elsewhere), name) < 0 &&
+        !read_properties(collector, name, value))
         batch_warn(
             parser->diags, parser->option->line, "%s=%.80s is %s here, and is ignored", name, value,
             string_index(limits, ARRAY_LEN(limits), name) < 0 ? "not known" : "not enforced");
@@ -237,7 +250,44 @@ static int shape_procs(struct collector *collector)
     return 0;
 }
 
-static int spread_amounts(struct collector *collector, bool selected)
+static void warn_of_idle_needs(const struct collector *collector, int line)
+{
+    if (line != BATCH_QUEUE_DEFAULT)
+        batch_warn(collector->parser.diags, line,
+                   "a card's memory or capability does nothing where no GPU is asked for; "
+                   "ngpus=1 asks for one");
+}
+
+/* Gives the chunk whatever it has no value of its own for. */
+static void complete_chunk(const struct collector *collector, struct batch_chunk *chunk,
+                           bool selected)
+{
+    struct batch_resources *resources = collector->parser.resources;
+    const struct batch_chunk *common = &collector->common;
+    chunk->cpus = chunk->cpus == UNKNOWN ? 1 : chunk->cpus;
+    chunk->gpus = chunk->gpus == UNKNOWN ? common->gpus : chunk->gpus;
+    resources->declines_gpus = resources->declines_gpus || chunk->gpus == 0;
+    chunk->gpus = MAX(chunk->gpus, 0);
+    if (chunk->slots == UNKNOWN)
+        chunk->slots = selected ? 1 : chunk->cpus;
+    /* With both mem and pmem, the larger satisfies either. */
+    chunk->ram_mib = MAX(chunk->ram_mib, collector->cpu_ram_mib.value * chunk->cpus);
+    strings_add_all(&chunk->properties, &common->properties);
+    if (!chunk->gpus && has_card_needs(chunk))
+        warn_of_idle_needs(collector, resources->line);
+    chunk->vram = chunk->vram.mib ? chunk->vram : common->vram;
+    chunk->capability = *chunk->capability.text ? chunk->capability : common->capability;
+}
+
+/* Whether the job gives its totals, and says nothing of how they lie on hosts. */
+static bool is_divisible(const struct collector *collector)
+{
+    return collector->clustered && !collector->parser.resources->chunk_count &&
+           collector->job_cpus.value > 1 && !collector->procs.from && !collector->per_host.from &&
+           !collector->slots.from && collector->placement.value == TASKS_ANYWHERE;
+}
+
+static int spread_amounts(struct collector *collector, bool selected, bool divisible)
 {
     struct batch_resources *resources = collector->parser.resources;
     if (collector->per_host.from)
@@ -253,14 +303,8 @@ static int spread_amounts(struct collector *collector, bool selected)
         return -1;
     for (size_t i = 0; i < resources->chunk_count; i++) {
         struct batch_chunk *chunk = &resources->chunks[i];
-        chunk->cpus = chunk->cpus == UNKNOWN ? 1 : chunk->cpus;
-        chunk->gpus = MAX(chunk->gpus, 0);
-        if (chunk->slots == UNKNOWN)
-            chunk->slots = selected ? 1 : chunk->cpus;
-        /* With both mem and pmem, the larger satisfies either. */
-        chunk->ram_mib = MAX(chunk->ram_mib, collector->cpu_ram_mib.value * chunk->cpus);
-        strings_add_all(&chunk->properties, &collector->properties);
-        if (chunk->gpus > NODE_MAX_GPUS || chunk->ram_mib > SIZE_MAX_MIB)
+        complete_chunk(collector, chunk, selected);
+        if ((chunk->gpus > NODE_MAX_GPUS && !divisible) || chunk->ram_mib > SIZE_MAX_MIB)
             return batch_refuse(collector->parser.diags, resources->line,
                                 "one task asks for %" PRId64 " GPUs and %" PRId64
                                 " MiB, which no host has",
@@ -284,7 +328,7 @@ static int64_t count_hosts(const struct batch_resources *resources, bool selecte
 static int shape(struct collector *collector, const struct batch_options *options)
 {
     struct batch_resources *resources = collector->parser.resources;
-    bool selected = batch_option_find(options, "l.select");
+    bool selected = batch_option_find(options, "l.select"), divisible = is_divisible(collector);
     resources->arrangement =
         resources->chunk_count && !selected ? TASKS_ON_DISTINCT_HOSTS : TASKS_ANYWHERE;
     if (collector->procs.from && shape_procs(collector) < 0)
@@ -302,18 +346,30 @@ static int shape(struct collector *collector, const struct batch_options *option
     if (batch_resources_totals(resources).tasks > REQUEST_MAX_TASKS)
         return batch_refuse(collector->parser.diags, resources->line, "more than %d tasks",
                             REQUEST_MAX_TASKS);
-    if (spread_amounts(collector, selected) < 0)
+    if (spread_amounts(collector, selected, divisible) < 0)
         return -1;
-    if (batch_resources_totals(resources).slots > REQUEST_MAX_CPUS)
+    struct batch_totals totals = batch_resources_totals(resources);
+    if (totals.slots > REQUEST_MAX_CPUS)
         return batch_refuse(collector->parser.diags, resources->line, "more than %d processors",
                             REQUEST_MAX_CPUS);
+    if (!totals.gpus && has_card_needs(&collector->common))
+        warn_of_idle_needs(collector, collector->needs_line);
+    resources->declines_gpus = resources->declines_gpus && !totals.gpus;
+    if (divisible)
+        resources->demand = (struct batch_demand){.least_hosts = 1,
+                                                  .most_hosts = totals.cpus,
+                                                  .tasks = totals.cpus,
+                                                  .cpus_per_task = 1,
+                                                  .gpus = totals.gpus,
+                                                  .ram_mib = totals.ram_mib};
     return 0;
 }
 
 int pbs_resources_read(struct batch_resources *resources, const struct batch_options *options,
-                       struct batch_diagnostics *diags)
+                       bool clustered, struct batch_diagnostics *diags)
 {
-    struct collector collector = {.parser = {resources, NULL, diags}};
+    struct collector collector = {
+        {resources, NULL, diags}, .common.gpus = UNKNOWN, .clustered = clustered};
     int result = 0, mode_line = 0;
     for (size_t i = 0; i < options->count; i++) {
         enum batch_mode earlier = resources->mode;
@@ -321,13 +377,13 @@ int pbs_resources_read(struct batch_resources *resources, const struct batch_opt
         if (string_starts(options->items[i].name, "l.") && read_resource(&collector) < 0)
             result = -1;
         mode_line = resources->mode == earlier ? mode_line : options->items[i].line;
-        if (resources->common_count != collector.properties.count)
+        if (resources->common_count != collector.common.properties.count)
             resources->common_line = options->items[i].line;
-        resources->common_count = collector.properties.count;
+        resources->common_count = collector.common.properties.count;
     }
     if (result == 0)
         result = shape(&collector, options);
-    strings_clear(&collector.properties);
+    batch_chunk_clear(&collector.common);
     if (result == 0 && resources->mode && !batch_resources_totals(resources).gpus)
         batch_warn(diags, mode_line, "the GPU mode %s does nothing: the job asks for no GPU",
                    pbs_mode_name(resources->mode));

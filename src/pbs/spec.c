@@ -92,45 +92,65 @@ int pbs_gpus_read(const struct pbs_resource_parser *parser, const char *text, in
     return 0;
 }
 
+/* The readers of keys return PBS_OTHER_RESOURCE for one that is not theirs. */
+
 static int read_node_key(struct batch_chunk *chunk, const char *key, const char *value,
                          struct error *err)
 {
     if (strcasecmp(key, "ppn") == 0)
         return integer_parse(value, 1, REQUEST_MAX_CPUS, &chunk->cpus, err);
-    if (strcasecmp(key, "gpus") == 0)
-        return integer_parse(value, 0, NODE_MAX_GPUS, &chunk->gpus, err);
-    /* Torque refuses this one, but PSI/J writes it. */
-    if (strcasecmp(key, "mem") == 0)
-        return batch_size_parse(value, &chunk->ram_mib, err);
+    /* In PBS Pro these are the CPUs of each of the ppn processes. */
+    if (strcasecmp(key, "ncpus") == 0 || strcasecmp(key, "cpp") == 0)
+        return integer_parse(value, 1, REQUEST_MAX_CPUS, &chunk->threads, err);
     if (strcasecmp(key, "mics") == 0)
         return string_equal(value, "0")
                    ? 0
                    : error_set(err, ERROR_REFUSED, "Xeon Phi cards are not supported");
-    return error_set(err, ERROR_INVALID,
-                     "a node takes ppn=, gpus= and mem=; other resources follow a comma");
+    return PBS_OTHER_RESOURCE;
 }
 
-static int read_select_key(const struct pbs_resource_parser *parser, struct batch_chunk *chunk,
-                           const char *key, const char *value, struct error *err)
+static int read_select_key(struct batch_chunk *chunk, const char *key, const char *value,
+                           struct error *err)
 {
-    static const char *const properties[] = {"host", "vnode", "gputype", "gpu_type", "gpu_model"};
     if (strcasecmp(key, "ncpus") == 0)
         return integer_parse(value, 0, REQUEST_MAX_CPUS, &chunk->cpus, err);
-    if (strcasecmp(key, "ngpus") == 0 || strcasecmp(key, "gpus") == 0)
-        return integer_parse(value, 0, NODE_MAX_GPUS, &chunk->gpus, err);
     if (strcasecmp(key, "mpiprocs") == 0)
         return integer_parse(value, 0, REQUEST_MAX_TASKS, &chunk->slots, err);
     if (strcasecmp(key, "ompthreads") == 0)
         return integer_parse(value, 1, REQUEST_MAX_CPUS, &chunk->threads, err);
-    if (strcasecmp(key, "mem") == 0)
-        return batch_size_parse(value, &chunk->ram_mib, err);
+    if (strcasecmp(key, "host") != 0 && strcasecmp(key, "vnode") != 0)
+        return PBS_OTHER_RESOURCE;
+    strings_add(&chunk->properties, value);
+    return 0;
+}
+
+static bool is_select(const struct pbs_resource_parser *parser)
+{
+    return string_equal(parser->option->name, "l.select");
+}
+
+static int read_key(const struct pbs_resource_parser *parser, struct batch_chunk *chunk,
+                    const char *key, const char *value, struct error *err)
+{
+    static const char *const gpus[] = {"gpus", "naccelerators", "ngpus"};
     if (!*value)
         return error_set(err, ERROR_INVALID, "it has no value");
-    if (string_index(properties, ARRAY_LEN(properties), key) >= 0)
-        strings_add(&chunk->properties, value);
-    else
-        batch_warn(parser->diags, parser->option->line,
-                   "%.80s=%.80s in select= is not known here, and is ignored", key, value);
+    if (string_index(gpus, ARRAY_LEN(gpus), key) >= 0)
+        return integer_parse(value, 0, NODE_MAX_GPUS, &chunk->gpus, err);
+    /* Torque refuses this one in nodes=, but PSI/J writes it. */
+    if (strcasecmp(key, "mem") == 0)
+        return batch_size_parse(value, &chunk->ram_mib, err);
+    int result = (is_select(parser) ? read_select_key : read_node_key)(chunk, key, value, err);
+    if (result == PBS_OTHER_RESOURCE)
+        result = pbs_site_resource_read(parser, chunk, key, value, err);
+    if (result != PBS_OTHER_RESOURCE)
+        return result;
+    if (!is_select(parser))
+        return error_set(
+            err, ERROR_INVALID,
+            "a node takes ppn=, ncpus=, gpus= and mem=; other resources follow a comma");
+    batch_warn(parser->diags, parser->option->line,
+               "%.80s=%.80s in select= is not known here, and is ignored", key, value);
     return 0;
 }
 
@@ -144,9 +164,7 @@ static int read_field(const struct pbs_resource_parser *parser, struct batch_chu
     if (strcasecmp(key, "gpu_mode") == 0)
         return pbs_mode_read(parser, value);
     struct error err;
-    if ((string_equal(parser->option->name, "l.select")
-             ? read_select_key(parser, chunk, key, value, &err)
-             : read_node_key(chunk, key, value, &err)) == 0)
+    if (read_key(parser, chunk, key, value, &err) == 0)
         return 0;
     error_wrap(&err, "%.80s", key);
     return pbs_resource_fail(parser, &err);
@@ -162,12 +180,36 @@ static int read_spec(const struct pbs_resource_parser *parser, const char *spec)
     for (const char *c = fields.items[0]; *c; c++)
         counted = counted && !isalpha((unsigned char)*c);
     struct error err;
-    if (counted && integer_parse(fields.items[0], 1, REQUEST_MAX_TASKS, &chunk->count, &err) < 0)
+    bool omitted = is_select(parser) && !*fields.items[0] && fields.count > 1;
+    if (counted && !omitted &&
+        integer_parse(fields.items[0], 1, REQUEST_MAX_TASKS, &chunk->count, &err) < 0)
         return pbs_resource_fail(parser, &err);
     chunk->named = !counted && !strchr(fields.items[0], '=');
     for (size_t i = counted; i < fields.count; i++) {
         if (read_field(parser, chunk, fields.items[i]) < 0)
             return -1;
+    }
+    if (is_select(parser) || chunk->threads == UNKNOWN)
+        return 0;
+    chunk->slots = MAX(chunk->cpus, 1);
+    chunk->cpus = chunk->slots * chunk->threads;
+    if (chunk->cpus <= REQUEST_MAX_CPUS)
+        return 0;
+    error_set(&err, ERROR_INVALID, "more than %d processors", REQUEST_MAX_CPUS);
+    return pbs_resource_fail(parser, &err);
+}
+
+/* A word after '#' in nodes= is for every spec. */
+static int read_suffix(const struct pbs_resource_parser *parser, const char *word)
+{
+    struct batch_resources *resources = parser->resources;
+    if (strcasecmp(word, "excl") == 0)
+        resources->whole.cpus = true;
+    else if (strcasecmp(word, "shared") != 0) {
+        for (size_t i = 0; i < resources->chunk_count; i++) {
+            if (read_word(parser, word, false, &resources->chunks[i].properties) < 0)
+                return -1;
+        }
     }
     return 0;
 }
@@ -175,7 +217,9 @@ static int read_spec(const struct pbs_resource_parser *parser, const char *spec)
 int pbs_specs_read(const struct pbs_resource_parser *parser)
 {
     AUTO_STRINGS struct strings specs = {0};
-    strings_split(&specs, parser->option->value, '+');
+    AUTO_FREE char *copy = xstrdup(parser->option->value);
+    char *suffixes = copy;
+    strings_split(&specs, strsep(&suffixes, is_select(parser) ? "" : "#"), '+');
     if (specs.count > REQUEST_MAX_GROUPS) {
         struct error err;
         error_set(&err, ERROR_INVALID, "more than %d parts joined by '+'", REQUEST_MAX_GROUPS);
@@ -183,6 +227,10 @@ int pbs_specs_read(const struct pbs_resource_parser *parser)
     }
     for (size_t i = 0; i < specs.count; i++) {
         if (read_spec(parser, specs.items[i]) < 0)
+            return -1;
+    }
+    while (suffixes) {
+        if (read_suffix(parser, strsep(&suffixes, "#")) < 0)
             return -1;
     }
     return 0;

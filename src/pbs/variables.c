@@ -1,12 +1,14 @@
 #include "pbs/variables.h"
 
 #include <inttypes.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/account.h"
 #include "base/alloc.h"
 #include "base/environment.h"
 #include "batch/spool.h"
+#include "launch/preload.h"
 #include "pbs/notation.h"
 
 /* Sets the variable `prefix``name` to our own `name`, if we have one. */
@@ -54,6 +56,9 @@ static void add_origin(const struct batch_job *job, const char *queue,
     strings_addf(changes, "PBS_O_HOME=%s", job->home);
     strings_addf(changes, "PBS_O_LOGNAME=%s", account_label(geteuid()).text);
     strings_addf(changes, "PBS_O_HOST=%s", instance->host.name);
+    struct utsname system;
+    if (uname(&system) == 0)
+        strings_addf(changes, "PBS_O_SYSTEM=%s", system.sysname);
     strings_addf(changes, "PBS_O_QUEUE=%s", queue);
     strings_addf(changes, "PBS_O_WORKDIR=%s", workdir);
     strings_addf(changes, "PBS_SERVER=%s", job->server);
@@ -90,32 +95,63 @@ void pbs_variables_at_submission(struct batch_submission *submission,
     batch_submission_change(submission, &changes);
 }
 
+struct counts {
+    int64_t slots, cpus, gpus;
+};
+
+static void count_task(const struct batch_job *job, const json_t *task, struct counts *counts)
+{
+    counts->slots += batch_task_number(job, task, "slots", 1);
+    counts->cpus += batch_task_number(job, task, "cpus", 1);
+    counts->gpus += (int64_t)json_array_size(json_object_get(task, "gpus"));
+}
+
+/* Unlike the job's options, this has its queue's defaults. */
+static bool has_resource(const struct batch_job *job, const char *name)
+{
+    return json_object_get(json_object_get(job->tags, "resources"), name);
+}
+
+static void add_threads(const struct batch_job *job, const json_t *task, struct strings *variables)
+{
+    int64_t threads = batch_task_number(job, task, "threads", UNKNOWN);
+    int64_t cpus = batch_task_number(job, task, "cpus", 1);
+    if (threads != UNKNOWN) {
+        strings_addf(variables, "OMP_NUM_THREADS=%" PRId64, threads);
+    } else if (has_resource(job, "select") && !getenv("OMP_NUM_THREADS")) {
+        strings_addf(variables, "OMP_NUM_THREADS=%" PRId64, MAX(cpus, 1));
+        /* So that a job which this one submits with -V does not take it for its owner's. */
+        strings_addf(variables, OWN_THREADS_VARIABLE "=%" PRId64, MAX(cpus, 1));
+    }
+    if (batch_option_find(&job->options, "l.select") || batch_option_find(&job->options, "l.ncpus"))
+        strings_addf(variables, "NCPUS=%" PRId64, threads == UNKNOWN ? cpus : threads);
+}
+
 static void add_allocation(const struct batch_job *job, size_t rank, struct strings *variables)
 {
     AUTO_STRINGS struct strings hosts = {0};
     batch_job_hosts(job, &hosts);
     const char *own = rank < hosts.count ? hosts.items[rank] : "";
     const json_t *first = NULL; /* of this host's tasks */
-    int64_t slots = 0, own_slots = 0;
+    struct counts all = {0}, here = {0};
     for (size_t i = 0; i < json_array_size(job->tasks); i++) {
         const json_t *task = json_array_get(job->tasks, i);
-        slots += batch_task_number(job, task, "slots", 1);
+        count_task(job, task, &all);
         if (!string_equal(json_get_string(task, "host", ""), own))
             continue;
-        own_slots += batch_task_number(job, task, "slots", 1);
+        count_task(job, task, &here);
         first = first ? first : task;
     }
     strings_addf(variables, "HOSTNAME=%s", own);
     strings_addf(variables, "PBS_NODENUM=%zu", rank);
-    strings_addf(variables, "PBS_NP=%" PRId64, slots);
+    strings_addf(variables, "PBS_NP=%" PRId64, all.slots);
     strings_addf(variables, "PBS_NUM_NODES=%zu", hosts.count);
-    strings_addf(variables, "PBS_NUM_PPN=%" PRId64, own_slots);
-    int64_t threads = batch_task_number(job, first, "threads", UNKNOWN);
-    if (threads != UNKNOWN)
-        strings_addf(variables, "OMP_NUM_THREADS=%" PRId64, threads);
-    if (batch_option_find(&job->options, "l.select") || batch_option_find(&job->options, "l.ncpus"))
-        strings_addf(variables, "NCPUS=%" PRId64,
-                     threads == UNKNOWN ? batch_task_number(job, first, "cpus", 1) : threads);
+    strings_addf(variables, "PBS_NUM_PPN=%" PRId64, here.slots);
+    bool gave_totals =
+        !has_resource(job, "select") && (has_resource(job, "ncpus") || has_resource(job, "ngpus"));
+    strings_addf(variables, "PBS_NCPUS=%" PRId64, gave_totals ? all.cpus : here.cpus);
+    strings_addf(variables, "PBS_NGPUS=%" PRId64, gave_totals ? all.gpus : here.gpus);
+    add_threads(job, first, variables);
 }
 
 void pbs_variables_at_start(const struct batch_job *job, const char *spool,
@@ -132,7 +168,11 @@ void pbs_variables_at_start(const struct batch_job *job, const char *spool,
     strings_add(variables, "PBS_VERSION=gpulot-" GPULOT_VERSION);
     strings_add(variables, "PBS_VNODENUM=0");
     strings_add(variables, "PBS_TASKNUM=1");
+    AUTO_FREE char *sandbox = pbs_job_sandbox(job);
+    strings_addf(variables, "PBS_JOBDIR=%s", sandbox ? sandbox : job->home);
     if (job->id.index != NO_INDEX) {
+        AUTO_FREE char *array = pbs_id_text(job->id, true, job->server);
+        strings_addf(variables, "PBS_ARRAY_ID=%s", array);
         strings_addf(variables, "PBS_ARRAYID=%d", job->id.index);
         strings_addf(variables, "PBS_ARRAY_INDEX=%d", job->id.index);
     }

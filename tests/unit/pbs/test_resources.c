@@ -39,6 +39,17 @@ static void test_totals(void **state)
         {"-l procs=3,mem=1000mb", ANY, 0, 3, 3, 1002},
         {"-l nodes=2:ppn=4,pmem=1gb,mem=1gb", 2, 0, 8, 8, 8192},
         {"-l nodes=2:mem=2097152", 2, 0, 2, 2, 4},
+        {"-l nodes=1:ncpus=1:ngpus=1", 1, 1, 1, 1, 0},
+        {"-l nodes=3:ncpus=2:ppn=2+2:cpp=3", 5, 0, 18, 8, 0},
+        {"-l nodes=2:ppn=2#excl#fat", 2, 0, 4, 4, 0},
+        {"-l select=:ncpus=2", 1, 0, 2, 1, 0},
+        {"-l select=2:accelerator=True", ANY, 2, 2, 2, 0},
+        {"-l select=1:accelerator=True:naccelerators=3", 1, 3, 1, 1, 0},
+        {"-l select=1:naccelerators=3:accelerator=True", 1, 3, 1, 1, 0},
+        {"-l accelerator=true", ANY, 1, 1, 1, 0},
+        {"-l accelerator=true,naccelerators=2", ANY, 2, 1, 1, 0},
+        {"-l ncpus=4:ngpus=2:mem=1gb", ANY, 2, 4, 4, 1024},
+        {"-l select=4,place=group=host:free", 1, 0, 4, 4, 0},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_TRIAL struct trial trial;
@@ -137,6 +148,8 @@ static void test_properties(void **state)
         {"procs=1,gpus=1:GTX1080ti", "GeForce GTX 1080 Ti", false},
         {"gpus=1,feature=k40|gtx_1080", "GeForce GTX 1080 Ti", false},
         {"select=1:ngpus=1:gputype=A100:host=box", "NVIDIA A100-SXM4-40GB", true},
+        {"select=1:ngpus=1:accelerator_model=a100", "NVIDIA A100-SXM4-40GB", false},
+        {"ngpus=1,gpu_name=gtx1080ti", "GeForce GTX 1080 Ti", false},
         {"nodes=1:a100", "", false},
         {"gpus=1,hostlist=other+box", "", true},
         {"nodes=1:gpus=1:a10", NULL, false},
@@ -161,6 +174,56 @@ static void test_properties(void **state)
                                   cases[i].pinned != (request->groups[0].hosts.count != 0)
                             : result == 0)
             fail_msg("%s: result %d, models '%s'", options, result, models);
+    }
+}
+
+static void test_card_needs(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *options;
+        int64_t vram_mib;
+        bool in_gib;
+        const char *capability;
+    } cases[] = {
+        {"-l select=1:ngpus=1:gpu_mem=40gb:gpu_cap=cuda80", 40960, true, "8.0"},
+        {"-l select=1:ngpus=1:gpumem=11000mb:gpu_cap=compute_75", 11000, false, "7.5"},
+        {"-l ngpus=1,vram=24G,gpu_cap=sm_120", 24576, true, "12.0"},
+        {"-l gpu_memory=1gb,gpu_cap=8.6 -l nodes=1:gpus=1", 1024, true, "8.6"},
+        {"-l select=1:ngpus=1:gpu_mem=2gb,gpu_mem=1gb,gpu_cap=9", 2048, true, "9.0"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_TRIAL struct trial trial;
+        trial_run(&trial, "", "", cases[i].options);
+        const struct batch_chunk *chunk = trial.plan.resources.chunks;
+        if (*trial.errors || *trial.warnings || chunk->vram.mib != cases[i].vram_mib ||
+            chunk->vram.in_gib != cases[i].in_gib ||
+            !string_equal(chunk->capability.text, cases[i].capability))
+            fail_msg("%s: %s%s", cases[i].options, trial.errors, trial.warnings);
+    }
+}
+
+static void test_a_range_of_walltimes(void **state)
+{
+    (void)state;
+    static const char yaml[] =
+        "pbs: {queues: {q: {defaults: {walltime: 10}, limits: {walltime: 100s}}, plain: }}";
+    static const struct {
+        const char *options;
+        int64_t seconds; /* UNKNOWN if it is refused */
+    } cases[] = {
+        {"-l min_walltime=20,max_walltime=50", 50},
+        {"-l min_walltime=20,max_walltime=500", 100},
+        {"-l min_walltime=20", 100},
+        {"-l min_walltime=200", UNKNOWN},
+        {"-l min_walltime=20 -q plain", 0},
+        {"-l max_walltime=500 -q plain", 500},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_TRIAL struct trial trial;
+        trial_run(&trial, yaml, "", cases[i].options);
+        if ((*trial.errors ? UNKNOWN : trial.plan.resources.walltime_s) != cases[i].seconds)
+            fail_msg("%s: %s", cases[i].options, trial.errors);
     }
 }
 
@@ -208,6 +271,8 @@ int main(void)
         cmocka_unit_test(test_every_word_in_every_spelling),
         cmocka_unit_test(test_queue_defaults_yield_to_any_dialect),
         cmocka_unit_test(test_properties),
+        cmocka_unit_test(test_card_needs),
+        cmocka_unit_test(test_a_range_of_walltimes),
         cmocka_unit_test(test_random_directives),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
