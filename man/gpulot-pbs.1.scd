@@ -2,16 +2,20 @@ gpulot-pbs(1)
 
 # NAME
 
-gpulot-pbs - Torque's commands for gpulot
+gpulot-pbs - the commands of Torque and PBS Pro, for gpulot
 
 ; help gpulot-pbs
 
-# TORQUE'S COMMANDS
+# THE COMMANDS
 
-*qsub*, *qstat*, *qdel*, *qhold*, *qrls*, *qsig*, *qalter*, *pbsnodes* and
-*pbsdsh* are in a folder of their own, so an installed Torque is undisturbed
-until that folder is put first in *PATH*. Their pages are likewise in a section
-of their own: *man 1gpulot qsub*.
+*qsub*, *qstat*, *qdel*, *qhold*, *qrls*, *qsig*, *qalter*, *qmove*, *qrerun*,
+*qselect*, *pbsnodes*, *pbsdsh* and *pbs\_tmrsh* are in a folder of their own, so
+an installed PBS is undisturbed until that folder is put first in *PATH*. Their
+pages are likewise in a section of their own: *man 1gpulot qsub*.
+
+# PBS PRO
+
+; doc pbs.md PBS Pro
 
 # WHAT CARRIES OVER
 

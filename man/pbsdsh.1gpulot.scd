@@ -16,7 +16,7 @@ they are on, and get the signal that ends it. It exits with the status of the
 first task that failed, or 125 if a task's host gave none.
 
 This is gpulot's command, in the folder that *gpulot pbs path* prints.
-*gpulot-pbs*(1) lists the options of Torque's that it honours, ignores and refuses.
+*gpulot-pbs*(1) lists the options that it honours, ignores and refuses.
 
 # EXAMPLES
 

@@ -2,7 +2,7 @@ pbsnodes(1gpulot)
 
 # NAME
 
-pbsnodes - list gpulot's hosts as Torque does
+pbsnodes - list gpulot's hosts as Torque or PBS Pro does
 
 ; help ../lib/gpulot/pbs/pbsnodes
 
@@ -12,8 +12,11 @@ Describes hosts and their cards, with *-x* as XML. *-l* lists those that are
 drained (_offline_) or silent (_down_). *-o* drains hosts, with the note of *-N*,
 and *-c* or *-r* resumes them. It works on any host of a cluster, from any other.
 
+*-S* prints a line for each host, and *-Sj* what is free there. These and *-F*
+have the attributes of PBS Pro.
+
 This is gpulot's command, in the folder that *gpulot pbs path* prints.
-*gpulot-pbs*(1) lists the options of Torque's that it honours, ignores and refuses.
+*gpulot-pbs*(1) lists the options that it honours, ignores and refuses.
 
 # EXAMPLES
 

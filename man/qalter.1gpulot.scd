@@ -9,10 +9,11 @@ qalter - change waiting PBS jobs in gpulot
 # DESCRIPTION
 
 Changes the resources and attributes of jobs that have not started. Its options
-mean what they do to *qsub*.
+mean what they do to *qsub*. *-W max\_run\_subjobs* also changes an array that has
+begun.
 
 This is gpulot's command, in the folder that *gpulot pbs path* prints.
-*gpulot-pbs*(1) lists the options of Torque's that it honours, ignores and refuses.
+*gpulot-pbs*(1) lists the options that it honours, ignores and refuses.
 
 # EXAMPLES
 

@@ -8,11 +8,11 @@ qdel - delete PBS jobs from gpulot
 
 # DESCRIPTION
 
-Cancels the jobs named, or with *-t* some members of an array. A running job gets
-TERM, and KILL after a grace period.
+Cancels the jobs named, or some members of an array, given with *-t* or as
+*14[2-8]*. A running job gets TERM, and KILL after a grace period.
 
 This is gpulot's command, in the folder that *gpulot pbs path* prints.
-*gpulot-pbs*(1) lists the options of Torque's that it honours, ignores and refuses.
+*gpulot-pbs*(1) lists the options that it honours, ignores and refuses.
 
 # EXAMPLES
 

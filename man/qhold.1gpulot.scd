@@ -11,7 +11,7 @@ qhold - hold PBS jobs in gpulot
 Keeps waiting jobs from starting until *qrls*. A running job cannot be held.
 
 This is gpulot's command, in the folder that *gpulot pbs path* prints.
-*gpulot-pbs*(1) lists the options of Torque's that it honours, ignores and refuses.
+*gpulot-pbs*(1) lists the options that it honours, ignores and refuses.
 
 # EXAMPLES
 

@@ -11,7 +11,7 @@ qrls - release held PBS jobs in gpulot
 Lets jobs start that were held by *qhold* or *qsub -h*.
 
 This is gpulot's command, in the folder that *gpulot pbs path* prints.
-*gpulot-pbs*(1) lists the options of Torque's that it honours, ignores and refuses.
+*gpulot-pbs*(1) lists the options that it honours, ignores and refuses.
 
 # EXAMPLES
 

@@ -12,7 +12,7 @@ Sends a signal, by default TERM, to running jobs. *suspend* and *resume* are STO
 and CONT; a suspended job keeps its cards.
 
 This is gpulot's command, in the folder that *gpulot pbs path* prints.
-*gpulot-pbs*(1) lists the options of Torque's that it honours, ignores and refuses.
+*gpulot-pbs*(1) lists the options that it honours, ignores and refuses.
 
 # EXAMPLES
 

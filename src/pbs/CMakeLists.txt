@@ -1,1 +1,2 @@
-gpulot_batch_dialect(pbs pbsdsh pbsnodes qalter qdel qhold qrls qsig qstat qsub)
+gpulot_batch_dialect(pbs pbs_tmrsh pbsdsh pbsnodes qalter qdel qhold qmove qrerun qrls qselect qsig
+                     qstat qsub)

@@ -10,6 +10,8 @@
 #include "pbs/job.h"
 #include "pbs/notation.h"
 
+#define TIME_FORMAT "%a %b %e %T %Y"
+
 enum {
     STATUS_NOT_STARTED = -1,
     STATUS_LOST = -4,
@@ -37,18 +39,23 @@ static char letter_of(const json_t *report)
     }
 }
 
-static int64_t exit_status_of(const json_t *report, bool pro)
+static bool has_pro_names(const struct pbs_job_format *format)
+{
+    return format->json || pbs_client_is_pro(format->client);
+}
+
+static int64_t exit_status_of(const struct pbs_job_format *format, const json_t *report)
 {
     int64_t code = json_get_integer(report, "exit_code", UNKNOWN);
     int64_t signal = json_get_integer(report, "signal", UNKNOWN);
     switch (batch_report_state(report)) {
     case JOB_TIMEOUT:
-        return pro ? STATUS_OVER_WALLTIME_PRO : STATUS_OVER_WALLTIME;
+        return has_pro_names(format) ? STATUS_OVER_WALLTIME_PRO : STATUS_OVER_WALLTIME;
     case JOB_LOST:
         return STATUS_LOST;
     case JOB_CANCELLED:
         /* PSI/J recognises a deleted job only by 265. A script that caught TERM did not succeed. */
-        return PBS_SIGNAL_BASE + (pro || signal == SIGKILL ? SIGKILL : SIGTERM);
+        return PBS_SIGNAL_BASE + (format->json || signal == SIGKILL ? SIGKILL : SIGTERM);
     default:
         if (batch_report_ran_out_of_memory(report))
             return STATUS_OVER_MEMORY;
@@ -70,8 +77,46 @@ static void put_time(json_t *attributes, const char *key, int64_t time_ms)
     time_t seconds = time_ms / 1000;
     struct tm fields;
     if (time_ms != UNKNOWN && localtime_r(&seconds, &fields) &&
-        strftime(text, sizeof text, "%a %b %e %T %Y", &fields))
+        strftime(text, sizeof text, TIME_FORMAT, &fields))
         put(attributes, key, text);
+}
+
+int64_t pbs_attribute_time_s(const json_t *attributes, const char *key)
+{
+    struct tm fields = {.tm_isdst = -1};
+    return strptime(json_get_string(attributes, key, ""), TIME_FORMAT, &fields) ? mktime(&fields)
+                                                                                : UNKNOWN;
+}
+
+int64_t pbs_record_start_s(const json_t *job)
+{
+    return MAX(pbs_attribute_time_s(job, "stime"), pbs_attribute_time_s(job, "start_time"));
+}
+
+int64_t pbs_record_estimate_s(const json_t *job)
+{
+    return pbs_attribute_time_s(json_object_get(job, "estimated"), "start_time");
+}
+
+/* PBS Pro has an item for each chunk, where Torque has one for each CPU. */
+static void put_chunks(json_t *attributes, const struct batch_job *job)
+{
+    AUTO_TEXT struct text hosts = {0}, vnodes = {0};
+    AUTO_JSON json_t *next_slots = json_object(); /* by host */
+    for (size_t i = 0; i < json_array_size(job->tasks); i++) {
+        const json_t *task = json_array_get(job->tasks, i);
+        const char *host = json_get_string(task, "host", "");
+        int64_t slot = json_get_integer(next_slots, host, 0);
+        int64_t cpus = batch_task_number(job, task, "cpus", 1);
+        json_object_set_new(next_slots, host, json_integer(slot + 1));
+        text_addf(&hosts, "%s%s/%" PRId64, i ? "+" : "", host, slot);
+        if (cpus != 1)
+            text_addf(&hosts, "*%" PRId64, cpus);
+        text_addf(&vnodes, "%s(%s:ncpus=%" PRId64 ":ngpus=%zu)", i ? "+" : "", host, cpus,
+                  json_array_size(json_object_get(task, "gpus")));
+    }
+    put(attributes, "exec_host", hosts.data);
+    put(attributes, "exec_vnode", vnodes.data);
 }
 
 static void put_allocation(json_t *attributes, const struct batch_job *job)
@@ -93,7 +138,7 @@ static void put_allocation(json_t *attributes, const struct batch_job *job)
     put(attributes, "exec_gpus", gpus.data);
 }
 
-static json_t *resources_of(const json_t *report, const struct batch_job *job)
+static json_t *resources_of(const json_t *report, const struct batch_job *job, bool pro)
 {
     json_t *resources = json_object();
     json_object_update(resources, json_object_get(job->tags, "resources"));
@@ -105,6 +150,8 @@ static json_t *resources_of(const json_t *report, const struct batch_job *job)
         json_object_set_new(resources, "nodect", json_integer(hosts));
     if (cpus != UNKNOWN)
         json_object_set_new(resources, "ncpus", json_integer(cpus));
+    if (pro && json_get_integer(job->tags, "ngpus", 0))
+        json_object_set(resources, "ngpus", json_object_get(job->tags, "ngpus"));
     if (ram_mib && !json_object_get(resources, "mem"))
         json_object_set_new(resources, "mem", json_sprintf("%" PRId64 "mb", ram_mib));
     if (walltime_s != UNKNOWN)
@@ -121,7 +168,7 @@ static void put_options(json_t *attributes, const struct batch_job *job, const c
         {"A", "Account_Name"},      {"P", "project"},         {"W.depend", "depend"},
         {"j", "Join_Path"},         {"k", "Keep_Files"},      {"m", "Mail_Points"},
         {"M", "Mail_Users"},        {"S", "Shell_Path_List"}, {"t", "job_array_request"},
-        {"J", "job_array_request"},
+        {"J", "job_array_request"}, {"W.sandbox", "sandbox"},
     };
     static const char *const paths[BATCH_STREAM_COUNT] = {"Output_Path", "Error_Path"};
     for (size_t i = 0; i < ARRAY_LEN(shown); i++)
@@ -136,22 +183,81 @@ static void put_options(json_t *attributes, const struct batch_job *job, const c
     put(attributes, "init_work_dir", job->directory);
 }
 
-static void put_progress(json_t *attributes, const json_t *report, bool pro)
+static void put_progress(json_t *attributes, const struct pbs_job_format *format,
+                         const json_t *report)
 {
+    bool pro = pbs_client_is_pro(format->client);
     int64_t started_ms = time_of(report, "started_at"), ended_ms = time_of(report, "ended_at");
     if (started_ms != UNKNOWN) {
         int64_t run_ms = (ended_ms == UNKNOWN ? clock_wall_ms() : ended_ms) - started_ms;
         json_object_set_new(
             attributes, "resources_used",
             json_pack("{ss}", "walltime", batch_time_label(MAX(run_ms, 0) / 1000).text));
+        int64_t limit_s = json_get_integer(report, "time_limit_s", 0);
+        if (format->percent && limit_s)
+            json_object_set_new(attributes, "percent_done",
+                                json_integer(MIN(MAX(run_ms, 0) / 10 / limit_s, 100)));
     }
-    put_time(attributes, "start_time", started_ms);
-    put_time(attributes, "comp_time", ended_ms);
+    put_time(attributes, pro ? "stime" : "start_time", started_ms);
+    put_time(attributes, pro ? "obittime" : "comp_time", ended_ms);
     if (job_state_ended(batch_report_state(report)))
-        json_object_set_new(attributes, pro ? "Exit_status" : "exit_status",
-                            json_integer(exit_status_of(report, pro)));
+        json_object_set_new(attributes, has_pro_names(format) ? "Exit_status" : "exit_status",
+                            json_integer(exit_status_of(format, report)));
     if (json_is_string(json_object_get(report, "reason")))
         json_object_set(attributes, "comment", json_object_get(report, "reason"));
+}
+
+struct member_counts {
+    int64_t total, started, ended;
+};
+
+/* A listing may lack the members that ended long ago, so the daemon is asked. */
+static struct member_counts count_members(struct batch_client *client, struct job_id array)
+{
+    struct error err;
+    AUTO_JSON json_t *report = session_ask(
+        &client->session, json_pack("{ss ss}", "op", "show", "id", job_id_label(array).text), &err);
+    struct member_counts counts = {0};
+    for (enum job_state state = 0; state < JOB_STATE_COUNT; state++) {
+        int64_t count =
+            json_get_integer(json_object_get(report, "members"), job_state_name(state), 0);
+        counts.total += count;
+        counts.started += job_state_waiting(state) || state == JOB_CANCELLED ? 0 : count;
+        counts.ended += job_state_ended(state) ? count : 0;
+    }
+    return counts;
+}
+
+/* PBS Pro has states of its own for an array that has begun, and for a member that has ended. */
+static void put_array(json_t *attributes, const struct pbs_job_format *format, const json_t *report,
+                      bool whole_array)
+{
+    struct job_id id = job_id_of_key(report, "id");
+    bool pro = pbs_client_is_pro(format->client), ended = letter_of(report) == 'C';
+    if (!whole_array) {
+        json_object_set_new(attributes, pro ? "array_index" : "job_array_id",
+                            json_integer(id.index));
+        put(attributes, "job_state", pro && ended ? "X" : NULL);
+        return;
+    }
+    struct member_counts counts = {0};
+    if (format->percent || (pro && !ended))
+        counts = count_members(format->client, job_id_whole(id.number));
+    put(attributes, "array", pro ? "True" : NULL);
+    put(attributes, "job_state",
+        pro && !ended && counts.started && letter_of(report) != 'H' ? "B" : NULL);
+    if (json_get_integer(report, "max_running", 0))
+        json_object_set(attributes, "max_run_subjobs", json_object_get(report, "max_running"));
+    if (format->percent && counts.total)
+        json_object_set_new(attributes, "percent_done",
+                            json_integer(counts.ended * 100 / counts.total));
+}
+
+static void put_estimate(json_t *attributes, const json_t *report)
+{
+    AUTO_JSON json_t *estimated = json_object();
+    put_time(estimated, "start_time", time_of(report, "expected_start"));
+    json_object_set(attributes, "estimated", json_object_size(estimated) ? estimated : NULL);
 }
 
 static json_t *attributes_of(const struct pbs_job_format *format, const json_t *report,
@@ -163,6 +269,7 @@ static json_t *attributes_of(const struct pbs_job_format *format, const json_t *
     const char *server = batch_client_server(client, job.id);
     const char *host = client->clustered ? server : client->session.instance.host.name;
     host = job.submit_host ? job.submit_host : host;
+    bool pro = pbs_client_is_pro(client), in_array = job.id.index != NO_INDEX;
     job.id.index = whole_array ? NO_INDEX : job.id.index;
     json_t *attributes = json_object();
     AUTO_FREE char *name = pbs_job_name(&job);
@@ -171,7 +278,7 @@ static json_t *attributes_of(const struct pbs_job_format *format, const json_t *
     put(attributes, "Job_Name", name);
     put(attributes, "Job_Owner", owner);
     put(attributes, "job_state",
-        (char[]){(char)(letter == 'C' && format->pro ? 'F' : letter), '\0'});
+        (char[]){(char)(letter == 'C' && has_pro_names(format) ? 'F' : letter), '\0'});
     put(attributes, "queue",
         json_get_string(job.tags, "queue", pbs_config_default_queue(&client->config->pbs)));
     put(attributes, "server", server);
@@ -183,79 +290,53 @@ static json_t *attributes_of(const struct pbs_job_format *format, const json_t *
     put(attributes, "Rerunable", json_get_bool(report, "requeue") ? "True" : "False");
     put_time(attributes, "ctime", time_of(report, "submitted_at"));
     put_time(attributes, "Execution_Time", json_get_integer(report, "not_before_ms", UNKNOWN));
-    json_object_set_new(attributes, "Resource_List", resources_of(report, &job));
+    json_object_set_new(attributes, "Resource_List", resources_of(report, &job, pro));
     if (job.directory)
         put_options(attributes, &job, json_get_string(json_array_get(job.tasks, 0), "host", host));
-    if (job.id.index != NO_INDEX)
-        json_object_set_new(attributes, "job_array_id", json_integer(job.id.index));
     if (!whole_array)
         put_allocation(attributes, &job);
+    if (!whole_array && pro)
+        put_chunks(attributes, &job);
     if (!whole_array || letter == 'C')
-        put_progress(attributes, report, format->pro);
+        put_progress(attributes, format, report);
+    if (in_array)
+        put_array(attributes, format, report, whole_array);
+    if (pro || format->estimates)
+        put_estimate(attributes, report);
     return attributes;
 }
 
-/* An array shows the state of its most active job, or else of a job that failed. */
-static int activity_of(const json_t *report)
+/* The most active, or else one that failed. */
+int pbs_report_activity(const json_t *report)
 {
     static const char rising[] = "CHWQER";
     return (int)(strchr(rising, letter_of(report)) - rising) +
            (batch_report_state(report) != JOB_DONE);
 }
 
+static void add_record(const struct pbs_job_format *format, const json_t *report, bool whole_array,
+                       json_t *records)
+{
+    struct job_id id = job_id_of_key(report, "id");
+    AUTO_FREE char *key = pbs_id_text(id, whole_array, batch_client_server(format->client, id));
+    json_object_set_new(records, key, attributes_of(format, report, whole_array));
+}
+
 void pbs_job_attributes_add(const struct pbs_job_format *format, const json_t *jobs,
                             json_t *records)
 {
-    for (size_t i = 0; i < json_array_size(jobs);) {
-        const json_t *report = json_array_get(jobs, i++), *next;
-        struct job_id id = job_id_of_key(report, "id");
-        bool whole_array = id.index != NO_INDEX && !format->expand_arrays;
-        for (; whole_array && (next = json_array_get(jobs, i)) &&
-               job_id_of_key(next, "id").number == id.number;
-             i++)
-            report = activity_of(next) > activity_of(report) ? next : report;
-        AUTO_FREE char *key = pbs_id_text(id, whole_array, batch_client_server(format->client, id));
-        json_object_set_new(records, key, attributes_of(format, report, whole_array));
+    for (size_t first = 0, end; first < json_array_size(jobs); first = end) {
+        const json_t *most_active = json_array_get(jobs, first), *next;
+        struct job_id id = job_id_of_key(most_active, "id");
+        for (end = first + 1;
+             (next = json_array_get(jobs, end)) && job_id_of_key(next, "id").number == id.number;
+             end++) {
+            if (pbs_report_activity(next) > pbs_report_activity(most_active))
+                most_active = next;
+        }
+        if (id.index != NO_INDEX && format->whole_arrays)
+            add_record(format, most_active, true, records);
+        for (size_t i = first; i < end && (id.index == NO_INDEX || format->members); i++)
+            add_record(format, json_array_get(jobs, i), false, records);
     }
-}
-
-static void keep_most_active(json_t *report, void *jobs)
-{
-    size_t last = json_array_size(jobs) - 1;
-    const json_t *kept = json_array_get(jobs, last);
-    if (!kept || job_id_of_key(kept, "id").number != job_id_of_key(report, "id").number)
-        json_array_append(jobs, report);
-    else if (activity_of(report) > activity_of(kept))
-        json_array_set(jobs, last, report);
-}
-
-static void keep_all(json_t *report, void *jobs)
-{
-    json_array_append(jobs, report);
-}
-
-static int compare_reports(const void *a, const void *b)
-{
-    struct job_id first = job_id_of_key(*(json_t *const *)a, "id"),
-                  second = job_id_of_key(*(json_t *const *)b, "id");
-    return job_id_before(second, first) - job_id_before(first, second);
-}
-
-json_t *pbs_jobs_fetch(struct batch_client *client, const struct job_id *id, int64_t since_ms,
-                       bool expand_arrays, struct error *err)
-{
-    AUTO_JSON json_t *jobs = json_array();
-    batch_report_visitor *keep = expand_arrays ? keep_all : keep_most_active;
-    if ((id ? batch_reports_of(client, *id, keep, jobs, err)
-            : batch_reports_since(client, since_ms, keep, jobs, err)) < 0)
-        return NULL;
-    size_t count = json_array_size(jobs);
-    AUTO_FREE json_t **order = xcalloc(count, sizeof(json_t *));
-    for (size_t i = 0; i < count; i++)
-        order[i] = json_array_get(jobs, i);
-    qsort(order, count, sizeof(json_t *), compare_reports);
-    json_t *sorted = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append(sorted, order[i]);
-    return sorted;
 }

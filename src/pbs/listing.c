@@ -1,10 +1,9 @@
 #include "pbs/listing.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/output.h"
-#include "pbs/notation.h"
+#include "pbs/job_attributes.h"
 
 #define NAME_COLUMNS 16
 
@@ -29,134 +28,92 @@ static struct cell user_of(const json_t *attributes)
 }
 
 /* A long name keeps its tail, where sweeps differ. */
-static struct label name_of(const json_t *attributes)
+static struct cell name_of(const json_t *attributes, struct pbs_columns columns)
 {
     struct cell name = word_of(attributes, "Job_Name");
+    if (columns.whole_names)
+        return name;
     size_t length = strlen(name.text);
     const char *tail = name.text + (length > NAME_COLUMNS ? length - NAME_COLUMNS + 3 : 0);
     while (((unsigned char)*tail & 0xc0) == 0x80)
         tail++;
-    struct label label;
-    snprintf(label.text, sizeof label.text, "%s%.16s", tail == name.text ? "" : "...", tail);
-    return label;
+    struct cell cut;
+    snprintf(cut.text, sizeof cut.text, "%s%.16s", tail == name.text ? "" : "...", tail);
+    return cut;
 }
 
-void pbs_list_briefly(json_t *records)
+void pbs_list_briefly(json_t *records, struct pbs_columns columns)
 {
     if (json_object_size(records))
-        puts("Job ID                    Name             User            Time Use S Queue\n"
-             "------------------------- ---------------- --------------- -------- - -----");
+        printf("Job ID                    Name             User            %8s S Queue\n"
+               "------------------------- ---------------- --------------- -------- - -----\n",
+               columns.percent ? "% done" : "Time Use");
     const char *id;
     json_t *job;
     json_object_foreach (records, id, job)
-        print_line("%-25s %-16s %-15s %8s %s %s", id, name_of(job).text, user_of(job).text,
-                   json_get_string(json_object_get(job, "resources_used"), "walltime", "0"),
+        print_line("%-25s %-16s %-15s %8s %s %s", id, name_of(job, columns).text, user_of(job).text,
+                   columns.percent
+                       ? word_of(job, "percent_done").text
+                       : json_get_string(json_object_get(job, "resources_used"), "walltime", "0"),
                    word_of(job, "job_state").text, word_of(job, "queue").text);
 }
 
-#define WIDE_ROW "%-23s %-11s %-8s %-16s %6s %5s %6s %9s %9s %1s %9s%s%s"
+/* One word: the time if it is today, the weekday and time within a week, and otherwise the date. */
+static struct label estimate_of(const json_t *job)
+{
+    struct label label = {"--"};
+    time_t when = pbs_record_estimate_s(job), now = time(NULL);
+    struct tm fields, today;
+    if (when == UNKNOWN || !localtime_r(&when, &fields) || !localtime_r(&now, &today))
+        return label;
+    if (when - now > (time_t)6 * 86400)
+        strftime(label.text, sizeof label.text, "%F", &fields);
+    else if (fields.tm_yday != today.tm_yday)
+        strftime(label.text, sizeof label.text, "%a_%R", &fields);
+    else
+        strftime(label.text, sizeof label.text, "%R", &fields);
+    return label;
+}
 
-void pbs_list_widely(json_t *records, const char *server, bool with_hosts, bool one_line)
+#define WIDE_ROW "%-23s %-11s %-8s %-16s %6s %5s %6s %9s %9s %1s %9s%s"
+
+static void list_job_widely(const char *id, const json_t *job, struct pbs_columns columns)
+{
+    const json_t *asked = json_object_get(job, "Resource_List");
+    const char *notes[] = {columns.hosts ? json_get_string(job, "exec_host", "--") : NULL,
+                           columns.comments ? json_get_string(job, "comment", "--") : NULL};
+    AUTO_TEXT struct text beside = {0};
+    for (size_t i = 0; columns.one_line && i < ARRAY_LEN(notes); i++) {
+        if (notes[i])
+            text_addf(&beside, "   %s", notes[i]);
+    }
+    print_line(WIDE_ROW, id, user_of(job).text, word_of(job, "queue").text,
+               name_of(job, columns).text, "--", word_of(asked, "nodect").text,
+               word_of(asked, "ncpus").text, word_of(asked, "mem").text,
+               word_of(asked, "walltime").text, word_of(job, "job_state").text,
+               columns.estimates ? estimate_of(job).text
+                                 : word_of(json_object_get(job, "resources_used"), "walltime").text,
+               text_get(&beside));
+    for (size_t i = 0; !columns.one_line && i < ARRAY_LEN(notes); i++) {
+        if (notes[i])
+            print_line("   %s", notes[i]);
+    }
+}
+
+void pbs_list_widely(json_t *records, const char *server, struct pbs_columns columns)
 {
     if (json_object_size(records) == 0)
         return;
     putchar('\n');
     print_line("%s:", server);
-    print_line(WIDE_ROW, "", "", "", "", "", "", "", "Req'd", "Req'd", "", "Elap", "", "");
+    print_line(WIDE_ROW, "", "", "", "", "", "", "", "Req'd", "Req'd", "",
+               columns.estimates ? "Est Start" : "Elap", "");
     print_line(WIDE_ROW, "Job ID", "Username", "Queue", "Jobname", "SessID", "NDS", "TSK", "Memory",
-               "Time", "S", "Time", "", "");
+               "Time", "S", "Time", "");
     puts("----------------------- ----------- -------- ---------------- ------ ----- ------ "
          "--------- --------- - ---------");
     const char *id;
     json_t *job;
-    json_object_foreach (records, id, job) {
-        const json_t *asked = json_object_get(job, "Resource_List");
-        const char *hosts = with_hosts ? json_get_string(job, "exec_host", "--") : "";
-        bool beside = with_hosts && one_line;
-        print_line(WIDE_ROW, id, user_of(job).text, word_of(job, "queue").text, name_of(job).text,
-                   "--", word_of(asked, "nodect").text, word_of(asked, "ncpus").text,
-                   word_of(asked, "mem").text, word_of(asked, "walltime").text,
-                   word_of(job, "job_state").text,
-                   word_of(json_object_get(job, "resources_used"), "walltime").text,
-                   beside ? "   " : "", beside ? hosts : "");
-        if (with_hosts && !one_line)
-            print_line("   %s", hosts);
-    }
-}
-
-/* How many jobs, of `queue` unless that is NULL, are in one of `states`. */
-static int count(json_t *records, const char *queue, const char *states)
-{
-    int total = 0;
-    const char *id;
-    json_t *job;
     json_object_foreach (records, id, job)
-        total += (!queue || string_equal(json_get_string(job, "queue", ""), queue)) &&
-                 strpbrk(json_get_string(job, "job_state", ""), states);
-    return total;
-}
-
-static void list_queue_limits(const struct pbs_config *config, json_t *records, const char *name)
-{
-    const struct pbs_queue *queue = pbs_config_queue(config, name);
-    struct label memory = {"--"}, walltime = {"--"};
-    if (queue && queue->max_ram_mib != UNKNOWN)
-        snprintf(memory.text, sizeof memory.text, "%" PRId64 "mb", queue->max_ram_mib);
-    if (queue && queue->max_walltime_s != UNKNOWN)
-        walltime = batch_time_label(queue->max_walltime_s);
-    print_line("%-16s %6s %8s %8s %4s  %3d %3d %2s   E R", name, memory.text, "--", walltime.text,
-               "--", count(records, name, "RE"), count(records, name, "QHW"), "--");
-}
-
-static void find_queues(const struct pbs_config *config, json_t *records, struct strings *names)
-{
-    for (size_t i = 0; i < config->queue_count; i++)
-        strings_add(names, config->queues[i].name);
-    if (!names->count)
-        strings_add(names, pbs_config_default_queue(config));
-    const char *id;
-    json_t *job;
-    json_object_foreach (records, id, job) {
-        if (!strings_contain(names, json_get_string(job, "queue", "")))
-            strings_add(names, json_get_string(job, "queue", ""));
-    }
-}
-
-void pbs_list_queues(const struct batch_client *client, json_t *records,
-                     const struct strings *names, bool with_limits)
-{
-    AUTO_STRINGS struct strings all = {0};
-    if (!names->count)
-        find_queues(&client->config->pbs, records, &all);
-    strings_add_all(&all, names);
-    if (with_limits)
-        printf("\nserver: %s\n\nQueue            Memory CPU Time Walltime Node  Run Que Lm  State\n"
-               "---------------- ------ -------- -------- ----  --- --- --  -----\n",
-               client->server);
-    else
-        puts("Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   "
-             "Cpt\n"
-             "----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   "
-             "---");
-    for (size_t i = 0; i < all.count; i++) {
-        const char *name = all.items[i];
-        if (with_limits)
-            list_queue_limits(&client->config->pbs, records, name);
-        else
-            print_line("%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d E %5d", name, 0,
-                       count(records, name, "QRHWEC"), "yes", "yes", count(records, name, "Q"),
-                       count(records, name, "R"), count(records, name, "H"),
-                       count(records, name, "W"), 0, count(records, name, "E"),
-                       count(records, name, "C"));
-    }
-}
-
-void pbs_list_server(json_t *records, const char *server)
-{
-    puts("Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status\n"
-         "----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------");
-    print_line("%-16s %5d %5d %5d %5d %5d %5d %5d %5d %5d Active", server, 0,
-               count(records, NULL, "QRHWEC"), count(records, NULL, "Q"), count(records, NULL, "R"),
-               count(records, NULL, "H"), count(records, NULL, "W"), 0, count(records, NULL, "E"),
-               count(records, NULL, "C"));
+        list_job_widely(id, job, columns);
 }

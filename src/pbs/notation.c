@@ -106,6 +106,34 @@ int pbs_id_parse(const char *text, const char *server, struct job_id *id, struct
     return 0;
 }
 
+int pbs_range_parse(const char *text, const char *server, struct pbs_range *range,
+                    struct error *err)
+{
+    const char *open = strchr(text, '['), *close = open ? strchr(open, ']') : NULL;
+    AUTO_FREE char *inside = close ? xstrndup(open + 1, (size_t)(close - open - 1)) : NULL;
+    if (!inside || !strpbrk(inside, "-,"))
+        return pbs_id_parse(text, server, &range->id, err);
+    AUTO_FREE char *whole = xasprintf("%.*s%s", (int)(open + 1 - text), text, close);
+    range->indexes = array_parse(inside, &range->count, err);
+    return range->indexes ? pbs_id_parse(whole, server, &range->id, err) : -1;
+}
+
+static int compare_indexes(const void *a, const void *b)
+{
+    return *(const int *)a - *(const int *)b;
+}
+
+bool pbs_range_has(const struct pbs_range *range, int index)
+{
+    return !range->count ||
+           bsearch(&index, range->indexes, range->count, sizeof index, compare_indexes);
+}
+
+void pbs_range_clear(struct pbs_range *range)
+{
+    free(range->indexes);
+}
+
 char *pbs_id_text(struct job_id id, bool whole_array, const char *server)
 {
     if (id.index == NO_INDEX || whole_array)

@@ -18,5 +18,19 @@ MUST_USE int pbs_boolean_parse(const char *text, bool *value, struct error *err)
 MUST_USE int pbs_id_parse(const char *text, const char *server, struct job_id *id,
                           struct error *err);
 
+/* An id, or some members of the array `id`. Zero is empty. */
+struct pbs_range {
+    struct job_id id;
+    int *indexes; /* in rising order */
+    size_t count; /* 0 for a plain id */
+};
+
+/* As pbs_id_parse, and also 12[2-8:2] or 12[1,5]. Clear the range even if this fails. */
+MUST_USE int pbs_range_parse(const char *text, const char *server, struct pbs_range *range,
+                             struct error *err);
+bool pbs_range_has(const struct pbs_range *range, int index);
+void pbs_range_clear(struct pbs_range *range);
+#define AUTO_RANGE AUTO(pbs_range_clear)
+
 /* 12.SERVER, 12[3].SERVER, or for a whole array 12[].SERVER. The caller frees it. */
 char *pbs_id_text(struct job_id id, bool whole_array, const char *server);

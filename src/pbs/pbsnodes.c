@@ -7,152 +7,12 @@
 #include "base/output.h"
 #include "pbs/attributes.h"
 #include "pbs/commands.h"
-#include "pbs/notation.h"
-
-/* The report of the first job on the card, or NULL. */
-static const json_t *holder_of(const json_t *gpu, const json_t *jobs)
-{
-    const json_t *holder = json_array_get(json_object_get(gpu, "jobs"), 0);
-    for (size_t i = 0; holder && i < json_array_size(jobs); i++) {
-        const json_t *report = json_array_get(jobs, i);
-        if (json_equal(json_object_get(report, "id"), json_object_get(holder, "id")))
-            return report;
-    }
-    return NULL;
-}
-
-/* Another host tells the cluster only the mode that a card has between jobs. */
-static const char *gpu_mode_of(const json_t *gpu, const json_t *jobs, bool live)
-{
-    static const char *const names[] = {"Unknown", "Default", "Exclusive_Process",
-                                        "Exclusive_Thread", "Prohibited"};
-    const char *mode = json_get_string(gpu, "compute_mode", "");
-    if (!live)
-        mode = json_get_string(holder_of(gpu, jobs), "mode", mode);
-    return names[compute_mode_from_name(mode)];
-}
-
-static const char *gpu_state_of(const json_t *gpu, const json_t *jobs, bool down)
-{
-    const json_t *holder = json_array_get(json_object_get(gpu, "jobs"), 0);
-    bool shared = json_get_integer(holder_of(gpu, jobs), "max_tenants", 0) > 1 ||
-                  json_is_integer(json_object_get(holder, "share_mib"));
-    if (holder)
-        return shared ? "Shared" : "Exclusive";
-    bool usable = !down && string_equal(json_get_string(gpu, "health", ""), "healthy") &&
-                  !json_get_string(gpu, "claim", NULL) && !json_get_string(gpu, "withheld", NULL) &&
-                  !json_get_string(gpu, "outsiders", NULL);
-    return usable ? "Unallocated" : "Unavailable";
-}
-
-static bool is_down(const json_t *node)
-{
-    return string_equal(json_get_string(node, "state", ""), "silent");
-}
-
-static json_t *gpu_status_of(const json_t *node, const json_t *jobs)
-{
-    static const struct {
-        const char *theirs, *ours, *unit;
-    } keys[] = {
-        {"gpu_id", "pci_bus_id", ""},
-        {"gpu_uuid", "uuid", ""},
-        {"gpu_product_name", "name", ""},
-        {"gpu_memory_total", "memory_mib", " MB"},
-        {"gpu_memory_used", "memory_used_mib", " MB"},
-    };
-    const json_t *gpus = json_object_get(node, "gpus");
-    AUTO_TEXT struct text status = {0};
-    for (size_t i = 0; i < json_array_size(gpus); i++) {
-        const json_t *gpu = json_array_get(gpus, i);
-        text_addf(&status, "gpu[%s]=", cell_of(gpu, "index").text);
-        for (size_t j = 0; j < ARRAY_LEN(keys); j++) {
-            if (!json_is_null(json_object_get(gpu, keys[j].ours)))
-                text_addf(&status, "%s=%s%s;", keys[j].theirs, cell_of(gpu, keys[j].ours).text,
-                          keys[j].unit);
-        }
-        text_addf(&status, "gpu_mode=%s;gpu_state=%s,",
-                  gpu_mode_of(gpu, jobs, json_get_bool(node, "live")),
-                  gpu_state_of(gpu, jobs, is_down(node)));
-    }
-    text_addf(&status, "driver_ver=%s", cell_of(json_object_get(node, "driver"), "version").text);
-    return json_from_bytes(status.data);
-}
-
-/* Adds SLOT/ID for each of the host's CPUs that is counted, and returns how many are. */
-static int64_t list_jobs(const struct batch_client *client, const json_t *jobs, const char *host,
-                         struct text *list)
-{
-    int64_t slot = 0;
-    for (size_t i = 0; i < json_array_size(jobs); i++) {
-        const json_t *report = json_array_get(jobs, i), *tasks = json_object_get(report, "tasks");
-        int64_t cpu_milli = 0;
-        for (size_t j = 0; j < json_array_size(tasks); j++) {
-            const json_t *task = json_array_get(tasks, j);
-            if (string_equal(json_get_string(task, "host", ""), host))
-                cpu_milli += json_get_integer(task, "cpu_milli", 0);
-        }
-        struct job_id id;
-        if (!cpu_milli || job_id_parse(json_get_string(report, "id", ""), &id, NULL) < 0)
-            continue;
-        AUTO_FREE char *text = pbs_id_text(id, false, batch_client_server(client, id));
-        for (; cpu_milli > 0; cpu_milli -= 1000)
-            text_addf(list, "%s%" PRId64 "/%s", list->length ? "," : "", slot++, text);
-    }
-    return slot;
-}
-
-static json_t *state_of(const json_t *node, bool full)
-{
-    const char *words[] = {is_down(node) ? "down" : NULL,
-                           json_get_string(node, "drain_reason", NULL) ? "offline" : NULL,
-                           full ? "job-exclusive" : NULL};
-    AUTO_TEXT struct text state = {0};
-    for (size_t i = 0; i < ARRAY_LEN(words); i++) {
-        if (words[i])
-            text_addf(&state, "%s%s", state.length ? "," : "", words[i]);
-    }
-    return json_string(state.length ? state.data : "free");
-}
-
-static json_t *attributes_of(const struct batch_client *client, const struct batch_host *host,
-                             const json_t *jobs)
-{
-    const json_t *node = host->node;
-    AUTO_TEXT struct text list = {0};
-    AUTO_STRINGS struct strings properties = {0};
-    batch_host_properties(host, &properties);
-    AUTO_FREE char *joined = strings_join(&properties, ",");
-    int64_t cpus = host->cpu_milli == UNKNOWN ? UNKNOWN : host->cpu_milli / 1000;
-    bool full = list_jobs(client, jobs, host->name, &list) >= cpus && cpus != UNKNOWN;
-    const char *note = json_get_string(node, "drain_reason", NULL);
-    json_t *attributes = json_pack("{so}", "state", state_of(node, full));
-    if (cpus != UNKNOWN)
-        json_object_set_new(attributes, "np", json_integer(cpus));
-    if (properties.count)
-        json_object_set_new(attributes, "properties", json_from_bytes(joined));
-    json_object_set_new(attributes, "ntype", json_string("cluster"));
-    if (list.length)
-        json_object_set_new(attributes, "jobs", json_from_bytes(list.data));
-    AUTO_TEXT struct text status = {0};
-    text_addf(&status, "opsys=linux,state=%s", is_down(node) ? "down" : full ? "busy" : "free");
-    if (cpus != UNKNOWN)
-        text_addf(&status, ",ncpus=%" PRId64, cpus);
-    if (json_get_integer(node, "ram_mib", UNKNOWN) != UNKNOWN)
-        text_addf(&status, ",physmem=%" PRId64 "kb", json_get_integer(node, "ram_mib", 0) * 1024);
-    json_object_set_new(attributes, "status", json_string(status.data));
-    if (note)
-        json_object_set_new(attributes, "note", json_string(note));
-    size_t gpu_count = json_array_size(json_object_get(node, "gpus"));
-    json_object_set_new(attributes, "gpus", json_integer((json_int_t)gpu_count));
-    if (gpu_count)
-        json_object_set_new(attributes, "gpu_status", gpu_status_of(node, jobs));
-    return attributes;
-}
+#include "pbs/node_attributes.h"
 
 struct flags {
     bool given[128]; /* by letter */
-    const char *note;
+    struct pbs_form form;
+    const char *note, *server;
     const char *state; /* that -l lists */
     char **names;
 };
@@ -163,7 +23,7 @@ static bool is_listed(const char *state, const char *wanted)
     if (!wanted)
         return out;
     if (string_equal(wanted, "active") || string_equal(wanted, "busy"))
-        wanted = "job-exclusive";
+        wanted = "job-";
     return string_equal(wanted, "all") || strstr(state, wanted) ||
            (string_equal(wanted, "up") && !out);
 }
@@ -177,15 +37,72 @@ static bool is_wanted(const struct flags *flags, const struct batch_host *host)
     return !*flags->names;
 }
 
-static void print_node(const struct flags *flags, const char *name, json_t *attributes)
+static void print_state(const struct flags *flags, const char *name, const json_t *attributes)
 {
     const char *state = json_get_string(attributes, "state", "");
-    if (!flags->given['l']) {
-        print_line("%s", name);
-        pbs_attributes_print(attributes, 5, false);
-    } else if (is_listed(state, flags->state)) {
-        const char *note = flags->given['n'] ? json_get_string(attributes, "note", "") : "";
+    const char *note = json_get_string(attributes, "comment", "");
+    note = flags->given['n'] ? json_get_string(attributes, "note", note) : note;
+    if (is_listed(state, flags->state))
         print_line("%-20s %s%s%s", name, state, *note ? "  " : "", note);
+}
+
+static int64_t amount_of(const json_t *resources, const char *key)
+{
+    int64_t amount = json_get_integer(resources, key, 0);
+    IGNORE(batch_size_parse(json_get_string(resources, key, ""), &amount, NULL));
+    return string_equal(key, "mem") ? amount / 1024 : amount;
+}
+
+/* What the node has; with `with_free`, after what is free of it. Memory is in whole GiB. */
+static struct label amount_label(const json_t *attributes, const char *key, bool with_free)
+{
+    const char *unit = string_equal(key, "mem") ? "gb" : "";
+    int total = (int)amount_of(json_object_get(attributes, "resources_available"), key);
+    int used = (int)amount_of(json_object_get(attributes, "resources_assigned"), key);
+    struct label label;
+    if (with_free)
+        snprintf(label.text, sizeof label.text, "%d%s/%d%s", MAX(total - used, 0), unit, total,
+                 unit);
+    else
+        snprintf(label.text, sizeof label.text, "%d%s", total, unit);
+    return label;
+}
+
+#define SUMMARY_ROW "%-15s %-15s %-8s %-8s %-15s %-10s %8s %7s %7s %7s %s"
+#define JOBS_ROW "%-15s %-15s %6s %5s %6s %12s %7s %7s %7s %s"
+
+static void print_summary(json_t *records)
+{
+    print_line(SUMMARY_ROW, "vnode", "state", "OS", "hardware", "host", "queue", "mem", "ncpus",
+               "nmics", "ngpus", "comment");
+    puts("--------------- --------------- -------- -------- --------------- ---------- -------- "
+         "------- ------- ------- ---------");
+    const char *name;
+    json_t *node;
+    json_object_foreach (records, name, node)
+        print_line(SUMMARY_ROW, name, json_get_string(node, "state", ""), "--", "--", name, "--",
+                   amount_label(node, "mem", false).text, amount_label(node, "ncpus", false).text,
+                   "0", amount_label(node, "ngpus", false).text,
+                   json_get_string(node, "comment", "--"));
+}
+
+static void print_job_summary(json_t *records)
+{
+    printf("%56smem       ncpus   nmics   ngpus\n", "");
+    puts("vnode           state           njobs   run   susp      f/t        f/t     f/t     f/t   "
+         "jobs");
+    puts("--------------- --------------- ------ ----- ------ ------------ ------- ------- ------- "
+         "-------");
+    const char *name;
+    json_t *node;
+    json_object_foreach (records, name, node) {
+        AUTO_STRINGS struct strings ids = {0};
+        json_to_strings(json_object_get(node, "jobs"), &ids);
+        AUTO_FREE char *list = strings_join(&ids, ",");
+        struct label count = integer_label((int64_t)ids.count);
+        print_line(JOBS_ROW, name, json_get_string(node, "state", ""), count.text, count.text, "0",
+                   amount_label(node, "mem", true).text, amount_label(node, "ncpus", true).text,
+                   "0/0", amount_label(node, "ngpus", true).text, ids.count ? list : "--");
     }
 }
 
@@ -202,17 +119,27 @@ static int print_nodes(struct batch_client *client, const struct flags *flags,
     if (session_each_job(&client->session, json_pack("{sb}", "detail", true), keep_if_placed, jobs,
                          err) < 0)
         return -1;
+    static const struct pbs_record_kind kind = {"nodes", "", 5, "Node", "name"};
+    /* A form that only one dialect has is in that dialect. */
+    const bool *given = flags->given;
+    bool pro = given['S'] || given['F'] || (pbs_client_is_pro(client) && !given['x']);
     AUTO_JSON json_t *records = json_object();
     for (const struct batch_host *host = hosts->items; host < hosts->items + hosts->count; host++) {
-        if (!is_wanted(flags, host))
-            continue;
-        json_t *attributes = attributes_of(client, host, jobs);
-        if (!flags->given['x'])
-            print_node(flags, host->name, attributes);
-        json_object_set_new(records, host->name, attributes);
+        if (is_wanted(flags, host))
+            json_object_set_new(
+                records, host->name,
+                (pro ? pbs_node_attributes_pro : pbs_node_attributes_torque)(client, host, jobs));
     }
-    if (flags->given['x'])
-        pbs_attributes_print_xml(records, "Node", "name");
+    const char *name;
+    json_t *attributes;
+    if (flags->form.syntax != PBS_TEXT || !(given['S'] || given['l'])) {
+        pbs_records_print(&flags->form, &kind, records, client->server);
+    } else if (given['S']) {
+        (given['j'] ? print_job_summary : print_summary)(records);
+    } else {
+        json_object_foreach (records, name, attributes)
+            print_state(flags, name, attributes);
+    }
     return 0;
 }
 
@@ -262,6 +189,8 @@ static int check_name(const struct batch_hosts *hosts, const char *name, struct 
 static int serve(struct batch_client *client, const struct flags *flags, bool changes,
                  struct error *err)
 {
+    if (flags->server && pbs_client_check_server(client, flags->server, err) < 0)
+        return -1;
     AUTO_JSON json_t *nodes = batch_client_nodes(client, err);
     if (!nodes || (!changes && refresh_own(client, nodes, err) < 0))
         return -1;
@@ -285,12 +214,16 @@ int pbs_pbsnodes(struct batch_client *client, int argc, char **argv)
     static const char *const states[] = {"active",        "all",     "busy",    "down", "free",
                                          "job-exclusive", "offline", "unknown", "up"};
     struct flags flags = {0};
-    for (int letter; (letter = getopt(argc, argv, "aclnN:orx")) != -1;) {
-        if (letter == '?')
+    for (int letter; (letter = getopt(argc, argv, "acC:D:F:HjlLnN:ors:Svx")) != -1;) {
+        if (letter == '?' || pbs_form_read(&flags.form, letter, optarg) < 0)
             return BATCH_MISUSED;
         flags.given[letter] = true;
-        flags.note = letter == 'N' ? optarg : flags.note;
+        flags.note = letter == 'N' || letter == 'C' ? optarg : flags.note;
+        flags.server = letter == 's' ? optarg : flags.server;
     }
+    flags.given['S'] = flags.given['S'] || flags.given['j'];
+    if (flags.given['x'] && !flags.given['F'])
+        flags.form.syntax = PBS_XML;
     flags.names = argv + optind;
     if (flags.given['l'] && *flags.names &&
         string_index(states, ARRAY_LEN(states), *flags.names) >= 0)

@@ -1,4 +1,4 @@
-/* qalter: a waiting job's options, with new ones on top, go through qsub's plan again. */
+/* qalter and qmove: a waiting job's options, with new ones on top, go through qsub's plan again. */
 #include "base/log.h"
 #include "batch/reports.h"
 #include "pbs/commands.h"
@@ -54,6 +54,31 @@ static int alter(struct batch_client *client, const char *operand,
     return reply ? 0 : -1;
 }
 
+/* Unlike the rest, this may change while the array runs. */
+static int limit_array(struct batch_client *client, const char *operand, int64_t max_running,
+                       struct error *err)
+{
+    struct job_id id;
+    if (pbs_client_id(client, operand, &id, err) < 0)
+        return -1;
+    json_t *body = pbs_steering_request("update", id);
+    json_object_set_new(body, "max_running", json_integer(max_running));
+    AUTO_JSON json_t *reply = session_ask(&client->session, body, err);
+    return reply ? 0 : error_wrap(err, "max_run_subjobs");
+}
+
+/* Takes -W max_run_subjobs out of the changes. Returns 0 if it is not there. */
+static int64_t take_max_running(struct batch_options *changes, struct batch_diagnostics *diags)
+{
+    const struct batch_option *option = batch_option_find(changes, "W.max_run_subjobs");
+    int64_t most = 0;
+    struct error err;
+    if (option && integer_parse(option->value, 1, ARRAY_MAX_MEMBERS, &most, &err) < 0)
+        batch_refuse(diags, BATCH_COMMAND_LINE, "-W max_run_subjobs: %s", err.text);
+    batch_options_remove(changes, option);
+    return most;
+}
+
 int pbs_qalter(struct batch_client *client, int argc, char **argv)
 {
     (void)argc;
@@ -61,6 +86,7 @@ int pbs_qalter(struct batch_client *client, int argc, char **argv)
     AUTO_STRINGS struct strings operands = {0};
     AUTO_DIAGNOSTICS struct batch_diagnostics diags = {0};
     pbs_options_parse(&changes, argv + 1, BATCH_COMMAND_LINE, &operands, &diags);
+    int64_t max_running = take_max_running(&changes, &diags);
     for (size_t i = 0; i < changes.count; i++) {
         const char *name = changes.items[i].name;
         if ((!strchr(ALTERABLE_LETTERS, *name) && !string_equal(name, "W.depend")) ||
@@ -69,13 +95,33 @@ int pbs_qalter(struct batch_client *client, int argc, char **argv)
                          name[1] ? " " : "", name[1] ? name + 2 : "",
                          *name == 'h' ? "; use qhold or qrls" : "");
     }
-    if (batch_diagnostics_show(&pbs_dialect, &diags) < 0 || !changes.count || !operands.count)
+    if (batch_diagnostics_show(&pbs_dialect, &diags) < 0 || (!changes.count && !max_running) ||
+        !operands.count)
         return BATCH_MISUSED;
     int status = 0;
     for (size_t i = 0; i < operands.count; i++) {
+        const char *operand = operands.items[i];
         struct error err;
-        if (alter(client, operands.items[i], &changes, &err) < 0)
-            status = pbs_complain_of_job(operands.items[i], &err);
+        if ((changes.count && alter(client, operand, &changes, &err) < 0) ||
+            (max_running && limit_array(client, operand, max_running, &err) < 0))
+            status = pbs_complain_of_job(client, operand, &err);
+    }
+    return status;
+}
+
+int pbs_qmove(struct batch_client *client, int argc, char **argv)
+{
+    if (argc < 3 || *argv[1] == '-')
+        return BATCH_MISUSED;
+    const char *server = strchr(argv[1], '@');
+    struct error err;
+    if (server && pbs_client_check_server(client, server + 1, &err) < 0)
+        return pbs_complain_of_job(client, argv[1], &err);
+    struct batch_options changes = {&(struct batch_option){"q", argv[1], BATCH_COMMAND_LINE}, 1};
+    int status = 0;
+    for (int i = 2; i < argc; i++) {
+        if (alter(client, argv[i], &changes, &err) < 0)
+            status = pbs_complain_of_job(client, argv[i], &err);
     }
     return status;
 }

@@ -120,13 +120,30 @@ static void test_ids(void **state)
     assert_int_equal(id.index, NO_INDEX);
 }
 
+static void test_ranges(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        int count; /* -1 if it is refused */
+    } cases[] = {
+        {"12[2-8:2].box@box", 4}, {"12[4,9]", 2}, {"12[4]", 0},     {"12[].a-b", -1}, {"12", 0},
+        {"12[8-2]", -1},          {"12[2-", -1},  {"12[2-8]x", -1}, {"[2-8]", -1},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_RANGE struct pbs_range range = {0};
+        int count = pbs_range_parse(cases[i].text, "box", &range, NULL) < 0 ? -1 : (int)range.count;
+        if (count != cases[i].count ||
+            (count > 0 && (!pbs_range_has(&range, 4) || pbs_range_has(&range, 5))))
+            fail_msg("'%s': %d", cases[i].text, count);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_times),
-        cmocka_unit_test(test_sizes),
-        cmocka_unit_test(test_dates),
-        cmocka_unit_test(test_ids),
+        cmocka_unit_test(test_times), cmocka_unit_test(test_sizes),  cmocka_unit_test(test_dates),
+        cmocka_unit_test(test_ids),   cmocka_unit_test(test_ranges),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
