@@ -122,8 +122,8 @@ static bool model_has(const struct batch_host *host, const char *model, const ch
     return false;
 }
 
-int64_t batch_host_count_cards(const struct batch_host *host, const struct card_needs *needs,
-                               bool or_later)
+int64_t batch_host_count_cards(const struct batch_host *host, const struct batch_chunk *chunk,
+                               const struct strings *models, bool or_later)
 {
     const json_t *gpus = json_object_get(host->node, "gpus");
     int64_t count = 0;
@@ -137,8 +137,11 @@ int64_t batch_host_count_cards(const struct batch_host *host, const struct card_
         bool serves = string_equal(health, "healthy")
                           ? or_later || !json_get_string(gpu, "withheld", NULL)
                           : or_later && may_return;
-        bool suits = !needs->models.count || (model && strings_contain(&needs->models, model));
-        if (suits && serves && size_mib >= needs->vram.mib)
+        bool suits = !models->count || (model && strings_contain(models, model));
+        if (suits && serves &&
+            (!chunk || (size_mib >= chunk->vram.mib &&
+                        strverscmp(json_get_string(gpu, "compute_capability", ""),
+                                   chunk->capability.text) >= 0)))
             count += (int64_t)MAX(json_array_size(json_object_get(gpu, "mig")), 1);
     }
     return count;
@@ -249,16 +252,23 @@ int batch_hosts_spread(const struct batch_hosts *hosts, struct batch_resources *
     const struct batch_chunk *chunk = resources->chunks;
     AUTO_FREE struct batch_capacity *suitable = xcalloc(hosts->count, sizeof *suitable);
     size_t count = 0;
+    bool takes_all_required = (int64_t)resources->required.count <= resources->demand.least_hosts;
     for (size_t i = 0; i < hosts->count; i++) {
         const struct batch_host *host = &hosts->items[i];
+        bool required = names_host(&resources->required, host);
         AUTO(trial_clear) struct trial trial = try_host(hosts, i, &chunk->properties);
-        if (trial.held < chunk->properties.count || names_host(&resources->excluded, host))
+        bool suits =
+            trial.held == chunk->properties.count && !names_host(&resources->excluded, host);
+        if (!suits && required && takes_all_required)
+            return batch_refuse(diags, resources->line,
+                                "the job names the node %s, which it also excludes, or which lacks "
+                                "what it asks for",
+                                host->name);
+        if (!suits || !(required || takes_all_required))
             continue;
         suitable[count++] = (struct batch_capacity){
-            host->name, names_host(&resources->required, host),
-            host->cpu_milli == UNKNOWN ? UNKNOWN : host->cpu_milli / 1000,
-            batch_host_count_cards(host, &(struct card_needs){chunk->vram, .models = trial.models},
-                                   true),
+            host->name, required, host->cpu_milli == UNKNOWN ? UNKNOWN : host->cpu_milli / 1000,
+            batch_host_count_cards(host, chunk, &trial.models, true),
             json_get_integer(host->node, "ram_mib", UNKNOWN)};
     }
     return batch_spread(resources, suitable, count, diags);

@@ -29,10 +29,10 @@ void batch_hosts_clear(struct batch_hosts *hosts);
 /* Adds the configured properties, and each model as one word. */
 void batch_host_properties(const struct batch_host *host, struct strings *properties);
 
-/* How many of the host's cards and slices have one of the models and the size in `needs`, and are
- * in service or, with `or_later`, may return to it. */
-int64_t batch_host_count_cards(const struct batch_host *host, const struct card_needs *needs,
-                               bool or_later);
+/* How many of the host's cards and slices suit `chunk`, which may be NULL, have one of `models` if
+ * that has any, and are in service or, with `or_later`, may return to it. */
+int64_t batch_host_count_cards(const struct batch_host *host, const struct batch_chunk *chunk,
+                               const struct strings *models, bool or_later);
 
 /* Divides a job that has a demand among the hosts that suit it. Refuses a required host that does
  * not exist. */

@@ -16,8 +16,8 @@ struct bin {
 
 struct table {
     const struct request *request;
-    struct batch_whole whole;
-    struct bin *bins; /* the best first */
+    const struct batch_resources *resources; /* with a chunk for each of the groups */
+    struct bin *bins;                        /* the best first */
     size_t count;
 };
 
@@ -55,13 +55,21 @@ static bool allows(const struct task_group *group, const struct batch_host *host
     return !group->hosts.count || strings_contain(&group->hosts, host->name);
 }
 
+static int64_t cards_for(const struct table *table, const struct task_group *group,
+                         const struct batch_host *host, bool or_later)
+{
+    return batch_host_count_cards(host, &table->resources->chunks[group - table->request->groups],
+                                  &group->cards.models, or_later);
+}
+
 static int64_t times_in(int64_t total, int64_t used, int64_t each)
 {
     return total == UNKNOWN || each <= 0 ? REQUEST_MAX_TASKS : MAX(total - used, 0) / each;
 }
 
 /* How many more of the group's tasks the host has room for, when it is empty of other jobs. */
-static int room_for(const struct bin *bin, const struct task_group *group)
+static int room_for(const struct table *table, const struct bin *bin,
+                    const struct task_group *group)
 {
     bool distinct = group->arrangement == TASKS_ON_DISTINCT_HOSTS;
     if (!allows(group, bin->host) || (distinct && bin->claimed))
@@ -70,9 +78,9 @@ static int room_for(const struct bin *bin, const struct task_group *group)
     const int64_t bounds[] = {
         times_in(bin->host->cpu_milli, bin->cpu_milli, group->cpu_milli),
         times_in(json_get_integer(node, "ram_mib", UNKNOWN), bin->ram_mib, group->ram_mib),
-        times_in(batch_host_count_cards(bin->host, &(struct card_needs){.vram.mib = 0}, true),
-                 bin->gpus, group->gpus),
-        times_in(batch_host_count_cards(bin->host, &group->cards, true), 0, group->gpus),
+        times_in(batch_host_count_cards(bin->host, NULL, &(struct strings){0}, true), bin->gpus,
+                 group->gpus),
+        times_in(cards_for(table, group, bin->host, true), 0, group->gpus),
     };
     int64_t room = distinct ? 1 : group->count;
     for (size_t i = 0; i < ARRAY_LEN(bounds); i++)
@@ -80,12 +88,12 @@ static int room_for(const struct bin *bin, const struct task_group *group)
     return group->arrangement == TASKS_ON_ONE_HOST && room < group->count ? 0 : (int)room;
 }
 
-static bool deal_group(const struct request *request, size_t place, struct bin *bins, size_t count)
+static bool deal_group(const struct table *table, size_t place, struct bin *bins, size_t count)
 {
-    const struct task_group *group = &request->groups[place];
+    const struct task_group *group = &table->request->groups[place];
     int left = group->count;
     for (struct bin *bin = bins; bin < bins + count && left; bin++) {
-        int room = room_for(bin, group), tasks = MIN(room, left);
+        int room = room_for(table, bin, group), tasks = MIN(room, left);
         bin->tasks[place] = tasks;
         bin->groups += tasks > 0;
         bin->cpu_milli += tasks * group->cpu_milli;
@@ -98,16 +106,17 @@ static bool deal_group(const struct request *request, size_t place, struct bin *
 }
 
 /* The group with the fewest hosts to choose from goes first. */
-static bool deal(const struct request *request, struct bin *bins, size_t count)
+static bool deal(const struct table *table, struct bin *bins, size_t count)
 {
+    const struct request *request = table->request;
     size_t choices[REQUEST_MAX_GROUPS] = {0};
     for (size_t i = 0; i < request->group_count; i++) {
         for (size_t j = 0; j < count; j++)
-            choices[i] += room_for(&bins[j], &request->groups[i]) > 0;
+            choices[i] += room_for(table, &bins[j], &request->groups[i]) > 0;
     }
     for (size_t fewest = 0; fewest <= count; fewest++) {
         for (size_t i = 0; i < request->group_count; i++) {
-            if (choices[i] == fewest && !deal_group(request, i, bins, count))
+            if (choices[i] == fewest && !deal_group(table, i, bins, count))
                 return false;
         }
     }
@@ -118,7 +127,7 @@ static bool deal_to_one(struct table *table)
 {
     for (size_t i = 0; i < table->count; i++) {
         struct bin bin = table->bins[i];
-        if (deal(table->request, &bin, 1)) {
+        if (deal(table, &bin, 1)) {
             table->bins[i] = bin;
             return true;
         }
@@ -136,25 +145,25 @@ static bool is_like(const struct table *table, const struct task_group *group,
                     const struct batch_host *host, const struct batch_host *other)
 {
     return other->cpu_milli == host->cpu_milli &&
-           (!table->whole.ram || ram_of(other) >= ram_of(host)) &&
-           (!table->whole.gpus || batch_host_count_cards(other, &group->cards, false) ==
-                                      batch_host_count_cards(host, &group->cards, false));
+           (!table->resources->whole.ram || ram_of(other) >= ram_of(host)) &&
+           (!table->resources->whole.gpus ||
+            cards_for(table, group, other, false) == cards_for(table, group, host, false));
 }
 
-/* Gives the group what the job's `used` leaves of the host. */
-static void take_spare(struct batch_whole whole, const struct bin *used, struct task_group *group)
+/* Gives `lot`, which is of `group`, what the job's `used` leaves of the host. */
+static void take_spare(const struct table *table, const struct task_group *group,
+                       const struct bin *used, struct task_group *lot)
 {
     const struct batch_host *host = used->host;
+    struct batch_whole whole = table->resources->whole;
     if (whole.cpus)
-        group->cpu_milli += MAX(host->cpu_milli - used->cpu_milli, 0) / group->count;
+        lot->cpu_milli += MAX(host->cpu_milli - used->cpu_milli, 0) / lot->count;
     if (whole.gpus)
-        group->gpus +=
-            (int)(MAX(MIN(batch_host_count_cards(host, &group->cards, false), NODE_MAX_GPUS) -
-                          used->gpus,
-                      0) /
-                  group->count);
+        lot->gpus +=
+            (int)(MAX(MIN(cards_for(table, group, host, false), NODE_MAX_GPUS) - used->gpus, 0) /
+                  lot->count);
     if (whole.ram)
-        group->ram_mib += MAX(ram_of(host) - used->ram_mib, 0) / group->count;
+        lot->ram_mib += MAX(ram_of(host) - used->ram_mib, 0) / lot->count;
 }
 
 /* Tasks that fill a host alone can use any host of that size. Groups that share a host name it. */
@@ -191,7 +200,7 @@ static void add_lot(const struct table *table, size_t place, struct bin *bin,
     card_needs_copy(&lot->cards, &group->cards);
     name_hosts(table, bin, group, &lot->hosts);
     if (!bin->filled)
-        take_spare(table->whole, bin, lot);
+        take_spare(table, group, bin, lot);
     bin->filled = true;
 }
 
@@ -223,7 +232,8 @@ static struct request *lay_out_on_one(const struct batch_host *host,
     struct batch_totals totals = batch_resources_totals(resources);
     const struct bin used = {host, .cpu_milli = totals.cpus * 1000, .ram_mib = totals.ram_mib,
                              .gpus = totals.gpus};
-    take_spare(resources->whole, &used, laid->groups);
+    take_spare(&(struct table){request, .resources = resources}, request->groups, &used,
+               laid->groups);
     return laid;
 }
 
@@ -240,9 +250,9 @@ struct request *batch_lay_out(const struct batch_hosts *hosts,
         bins[i].first = begins_here && string_equal(hosts->items[i].name, hosts->own);
     }
     qsort(bins, hosts->count, sizeof *bins, compare_bins);
-    struct table table = {request, resources->whole, bins, hosts->count};
+    struct table table = {request, resources, bins, hosts->count};
     bool packs = resources->arrangement == TASKS_ON_ONE_HOST;
-    if (!(packs ? deal_to_one(&table) : deal(request, bins, hosts->count))) {
+    if (!(packs ? deal_to_one(&table) : deal(&table, bins, hosts->count))) {
         batch_refuse(diags, resources->line,
                      "%s the CPUs, memory and cards for all of this job's tasks; see %s",
                      packs ? "no one host has" : "the hosts do not have", hosts->listing);

@@ -85,7 +85,7 @@ static int perform(const struct batch_program *program, const struct batch_comma
     if (status != BATCH_MISUSED)
         return status;
     fprintf(stderr, "Usage: %s\n", command->usage);
-    return command->misused_status ? command->misused_status : EXIT_USAGE;
+    return command->misused_status;
 }
 
 static int dispatch(const struct batch_program *program, int argc, char **argv)

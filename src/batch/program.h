@@ -14,9 +14,9 @@ struct batch_command {
         BATCH_NEEDS_SETTINGS,  /* a bad gpulot.yaml is an error */
         BATCH_NEEDS_NO_CLIENT, /* it is given NULL */
     } needs;
+    int misused_status;
     const char *usage, *examples;
     void (*print_flags)(void); /* for --help; or NULL */
-    int misused_status;        /* or 0 for 2 */
 };
 
 struct batch_program {

@@ -26,6 +26,7 @@ struct runner {
     char *script;
     struct batch_start start;
     struct batch_output files[BATCH_STREAM_COUNT];
+    struct process task_server;
     pid_t copier_pid;
     int copier;
     bool aborted; /* it has been sent TERM */
@@ -34,6 +35,9 @@ struct runner {
 
 static void runner_clear(struct runner *runner)
 {
+    /* Otherwise it would count as a process that the user had left running. */
+    if (process_alive(runner->task_server) && kill(runner->task_server.pid, SIGKILL) == 0)
+        waitpid(runner->task_server.pid, NULL, 0);
     for (enum batch_stream stream = 0; stream < BATCH_STREAM_COUNT; stream++)
         free(runner->start.outputs[stream]);
     free(runner->start.input);
@@ -65,7 +69,10 @@ static int runner_open(struct runner *runner, const struct batch_dialect *dialec
 static int runner_lead(struct runner *runner, struct error *err)
 {
     runner->job.dialect->describe_start(&runner->job, &runner->start);
-    return batch_job_spans(&runner->job) ? batch_task_server_detach(&runner->job, err) : 0;
+    pid_t server = batch_job_spans(&runner->job) ? batch_task_server_start(&runner->job, err) : 0;
+    if (server > 0)
+        runner->task_server = process_identify(server);
+    return MIN(server, 0);
 }
 
 static _Noreturn void become_command(const struct runner *runner, char *const *command)
@@ -183,6 +190,8 @@ static int start_copier(pid_t *pid, struct error *err)
 /* Returns the script's wait status. */
 static int run_script(struct runner *runner, struct error *err)
 {
+    if (!runner->script)
+        return error_set(err, ERROR_INVALID, "the job has no script");
     if (runner_lead(runner, err) < 0)
         return -1;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -225,14 +234,13 @@ int batch_run_job(const struct batch_dialect *dialect)
 {
     batch_signals_block_all();
     struct error err;
-    AUTO(runner_clear) struct runner runner;
-    if (runner_open(&runner, dialect, STDIN_FILENO, &err) < 0)
-        return conclude(-1, &err);
-    if (runner.job.rank > 0)
-        return conclude(batch_task_server_serve(&runner.job, &err), &err);
-    return conclude(runner.script ? run_script(&runner, &err)
-                                  : error_set(&err, ERROR_INVALID, "the job has no script"),
-                    &err);
+    struct runner runner;
+    int status = runner_open(&runner, dialect, STDIN_FILENO, &err);
+    if (status == 0)
+        status = runner.job.rank > 0 ? batch_task_server_serve(&runner.job, &err)
+                                     : run_script(&runner, &err);
+    runner_clear(&runner);
+    return conclude(status, &err);
 }
 
 static int run_interactively(struct runner *runner, char *const *words, struct error *err)
@@ -262,10 +270,12 @@ int batch_run_lead(const struct batch_dialect *dialect, const char *manifest_fd,
 {
     batch_signals_block_all();
     struct error err;
-    AUTO(runner_clear) struct runner runner;
+    struct runner runner;
     int64_t number = -1;
     IGNORE(integer_parse(manifest_fd, 0, INT32_MAX, &number, NULL));
     int result = runner_open(&runner, dialect, (int)number, &err);
     close((int)number);
-    return conclude(result < 0 ? -1 : run_interactively(&runner, words, &err), &err);
+    result = result < 0 ? -1 : run_interactively(&runner, words, &err);
+    runner_clear(&runner);
+    return conclude(result, &err);
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "api/client.h"
@@ -175,18 +174,13 @@ int batch_task_server_serve(const struct batch_job *job, struct error *err)
     return 0;
 }
 
-int batch_task_server_detach(const struct batch_job *job, struct error *err)
+pid_t batch_task_server_start(const struct batch_job *job, struct error *err)
 {
-    pid_t middle = fork();
-    if (middle == 0) {
-        setsid();
-        pid_t server = fork();
-        if (server == 0 && batch_task_server_serve(job, err) < 0)
-            log_notice("no task can be started here from another host: %s", err->text);
-        _exit(server < 0);
-    }
-    int status = 0;
-    if (middle > 0)
-        TEMP_FAILURE_RETRY(waitpid(middle, &status, 0));
-    return middle < 0 || status ? error_set(err, ERROR_SYSTEM, "cannot start a process") : 0;
+    pid_t server = fork();
+    if (server != 0)
+        return server < 0 ? error_errno(err, errno, "cannot start a process") : server;
+    setsid();
+    if (batch_task_server_serve(job, err) < 0)
+        log_notice("no task can be started here from another host: %s", err->text);
+    _exit(0);
 }

@@ -7,5 +7,5 @@
 /* Serves until it gets TERM, and its tasks have ended. */
 MUST_USE int batch_task_server_serve(const struct batch_job *job, struct error *err);
 
-/* Serves in a detached process, which is killed when the job ends. */
-MUST_USE int batch_task_server_detach(const struct batch_job *job, struct error *err);
+/* Serves in a child process that has a session of its own. Returns its pid. */
+MUST_USE pid_t batch_task_server_start(const struct batch_job *job, struct error *err);

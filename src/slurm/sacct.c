@@ -212,7 +212,7 @@ static void keep(struct query *query, const json_t *row)
 }
 
 /* Slurm records a job's script as a step of one task. */
-static void make_batch_step(json_t *row)
+static void make_batch_step(json_t *row, bool was_signalled)
 {
     static const char *const of_jobs[] = {
         "asked_ram", "asked_tres",  "comment",       "constraint", "directory", "gid",
@@ -227,7 +227,8 @@ static void make_batch_step(json_t *row)
     for (size_t i = 0; i < ARRAY_LEN(copied); i++)
         json_object_set(row, copied[i][0], json_object_get(row, copied[i][1]));
     const char *state = json_get_string(row, "state", "");
-    if (string_equal(state, "CANCELLED") || string_equal(state, "TIMEOUT"))
+    if (string_equal(state, "CANCELLED") || string_equal(state, "TIMEOUT") ||
+        (string_equal(state, "FAILED") && was_signalled))
         slurm_row_put(row, "recorded_state", "CANCELLED");
     json_object_update_new(
         row, json_pack("{so so ss ss ss}", "id",
@@ -249,7 +250,7 @@ static void keep_rows(json_t *row, const struct slurm_jobs *jobs, void *context)
     if (query->given['X'] || !json_object_get(row, "batch_host") ||
         json_get_bool(jobs->report, "foreground"))
         return;
-    make_batch_step(row);
+    make_batch_step(row, json_is_integer(json_object_get(jobs->report, "signal")));
     keep(query, row);
 }
 

@@ -170,13 +170,29 @@ static json_t *sum_up(json_t *group)
     return row;
 }
 
+/* Scripts count the idle nodes, and expect a 0. */
+static void add_empty_partition(const struct query *query, json_t *partition, json_t *rows)
+{
+    bool is_named =
+        !query->partitions.count ||
+        strings_contain(&query->partitions, json_get_string(partition, "partition", ""));
+    if (!is_named || json_object_size(query->groups))
+        return;
+    json_t *row = json_pack("{ss ss ss}", "nodes", "0", "brief_state", "n/a", "state", "n/a");
+    json_object_update(row, partition);
+    json_array_append_new(rows, row);
+}
+
 static json_t *gather(struct query *query, struct batch_client *client, struct error *err)
 {
     AUTO_JSON json_t *nodes = slurm_node_rows(client, err),
                      *partitions = slurm_partition_rows(client), *rows = json_array();
     for (size_t i = 0; i < json_array_size(partitions); i++) {
+
         for (size_t j = 0; j < json_array_size(nodes); j++)
             add_to_group(query, json_array_get(partitions, i), json_array_get(nodes, j));
+        if (query->states.count && !query->given['N'] && !query->given['R'])
+            add_empty_partition(query, json_array_get(partitions, i), rows);
     }
     const char *key, *order = query->given['S'] ? query->given['S'] : query->given['N'] ? "N" : "";
     json_t *group;

@@ -21,7 +21,7 @@ for line in '-J a#b' '-J "a\"b"' '--job=x --out=y' '-t -1' '-t infinite' '-t 0:3
     '--mem=1G --mem-per-cpu=1G' '-G1 -c2 --cpus-per-gpu=2' --gpus-per-task=1 '-n2 stray' -n0 -c0 -N2-1 -N1,2 '-c 2x' \
     --gres=GPU:1 --gres=gpu: '--gres=gpu:2 --gpus=1' '--gres=gpu:2 --gpus=3' '--gpus=1 -N2' '--gpus=3 --gpus-per-task=2' \
     '--gpus=4 --gpus-per-task=1 -n2' --ntasks-per-gpu=2 '-a 3-1' '-a 1-4:0' --begin=4pm --mail-type=foo --open-mode=x \
-    --exclusive=x '-m foo' -p '-- x' hetjob '-J "open' '-w n1 -x n1' '-w zz' '-C zz' --gres=gpu:zz:1 --gres=gpu:9 '--node=1'; do
+    --exclusive=x '-m foo' -p '-- x' hetjob '-J "open' '-w n1 -x n1' '-w zz' '-C zz' '--node=1'; do
     try "#SBATCH $line"
 done
 try '#SBATCH-n2'
@@ -39,6 +39,7 @@ quietly sbatch <<<true
 quietly sbatch </dev/null
 quietly sbatch --wrap true stray
 quietly sbatch --gres=gpu:9 --wrap true
+quietly sbatch --gres=gpu:zz:1 --wrap true
 quietly sbatch --wait --wrap 'exit 3'
 quietly scancel x
 quietly scancel

@@ -21,7 +21,7 @@ finish() { await has_gone "$1"; }
 # batch OPTION...: runs the script on standard input to its end, and prints its output.
 batch() {
     echo "\$ sbatch $*"
-    finish "$(sbatch --parsable -o batch.out "$@")"
+    finish "$(sbatch --parsable -J script -o batch.out "$@")"
     cat batch.out
     rm batch.out
 }

@@ -12,7 +12,7 @@ await is_in_state "$train" RUNNING
 array=$(sbatch --parsable -a 1-3,7%1 --gpus=2 -w n1 --mem=1G -J sweep --wrap "$(hold array)")
 await is_in_state "${array}_1" RUNNING
 held=$(sbatch --parsable -H -a 1-9 -t 30 --mem=1G --wrap true)
-after=$(sbatch --parsable -d "afterok:$train" --mem=1G --wrap true)
+after=$(sbatch --parsable -d "afterok:$train" -w n1 --mem=1G --wrap true)
 later=$(sbatch --parsable --begin=now+1hour --mem-per-cpu=300 --gpus-per-node=1 --wrap true)
 wide=$(sbatch --parsable -N2 --gres=gpu:4 --mem=1G --wrap true)
 all=$train,$array,$held,$after,$later,$wide
@@ -52,8 +52,9 @@ sinfo -h -t idle
 is_listed() { [ "$(sacct -n -X -j "$1" -o State | xargs)" = "$2" ]; }
 await is_listed "$array" "RUNNING PENDING"
 await is_listed "$wide" PENDING
-sacct -j "$train,$array,$held"
-sacct -X -P -j "$all" -o JobID,JobName,User,State,ExitCode,NodeList,NNodes,NCPUS,AllocTRES,ReqTRES,Partition,QOS,End | sort
+# Slurm's accounting has a default account, and hears late of an array's first start.
+sacct -j "$train,${array}_1,$held" | cut -c 1-35,47-
+sacct -X -P -j "${all/$array/${array}_1}" -o JobID,JobName,User,State,ExitCode,NodeList,NNodes,NCPUS,AllocTRES,ReqTRES,Partition,QOS,End | sort
 sacct -X -j "$train" -o JobID,User,Timelimit,NodeList,NNodes,NCPUS,ReqMem,AllocTRES,Start,End,Submit,MaxRSS,NTasks,UID,Group,JobIDRaw
 sacct -b -p -j "$train"
 sacct -n -X -j "$train" -o jobid%-8,jobname%3,state%20
@@ -71,10 +72,10 @@ squeue -h -j "$held" -o %i
 show scancel "$held" "$later" "$wide" "$array"
 touch train.open
 for job in "$train" "$after" "$array"; do finish "$job"; done
-failed=$(sbatch --parsable --wrap 'exit 3')
+failed=$(sbatch --parsable -w n1 --wrap 'exit 3')
 # shellcheck disable=SC2016 # the job expands it
-killed=$(sbatch --parsable --wrap 'kill -9 $$')
-rescue=$(sbatch --parsable -d "afternotok:$failed" --wrap true)
+killed=$(sbatch --parsable -w n1 --wrap 'kill -9 $$')
+rescue=$(sbatch --parsable -d "afternotok:$failed" -w n1 --wrap true)
 for job in "$train" "$after" "${array}_1" "$later" "$failed" "$killed" "$rescue"; do
     finish "$job"
     await is_recorded "$job"

@@ -14,18 +14,18 @@ sort started.*
 rm started.*
 SCRIPT
 chmod +x together
-job=(salloc -Q -N2 --ntasks-per-node=2 --gres=gpu:2)
+job=(salloc -Q -N2 --ntasks-per-node=2 --gres=gpu:4)
 show "${job[@]}" ./together 2 -N1 -n1
-show "${job[@]}" ./together 4 -N1 -n1 --exact --gres=gpu:1
-show "${job[@]}" ./together 4 -N1 -n1 --exclusive --gpus=1
+show "${job[@]}" ./together 4 -N1 -n1 --exact --gres=gpu:2
+show "${job[@]}" ./together 4 -N1 -n1 --exclusive --gpus=2
 show "${job[@]}" ./together 3 -N1 -n1 -w n2 --overlap
 
 # A step waits for one that has its node.
 # shellcheck disable=SC2016 # the job expands it
 "${job[@]}" sh -c 'srun sh -c "touch first; until [ -e open ]; do sleep 0.05; done" &
     until [ -e first ]; do sleep 0.05; done
-    srun -n1 -N1 sh -c "ls open; echo \$SLURM_STEP_ID" 2>waiting &
-    until grep -q "temporarily disabled" waiting; do sleep 0.05; done
+    srun -n1 -N1 --immediate true || echo busy
+    srun -n1 -N1 ls open &
     touch open; wait' 2>/dev/null
 
 echo hello | srun -N2 -n4 --ntasks-per-node=2 -l cat | sort
