@@ -266,6 +266,16 @@ class Cluster:
         host.call("cluster", "join", self.url)
         return host
 
+    def name_hosts(self):
+        """Lets each host find the others by name, and waits until all are up."""
+        names = self.lab.fresh("hosts")
+        names.write_text("127.0.0.1 localhost\n"
+                         + "".join(f"{host.address} {host.name}\n" for host in self.hosts))
+        names.chmod(0o644)
+        for host in self.hosts:
+            host.space.shell(f"mount --bind {names} /etc/hosts")
+        self.await_all_up()
+
     def add_replica(self):
         """Call before any host joins, since the URL then names both servers."""
         replica = Postgres(self.lab, self.hub, self.postgres.settings, primary=self.postgres)

@@ -14,6 +14,18 @@ from workloads import read_until
 STAND_INS = {1: 5, 4: 7, 5: 8}
 
 
+def make_devices(lab):
+    """A folder of them, for the setting device_folder."""
+    folder = lab.fresh("dev")
+    folder.mkdir(0o755)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "dev", "tmpfs", folder], check=True)
+    lab.undo.append(lambda: subprocess.run(["umount", "-l", folder], check=True))
+    for minor, stand_in in STAND_INS.items():
+        os.mknod(folder / f"nvidia{minor}", stat.S_IFCHR, os.makedev(1, stand_in))
+        (folder / f"nvidia{minor}").chmod(0o666)
+    return folder
+
+
 class Machine:
     """A system daemon, and two users that every Debian has."""
 
@@ -21,13 +33,8 @@ class Machine:
         self.lab, self.hide, self.env = lab, hide, env or {}
         self.folder = lab.fresh("system")
         self.folder.mkdir(0o755)
-        self.devices = lab.fresh("dev")
-        self.devices.mkdir(0o755)
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "dev", "tmpfs", self.devices], check=True)
-        lab.undo.append(lambda: subprocess.run(["umount", "-l", self.devices], check=True))
-        for minor, stand_in in STAND_INS.items():
-            os.mknod(self.devices / f"nvidia{minor}", stat.S_IFCHR, os.makedev(1, stand_in))
-            (self.devices / f"nvidia{minor}").chmod(0o666)
+        self.devices = make_devices(lab)
+
         (self.folder / "gpulot.yaml").write_text(
             f"device_folder: {self.devices}\nkill_grace: 1s\n{config}")
         self.root = self.use(lab.host(description))

@@ -16,7 +16,8 @@
 /* As ssh exits when it cannot run the command at all. */
 #define EXIT_NOT_REACHED 255
 
-int batch_mpi_write_files(const struct batch_job *job, const char *spool, struct error *err)
+int batch_mpi_write_files(const struct batch_job *job, const char *folder, const char *spool,
+                          struct error *err)
 {
     size_t count = 0;
     AUTO_FREE struct batch_node *nodes = batch_job_nodes(job, &count);
@@ -26,19 +27,20 @@ int batch_mpi_write_files(const struct batch_job *job, const char *spool, struct
             text_addf(&lines, "%s slots=%" PRId64 "\n", nodes[i].name, nodes[i].slots);
     }
     AUTO_FREE char *host_file = xasprintf("%s/" HOST_FILE, spool),
-                   *link = xasprintf("%s/" BATCH_REMOTE_SHELL, spool);
+                   *link = xasprintf("%s/" BATCH_REMOTE_SHELL, folder);
     AUTO_FREE char *program = batch_program(job->dialect);
-    if (symlink(program, link) < 0)
+    /* Another of the job's hosts may see the same folder. */
+    if (symlink(program, link) < 0 && errno != EEXIST)
         return error_errno(err, errno, "%s", link);
     return batch_spool_write(host_file, &lines, err);
 }
 
-void batch_mpi_variables(const char *spool, struct strings *changes)
+void batch_mpi_variables(const char *folder, const char *spool, struct strings *changes)
 {
     /* Open MPI would take the job's variables to mean that the real scheduler is here. */
     strings_add(changes, "OMPI_MCA_ras=^tm,slurm");
     strings_add(changes, "OMPI_MCA_plm=rsh");
-    strings_addf(changes, "OMPI_MCA_plm_rsh_agent=%s/" BATCH_REMOTE_SHELL, spool);
+    strings_addf(changes, "OMPI_MCA_plm_rsh_agent=%s/" BATCH_REMOTE_SHELL, folder);
     strings_add(changes, "OMPI_MCA_plm_rsh_no_tree_spawn=1");
     strings_addf(changes, "OMPI_MCA_orte_default_hostfile=%s/" HOST_FILE, spool);
     strings_add(changes, "OMPI_MCA_rmaps_base_oversubscribe=1");
@@ -46,13 +48,15 @@ void batch_mpi_variables(const char *spool, struct strings *changes)
     /* Open MPI 5 has the same under other names. */
     strings_add(changes, "PRTE_MCA_ras=^pbs,slurm");
     strings_add(changes, "PRTE_MCA_plm=ssh");
-    strings_addf(changes, "PRTE_MCA_plm_ssh_agent=%s/" BATCH_REMOTE_SHELL, spool);
+    strings_addf(changes, "PRTE_MCA_plm_ssh_agent=%s/" BATCH_REMOTE_SHELL, folder);
     strings_add(changes, "PRTE_MCA_plm_ssh_no_tree_spawn=1");
     strings_addf(changes, "PRTE_MCA_prte_default_hostfile=%s/" HOST_FILE, spool);
 
     /* MPICH reads the hosts from the dialect's own variables. */
     strings_add(changes, "HYDRA_LAUNCHER=rsh");
-    strings_addf(changes, "HYDRA_LAUNCHER_EXEC=%s/" BATCH_REMOTE_SHELL, spool);
+    strings_addf(changes, "HYDRA_LAUNCHER_EXEC=%s/" BATCH_REMOTE_SHELL, folder);
+    /* It would send this host's masks to the others. Our remote shell takes the rest there. */
+    strings_add(changes, "HYDRA_ENV=none");
 }
 
 static int run_on(const struct batch_job *job, const char *host, char *line, struct error *err)

@@ -83,7 +83,7 @@ void batch_spool_variables(const struct batch_job *job, const char *folder, cons
         strings_addf(changes, "%s=%s/tmp", scratch_names[i], folder);
     if (!has_tmpdir)
         strings_addf(changes, "TMPDIR=%s/tmp", folder);
-    batch_mpi_variables(spool, changes);
+    batch_mpi_variables(folder, spool, changes);
     job->dialect->add_variables(job, spool, changes);
 }
 
@@ -131,7 +131,7 @@ int batch_spool_create(const struct batch_job *job, const json_t *manifest, cons
     if (!spool)
         return error_set(err, ERROR_INVALID, "the job's GPULOT_NODE is not a host's name");
     if (folder_make(scratch, 0700, err) < 0 || folder_make(spool, 0700, err) < 0 ||
-        batch_mpi_write_files(job, spool, err) < 0 ||
+        batch_mpi_write_files(job, folder, spool, err) < 0 ||
         (dialect->write_files && dialect->write_files(job, spool, err) < 0))
         return -1;
 

@@ -136,6 +136,11 @@ static void forget_outer_folder(const struct text *environment, const struct str
             if (fnmatch(patterns[i], name, 0) == 0 && strstr(*entry, outer))
                 strings_add(derived, name);
         }
+        /* These make sense only with the launcher that was in that folder. */
+        if (string_equal(name, "HYDRA_LAUNCHER_EXEC") && strstr(*entry, outer)) {
+            strings_add(derived, "HYDRA_LAUNCHER");
+            strings_add(derived, "HYDRA_ENV");
+        }
     }
 }
 

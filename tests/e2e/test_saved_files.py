@@ -30,6 +30,10 @@ def read_script(host, file):
     return host.call("pbs", "check", file, status=None)
 
 
+def read_slurm_script(host, file):
+    return host.call("slurm", "check", file, status=None)
+
+
 def read_trace(host, file):
     pods = host.home / "pods.csv"
     pods.write_text("name,cpu_milli,memory_mib,num_gpu,gpu_milli\np,1,1,2,1000\n")
@@ -57,6 +61,9 @@ KINDS = {
               "a \u201cb\u201dc\u2013d"),
     "script": (read_script, '#!/bin/sh\n#PBS -l "nodes=1:gpus=2" \\\n  -l walltime=60\ntrue\n',
                "2 GPUs and 1 CPU on 1 host, for up to 1m"),
+    "sbatch": (read_slurm_script,
+               '#!/bin/sh\n#SBATCH --gres="gpu:2" -N 1 # Don\u2019t\n#SBATCH --time=1\ntrue\n',
+               "2 GPUs and 1 CPU for 1 task on 1 host, for up to 1m"),
     "trace": (read_trace, "sn,cpu_milli,memory_mib,gpu\na,1000,1000,1\nb,1000,1000,2\n", "p,b,0|1"),
 }
 SAVINGS = {
@@ -106,6 +113,9 @@ def test_utf16_without_a_mark_is_refused(host, kind, encoding):
     ("sweep", "echo ", "\techo\t"),
     ("script", "nodes=1:gpus", "NODES=1:GPUS"),
     ("script", "#PBS -l ", "#PBS\t-l\u00a0"),
+    ("sbatch", "#SBATCH --time", "#SBATCH\t--time"),
+    ("sbatch", " -N 1", "\u00a0-N\u00a01"),
+    ("sbatch", "gpu:2", "GPU:2"),
     ("trace", ",", ";"),
     ("trace", "sn,cpu_milli", "SN,CPU Milli"),
 ])
@@ -136,6 +146,10 @@ def test_other_spellings_give_the_clean_result(host, kind, old, new):
     ("sweep", "echo c", "\ufeffecho c", "line 3: .*byte-order mark"),
     ("sweep", "\necho c", "\recho c", "line 2: a carriage return"),
     ("script", '"nodes=1:gpus=2"', "\u201cnodes=1:gpus=2\u201d", "line 2: a curly quote"),
+    ("sbatch", '"gpu:2"', "\u201cgpu:2\u201d", "line 2: a curly quote"),
+    ("sbatch", "--time", "\u2013time", "line 3: .*dash"),
+    ("sbatch", "#SBATCH --time", "#sbatch --time", "line 3: .*a directive begins with #SBATCH"),
+    ("sbatch", "#SBATCH --time", " #SBATCH --time", "line 3: "),
     ("script", "#PBS", "#pbs", "line 2: .*a directive begins with #PBS"),
     ("script", "\n#PBS", "\n# note\r#PBS", "line 2: a carriage return"),
     ("script", "60\n", "60 # note\r", "line 3: a carriage return"),
