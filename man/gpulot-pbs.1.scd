@@ -29,10 +29,22 @@ pages are likewise in a section of their own: *man 1gpulot qsub*.
 
 ; doc pbs.md On a cluster
 
+# SCRATCH FOLDER
+
+; doc batch.md Scratch folder
+
+# MPI
+
+; doc batch.md MPI
+
+# WHAT IS CHECKED
+
+; doc batch.md What is checked
+
 # EXAMPLES
 
 ; examples gpulot-pbs
 
 # SEE ALSO
 
-*gpulot*(1), *gpulot-pbs-script*(5), *gpulot.yaml*(5)
+*gpulot*(1), *gpulot-slurm*(1), *gpulot-pbs-script*(5), *gpulot.yaml*(5)

@@ -20,6 +20,10 @@ gpulot.yaml - gpulot's settings
 
 ; doc pbs.md Settings
 
+# SLURM
+
+; doc slurm.md Partitions and accounts
+
 # KUBERNETES
 
 ; doc kubernetes.md Whole, time-sliced or shared

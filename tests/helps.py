@@ -24,6 +24,7 @@ def all_helps(host):
         if path.name in ("gpulot", "gpulot-kube"):
             for verb in listed(text):
                 found[path.name, verb] = host.call(verb, "--help", program=path.name).stdout
-    for path in sorted((host.build / "lib/gpulot/pbs").iterdir()):
-        found[path.name,] = host.call("--help", program=path).stdout
+    for dialect in ("pbs", "slurm"):
+        for path in sorted((host.build / "lib/gpulot" / dialect).iterdir()):
+            found[path.name,] = host.call("--help", program=path).stdout
     return found

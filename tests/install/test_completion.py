@@ -28,6 +28,9 @@ LINES = [
     ("gpulot run --gpus=2 -- printen", "v"),
     ("gpulot run -- cat swe", "ep.txt"),
     ("gpulot replay --depa", "rtures"),
+    ("gpulot slu", "rm"),
+    ("gpulot slurm ch", "eck"),
+    ("gpulot slurm check --json swe", "ep.txt"),
     ("gpulot-kube sch", "eduler"),
 ]
 

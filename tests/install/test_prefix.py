@@ -2,6 +2,8 @@
 import os
 import shutil
 
+import pytest
+
 from harness import BUILD, ROOT
 from installed import check_that_it_works, install, run, user_of
 
@@ -39,23 +41,26 @@ def test_any_prefix_will_do_and_may_be_moved(lab):
     check_that_it_works(user_of(lab, prefix.rename(lab.path / "another place")))
 
 
-def test_all_is_installed_and_nothing_shadows_the_driver_or_torque(lab):
+def test_all_is_installed_and_nothing_shadows_the_driver_torque_or_slurm(lab):
     prefix = install(lab.fresh("prefix"))
     assert set(os.listdir(prefix / "bin")) == set(os.listdir(BUILD / "bin"))
     assert all(name.startswith("gpulot") for name in os.listdir(prefix / "bin"))
     assert set(os.listdir(prefix / "lib")) == {"gpulot", "systemd"}
     assert set(os.listdir(prefix / "lib/gpulot")) == {
-        "pbs", *(path.name for path in (BUILD / "lib").rglob("*.so*"))}
+        "pbs", "slurm", *(path.name for path in (BUILD / "lib").rglob("*.so*"))}
+    assert set(os.listdir(prefix / "lib/gpulot/slurm")) == {
+        "sacct", "salloc", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun"}
     assert not user_of(lab, prefix).json("gpus", env={"GPULOT_SIMULATE": None})["simulated"]
 
 
-def test_man_prefers_torques_page_and_finds_ours_by_its_section(lab):
+@pytest.mark.parametrize("name", ["qsub", "sbatch"])
+def test_man_prefers_the_schedulers_own_page_and_finds_ours_by_its_section(lab, name):
     pages = install(lab.fresh("prefix")) / "share/man"
 
     def found(*words):
         return os.path.basename(run("man", "-M", pages, "-w", *words).strip())
 
-    assert found("qsub") == "qsub.1gpulot"
-    (pages / "man1/qsub.1").write_text(".TH qsub 1\n")
-    assert (found("qsub"), found("1gpulot", "qsub")) == ("qsub.1", "qsub.1gpulot")
+    assert found(name) == f"{name}.1gpulot"
+    (pages / f"man1/{name}.1").write_text(f".TH {name} 1\n")
+    assert (found(name), found("1gpulot", name)) == (f"{name}.1", f"{name}.1gpulot")
     assert "--compute-mode default|exclusive_process" in run("man", "-M", pages, "gpulot")
