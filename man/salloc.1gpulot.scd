@@ -6,6 +6,8 @@ salloc - hold resources from gpulot while a command runs
 
 ; help ../lib/gpulot/slurm/salloc
 
+# NOTES
+
 Queues a job and waits for it to start. It then runs _COMMAND_, or your shell,
 on this host, where *srun* starts tasks on the job's nodes. The job ends when
 the command does, and *salloc* exits with the command's status.

@@ -6,6 +6,8 @@ sbatch - submit a Slurm script to gpulot
 
 ; help ../lib/gpulot/slurm/sbatch
 
+# NOTES
+
 Queues _SCRIPT_, or standard input, and prints the job's id. Options may also
 stand in the script's *#SBATCH* lines; those of the command line win. Output
 goes to _slurm-ID.out_, unless *--output* names another file.

@@ -6,6 +6,8 @@ srun - run tasks in a gpulot job
 
 ; help ../lib/gpulot/slurm/srun
 
+# NOTES
+
 Inside a job from *sbatch* or *salloc*, runs _COMMAND_ as a step: one copy for
 each task, on the job's nodes. Outside one, it first queues a job and waits for
 it to start. It exits with the highest status of its tasks.
