@@ -71,6 +71,8 @@ class Gpulot(Manager):
                         GPULOT_CLAIMS=str(folder / "claims"))
         self.program = str(self.prefix / "bin/gpulot")
         self.run, self.submit = [self.program, "run", "--"], [self.program, "submit", "--"]
+        commands = self.output([self.program, "slurm", "path"]).strip()
+        self.with_sbatch = ["/usr/bin/env", f"PATH={commands}:{self.env['PATH']}"]
         self.call([self.program, "gpus"])
 
     def json(self, *words: str) -> typing.Any:
@@ -115,7 +117,7 @@ class Slurm(Manager):
                        env={**os.environ, "GPUS": str(slots)})
         enter = str(folder / "run")
         self.run = [enter, "srun", "--gres=gpu:1"]
-        self.submit = [enter, "sbatch", "--gres=gpu:1", "-o", os.devnull]
+        self.with_sbatch = [enter]
 
     def close(self) -> None:
         subprocess.run([self.rig, "down", self.folder], check=True)

@@ -83,6 +83,14 @@ class Bench:
             list(loops.map(manager.call, [[*manager.run, str(self.job), str(file)]] * DRAIN_JOBS))
         return max(end for _, end in self.spans(file, DRAIN_JOBS)) - began
 
+    def drain_sbatch_s(self, manager: Gpulot | Slurm) -> float:
+        """The same jobs from one shell's loop of sbatch, whichever manager has that command."""
+        file, began = self.fresh(), time.time()
+        manager.call([*manager.with_sbatch, "/bin/bash", "-ec",
+                      f'for _ in {{1..{DRAIN_JOBS}}}; do sbatch --gres=gpu:1 -o /dev/null "$@"; done',
+                      "loop", str(self.job), str(file)])
+        return max(end for _, end in self.spans(file, DRAIN_JOBS)) - began
+
     def gap_ms(self, manager: Manager) -> float:
         """On one slot, behind a job that lasts until all are queued."""
         file = self.fresh()
@@ -197,10 +205,16 @@ def measure_drain(bench: Bench, with_slurm: bool) -> None:
     bench.judge(what, "s", our_s, theirs.name, their_s, DRAIN_TARGET)
     if with_slurm:
         with bench.start(Slurm, 8) as slurm:
-            ways = {"Slurm sbatch": bench.drain_s, "Slurm srun": bench.drain_blocking_s}
-            for way, drain_s in ways.items():
-                bench.judge(what, "s", our_s, way, [drain_s(slurm)] * len(our_s),
-                            DRAIN_SLURM_TARGET)
+            their_s = [bench.drain_blocking_s(slurm)] * len(our_s)
+        bench.judge(what, "s", our_s, "Slurm srun", their_s, DRAIN_SLURM_TARGET)
+
+
+def measure_sbatch(bench: Bench) -> None:
+    with bench.start(Gpulot, 8) as ours, bench.start(Slurm, 8) as theirs:
+        our_s, their_s = in_turns(3, lambda: bench.drain_sbatch_s(ours),
+                                  lambda: bench.drain_sbatch_s(theirs))
+    bench.judge(f"{DRAIN_JOBS} calls of sbatch on 8", "s", our_s, theirs.name, their_s,
+                DRAIN_SLURM_TARGET)
 
 
 def main() -> None:
@@ -211,17 +225,20 @@ def main() -> None:
         "submit": measure_submit,
         "gap": measure_gap,
         "drain": lambda bench: measure_drain(bench, options.slurm),
+        "sbatch": measure_sbatch,
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--only", nargs="+", choices=parts)
     parser.add_argument("--slurm", action="store_true", help="also time Slurm; needs root")
     parser.add_argument("--folder", default=BUILD, help="where state is kept; use a real disk")
     options = parser.parse_args()
+    if "sbatch" in (options.only or []) and not options.slurm:
+        parser.error("sbatch needs --slurm")
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         os.chmod(folder, 0o755)
         bench = Bench(pathlib.Path(folder))
         Gpulot.install(bench.fresh())
-        for part in options.only:
+        for part in options.only or [part for part in parts if options.slurm or part != "sbatch"]:
             parts[part](bench)
     if bench.misses:
         raise SystemExit(f"over the target: {', '.join(bench.misses)}")

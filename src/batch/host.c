@@ -122,6 +122,12 @@ static bool model_has(const struct batch_host *host, const char *model, const ch
     return false;
 }
 
+static int64_t size_of_card(const json_t *gpu)
+{
+    return MAX(json_get_integer(gpu, "memory_mib", UNKNOWN),
+               json_get_integer(gpu, "nominal_gib", 0) * 1024);
+}
+
 int64_t batch_host_count_cards(const struct batch_host *host, const struct batch_chunk *chunk,
                                const struct strings *models, bool or_later)
 {
@@ -130,8 +136,7 @@ int64_t batch_host_count_cards(const struct batch_host *host, const struct batch
     for (size_t i = 0; i < json_array_size(gpus); i++) {
         const json_t *gpu = json_array_get(gpus, i);
         AUTO_FREE char *model = json_get_bytes(gpu, "name");
-        int64_t size_mib = MAX(json_get_integer(gpu, "memory_mib", UNKNOWN),
-                               json_get_integer(gpu, "nominal_gib", 0) * 1024);
+
         const char *health = json_get_string(gpu, "health", "healthy");
         bool may_return = string_equal(health, "drained") || json_get_bool(gpu, "transient");
         bool serves = string_equal(health, "healthy")
@@ -139,7 +144,7 @@ int64_t batch_host_count_cards(const struct batch_host *host, const struct batch
                           : or_later && may_return;
         bool suits = !models->count || (model && strings_contain(models, model));
         if (suits && serves &&
-            (!chunk || (size_mib >= chunk->vram.mib &&
+            (!chunk || (size_of_card(gpu) >= chunk->vram.mib &&
                         strverscmp(json_get_string(gpu, "compute_capability", ""),
                                    chunk->capability.text) >= 0)))
             count += (int64_t)MAX(json_array_size(json_object_get(gpu, "mig")), 1);
@@ -198,6 +203,25 @@ static struct trial try_host(const struct batch_hosts *hosts, size_t place,
     while (trial.held < properties->count && narrow(&trial, properties->items[trial.held]))
         trial.held++;
     return trial;
+}
+
+bool batch_hosts_card_suits(const struct batch_hosts *hosts, const char *name, int index,
+                            const struct strings *properties, int64_t least_mib)
+{
+    size_t place = 0;
+    while (place < hosts->count && !string_equal(hosts->items[place].name, name))
+        place++;
+    if (place == hosts->count)
+        return false;
+    AUTO(trial_clear) struct trial trial = try_host(hosts, place, properties);
+    const json_t *gpus = json_object_get(trial.host->node, "gpus");
+    for (size_t i = 0; trial.held == properties->count && i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i);
+        AUTO_FREE char *model = json_get_bytes(gpu, "name");
+        if (json_get_integer(gpu, "index", UNKNOWN) == index)
+            return model && strings_contain(&trial.models, model) && size_of_card(gpu) >= least_mib;
+    }
+    return false;
 }
 
 /* Explains the refusal by the host that came nearest to matching. */

@@ -34,6 +34,10 @@ void batch_host_properties(const struct batch_host *host, struct strings *proper
 int64_t batch_host_count_cards(const struct batch_host *host, const struct batch_chunk *chunk,
                                const struct strings *models, bool or_later);
 
+/* Whether that card of that host has at least so much memory, and each of `properties`. */
+bool batch_hosts_card_suits(const struct batch_hosts *hosts, const char *name, int index,
+                            const struct strings *properties, int64_t least_mib);
+
 /* Divides a job that has a demand among the hosts that suit it. Refuses a required host that does
  * not exist. */
 MUST_USE int batch_hosts_spread(const struct batch_hosts *hosts, struct batch_resources *resources,

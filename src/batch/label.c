@@ -1,20 +1,12 @@
 #include "batch/label.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/log.h"
-#include "base/process.h"
-#include "batch/dialect.h"
-#include "batch/signals.h"
 #include "launch/command.h"
 
 /* A longer line is passed on in pieces. */
@@ -36,13 +28,7 @@ bool batch_write_lines(int fd, const char *bytes, size_t length)
     return true;
 }
 
-struct labelled {
-    const char *label;
-    int source, target;
-    struct text line; /* that has yet to end */
-};
-
-static void end_line(struct labelled *stream, struct text *lines)
+static void end_line(struct batch_labelled *stream, struct text *lines)
 {
     text_add(lines, stream->label);
     text_add_bytes(lines, text_get(&stream->line), stream->line.length);
@@ -50,8 +36,7 @@ static void end_line(struct labelled *stream, struct text *lines)
     text_clear(&stream->line);
 }
 
-/* Returns how many bytes it read. */
-static size_t copy_some(struct labelled *stream)
+size_t batch_label_copy(struct batch_labelled *stream)
 {
     char buffer[1 << 16];
     ssize_t length = read(stream->source, buffer, sizeof buffer);
@@ -69,69 +54,14 @@ static size_t copy_some(struct labelled *stream)
 }
 
 /* What the task left running may write for ever, so only what is in the pipe now is copied. */
-static void finish(struct labelled *stream)
+void batch_label_finish(struct batch_labelled *stream)
 {
     int left = 0;
     ioctl(stream->source, FIONREAD, &left);
     for (size_t got = 1; left > 0 && got; left -= (int)got)
-        got = copy_some(stream);
+        got = batch_label_copy(stream);
     AUTO_TEXT struct text last = {0};
     if (stream->line.length)
         end_line(stream, &last);
     batch_write_lines(stream->target, last.data, last.length);
-}
-
-static _Noreturn void follow(pid_t task, struct labelled *streams)
-{
-    sigset_t all;
-    sigfillset(&all);
-    int signals = signalfd(-1, &all, SFD_NONBLOCK), status = 0;
-    while (waitpid(task, &status, WNOHANG) == 0) {
-        struct pollfd ready[] = {{streams[0].source, .events = POLLIN},
-                                 {streams[1].source, .events = POLLIN},
-                                 {signals, .events = POLLIN}};
-        poll(ready, ARRAY_LEN(ready), -1);
-        for (enum batch_stream i = 0; i < BATCH_STREAM_COUNT; i++) {
-            if (ready[i].revents)
-                copy_some(&streams[i]);
-        }
-        /* A signal that ends a task is sent to its descendants too. */
-        for (struct signalfd_siginfo info; read(signals, &info, sizeof info) == sizeof info;) {
-            if ((pid_t)info.ssi_pid == getppid() && !batch_signal_ends((int)info.ssi_signo))
-                kill(task, (int)info.ssi_signo);
-        }
-    }
-    for (enum batch_stream i = 0; i < BATCH_STREAM_COUNT; i++)
-        finish(&streams[i]);
-    batch_end_like(status);
-}
-
-void batch_label_output(const char *label)
-{
-    batch_signals_block_all();
-    int pipes[BATCH_STREAM_COUNT][2];
-    pid_t task =
-        pipe2(pipes[BATCH_OUTPUT], O_CLOEXEC) < 0 || pipe2(pipes[BATCH_ERRORS], O_CLOEXEC) < 0
-            ? -1
-            : fork();
-    if (task < 0) {
-        log_notice("cannot start a task: %s", strerror(errno));
-        _exit(EXIT_REFUSED);
-    }
-    if (task == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        dup2(pipes[BATCH_OUTPUT][1], STDOUT_FILENO);
-        dup2(pipes[BATCH_ERRORS][1], STDERR_FILENO);
-        return;
-    }
-    /* Whoever started us expects that an exec has closed their descriptors. */
-    int death_signal = 0;
-    if (prctl(PR_GET_PDEATHSIG, &death_signal) == 0 && death_signal)
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-    int sources[] = {pipes[BATCH_OUTPUT][0], pipes[BATCH_ERRORS][0]};
-    process_keep_only(sources, ARRAY_LEN(sources));
-    close(STDIN_FILENO);
-    struct labelled streams[] = {{label, sources[0], .target = STDOUT_FILENO},
-                                 {label, sources[1], .target = STDERR_FILENO}};
-    follow(task, streams);
 }

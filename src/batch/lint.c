@@ -12,6 +12,7 @@
 #include "base/map.h"
 #include "batch/login.h"
 #include "batch/spool.h"
+#include "launch/job_folder.h"
 
 #define NAME_MOST_BYTES 80
 
@@ -144,9 +145,28 @@ static bool is_shells_or_ours(const char *name)
     return matches_any(name, patterns, ARRAY_LEN(patterns));
 }
 
+/* Says each thing once. */
+static bool is_first(struct reader *reader, const char *key)
+{
+    bool is_new = !map_get(&reader->named, key);
+    map_put(&reader->named, key, reader);
+    return is_new;
+}
+
+static bool is_replaced(const struct batch_lint *lint, const char *name)
+{
+    return batch_names_scratch(name) && environment_get(lint->environment, name) &&
+           !environment_get(lint->environment, JOB_FOLDER_VARIABLE);
+}
+
 static void check_variable(struct reader *reader, const char *name, bool removes, int line)
 {
     const char *task_prefix = reader->lint->job->dialect->task_variable_prefix;
+    if (is_replaced(reader->lint, name) && !reader->lint->only_dangers && is_first(reader, name))
+        batch_warn(reader->diags, line,
+                   "$%s will not be the one that is set here, but the job's scratch folder, which "
+                   "is removed at its end",
+                   name);
     if (map_get(&reader->provided, name) || (task_prefix && string_starts(name, task_prefix)))
         return;
     bool is_known = is_schedulers(name) || (is_sites(name) && !is_shells_or_ours(name));
@@ -261,14 +281,6 @@ static bool has_modules(const struct reader *reader)
            map_get(&reader->provided, "MODULEPATH");
 }
 
-/* Says each thing once. */
-static bool is_first(struct reader *reader, const char *key)
-{
-    bool is_new = !map_get(&reader->named, key);
-    map_put(&reader->named, key, reader);
-    return is_new;
-}
-
 static void check_commands(struct reader *reader, const char *text, int line)
 {
     const struct batch_dialect *dialect = reader->lint->job->dialect;
@@ -284,7 +296,7 @@ static void check_commands(struct reader *reader, const char *text, int line)
             reader->diags, line,
             "what ssh starts is outside the job, and is not kept to its cards; use %s or mpirun",
             dialect->task_command);
-    if (may_span && (strstr(text, "-x CUDA_VISIBLE_DEVICES") || strstr(text, "-genvall")) &&
+    if (may_span && (strstr(text, "-x CUDA_VISIBLE_DEVICES") || strstr(text, "envall")) &&
         is_first(reader, "mask "))
         batch_warn(reader->diags, line,
                    "this sends the first host's CUDA_VISIBLE_DEVICES to the others, whose cards "

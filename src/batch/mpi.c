@@ -51,6 +51,7 @@ void batch_mpi_variables(const char *folder, const char *spool, struct strings *
     strings_addf(changes, "PRTE_MCA_plm_ssh_agent=%s/" BATCH_REMOTE_SHELL, folder);
     strings_add(changes, "PRTE_MCA_plm_ssh_no_tree_spawn=1");
     strings_addf(changes, "PRTE_MCA_prte_default_hostfile=%s/" HOST_FILE, spool);
+    strings_add(changes, "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe");
 
     /* MPICH reads the hosts from the dialect's own variables. */
     strings_add(changes, "HYDRA_LAUNCHER=rsh");

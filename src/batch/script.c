@@ -91,7 +91,8 @@ static void join_lines(const char *first, char **rest, int *line, struct text *j
         const char *backslash = strrchr(piece, '\\');
         bool goes_on = backslash && !*skip_blanks(backslash + 1);
         text_add_bytes(joined, piece, goes_on ? (size_t)(backslash - piece) : strlen(piece));
-        if (!goes_on || !*rest)
+        /* People put one between directives too. */
+        if (!goes_on || !*rest || *skip_blanks(*rest) == '#')
             return;
         piece = strsep(rest, "\n");
     }

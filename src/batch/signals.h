@@ -4,6 +4,9 @@
 #include "batch/dialect.h"
 #include "job/signal.h"
 
+/* From TERM to KILL, for tasks that their launcher ends. */
+#define BATCH_GRACE_MS 30000
+
 /* The targets of a job_signal. Step N is BATCH_FIRST_STEP + N. */
 enum { BATCH_TO_SCRIPT = 1, BATCH_TO_STEPS, BATCH_FIRST_STEP };
 

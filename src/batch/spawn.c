@@ -16,9 +16,7 @@
 #include "batch/task_client.h"
 #include "launch/command.h"
 #include "launch/terminal.h"
-
-/* From TERM to KILL, when we end the tasks ourselves. */
-#define GRACE_MS 30000
+#include "launch/tree.h"
 
 #define NEVER INT64_MAX
 
@@ -88,7 +86,8 @@ static _Noreturn void become_child(struct run *run, const struct child *child, s
     const struct batch_task *task = &run->tasks[*child->places];
     int input = batch_input_take(&run->input, reader);
     if (!child->is_remote)
-        batch_task_become(spawn->dialect, spawn->command, task->slot, task->details, input);
+        batch_task_become(spawn->dialect, spawn->command, task->slot, task->details, input,
+                          spawn->lock);
 
     /* So that the client survives a KILL of our process group, and can end the tasks. */
     setsid();
@@ -145,7 +144,7 @@ static void end_tasks(struct run *run)
     if (run->ending)
         return;
     run->ending = true;
-    run->kill_at_ms = clock_steady_ms() + GRACE_MS;
+    run->kill_at_ms = clock_steady_ms() + BATCH_GRACE_MS;
     signal_tasks(run, SIGTERM, true);
 }
 
@@ -173,7 +172,8 @@ static void take_signal(struct run *run, const siginfo_t *info)
     int signal = info->si_signo;
     /* The terminal signals our whole process group, which has the local tasks. */
     bool from_terminal = info->si_code == SI_KERNEL,
-         tasks_have_it = batch_signal_is_supervisors(info);
+         tasks_have_it = batch_signal_is_supervisors(info) ||
+                         (info->si_code == SI_QUEUE && info->si_int == TREE_SIGNAL_MARK);
     if (!batch_signal_ends(signal)) {
         if (spawn->passes_user_signals && !tasks_have_it)
             signal_tasks(run, signal, true);

@@ -21,6 +21,7 @@ struct batch_spawn {
     char *const *command;
     int64_t patience_ms;  /* 0 waits for the tasks however long they take, and a second INT kills */
     int64_t time_limit_s; /* or 0 */
+    int lock;             /* a descriptor that stays open while any of the tasks lasts; or 0 */
     bool passes_user_signals; /* USR1 and USR2; those that end a process are always passed on */
     bool ends_at_failure;     /* of any one task */
     bool has_terminal;        /* the task that reads input gets the caller's terminal */

@@ -73,12 +73,18 @@ void batch_commands_reach(const struct batch_dialect *dialect)
         setenv("PATH", longer, true);
 }
 
+/* Each is some site's name for it. Scripts empty it with rm -rf $NAME/..., so all must be set.
+ */
+static const char *const scratch_names[] = {"SCRATCHDIR", "PBS_JOBFS", "SLURM_TMPDIR"};
+
+bool batch_names_scratch(const char *variable)
+{
+    return string_index(scratch_names, ARRAY_LEN(scratch_names), variable) >= 0;
+}
+
 void batch_spool_variables(const struct batch_job *job, const char *folder, const char *spool,
                            bool has_tmpdir, struct strings *changes)
 {
-    /* Each is some site's name for it. Scripts empty it with rm -rf $NAME/..., so all must be set.
-     */
-    static const char *const scratch_names[] = {"SCRATCHDIR", "PBS_JOBFS", "SLURM_TMPDIR"};
     for (size_t i = 0; i < ARRAY_LEN(scratch_names); i++)
         strings_addf(changes, "%s=%s/tmp", scratch_names[i], folder);
     if (!has_tmpdir)

@@ -1,7 +1,7 @@
 /* spool.h - the files of a running job, in its folder (launch/job_folder.h):
  *
  *     tmp/           the scratch folder
- *     HOST/          the spool: what the job's own commands need on that host
+ *     on-HOST/          the spool: what the job's own commands need on that host
  */
 #pragma once
 #include "batch/dialect.h"
@@ -44,3 +44,6 @@ void batch_commands_reach(const struct batch_dialect *dialect);
 
 /* The PATH of a job that is given none, apart from that folder. */
 #define BATCH_LOGIN_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* Whether every job gets this variable, with its scratch folder. */
+bool batch_names_scratch(const char *variable);

@@ -10,11 +10,11 @@
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "batch/label.h"
 #include "batch/login.h"
 #include "batch/outputs.h"
 #include "batch/signals.h"
 #include "batch/spool.h"
+#include "batch/task_monitor.h"
 #include "launch/command.h"
 #include "launch/variables.h"
 
@@ -60,16 +60,15 @@ static void set_variables(const struct batch_dialect *dialect, int64_t slot, con
 }
 
 _Noreturn void batch_task_become(const struct batch_dialect *dialect, char *const *command,
-                                 int64_t slot, const json_t *details, int input)
+                                 int64_t slot, const json_t *details, int input, int lock)
 {
     open_streams(details, input);
-    const char *label = json_get_string(details, "label", NULL);
-    if (label)
-        batch_label_output(label);
     set_variables(dialect, slot, details);
     int target = (int)json_get_integer(details, "target", 0);
-    if (target)
+    if (target) {
+        batch_task_monitor(json_get_string(details, "label", NULL), lock);
         batch_target_register(dialect, target);
+    }
     batch_signals_unblock_all();
     _exit(batch_execute(command[0], command));
 }

@@ -80,7 +80,7 @@ static _Noreturn void become_task(const struct start *start, size_t place, int i
         _exit(EXIT_REFUSED);
     int64_t slot =
         json_integer_value(json_array_get(json_object_get(start->query, "slots"), place));
-    batch_task_become(start->dialect, argv.items, slot, details_of(start->query, place), input);
+    batch_task_become(start->dialect, argv.items, slot, details_of(start->query, place), input, 0);
 }
 
 static void resize(const struct batch_task_set *set, const json_t *size)
@@ -285,6 +285,8 @@ static void send_signals(struct batch_task_set *set, const json_t *signals)
     for (; set->signals_sent < json_array_size(signals); set->signals_sent++) {
         int signal = (int)json_integer_value(json_array_get(signals, set->signals_sent));
         for (size_t i = 0; i < set->count; i++) {
+            if (set->tasks[i] && signal == SIGKILL)
+                batch_signal_tree(process_identify(set->tasks[i]), signal);
             if (set->tasks[i])
                 kill(batch_signal_ends(signal) ? -set->tasks[i] : set->tasks[i], signal);
         }

@@ -16,7 +16,8 @@
 
 #define PREFIX "gpulot."
 #define NAME_DIGITS 10
-#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+/* A file, since on NFS only one host sees a lock on a folder. */
+#define LOCK_FILE "lock"
 
 /* Above the descriptors that scripts name. */
 #define FIRST_LOCK_FD 200
@@ -37,20 +38,26 @@ char *job_folder_path(const char *root, const char *token)
     return xasprintf("%s/" PREFIX "%s", parent, name);
 }
 
+static int open_lock(const char *folder)
+{
+    AUTO_FREE char *path = xasprintf("%s/" LOCK_FILE, folder);
+    return open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+}
+
 int job_folder_make(const char *path, struct error *err)
 {
     for (;;) {
         if (mkdir(path, 0700) < 0 && errno != EEXIST)
             return error_errno(err, errno, "cannot make the scratch folder %s", path);
-        AUTO_CLOSE int fd = open(path, FOLDER_FLAGS);
         struct stat status;
+        bool exists = lstat(path, &status) == 0;
+        if (exists &&
+            (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077)))
+            return error_set(err, ERROR_DENIED, "%s is not this user's alone", path);
+        AUTO_CLOSE int fd = exists ? open_lock(path) : -1;
         if (fd < 0 && errno == ENOENT)
             continue;
-        if (fd < 0 || fstat(fd, &status) < 0)
-            return error_errno(err, errno, "%s", path);
-        if (status.st_uid != geteuid() || (status.st_mode & 077))
-            return error_set(err, ERROR_DENIED, "%s is not this user's alone", path);
-        if (TEMP_FAILURE_RETRY(flock(fd, LOCK_SH)) < 0 || fstat(fd, &status) < 0)
+        if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_SH)) < 0 || fstat(fd, &status) < 0)
             return error_errno(err, errno, "cannot lock %s", path);
         /* Another host of the job, which sees the same files, may have just removed it. */
         if (status.st_nlink == 0)
@@ -61,20 +68,28 @@ int job_folder_make(const char *path, struct error *err)
     }
 }
 
-/* Jobs leave read-only folders, as Go's module cache does, and deep ones. */
-static int remove_tree(const char *path, struct error *err)
+/* Removes all but the lock. Jobs leave read-only folders, as Go's module cache does, and deep ones.
+ */
+static int empty_folder(const char *path, struct error *err)
 {
     AUTO_FREE char *root = xstrdup(path);
-    FTS *walk = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
+    FTS *walk = fts_open((char *[]){root, NULL}, FTS_PHYSICAL, NULL);
     if (!walk)
         return error_errno(err, errno, "cannot remove %s", path);
     int result = 0;
-    for (const FTSENT *entry; (entry = fts_read(walk));) {
-        if (entry->fts_info == FTS_D && (entry->fts_statp->st_mode & S_IRWXU) != S_IRWXU)
+    for (FTSENT *entry; (entry = fts_read(walk));) {
+        if (entry->fts_level == 0 ||
+            (entry->fts_level == 1 && string_equal(entry->fts_name, LOCK_FILE)))
+            continue;
+        if (remove(entry->fts_accpath) == 0 || errno == ENOENT) {
+            fts_set(walk, entry, FTS_SKIP);
+        } else if (entry->fts_info == FTS_D && (errno == ENOTEMPTY || errno == EEXIST)) {
             chmod(entry->fts_accpath, S_IRWXU);
-        if (entry->fts_info != FTS_D && remove(entry->fts_accpath) < 0 && errno != ENOENT &&
-            !result)
-            result = error_errno(err, errno, "cannot remove %s", entry->fts_path);
+        } else {
+            /* Such as a mount point, which is told so even if it is of the same file system. */
+            result = result ? result : error_errno(err, errno, "cannot remove %s", entry->fts_path);
+            fts_set(walk, entry, FTS_SKIP);
+        }
     }
     fts_close(walk);
     return result;
@@ -86,8 +101,18 @@ static int remove_if_unused(const char *path, time_t changed_by, struct error *e
     if (lstat(path, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
         (changed_by && status.st_mtime > changed_by))
         return 0;
-    AUTO_CLOSE int fd = open(path, FOLDER_FLAGS);
-    return fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? 0 : remove_tree(path, err);
+    if ((status.st_mode & S_IRWXU) != S_IRWXU)
+        chmod(path, S_IRWXU);
+    AUTO_CLOSE int fd = open_lock(path);
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
+        return 0;
+    int result = empty_folder(path, err);
+    AUTO_FREE char *lock = xasprintf("%s/" LOCK_FILE, path);
+    unlink(lock);
+    /* NFS keeps a file that is open. */
+    fd_close(&fd);
+    rmdir(path);
+    return result;
 }
 
 static bool is_job_folder(const char *name)

@@ -1,6 +1,6 @@
 /* job_folder.h - a batch job's private folder, which lasts as long as one attempt.
  *
- * It has the same path on all of the job's hosts. The job's processes hold a shared lock on it, so
+ * It has the same path on all of the job's hosts. The job's processes hold a shared lock in it, so
  * hosts that see the same files can share it, and one that a crash left behind can be told. */
 #pragma once
 #include "base/error.h"
@@ -16,5 +16,5 @@ char *job_folder_path(const char *root, const char *token);
 MUST_USE int job_folder_make(const char *path, struct error *err);
 
 /* Removes the folder unless it is in use, and likewise any that this user's earlier jobs left
- * beside it. It follows no link, and stays off other file systems. */
+ * beside it. It follows no link, and enters no mount point. */
 MUST_USE int job_folder_remove(const char *path, struct error *err);

@@ -96,7 +96,9 @@ size_t tree_signal(struct tree *tree, int signal)
         if (belongs[i] != MEMBER || all[i].dead)
             continue;
         *ARRAY_PUSH(tree->members, tree->member_count) = all[i].process;
-        if (signal)
+        if (signal && tree->marks_signals)
+            process_queue_signal(all[i].process, signal, TREE_SIGNAL_MARK);
+        else if (signal)
             process_signal(all[i].process, signal);
         if (signal == SIGTERM)
             process_signal(all[i].process, SIGCONT); /* a stopped process could not act on it */

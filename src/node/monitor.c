@@ -94,6 +94,7 @@ bool monitor_signal(struct node_job *job, struct job_signal signal)
         return may_signal_supervisor(job) &&
                process_queue_signal(job->file.supervisor, SIGNAL_TARGETED, job_signal_pack(signal));
     AUTO_TREE struct tree tree = tree_of(job);
+    tree.marks_signals = true;
     return signal_processes(job, &tree, signal.number);
 }
 

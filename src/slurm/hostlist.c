@@ -10,6 +10,7 @@
 #define ITEM_SEPARATORS ", \t\n"
 #define NAME_MOST_BYTES 255
 #define NUMBER_MOST_DIGITS 15
+#define BRACKETS_MOST 8
 
 static int expand(const char *prefix, const char *rest, struct strings *hosts, struct error *err);
 
@@ -32,7 +33,6 @@ static int expand_range(const char *prefix, char *range, const char *rest, struc
     return 0;
 }
 
-/* Each level of recursion makes the name longer, so the limit on that bounds the depth. */
 static int expand(const char *prefix, const char *rest, struct strings *hosts, struct error *err)
 {
     size_t plain = strcspn(rest, "[]");
@@ -59,10 +59,16 @@ static int expand(const char *prefix, const char *rest, struct strings *hosts, s
 int slurm_hostlist_expand(const char *text, struct strings *hosts, struct error *err)
 {
     for (const char *at = text; *(at += strspn(at, ITEM_SEPARATORS));) {
-        size_t length = 0;
+        size_t length = 0, brackets = 0;
         for (bool inside = false; at[length] && (inside || !strchr(ITEM_SEPARATORS, at[length]));
-             length++)
+             length++) {
             inside = at[length] == '[' || (inside && at[length] != ']');
+            brackets += at[length] == '[';
+        }
+        if (brackets > BRACKETS_MOST)
+            return error_set(err, ERROR_INVALID,
+                             "a name in '%.80s' has more than %d pairs of brackets", text,
+                             BRACKETS_MOST);
         AUTO_FREE char *item = xstrndup(at, length);
         if (expand("", item, hosts, err) < 0)
             return error_wrap(err, "'%.80s' is not a list of hosts", text);

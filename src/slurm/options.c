@@ -176,9 +176,15 @@ void slurm_options_from_environment(struct batch_options *options, enum slurm_co
                                    : NULL;
         const char *value = name ? getenv(name) : NULL;
         bool is_switch = !rule->value || is_optional(rule->value);
+        static const char *const yeses[] = {"1", "yes", "true"};
         if (value &&
             (is_switch ? !string_equal(value, "0") && strcasecmp(value, "no") != 0 : *value))
-            set_option(options, rule->name, is_switch ? "" : value, BATCH_COMMAND_LINE, diags);
+            set_option(options, rule->name,
+                       !rule->value ||
+                               (is_switch && string_index(yeses, ARRAY_LEN(yeses), value) >= 0)
+                           ? ""
+                           : value,
+                       BATCH_COMMAND_LINE, diags);
     }
 }
 

@@ -102,6 +102,9 @@ int slurm_plan_resources(struct batch_plan *plan, const struct batch_options *op
     AUTO_STRINGS struct strings names = {0};
     strings_split(&names, given ? given : "", ',');
     size_t chosen = 0, count = MIN(names.count, PARTITIONS_MOST);
+    if (names.count > count)
+        batch_refuse(diags, batch_option_find(options, "partition")->line,
+                     "--partition lists more than %d", PARTITIONS_MOST);
     while (count > 1 && chosen < count && !allows(names.items[chosen], options, config))
         chosen++;
     return plan_in(plan, names.items[chosen % count], options, config, diags);

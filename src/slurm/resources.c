@@ -122,6 +122,9 @@ static void read_exclusive(struct reader *reader)
                      option->value);
     else
         reader->resources->whole.cpus = reader->resources->whole.gpus = true;
+    if (reader->resources->whole.gpus && reader->cards.declined)
+        batch_warn(reader->diags, option->line,
+                   "--exclusive takes the nodes' cards, though the job asks for none");
 }
 
 /* A property is one term of the conjunction, and may list alternatives. */
@@ -152,44 +155,6 @@ static void read_constraint(struct reader *reader, struct strings *properties)
         strings_add(properties, term);
     }
     reader->resources->common_line = option->line;
-}
-
-static int contradict(const struct reader *reader, const char *problem)
-{
-    return batch_refuse(reader->diags, reader->cards.line,
-                        "Invalid generic resource (gres) specification: %s", problem);
-}
-
-/* Slurm works out the number of tasks from that of the cards, where it can. */
-static int settle_tasks(struct reader *reader)
-{
-    const struct slurm_cards *cards = &reader->cards;
-    struct batch_demand *demand = reader->demand;
-    if (cards->per_task && cards->tasks_per_gpu)
-        return contradict(reader, "--gpus-per-task is mutually exclusive with --ntasks-per-gpu");
-    if (cards->per_task && demand->gpus) {
-        if (demand->gpus % cards->per_task ||
-            (demand->tasks && demand->tasks * cards->per_task != demand->gpus))
-            return contradict(reader, "--gpus is not --gpus-per-task times the number of tasks");
-        demand->tasks = demand->gpus / cards->per_task;
-    }
-    if (cards->per_task && !demand->tasks && !demand->tasks_per_host && !reader->has_node_count)
-        return contradict(reader, "--gpus-per-task needs --gpus, --ntasks or --nodes");
-    if (cards->per_task && cards->per_node && !demand->tasks_per_host && demand->tasks)
-        demand->tasks_per_host = MAX(cards->per_node / cards->per_task, 1);
-    if (!cards->tasks_per_gpu)
-        return 0;
-    if (!demand->gpus && !cards->per_node &&
-        (!demand->tasks || demand->tasks % cards->tasks_per_gpu))
-        return contradict(reader,
-                          "--ntasks-per-gpu needs a count of cards, or of tasks that it divides");
-    if (cards->per_node)
-        demand->tasks_per_host = cards->per_node * cards->tasks_per_gpu;
-    else if (!demand->gpus)
-        demand->gpus = demand->tasks / cards->tasks_per_gpu;
-    if (demand->gpus && !demand->tasks)
-        demand->tasks = demand->gpus * cards->tasks_per_gpu;
-    return 0;
 }
 
 static int64_t divide_up(int64_t total, int64_t each)
@@ -232,15 +197,17 @@ static int settle_nodes(struct reader *reader)
         int64_t nodes = demand->gpus / demand->gpus_per_host;
         if (demand->gpus % demand->gpus_per_host || nodes < demand->least_hosts ||
             nodes > demand->most_hosts)
-            return contradict(reader,
-                              "--gpus is not the cards on each node times the number of nodes");
+            return slurm_cards_refuse(
+                &reader->cards, reader->diags,
+                "--gpus is not the cards on each node times the number of nodes");
         demand->least_hosts = demand->most_hosts = nodes;
     }
     /* Those two now give the total. */
     if (demand->gpus_per_host || demand->gpus_per_task)
         demand->gpus = 0;
     if (demand->gpus && demand->gpus < demand->least_hosts)
-        return contradict(reader, "--gpus is less than the number of nodes");
+        return slurm_cards_refuse(&reader->cards, reader->diags,
+                                  "--gpus is less than the number of nodes");
     resources->hosts = demand->least_hosts == demand->most_hosts ? demand->least_hosts : UNKNOWN;
     return 0;
 }
@@ -291,10 +258,16 @@ int slurm_resources_read(struct batch_resources *resources, const struct batch_o
     resources->common_line = resources->common_line ? resources->common_line : reader.cards.line;
     resources->declines_gpus = reader.cards.declined;
     chunk->vram = reader.cards.vram;
+    if (slurm_cards_settle(&reader.cards, &demand->tasks, &demand->tasks_per_host, diags) < 0)
+        return -1;
+    if (reader.cards.per_task && !demand->tasks && !demand->tasks_per_host &&
+        !reader.has_node_count)
+        return slurm_cards_refuse(&reader.cards, diags,
+                                  "--gpus-per-task needs --gpus, --ntasks or --nodes");
     demand->gpus = reader.cards.total;
     demand->gpus_per_host = reader.cards.per_node;
     demand->gpus_per_task = reader.cards.per_task;
-    if (settle_tasks(&reader) < 0 || settle_nodes(&reader) < 0)
+    if (settle_nodes(&reader) < 0)
         return -1;
     raise_least_nodes(demand);
     return batch_spread(resources, NULL, 0, diags) < 0 ? -1 : check_size(&reader);

@@ -10,6 +10,18 @@
 #include "slurm/resources.h"
 #include "slurm/submit.h"
 
+/* Moves blank lines from before the #! line to after it, so that other lines keep their numbers. */
+static void raise_first_line(struct text *script)
+{
+    size_t blanks = strspn(script->data, " \t\n");
+    if (!blanks || !string_starts(script->data + blanks, "#!"))
+        return;
+    size_t length = strcspn(script->data + blanks, "\n");
+    AUTO_FREE char *before = xstrndup(script->data, blanks);
+    memmove(script->data, script->data + blanks, length);
+    memcpy(script->data + length, before, blanks);
+}
+
 /* `operands` are the script's path and its arguments. */
 static int read_script(struct batch_submission *s, struct batch_options *given,
                        char *const *operands, struct error *err)
@@ -62,6 +74,7 @@ static void check_script(struct batch_submission *s, const struct slurm_extras *
 static int plan_script(struct batch_submission *s, struct slurm_extras *extras,
                        const struct batch_client *client, const struct batch_options *given)
 {
+    raise_first_line(&s->script);
     if (!batch_option_find(given, "wrap"))
         slurm_directives_read(s->script.data, &s->job.options, &s->diags);
     slurm_options_from_environment(&s->job.options, SLURM_SBATCH, &s->diags);

@@ -62,15 +62,12 @@ static int target_of(const struct action *action, int step)
                                                             : BATCH_TO_STEPS;
 }
 
-static void add_requests(json_t *row, const struct slurm_jobs *jobs, void *context)
+static void add_request(struct action *action, const struct slurm_jobs *jobs, struct job_id id)
 {
-    (void)row;
-    struct action *action = context;
     const struct slurm_ids *ids = &action->selection.ids;
-    struct job_id id = job_id_of_key(jobs->report, "id");
     int step = ids->count ? ids->items->step : SLURM_WHOLE_JOB;
     json_t *body = json_pack("{ss so}", "op", cancels(action, step) ? "cancel" : "signal", "id",
-                             job_id_to_json(jobs->indexes ? job_id_whole(id.number) : id));
+                             job_id_to_json(id));
     if (!cancels(action, step)) {
         /* Only a job of ours can tell its steps from its script. */
         bool is_slurms = json_object_get(json_object_get(jobs->report, "tags"), slurm_dialect.name);
@@ -87,6 +84,16 @@ static void add_requests(json_t *row, const struct slurm_jobs *jobs, void *conte
         (ids->count && !jobs->indexes))
         json_array_append(action->requests, body);
     json_decref(body);
+}
+
+static void add_requests(json_t *row, const struct slurm_jobs *jobs, void *action)
+{
+    (void)row;
+    struct job_id id = job_id_of_key(jobs->report, "id");
+    if (!jobs->indexes || !jobs->has_other_names)
+        add_request(action, jobs, jobs->indexes ? job_id_whole(id.number) : id);
+    for (size_t i = 0; jobs->indexes && jobs->has_other_names && i < jobs->count; i++)
+        add_request(action, jobs, (struct job_id){id.number, jobs->indexes[i]});
 }
 
 /* Each id may name another step, so each is selected by itself. */

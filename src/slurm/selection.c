@@ -65,6 +65,7 @@ struct walk {
     void *context;
     struct map wanted; /* the ids, if there are any */
     int64_t number, running;
+    bool has_other_names;
     struct kept_members {
         json_t *report;
         int *indexes;
@@ -106,13 +107,14 @@ static void flush(struct walk *walk)
 {
     for (struct kept_members *kept = walk->kept; kept < walk->kept + JOB_STATE_COUNT; kept++) {
         if (kept->count)
-            offer(walk,
-                  &(struct slurm_jobs){kept->report, kept->indexes, kept->count, walk->running});
+            offer(walk, &(struct slurm_jobs){kept->report, kept->indexes, kept->count,
+                                             walk->running, walk->has_other_names});
         json_decref(kept->report);
         free(kept->indexes);
         *kept = (struct kept_members){0};
     }
     walk->running = 0;
+    walk->has_other_names = false;
 }
 
 static bool is_wanted(const struct walk *walk, const json_t *report, struct job_id id)
@@ -137,6 +139,8 @@ static void take_report(json_t *report, void *context)
         flush(walk);
     walk->number = id.number;
     walk->running += job_state_active(state);
+    walk->has_other_names =
+        walk->has_other_names || !lets_through(&walk->selection->names, report, "name");
     if (state == JOB_STATE_COUNT || !is_wanted(walk, report, id))
         return;
     /* Slurm gives a member a record of its own once it has started, or has been named. */

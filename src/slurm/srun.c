@@ -9,7 +9,9 @@
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "batch/host.h"
 #include "batch/login.h"
+#include "batch/spawn.h"
 #include "batch/spool.h"
 #include "slurm/commands.h"
 #include "slurm/notation.h"
@@ -31,22 +33,29 @@ static int await_room(struct slurm_placed_step *placed, struct slurm_use *got, s
     const struct slurm_step_request *request = &placed->step->request;
     int64_t id = slurm_id_number(placed->job->id);
     AUTO_FREE struct slurm_use *unused = xcalloc(placed->node_count, sizeof *unused);
+    if (request->tasks > request->nodes * SLURM_TASKS_PER_NODE_MOST)
+        return error_set(err, ERROR_REFUSED, "a step has at most %d tasks on each node",
+                         SLURM_TASKS_PER_NODE_MOST);
     if (!slurm_step_place(request, placed->nodes, unused, placed->node_count, got)) {
         struct slurm_step_request cardless = *request;
         cardless.gpus = cardless.gpus_per_node = cardless.gpus_per_task = 0;
+        cardless.unsuited = NULL;
         bool lacks_cards =
             slurm_step_place(&cardless, placed->nodes, unused, placed->node_count, got);
-        return error_set(err, ERROR_REFUSED,
-                         "Unable to create step for job %" PRId64
-                         ": More %s requested than permitted, for %" PRId64 " task%s on %" PRId64
-                         " node%s",
-                         id, lacks_cards ? "GPUs" : "processors", request->tasks,
-                         plural(request->tasks), request->nodes, plural(request->nodes));
+        return error_set(
+            err, ERROR_REFUSED,
+            "Unable to create step for job %" PRId64
+            ": More %s requested than permitted, for %" PRId64 " task%s on %" PRId64 " node%s",
+            id,
+            !lacks_cards        ? "processors"
+            : request->unsuited ? "GPUs of that kind"
+                                : "GPUs",
+            request->tasks, plural(request->tasks), request->nodes, plural(request->nodes));
     }
     bool is_quiet = batch_option_find(placed->options, "quiet");
     for (int64_t pause_ms = PAUSE_LEAST_MS;; pause_ms = MIN(2 * pause_ms, PAUSE_MOST_MS)) {
-        int entered = slurm_step_table_enter(request, placed->nodes, placed->node_count, got,
-                                             &placed->number, err);
+        int entered = slurm_step_table_enter(placed->table, request, placed->nodes,
+                                             placed->node_count, got, &placed->number, err);
         if (entered > 0 && pause_ms > PAUSE_LEAST_MS && !is_quiet)
             log_notice("Step created for job %" PRId64, id);
         if (entered)
@@ -57,10 +66,61 @@ static int await_room(struct slurm_placed_step *placed, struct slurm_use *got, s
                              id);
         if (pause_ms == PAUSE_LEAST_MS && !is_quiet)
             log_notice("Job %" PRId64 " step creation temporarily disabled, retrying (Requested "
-                                      "nodes are busy); with --overlap it would share them",
+                       "nodes are busy); with --overlap it would share them",
                        id);
         clock_sleep_ms(pause_ms);
     }
+}
+
+/* For a step that names a type or a size: marks those of each node's cards that are not such. */
+static int find_unsuited(struct slurm_step *step, const struct batch_node *nodes, size_t count,
+                         struct error *err)
+{
+    if (!step->cards.types.count && !step->cards.vram.mib)
+        return 0;
+    AUTO_CLIENT struct batch_client client;
+    AUTO_JSON json_t *listed = batch_client_open(&client, &slurm_dialect, true, err) < 0
+                                   ? NULL
+                                   : batch_client_nodes(&client, err);
+    if (!listed)
+        return -1;
+    AUTO_HOSTS struct batch_hosts hosts = {0};
+    batch_hosts_read(&hosts, listed, &client.config->pbs);
+    step->request.unsuited = xcalloc(count, sizeof *step->request.unsuited);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t place = 0; place < nodes[i].gpu_count; place++) {
+            if (!batch_hosts_card_suits(&hosts, nodes[i].name, nodes[i].indexes[place],
+                                        &step->cards.types, step->cards.vram.mib))
+                step->request.unsuited[i] |= UINT64_C(1) << place;
+        }
+    }
+    return 0;
+}
+
+/* Only the job's first host has the table of steps, so srun runs there. */
+static int run_on_first_host(const json_t *manifest, const struct batch_options *options,
+                             char *const *words)
+{
+    AUTO_STRINGS struct strings command = {0};
+    strings_add(&command, "srun");
+    while (*words)
+        strings_add(&command, *words++);
+    AUTO_FREE char *environment = batch_spool_path(BATCH_ENVIRONMENT_FILE);
+    AUTO_JSON json_t *details = json_pack("{sb}", "reads_input", true);
+    struct batch_task task = {
+        json_get_string(json_array_get(json_object_get(manifest, "tasks"), 0), "host", ""),
+        .details = details};
+    struct batch_spawn spawn = {&slurm_dialect,
+                                job_id_of_key(manifest, "id"),
+                                environment,
+                                command.items,
+                                .passes_user_signals = true,
+                                .has_terminal =
+                                    batch_option_find(options, "pty") && isatty(STDIN_FILENO)};
+    struct error err;
+    if (batch_spawn_run(&spawn, &task, 1, &err) < 0)
+        return slurm_fail(&err);
+    return task.wait_status == UNKNOWN ? 1 : batch_exit_code(task.wait_status);
 }
 
 static int run_step(const json_t *manifest, struct batch_options *options, char *const *command)
@@ -78,6 +138,8 @@ static int run_step(const json_t *manifest, struct batch_options *options, char 
         return 1;
 
     struct error err;
+    if (find_unsuited(&step, nodes, count, &err) < 0)
+        return slurm_fail(&err);
     const char *directory = batch_option_value(options, "chdir");
     if (directory && chdir(directory) < 0) {
         error_errno(&err, errno, "--chdir: %s", directory);
@@ -93,7 +155,9 @@ static int run_step(const json_t *manifest, struct batch_options *options, char 
         &step, options, &job, address, nodes, got, .node_count = count};
     if (batch_option_find(options, "test-only"))
         return 0;
-    return await_room(&placed, got, &err) < 0 ? slurm_fail(&err) : slurm_step_run(&placed, command);
+    AUTO_CLOSE int table = placed.table = slurm_step_table_open(&err);
+    return table < 0 || await_room(&placed, got, &err) < 0 ? slurm_fail(&err)
+                                                           : slurm_step_run(&placed, command);
 }
 
 /* The job has been made to fit, and has given its warnings. Its variables say the rest. */
@@ -103,7 +167,7 @@ static void drop_job_options(struct batch_options *options)
         const struct batch_option *option = &options->items[i];
         if ((slurm_option_schedules(option->name) &&
              !string_equal(option->name, "cpus-per-task")) ||
-            slurm_option_is_ignored(option->name))
+            slurm_option_is_for_jobs(option->name) || slurm_option_is_ignored(option->name))
             batch_options_remove(options, option);
     }
 }
@@ -202,6 +266,8 @@ int slurm_srun(struct batch_client *client, int argc, char **argv)
                      (!named || job_id_equal(id, job_id_of_key(manifest, "id")));
     if (in_own_job)
         drop_job_options(&options);
+    if (is_inside && json_get_integer(manifest, "rank", 0) > 0)
+        return run_on_first_host(manifest, &options, argv + 1 + marks);
     if (is_inside)
         return run_step(manifest, &options, command);
     if (marks) {

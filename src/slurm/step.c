@@ -18,9 +18,10 @@ static bool takes_all_cards(const struct slurm_step_request *request)
 }
 
 static struct candidate judge(const struct slurm_step_request *request,
-                              const struct batch_node *node, struct slurm_use used)
+                              const struct batch_node *node, struct slurm_use used,
+                              uint64_t unsuited)
 {
-    uint64_t all_cards = node->gpu_count ? UINT64_MAX >> (64 - node->gpu_count) : 0;
+    uint64_t all_cards = (node->gpu_count ? UINT64_MAX >> (64 - node->gpu_count) : 0) & ~unsuited;
     struct candidate candidate = {.required = strings_contain(&request->required, node->name),
                                   .idle = !used.tasks,
                                   .free_cpus = node->cpus - (request->overlaps ? 0 : used.cpus),
@@ -108,7 +109,8 @@ bool slurm_step_place(const struct slurm_step_request *request, const struct bat
 {
     AUTO_FREE struct candidate *candidates = xcalloc(count, sizeof *candidates);
     for (size_t i = 0; i < count; i++) {
-        candidates[i] = judge(request, &nodes[i], used[i]);
+        candidates[i] =
+            judge(request, &nodes[i], used[i], request->unsuited ? request->unsuited[i] : 0);
         candidates[i].node = i;
         got[i] = (struct slurm_use){0};
     }

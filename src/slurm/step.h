@@ -14,6 +14,7 @@ struct slurm_step_request {
     bool overlaps;    /* it neither waits for other steps nor keeps them waiting */
     bool overcommits; /* its tasks may share CPUs */
     struct strings required, excluded;
+    uint64_t *unsuited; /* for each node, the cards that it may not have; or NULL */
 };
 
 /* What one step has, or all steps have together, of one of the job's nodes. */

@@ -15,6 +15,8 @@ void slurm_step_clear(struct slurm_step *step)
 {
     strings_clear(&step->request.required);
     strings_clear(&step->request.excluded);
+    free(step->request.unsuited);
+    slurm_cards_clear(&step->cards);
 }
 
 void slurm_step_check_mpi(const struct batch_options *options, struct batch_diagnostics *diags)
@@ -139,14 +141,23 @@ static void settle_tasks(struct slurm_step_request *request, const struct batch_
 static void read_cards(struct slurm_step *step, const struct batch_options *options,
                        struct batch_diagnostics *diags)
 {
-    AUTO_CARDS struct slurm_cards cards = {0};
-    IGNORE(slurm_cards_read(&cards, options, diags));
-    step->request.gpus = cards.total;
-    step->request.gpus_per_node = cards.per_node;
-    step->request.gpus_per_task = cards.per_task;
-    step->request.declines_gpus = cards.declined;
-    step->binding = (struct slurm_binding){.cards_per_task = cards.per_task,
-                                           .tasks_per_card = cards.tasks_per_gpu};
+    struct slurm_cards *cards = &step->cards;
+    IGNORE(slurm_cards_read(cards, options, diags));
+    /* Counts of cards that are given here say more than the job's number of tasks. */
+    if ((cards->total && cards->per_task) || is_given(options, "ntasks-per-gpu")) {
+        if (!is_given(options, "ntasks") && (cards->total || cards->per_node))
+            step->request.tasks = 0;
+        if (!is_given(options, "ntasks-per-node"))
+            step->request.tasks_per_node = 0;
+        IGNORE(
+            slurm_cards_settle(cards, &step->request.tasks, &step->request.tasks_per_node, diags));
+    }
+    step->request.gpus = cards->total;
+    step->request.gpus_per_node = cards->per_node;
+    step->request.gpus_per_task = cards->per_task;
+    step->request.declines_gpus = cards->declined;
+    step->binding = (struct slurm_binding){.cards_per_task = cards->per_task,
+                                           .tasks_per_card = cards->tasks_per_gpu};
     const struct batch_option *binding = batch_option_find(options, "gpu-bind");
     struct error err;
     if (binding && slurm_binding_parse(binding->value, &step->binding, &err) < 0)
@@ -174,6 +185,20 @@ static void read_others(struct slurm_step *step, const struct batch_options *opt
     }
 }
 
+/* A step's memory is not counted, but it cannot be more than the job's. */
+static void check_memory(const struct batch_options *options, const struct batch_node *nodes,
+                         size_t count, struct batch_diagnostics *diags)
+{
+    const struct batch_option *option = batch_option_find(options, "mem");
+    int64_t mib = 0, most_mib = 0;
+    for (size_t i = 0; i < count; i++)
+        most_mib = MAX(most_mib, nodes[i].ram_mib);
+    if (option && most_mib && slurm_size_parse(option->value, &mib, NULL) == 0 && mib > most_mib)
+        batch_refuse(diags, option->line,
+                     "Memory specification can not be satisfied: the job has %s on a node",
+                     slurm_size_label(most_mib).text);
+}
+
 void slurm_step_read(struct slurm_step *step, struct batch_options *options,
                      const struct batch_node *nodes, size_t count, struct batch_diagnostics *diags)
 {
@@ -190,5 +215,6 @@ void slurm_step_read(struct slurm_step *step, struct batch_options *options,
     read_nodes(request, options, nodes, count, diags);
     read_cards(step, options, diags);
     read_others(step, options, diags);
+    check_memory(options, nodes, count, diags);
     settle_tasks(request, options, diags);
 }

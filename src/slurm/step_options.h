@@ -1,11 +1,13 @@
 /* step_options.h - what srun's options ask of a step inside a job. */
 #pragma once
 #include "slurm/binding.h"
+#include "slurm/gres.h"
 #include "slurm/step.h"
 
 /* Zero is empty. */
 struct slurm_step {
     struct slurm_step_request request;
+    struct slurm_cards cards;
     struct slurm_binding binding;
     int64_t run_length; /* as in binding.h */
     int64_t time_limit_s;

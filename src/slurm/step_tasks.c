@@ -266,6 +266,21 @@ static int report_ends(const struct layout *layout, int errors)
     return highest;
 }
 
+static int check_binding(const struct layout *layout, struct error *err)
+{
+    for (const struct step_node *on = layout->nodes; on < layout->nodes + layout->node_count;
+         on++) {
+        for (int64_t local_id = 0; on->use.cards && local_id < on->use.tasks; local_id++) {
+            if (!slurm_binding_apply(&layout->placed->step->binding, on->use.cards, local_id))
+                return error_set(err, ERROR_REFUSED,
+                                 "--gpu-bind leaves a task on %s with no card: the step has %d "
+                                 "there, which count from 0",
+                                 on->node->name, __builtin_popcountll(on->use.cards));
+        }
+    }
+    return 0;
+}
+
 int slurm_step_run(const struct slurm_placed_step *placed, char *const *command)
 {
     AUTO(layout_clear)
@@ -280,7 +295,7 @@ int slurm_step_run(const struct slurm_placed_step *placed, char *const *command)
 
     struct error err;
     AUTO_CLOSE int errors = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
-    if (open_shared(&layout, "input", STDIN_FILENO, &err) < 0 ||
+    if (check_binding(&layout, &err) < 0 || open_shared(&layout, "input", STDIN_FILENO, &err) < 0 ||
         open_shared(&layout, "output", STDOUT_FILENO, &err) < 0 ||
         open_shared(&layout, "error", STDERR_FILENO, &err) < 0)
         return slurm_fail(&err);
@@ -297,6 +312,7 @@ int slurm_step_run(const struct slurm_placed_step *placed, char *const *command)
                                 environment,
                                 command,
                                 .time_limit_s = placed->step->time_limit_s,
+                                .lock = placed->table,
                                 .passes_user_signals = true,
                                 .ends_at_failure = kills && !string_equal(kills, "0"),
                                 .has_terminal = layout.has_terminal};

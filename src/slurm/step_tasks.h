@@ -10,6 +10,7 @@ struct slurm_placed_step {
     const struct batch_node *nodes; /* the job's */
     const struct slurm_use *got;    /* of each */
     size_t node_count;
+    int table; /* of steps, which holds its lock */
     int64_t number;
 };
 

@@ -42,6 +42,16 @@ def test_tasks_get_signals_and_end_with_their_step_on_each_host(slurm):
     assert not [pid for pid, _, _ in job.starts() if alive(pid)]
 
 
+def test_steps_that_start_from_different_hosts_do_not_share_a_card(hosts, slurm):
+    step = "srun -N1 -n1 -w a --exact --gpus=1"
+    job = slurm.gate("-N2", "--ntasks-per-node=2", "--gres=gpu:2", "-w", "a,b", through=step).started()
+    on_b = Slurm(hosts[1].as_user(USERS["first"]))
+    seen = on_b.out("srun", "--jobid", job.id, *step.split()[1:], "sh", "-c",
+                    "cat; echo $(hostname) $SLURM_STEP_ID $SLURM_STEP_GPUS; exit 3", input="in ",
+                    status=3)
+    assert seen == "in a 1 1"
+
+
 def test_a_shell_on_another_host_has_a_terminal(slurm):
     ours, theirs = pty.openpty()
     slurm.lab.undo.append(lambda: os.close(ours))

@@ -2,6 +2,7 @@
 import os
 import pathlib
 import signal
+import subprocess
 
 import pytest
 
@@ -18,9 +19,9 @@ def batch(request, lab):
     return request.param(lab.ordinary_host(cards(1), config="kill_grace: 1s"))
 
 
-def gate(batch, before=""):
+def gate(batch, before="", *options):
     home = f"HOME={batch.home}"
-    job = batch.gate(before=f"{home}; {NOTE}; {before}").started()
+    job = batch.gate(*options, before=f"{home}; {NOTE}; {before}").started()
     job.id = job.id.split(".")[0]
     job.scratch = pathlib.Path((batch.home / "noted").read_text().split()[-1])
     return job
@@ -51,9 +52,25 @@ def test_it_is_removed_and_nothing_else_is(batch, ending):
     assert (kept / "file").exists()
 
 
+def test_one_that_the_job_has_shut_is_removed(batch):
+    scratch = pathlib.Path(batch.output("echo $TMPDIR; chmod 0 $TMPDIR $GPULOT_JOB_FOLDER").strip())
+    until(lambda: not scratch.parent.exists())
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount")
+def test_what_is_mounted_in_it_is_left_alone(lab):
+    slurm = Slurm(lab.host(cards(1)))
+    (slurm.home / "data").mkdir()
+    (slurm.home / "data/file").touch()
+    scratch = slurm.output("mkdir $TMPDIR/in; touch $TMPDIR/own; mount --bind data $TMPDIR/in\n"
+                           "echo $TMPDIR").strip()
+    lab.undo.append(lambda: subprocess.run(["umount", f"{scratch}/in"], check=True))
+    until(lambda: os.listdir(scratch) == ["in"] and not os.path.exists(f"{scratch}/../lock"))
+    assert (slurm.home / "data/file").exists()
+
+
 def test_one_that_a_power_cut_left_goes_later_and_one_in_use_stays(batch):
-    lost = gate(batch)
-    batch.host.call("update", lost.id, "--no-requeue")
+    lost = gate(batch, "", *(["--no-requeue"] if isinstance(batch, Slurm) else ["-r", "n"]))
     batch.lab.kill_all()
     running = gate(batch)
     for job in (lost, running):

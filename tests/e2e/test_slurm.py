@@ -57,7 +57,8 @@ def test_a_job_s_variables_do_not_shape_the_job_that_it_submits(slurm):
 
 
 def test_steps_at_once_never_share_a_card(slurm):
-    (slurm.home / "task").write_text(f"{exclusive_use(slurm.home)}; echo $GPULOT_GPUS; sleep 0.05")
+    (slurm.home / "task").write_text(f"GPULOT_GPUS=$NVIDIA_VISIBLE_DEVICES; {exclusive_use(slurm.home)}\n"
+                                     "echo $GPULOT_GPUS; sleep 0.05")
     out = slurm.output("for i in {1..24}; do srun -Q -n1 --exact --gpus=1 sh task & done; wait",
                        "-n8", "--gres=gpu:4").split()
     assert len(out) == 24 and len(set(out)) > 1 and not (slurm.home / "clashes").exists()
@@ -81,6 +82,54 @@ def test_a_killed_srun_takes_its_tasks_and_frees_its_room(slurm):
     assert "ran\n" in out
 
 
+@pytest.mark.parametrize("task, then", [
+    ("{hold} & until [ -s held ]; do sleep 0.01; done", "wait"),
+    ("setsid {hold} & until [ -s held ]; do sleep 0.01; done", "wait"),
+    ("{hold}; true", "until [ -s held ]; do sleep 0.01; done; kill -9 $!"),
+])
+def test_a_step_s_card_is_not_given_again_while_a_process_of_it_lives(slurm, task, then):
+    (slurm.home / "hold").write_text("""trap 'sleep 0.3; echo saved > held; exit' TERM
+        echo holding > held; while :; do sleep 0.02; done""")
+    (slurm.home / "task").write_text(task.format(hold="sh hold"))
+    out = slurm.output(f"srun sh task 2>/dev/null & {then}; srun -Q cat held", "--gres=gpu:1")
+    assert "saved\n" in out
+
+
+def test_a_step_s_options_about_cards_are_honoured_or_refused(lab):
+    machine = cards(4)
+    for gpu in machine["gpus"][2:]:
+        gpu.update(name="NVIDIA A100-SXM4-80GB", memory_mib=81920)
+    slurm = Slurm(lab.host(machine))
+    job = slurm.gate("-n8", "--gres=gpu:4", "--mem=1G").started()
+
+    def step(words, **options):
+        return slurm.call("srun", "--jobid", job.id, *words.split(), "printenv", "SLURM_STEP_GPUS",
+                          **options)
+
+    for words, seen in [("-n1 --gres=gpu:a100:1", "2"), ("-n1 --gres=gpu:2,gpumem:80G", "2,3"),
+                        ("--gpus=3 --gpus-per-task=1", "0 1 2"),
+                        ("--gpus=2 --ntasks-per-gpu=2", "0 0 1 1")]:
+        assert sorted(step(words).stdout.split()) == seen.split(), words
+    for words, cause in [("-n1 --gpus=h100:1", "GPUs of that kind"), ("--mem=2G", "has 1G"),
+                         ("-n2 --gpus=1 --gpus-per-task=1", "--gpus is not"),
+                         ("-n2 --gpu-bind=map_gpu:6,7", "no card")]:
+        assert cause in step(words, status=1).stderr
+    assert "--mail-type is for a new job" in step("--mail-type=END").stderr
+
+
+def test_variables_give_options_with_their_values(slurm):
+    assert slurm.out("srun", "echo", "x", env={"SLURM_NTASKS": "3"}).split() == ["x"] * 3
+    assert [slurm.output("echo $CUDA_VISIBLE_DEVICES", env={"SBATCH_EXCLUSIVE": value})
+            for value in ("user", "1", "0")] == ["\n", "0,1,2,3\n", "\n"]
+
+
+def test_scancel_by_name_spares_an_array_s_other_members(slurm):
+    job = slurm.sbatch("true", "-H", "-a", "1-4", "-J", "old")
+    slurm.call("scontrol", "update", f"JobId={job}_2,{job}_3", "Name=new")
+    slurm.call("scancel", "-n", "new")
+    assert slurm.out("squeue", "-h", "-o", "%i") == f"{job}_[1,4]"
+
+
 def test_srun_alone_waits_its_turn_and_has_the_terminal(slurm):
     busy = occupy(slurm.host, "--gpus", 4)
     ours, theirs = pty.openpty()
@@ -90,11 +139,11 @@ def test_srun_alone_waits_its_turn_and_has_the_terminal(slurm):
     os.close(theirs)
     read_until(ours, "srun: job 2 queued and waiting for resources")
     busy.open()
-    os.write(ours, b"test -t 0 && echo $((6 * 7)):$SLURM_GPUS_ON_NODE; sh -c 'echo $((5 * 5))!; exec cat'\n")
+    os.write(ours, b"PS1=$(echo READY | tr A-Z a-z)'>'; "
+             b"test -t 0 && sh -c 'echo $((6 * 7)):$SLURM_GPUS_ON_NODE; exec cat'\n")
     read_until(ours, "42:2")
-    read_until(ours, "25!")
     os.write(ours, b"\x03")
-    read_until(ours, "^C")
+    read_until(ours, "ready>")
     os.write(ours, b"exit 7\n")
     assert srun.wait(60) == 7
 
@@ -205,6 +254,8 @@ def test_jobs_of_other_front_doors_are_listed_and_can_be_cancelled(slurm):
     ("scancel 1_[0-99999],2_[0-99999],3_[0-99999]", "200000"),
     ("squeue -o " + "%i" * 1001, "1000"),
     ("srun -O -n 513 true", "512"),
+    ("scontrol show hostnames n" + "[1]" * 9, "8 pairs"),
+    ("sbatch --wrap true -p " + "a," * 64 + "a", "64"),
     ("srun --mpi=pmix true", "mpirun"),
 ])
 def test_limits_and_refusals_name_their_cause(slurm, words, cause):

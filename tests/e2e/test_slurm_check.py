@@ -58,6 +58,10 @@ def test_what_has_no_effect_is_named_with_its_line(host):
 @pytest.mark.parametrize("script, words", [
     ("true\n#SBATCH --gres=gpu:1", "line 3: .*first command"),
     ("#SBATCH -N2 -n1", "line 2: .*1 process"),
+    ("#SBATCH --gres=gpu:2 --gpus-per-task=1 --ntasks-per-node=4", "line 2: .*needs 4 cards"),
+    ("#SBATCH --gres=gpu:2 --ntasks-per-gpu=2 --ntasks-per-node=2", "line 2: .*makes 4 tasks"),
+    ("#SBATCH --gres=gpu:0 --exclusive", "line 2: .*takes the nodes' cards"),
+    ("#SBATCH -N2\nmpiexec -envall ./work", "line 3: .*CUDA_VISIBLE_DEVICES"),
     ("#PBS -l gpus=1", "line 2: .*#PBS"),
     ("#SBATCH -o $HOME/out", "line 2: .*no variable"),
     ("#SBATCH -t 9 --signal=USR1@60\ntrue", "line 2: .*B:"),
@@ -87,6 +91,17 @@ def test_warnings(host, script, words):
 ])
 def test_sound_scripts_get_no_warning(host, dialect, script):
     assert check(host, script, dialect=dialect)[0]["warnings"] == []
+
+
+def test_a_backslash_does_not_hide_the_next_directive(host):
+    for report in check(host, "#SBATCH -t 10 # see C:\\data\\\n#SBATCH --gres=gpu:2",
+                        "#SBATCH -t 10 \\\n#SBATCH --gres=gpu:2 "):
+        assert (report["walltime_s"], report["gpus_total"]) == (600, 2)
+
+
+def test_a_scratch_variable_of_the_user_s_own_is_not_replaced_in_silence(host):
+    host.env["SCRATCHDIR"] = "/data"
+    assert "removed at its end" in check(host, "cp result $SCRATCHDIR")[0]["warnings"][0]
 
 
 def test_a_script_needs_an_interpreter_s_line(host):

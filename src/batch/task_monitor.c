@@ -1,0 +1,132 @@
+#include "batch/task_monitor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "api/instance.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "batch/dialect.h"
+#include "batch/label.h"
+#include "batch/signals.h"
+#include "launch/command.h"
+#include "launch/tree.h"
+
+/* Between looks at what a task has left running. */
+#define LOOK_MS 100
+
+struct monitor {
+    pid_t parent, task; /* the second is 0 once it has ended */
+    int signals, wait_status;
+    struct batch_labelled streams[BATCH_STREAM_COUNT];
+    bool had_term; /* and so had the task's processes */
+    bool stopped;  /* by the job's supervisor, which will send KILL when the grace is over */
+};
+
+/* A daemon that the task started is no part of it. */
+static size_t signal_descendants(int signal)
+{
+    AUTO_INSTANCE struct instance instance = {0};
+    IGNORE(instance_find(&instance, INSTANCE_AS_CONFIGURED, NULL));
+    AUTO_TREE struct tree tree = {.reaper = getpid(), .owner = UNKNOWN, .manager = instance.key};
+    return tree_signal(&tree, signal);
+}
+
+/* Whoever sends a signal that ends a task sends it to the task's processes too. */
+static void take_signal(struct monitor *monitor, const struct signalfd_siginfo *info)
+{
+    int signal = (int)info->ssi_signo;
+    if (monitor->task && (pid_t)info->ssi_pid == monitor->parent && !batch_signal_ends(signal))
+        kill(monitor->task, signal);
+    if (signal != SIGTERM)
+        return;
+    if (getppid() != monitor->parent && !monitor->had_term)
+        signal_descendants(SIGTERM);
+    monitor->had_term = true;
+    monitor->stopped = monitor->stopped ||
+                       batch_signal_is_supervisors(
+                           &(siginfo_t){.si_code = info->ssi_code, .si_pid = (pid_t)info->ssi_pid});
+}
+
+/* Returns whether any child is left. */
+static bool follow(struct monitor *monitor, int timeout_ms)
+{
+    struct pollfd ready[] = {{monitor->streams[0].source, .events = POLLIN},
+                             {monitor->streams[1].source, .events = POLLIN},
+                             {monitor->signals, .events = POLLIN}};
+    poll(ready, ARRAY_LEN(ready), timeout_ms);
+    for (enum batch_stream i = 0; i < BATCH_STREAM_COUNT; i++) {
+        if (ready[i].revents)
+            batch_label_copy(&monitor->streams[i]);
+    }
+    for (struct signalfd_siginfo info; read(monitor->signals, &info, sizeof info) == sizeof info;)
+        take_signal(monitor, &info);
+    for (;;) {
+        int status = 0;
+        pid_t child = waitpid(-1, &status, WNOHANG);
+        if (child <= 0)
+            return child == 0;
+        monitor->wait_status = child == monitor->task ? status : monitor->wait_status;
+        monitor->task = child == monitor->task ? 0 : monitor->task;
+    }
+}
+
+/* A shell dies of TERM at once, while the program that it started may still be saving its work. */
+static void end_the_rest(struct monitor *monitor)
+{
+    if (!follow(monitor, 0) || !signal_descendants(monitor->had_term ? 0 : SIGTERM))
+        return;
+    int64_t kill_at_ms = clock_steady_ms() + BATCH_GRACE_MS, look_at_ms = 0;
+    while (follow(monitor, LOOK_MS)) {
+        int64_t now_ms = clock_steady_ms();
+        if (now_ms < look_at_ms)
+            continue;
+        look_at_ms = now_ms + LOOK_MS;
+        if (!signal_descendants(now_ms >= kill_at_ms && !monitor->stopped ? SIGKILL : 0))
+            return;
+    }
+}
+
+void batch_task_monitor(const char *label, int lock)
+{
+    batch_signals_block_all();
+    pid_t parent = getppid();
+    int pipes[BATCH_STREAM_COUNT][2] = {{-1, -1}, {-1, -1}};
+    bool is_ready = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+                    (!label || (pipe2(pipes[BATCH_OUTPUT], O_CLOEXEC) == 0 &&
+                                pipe2(pipes[BATCH_ERRORS], O_CLOEXEC) == 0));
+    pid_t task = is_ready ? fork() : -1;
+    if (task < 0) {
+        log_notice("cannot start a task: %s", strerror(errno));
+        _exit(EXIT_REFUSED);
+    }
+    if (task == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        if (label) {
+            dup2(pipes[BATCH_OUTPUT][1], STDOUT_FILENO);
+            dup2(pipes[BATCH_ERRORS][1], STDERR_FILENO);
+        }
+        return;
+    }
+
+    /* Whoever started us expects that an exec has closed their descriptors. */
+    int kept[] = {pipes[BATCH_OUTPUT][0], pipes[BATCH_ERRORS][0], lock};
+    process_keep_only(kept, ARRAY_LEN(kept));
+    close(STDIN_FILENO);
+    sigset_t all;
+    sigfillset(&all);
+    struct monitor monitor = {parent, task, signalfd(-1, &all, SFD_NONBLOCK),
+                              .streams = {{label, kept[0], .target = STDOUT_FILENO},
+                                          {label, kept[1], .target = STDERR_FILENO}}};
+    while (monitor.task)
+        follow(&monitor, -1);
+    end_the_rest(&monitor);
+    for (enum batch_stream i = 0; label && i < BATCH_STREAM_COUNT; i++)
+        batch_label_finish(&monitor.streams[i]);
+    batch_end_like(monitor.wait_status);
+}
