@@ -86,9 +86,9 @@ class Bench:
     def drain_sbatch_s(self, manager: Gpulot | Slurm) -> float:
         """The same jobs from one shell's loop of sbatch, whichever manager has that command."""
         file, began = self.fresh(), time.time()
-        manager.call([*manager.with_sbatch, "/bin/bash", "-ec",
-                      f'for _ in {{1..{DRAIN_JOBS}}}; do sbatch --gres=gpu:1 -o /dev/null "$@"; done',
-                      "loop", str(self.job), str(file)])
+        loop = f'for _ in {{1..{DRAIN_JOBS}}}; do sbatch --gres=gpu:1 -o /dev/null "$@"; done'
+        manager.call([*manager.with_sbatch, "/bin/bash", "-ec", loop, "loop",
+                      str(self.job), str(file)])
         return max(end for _, end in self.spans(file, DRAIN_JOBS)) - began
 
     def gap_ms(self, manager: Manager) -> float:

@@ -22,8 +22,18 @@ as_root() {
 # listed FILE...: the words of these lists, less their comments.
 listed() { sed 's/#.*//' "$@" | xargs; }
 
+# Without a configuration, Slurm's commands look for a controller in DNS. So those that we install are
+# moved off PATH, to where tests/rigs/slurm.sh finds them.
+divert_slurm() {
+    local folder=/usr/local/lib/slurm-rig command
+    as_root mkdir -p "$folder"
+    for command in $(dpkg -L slurm-client | grep '^/usr/bin/.'); do
+        as_root dpkg-divert --quiet --local --rename --divert "$folder/${command##*/}" "$command"
+    done
+}
+
 # install_unstarted PACKAGE...: Debian starts a package's service as it installs it, unless a policy
-# forbids that, and again at each boot. The tests start their own Prometheus and PostgreSQL.
+# forbids that, and again at each boot. The tests start their own servers.
 install_unstarted() (
     policy=/usr/sbin/policy-rc.d
     if [ ! -e "$policy" ]; then
@@ -33,9 +43,10 @@ install_unstarted() (
     fi
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "$@" >/dev/null || exit
-    for service in prometheus postgresql; do
-        case " $* " in *" $service "*) as_root update-rc.d "$service" disable ;; esac
+    for service in mariadb munge postgresql prometheus slurmctld slurmd slurmdbd; do
+        case " $* " in *" $service "* | *" $service-server "*) as_root update-rc.d "$service" disable ;; esac
     done
+    case " $* " in *" slurm-client "*) divert_slurm ;; esac
 )
 
 # need_packages LIST...: installs the Debian packages of scripts/packages/LIST.txt that are missing.

@@ -33,7 +33,7 @@ class Slurm:
         return self.attempt(script, *args, **options).stdout.strip()
 
     def gate(self, *args, through="", **options):
-        """Submits a job that runs until its gate is opened, in its script or `through` a launcher."""
+        """Submits a job that runs until its gate is opened, perhaps `through` a launcher."""
         gate = Gate(self.lab, **options)
         text, path = gate.command[-2:]
         program = self.lab.fresh("program")

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "batch/layout.h"
+#include "launch/caller.h"
 
 /* The default for pbs.server in a cluster. It must be the same on every host. */
 #define CLUSTER_SERVER "cluster"
@@ -150,4 +151,13 @@ json_t *batch_client_await_end(struct batch_client *client, struct job_id id, st
     return failed ? session_ask(&client->session, json_pack("{ss sO}", "op", "show", "id", failed),
                                 err)
                   : json_object();
+}
+
+json_t *batch_steering_request(const char *op, struct job_id id)
+{
+    json_t *body = caller_request(op);
+    json_object_del(body, "masks");
+    json_object_update_new(
+        body, json_pack("{si ss}", "api", API_VERSION_STEERING, "id", job_id_label(id).text));
+    return body;
 }

@@ -47,3 +47,6 @@ int batch_diagnostics_show(const struct batch_dialect *dialect,
 /* Waits for the end of a job or a whole array. Returns the report of its first job that did not
  * succeed, or else an empty object. */
 json_t *batch_client_await_end(struct batch_client *client, struct job_id id, struct error *err);
+
+/* The start of a request `op` that a daemon of release 0.1.0 must refuse. */
+json_t *batch_steering_request(const char *op, struct job_id id);

@@ -239,8 +239,8 @@ static void check_wants_gpu(const struct reader *reader)
     if (!plan->resources_known || plan->resources.declines_gpus || plan->resources.whole.gpus ||
         batch_resources_totals(&plan->resources).gpus)
         return;
-    for (const struct batch_option *option = job->options.items;
-         option < job->options.items + job->options.count; option++) {
+    for (size_t place = 0; place < job->options.count; place++) {
+        const struct batch_option *option = &job->options.items[place];
         AUTO_FREE char *text = xasprintf("%s %s", option->value ? option->value : "", option->name);
         if (job->dialect->option_schedules(option->name) &&
             warn_of_gpu_word(reader, text, true, option->line))

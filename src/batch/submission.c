@@ -14,7 +14,7 @@
 int batch_submission_open(struct batch_submission *submission, const struct batch_client *client,
                           struct error *err)
 {
-    *submission = (struct batch_submission){.job = {client->dialect, NO_JOB}};
+    *submission = (struct batch_submission){.job = {client->dialect, .id = NO_JOB}};
     struct batch_job *job = &submission->job;
     const char *home = getenv("HOME");
     job->home = home && *home == '/' ? xstrdup(home) : account_home(geteuid());

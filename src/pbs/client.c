@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "launch/caller.h"
 
 int pbs_client_check_server(const struct batch_client *client, const char *name, struct error *err)
 {
@@ -56,15 +55,6 @@ int pbs_client_visit(struct batch_client *client, const struct pbs_range *range,
     return within.found ? 0
                         : error_set(err, ERROR_NOT_FOUND, "job %s has no member in that range",
                                     job_id_label(range->id).text);
-}
-
-json_t *pbs_steering_request(const char *op, struct job_id id)
-{
-    json_t *body = caller_request(op);
-    json_object_del(body, "masks");
-    json_object_update_new(
-        body, json_pack("{si ss}", "api", API_VERSION_STEERING, "id", job_id_label(id).text));
-    return body;
 }
 
 int pbs_complain_of_job(const struct batch_client *client, const char *operand,

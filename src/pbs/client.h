@@ -28,9 +28,6 @@ MUST_USE int pbs_client_range(const struct batch_client *client, const char *tex
 MUST_USE int pbs_client_visit(struct batch_client *client, const struct pbs_range *range,
                               batch_report_visitor *visit, void *context, struct error *err);
 
-/* The start of a request `op` that a daemon of release 0.1.0 must refuse. */
-json_t *pbs_steering_request(const char *op, struct job_id id);
-
 /* Shows what went wrong with the job `operand`, and returns the exit status for it. */
 int pbs_complain_of_job(const struct batch_client *client, const char *operand,
                         const struct error *err);

@@ -23,7 +23,7 @@ static int ask(struct batch_client *client, const struct action *action, struct 
                struct error *err)
 {
     json_t *body = string_equal(action->op, "requeue")
-                       ? pbs_steering_request(action->op, id)
+                       ? batch_steering_request(action->op, id)
                        : json_pack("{ss ss}", "op", action->op, "id", job_id_label(id).text);
     if (action->signal)
         json_object_set_new(body, "signal", json_integer(action->signal));

@@ -27,10 +27,7 @@ static void add_tags(const struct batch_plan *plan, json_t *tags)
         json_object_set_new(resources, "gpu_mode",
                             json_string(pbs_mode_name(plan->resources.mode)));
     json_object_set_new(tags, "resources", resources);
-    json_t *chunk_ram = json_array();
-    for (size_t i = 0; i < plan->resources.chunk_count; i++)
-        json_array_append_new(chunk_ram, json_integer(plan->resources.chunks[i].ram_mib));
-    json_object_set_new(tags, "chunk_ram_mib", chunk_ram);
+
     json_object_set_new(tags, "ngpus", json_integer(batch_resources_totals(&plan->resources).gpus));
 }
 

@@ -166,9 +166,7 @@ static void add_usage(const struct batch_client *client, const json_t *report, c
             continue;
         is_here = true;
         cpu_milli += json_get_integer(task, "cpu_milli", 0);
-        usage->ram_mib +=
-            json_integer_value(json_array_get(json_object_get(job.tags, "chunk_ram_mib"),
-                                              (size_t)json_get_integer(task, "group", 0)));
+        usage->ram_mib += json_get_integer(task, "ram_mib", 0);
     }
     usage->cpus += (cpu_milli + 999) / 1000;
     if (is_here)

@@ -124,7 +124,8 @@ static int print_nodes(struct batch_client *client, const struct flags *flags,
     const bool *given = flags->given;
     bool pro = given['S'] || given['F'] || (pbs_client_is_pro(client) && !given['x']);
     AUTO_JSON json_t *records = json_object();
-    for (const struct batch_host *host = hosts->items; host < hosts->items + hosts->count; host++) {
+    for (size_t place = 0; place < hosts->count; place++) {
+        const struct batch_host *host = &hosts->items[place];
         if (is_wanted(flags, host))
             json_object_set_new(
                 records, host->name,
@@ -202,7 +203,8 @@ static int serve(struct batch_client *client, const struct flags *flags, bool ch
     }
     if (!changes)
         return print_nodes(client, flags, &hosts, err);
-    for (const struct batch_host *host = hosts.items; host < hosts.items + hosts.count; host++) {
+    for (size_t place = 0; place < hosts.count; place++) {
+        const struct batch_host *host = &hosts.items[place];
         if (is_wanted(flags, host) && change_node(client, flags, host->node, err) < 0)
             return hosts.count > 1 ? error_wrap(err, "%s", host->name) : -1;
     }

@@ -61,7 +61,7 @@ static int limit_array(struct batch_client *client, const char *operand, int64_t
     struct job_id id;
     if (pbs_client_id(client, operand, &id, err) < 0)
         return -1;
-    json_t *body = pbs_steering_request("update", id);
+    json_t *body = batch_steering_request("update", id);
     json_object_set_new(body, "max_running", json_integer(max_running));
     AUTO_JSON json_t *reply = session_ask(&client->session, body, err);
     return reply ? 0 : error_wrap(err, "max_run_subjobs");

@@ -186,8 +186,8 @@ static void add_value(const struct slurm_field *field, const json_t *row, struct
 
 void slurm_format_fit(struct slurm_format *format, const json_t *rows)
 {
-    for (struct slurm_field *field = format->fields; field < format->fields + format->count;
-         field++) {
+    for (size_t place = 0; place < format->count; place++) {
+        struct slurm_field *field = &format->fields[place];
         /* The last turn is that of the heading. */
         for (size_t i = 0; field->fits_values && i <= json_array_size(rows); i++) {
             AUTO_TEXT struct text value = {0};
@@ -211,8 +211,8 @@ static void print_cell(const struct slurm_field *field, const char *value, const
 void slurm_format_print(const struct slurm_format *format, const json_t *row)
 {
     fputs(format->prefix ? format->prefix : "", stdout);
-    for (const struct slurm_field *field = format->fields; field < format->fields + format->count;
-         field++) {
+    for (size_t place = 0; place < format->count; place++) {
+        const struct slurm_field *field = &format->fields[place];
         AUTO_TEXT struct text value = {0};
         add_value(field, row, &value);
         print_cell(field, text_get(&value), "");
@@ -279,7 +279,8 @@ static int compare_rows(const void *a, const void *b, void *context)
 {
     const struct placed_row *first = a, *second = b;
     const struct sort_keys *keys = context;
-    for (const struct sort_key *key = keys->items; key < keys->items + keys->count; key++) {
+    for (size_t i = 0; i < keys->count; i++) {
+        const struct sort_key *key = &keys->items[i];
         int64_t x = json_get_integer(first->row, key->number_key, 0),
                 y = json_get_integer(second->row, key->number_key, 0);
         int order = x != y ? (x > y) - (x < y)

@@ -35,9 +35,9 @@ static int read_gres_item(struct slurm_cards *cards, const struct batch_option *
     char *rest =
         item + (string_starts(item, "gres:") || string_starts(item, "gres/") ? strlen("gres:") : 0);
     const char *name = strsep(&rest, ":");
-    if (strcasecmp(name, "gpu") == 0 && *count)
+    if (string_equal(name, "gpu") && *count)
         return error_set(err, ERROR_REFUSED, "it names gpu twice; a job takes one type of card");
-    if (strcasecmp(name, "gpu") == 0)
+    if (string_equal(name, "gpu"))
         return read_typed_count(cards, rest ? rest : "1", count, err);
     if (string_equal(name, "gpumem")) {
         cards->vram.in_gib = rest && strpbrk(rest, "gG");

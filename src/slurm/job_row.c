@@ -13,6 +13,7 @@
 #include "slurm/job.h"
 #include "slurm/notation.h"
 #include "slurm/paths.h"
+#include "slurm/plan.h"
 
 static const char *const states[][2] = {
     {"PENDING", "PD"},
@@ -313,18 +314,16 @@ static void put_options(json_t *row, const struct batch_job *job, const json_t *
 
 static void put_dependencies(json_t *row, const json_t *report)
 {
-    static const char *const kinds[] = {"start", "ok", "failed", "any"};
-    static const char *const words[] = {"after", "afterok", "afternotok", "afterany"};
+
     const json_t *after = string_equal(json_get_string(report, "waits_for", ""), "job")
                               ? json_object_get(report, "after")
                               : NULL;
     AUTO_TEXT struct text list = {0};
     for (size_t i = 0; i < json_array_size(after); i++) {
         const json_t *item = json_array_get(after, i);
-        text_addf(
-            &list, "%s%s:%s(unfulfilled)", i ? "," : "",
-            words[MAX(string_index(kinds, ARRAY_LEN(kinds), json_get_string(item, "kind", "")), 0)],
-            slurm_id_label(job_id_of_key(item, "id")).text);
+        text_addf(&list, "%s%s:%s(unfulfilled)", i ? "," : "",
+                  slurm_dependency_word(json_get_string(item, "kind", "")),
+                  slurm_id_label(job_id_of_key(item, "id")).text);
     }
     slurm_row_put(row, "dependency", list.data);
 }

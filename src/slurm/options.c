@@ -233,8 +233,8 @@ void slurm_directives_read(const char *script, struct batch_options *options,
 void slurm_options_judge(const struct batch_options *options, enum slurm_command command,
                          struct batch_diagnostics *diags)
 {
-    for (const struct batch_option *option = options->items;
-         option < options->items + options->count; option++) {
+    for (size_t place = 0; place < options->count; place++) {
+        const struct batch_option *option = &options->items[place];
         const struct slurm_option_rule *rule = find_rule(option->name, (int)command);
         /* Some turn off what is never on here. */
         bool asks_nothing = string_equal(option->value, "none") ||

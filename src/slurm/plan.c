@@ -47,11 +47,18 @@ static int read_array(const struct step *step, const char *value, struct error *
     return indexes ? 0 : -1;
 }
 
+static const char *const words[] = {"after", "afterok", "afternotok", "afterany", "aftercorr"};
+static const char *const kinds[] = {"start", "ok", "failed", "any", "ok"};
+
+const char *slurm_dependency_word(const char *kind)
+{
+    return words[MAX(string_index(kinds, ARRAY_LEN(kinds), kind), 0)];
+}
+
 static int read_dependency(struct batch_plan *plan, const char *text, int line,
                            struct batch_diagnostics *diags, struct error *err)
 {
-    static const char *const words[] = {"after", "afterok", "afternotok", "afterany", "aftercorr"};
-    static const char *const kinds[] = {"start", "ok", "failed", "any", "ok"};
+
     AUTO_STRINGS struct strings fields = {0};
     strings_split(&fields, text, ':');
     /* A bare id means afterany. */
@@ -313,8 +320,8 @@ int slurm_plan_make(struct batch_plan *plan, struct slurm_extras *extras,
     bool malformed = slurm_plan_resources(plan, options, context->config, diags) < 0;
 
     size_t errors = diags->error_count;
-    for (const struct batch_option *option = options->items;
-         option < options->items + options->count; option++) {
+    for (size_t place = 0; place < options->count; place++) {
+        const struct batch_option *option = &options->items[place];
         struct error err;
         for (size_t i = 0; i < ARRAY_LEN(readers); i++) {
             if (string_equal(readers[i].name, option->name) &&

@@ -24,6 +24,9 @@ MUST_USE int slurm_dependencies_read(struct batch_plan *plan, const char *list, 
                                      bool *singleton, struct batch_diagnostics *diags,
                                      struct error *err);
 
+/* For one of the daemon's kinds: "afterok" for "ok". */
+const char *slurm_dependency_word(const char *kind);
+
 enum slurm_mail {
     SLURM_MAIL_BEGIN = 1,
     SLURM_MAIL_END = 2,

@@ -7,7 +7,6 @@
 
 #include "base/log.h"
 #include "batch/reports.h"
-#include "launch/caller.h"
 #include "slurm/commands.h"
 #include "slurm/notation.h"
 
@@ -41,9 +40,8 @@ static int act_on(struct batch_client *client, const char *op, struct job_id id,
     bool requeues = string_equal(op, "requeue");
     if (requeues && check_requeue(client, id, err) < 0)
         return -1;
-    json_t *body = caller_request(op);
-    json_object_update_new(body, json_pack("{so si}", "id", job_id_to_json(id), "api",
-                                           requeues ? API_VERSION_STEERING : 1));
+    json_t *body = requeues ? batch_steering_request(op, id)
+                            : json_pack("{ss so}", "op", op, "id", job_id_to_json(id));
     AUTO_JSON json_t *reply = session_ask(&client->session, body, err);
     return reply ? 0 : -1;
 }

@@ -2,7 +2,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "batch/reports.h"
-#include "launch/caller.h"
 #include "slurm/commands.h"
 #include "slurm/hostlist.h"
 #include "slurm/notation.h"
@@ -119,8 +118,8 @@ static void apply_options(struct batch_options *options, const struct batch_opti
                                                                                   "gpus",
                                                                                   "gpus-per-node",
                                                                                   "gpus-per-task"};
-    for (const struct batch_option *change = changes->items;
-         change < changes->items + changes->count; change++) {
+    for (size_t place = 0; place < changes->count; place++) {
+        const struct batch_option *change = &changes->items[place];
         for (size_t i = 0; i < ARRAY_LEN(sizes) && (string_starts(change->name, "mem") ||
                                                     string_equal(change->name, "gres"));
              i++)
@@ -176,11 +175,8 @@ static int update_job(struct batch_client *client, struct job_id id, const struc
         return -1;
     if (!json_object_size(change->body))
         return 0;
-    json_t *body = caller_request("update");
-    json_object_del(body, "masks");
+    json_t *body = batch_steering_request("update", id);
     json_object_update(body, change->body);
-    json_object_update_new(
-        body, json_pack("{so si}", "id", job_id_to_json(id), "api", API_VERSION_STEERING));
     AUTO_JSON json_t *reply = session_ask(&client->session, body, err);
     return reply ? 0 : -1;
 }
@@ -190,8 +186,8 @@ static int update_jobs(struct batch_client *client, const struct slurm_ids *ids,
 {
     AUTO(change_clear) struct change change = {.body = json_object()};
     struct error err;
-    for (const struct batch_option *setting = settings->items;
-         setting < settings->items + settings->count; setting++) {
+    for (size_t place = 0; place < settings->count; place++) {
+        const struct batch_option *setting = &settings->items[place];
         if (read_setting(&change, setting->name, setting->value, &err) < 0)
             batch_refuse(&change.diags, BATCH_COMMAND_LINE, "%s: %.80s=%.80s", err.text,
                          setting->name, setting->value);
@@ -212,8 +208,8 @@ static int update_nodes(struct batch_client *client, const struct strings *nodes
     static const char *const states[] = {"DRAIN", "RESUME", "UNDRAIN", "IDLE"};
     const char *reason = NULL;
     int state = -1;
-    for (const struct batch_option *setting = settings->items;
-         setting < settings->items + settings->count; setting++) {
+    for (size_t place = 0; place < settings->count; place++) {
+        const struct batch_option *setting = &settings->items[place];
         if (slurm_word_is(setting->name, "Reason", 1))
             reason = setting->value;
         else if (!slurm_word_is(setting->name, "State", 1) ||

@@ -130,7 +130,8 @@ static void settle_tasks(struct slurm_step_request *request, const struct batch_
         request->nodes = request->tasks;
     }
     if (request->tasks_per_node && request->tasks > request->tasks_per_node * request->nodes) {
-        batch_warn(diags, batch_option_find(options, "ntasks-per-node")->line,
+        const struct batch_option *option = batch_option_find(options, "ntasks-per-node");
+        batch_warn(diags, option ? option->line : BATCH_COMMAND_LINE,
                    "can't honor --ntasks-per-node set to %" PRId64 ", since there are %" PRId64
                    " tasks on %" PRId64 " nodes; give --ntasks too",
                    request->tasks_per_node, request->tasks, request->nodes);
@@ -167,8 +168,8 @@ static void read_cards(struct slurm_step *step, const struct batch_options *opti
 static void read_others(struct slurm_step *step, const struct batch_options *options,
                         struct batch_diagnostics *diags)
 {
-    for (const struct batch_option *option = options->items;
-         option < options->items + options->count; option++) {
+    for (size_t place = 0; place < options->count; place++) {
+        const struct batch_option *option = &options->items[place];
         const char *name = option->name, *value = option->value;
         struct error err;
         if ((string_equal(name, "distribution") &&

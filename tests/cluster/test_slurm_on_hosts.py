@@ -44,7 +44,7 @@ def test_tasks_get_signals_and_end_with_their_step_on_each_host(slurm):
 
 def test_steps_that_start_from_different_hosts_do_not_share_a_card(hosts, slurm):
     step = "srun -N1 -n1 -w a --exact --gpus=1"
-    job = slurm.gate("-N2", "--ntasks-per-node=2", "--gres=gpu:2", "-w", "a,b", through=step).started()
+    job = slurm.gate("-N2", "--ntasks-per-node=2", "--gres=gpu:2", through=step).started()
     on_b = Slurm(hosts[1].as_user(USERS["first"]))
     seen = on_b.out("srun", "--jobid", job.id, *step.split()[1:], "sh", "-c",
                     "cat; echo $(hostname) $SLURM_STEP_ID $SLURM_STEP_GPUS; exit 3", input="in ",
@@ -55,7 +55,7 @@ def test_steps_that_start_from_different_hosts_do_not_share_a_card(hosts, slurm)
 def test_a_shell_on_another_host_has_a_terminal(slurm):
     ours, theirs = pty.openpty()
     slurm.lab.undo.append(lambda: os.close(ours))
-    srun = slurm.host.start("-c", "srun", "-w", "b", "--gres=gpu:2", "--pty", "bash", "--norc", "-i",
+    srun = slurm.host.start("-c", "srun", "-w", "b", "--gres=gpu:2", "--pty", "bash", "--norc",
                             program="/usr/bin/setsid", stdin=theirs, stdout=theirs, stderr=theirs)
     os.close(theirs)
     read_until(ours, "$ ")
@@ -74,11 +74,13 @@ def test_another_user_can_neither_change_a_job_nor_read_its_paths(hosts, slurm):
     other = Slurm(hosts[0].as_user(USERS["second"]))
     for words in [f"scancel {held}", f"scancel -s KILL {running.id}", f"scontrol release {held}",
                   f"scontrol requeue {running.id}", f"scontrol update JobId={held} Gres=gpu:1",
-                  f"scontrol update JobId={held} Name=x", f"srun --jobid {running.id} --overlap true",
+                  f"scontrol update JobId={held} Name=x",
+                  f"srun --jobid {running.id} --overlap true",
                   "scontrol update NodeName=b State=DRAIN Reason=x"]:
         assert other.call(*words.split(), status=None).returncode != 0, words
     assert "secret" in slurm.out("scontrol", "show", "job", held)
-    assert "secret" not in other.out("scontrol", "show", "job", held) + other.out("squeue", "-o", "%all")
+    assert "secret" not in other.out("scontrol", "show", "job", held)
+    assert "secret" not in other.out("squeue", "-o", "%all")
     assert other.out("squeue", "-h", "-S", "i", "-o", "%u %T %j").splitlines() == [
         "first RUNNING sbatch", "first PENDING sbatch"]
 

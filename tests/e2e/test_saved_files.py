@@ -115,7 +115,6 @@ def test_utf16_without_a_mark_is_refused(host, kind, encoding):
     ("script", "#PBS -l ", "#PBS\t-l\u00a0"),
     ("sbatch", "#SBATCH --time", "#SBATCH\t--time"),
     ("sbatch", " -N 1", "\u00a0-N\u00a01"),
-    ("sbatch", "gpu:2", "GPU:2"),
     ("trace", ",", ";"),
     ("trace", "sn,cpu_milli", "SN,CPU Milli"),
 ])
@@ -147,6 +146,7 @@ def test_other_spellings_give_the_clean_result(host, kind, old, new):
     ("sweep", "\necho c", "\recho c", "line 2: a carriage return"),
     ("script", '"nodes=1:gpus=2"', "\u201cnodes=1:gpus=2\u201d", "line 2: a curly quote"),
     ("sbatch", '"gpu:2"', "\u201cgpu:2\u201d", "line 2: a curly quote"),
+    ("sbatch", "gpu:2", "GPU:2", "line 2: .*cards are gpu"),
     ("sbatch", "--time", "\u2013time", "line 3: .*dash"),
     ("sbatch", "#SBATCH --time", "#sbatch --time", "line 3: .*a directive begins with #SBATCH"),
     ("sbatch", "#SBATCH --time", " #SBATCH --time", "line 3: "),

@@ -36,7 +36,8 @@ def test_each_job_has_an_empty_private_one_under_every_name(batch):
 
 def test_a_tmpdir_that_is_set_stays(batch):
     passed = [] if isinstance(batch, Slurm) else ["-v", "TMPDIR"]
-    kept, scratch = batch.output("echo $TMPDIR $SCRATCHDIR", *passed, env={"TMPDIR": "/tmp"}).split()
+    out = batch.output("echo $TMPDIR $SCRATCHDIR", *passed, env={"TMPDIR": "/tmp"})
+    kept, scratch = out.split()
     assert kept == "/tmp" and scratch.startswith(str(batch.lab.path))
 
 

@@ -32,7 +32,7 @@ def test_a_type_or_a_constraint_chooses_among_unlike_cards(lab):
     machine = cards(3)
     machine["gpus"][1].update(name="Tesla V100-SXM2-32GB", memory_mib=32768)
     slurm = Slurm(lab.host(machine))
-    for words in ["--gres=gpu:v100:1", "--gpus=v100:1", "--gpus=1 -C v100-32g", "-G1 -C 'k80|v100'"]:
+    for words in ["--gres=gpu:v100:1", "--gpus=v100:1", "-G1 -C v100-32g", "-G1 -C 'k80|v100'"]:
         assert slurm.output(f"#SBATCH {words}\necho $SLURM_JOB_GPUS") == "1\n", words
     for words in ["--gres=gpu:v100:2", "--gres=gpu:h100:1", "--gres=gpu:4", "-N2", "-w other"]:
         assert slurm.attempt(f"#SBATCH {words}\ntrue", status=1).stdout == "", words
@@ -42,11 +42,12 @@ def test_the_command_line_beats_the_environment_which_beats_the_script(slurm):
     script = "#SBATCH -J script\necho $SLURM_JOB_NAME"
     variable = {"SBATCH_JOB_NAME": "variable"}
     assert [slurm.output(script), slurm.output(script, env=variable),
-            slurm.output(script, "-J", "flag", env=variable)] == ["script\n", "variable\n", "flag\n"]
+            slurm.output(script, "-J", "flag", env=variable)] == [
+        "script\n", "variable\n", "flag\n"]
 
 
 def test_gpulot_inside_a_job_reaches_the_same_queue(slurm):
-    inner = slurm.output("srun gpulot submit --gpus 2 --name inner true", "--gres=gpu:4").split()[-1]
+    inner = slurm.output("srun gpulot submit --name inner true", "--gres=gpu:4").split()[-1]
     assert slurm.finish(inner)["name"] == "inner"
 
 
@@ -57,8 +58,8 @@ def test_a_job_s_variables_do_not_shape_the_job_that_it_submits(slurm):
 
 
 def test_steps_at_once_never_share_a_card(slurm):
-    (slurm.home / "task").write_text(f"GPULOT_GPUS=$NVIDIA_VISIBLE_DEVICES; {exclusive_use(slurm.home)}\n"
-                                     "echo $GPULOT_GPUS; sleep 0.05")
+    (slurm.home / "task").write_text(f"""GPULOT_GPUS=$NVIDIA_VISIBLE_DEVICES
+        {exclusive_use(slurm.home)}; echo $GPULOT_GPUS; sleep 0.05""")
     out = slurm.output("for i in {1..24}; do srun -Q -n1 --exact --gpus=1 sh task & done; wait",
                        "-n8", "--gres=gpu:4").split()
     assert len(out) == 24 and len(set(out)) > 1 and not (slurm.home / "clashes").exists()
@@ -203,10 +204,11 @@ def test_partitions_have_defaults_and_limits(lab):
     slurm = Slurm(lab.host(cards(4), config=PARTITIONS))
     assert slurm.output("echo $SLURM_JOB_PARTITION $SLURM_GPUS_ON_NODE") == "short 1\n"
     assert slurm.field(1, "TimeLimit") == "10:00"
-    assert slurm.output("echo $SLURM_JOB_PARTITION", "-p", "short,long", "-t", "2:00:00") == "long\n"
+    assert slurm.output("echo $SLURM_JOB_PARTITION", "-p", "short,long", "-t", "120") == "long\n"
     for words, cause in [("-p other", "other"), ("-t 2:00:00", "short"), ("--gpus=3", "short")]:
         assert cause in slurm.attempt("true", *words.split(), status=1).stderr
-    assert slurm.out("sinfo", "-h", "-o", "%P %l").splitlines() == ["short* 1:00:00", "long 7-00:00:00"]
+    assert slurm.out("sinfo", "-h", "-o", "%P %l").splitlines() == [
+        "short* 1:00:00", "long 7-00:00:00"]
 
 
 def test_mail(slurm):

@@ -37,7 +37,7 @@ def test_the_report_has_its_keys_and_starts_no_daemon(host):
 
 
 def test_what_slurm_refuses_is_refused_with_its_line(host):
-    refused = ["--time=1h", "--time=1:00:00:00", "--mem=1.5G", "--workdir=/tmp", "--cpus_per_task=2",
+    refused = ["--time=1h", "--time=1:00:00:00", "--mem=1.5G", "--workdir=/", "--cpus_per_task=2",
                "--mem=1G --mem-per-cpu=1G", "--gpus=1 -c2 --cpus-per-gpu=2", "--gpus-per-task=1",
                "--gres=gpu:1 for training", "--gres=mps:50", "-N0", "-a 5-1", "--signal=NOPE@5",
                "-d afterok:1?afterok:2", "--container=x", "-J 'open", "--gres=gpu:-1", "--mpi=pmix",

@@ -36,7 +36,8 @@ def site(request):
         cluster, system = Cluster(lab), request.param == "system daemons"
         devices = make_devices(lab)
         hosts = [cluster.join(name, machine(name), f"device_folder: {devices}", system=system,
-                              accounts=USERS, uid=None if system else USERS["first"]) for name in "ab"]
+                              accounts=USERS, uid=None if system else USERS["first"])
+                 for name in "ab"]
         cluster.name_hosts()
         for host in hosts:
             occupy(host.as_user(USERS["second" if system else "first"]), "--where",

@@ -1,6 +1,6 @@
 """The same scripts and commands on real Slurm and on gpulot, which must print the same.
 
-docs/slurm.md lists the differences that the cases in slurm/ step round. Only the cards are simulated.
+docs/slurm.md lists the differences that the cases in slurm/ avoid. Only the cards are simulated.
 """
 import concurrent.futures
 import difflib

@@ -91,7 +91,8 @@ import torch, torch.distributed
 rank = int(os.environ["SLURM_PROCID"])
 torch.distributed.init_process_group("gloo", rank=rank, world_size=int(os.environ["SLURM_NTASKS"]))
 seen = [None] * torch.distributed.get_world_size()
-torch.distributed.all_gather_object(seen, [socket.gethostname(), os.environ["CUDA_VISIBLE_DEVICES"]])
+own = [socket.gethostname(), os.environ["CUDA_VISIBLE_DEVICES"]]
+torch.distributed.all_gather_object(seen, own)
 if rank == 0:
     pathlib.Path(sys.argv[1]).write_text(json.dumps(seen))
 torch.distributed.destroy_process_group()

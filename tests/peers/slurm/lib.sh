@@ -16,6 +16,7 @@ await() { until "$@"; do sleep 0.05; done; }
 has_gone() { [ -z "$(squeue -h -j "$1" 2>/dev/null)" ]; }
 is_in_state() { [ "$(squeue -h -t all -j "$1" -o %T | sort -u)" = "$2" ]; }
 is_recorded() { sacct -n -X -P -j "$1" -o State | grep -q . && ! sacct -n -P -j "$1" -o State | grep -qE 'PENDING|RUNNING'; }
+is_idle() { [ "$(sinfo -h -o %T)" = idle ]; }
 finish() { await has_gone "$1"; }
 
 # batch OPTION...: runs the script on standard input to its end, and prints its output.

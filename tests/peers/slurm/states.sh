@@ -5,7 +5,7 @@ cat >train <<SCRIPT
 #!/bin/sh
 #SBATCH -N2 --ntasks-per-node=2 -c2 --gres=gpu:a5000:2 --mem=2G -t 1-02:03:04
 #SBATCH --comment="a label" -o train-%j.out
-$(hold train)
+$(hold first)
 SCRIPT
 train=$(sbatch --parsable train)
 await is_in_state "$train" RUNNING
@@ -70,7 +70,7 @@ await is_in_state "${held}_2" COMPLETED
 show scancel "${held}_[3-5]"
 squeue -h -j "$held" -o %i
 show scancel "$held" "$later" "$wide" "$array"
-touch train.open
+touch first.open
 for job in "$train" "$after" "$array"; do finish "$job"; done
 failed=$(sbatch --parsable -w n1 --wrap 'exit 3')
 # shellcheck disable=SC2016 # the job expands it
