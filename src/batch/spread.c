@@ -40,12 +40,14 @@ static struct batch_chunk part_of(const struct batch_demand *demand, int64_t tas
         MAX(MAX(demand->gpus_per_host, tasks * demand->gpus_per_task), demand->gpus ? gpus : 0);
     part.cpus = (demand->tasks_share_cpus ? 1 : tasks) * MAX(demand->cpus_per_task, 1);
     part.cpus = MAX(MAX(part.cpus, part.gpus * demand->cpus_per_gpu), demand->least_cpus_per_host);
+    int64_t of_total_mib = demand->tasks
+                               ? (demand->ram_mib * tasks + demand->tasks - 1) / demand->tasks
+                               : demand->ram_mib;
     /* No host has this much, and the products stay in range. */
-    long double ram_mib = (long double)demand->ram_per_host_mib +
+    long double ram_mib = (long double)demand->ram_per_host_mib + (long double)of_total_mib +
                           (long double)demand->ram_per_cpu_mib * part.cpus +
                           (long double)demand->ram_per_gpu_mib * part.gpus;
-    if (demand->ram_mib)
-        ram_mib += (long double)((demand->ram_mib * tasks + demand->tasks - 1) / demand->tasks);
+
     part.ram_mib = (int64_t)MIN(ram_mib, (long double)SIZE_MAX_MIB);
     return part;
 }

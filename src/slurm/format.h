@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 /* A table of these ends with a NULL key. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the tables read best in this order
 struct slurm_column {
     const char *key;
     char letter;      /* for --format; or 0 */

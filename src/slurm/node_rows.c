@@ -18,11 +18,11 @@ static void count_job(json_t *report, void *taken)
         const json_t *before = json_object_get(taken, host);
         json_object_set_new(taken, host,
                             json_pack("{sI sI}", "cpu_milli",
-                                      (json_int_t)(json_get_integer(before, "cpu_milli", 0) +
-                                                   json_get_integer(task, "cpu_milli", 0)),
+                                      ((json_int_t)json_get_integer(before, "cpu_milli", 0) +
+                                       json_get_integer(task, "cpu_milli", 0)),
                                       "ram_mib",
-                                      (json_int_t)(json_get_integer(before, "ram_mib", 0) +
-                                                   json_get_integer(task, "ram_mib", 0))));
+                                      ((json_int_t)json_get_integer(before, "ram_mib", 0) +
+                                       json_get_integer(task, "ram_mib", 0))));
     }
 }
 

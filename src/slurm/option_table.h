@@ -10,6 +10,7 @@ enum {
 
 /* A rule has one of `help`, `ignored`, `refused` and `same_as`; or none, if there is nothing to do.
  */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the table reads best in this order
 struct slurm_option_rule {
     const char *name;
     char letter;

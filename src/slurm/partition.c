@@ -49,8 +49,8 @@ static void add_default(struct batch_options *options, const char *item,
     for (size_t i = 0; i < ARRAY_LEN(defaults); i++) {
         if (!string_equal(defaults[i].resource, resource))
             continue;
-        for (const char *const *name = defaults[i].options; *name; name++) {
-            if (batch_option_find(options, *name))
+        for (size_t j = 0; j == 0 || defaults[i].options[j]; j++) {
+            if (batch_option_find(options, defaults[i].options[j]))
                 return;
         }
         AUTO_FREE char *value =

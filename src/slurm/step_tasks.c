@@ -63,11 +63,12 @@ static void lay_out(struct layout *layout)
 {
     const struct slurm_placed_step *placed = layout->placed;
     AUTO_FREE struct slurm_use *uses = xcalloc(placed->node_count, sizeof *uses);
+    layout->nodes = xcalloc(placed->node_count, sizeof *layout->nodes);
     for (size_t i = 0; i < placed->node_count; i++) {
         if (!placed->got[i].tasks)
             continue;
         uses[layout->node_count] = placed->got[i];
-        *ARRAY_PUSH(layout->nodes, layout->node_count) =
+        layout->nodes[layout->node_count++] =
             (struct step_node){&placed->nodes[i], .use = placed->got[i]};
         layout->task_count += (size_t)placed->got[i].tasks;
     }

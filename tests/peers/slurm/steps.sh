@@ -42,7 +42,7 @@ grep . x-* y-*
 
 # shellcheck disable=SC2016 # the tasks expand them
 {
-    show srun sh -c 'exit 3' 2>&1
+    show srun -w n1 sh -c 'exit 3' 2>&1
     quietly srun -N2 -n4 --ntasks-per-node=2 sh -c 'exit $SLURM_PROCID'
     quietly srun -N2 sh -c 'kill -9 $$'
     show srun -N2 sh -c 'exit $((SLURM_PROCID * 7))' 2>&1
