@@ -24,7 +24,6 @@ def all_helps(host):
         if path.name in ("gpulot", "gpulot-kube"):
             for verb in listed(text):
                 found[path.name, verb] = host.call(verb, "--help", program=path.name).stdout
-    for dialect in ("pbs", "slurm"):
-        for path in sorted((host.build / "lib/gpulot" / dialect).iterdir()):
-            found[path.name,] = host.call("--help", program=path).stdout
+    for path in sorted(host.build.glob("lib/gpulot/*/*")):
+        found[path.name,] = host.call("--help", program=path).stdout
     return found

@@ -48,5 +48,6 @@ grep . x-* y-*
     show srun -N2 sh -c 'exit $((SLURM_PROCID * 7))' 2>&1
     quietly srun -N2 -K sh -c '[ $SLURM_PROCID = 1 ] && exit 4; exec sleep 600'
 }
-show salloc sh -c 'exit 5' 2>&1
+# Slurm's salloc sometimes hears of the job's end before it exits, and then says so too.
+show salloc sh -c 'exit 5' 2>&1 | grep -v 'has been revoked'
 quietly srun
