@@ -56,7 +56,7 @@ def test_both_print_the_same(site, case):
     commands = host.call("slurm", "path").stdout.strip()
     with concurrent.futures.ThreadPoolExecutor() as pool:
         real = pool.submit(
-            subprocess.run, [rig / "run", "timeout", "30", "bash", "-c", script], cwd=real_folder,
+            subprocess.run, [rig / "run", "timeout", "90", "bash", "-c", script], cwd=real_folder,
             env={"PATH": "/usr/bin:/bin", "HOME": str(real_folder)}, text=True,
             stdin=subprocess.DEVNULL, capture_output=True)
         ours = host.call("-c", script, program="/bin/bash", cwd=our_folder, status=None,

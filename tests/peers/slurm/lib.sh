@@ -21,6 +21,7 @@ finish() { await has_gone "$1"; }
 
 # batch OPTION...: runs the script on standard input to its end, and prints its output.
 batch() {
+    await is_idle
     echo "\$ sbatch $*"
     finish "$(sbatch --parsable -J script -o batch.out "$@")"
     cat batch.out

@@ -42,12 +42,15 @@ grep . x-* y-*
 
 # shellcheck disable=SC2016 # the tasks expand them
 {
+    await is_idle
     show srun -w n1 sh -c 'exit 3' 2>&1
     quietly srun -N2 -n4 --ntasks-per-node=2 sh -c 'exit $SLURM_PROCID'
     quietly srun -N2 sh -c 'kill -9 $$'
+    await is_idle
     show srun -N2 sh -c 'exit $((SLURM_PROCID * 7))' 2>&1
     quietly srun -N2 -K sh -c '[ $SLURM_PROCID = 1 ] && exit 4; exec sleep 600'
 }
 # Slurm's salloc sometimes hears of the job's end before it exits, and then says so too.
+await is_idle
 show salloc sh -c 'exit 5' 2>&1 | grep -v 'has been revoked'
 quietly srun
