@@ -1,9 +1,11 @@
 """State that is removed, damaged or older than the world: nothing runs twice, no id or file is
 used again, and what was lost is said."""
+import contextlib
 import json
 import os
 import pathlib
 import shutil
+import sqlite3
 import subprocess
 
 import pytest
@@ -206,8 +208,15 @@ def scribble(path, offset):
         file.write(b"\xaa" * 4096)
 
 
+def scribble_on_last_page_in_use(path):
+    """The file's very last page may be a free one, which nothing reads."""
+    with contextlib.closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as store:
+        (offset,) = store.execute("SELECT max(pgoffset) FROM dbstat").fetchone()
+    scribble(path, offset)
+
+
 @pytest.mark.parametrize("harm", [halve, lambda path: scribble(path, 0),
-                                  lambda path: scribble(path, path.stat().st_size - 4096)])
+                                  scribble_on_last_page_in_use])
 def test_doctor_names_a_damaged_store_and_its_remedy_works(host, harm):
     host.call("wait", last := host.submit("--array", "1-100", "--gpus", 0, "true"))
     path = folder_of(host) / "store.db"
