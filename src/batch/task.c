@@ -14,7 +14,7 @@
 #include "batch/outputs.h"
 #include "batch/signals.h"
 #include "batch/spool.h"
-#include "batch/task_monitor.h"
+#include "batch/task_reaper.h"
 #include "launch/command.h"
 #include "launch/variables.h"
 
@@ -66,7 +66,7 @@ _Noreturn void batch_task_become(const struct batch_dialect *dialect, char *cons
     set_variables(dialect, slot, details);
     int target = (int)json_get_integer(details, "target", 0);
     if (target) {
-        batch_task_monitor(json_get_string(details, "label", NULL), lock);
+        batch_task_reaper(json_get_string(details, "label", NULL), lock);
         batch_target_register(dialect, target);
     }
     batch_signals_unblock_all();

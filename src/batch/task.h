@@ -3,7 +3,7 @@
  * A task's details are NULL, or a JSON object with any of these:
  *   variables      changes to its environment
  *   cards          those of the job's cards on its host that it sees, as their places there
- *   target         by which batch/signals.h finds it; only a step's task has one, and a monitor
+ *   target         by which batch/signals.h finds it; only a step's task has one, and a reaper
  *   reads_input    whether it gets standard input
  *   input, output, errors   the paths of its streams; `appends` if it adds to the last two
  *   label          what goes before each line that it writes
@@ -12,7 +12,7 @@
 #include "batch/dialect.h"
 
 /* Executes `command`, for line `slot` of the node file. `input` is its standard input, or -1.
- * `lock` is as in task_monitor.h. */
+ * `lock` is as in task_reaper.h. */
 _Noreturn void batch_task_become(const struct batch_dialect *dialect, char *const *command,
                                  int64_t slot, const json_t *details, int input, int lock);
 

@@ -17,7 +17,7 @@
 #define LEAD_MOST_S 65535
 
 /* The state of applying one option to the plan. */
-struct step {
+struct reading {
     struct batch_plan *plan;
     struct slurm_extras *extras;
     const struct batch_context *context;
@@ -25,25 +25,25 @@ struct step {
     struct batch_diagnostics *diags;
 };
 
-typedef int option_reader(const struct step *step, const char *value, struct error *err);
+typedef int option_reader(const struct reading *reading, const char *value, struct error *err);
 
 /* The cap may stand anywhere, and the list may be in brackets. */
-static int read_array(const struct step *step, const char *value, struct error *err)
+static int read_array(const struct reading *reading, const char *value, struct error *err)
 {
     AUTO_TEXT struct text list = {0};
     for (const char *c = value; *c; c++) {
         size_t digits = *c == '%' ? strspn(c + 1, "0123456789") : 0;
         AUTO_FREE char *cap = *c == '%' ? xstrndup(c + 1, digits) : NULL;
-        if (cap && integer_parse(cap, 0, INT32_MAX, &step->plan->max_running, err) < 0)
+        if (cap && integer_parse(cap, 0, INT32_MAX, &reading->plan->max_running, err) < 0)
             return -1;
         if (!cap && *c != '[' && *c != ']')
             text_add_bytes(&list, c, 1);
         c += digits;
     }
-    step->plan->max_running = MIN(step->plan->max_running, ARRAY_MAX_MEMBERS);
+    reading->plan->max_running = MIN(reading->plan->max_running, ARRAY_MAX_MEMBERS);
     size_t count = 0;
     AUTO_FREE int *indexes = array_parse(text_get(&list), &count, err);
-    step->plan->array = indexes ? text_take(&list) : NULL;
+    reading->plan->array = indexes ? text_take(&list) : NULL;
     return indexes ? 0 : -1;
 }
 
@@ -104,54 +104,54 @@ int slurm_dependencies_read(struct batch_plan *plan, const char *list, int line,
 
 /* Stored dependencies and times are not read again. Their jobs may be long gone, and "16:00" would
  * now mean another day. */
-static int read_dependencies(const struct step *step, const char *value, struct error *err)
+static int read_dependencies(const struct reading *reading, const char *value, struct error *err)
 {
-    return step->line == BATCH_STORED
+    return reading->line == BATCH_STORED
                ? 0
-               : slurm_dependencies_read(step->plan, value, step->line, &step->extras->singleton,
-                                         step->diags, err);
+               : slurm_dependencies_read(reading->plan, value, reading->line,
+                                         &reading->extras->singleton, reading->diags, err);
 }
 
-static int read_begin(const struct step *step, const char *value, struct error *err)
+static int read_begin(const struct reading *reading, const char *value, struct error *err)
 {
     time_t when = 0;
-    if (step->line == BATCH_STORED)
+    if (reading->line == BATCH_STORED)
         return 0;
-    if (slurm_moment_parse(value, step->context->now, true, &when, err) < 0)
+    if (slurm_moment_parse(value, reading->context->now, true, &when, err) < 0)
         return -1;
-    step->plan->not_before_s = when > step->context->now ? when : UNKNOWN;
+    reading->plan->not_before_s = when > reading->context->now ? when : UNKNOWN;
     return 0;
 }
 
-static int read_least_time(const struct step *step, const char *value, struct error *err)
+static int read_least_time(const struct reading *reading, const char *value, struct error *err)
 {
-    (void)step;
+    (void)reading;
     return slurm_time_parse(value, &(int64_t){0}, err);
 }
 
-static int read_nice(const struct step *step, const char *value, struct error *err)
+static int read_nice(const struct reading *reading, const char *value, struct error *err)
 {
     int64_t nice = DEFAULT_NICE;
     if (*value && integer_parse(value + (*value == '+'), -INT32_MAX, INT32_MAX, &nice, err) < 0)
         return -1;
-    step->plan->priority = -MAX(MIN(nice, JOB_PRIORITY_MAX), -JOB_PRIORITY_MAX);
+    reading->plan->priority = -MAX(MIN(nice, JOB_PRIORITY_MAX), -JOB_PRIORITY_MAX);
     return 0;
 }
 
-static int read_priority(const struct step *step, const char *value, struct error *err)
+static int read_priority(const struct reading *reading, const char *value, struct error *err)
 {
-    return integer_parse(value, 0, JOB_PRIORITY_MAX, &step->plan->priority, err);
+    return integer_parse(value, 0, JOB_PRIORITY_MAX, &reading->plan->priority, err);
 }
 
-static int read_reservation(const struct step *step, const char *value, struct error *err)
+static int read_reservation(const struct reading *reading, const char *value, struct error *err)
 {
-    if (!*value || integer_parse(value, 1, INT64_MAX, &step->extras->reservation, NULL) == 0)
+    if (!*value || integer_parse(value, 1, INT64_MAX, &reading->extras->reservation, NULL) == 0)
         return 0;
     return error_set(err, ERROR_INVALID, "'%.80s' is not an id that 'gpulot reservations' lists",
                      value);
 }
 
-static int read_signal(const struct step *step, const char *value, struct error *err)
+static int read_signal(const struct reading *reading, const char *value, struct error *err)
 {
     struct time_warning warning = {.signal.target = BATCH_TO_STEPS, .lead_s = DEFAULT_LEAD_S};
     size_t flags = strspn(value, "BRbr");
@@ -166,7 +166,7 @@ static int read_signal(const struct step *step, const char *value, struct error 
         return -1;
     /* The signal must come before TERM does. */
     warning.lead_s = MAX(warning.lead_s, 1);
-    step->extras->warning = warning;
+    reading->extras->warning = warning;
     return 0;
 }
 
@@ -195,43 +195,43 @@ int slurm_mail_events(const char *list)
     return any_known ? all : -1;
 }
 
-static int read_mail_events(const struct step *step, const char *value, struct error *err)
+static int read_mail_events(const struct reading *reading, const char *value, struct error *err)
 {
     int events = slurm_mail_events(value);
     if (events < 0)
         return error_set(err, ERROR_INVALID,
                          "'%.80s' is not a list of BEGIN, END, FAIL, ALL and the like", value);
-    if (events && !step->context->config->mail_command.count)
-        batch_warn(step->diags, step->line, "--mail-type: " BATCH_NO_MAIL);
+    if (events && !reading->context->config->mail_command.count)
+        batch_warn(reading->diags, reading->line, "--mail-type: " BATCH_NO_MAIL);
     else if (events & SLURM_MAIL_UNSENT)
-        batch_warn(step->diags, step->line,
+        batch_warn(reading->diags, reading->line,
                    "--mail-type: mail is sent only for BEGIN, END, FAIL and TIME_LIMIT");
     return 0;
 }
 
-static int read_addresses(const struct step *step, const char *value, struct error *err)
+static int read_addresses(const struct reading *reading, const char *value, struct error *err)
 {
-    if (!step->context->config->mail_command.count || batch_mail_check(value, err) == 0)
+    if (!reading->context->config->mail_command.count || batch_mail_check(value, err) == 0)
         return 0;
     /* Templates have placeholders here, which do no harm while no mail is asked for. */
-    const char *events = batch_option_value(&step->plan->options, "mail-type");
+    const char *events = batch_option_value(&reading->plan->options, "mail-type");
     return events && slurm_mail_events(events) > 0 ? -1 : 0;
 }
 
-static int read_name(const struct step *step, const char *value, struct error *err)
+static int read_name(const struct reading *reading, const char *value, struct error *err)
 {
-    if (strchr(value, '$') && step->line > 0)
-        batch_warn(step->diags, step->line,
+    if (strchr(value, '$') && reading->line > 0)
+        batch_warn(reading->diags, reading->line,
                    "--job-name: a variable in a directive is not expanded");
     return strlen(value) <= JOB_NAME_MAX_BYTES
                ? 0
                : error_set(err, ERROR_INVALID, "a name has at most %d bytes", JOB_NAME_MAX_BYTES);
 }
 
-static int read_path(const struct step *step, const char *value, struct error *err)
+static int read_path(const struct reading *reading, const char *value, struct error *err)
 {
-    if ((strchr(value, '$') || *value == '~') && step->line > 0)
-        batch_warn(step->diags, step->line,
+    if ((strchr(value, '$') || *value == '~') && reading->line > 0)
+        batch_warn(reading->diags, reading->line,
                    "'%.80s' is taken as it stands, as in Slurm: no variable or ~ is expanded",
                    value);
     if (strlen(value) >= PATH_MAX)
@@ -246,22 +246,22 @@ int slurm_open_mode_check(const char *value, struct error *err)
                : error_set(err, ERROR_INVALID, "'%.80s' is not append or truncate", value);
 }
 
-static int read_open_mode(const struct step *step, const char *value, struct error *err)
+static int read_open_mode(const struct reading *reading, const char *value, struct error *err)
 {
-    (void)step;
+    (void)reading;
     return slurm_open_mode_check(value, err);
 }
 
-static int read_distribution(const struct step *step, const char *value, struct error *err)
+static int read_distribution(const struct reading *reading, const char *value, struct error *err)
 {
-    (void)step;
+    (void)reading;
     return slurm_distribution_parse(value, &(int64_t){0}, err);
 }
 
-static int read_binding(const struct step *step, const char *value, struct error *err)
+static int read_binding(const struct reading *reading, const char *value, struct error *err)
 {
     if (strstr(value, "closest"))
-        batch_warn(step->diags, step->line,
+        batch_warn(reading->diags, reading->line,
                    "--gpu-bind=closest: tasks are not bound to CPUs, so each sees all of the "
                    "step's cards");
     return slurm_binding_parse(value, &(struct slurm_binding){0}, err);
@@ -325,7 +325,7 @@ int slurm_plan_make(struct batch_plan *plan, struct slurm_extras *extras,
         struct error err;
         for (size_t i = 0; i < ARRAY_LEN(readers); i++) {
             if (string_equal(readers[i].name, option->name) &&
-                readers[i].read(&(struct step){plan, extras, context, option->line, diags},
+                readers[i].read(&(struct reading){plan, extras, context, option->line, diags},
                                 option->value, &err) < 0)
                 slurm_option_refuse(option, &err, diags);
         }

@@ -1,4 +1,4 @@
-#include "batch/task_monitor.h"
+#include "batch/task_reaper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +20,7 @@
 /* Between looks at what a task has left running. */
 #define LOOK_MS 100
 
-struct monitor {
+struct reaper {
     pid_t parent, task; /* the second is 0 once it has ended */
     int signals, wait_status;
     struct batch_labelled streams[BATCH_STREAM_COUNT];
@@ -38,61 +38,61 @@ static size_t signal_descendants(int signal)
 }
 
 /* Whoever sends a signal that ends a task sends it to the task's processes too. */
-static void take_signal(struct monitor *monitor, const struct signalfd_siginfo *info)
+static void take_signal(struct reaper *reaper, const struct signalfd_siginfo *info)
 {
     int signal = (int)info->ssi_signo;
-    if (monitor->task && (pid_t)info->ssi_pid == monitor->parent && !batch_signal_ends(signal))
-        kill(monitor->task, signal);
+    if (reaper->task && (pid_t)info->ssi_pid == reaper->parent && !batch_signal_ends(signal))
+        kill(reaper->task, signal);
     if (signal != SIGTERM)
         return;
-    if (getppid() != monitor->parent && !monitor->had_term)
+    if (getppid() != reaper->parent && !reaper->had_term)
         signal_descendants(SIGTERM);
-    monitor->had_term = true;
-    monitor->stopped = monitor->stopped ||
-                       batch_signal_is_supervisors(
-                           &(siginfo_t){.si_code = info->ssi_code, .si_pid = (pid_t)info->ssi_pid});
+    reaper->had_term = true;
+    reaper->stopped = reaper->stopped ||
+                      batch_signal_is_supervisors(
+                          &(siginfo_t){.si_code = info->ssi_code, .si_pid = (pid_t)info->ssi_pid});
 }
 
 /* Returns whether any child is left. */
-static bool follow(struct monitor *monitor, int timeout_ms)
+static bool follow(struct reaper *reaper, int timeout_ms)
 {
-    struct pollfd ready[] = {{monitor->streams[0].source, .events = POLLIN},
-                             {monitor->streams[1].source, .events = POLLIN},
-                             {monitor->signals, .events = POLLIN}};
+    struct pollfd ready[] = {{reaper->streams[0].source, .events = POLLIN},
+                             {reaper->streams[1].source, .events = POLLIN},
+                             {reaper->signals, .events = POLLIN}};
     poll(ready, ARRAY_LEN(ready), timeout_ms);
     for (enum batch_stream i = 0; i < BATCH_STREAM_COUNT; i++) {
         if (ready[i].revents)
-            batch_label_copy(&monitor->streams[i]);
+            batch_label_copy(&reaper->streams[i]);
     }
-    for (struct signalfd_siginfo info; read(monitor->signals, &info, sizeof info) == sizeof info;)
-        take_signal(monitor, &info);
+    for (struct signalfd_siginfo info; read(reaper->signals, &info, sizeof info) == sizeof info;)
+        take_signal(reaper, &info);
     for (;;) {
         int status = 0;
         pid_t child = waitpid(-1, &status, WNOHANG);
         if (child <= 0)
             return child == 0;
-        monitor->wait_status = child == monitor->task ? status : monitor->wait_status;
-        monitor->task = child == monitor->task ? 0 : monitor->task;
+        reaper->wait_status = child == reaper->task ? status : reaper->wait_status;
+        reaper->task = child == reaper->task ? 0 : reaper->task;
     }
 }
 
 /* A shell dies of TERM at once, while the program that it started may still be saving its work. */
-static void end_the_rest(struct monitor *monitor)
+static void end_the_rest(struct reaper *reaper)
 {
-    if (!follow(monitor, 0) || !signal_descendants(monitor->had_term ? 0 : SIGTERM))
+    if (!follow(reaper, 0) || !signal_descendants(reaper->had_term ? 0 : SIGTERM))
         return;
     int64_t kill_at_ms = clock_steady_ms() + BATCH_GRACE_MS, look_at_ms = 0;
-    while (follow(monitor, LOOK_MS)) {
+    while (follow(reaper, LOOK_MS)) {
         int64_t now_ms = clock_steady_ms();
         if (now_ms < look_at_ms)
             continue;
         look_at_ms = now_ms + LOOK_MS;
-        if (!signal_descendants(now_ms >= kill_at_ms && !monitor->stopped ? SIGKILL : 0))
+        if (!signal_descendants(now_ms >= kill_at_ms && !reaper->stopped ? SIGKILL : 0))
             return;
     }
 }
 
-void batch_task_monitor(const char *label, int lock)
+void batch_task_reaper(const char *label, int lock)
 {
     batch_signals_block_all();
     pid_t parent = getppid();
@@ -120,13 +120,13 @@ void batch_task_monitor(const char *label, int lock)
     close(STDIN_FILENO);
     sigset_t all;
     sigfillset(&all);
-    struct monitor monitor = {parent, task, signalfd(-1, &all, SFD_NONBLOCK),
-                              .streams = {{label, kept[0], .target = STDOUT_FILENO},
-                                          {label, kept[1], .target = STDERR_FILENO}}};
-    while (monitor.task)
-        follow(&monitor, -1);
-    end_the_rest(&monitor);
+    struct reaper reaper = {parent, task, signalfd(-1, &all, SFD_NONBLOCK),
+                            .streams = {{label, kept[0], .target = STDOUT_FILENO},
+                                        {label, kept[1], .target = STDERR_FILENO}}};
+    while (reaper.task)
+        follow(&reaper, -1);
+    end_the_rest(&reaper);
     for (enum batch_stream i = 0; label && i < BATCH_STREAM_COUNT; i++)
-        batch_label_finish(&monitor.streams[i]);
-    batch_end_like(monitor.wait_status);
+        batch_label_finish(&reaper.streams[i]);
+    batch_end_like(reaper.wait_status);
 }
