@@ -160,14 +160,11 @@ static void await_descendants(const struct runner *runner)
     sigset_t children;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
-    AUTO_INSTANCE struct instance instance = {0};
-    IGNORE(instance_find(&instance, INSTANCE_AS_CONFIGURED, NULL));
+
     for (;;) {
         while (waitpid(-1, NULL, WNOHANG) > 0)
             ;
-        AUTO_TREE struct tree tree = {
-            .reaper = getpid(), .owner = UNKNOWN, .manager = instance.key};
-        if (tree_signal(&tree, 0) <= (runner->copier_pid > 0))
+        if (batch_signal_descendants(0) <= (runner->copier_pid > 0))
             return;
         sigtimedwait(&children, NULL, &(struct timespec){.tv_sec = 1});
     }

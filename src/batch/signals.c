@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "api/instance.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "batch/spool.h"
@@ -38,6 +39,14 @@ void batch_signal_tree(struct process process, int signal)
     process_signal(process, signal);
     for (size_t i = 0; i < tree.member_count; i++)
         process_signal(tree.members[i], signal);
+}
+
+size_t batch_signal_descendants(int signal)
+{
+    AUTO_INSTANCE struct instance instance = {0};
+    IGNORE(instance_find(&instance, INSTANCE_AS_CONFIGURED, NULL));
+    AUTO_TREE struct tree tree = {.reaper = getpid(), .owner = UNKNOWN, .manager = instance.key};
+    return tree_signal(&tree, signal);
 }
 
 void batch_target_signal(struct job_signal signal)

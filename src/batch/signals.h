@@ -20,6 +20,10 @@ void batch_target_signal(struct job_signal signal);
 /* Signals the process and its descendants. */
 void batch_signal_tree(struct process process, int signal);
 
+/* Sends `signal`, unless it is 0, to our descendants, and returns how many there are. A daemon that
+ * one of them started is left out. */
+size_t batch_signal_descendants(int signal);
+
 /* Whether the signal is one that asks a process to end. */
 bool batch_signal_ends(int signal);
 

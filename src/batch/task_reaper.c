@@ -8,14 +8,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/instance.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "batch/dialect.h"
 #include "batch/label.h"
 #include "batch/signals.h"
 #include "launch/command.h"
-#include "launch/tree.h"
 
 /* Between looks at what a task has left running. */
 #define LOOK_MS 100
@@ -28,15 +27,6 @@ struct reaper {
     bool stopped;  /* by the job's supervisor, which will send KILL when the grace is over */
 };
 
-/* A daemon that the task started is no part of it. */
-static size_t signal_descendants(int signal)
-{
-    AUTO_INSTANCE struct instance instance = {0};
-    IGNORE(instance_find(&instance, INSTANCE_AS_CONFIGURED, NULL));
-    AUTO_TREE struct tree tree = {.reaper = getpid(), .owner = UNKNOWN, .manager = instance.key};
-    return tree_signal(&tree, signal);
-}
-
 /* Whoever sends a signal that ends a task sends it to the task's processes too. */
 static void take_signal(struct reaper *reaper, const struct signalfd_siginfo *info)
 {
@@ -46,7 +36,7 @@ static void take_signal(struct reaper *reaper, const struct signalfd_siginfo *in
     if (signal != SIGTERM)
         return;
     if (getppid() != reaper->parent && !reaper->had_term)
-        signal_descendants(SIGTERM);
+        batch_signal_descendants(SIGTERM);
     reaper->had_term = true;
     reaper->stopped = reaper->stopped ||
                       batch_signal_is_supervisors(
@@ -79,7 +69,7 @@ static bool follow(struct reaper *reaper, int timeout_ms)
 /* A shell dies of TERM at once, while the program that it started may still be saving its work. */
 static void end_the_rest(struct reaper *reaper)
 {
-    if (!follow(reaper, 0) || !signal_descendants(reaper->had_term ? 0 : SIGTERM))
+    if (!follow(reaper, 0) || !batch_signal_descendants(reaper->had_term ? 0 : SIGTERM))
         return;
     int64_t kill_at_ms = clock_steady_ms() + BATCH_GRACE_MS, look_at_ms = 0;
     while (follow(reaper, LOOK_MS)) {
@@ -87,7 +77,7 @@ static void end_the_rest(struct reaper *reaper)
         if (now_ms < look_at_ms)
             continue;
         look_at_ms = now_ms + LOOK_MS;
-        if (!signal_descendants(now_ms >= kill_at_ms && !reaper->stopped ? SIGKILL : 0))
+        if (!batch_signal_descendants(now_ms >= kill_at_ms && !reaper->stopped ? SIGKILL : 0))
             return;
     }
 }
