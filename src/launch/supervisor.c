@@ -346,7 +346,7 @@ static bool hanging_up_will_do(const struct foreground *foreground,
            poll(&(struct pollfd){.fd = foreground->socket}, 1, 0) == 0;
 }
 
-/* A child does it, as the job's owner, who has had the run of that folder. */
+/* A child does it as the job's owner, since the owner controls what is in that folder. */
 static void remove_folder(const struct launch_request *launch)
 {
     pid_t child = fork();
