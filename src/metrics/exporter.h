@@ -9,7 +9,7 @@
 struct exporter *exporter_new(const struct agent *agent, const struct hook *hook);
 void exporter_free(struct exporter *exporter);
 
-/* Listens where the settings now say, and drops connections that have stalled. */
+/* Listens where the settings now say, and lets the next scrape read anew. */
 void exporter_tick(struct exporter *exporter);
 
 /* The page's URL, or NULL if it is not served. */
