@@ -1,17 +1,15 @@
 """The recipes of docs/getting-started.md, with real PyTorch, Jupyter and Snakemake."""
 import json
-import math
 import re
 import shutil
 import socket
 import subprocess
-import time
 import urllib.request
 
 import pytest
 from test_nvml_peers import peer
 
-from harness import ENDED, ROOT, cards, until
+from harness import ROOT, cards, state_of, until
 
 RANK = """
 import os, torch, torch.distributed as dist
@@ -56,17 +54,23 @@ def first_steps(host, job):
 
 @pytest.mark.timeout(300)
 def test_a_training_resumes_after_each_time_limit_and_reaches_the_same_loss(host):
-    began = time.monotonic()
     unbroken = loss_of(host, host.submit("--cpus", 1, "python", "train.py"))
-    # Each attempt has time to load PyTorch twice over, and the steps outlast two attempts.
-    until_warning_s = 2 * math.ceil(time.monotonic() - began) + 2
-    job = host.submit("--cpus", 1, "--time", f"{until_warning_s + 10}s", "--signal", "USR1@10s",
-                      "--retries", 9, "--retry-on", "timeout", "--",
-                      "python", "train.py", "--step-seconds", 2 * until_warning_s / 200)
-    until(lambda: host.state(job) in ENDED, timeout_s=280, pause_s=0.5)
+    job = host.submit("--cpus", 1, "--time", "1h", "--signal", "USR1@30m", "--retries", 9,
+                      "--retry-on", "timeout", "--", "python", "train.py", "--step-seconds", 0.1)
+    # PyTorch takes any time to load, so the limit is brought near only once the steps have begun.
+    for attempt in (1, 2):
+        until(lambda: len(first_steps(host, job)) == attempt, pause_s=0.1)
+        until(lambda: state_of(host.show(job)["pid"]) == "S", "its first step")
+        between = host.submit("--gpus", 2, "--priority", 1, "sleep", "infinity")
+        host.call("update", job, "--time", "30m1s")
+        host.await_state(between, "running")
+        host.call("update", job, "--time", "1h")
+        host.call("cancel", between)
     assert loss_of(host, job) == unbroken != []
     steps = first_steps(host, job)
-    assert len(steps) >= 3 and steps == sorted(set(steps))
+    assert len(steps) == 3 and steps == sorted(set(steps))
+    assert [attempt["state"] for attempt in host.show(job)["attempts"]] == [
+        "timeout", "timeout", "done"]
 
 
 @pytest.mark.timeout(300)
