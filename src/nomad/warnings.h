@@ -1,4 +1,4 @@
-/* warnings.h - why the device list is empty, or differs from what the config suggests. Pure. */
+/* warnings.h - why the device list is empty, strands jobs or differs from the config. Pure. */
 #pragma once
 #include "nomad/device_list.h"
 

@@ -59,6 +59,15 @@ def test_preview_shows_the_offer_and_keeps_nothing(lab):
     assert host.granted("--gpus", 2, "--no-wait") == [0, 1]
 
 
+def test_preview_says_which_jobs_pooling_would_strand(lab):
+    def warnings(description, *keys):
+        return lab.host(description).call("preview", *keys, program="gpulot-nomad").stderr
+    assert (f"no job here that asks for the model '{BIG_MODEL}' or '{SMALL_MODEL}', or for more "
+            "than 32760 MiB of memory, or for a compute capability above 8.9;"
+            ) in warnings("two-models")
+    assert "no job here" not in warnings("two-models", "grouping=model") + warnings("hidden-cards")
+
+
 def test_a_card_has_nvidias_names_and_units(lab):
     host = lab.host(b"""<nvidia_smi_log><driver_version>535.54.03</driver_version><gpu>
         <product_name>Tesla T4</product_name><product_architecture>Turing</product_architecture>
