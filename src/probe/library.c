@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "probe/probe.h"
 
 #define SIMULATOR_MARK "gpulot_simulator_snapshot_v1"
 
@@ -38,9 +39,25 @@ static void *open_simulator(struct error *err)
     return NULL;
 }
 
+/* NULL unless the library is below the driver's root. The caller frees it. */
+static char *find_below_driver_root(void)
+{
+    static const char *const folders[] = {
+        "usr/lib64", "usr/lib/x86_64-linux-gnu", "usr/lib/aarch64-linux-gnu", "usr/lib",
+        "lib64",     "lib/x86_64-linux-gnu",     "lib/aarch64-linux-gnu",     "lib"};
+    const char *root = getenv(DRIVER_ROOT_VARIABLE);
+    for (size_t i = 0; root && *root && i < ARRAY_LEN(folders); i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s/" NVML_LIBRARY, root, folders[i]);
+        if (access(path, F_OK) == 0)
+            return TAKE(path);
+    }
+    return NULL;
+}
+
 static void *open_driver(struct error *err)
 {
-    void *handle = dlopen(NVML_LIBRARY, RTLD_LAZY);
+    AUTO_FREE char *path = find_below_driver_root();
+    void *handle = dlopen(path ? path : NVML_LIBRARY, RTLD_LAZY);
     if (handle)
         return handle;
     const char *cause = dlerror();

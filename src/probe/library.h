@@ -103,9 +103,9 @@ static inline bool library_lacks(int status)
         library_lacks(status_) && (older) ? (older)(__VA_ARGS__) : status_; \
     })
 
-/* Loads the simulator that was installed with this program, or else whichever NVML the dynamic
- * loader finds. It stays for the life of the process. Fails with ERROR_NOT_FOUND if the host has no
- * NVML, and leaves *library alone on any failure. */
+/* Loads the simulator that was installed with this program, or else the NVML below the
+ * driver's root, or whichever the dynamic loader finds. It stays for the life of the process. Fails
+ * with ERROR_NOT_FOUND if the host has no NVML, and leaves *library alone on any failure. */
 MUST_USE int library_load(struct library *library, bool simulated, struct error *err);
 
 /* Whether an upgrade has replaced or removed its file. A process keeps the library that it loaded,

@@ -152,3 +152,8 @@ void probe_set_mode(struct probe *probe, const char *uuid, enum compute_mode mod
 {
     backend_set_mode(probe->nvidia.backend, uuid, mode, done, context);
 }
+
+bool probe_sees_nvidia(const struct probe *probe)
+{
+    return backend_sees_nvidia(probe->nvidia.backend);
+}

@@ -7,6 +7,9 @@
 #include "inventory/node.h"
 #include "probe/needs.h"
 
+/* Names a folder that has the driver's files as / would have them. It is searched first. */
+#define DRIVER_ROOT_VARIABLE "GPULOT_DRIVER_ROOT"
+
 struct probe;
 
 /* The child is the running program, started again. So every program that makes a probe calls this
@@ -44,6 +47,9 @@ void probe_set_released(struct probe *probe, bool released);
 
 /* Whether it is released, and its last child has exited. */
 bool probe_has_let_go(const struct probe *probe);
+
+/* Whether the PCI bus has a card of NVIDIA's, with or without a driver. */
+bool probe_sees_nvidia(const struct probe *probe);
 
 /* `failure` is NULL if the mode was set and read back. */
 typedef void probe_mode_fn(const char *uuid, enum compute_mode mode, const char *failure,

@@ -175,13 +175,30 @@ void sysfs_read_host(const char *root, struct host_facts *facts)
     STRING_COPY(facts->machine_type, product ? product : "");
 }
 
-struct pci_slot sysfs_read_slot(const char *root, const char *bus_id)
+/* NULL if the id is malformed. The caller frees it. */
+static char *slot_folder(const char *root, const char *bus_id)
 {
     struct nvml_pci pci;
     if (!bus_id_parse(bus_id, &pci))
+        return NULL;
+    return xasprintf("%s/sys/bus/pci/devices/%04x:%02x:%02x%s", root, pci.domain, pci.bus,
+                     pci.device, strchr(pci.bus_id, '.'));
+}
+
+struct pci_slot sysfs_read_slot(const char *root, const char *bus_id)
+{
+    AUTO_FREE char *folder = slot_folder(root, bus_id);
+    if (!folder)
         return (struct pci_slot){UNKNOWN, UNKNOWN};
-    AUTO_FREE char *folder = xasprintf("%s/sys/bus/pci/devices/%04x:%02x:%02x%s", root, pci.domain,
-                                       pci.bus, pci.device, strchr(pci.bus_id, '.'));
     return (struct pci_slot){(int)sysfs_number(folder, "numa_node"),
                              (int)sysfs_number(folder, "class")};
+}
+
+char *sysfs_pci_root(const char *root, const char *bus_id)
+{
+    AUTO_FREE char *folder = slot_folder(root, bus_id);
+    AUTO_FREE char *path = folder ? realpath(folder, NULL) : NULL;
+    const char *found = path ? strstr(path, "/sys/devices/") : NULL;
+    found = found ? strstr(found, "/pci") : NULL;
+    return found ? xstrndup(found + 1, strcspn(found + 1, "/")) : NULL;
 }

@@ -22,6 +22,9 @@ struct pci_slot {
 /* `bus_id` is spelt as NVML spells it. */
 struct pci_slot sysfs_read_slot(const char *root, const char *bus_id);
 
+/* The root complex above the card, such as pci0000:3a; or NULL. The caller frees it. */
+char *sysfs_pci_root(const char *root, const char *bus_id);
+
 /* The rest read any file or folder of the kernel's. */
 
 /* Trimmed, or NULL. The caller frees it. */
