@@ -134,6 +134,12 @@ void limits_read(struct limits *limits, char *const *environment, unsigned uid)
     const char *container = variable(environment, CAP_VARIABLE);
     if (!read_list(limits, container, true))
         limits->malformed = CAP_VARIABLE;
+    for (char *const *entry = environment; entry && *entry; entry++) {
+        const char *sign = strchr(*entry, '=');
+        if (sign && strncmp(*entry, CAP_VARIABLE_PREFIX, sizeof CAP_VARIABLE_PREFIX - 1) == 0 &&
+            !(container && strcmp(sign + 1, container) == 0) && !read_list(limits, sign + 1, true))
+            limits->malformed = CAP_VARIABLE_PREFIX "*";
+    }
     if (!container && !read_hami(limits, environment, uid))
         limits->malformed = HAMI_VARIABLE;
     /* A client in a job may start the daemon again, and that must see the cards as they are. */

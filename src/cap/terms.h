@@ -8,6 +8,10 @@
 /* Set for a container. Its files are open to all users, since a container may have several. */
 #define CAP_VARIABLE "GPULOT_CAP"
 
+/* Begins the names of more such variables. A container with several claims has one for each, since
+ * it keeps only the last claim's CAP_VARIABLE. */
+#define CAP_VARIABLE_PREFIX CAP_VARIABLE "_CLAIM_"
+
 /* Set by a daemon for a job. Its files are the owner's alone. */
 #define CAP_JOB_VARIABLE "GPULOT_JOB_CAP"
 
