@@ -1,5 +1,6 @@
 """A kubelet and an API server that do as a test says, for what the real ones will not do on demand.
 """
+import collections
 import concurrent.futures
 import copy
 import functools
@@ -31,7 +32,7 @@ GRANT = "volcano.sh/vgpu-ids-new"
 def messages():
     with tempfile.NamedTemporaryFile() as out:
         subprocess.run(["protoc-c", f"--descriptor_set_out={out.name}", "kubelet.proto"],
-                       cwd=ROOT / "src" / "kube" / "node", check=True)
+                       cwd=ROOT / "src" / "kube" / "device", check=True)
         return message_factory.GetMessages(
             descriptor_pb2.FileDescriptorSet.FromString(out.read()).file)
 
@@ -136,9 +137,10 @@ class Endpoint:
 class Kubelet:
     def __init__(self, lab):
         self.folder = lab.fresh("k")
-        for part in ("device-plugins", "pod-resources"):
+        for part in ("device-plugins", "pod-resources", "plugins_registry"):
             (self.folder / part).mkdir(parents=True)
         self.holdings = {}  # {pod: {resource: ids}}, of its container "main"
+        self.claims = {}  # {pod: (claim, device, CDI id)}, likewise
         self.start()
         lab.undo.append(self.stop)
 
@@ -168,10 +170,40 @@ class Kubelet:
         return b""
 
     def list(self, request, context):
-        return message("Pods")(pods=[
-            {"name": pod, "space": "lab", "containers": [{"name": "main", "devices": [
-                {"resource": resource, "ids": ids} for resource, ids in held.items()]}]}
-            for pod, held in copy.deepcopy(self.holdings).items()]).SerializeToString()
+        return message("Pods")(pods=[{
+            "name":
+            pod,
+            "space":
+            "lab",
+            "containers": [{
+                "name":
+                "main",
+                "devices": [{
+                    "resource": resource,
+                    "ids": ids
+                } for resource, ids in held.items()]
+            }]
+        } for pod, held in copy.deepcopy(self.holdings).items()] + [{
+            "name":
+            pod,
+            "space":
+            "lab",
+            "containers": [{
+                "name":
+                "main",
+                "claims": [{
+                    "name":
+                    claim,
+                    "devices": [{
+                        "driver": "gpu.nvidia.com",
+                        "device": device,
+                        "cdi_devices": [{
+                            "name": id
+                        }]
+                    }]
+                }]
+            }]
+        } for pod, (claim, device, id) in dict(self.claims).items()]).SerializeToString()
 
     def plugin(self, host, *flags, env=None):
         """Starts `gpulot-kube node`."""
@@ -183,11 +215,11 @@ class Kubelet:
         return until(lambda: self.endpoints.get(resource), f"{resource} to be registered")
 
 
-def certificate(lab):
-    """A self-signed one for 127.0.0.1, and its key."""
+def certificate(lab, name="IP:127.0.0.1"):
+    """A self-signed one, and its key."""
     files = lab.fresh("certificate"), lab.fresh("key")
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj",
-                    f"/CN={files[0].name}", "-addext", "subjectAltName=IP:127.0.0.1", "-out",
+                    f"/CN={files[0].name}", "-addext", f"subjectAltName={name}", "-out",
                     files[0], "-keyout", files[1]], check=True, capture_output=True)
     return files
 
@@ -243,7 +275,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 if epoch != api.epoch:
                     return self.wfile.write(api.last_words)
 
-    do_POST = do_PUT = do_PATCH = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
 
 class ApiServer(http.server.ThreadingHTTPServer):
@@ -259,7 +291,8 @@ class ApiServer(http.server.ThreadingHTTPServer):
         tls.load_verify_locations(self.authority)
         tls.verify_mode = ssl.CERT_OPTIONAL
         self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
-        self.objects = {"nodes": {}, "pods": {}, "leases": {}}
+        self.objects = collections.defaultdict(dict)
+        self.version, self.has_consumable_capacity = "34", True
         self.events, self.requests, self.faults = [], [], []
         self.changed, self.epoch = threading.Condition(), 0
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -298,27 +331,61 @@ class ApiServer(http.server.ThreadingHTTPServer):
             self.put(kind, self.objects[kind][name], "DELETED")
             del self.objects[kind][name]
 
+    def messages(self):
+        """Those of the events that have been posted."""
+        with self.changed:
+            return [event["message"] for event in self.objects["events"].values()]
+
     def respond(self, method, parts, query, body):
-        if "leases" in parts:
-            lease = next(iter(self.objects["leases"].values()), None)
-            if method == "GET":
-                return (200, lease) if lease else (404, {})
-            if body["metadata"].get("resourceVersion") != (
-                    lease and lease["metadata"]["resourceVersion"]):
+        if parts[-1] == "version":
+            return 200, {"major": "1", "minor": self.version}
+        path = parts[3:] if parts[1] == "api" else parts[4:]
+        path = path[2:] if path[:1] == ["namespaces"] else path
+        kind, name, subresource = [*path, None, None, None][:3]
+        if not name:
+            return self.create(kind, query, body) if method == "POST" else self.list(kind, query)
+        item = self.objects[kind].get(name)
+        if not item:
+            return 404, {"message": f"{name} was not found"}
+        if subresource == "binding":
+            merge(item, {
+                "metadata": body["metadata"],
+                "spec": {
+                    "nodeName": body["target"]["name"]
+                }
+            })
+        elif subresource == "eviction" and "dryRun" not in query:
+            item["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
+        elif method == "PATCH":
+            merge(item, body)
+        elif method == "PUT":
+            if body["metadata"].get("resourceVersion") != item["metadata"]["resourceVersion"]:
                 return 409, {}
-            return 200, self.put("leases", body)
-        if parts[-1] == "status":
-            node = self.objects["nodes"][parts[-2]]
-            merge(node, body or {})
-            return 200, self.put("nodes", node)
-        if parts[-1] == "binding":
-            pod = self.objects["pods"][parts[-2]]
-            merge(pod, {"metadata": body["metadata"], "spec": {"nodeName": body["target"]["name"]}})
-            return 201, self.put("pods", pod)
-        items = [item for item in self.objects[parts[-1]].values()
-                 if parts[-1] != "pods" or item["spec"]["nodeName"]]
+            item = body
+        else:
+            if method == "DELETE":
+                self.delete(kind, name)
+            return 200, item
+        return 200, self.put(kind, item)
+
+    def create(self, kind, query, item):
+        metadata = item["metadata"]
+        metadata.setdefault("name", f"{metadata.get('generateName')}{len(self.events)}")
+        if metadata["name"] in self.objects[kind]:
+            return 409, {}
+        if kind == "resourceslices" and not self.has_consumable_capacity:
+            for device in item["spec"]["devices"]:
+                device.pop("allowMultipleAllocations", None)
+        return 201, item if "dryRun" in query else self.put(kind, item)
+
+    def list(self, kind, query):
+        if not kind:
+            return 404, {}
+        bound_only = "spec.nodeName" in query.get("fieldSelector", "") and kind == "pods"
+        items = [item for item in self.objects[kind].values()
+                 if not bound_only or item["spec"]["nodeName"]]
         start = int(query.get("continue", "at=0").removeprefix("at="))
-        end = start + int(query["limit"])
+        end = start + int(query.get("limit", len(items)))
         return 200, {"items": items[start:end], "metadata": {
             "resourceVersion": str(len(self.events)),
             "continue": f"at={end}" if end < len(items) else ""}}

@@ -4,7 +4,10 @@
 #include "base/text.h"
 #include "base/units.h"
 
-static const char *const use_names[] = {NULL, "whole", "time-sliced", "shared"};
+#define NAME_MAX_BYTES 63
+
+static const char *const use_names[] = {NULL,     "whole", "time-sliced",
+                                        "shared", "dra",   "dra-shared"};
 
 const char *kube_use_name(enum kube_use use)
 {
@@ -18,7 +21,8 @@ static int read_use(const json_t *node, void *target, struct error *err)
         return -1;
     int found = string_index(use_names, ARRAY_LEN(use_names), text);
     if (found < 0)
-        return error_set(err, ERROR_INVALID, "'%.80s' is not whole, time-sliced or shared", text);
+        return error_set(err, ERROR_INVALID,
+                         "'%.80s' is not whole, time-sliced, shared, dra or dra-shared", text);
     *(enum kube_use *)target = (enum kube_use)found;
     return 0;
 }
@@ -41,11 +45,11 @@ static const struct setting rule_settings[] = {
 static const char *rule_fault(const struct kube_card_rule *rule)
 {
     if (rule->use == KUBE_USE_UNSET)
-        return "say 'use: whole', 'use: time-sliced' or 'use: shared'";
+        return "give 'use': whole, time-sliced, shared, dra or dra-shared";
     if (rule->use == KUBE_USE_TIME_SLICED ? rule->replicas < 2 : rule->replicas != 0)
         return "'use: time-sliced' and 'replicas', of 2 or more, go together";
-    if (rule->slots && rule->use != KUBE_USE_SHARED)
-        return "'slots' needs 'use: shared'";
+    if (rule->slots && !kube_use_has_shares(rule->use))
+        return "'slots' needs 'use: shared' or 'use: dra-shared'";
     for (size_t i = 0; i < rule->uuids.count; i++) {
         if (!string_starts(rule->uuids.items[i], "GPU-"))
             return "a card's UUID begins with GPU-";
@@ -94,12 +98,60 @@ static const struct setting name_settings[] = {
     {0},
 };
 
+static int read_object_name(const json_t *node, void *target, struct error *err)
+{
+    const char *text = setting_scalar(node, err);
+    if (text && (!*text || strlen(text) > NAME_MAX_BYTES ||
+                 text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-.")]))
+        return error_set(err, ERROR_INVALID,
+                         "'%.80s' is not up to %d lower-case letters, digits, hyphens and dots",
+                         text, NAME_MAX_BYTES);
+    return text ? setting_string(node, target, err) : -1;
+}
+
 const struct setting kube_settings[] = {
     {"cards", 0, .read = read_rules},
     {"resources", offsetof(struct kube_config, names), .section = name_settings},
     {"scheduler_name", offsetof(struct kube_config, scheduler_name), .read = setting_string},
+    {"trusted_schedulers", offsetof(struct kube_config, trusted_schedulers),
+     .read = setting_strings},
+    {"default_scheduler", offsetof(struct kube_config, default_scheduler), .read = setting_string},
+    {"runtime_class", offsetof(struct kube_config, runtime_class), .read = read_object_name},
+    {"dra_driver", offsetof(struct kube_config, dra_driver), .read = read_object_name},
     {0},
 };
+
+bool kube_config_has_rule(const struct kube_config *config, enum kube_use use)
+{
+    for (size_t i = 0; i < config->rule_count; i++) {
+        if (config->rules[i].use == use)
+            return true;
+    }
+    return false;
+}
+
+static int finish_schedulers(struct kube_config *config, struct error *err)
+{
+    struct strings *trusted = &config->trusted_schedulers;
+    if (config->scheduler_name && !*config->scheduler_name)
+        return error_set(err, ERROR_INVALID, "kubernetes.scheduler_name is empty");
+    if (!config->scheduler_name)
+        config->scheduler_name = xstrdup("gpulot");
+    if (!trusted->count) {
+        strings_add(trusted, config->scheduler_name);
+        if (!strings_contain(trusted, KUBE_VOLCANO_NAME))
+            strings_add(trusted, KUBE_VOLCANO_NAME);
+    }
+    if (!config->default_scheduler)
+        config->default_scheduler =
+            xstrdup(strings_contain(trusted, config->scheduler_name) ? config->scheduler_name
+                                                                     : trusted->items[0]);
+    if (!strings_contain(trusted, config->default_scheduler))
+        return error_set(err, ERROR_INVALID,
+                         "kubernetes.default_scheduler is '%.80s', which trusted_schedulers lacks",
+                         config->default_scheduler);
+    return 0;
+}
 
 int kube_config_finish(struct kube_config *config, struct error *err)
 {
@@ -124,11 +176,9 @@ int kube_config_finish(struct kube_config *config, struct error *err)
             return error_set(err, ERROR_INVALID, "kubernetes: resources: %.80s is named twice",
                              all.items[i]);
     }
-    if (config->scheduler_name && !*config->scheduler_name)
-        return error_set(err, ERROR_INVALID, "kubernetes.scheduler_name is empty");
-    if (!config->scheduler_name)
-        config->scheduler_name = xstrdup("gpulot");
-    return 0;
+    if (!config->dra_driver)
+        config->dra_driver = xstrdup("gpu.nvidia.com");
+    return finish_schedulers(config, err);
 }
 
 void kube_config_clear(struct kube_config *config)
@@ -143,4 +193,8 @@ void kube_config_clear(struct kube_config *config)
     strings_clear(&config->names.memory_percent);
     strings_clear(&config->names.cores);
     free(config->scheduler_name);
+    strings_clear(&config->trusted_schedulers);
+    free(config->default_scheduler);
+    free(config->runtime_class);
+    free(config->dra_driver);
 }

@@ -6,7 +6,8 @@
 
 #define AT(field) offsetof(struct kube_options, field)
 #define HOSTS (KUBE_NODE | KUBE_LABELS)
-#define ALL (HOSTS | KUBE_SCHEDULER)
+#define REVIEWERS (KUBE_SCHEDULER | KUBE_WEBHOOK)
+#define ALL (HOSTS | REVIEWERS | KUBE_UNINSTALL)
 #define INTERVAL_MIN_MS 10
 
 static int read_string(const char *text, void *target, struct error *err)
@@ -14,6 +15,13 @@ static int read_string(const char *text, void *target, struct error *err)
     (void)err;
     *(const char **)target = text;
     return 0;
+}
+
+static int read_path(const char *text, void *target, struct error *err)
+{
+    if (*text != '/')
+        return error_set(err, ERROR_INVALID, "'%.80s' is not an absolute path", text);
+    return read_string(text, target, err);
 }
 
 static int read_name(const char *text, void *target, struct error *err)
@@ -111,7 +119,7 @@ const struct kube_flag kube_flags[] = {
      "use this file, and not the pod's service account", AT(kubeconfig), read_string, NULL},
     {"node-name", "NODE_NAME", NULL, HOSTS, NULL,
      "this host's Node", AT(node_name), read_name, NULL},
-    {"metrics-address", NULL, NULL, KUBE_NODE | KUBE_SCHEDULER, NULL,
+    {"metrics-address", NULL, NULL, KUBE_NODE | REVIEWERS, NULL,
      "[HOST]:PORT for /metrics, /healthz and /readyz", AT(metrics_address), read_string, NULL},
 
     {"device-list-strategy", "DEVICE_LIST_STRATEGY", "plugin.deviceListStrategy", KUBE_NODE,
@@ -130,13 +138,19 @@ const struct kube_flag kube_flags[] = {
      "the host's folder that has dev/, if not the driver's", AT(device_root), read_string, NULL},
     {"driver-root-ctr-path,container-driver-root", "DRIVER_ROOT_CTR_PATH,CONTAINER_DRIVER_ROOT",
      "plugin.containerDriverRoot", HOSTS, "/driver-root",
-     "where that folder is mounted here", AT(container_driver_root), read_string, NULL},
+     "where the driver's root is mounted here; NVML is looked for there first", AT(container_driver_root), read_string, NULL},
     {"cdi-kind", NULL, NULL, KUBE_NODE, "nvidia.com/gpu",
      "the kind in the host's CDI specification", AT(cdi_kind), read_string, NULL},
     {"cdi-annotation-prefix", "CDI_ANNOTATION_PREFIX", "plugin.cdiAnnotationPrefix", KUBE_NODE,
      "cdi.k8s.io/", "for cdi-annotations", AT(cdi_annotation_prefix), read_string, NULL},
+    {"cdi-dir", NULL, NULL, KUBE_NODE, "/var/run/cdi",
+     "where to write the CDI specifications of DRA's claims", AT(cdi_folder), read_string, NULL},
+    {"cdi-static-dir", NULL, NULL, KUBE_NODE, "/etc/cdi",
+     "the host's other folder of CDI specifications", AT(cdi_static_folder), read_string, NULL},
+    {"kubelet-socket", "KUBELET_SOCKET", NULL, KUBE_NODE, NULL,
+     "where device plugins register, if not in --kubelet-dir", AT(kubelet_socket), read_path, NULL},
     {"kubelet-dir", NULL, NULL, KUBE_NODE, "/var/lib/kubelet",
-     "has device-plugins/ and pod-resources/", AT(kubelet_folder), read_string, NULL},
+     "has device-plugins/, pod-resources/ and plugins_registry/", AT(kubelet_folder), read_string, NULL},
     {"state-dir", NULL, NULL, KUBE_NODE | KUBE_DRAIN | KUBE_RESUME, "/var/lib/gpulot-kube",
      "keeps the cards' faults and accounts", AT(state_folder), read_string, NULL},
     {"reason", NULL, NULL, KUBE_DRAIN, NULL,
@@ -145,6 +159,9 @@ const struct kube_flag kube_flags[] = {
      "also let go of the driver, for a reset or an upgrade", AT(release), read_switch, NULL},
     {"host-state-dir", NULL, NULL, KUBE_NODE, NULL, "the host's path to that, if it differs",
      AT(host_state_folder), read_string, NULL},
+    {"measure-memory", NULL, NULL, KUBE_NODE, "false",
+     "measure each container's GPU memory; only in the host's PID namespace",
+     AT(measure_memory), read_switch, NULL},
     {"health-interval", NULL, NULL, KUBE_NODE, "5s",
      "between readings of the cards", AT(health_interval_ms), read_interval, NULL},
     {"heartbeat-interval", NULL, NULL, KUBE_NODE, "30s",
@@ -168,15 +185,20 @@ const struct kube_flag kube_flags[] = {
      "for pods that name none: auto, binpack or spread", AT(policy), read_policy, NULL},
     {"extender-port", NULL, NULL, KUBE_SCHEDULER, "8766",
      "on 127.0.0.1, for kube-scheduler", AT(extender_port), read_port, NULL},
-    {"webhook-address", NULL, NULL, KUBE_SCHEDULER, NULL,
+    {"webhook-address", NULL, NULL, REVIEWERS, NULL,
      "[HOST]:PORT for the admission webhook", AT(webhook_address), read_string, NULL},
-    {"tls-cert-file", NULL, NULL, KUBE_SCHEDULER, NULL,
+    {"tls-cert-file", NULL, NULL, REVIEWERS, NULL,
      "the webhook's certificate", AT(tls_certificate), read_string, NULL},
-    {"tls-key-file", NULL, NULL, KUBE_SCHEDULER, NULL, "its key", AT(tls_key), read_string, NULL},
-    {"namespace", "NAMESPACE", NULL, KUBE_SCHEDULER, "kube-system",
-     "of the Lease", AT(namespace), read_name, NULL},
+    {"tls-key-file", NULL, NULL, REVIEWERS, NULL, "its key", AT(tls_key), read_string, NULL},
+    {"namespace", "NAMESPACE", NULL, REVIEWERS | KUBE_UNINSTALL, "kube-system",
+     "in which gpulot is installed", AT(namespace), read_name, NULL},
     {"lease-name", NULL, NULL, KUBE_SCHEDULER, "gpulot-scheduler",
      "the Lease that the binding copy holds", AT(lease_name), read_name, NULL},
+    {"follow-lease", NULL, NULL, KUBE_SCHEDULER, NULL,
+     "bind only while this pod's kube-scheduler holds this Lease",
+     AT(followed_lease), read_name, NULL},
+    {"helm-release", NULL, NULL, KUBE_WEBHOOK | KUBE_UNINSTALL, "gpulot",
+     "the release's name, which begins its objects' names", AT(helm_release), read_name, NULL},
     {"pod-name", "POD_NAME", NULL, KUBE_SCHEDULER, NULL,
      "this copy's name, unique, in the Lease", AT(pod_name), read_name, NULL},
     {"verbose", NULL, NULL, KUBE_SCHEDULER, "false",
@@ -202,6 +224,7 @@ const struct kube_flag kube_flags[] = {
     {"mps-root", "MPS_ROOT", "mpsRoot", KUBE_NODE, .help = NULL},
     {"nvidia-cdi-hook-path,nvidia-ctk-path", "NVIDIA_CDI_HOOK_PATH,NVIDIA_CTK_PATH",
      "plugin.nvidiaCTKPath", KUBE_NODE, .help = NULL},
+    {"cdi-disable-hooks", "CDI_DISABLE_HOOKS", NULL, KUBE_NODE, .help = NULL},
     {"cdi-feature-flags", "CDI_FEATURE_FLAGS", NULL, KUBE_NODE, .help = NULL},
     {"namespace", NULL, NULL, KUBE_LABELS, .help = NULL},
     {"pod-name", NULL, NULL, KUBE_LABELS, .help = NULL},

@@ -1,16 +1,19 @@
 /* gpulot-kube - GPUs for Kubernetes. docs/kubernetes.md is its manual. */
 #include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/program.h"
 #include "base/text.h"
-#include "kube/node/device_state.h"
+#include "kube/device/device_state.h"
 #include "kube/node/labeller.h"
 #include "kube/node/service.h"
 #include "kube/options.h"
 #include "kube/scheduler/service.h"
+#include "kube/uninstall.h"
+#include "kube/webhook/service.h"
 #include "probe/probe.h"
 
 static const struct verb {
@@ -25,6 +28,8 @@ static const struct verb {
      "--oneshot --output-file ''"},
     {"scheduler", KUBE_SCHEDULER, kube_scheduler_run, "place shares of cards for kube-scheduler",
      "--kubeconfig ~/.kube/config --policy binpack"},
+    {"webhook", KUBE_WEBHOOK, kube_webhook_run, "complete and check the pods that ask for shares",
+     "--webhook-address :8443 --tls-cert-file tls.crt --tls-key-file tls.key"},
     {"drain", KUBE_DRAIN, kube_device_state_drain, "offer no card until resume; running pods go on",
      "--release --reason 'new driver'"},
     {"resume", KUBE_RESUME, kube_device_state_resume,
@@ -32,6 +37,9 @@ static const struct verb {
      "GPU-db87cee5-2504-ca57-32ba-d49ddb1d5b85"},
     {"withdraw", KUBE_WITHDRAW, kube_device_state_withdraw,
      "free the cards for other managers; only on a drained node, with `node` stopped", ""},
+    {"uninstall", KUBE_UNINSTALL, kube_uninstall_run,
+     "stop a release's plugins and scheduler, and remove what they wrote",
+     "--kubeconfig ~/.kube/config --namespace gpulot --helm-release gpulot"},
 };
 
 static const char version[] = "gpulot-kube " GPULOT_VERSION;
@@ -70,10 +78,13 @@ static int run(const struct verb *verb, const struct kube_options *options, bool
     struct config *config = host_identify(&host, err) < 0 ? NULL : config_read_for_plugin(err);
     if (!config)
         return -1;
-    if (host.machine_file && verb->id != KUBE_SCHEDULER)
+    if (host.machine_file && !(verb->id & (KUBE_SCHEDULER | KUBE_WEBHOOK | KUBE_UNINSTALL)))
         log_notice("simulating the cards of %s", host.machine_file);
     for (size_t i = 0; i < options->warnings.count; i++)
         log_notice("%s", options->warnings.items[i]);
+
+    if (options->container_driver_root && access(options->container_driver_root, F_OK) == 0)
+        setenv(DRIVER_ROOT_VARIABLE, options->container_driver_root, true);
 
     struct kube_program program = {
         .base = event_base_new(), .options = options, .config = config, .host = &host};

@@ -45,7 +45,7 @@ static const char *value_name(const struct kube_flag *flag, const char *name)
 {
     if (is_switch(flag))
         return NULL;
-    if (strstr(name, "-file") || string_equal(name, "kubeconfig"))
+    if (strstr(name, "-file") || strstr(name, "-socket") || string_equal(name, "kubeconfig"))
         return "FILE";
     return strstr(name, "-dir") || strstr(name, "-root") ? "FOLDER" : "VALUE";
 }
@@ -128,6 +128,15 @@ static int settle(struct kube_options *options, struct error *err)
         options->output_file = FEATURE_FILE;
     if (!options->device_root)
         options->device_root = options->driver_root;
+    if (options->verb == KUBE_NODE && !options->kubelet_socket) {
+        json_t *path = json_sprintf("%s/device-plugins/kubelet.sock", options->kubelet_folder);
+        if (!path)
+            return error_set(err, ERROR_INVALID, "--kubelet-dir is not UTF-8");
+        json_object_set_new(options->values, "kubelet-socket", path);
+        options->kubelet_socket = json_string_value(path);
+    }
+    if (options->verb == KUBE_WEBHOOK && !options->webhook_address)
+        return error_set(err, ERROR_INVALID, "give --webhook-address");
     if (options->label_node && !options->node_name)
         return error_set(err, ERROR_INVALID, "--label-node needs --node-name or NODE_NAME");
     if (options->pass_device_specs && options->mig_strategy != MIG_STRATEGY_NONE)

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import BUILD, cards, machine, until
+from harness import BUILD, DEADLINE_S, cards, machine, until
 from kube_stand_ins import (GRANT, MEMORY, NUMBER, ApiServer, Kubelet, Program, certificate,
                             message, share_pod)
 
@@ -222,17 +222,61 @@ def test_a_daemon_and_the_plugin_never_have_one_card(lab, kubelet):
     assert host.granted("--gpus", 2) == [0, 1]
 
 
+def test_nvidias_kubelet_socket(lab, kubelet):
+    plugin = Program(lab.host("hidden-cards"), "node", "--kubelet-dir", lab.fresh("absent"),
+                     "--state-dir", lab.fresh("state"), "--cdi-disable-hooks=all",
+                     env={"KUBELET_SOCKET": f"{kubelet.folder}/device-plugins/kubelet.sock"})
+    kubelet.endpoint().await_healthy([A, B, C])
+    assert "--cdi-disable-hooks (CDI_DISABLE_HOOKS) has no effect" in plugin.log()
+
+
+def test_another_plugins_slot_keeps_every_card_unless_the_pod_names_its_own(lab, kubelet, api):
+    kubelet.holdings["old"] = {"nvidia.com/gpu": [f"{A}-3"]}
+    plugin = kubelet.plugin(lab.host("hidden-cards"), api.kubeconfig(), "--node-name=box",
+                            "--label-node")
+    kubelet.endpoint().await_healthy([])
+    until(lambda: any("it is not known which" in text for text in api.messages()))
+    pod = share_pod("old", 1, node="box")
+    pod["metadata"]["annotations"]["hami.io/vgpu-devices-allocated"] = f";{B},NVIDIA,900,0:;"
+    api.put("pods", pod)
+    kubelet.endpoint().await_healthy([A, C])
+    plugin.stop()
+
+
+def test_a_slice_that_a_pod_holds_keeps_its_card_under_another_mig_strategy(lab, kubelet):
+    description = cards(2, "NVIDIA A100-SXM4-40GB", 40960, compute_capability="8.0")
+    description["gpus"][0]["mig"] = [{"profile": "3g.20gb", "uuid": "MIG-held"}]
+    kubelet.holdings["old"] = {"nvidia.com/mig-3g.20gb": ["MIG-held"]}
+    kubelet.plugin(lab.host(description))
+    kubelet.endpoint().await_healthy([description["gpus"][1]["uuid"]])
+
+
+@pytest.mark.parametrize("held", [False, True])
+def test_an_uninstall_frees_the_cards_unless_a_pod_has_one(lab, kubelet, api, held):
+    host = lab.host("two-models")
+    kubelet.holdings["pod"] = {"nvidia.com/gpu": [BIG] * held}
+    plugin = kubelet.plugin(host, api.kubeconfig(), "--node-name=box", "--label-node")
+    kubelet.endpoint().await_healthy([BIG, SMALL])
+    with api.changed:
+        api.objects["nodes"]["box"]["metadata"].setdefault("annotations", {})[
+            "gpulot/uninstall"] = "true"
+    plugin.stop()
+    host.call("run", "--no-wait", "--", "true", status=75 if held else 0)
+    assert bool(list((kubelet.folder / "state").iterdir())) == held
+
+
 # Shares
 
 
 class Sharer:
-    def __init__(self, lab, kubelet, api, config=""):
-        self.kubelet, self.api = kubelet, api
+    def __init__(self, lab, kubelet, api, config="", flags=()):
+        self.kubelet, self.api, self.flags = kubelet, api, flags
         self.host = lab.host("hidden-cards", config=f"{SHARED}\n{config}")
         self.start()
 
     def start(self):
-        self.plugin = self.kubelet.plugin(self.host, self.api.kubeconfig(), "--node-name=box")
+        self.plugin = self.kubelet.plugin(self.host, self.api.kubeconfig(), "--node-name=box",
+                                          *self.flags)
         self.endpoint = self.kubelet.endpoint(NUMBER)
 
     def arrive(self, name, memory_mib, grant=None):
@@ -322,6 +366,7 @@ def test_running_pods_are_counted_without_stored_accounts(sharer):
 
 
 def test_a_connection_that_dies_in_silence_does_not_fail_the_pod(sharer):
+    until(lambda: any("watch=1" in line for line in sharer.api.requests))
     sharer.api.faults.append(("/pods", None))
     sharer.arrive("patient", 1000)
     assert sharer.admit("patient", 0)["GPULOT_GPUS"] == A and not sharer.api.faults
@@ -332,9 +377,99 @@ def test_two_candidates_are_waited_out(sharer):
     sharer.arrive("admitted", 2000)
     request = message("IdsByContainer")(containers=[{"ids": [f"{C}::s0"]}]).SerializeToString()
     answer = sharer.endpoint.channel.unary_unary("/v1beta1.DevicePlugin/Allocate").future(request)
-    until(lambda: sum("/pods?" in line for line in sharer.api.requests) >= 2)
+    until(lambda: sum("/pods?" in line and "watch" not in line
+                      for line in sharer.api.requests) >= 3)
     sharer.api.delete("pods", "rejected")
     assert b"2000m" in answer.result()
+
+
+def volcanos(sharer, name, grant, *limits, init=()):
+    pod = share_pod(name, 0, grant, "box")
+    pod["metadata"]["annotations"].update({
+        "volcano.sh/vgpu-node": "box", "volcano.sh/bind-phase": "allocating",
+        "volcano.sh/devices-to-allocate": grant})
+    pod["spec"].update(schedulerName="volcano", **{
+        key: [{"name": f"{stem}{i or ''}", "resources": {"limits": {NUMBER: "1", **asked}}}
+              for i, asked in enumerate(asks)]
+        for key, stem, asks in (("containers", "main", limits), ("initContainers", "init", init))})
+    sharer.kubelet.holdings[name] = {}
+    return sharer.api.put("pods", pod)["metadata"]["annotations"]
+
+
+def test_volcanos_hand_over_goes_a_container_at_a_time(sharer):
+    node = sharer.api.objects["nodes"]["box"]["metadata"].setdefault("annotations", {})
+    node["hamivgpu"] = "2030-01-01T00:00:00Z"
+    second = f"{B},NVIDIA,2000,0:"
+    pod = volcanos(sharer, "pod", f"{A},NVIDIA,1000,0:;{second}", {MEMORY: "1k"}, {MEMORY: "2k"})
+    assert sharer.admit("pod", 0)["GPULOT_GPUS"] == A
+    until(lambda: pod["volcano.sh/devices-to-allocate"] == f";{second}")
+    assert pod["volcano.sh/bind-phase"] == "allocating" and "hamivgpu" in node
+
+    # The next plugin finishes what this one could not write.
+    sharer.api.faults += [("PATCH.*/pods/", 500)] * 100
+    assert sharer.endpoint.variables(f"{C}::s1")["GPULOT_GPUS"] == B
+    sharer.plugin.process.kill()
+    sharer.plugin.process.wait()
+    with sharer.api.changed:
+        sharer.api.faults.clear()
+    sharer.start()
+    until(lambda: "hamivgpu" not in node)
+    assert (pod["volcano.sh/bind-phase"], pod["volcano.sh/devices-to-allocate"]) == ("success", "")
+    sharer.plugin.stop()
+
+
+@pytest.mark.parametrize("granted, outcome", [
+    (3942, "3942"), (3941, "3941"), (11264, "3942"), (3940, "is not what it asks for")])
+def test_volcanos_percentages(sharer, granted, outcome):
+    volcanos(sharer, "pod", f"{A},NVIDIA,{granted},0:", {f"{MEMORY}-percentage": "35"})
+    answer = sharer.endpoint.refusal(f"{C}::s0")
+    assert f'value: "{outcome}"' in answer if outcome.isdigit() else outcome in answer
+
+
+def test_a_grant_for_another_node_or_from_an_untrusted_scheduler(lab, kubelet, api):
+    sharer = Sharer(lab, kubelet, api)
+    volcanos(sharer, "moved", f"{A},NVIDIA,1,0:", {MEMORY: "1"})["volcano.sh/vgpu-node"] = "other"
+    assert "not make its grant for this node" in sharer.endpoint.refusal(f"{C}::s0")
+    sharer.plugin.stop()
+    api.delete("pods", "moved")
+    (sharer.host.home / "gpulot.yaml").write_text(
+        "kubernetes: {cards: [{use: shared}], trusted_schedulers: [gpulot]}")
+    sharer.start()
+    volcanos(sharer, "untrusted", f"{A},NVIDIA,1,0:", {MEMORY: "1"})
+    assert "trusted_schedulers" in sharer.endpoint.refusal(f"{C}::s0")
+
+
+def test_no_share_is_offered_while_the_kubelet_takes_memory_for_a_device(sharer):
+    checkpoint = sharer.kubelet.folder / "device-plugins" / "kubelet_internal_checkpoint"
+    checkpoint.write_text(json.dumps({"Data": {"RegisteredDevices": {MEMORY: None}}}))
+    sharer.endpoint.await_healthy([])
+    node = sharer.api.objects["nodes"]["box"]["metadata"]
+    until(lambda: f"{A},0," in node.get("annotations", {}).get("volcano.sh/node-vgpu-register", ""))
+    checkpoint.write_text(json.dumps({"Data": {"RegisteredDevices": {NUMBER: []}}}))
+    sharer.endpoint.devices(lambda now: all(slot.health == "Healthy" for slot in now.values()))
+    sharer.plugin.stop()
+
+
+@pytest.mark.parametrize("level", ["warn", "stop"])
+def test_a_container_that_uses_a_card_of_which_it_has_no_share(lab, kubelet, api, level):
+    """Any text of the process's cgroups will do as its container's id."""
+    sharer = Sharer(lab, kubelet, api, f"shares: {{enforce: {level}, grace: 0s}}",
+                    ["--measure-memory", "--metrics-address=127.0.0.1:0"])
+    process = sharer.host.start("infinity", program="/bin/sleep")
+    pod = sharer.arrive("pod", 1000)
+    assert sharer.admit("pod", 0)["GPULOT_SHARE_ENFORCE"] == level
+    pod["status"]["containerStatuses"] = [
+        {"name": "main", "containerID": "runtime://:", "state": {"running": {}}}]
+    api.put("pods", pod)
+    change_card(sharer.host, 1, processes=[{"pid": process.pid, "memory_mib": 5}])
+    until(lambda: f"container main has 5 MiB on {B}, where its share is 0 MiB" in api.messages())
+    page = sharer.plugin.fetch("metrics", "/metrics")[1]
+    labels = f'namespace="lab",pod="pod",container="main",uuid="{A}"'
+    assert f"share_bytes{{{labels}}} {1000 << 20}\n" in page
+    if level == "stop":
+        assert process.wait(DEADLINE_S) == -signal.SIGKILL
+    sharer.plugin.stop()
+    assert (process.poll() is None) == (level == "warn")
 
 
 # Settings
@@ -346,6 +481,10 @@ def test_two_candidates_are_waited_out(sharer):
     ([], {"DEVICE_LIST_STRATEGY": "envvar,post"}, None, "(DEVICE_LIST_STRATEGY): 'post' is not"),
     ([], {"GDS_ENABLED": "true"}, None, "--gds-enabled (GDS_ENABLED): 'true' is not supported"),
     (["--pass-device-specs", "--mig-strategy=mixed"], {}, None, "not supported with a MIG"),
+    (["--kubelet-socket=k.sock"], {}, None, "'k.sock' is not an absolute path"),
+    (["--measure-memory"], {}, None, "need --node-name"),
+    ([], {}, "kubernetes: {dra_driver: GPU}", "lower-case letters"),
+    ([], {}, "kubernetes: {default_scheduler: other}", "which trusted_schedulers lacks"),
     (["--label-node"], {}, None, "needs --node-name"),
     (["--metrics-address=9394"], {}, None, "'9394' is not [HOST]:PORT"),
     (["--node-name=box"], {}, SHARED, "this is not a pod, so give --kubeconfig"),

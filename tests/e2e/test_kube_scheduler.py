@@ -158,6 +158,87 @@ def test_only_the_holder_of_the_lease_serves(api):
     second.stop()
 
 
+def test_it_leads_only_beside_the_leading_kube_scheduler(api):
+    def lead(holder):
+        api.put("leases", {"metadata": {"name": "theirs"}, "spec": {"holderIdentity": holder}})
+    lead("boxer_1")
+    scheduler = Scheduler(api, "--follow-lease=theirs")
+    scheduler.await_log("standing by")
+    assert "gpulot-scheduler" not in api.objects["leases"]
+    lead("box_1")
+    scheduler.serving()
+    lead("other_2")
+    until(lambda: api.objects["leases"]["gpulot-scheduler"]["spec"]["holderIdentity"] == "")
+    assert "does not hold the Lease" in scheduler.filter(share_pod("a", 1))["Error"]
+    scheduler.stop()
+
+
+def with_priority(pod, priority):
+    pod["spec"]["priority"] = priority
+    return pod
+
+
+def evicted(api):
+    return sorted(name for name, pod in api.objects["pods"].items()
+                  if "deletionTimestamp" in pod["metadata"])
+
+
+def test_a_preemptor_keeps_its_room_and_evicts_once(api):
+    for name, size, priority, node in (("a", 4000, 1, "one"), ("b", 4000, 2, "one"),
+                                       ("c", 9000, 3, "two")):
+        api.put("pods", with_priority(running(name, size, node), priority))
+    scheduler = Scheduler(api).serving()
+    urgent = with_priority(share_pod("urgent", 6000), 9)
+    for order in (("one", "two"), ("two", "one")):
+        refused = scheduler.filter(urgent, *order)["FailedAndUnresolvableNodes"]
+        assert "pods that it has preempted" in refused["one"]
+        until(api.messages)
+    assert evicted(api) == ["a"] and "Preempted by pod uid-urgent" in api.messages()[0]
+    api.delete("pods", "a")
+    scheduler.await_taken(10000)
+    assert scheduler.filter(with_priority(share_pod("other", 1500), 2))["NodeNames"] == []
+    assert scheduler.filter(urgent)["NodeNames"] == ["one"]
+    assert scheduler.bind("urgent") is None
+    scheduler.stop()
+
+
+def test_nobody_is_evicted_if_one_victim_is_protected(api):
+    for name in ("a", "b"):
+        api.put("pods", running(name, 5000))
+    scheduler = Scheduler(api).serving()
+    api.faults.append(("pods/b/eviction", 403))
+    scheduler.filter(with_priority(share_pod("urgent", 9000), 9))
+    scheduler.await_log("lab/b cannot be preempted")
+    scheduler.await_taken(10000)
+    refused = scheduler.filter(with_priority(share_pod("urgent", 9000), 9))
+    assert "preempted" not in refused["FailedAndUnresolvableNodes"]["one"] and not evicted(api)
+    scheduler.stop()
+
+
+def test_a_running_pod_with_no_grant_closes_its_node(api):
+    pod = share_pod("foreign", 9000, node="one")
+    pod["status"]["startTime"] = "2030-01-01T00:00:00Z"
+    api.put("pods", pod)
+    scheduler = Scheduler(api).serving()
+    assert "another plugin" in scheduler.filter(share_pod("a",
+                                                          1))["FailedAndUnresolvableNodes"]["one"]
+    api.delete("pods", "foreign")
+    until(lambda: scheduler.filter(share_pod("a", 1))["NodeNames"])
+
+
+def test_hamis_policies_for_nodes_and_for_cards_are_separate(api):
+    api.put("pods", running("first", 1000))
+    scheduler = Scheduler(api).serving()
+    for policy, node in (("spread", "two"), ("binpack", "one")):
+        pod = share_pod(policy, 1)
+        pod["metadata"]["annotations"].update({
+            "hami.io/node-scheduler-policy": policy,
+            "hami.io/gpu-scheduler-policy": "binpack" if policy == "spread" else "spread"})
+        scheduler.filter(pod, "one", "two")
+        assert scheduler.verb("prioritize", {"Pod": pod, "NodeNames": ["one", "two"]})[0][
+            "Host"] == node
+
+
 def test_hamis_names(api):
     scheduler = Scheduler(api, config="""kubernetes:
         resources: {count: nvidia.com/gpu, memory: nvidia.com/gpumem}""").serving()
@@ -199,6 +280,7 @@ def test_the_webhook_amends_a_pod_and_takes_up_a_new_certificate(lab, api):
     assert {step["path"]: step["value"]
             for step in json.loads(base64.b64decode(response["patch"]))} == {
         "/spec/containers/1/resources/limits/" + NUMBER.replace("/", "~1"): "1",
+        "/spec/containers/0/env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
         "/spec/schedulerName": "gpulot"}
 
     for new, old in zip(certificate(lab), files):

@@ -19,6 +19,7 @@ else()
     target_sources(fuzz PRIVATE replay.c)
 endif()
 
+gpulot_fuzzer(dra kube)
 gpulot_fuzzer(grpc grpc echo_messages)
 gpulot_fuzzer(job cluster_proto)
 gpulot_fuzzer(kube kube)

@@ -264,6 +264,35 @@ struct kube_call *kube_call_start(struct kube_api *api, const struct kube_plan *
     return call;
 }
 
+struct awaited {
+    bool done;
+    json_t *body;
+    struct error *err;
+};
+
+static void on_awaited(const struct kube_reply *reply, void *context)
+{
+    struct awaited *awaited = context;
+    awaited->done = true;
+    if (reply->failure)
+        error_set(awaited->err, reply->status == KUBE_NOT_FOUND ? ERROR_NOT_FOUND : ERROR_SYSTEM,
+                  "%s", reply->failure);
+    else
+        awaited->body = json_incref(reply->body);
+}
+
+json_t *kube_call_wait(struct kube_api *api, const char *method, const char *path,
+                       const json_t *body, struct error *err)
+{
+    struct awaited awaited = {.err = err};
+    struct kube_plan plan = {
+        .method = method, .path = path, .body = body, .on_done = on_awaited, .context = &awaited};
+    kube_call_start(api, &plan);
+    while (!awaited.done)
+        event_base_loop(api->base, EVLOOP_ONCE);
+    return awaited.body;
+}
+
 void kube_call_cancel(struct kube_call **call)
 {
     struct kube_call *ended = TAKE(*call);
@@ -284,6 +313,14 @@ char *kube_escape(const char *text)
     char *copy = xstrdup(escaped ? escaped : "");
     curl_free(escaped);
     return copy;
+}
+
+char *kube_namespaced_path(const char *api, const char *kind, const char *name, const char *tail)
+{
+    const char *slash = strchrnul(name, '/');
+    AUTO_FREE char *first = xstrndup(name, (size_t)(slash - name));
+    AUTO_FREE char *space = kube_escape(first), *own = kube_escape(slash + (*slash != '\0'));
+    return xasprintf("%s/namespaces/%s/%s/%s%s", api, space, kind, own, tail);
 }
 
 int64_t kube_backoff_ms(int failures)

@@ -8,7 +8,13 @@
 #define KUBE_API_TIMEOUT_MS 10000
 #define KUBE_API_MAX_REPLY_BYTES (64 << 20)
 
-enum { KUBE_NOT_FOUND = 404, KUBE_CONFLICT = 409, KUBE_GONE = 410, KUBE_TOO_MANY = 429 };
+enum {
+    KUBE_FORBIDDEN = 403,
+    KUBE_NOT_FOUND = 404,
+    KUBE_CONFLICT = 409,
+    KUBE_GONE = 410,
+    KUBE_TOO_MANY = 429
+};
 
 struct kube_api;
 
@@ -42,11 +48,24 @@ void kube_api_free(struct kube_api *api);
  * allows. Every other failure goes to the done function. */
 struct kube_call *kube_call_start(struct kube_api *api, const struct kube_plan *plan);
 
+/* Makes one call, and runs the event loop until it ends. Not from inside the loop. Gives the reply,
+ * or NULL; a 404 is ERROR_NOT_FOUND. */
+json_t *kube_call_wait(struct kube_api *api, const char *method, const char *path,
+                       const json_t *body, struct error *err);
+
 /* Cancels *call unless it is NULL, sets it to NULL, and makes no callback. */
 void kube_call_cancel(struct kube_call **call);
 
 /* Percent-encodes a query value. The caller frees the result. */
 char *kube_escape(const char *text);
+
+/* The path of the object NAMESPACE/NAME, followed by `tail`. The caller frees it. */
+char *kube_namespaced_path(const char *api, const char *kind, const char *name, const char *tail);
+
+static inline char *kube_pod_path(const char *name, const char *tail)
+{
+    return kube_namespaced_path("/api/v1", "pods", name, tail);
+}
 
 /* How long to wait after this many failures in a row: doubling to a limit, with jitter. */
 int64_t kube_backoff_ms(int failures);

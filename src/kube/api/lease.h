@@ -1,7 +1,11 @@
 /* lease.h - leader election among the replicas of a program, through a Lease.
  *
  * Clocks are never compared. Another replica's Lease has expired once we have seen it unchanged for
- * its duration, and we stop leading well before another replica could conclude that of ours. */
+ * its duration, and we stop leading well before another replica could conclude that of ours.
+ *
+ * The kube-scheduler beside each replica has an election of its own. With --follow-lease, only the
+ * replica whose kube-scheduler has won that one stands in ours, so the two leaders are in one pod.
+ */
 #pragma once
 #include "kube/api/client.h"
 #include "kube/common/program.h"

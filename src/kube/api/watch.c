@@ -13,7 +13,7 @@
 struct kube_watch {
     struct kube_api *api;
     struct kube_watch_plan plan;
-    char *selector;
+    char *query;
     struct event *timer;
     struct kube_call *call;
     char *page;    /* the continue token of a listing, escaped */
@@ -86,6 +86,9 @@ static void on_watch_end(const struct kube_reply *reply, void *context)
 {
     struct kube_watch *watch = context;
     watch->call = NULL;
+    /* An account that may list but not watch is kept up to date by listings. */
+    if (reply->status == KUBE_FORBIDDEN)
+        remember(&watch->version, "");
     try_again(watch, reply);
 }
 
@@ -95,7 +98,7 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     struct kube_watch *watch = context;
     kube_call_cancel(&watch->call);
     AUTO_TEXT struct text path = {0};
-    text_addf(&path, "%s?fieldSelector=%s", watch->plan.path, watch->selector);
+    text_addf(&path, "%s?%s", watch->plan.path, watch->query);
     struct kube_plan plan = {
         .method = "GET", .timeout_ms = PAGE_TIMEOUT_MS, .on_done = on_page, .context = watch};
     if (watch->plan.page_timeout_ms)
@@ -119,11 +122,14 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
 struct kube_watch *kube_watch_new(struct event_base *base, struct kube_api *api,
                                   const struct kube_watch_plan *plan)
 {
+    AUTO_FREE char *fields = kube_escape(plan->selector);
+    AUTO_FREE char *labels = kube_escape(plan->labels ? plan->labels : "");
     struct kube_watch *watch = xcalloc(1, sizeof *watch);
-    *watch = (struct kube_watch){.api = api,
-                                 .plan = *plan,
-                                 .selector = kube_escape(plan->selector),
-                                 .timer = evtimer_new(base, on_timer, watch)};
+    *watch =
+        (struct kube_watch){.api = api,
+                            .plan = *plan,
+                            .query = xasprintf("fieldSelector=%s&labelSelector=%s", fields, labels),
+                            .timer = evtimer_new(base, on_timer, watch)};
     kube_timer_set(watch->timer, 0);
     return watch;
 }
@@ -134,7 +140,7 @@ void kube_watch_free(struct kube_watch *watch)
         return;
     kube_call_cancel(&watch->call);
     event_free(watch->timer);
-    free(watch->selector);
+    free(watch->query);
     free(watch->page);
     free(watch->version);
     free(watch->fault);

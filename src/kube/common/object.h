@@ -19,8 +19,13 @@ static inline const char *kube_annotation(const json_t *object, const char *key)
 }
 
 /* NAMESPACE/NAME. The caller frees it. */
-static inline char *kube_pod_name(const json_t *pod)
+static inline char *kube_object_name(const json_t *pod)
 {
     return xasprintf("%s/%s", kube_text(pod, "metadata", "namespace"),
                      kube_text(pod, "metadata", "name"));
+}
+
+static inline int64_t kube_pod_priority(const json_t *pod)
+{
+    return json_get_integer(json_object_get(pod, "spec"), "priority", 0);
 }

@@ -11,6 +11,8 @@ enum kube_verb {
     KUBE_RESUME = 8,
     KUBE_WITHDRAW = 16,
     KUBE_DRAIN = 32,
+    KUBE_WEBHOOK = 64,
+    KUBE_UNINSTALL = 128,
 };
 
 /* The ways to tell a container runtime of a container's cards. */
@@ -46,10 +48,10 @@ struct kube_options {
     struct kube_time_slicing time_slicing;
 
     unsigned listings;
-    bool fail_on_init_error, ids_by_index, pack_replicas, pass_device_specs;
+    bool fail_on_init_error, ids_by_index, pack_replicas, pass_device_specs, measure_memory;
     const char *driver_root, *device_root, *container_driver_root;
-    const char *cdi_kind, *cdi_annotation_prefix;
-    const char *kubelet_folder, *state_folder, *host_state_folder;
+    const char *cdi_kind, *cdi_annotation_prefix, *cdi_folder, *cdi_static_folder;
+    const char *kubelet_folder, *kubelet_socket, *state_folder, *host_state_folder;
     int64_t health_interval_ms, heartbeat_interval_ms;
 
     int64_t sleep_interval_ms; /* UNKNOWN for ever */
@@ -60,6 +62,6 @@ struct kube_options {
     enum policy policy;
     int64_t extender_port;
     const char *webhook_address, *tls_certificate, *tls_key;
-    const char *namespace, *lease_name, *pod_name;
+    const char *namespace, *lease_name, *followed_lease, *pod_name, *helm_release;
     bool verbose;
 };

@@ -3,9 +3,9 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "kube/api/watch.h"
-#include "kube/node/accounts.h"
+#include "kube/device/accounts.h"
+#include "kube/device/pod_resources.h"
 #include "kube/node/allocate.h"
-#include "kube/node/pod_resources.h"
 
 /* The kubelet admits no other pod meanwhile, and gives PreStartContainer 30 s. */
 #define ADMISSION_TIMEOUT_MS 20000
@@ -39,7 +39,7 @@ static void admission_free(struct admission *admission)
     kube_watch_free(admission->listing);
     event_free(admission->retry);
     event_free(admission->deadline);
-    kube_node_view_clear_pods(&admission->view);
+    kube_pods_clear(&admission->view.pods);
     json_decref(admission->view.pod_resources);
     strings_clear(&admission->ids);
     free(admission);
@@ -53,15 +53,15 @@ static void refuse(struct admission *admission, const struct error *err)
 
 static void on_begin(void *context)
 {
-    kube_node_view_clear_pods(&((struct admission *)context)->view);
+    kube_pods_clear(&((struct admission *)context)->view.pods);
 }
 
 static void on_pod(const json_t *pod, bool gone, void *context)
 {
     (void)gone;
     struct admission *admission = context;
-    kube_node_view_add(&admission->view, pod,
-                       &admission->plugin->state.program->config->kubernetes);
+    kube_pods_put(&admission->view.pods, pod,
+                  &admission->plugin->state.program->config->kubernetes);
 }
 
 static void on_listed(void *context)
@@ -88,6 +88,7 @@ static void on_listed(void *context)
                  kube_allocate_shares(&arena, state->program, &state->list, &shares));
     admission->plugin->tally.allocations++;
     grpc_call_reply(admission->call, &reply->base);
+    kube_pod_watch_hand_over(admission->plugin->pod_watch);
     admission_free(admission);
 }
 
@@ -172,6 +173,7 @@ void kube_admission_take(struct kube_plugin *plugin, enum kube_admission_kind ki
                                     .kind = kind,
                                     .call = call,
                                     .resource = resource,
+                                    .view.node_name = plugin->state.program->options->node_name,
                                     .retry = evtimer_new(base, on_retry, admission),
                                     .deadline = evtimer_new(base, on_deadline, admission)};
     for (size_t i = 0; i < count; i++)

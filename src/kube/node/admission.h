@@ -3,12 +3,14 @@
 #pragma once
 #include "grpc/server.h"
 #include "kube/api/client.h"
-#include "kube/node/device_state.h"
+#include "kube/device/device_state.h"
+#include "kube/node/pod_watch.h"
 
 /* State shared by a host's endpoints. */
 struct kube_plugin {
     struct kube_device_state state;
-    struct kube_api *api; /* NULL unless the settings need it */
+    struct kube_api *api;             /* NULL unless the settings need it */
+    struct kube_pod_watch *pod_watch; /* likewise */
     struct {
         int64_t registrations, allocations, refusals;
     } tally;

@@ -1,13 +1,13 @@
 #include "kube/node/allocate.h"
 
 #include <inttypes.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/random.h"
 #include "base/text.h"
-#include "cap/terms.h"
-#include "kube/node/cap_files.h"
+#include "kube/device/cap_files.h"
+#include "kube/device/variables.h"
 
 /* NVIDIA's runtime takes the names in this folder for the container's cards. */
 #define MOUNT_FOLDER "/var/run/nvidia-container-devices"
@@ -153,57 +153,40 @@ Kubelet__Allocation *kube_allocate_devices(struct arena *arena, const struct kub
     return deliver(arena, options, list, &uuids);
 }
 
-static void add_cap(struct arena *arena, Kubelet__Allocation *allocation,
-                    const struct kube_program *program, const struct kube_assignment *shares)
+static void add_cap_files(struct arena *arena, Kubelet__Allocation *allocation,
+                          const struct kube_program *program)
 {
-    static const char *const files[] = {KUBE_CAP_LIBRARY, KUBE_CAP_LIST};
-    for (size_t i = 0; i < ARRAY_LEN(files); i++) {
-        AUTO_FREE char *host_path = kube_cap_host_path(program, files[i]);
+    for (const char *const *file = kube_cap_files; *file; file++) {
+        AUTO_FREE char *host_path = kube_cap_host_path(program, *file);
         Kubelet__Mount *mount = arena_message(arena, &kubelet__mount__descriptor);
-        mount->container_path = arena_string(arena, files[i]);
+        mount->container_path = arena_string(arena, *file);
         mount->host_path = arena_string(arena, host_path);
         mount->read_only = true;
         ARENA_APPEND(arena, allocation, mounts, mount);
     }
-    /* A pod's containers share /dev/shm, so each needs a distinct account file. */
-    uint64_t name;
-    if (getrandom(&name, sizeof name, 0) != sizeof name)
-        abort();
-    AUTO_TEXT struct text terms = {0};
-    for (size_t i = 0; i < shares->count; i++) {
-        text_separate(&terms, ",");
-        text_addf(&terms, "%s:%" PRId64 ":" CAP_SHARED_PREFIX "%016" PRIx64 "-%zu",
-                  shares->shares[i].uuid, shares->shares[i].memory_mib, name, i);
-    }
-    add_variable(arena, allocation, CAP_VARIABLE "=%s", text_get(&terms));
 }
 
 Kubelet__Allocation *kube_allocate_shares(struct arena *arena, const struct kube_program *program,
                                           const struct kube_device_list *list,
                                           const struct kube_assignment *shares)
 {
-    AUTO_STRINGS struct strings uuids = {0};
-    for (size_t i = 0; i < shares->count; i++)
-        strings_add(&uuids, shares->shares[i].uuid);
-    Kubelet__Allocation *allocation = deliver(arena, program->options, list, &uuids);
-
-    int64_t least_mib = SIZE_MAX_MIB, least_milli = WHOLE_MILLI;
+    AUTO_STRINGS struct strings uuids = {0}, variables = {0};
+    AUTO_FREE struct kube_portion *portions = xcalloc(shares->count, sizeof *portions);
     for (size_t i = 0; i < shares->count; i++) {
-        int64_t share_mib = shares->shares[i].memory_mib;
-        int64_t card_mib = kube_device_list_unit(list, uuids.items[i])->memory_mib;
-        add_variable(arena, allocation, "CUDA_DEVICE_MEMORY_LIMIT_%zu=%" PRId64 "m", i, share_mib);
-        least_mib = MIN(least_mib, share_mib);
-        least_milli = MIN(least_milli, MAX(share_mib * WHOLE_MILLI / card_mib, 1));
+        const struct kube_share *share = &shares->shares[i];
+        strings_add(&uuids, share->uuid);
+        portions[i] = (struct kube_portion){share->uuid, share->memory_mib,
+                                            kube_device_list_unit(list, share->uuid)->memory_mib,
+                                            share->cores};
     }
-    add_variable(arena, allocation, "CUDA_DEVICE_SM_LIMIT=%" PRId64, shares->shares->cores);
-    add_variable(arena, allocation, "GPULOT_SHARE_MIB=%" PRId64, least_mib);
-    add_variable(arena, allocation, "GPULOT_SHARE_FRACTION=%s", milli_label(least_milli).text);
-    if (shares->shares->cores > 0 && shares->shares->cores < 100)
-        add_variable(arena, allocation, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=%" PRId64,
-                     shares->shares->cores);
-    bool capped = program->config->shares.level == SHARE_CAP;
-    add_variable(arena, allocation, "GPULOT_SHARE_ENFORCE=%s", capped ? "cap" : "none");
-    if (capped)
-        add_cap(arena, allocation, program, shares);
+    Kubelet__Allocation *allocation = deliver(arena, program->options, list, &uuids);
+    /* A pod's containers share /dev/shm, so each needs a distinct account file. */
+    char cap_name[RANDOM_NAME_SIZE];
+    random_name(cap_name);
+    kube_share_variables(&variables, program, portions, shares->count, cap_name);
+    for (size_t i = 0; i < variables.count; i++)
+        add_variable(arena, allocation, "%s", variables.items[i]);
+    if (kube_shares_are_capped(program))
+        add_cap_files(arena, allocation, program);
     return allocation;
 }

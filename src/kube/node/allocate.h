@@ -2,7 +2,7 @@
 #pragma once
 #include "grpc/arena.h"
 #include "kube/common/program.h"
-#include "kube/node/device_list.h"
+#include "kube/device/device_list.h"
 #include "kube/share/assignment.h"
 #include "kubelet.pb-c.h"
 

@@ -235,9 +235,7 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     request->socket_name = endpoint->socket_name;
     request->resource = endpoint->resource;
     request->options = options_message(&arena, endpoint);
-    AUTO_FREE char *kubelet =
-        xasprintf("%s/device-plugins/kubelet.sock", program->options->kubelet_folder);
-    struct grpc_plan plan = {.socket_path = kubelet,
+    struct grpc_plan plan = {.socket_path = program->options->kubelet_socket,
                              .path = "/v1beta1.Registration/Register",
                              .request = &request->base,
                              .timeout_ms = REGISTER_TIMEOUT_MS,
@@ -256,7 +254,7 @@ struct kube_endpoint *kube_endpoint_new(struct kube_plugin *plugin, const char *
         .plugin = plugin,
         .resource = xstrdup(resource),
         .socket_name = name,
-        .socket_path = xasprintf("%s/device-plugins/%s", program->options->kubelet_folder, name),
+        .socket_path = xasprintf("%s/%s", plugin->state.plugin_folder, name),
         .shares = strings_contain(&program->config->kubernetes.names.count, resource),
         .timer = evtimer_new(program->base, on_timer, endpoint),
     };

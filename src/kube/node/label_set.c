@@ -104,3 +104,11 @@ json_t *kube_labels_patch(json_t *labels, const json_t *object)
     return json_pack("{s{sO s{ss}}}", "metadata", "labels", changes, "annotations",
                      KUBE_OWNED_LABELS_KEY, text);
 }
+
+json_t *kube_labels_removal(const json_t *object)
+{
+    AUTO_JSON json_t *none = json_object();
+    AUTO_JSON json_t *patch = kube_labels_patch(none, object);
+    return json_pack("{s{sO* s{sn}}}", "metadata", "labels",
+                     kube_field(patch, "metadata", "labels"), "annotations", KUBE_OWNED_LABELS_KEY);
+}

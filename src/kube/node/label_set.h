@@ -1,6 +1,6 @@
 /* label_set.h - a Node's labels as a JSON object, a feature file or a patch. Pure. */
 #pragma once
-#include "kube/node/device_list.h"
+#include "kube/device/device_list.h"
 
 #define KUBE_OWNED_LABELS_KEY "gpulot/labels"
 
@@ -14,3 +14,6 @@ char *kube_labels_text(json_t *labels);
 /* The merge patch that sets these labels on the Node `object` and removes our others, or NULL if
  * nothing would change. An annotation records which are ours: {"version": 1, "keys": [...]}. */
 json_t *kube_labels_patch(json_t *labels, const json_t *object);
+
+/* The merge patch that removes our labels from the Node, and the record of them. */
+json_t *kube_labels_removal(const json_t *object);

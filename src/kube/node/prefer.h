@@ -1,6 +1,6 @@
 /* prefer.h - chooses devices for the kubelet's GetPreferredAllocation. Pure. */
 #pragma once
-#include "kube/node/device_list.h"
+#include "kube/device/device_list.h"
 
 struct kube_choice {
     const char *resource;

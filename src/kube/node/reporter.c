@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "kube/common/object.h"
+#include "kube/share/topology.h"
 
 struct kube_reporter {
     struct kube_program *program;
@@ -26,7 +27,8 @@ static void set_amount(json_t *amounts, const struct strings *names, int64_t amo
 }
 
 /* Unhealthy cards count too: a restarted kubelet would evict pods that exceed these. */
-static json_t *patch_new(const struct kube_report *report, const struct kube_names *names)
+static json_t *patch_new(const struct kube_report *report, const char *topology,
+                         const struct kube_names *names)
 {
     int64_t memory_mib = 0;
     for (size_t i = 0; i < report->count; i++)
@@ -35,9 +37,17 @@ static json_t *patch_new(const struct kube_report *report, const struct kube_nam
     set_amount(amounts, &names->memory, memory_mib);
     set_amount(amounts, &names->cores, (int64_t)report->count * 100);
     AUTO_FREE char *text = kube_report_text(report);
-    return json_pack("{s{s{so sn}} s{sO sO}}", "metadata", "annotations", KUBE_REGISTER_KEY,
-                     json_nonempty(text), KUBE_HEARTBEAT_KEY, "status", "capacity", amounts,
-                     "allocatable", amounts);
+    return json_pack("{s{s{so so sn}} s{sO sO}}", "metadata", "annotations", KUBE_REGISTER_KEY,
+                     json_nonempty(text), KUBE_TOPOLOGY_KEY, json_nonempty(topology),
+                     KUBE_HEARTBEAT_KEY, "status", "capacity", amounts, "allocatable", amounts);
+}
+
+json_t *kube_reporter_removal(const struct kube_names *names)
+{
+    json_t *patch = patch_new(&(struct kube_report){0}, NULL, names);
+    json_object_set_new(kube_field(patch, "metadata", "annotations"), KUBE_UNINSTALL_KEY,
+                        json_null());
+    return patch;
 }
 
 static void on_patched(const struct kube_reply *reply, void *context)
@@ -90,11 +100,13 @@ static void send_now(struct kube_reporter *reporter, bool beating)
     kube_timer_set(reporter->timer, 0);
 }
 
-void kube_reporter_update(struct kube_reporter *reporter, const struct kube_device_list *list,
-                          bool listening)
+void kube_reporter_update(struct kube_reporter *reporter, const struct node *node,
+                          const struct kube_device_list *list, bool listening)
 {
     AUTO(kube_report_clear) struct kube_report report = kube_device_list_report(list);
-    AUTO_JSON json_t *patch = patch_new(&report, &reporter->program->config->kubernetes.names);
+    AUTO_FREE char *topology = report.count > 1 ? kube_topology_text(node) : NULL;
+    AUTO_JSON json_t *patch =
+        patch_new(&report, topology, &reporter->program->config->kubernetes.names);
     bool beating = listening && report.count;
     if (beating == reporter->beating && json_equal(patch, reporter->patch))
         return;

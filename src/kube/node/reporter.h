@@ -2,7 +2,10 @@
 #pragma once
 #include "kube/api/client.h"
 #include "kube/common/program.h"
-#include "kube/node/device_list.h"
+#include "kube/device/device_list.h"
+
+/* The annotation of a Node by which `uninstall` tells its plugin that it will not be back. */
+#define KUBE_UNINSTALL_KEY "gpulot/uninstall"
 
 struct kube_reporter;
 
@@ -12,5 +15,8 @@ struct kube_reporter *kube_reporter_new(struct kube_program *program, struct kub
 void kube_reporter_free(struct kube_reporter *reporter);
 
 /* A change is sent at once. There is a heartbeat only while the kubelet is `listening` to us. */
-void kube_reporter_update(struct kube_reporter *reporter, const struct kube_device_list *list,
-                          bool listening);
+void kube_reporter_update(struct kube_reporter *reporter, const struct node *node,
+                          const struct kube_device_list *list, bool listening);
+
+/* The merge patch that removes all that a reporter writes, and KUBE_UNINSTALL_KEY. */
+json_t *kube_reporter_removal(const struct kube_names *names);

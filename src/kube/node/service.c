@@ -1,13 +1,17 @@
 #include "kube/node/service.h"
-#include "base/log.h"
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "base/prometheus.h"
-#include "kube/common/http.h"
-#include "kube/node/cap_files.h"
+#include "http/reply.h"
+#include "http/server.h"
+#include "kube/common/object.h"
+#include "kube/device/cap_files.h"
+#include "kube/device/pod_resources.h"
+#include "kube/dra/driver.h"
 #include "kube/node/endpoint.h"
 #include "kube/node/labeller.h"
-#include "kube/node/pod_resources.h"
+#include "kube/node/overrun.h"
 #include "kube/node/reporter.h"
 #include "plugin/drain.h"
 #include "probe/probe.h"
@@ -30,7 +34,11 @@ struct service {
 
     struct kube_reporter *reporter; /* each of these is NULL unless the settings call for it */
     struct kube_labeller *labeller;
-    struct kube_http *http;
+    struct kube_writer *writer;
+    struct kube_dra_driver *dra;
+    struct http_server *http;
+    struct kube_overruns overruns;
+    bool published;
 };
 
 static bool kubelet_listens(const struct service *service)
@@ -46,14 +54,40 @@ static void report(void *context)
 {
     struct service *service = context;
     if (service->reporter)
-        kube_reporter_update(service->reporter, &service->plugin.state.list,
-                             kubelet_listens(service));
+        kube_reporter_update(service->reporter, service->plugin.state.cards.node,
+                             &service->plugin.state.list, kubelet_listens(service));
+}
+
+/* A node with no card of NVIDIA's needs no driver, and a simulated one has whatever its file says.
+ */
+static bool lacks_driver(const struct service *service)
+{
+    const struct node *node = service->plugin.state.cards.node;
+    if (node->driver_state == DRIVER_ABSENT)
+        return node->simulated || node->gpu_count || probe_sees_nvidia(service->probe);
+    return node->driver_state != DRIVER_OK && node->driver_state != DRIVER_RELEASED;
+}
+
+/* So that `kubectl describe node` says why a card is out, and when it is back. */
+static void announce(struct service *service, const struct strings *changes)
+{
+    const struct node *node = service->plugin.state.cards.node;
+    for (size_t i = 0; service->writer && i < changes->count; i++) {
+        bool good = strstr(changes->items[i], " is healthy") != NULL;
+        if (good ? service->published : node->gpu_count || lacks_driver(service))
+            kube_writer_event(service->writer,
+                              &(struct kube_event){service->program->options->node_name, NULL,
+                                                   !good, good ? "GPUAvailable" : "GPUUnavailable",
+                                                   changes->items[i]});
+    }
 }
 
 static void publish(struct service *service)
 {
-    kube_device_state_update(&service->plugin.state);
-    AUTO_STRINGS struct strings resources = {0};
+    AUTO_STRINGS struct strings changes = {0}, resources = {0};
+    kube_device_state_update(&service->plugin.state, &changes);
+    announce(service, &changes);
+    service->published = true;
     kube_device_list_resources(&service->plugin.state.list, &resources);
     for (size_t i = 0; i < resources.count; i++) {
         if (strings_contain(&service->resources, resources.items[i]))
@@ -65,6 +99,10 @@ static void publish(struct service *service)
     for (size_t i = 0; i < service->endpoint_count; i++)
         kube_endpoint_publish(service->endpoints[i]);
     report(service);
+    if (service->dra)
+        kube_dra_driver_update(service->dra);
+    if (service->program->options->measure_memory)
+        kube_overruns_update(&service->overruns, &service->plugin.state, service->writer);
 }
 
 static void on_pod_resources(const struct grpc_status *status, const void *reply, void *context)
@@ -104,9 +142,12 @@ static void on_scan(struct node *node, void *context)
         service->asking = kube_pod_resources_ask(service->program, on_pod_resources, service);
 }
 
-static void scan(void *service)
+static void scan(void *context)
 {
-    probe_read(((struct service *)service)->probe, (struct scan_needs){0});
+    const struct service *service = context;
+    bool measures = service->program->options->measure_memory;
+    probe_read(service->probe,
+               (struct scan_needs){.processes = measures ? PROCESSES_ROUTINE : PROCESSES_NONE});
 }
 
 static void on_timer(evutil_socket_t fd, short events, void *service)
@@ -119,16 +160,23 @@ static void serve_readiness(struct evhttp_request *request, json_t *body, void *
 {
     (void)body;
     const struct service *service = context;
-    const char *obstacle = kubelet_listens(service) ? NULL : "the kubelet is not listening";
-    if (!service->plugin.state.list.count_names)
+    const char *obstacle = NULL;
+    if (!service->published)
         obstacle = "the cards, or the kubelet's use of them, are not yet known";
-    kube_http_reply_readiness(request, obstacle);
+    else if (lacks_driver(service))
+        obstacle = service->plugin.state.cards.node->driver_problem;
+    else if (!kubelet_listens(service))
+        obstacle = "the kubelet is not listening";
+    else if (service->dra)
+        obstacle = kube_dra_driver_obstacle(service->dra);
+    http_reply_readiness(request, obstacle);
 }
 
 static void serve_metrics(struct evhttp_request *request, json_t *body, void *context)
 {
     (void)body;
-    const struct kube_plugin *plugin = &((struct service *)context)->plugin;
+    const struct service *service = context;
+    const struct kube_plugin *plugin = &service->plugin;
     AUTO_TEXT struct text page = {0};
     metric_begin(&page, "gpulot_kube_device_healthy", "Whether a card or slice is on offer.");
     for (size_t i = 0; i < plugin->state.list.count; i++) {
@@ -142,47 +190,87 @@ static void serve_metrics(struct evhttp_request *request, json_t *body, void *co
                   (double)plugin->tally.allocations);
     metric_single(&page, "gpulot_kube_refusals_total", "Containers refused.",
                   (double)plugin->tally.refusals);
-    kube_http_reply_text(request, HTTP_OK, text_get(&page));
+    if (service->dra)
+        kube_dra_driver_add_metrics(service->dra, &page);
+    if (service->program->options->measure_memory)
+        kube_overruns_add_metrics(&service->overruns, &page);
+    http_reply_text(request, HTTP_OK, text_get(&page));
 }
 
-static const struct kube_route routes[] = {
-    {"/healthz", false, kube_http_serve_health},
+static const struct http_route routes[] = {
+    {"/healthz", false, http_serve_health},
     {"/readyz", false, serve_readiness},
     {"/metrics", false, serve_metrics},
     {0},
 };
 
+static int open_enforcement(const struct kube_program *program, struct error *err)
+{
+    const struct kube_config *config = &program->config->kubernetes;
+    if (!kube_device_list_may_share(config) && !kube_config_has_rule(config, KUBE_USE_DRA_SHARED))
+        return 0;
+    if (program->config->shares.level == SHARE_STOP && !program->options->measure_memory)
+        log_notice("shares are not enforced: shares.enforce is stop, which needs --measure-memory");
+    return program->config->shares.level == SHARE_CAP ? kube_cap_files_install(program, err) : 0;
+}
+
+static int open_api(struct service *service, struct error *err)
+{
+    struct kube_program *program = service->program;
+    const struct kube_options *options = program->options;
+    struct kube_plugin *plugin = &service->plugin;
+    bool shares = kube_device_list_may_share(&program->config->kubernetes);
+    bool dra = kube_dra_driver_is_needed(&plugin->state);
+    if (!shares && !dra && !options->measure_memory && !options->label_node)
+        return 0;
+    if (!options->node_name)
+        return error_set(err, ERROR_INVALID,
+                         "shared cards, DRA and --measure-memory need --node-name or NODE_NAME");
+    plugin->api = kube_api_new(program->base, options->kubeconfig, err);
+    if (!plugin->api)
+        return -1;
+    service->writer = kube_writer_new(program->base, plugin->api);
+    service->reporter = kube_reporter_new(program, plugin->api);
+    plugin->pod_watch = kube_pod_watch_new(&plugin->state, plugin->api, service->writer);
+    service->dra = dra ? kube_dra_driver_new(&plugin->state, plugin->api, err) : NULL;
+    return dra && !service->dra ? -1 : 0;
+}
+
 static int service_open(struct service *service, struct error *err)
 {
     struct kube_program *program = service->program;
     const struct kube_options *options = program->options;
-    bool shares = kube_device_list_may_share(&program->config->kubernetes);
     if (kube_device_state_open(&service->plugin.state, program, err) < 0 ||
-        kube_device_list_check(options, &program->config->kubernetes, err) < 0)
+        kube_device_list_check(options, &program->config->kubernetes, err) < 0 ||
+        open_enforcement(program, err) < 0 || open_api(service, err) < 0)
         return -1;
-    if (shares && !options->node_name)
-        return error_set(err, ERROR_INVALID, "shared cards need --node-name or NODE_NAME");
-    enum share_level level = shares ? program->config->shares.level : SHARE_WARN;
-    if (level == SHARE_CAP && kube_cap_files_install(program, err) < 0)
-        return -1;
-    if (level == SHARE_STOP)
-        log_notice("shares are not enforced: only gpulotd can stop a job; use shares.enforce: cap");
-    if (shares || options->label_node) {
-        service->plugin.api = kube_api_new(program->base, options->kubeconfig, err);
-        if (!service->plugin.api)
-            return -1;
-        service->reporter = kube_reporter_new(program, service->plugin.api);
-    }
     if (options->label_node || options->output_file)
         service->labeller = kube_labeller_new(program, service->plugin.api);
     if (!options->metrics_address)
         return 0;
-    struct kube_http_plan plan = {.title = "metrics",
-                                  .address = options->metrics_address,
-                                  .routes = routes,
-                                  .context = service};
-    service->http = kube_http_new(program->base, &plan, err);
+    struct http_plan plan = {.title = "metrics",
+                             .address = options->metrics_address,
+                             .routes = routes,
+                             .context = service};
+    service->http = http_server_new(program->base, &plan, err);
     return service->http ? 0 : -1;
+}
+
+/* The claims must outlast any pod that still has a card, or a gpulotd would grant it again. */
+static bool is_uninstalled(const struct service *service)
+{
+    if (!service->plugin.api || !service->published || service->program->reload)
+        return false;
+    AUTO_FREE char *path =
+        xasprintf("/api/v1/nodes/%s/status", service->program->options->node_name);
+    AUTO_JSON json_t *node = kube_call_wait(service->plugin.api, "GET", path, NULL, NULL);
+    if (!*kube_annotation(node, KUBE_UNINSTALL_KEY))
+        return false;
+    if (!kube_device_state_is_in_use(&service->plugin.state))
+        return true;
+    log_notice("pods still have cards, so the claims stay; run `gpulot-kube withdraw` when they "
+               "have ended");
+    return false;
 }
 
 static void service_close(struct service *service)
@@ -191,7 +279,7 @@ static void service_close(struct service *service)
     probe_free(service->probe);
     event_free(service->timer);
     grpc_client_cancel(service->asking);
-    kube_http_free(service->http);
+    http_server_free(service->http);
     kube_labeller_free(service->labeller);
     /* Free the reporter first, so that pods already bound are served while it signs off. */
     kube_reporter_free(TAKE(service->reporter));
@@ -199,9 +287,17 @@ static void service_close(struct service *service)
         kube_endpoint_free(service->endpoints[i]);
     free(service->endpoints);
     strings_clear(&service->resources);
+    kube_dra_driver_free(service->dra);
+    kube_pod_watch_free(service->plugin.pod_watch);
+    kube_writer_free(service->writer);
+    bool erase = is_uninstalled(service);
     kube_api_free(service->plugin.api);
     kube_device_state_clear(&service->plugin.state);
+    kube_container_uses_clear(&service->overruns.uses);
     free(service->pod_resources_fault);
+    struct error err = {0};
+    if (erase && kube_device_state_erase(service->program, &err) < 0)
+        log_notice("%s", err.text);
 }
 
 int kube_node_run(struct kube_program *program, struct error *err)

@@ -5,11 +5,12 @@
 
 #include "base/text.h"
 #include "kube/common/object.h"
+#include "kube/share/topology.h"
 
-struct kube_cache *kube_cache_new(const struct kube_names *names)
+struct kube_cache *kube_cache_new(const struct kube_config *config)
 {
     struct kube_cache *cache = xcalloc(1, sizeof *cache);
-    cache->names = names;
+    cache->config = config;
     TAILQ_INIT(&cache->infos);
     return cache;
 }
@@ -19,8 +20,10 @@ static void recount(struct kube_node_info *info)
     pool_free(TAKE(info->pool));
     free(info->used);
     info->used = xcalloc(info->report.count, sizeof *info->used);
+    info->has_uncounted_pod = false;
     const struct kube_pod_info *pod_info;
     LIST_FOREACH (pod_info, &info->pods, neighbours) {
+        info->has_uncounted_pod |= pod_info->uncounted;
         for (size_t i = 0; i < pod_info->loads.count; i++) {
             const struct kube_load *load = &pod_info->loads.cards[i];
             const struct kube_card *card = kube_report_find(&info->report, load->uuid);
@@ -54,6 +57,7 @@ static void drop_if_unused(struct kube_cache *cache, struct kube_node_info *info
     free(info->used);
     free(info->name);
     free(info->report_text);
+    free(info->topology_text);
     free(info->heartbeat_text);
     free(info->report_fault);
     free(info->heartbeat_fault);
@@ -133,6 +137,7 @@ static void read_report(struct kube_cache *cache, struct kube_node_info *info)
         gpu->compute_mode = COMPUTE_MODE_DEFAULT;
         gpu->health = card->healthy ? HEALTH_HEALTHY : HEALTH_UNHEALTHY;
     }
+    kube_topology_apply(info->node, info->topology_text);
 }
 
 /* Trust the node's clock only for a heartbeat that we did not see arrive. */
@@ -156,24 +161,52 @@ void kube_cache_see_node(struct kube_cache *cache, const json_t *object, bool go
     bool known = info->exists;
     info->exists = !gone;
     info->listing = cache->node_listing;
-    if (keep_text(&info->report_text, kube_annotation(object, KUBE_REGISTER_KEY)))
+    bool relinked = keep_text(&info->topology_text, kube_annotation(object, KUBE_TOPOLOGY_KEY));
+    if (keep_text(&info->report_text, kube_annotation(object, KUBE_REGISTER_KEY)) || relinked)
         read_report(cache, info);
     if (keep_text(&info->heartbeat_text, kube_annotation(object, KUBE_HEARTBEAT_KEY)))
         read_heartbeat(info, known, now);
     drop_if_unused(cache, info);
 }
 
+/* HAMi's pods count their cards as nvidia.com/gpu, whatever our own names are. */
+static bool asks_for_whole_cards(const json_t *pod)
+{
+    size_t i;
+    json_t *container;
+    json_array_foreach (kube_field(pod, "spec", "containers"), i, container) {
+        if (json_object_get(kube_field(container, "resources", "limits"), KUBE_WHOLE_RESOURCE))
+            return true;
+    }
+    return false;
+}
+
+static bool counts_cards(const struct kube_pod_request *wanted)
+{
+    for (size_t i = 0; i < wanted->ask_count; i++) {
+        if (wanted->asks[i].count_name)
+            return true;
+    }
+    return false;
+}
+
 static struct kube_pod_info *adopt(struct kube_cache *cache, const json_t *pod, const char *node)
 {
     AUTO_POD_REQUEST struct kube_pod_request wanted = {0};
-    AUTO_ASSIGNMENT struct kube_assignment assignment = {0};
-    const char *text = kube_annotation(pod, KUBE_ASSIGNMENT_KEY);
-    if (!*text || kube_pod_request_read(&wanted, pod, cache->names, NULL) < 0 ||
-        kube_assignment_parse(&assignment, text, &wanted, NULL) < 0)
+    bool readable = kube_pod_request_read(&wanted, pod, &cache->config->names, NULL) == 0;
+    if (readable && !wanted.ask_count && !asks_for_whole_cards(pod))
         return NULL;
-    AUTO_FREE char *name = kube_pod_name(pod);
-    return kube_cache_charge(cache, node_info_named(cache, node), kube_text(pod, "metadata", "uid"),
-                             name, kube_loads_of(&assignment, &wanted));
+    struct kube_loads loads = {0};
+    bool counted = kube_loads_of_pod(&loads, pod, &wanted);
+    /* Our plugin starts no pod that lacks a grant, so this one got its cards from another. */
+    if (!counted && !(counts_cards(&wanted) && *kube_text(pod, "status", "startTime")))
+        return NULL;
+    AUTO_FREE char *name = kube_object_name(pod);
+    struct kube_pod_info *pod_info = kube_cache_charge(
+        cache, node_info_named(cache, node), kube_text(pod, "metadata", "uid"), name, loads);
+    pod_info->uncounted = !counted;
+    pod_info->info->has_uncounted_pod |= !counted;
+    return pod_info;
 }
 
 void kube_cache_see_pod(struct kube_cache *cache, const json_t *pod, bool gone)
@@ -181,7 +214,7 @@ void kube_cache_see_pod(struct kube_cache *cache, const json_t *pod, bool gone)
     const char *node = kube_text(pod, "spec", "nodeName");
     struct kube_pod_info *pod_info =
         map_get(&cache->pods_by_uid, kube_text(pod, "metadata", "uid"));
-    if (gone || !pod_info || pod_info->bind_state == KUBE_RESERVED ||
+    if (gone || !pod_info || pod_info->bind_state <= KUBE_RESERVED ||
         !string_equal(pod_info->info->name, node)) {
         kube_cache_release(cache, pod_info);
         pod_info = gone ? NULL : adopt(cache, pod, node);
@@ -192,6 +225,10 @@ void kube_cache_see_pod(struct kube_cache *cache, const json_t *pod, bool gone)
         LIST_REMOVE(pod_info, unseen);
     pod_info->bind_state = KUBE_SEEN;
     pod_info->listing = cache->pod_listing;
+    pod_info->priority = kube_pod_priority(pod);
+    pod_info->preemptible =
+        string_equal(kube_text(pod, "spec", "schedulerName"), cache->config->scheduler_name);
+    pod_info->leaving |= *kube_text(pod, "metadata", "deletionTimestamp") != '\0';
 }
 
 void kube_cache_prune_nodes(struct kube_cache *cache)
@@ -253,5 +290,7 @@ const char *kube_node_info_obstacle(const struct kube_node_info *info, int64_t n
         return info->report_fault;
     if (info->heartbeat_fault)
         return info->heartbeat_fault;
+    if (info->has_uncounted_pod)
+        return "a pod that another plugin started there has cards that no annotation names";
     return now_ms >= info->silent_at_ms ? "its gpulot-kube node has stopped reporting" : NULL;
 }

@@ -15,10 +15,11 @@ struct kube_moment {
 };
 
 enum kube_bind_state {
-    KUBE_RESERVED, /* a pod that kube-scheduler is likely to bind here */
-    KUBE_BINDING,  /* its Binding is on its way, or may have landed */
-    KUBE_BOUND,    /* its Binding was accepted */
-    KUBE_SEEN,     /* the API server has shown it on its node */
+    KUBE_NOMINATED, /* a pod that waits here for the pods that it has preempted to end */
+    KUBE_RESERVED,  /* a pod that kube-scheduler is likely to bind here */
+    KUBE_BINDING,   /* its Binding is on its way, or may have landed */
+    KUBE_BOUND,     /* its Binding was accepted */
+    KUBE_SEEN,      /* the API server has shown it on its node */
 };
 
 struct kube_pod_info {
@@ -26,8 +27,13 @@ struct kube_pod_info {
     struct kube_node_info *info;
     struct kube_loads loads;
     enum kube_bind_state bind_state;
-    int64_t until_ms; /* when it expires, unless it is bound or seen */
-    uint64_t listing; /* the last listing that began before the pod was known */
+    int64_t priority;
+    bool preemptible;           /* our scheduler placed it */
+    bool leaving;               /* it has been evicted or deleted, and has yet to end */
+    bool uncounted;             /* it runs on cards that its annotations do not name */
+    int64_t protected_until_ms; /* its eviction was refused, and is not tried again before this */
+    int64_t until_ms;           /* when it expires, unless it is bound or seen */
+    uint64_t listing;           /* the last listing that began before the pod was known */
     LIST_ENTRY(kube_pod_info) neighbours, unseen;
 };
 
@@ -36,9 +42,10 @@ struct kube_node_info {
     char *name;
     bool exists;
     struct kube_report report;
-    char *report_text, *heartbeat_text; /* as last read */
+    char *report_text, *topology_text, *heartbeat_text; /* as last read */
     char *report_fault, *heartbeat_fault;
     int64_t silent_at_ms;
+    bool has_uncounted_pod;
     uint64_t listing;
     LIST_HEAD(, kube_pod_info) pods;
     TAILQ_ENTRY(kube_node_info) siblings;
@@ -49,14 +56,14 @@ struct kube_node_info {
 };
 
 struct kube_cache {
-    const struct kube_names *names;
+    const struct kube_config *config;
     struct map nodes_by_name, pods_by_uid;
     TAILQ_HEAD(, kube_node_info) infos;
     LIST_HEAD(, kube_pod_info) unseen;
     uint64_t node_listing, pod_listing, serial;
 };
 
-struct kube_cache *kube_cache_new(const struct kube_names *names);
+struct kube_cache *kube_cache_new(const struct kube_config *config);
 void kube_cache_free(struct kube_cache *cache);
 
 /* Apply a watch's event. A pod keeps the shares that it was first known to have. */

@@ -2,12 +2,15 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "kube/api/watch.h"
 #include "kube/common/object.h"
-#include "kube/scheduler/fit.h"
+#include "kube/scheduler/evictor.h"
+#include "kube/scheduler/informer.h"
+#include "kube/share/volcano.h"
 
 /* kube-scheduler filters the next pod before it binds this one, and never reports giving up. */
 #define RESERVATION_MS 5000
+/* Longer than kube-scheduler leaves a pod that does not fit before it tries the pod again. */
+#define NOMINATION_MS 60000
 /* Longer than the API server works on any request. */
 #define BINDING_TIMEOUT_MS 75000
 /* Longer than kube-scheduler waits for a pod's volumes between filter and bind. */
@@ -37,8 +40,8 @@ struct kube_extender {
     struct kube_counts *counts;
     struct kube_cache *cache;
     struct workload *workload;
-    struct kube_watch *nodes, *pods;
-    bool nodes_listed, pods_listed;
+    struct kube_informer *informer;
+    struct kube_evictor *evictor;
     struct event *sweeper;
     struct map pending_by_uid;
     TAILQ_HEAD(, pending_pod) pending_pods; /* the oldest first */
@@ -80,14 +83,9 @@ static int read_pod(const struct kube_program *program, const json_t *pod,
     if (kube_pod_request_read(wanted, pod, names, err) < 0 ||
         (wanted->ask_count && kube_pod_request_read_annotations(wanted, pod, err) < 0))
         return -1;
-    for (size_t i = 0; i < wanted->ask_count; i++) {
-        if (!wanted->asks[i].count_name)
-            return error_set(err, ERROR_INVALID,
-                             "container %s asks for memory or cores and no card, so it would get "
-                             "none; add %s: 1",
-                             wanted->asks[i].container, names->count.items[0]);
-    }
-    return 0;
+    if (wanted->ask_count && *kube_annotation(pod, KUBE_GROUP_POLICY_KEY))
+        return error_set(err, ERROR_INVALID, KUBE_GROUP_POLICY_REFUSAL);
+    return kube_pod_request_check_counts(wanted, names, err);
 }
 
 static struct pending_pod *pending_pod_begin(struct kube_extender *extender, const json_t *pod,
@@ -99,7 +97,7 @@ static struct pending_pod *pending_pod_begin(struct kube_extender *extender, con
     pending_pod_end(extender, pending);
     pending = xcalloc(1, sizeof *pending);
     *pending = (struct pending_pod){.uid = xstrdup(uid),
-                                    .name = kube_pod_name(pod),
+                                    .name = kube_object_name(pod),
                                     .until_ms = clock_steady_ms() + PENDING_MS};
     map_put(&extender->pending_by_uid, uid, pending);
     TAILQ_INSERT_TAIL(&extender->pending_pods, pending, siblings);
@@ -119,7 +117,7 @@ static struct pending_pod *pending_pod_begin(struct kube_extender *extender, con
 static int unreserve(struct kube_extender *extender, const char *uid, struct error *err)
 {
     struct kube_pod_info *pod_info = map_get(&extender->cache->pods_by_uid, uid);
-    if (pod_info && pod_info->bind_state != KUBE_RESERVED)
+    if (pod_info && pod_info->bind_state > KUBE_RESERVED)
         return error_set(err, ERROR_BUSY, "the pod is bound to %s, or may be",
                          pod_info->info->name);
     kube_cache_release(extender->cache, pod_info);
@@ -147,7 +145,21 @@ static struct kube_node_info *node_info_of(const struct kube_extender *extender,
     return text ? map_get(&extender->cache->nodes_by_name, text) : NULL;
 }
 
-/* We never ask for evictions, so every refusal is "unresolvable". */
+/* Adds the named nodes that can take pods to `infos`, which has room for all; returns how many. */
+static size_t find_nodes(const struct kube_extender *extender, const json_t *names,
+                         struct kube_node_info **infos)
+{
+    int64_t now_ms = clock_steady_ms();
+    size_t i, count = 0;
+    json_t *name;
+    json_array_foreach (names, i, name) {
+        infos[count] = node_info_of(extender, name);
+        count += !kube_node_info_obstacle(infos[count], now_ms);
+    }
+    return count;
+}
+
+/* kube-scheduler's preemption could not help, so every refusal is "unresolvable". */
 static json_t *filter_reply(json_t *passed, json_t *refused)
 {
     return json_pack("{so so}", "NodeNames", passed, "FailedAndUnresolvableNodes", refused);
@@ -175,13 +187,47 @@ static json_t *refuse_all(const struct kube_extender *extender, struct kube_tria
     return filter_reply(json_array(), refused);
 }
 
+/* Evicts pods of lower priority, and keeps their room for this one. Returns whether it has room to
+ * wait for. `nominated` is the node on which it was waiting already, or NULL. */
+static bool preempt(struct kube_extender *extender, const json_t *pod, struct kube_trial *trial,
+                    struct kube_node_info **infos, size_t count, const char *nominated)
+{
+    if (string_equal(kube_text(pod, "spec", "preemptionPolicy"), "Never"))
+        return false;
+    for (size_t i = 0; nominated && i < count; i++) {
+        if (string_equal(infos[i]->name, nominated))
+            SWAP(infos[0], infos[i]);
+    }
+    AUTO_PREEMPTION struct kube_preemption plan = {0};
+    if (!kube_preempt(trial, kube_pod_priority(pod), infos, count, clock_steady_ms(), &plan))
+        return false;
+    const char *uid = kube_text(pod, "metadata", "uid");
+    AUTO_FREE char *name = kube_object_name(pod);
+    struct kube_pod_info *nominee = kube_cache_charge(
+        extender->cache, plan.info, uid, name, kube_loads_of(&plan.assignment, trial->wanted));
+    nominee->bind_state = KUBE_NOMINATED;
+    nominee->priority = kube_pod_priority(pod);
+    nominee->until_ms = clock_steady_ms() + NOMINATION_MS;
+    kube_evictor_start(extender->evictor, &plan, uid);
+    return true;
+}
+
+/* The node for which the pod has preempted others, or NULL. The caller frees it. */
+static char *nominated_node(const struct kube_extender *extender, const char *uid)
+{
+    const struct kube_pod_info *pod_info = map_get(&extender->cache->pods_by_uid, uid);
+    return pod_info && pod_info->bind_state == KUBE_NOMINATED ? xstrdup(pod_info->info->name)
+                                                              : NULL;
+}
+
 json_t *kube_extender_filter(struct kube_extender *extender, const json_t *arguments)
 {
     const json_t *pod = json_object_get(arguments, "Pod");
-    json_t *names = json_object_get(arguments, "NodeNames"), *name;
+    json_t *names = json_object_get(arguments, "NodeNames");
     struct error err = {0};
     if (!json_is_array(names) || !*kube_text(pod, "metadata", "uid"))
         return kube_extender_error("gpulot needs a Pod and NodeNames: set nodeCacheCapable: true");
+    AUTO_FREE char *nominated = nominated_node(extender, kube_text(pod, "metadata", "uid"));
     if (unreserve(extender, kube_text(pod, "metadata", "uid"), &err) < 0)
         return kube_extender_error(err.text);
     const struct pending_pod *pending = pending_pod_begin(extender, pod, &err);
@@ -191,18 +237,21 @@ json_t *kube_extender_filter(struct kube_extender *extender, const json_t *argum
         return filter_reply(json_incref(names), json_object());
 
     AUTO_TRIAL struct kube_trial trial = kube_trial_make(&pending->wanted, extender->workload);
+    AUTO_FREE struct kube_node_info **infos = xcalloc(json_array_size(names), sizeof *infos);
+    size_t count = find_nodes(extender, names, infos);
     AUTO_JSON json_t *passed = json_array();
-    int64_t now_ms = clock_steady_ms();
-    size_t i;
-    json_array_foreach (names, i, name) {
-        struct kube_node_info *info = node_info_of(extender, name);
-        if (!kube_node_info_obstacle(info, now_ms) && kube_fits(&trial, info))
-            json_array_append(passed, name);
+    for (size_t i = 0; i < count; i++) {
+        if (kube_fits(&trial, infos[i]))
+            json_array_append_new(passed, json_string_nocheck(infos[i]->name));
     }
     if (extender->program->options->verbose)
-        log_notice("%s fits %zu of %zu nodes", pending->name, json_array_size(passed), i);
-    if (!json_array_size(passed))
-        return refuse_all(extender, &trial, names, NULL);
+        log_notice("%s fits %zu of %zu nodes", pending->name, json_array_size(passed),
+                   json_array_size(names));
+    if (!json_array_size(passed)) {
+        bool preempts = preempt(extender, pod, &trial, infos, count, nominated);
+        return refuse_all(extender, &trial, names,
+                          preempts ? "it waits for the pods that it has preempted to end" : NULL);
+    }
     /* Prioritize is skipped when one node is left. */
     AUTO_ASSIGNMENT struct kube_assignment assignment = {0};
     if (json_array_size(passed) == 1)
@@ -216,21 +265,16 @@ json_t *kube_extender_prioritize(struct kube_extender *extender, const json_t *a
 {
     const char *uid = kube_text(json_object_get(arguments, "Pod"), "metadata", "uid");
     const struct pending_pod *pending = map_get(&extender->pending_by_uid, uid);
-    json_t *scores = json_array(), *names = json_object_get(arguments, "NodeNames"), *name;
+    json_t *scores = json_array(), *names = json_object_get(arguments, "NodeNames");
     if (!pending || !pending->wanted.ask_count || unreserve(extender, uid, NULL) < 0)
         return scores;
 
     AUTO_FREE struct kube_node_info **infos = xcalloc(json_array_size(names), sizeof *infos);
-    int64_t now_ms = clock_steady_ms();
-    size_t i, count = 0;
-    json_array_foreach (names, i, name) {
-        infos[count] = node_info_of(extender, name);
-        count += !kube_node_info_obstacle(infos[count], now_ms);
-    }
+    size_t count = find_nodes(extender, names, infos);
     AUTO_TRIAL struct kube_trial trial = kube_trial_make(&pending->wanted, extender->workload);
     struct kube_node_info *best[KUBE_TOP_SCORE];
     size_t ranked = kube_fit_rank(&trial, infos, count, best);
-    for (i = 0; i < ranked; i++) {
+    for (size_t i = 0; i < ranked; i++) {
         int score = KUBE_TOP_SCORE - (int)i;
         json_array_append_new(scores, json_pack("{ss si}", "Host", best[i]->name, "Score", score));
         if (extender->program->options->verbose)
@@ -249,7 +293,7 @@ static void answer_bind(struct kube_extender *extender, struct evhttp_request *r
         log_notice("a bind failed: %s", failure);
     extender->counts->binds += !failure;
     extender->counts->failed_binds += failure != NULL;
-    kube_http_reply(request, failure ? kube_extender_error(failure) : json_object());
+    http_reply_json(request, HTTP_OK, failure ? kube_extender_error(failure) : json_object());
 }
 
 static void binding_end(struct binding *binding, const char *failure)
@@ -303,7 +347,7 @@ static json_t *take_shares(struct kube_extender *extender, const struct pending_
     AUTO_FREE char *text = kube_assignment_text(&assignment, &pending->wanted);
     AUTO_JSON json_t *now = json_sprintf("%lld", (long long)(clock_wall_ms() / 1000));
     return json_pack("{so ss sO sO}", KUBE_ASSIGNMENT_KEY, json_from_bytes(text),
-                     "volcano.sh/vgpu-node", node, "volcano.sh/vgpu-time", now,
+                     KUBE_ASSIGNED_NODE_KEY, node, KUBE_ASSIGNED_TIME_KEY, now,
                      "volcano.sh/bind-time", now);
 }
 
@@ -324,50 +368,13 @@ void kube_extender_bind(struct kube_extender *extender, const json_t *arguments,
     AUTO_JSON json_t *body = json_pack(
         "{ss ss s{ss ss so} s{ss ss}}", "apiVersion", "v1", "kind", "Binding", "metadata", "name",
         name, "uid", uid, "annotations", annotations, "target", "kind", "Node", "name", node);
-    AUTO_FREE char *space = kube_escape(json_get_string(arguments, "PodNamespace", ""));
-    AUTO_FREE char *pod = kube_escape(name);
-    AUTO_FREE char *path = xasprintf("/api/v1/namespaces/%s/pods/%s/binding", space, pod);
+    AUTO_FREE char *path = kube_pod_path(pending->name, "/binding");
     struct binding *binding = xcalloc(1, sizeof *binding);
     *binding = (struct binding){.extender = extender, .uid = xstrdup(uid), .request = request};
     LIST_INSERT_HEAD(&extender->bindings, binding, siblings);
     struct kube_plan plan = {
         .method = "POST", .path = path, .body = body, .on_done = on_bound, .context = binding};
     binding->call = kube_call_start(extender->api, &plan);
-}
-
-static void on_nodes_begin(void *context)
-{
-    ((struct kube_extender *)context)->cache->node_listing++;
-}
-
-static void on_node(const json_t *object, bool gone, void *context)
-{
-    struct kube_moment now = {clock_steady_ms(), clock_wall_ms()};
-    kube_cache_see_node(((struct kube_extender *)context)->cache, object, gone, now);
-}
-
-static void on_nodes_listed(void *context)
-{
-    struct kube_extender *extender = context;
-    kube_cache_prune_nodes(extender->cache);
-    extender->nodes_listed = true;
-}
-
-static void on_pods_begin(void *context)
-{
-    ((struct kube_extender *)context)->cache->pod_listing++;
-}
-
-static void on_pod(const json_t *pod, bool gone, void *context)
-{
-    kube_cache_see_pod(((struct kube_extender *)context)->cache, pod, gone);
-}
-
-static void on_pods_listed(void *context)
-{
-    struct kube_extender *extender = context;
-    kube_cache_prune_pods(extender->cache);
-    extender->pods_listed = true;
 }
 
 static void expire_pending_pods(struct kube_extender *extender, int64_t now_ms)
@@ -392,26 +399,15 @@ struct kube_extender *kube_extender_new(struct kube_program *program, struct kub
                                         struct kube_counts *counts)
 {
     struct kube_extender *extender = xcalloc(1, sizeof *extender);
-    struct kube_watch_plan nodes = {.path = "/api/v1/nodes",
-                                    .selector = "",
-                                    .on_begin = on_nodes_begin,
-                                    .on_object = on_node,
-                                    .on_listed = on_nodes_listed,
-                                    .context = extender};
-    struct kube_watch_plan pods = {.path = "/api/v1/pods",
-                                   .selector = "spec.nodeName!=," KUBE_LIVE_PODS,
-                                   .on_begin = on_pods_begin,
-                                   .on_object = on_pod,
-                                   .on_listed = on_pods_listed,
-                                   .context = extender};
+    struct kube_cache *cache = kube_cache_new(&program->config->kubernetes);
     *extender = (struct kube_extender){
         .program = program,
         .api = api,
         .counts = counts,
-        .cache = kube_cache_new(&program->config->kubernetes.names),
+        .cache = cache,
         .workload = workload_new(),
-        .nodes = kube_watch_new(program->base, api, &nodes),
-        .pods = kube_watch_new(program->base, api, &pods),
+        .informer = kube_informer_new(program->base, api, cache),
+        .evictor = kube_evictor_new(program->base, api, cache, &counts->evictions),
         .sweeper = evtimer_new(program->base, on_sweep, extender),
     };
     TAILQ_INIT(&extender->pending_pods);
@@ -431,8 +427,8 @@ void kube_extender_free(struct kube_extender *extender)
     expire_pending_pods(extender, INT64_MAX);
     map_clear(&extender->pending_by_uid, NULL);
     event_free(extender->sweeper);
-    kube_watch_free(extender->nodes);
-    kube_watch_free(extender->pods);
+    kube_informer_free(extender->informer);
+    kube_evictor_free(extender->evictor);
     workload_free(extender->workload);
     kube_cache_free(extender->cache);
     free(extender);
@@ -440,5 +436,5 @@ void kube_extender_free(struct kube_extender *extender)
 
 const struct kube_cache *kube_extender_cache(const struct kube_extender *extender)
 {
-    return extender && extender->nodes_listed && extender->pods_listed ? extender->cache : NULL;
+    return extender && kube_informer_has_listed(extender->informer) ? extender->cache : NULL;
 }

@@ -1,7 +1,7 @@
 /* extender.h - kube-scheduler's filter, prioritize and bind, over a cache fed by watches. */
 #pragma once
+#include "http/reply.h"
 #include "kube/api/client.h"
-#include "kube/common/http.h"
 #include "kube/common/program.h"
 #include "kube/scheduler/cache.h"
 
@@ -9,7 +9,7 @@
 struct kube_extender;
 
 struct kube_counts {
-    int64_t binds, failed_binds;
+    int64_t binds, failed_binds, evictions;
 };
 
 struct kube_extender *kube_extender_new(struct kube_program *program, struct kube_api *api,

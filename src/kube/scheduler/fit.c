@@ -15,7 +15,7 @@ struct kube_trial kube_trial_make(const struct kube_pod_request *wanted,
     return (struct kube_trial){
         .wanted = wanted,
         .workload = workload,
-        .first = kube_ask_request(wanted->asks, wanted->policy),
+        .first = kube_ask_request(wanted->asks, wanted->node_policy),
         .plain = wanted->ask_count == 1 && !picky && wanted->asks->cores < 100,
     };
 }
@@ -48,7 +48,7 @@ static const char *objection_to(struct kube_trial *trial, const struct kube_ask 
                                 const struct kube_card *card, const struct kube_load *load)
 {
     const struct kube_pod_request *wanted = trial->wanted;
-    if (load->slots >= card->slots)
+    if (card->healthy && load->slots >= card->slots)
         return "all its slots are taken";
     if (load->cores >= 100)
         return "all its cores are taken";
@@ -205,7 +205,7 @@ struct contender {
 /* The fraction of the best card that the ask would leave free, then that of the node. */
 static double slack_of(const struct kube_trial *trial, const struct kube_node_info *info)
 {
-    double sign = trial->wanted->policy == POLICY_SPREAD ? -1 : 1, best = 1, total = 0;
+    double sign = trial->wanted->node_policy == POLICY_SPREAD ? -1 : 1, best = 1, total = 0;
     for (size_t i = 0; i < info->report.count; i++) {
         const struct kube_card *card = &info->report.cards[i];
         int64_t free_mib = card->memory_mib - info->used[i].memory_mib;

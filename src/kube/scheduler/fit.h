@@ -10,7 +10,7 @@
 struct kube_trial {
     const struct kube_pod_request *wanted;
     const struct workload *workload;
-    struct request *first; /* its first ask */
+    struct request *first; /* its first ask, under its policy for nodes */
     bool plain;            /* it has one ask, which any card with room will serve */
     struct map models;     /* by model name: why the pod rejects it, or "" */
 };

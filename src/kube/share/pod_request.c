@@ -5,28 +5,11 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "kube/common/object.h"
+#include "kube/common/quantity.h"
 
 #define MEMORY_MAX_MIB (INT64_C(1) << 21)
 #define WISH_MAX_ITEMS 256
-
-/* The API server rewrites 3000 as 3k. UNKNOWN unless it is a whole number up to `max`. */
-static int64_t whole_quantity(const char *text, int64_t max)
-{
-    static const struct {
-        const char *suffix;
-        int64_t factor;
-    } units[] = {{"", 1},        {"k", 1000},     {"e3", 1000},   {"Ki", 1 << 10},
-                 {"M", 1000000}, {"e6", 1000000}, {"Mi", 1 << 20}};
-    size_t digits = strspn(text, "0123456789");
-    AUTO_FREE char *number = xstrndup(text, digits);
-    int64_t value;
-    for (size_t i = 0; i < ARRAY_LEN(units); i++) {
-        if (string_equal(text + digits, units[i].suffix) &&
-            integer_parse(number, 0, max / units[i].factor, &value, NULL) == 0)
-            return value * units[i].factor;
-    }
-    return UNKNOWN;
-}
+#define HAMI_PRIORITY "nvidia.com/priority"
 
 /* One quantity, which may go by several names. */
 struct amount {
@@ -46,7 +29,7 @@ static int read_amount(const json_t *limits, struct amount *amount, struct error
         if (amount->name)
             return error_set(err, ERROR_INVALID, "give %s or %s, not both", amount->name, name);
         amount->name = name;
-        *amount->value = whole_quantity(text, amount->max);
+        *amount->value = kube_quantity_parse(text, amount->max);
         if (*amount->value == UNKNOWN)
             return error_set(err, ERROR_INVALID,
                              "%s is '%.40s'; give a plain number of %s, up to %" PRId64, name, text,
@@ -55,16 +38,20 @@ static int read_amount(const json_t *limits, struct amount *amount, struct error
     return 0;
 }
 
+bool kube_resource_is_nvidias(const char *name)
+{
+    return string_equal(name, KUBE_WHOLE_RESOURCE) ||
+           string_equal(name, KUBE_WHOLE_RESOURCE ".shared") ||
+           string_starts(name, "nvidia.com/mig-");
+}
+
 /* Each plugin would set NVIDIA_VISIBLE_DEVICES, and one would be lost. */
 static const char *other_cards(json_t *limits, const char *count_name)
 {
     const char *name;
     json_t *value;
     json_object_foreach (limits, name, value) {
-        bool cards = string_equal(name, KUBE_WHOLE_RESOURCE) ||
-                     string_equal(name, KUBE_WHOLE_RESOURCE ".shared") ||
-                     string_starts(name, "nvidia.com/mig-");
-        if (cards && !(count_name && string_equal(name, count_name)) &&
+        if (kube_resource_is_nvidias(name) && !(count_name && string_equal(name, count_name)) &&
             !string_equal(json_get_string(limits, name, "0"), "0"))
             return name;
     }
@@ -86,6 +73,7 @@ static int read_ask(json_t *limits, const struct kube_names *names, struct kube_
             return -1;
     }
     ask->count_name = amounts[0].name;
+    ask->memory_name = amounts[1].name;
     if (!ask->cards && (ask->memory_mib || ask->memory_percent || ask->cores)) {
         if (ask->count_name)
             return error_set(err, ERROR_INVALID, "memory and cores need a card, and %s is 0",
@@ -146,9 +134,10 @@ static int refuse_unsupported(const json_t *pod, struct error *err)
     static const struct {
         const char *key, *harmless;
     } wishes[] = {
-        {"volcano.sh/vgpu-mode", "hami-core"},   {"nvidia.com/vgpu-mode", "hami-core"},
-        {"volcano.sh/vgpu-podgroup-policy", ""}, {"nvidia.com/numa-bind", "false"},
-        {"hami.io/node-scheduler-policy", ""},   {"hami.io/device-scoring-weights", ""},
+        {"volcano.sh/vgpu-mode", "hami-core"},
+        {"nvidia.com/vgpu-mode", "hami-core"},
+        {"nvidia.com/numa-bind", "false"},
+        {"hami.io/device-scoring-weights", ""},
     };
     for (size_t i = 0; i < ARRAY_LEN(wishes); i++) {
         const char *value = kube_annotation(pod, wishes[i].key);
@@ -156,18 +145,33 @@ static int refuse_unsupported(const json_t *pod, struct error *err)
             return error_set(err, ERROR_INVALID, "the annotation %s: %.80s is not supported",
                              wishes[i].key, value);
     }
+    size_t i;
+    json_t *container;
+    json_array_foreach (kube_field(pod, "spec", "containers"), i, container) {
+        if (json_object_get(kube_field(container, "resources", "limits"), HAMI_PRIORITY))
+            return error_set(err, ERROR_INVALID,
+                             "the resource " HAMI_PRIORITY " is not supported, since gpulot does "
+                             "not throttle kernels; use priorityClassName");
+    }
     return 0;
+}
+
+static int read_policy(const json_t *pod, const char *key, enum policy *policy, struct error *err)
+{
+    const char *text = kube_annotation(pod, key);
+    return *text && policy_parse(text, policy, err) < 0 ? error_wrap(err, "the annotation %s", key)
+                                                        : 0;
 }
 
 int kube_pod_request_read_annotations(struct kube_pod_request *wanted, const json_t *pod,
                                       struct error *err)
 {
-    static const char *const policy_keys[] = {"hami.io/gpu-scheduler-policy", "gpulot/policy"};
-    for (size_t i = 0; i < ARRAY_LEN(policy_keys); i++) {
-        const char *text = kube_annotation(pod, policy_keys[i]);
-        if (*text && policy_parse(text, &wanted->policy, err) < 0)
-            return error_wrap(err, "the annotation %s", policy_keys[i]);
-    }
+    if (read_policy(pod, KUBE_HAMI_CARD_POLICY_KEY, &wanted->policy, err) < 0 ||
+        read_policy(pod, KUBE_POLICY_KEY, &wanted->policy, err) < 0)
+        return -1;
+    wanted->node_policy = wanted->policy;
+    if (read_policy(pod, KUBE_HAMI_NODE_POLICY_KEY, &wanted->node_policy, err) < 0)
+        return -1;
     const struct {
         const char *key;
         struct strings *list;
@@ -176,14 +180,27 @@ int kube_pod_request_read_annotations(struct kube_pod_request *wanted, const jso
         {"nvidia.com/nouse-gputype", &wanted->avoid_models},
         {"volcano.sh/vgpu-use-gpuuuid", &wanted->use_uuids},
         {"volcano.sh/vgpu-nouse-gpuuuid", &wanted->avoid_uuids},
-        {"nvidia.com/use-gpuuuid", &wanted->use_uuids},
-        {"nvidia.com/nouse-gpuuuid", &wanted->avoid_uuids},
+        {KUBE_HAMI_USE_UUIDS_KEY, &wanted->use_uuids},
+        {KUBE_HAMI_AVOID_UUIDS_KEY, &wanted->avoid_uuids},
     };
     for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
         if (read_list(pod, lists[i].key, lists[i].list, err) < 0)
             return -1;
     }
     return refuse_unsupported(pod, err);
+}
+
+int kube_pod_request_check_counts(const struct kube_pod_request *wanted,
+                                  const struct kube_names *names, struct error *err)
+{
+    for (size_t i = 0; i < wanted->ask_count; i++) {
+        if (!wanted->asks[i].count_name)
+            return error_set(err, ERROR_INVALID,
+                             "container %s asks for memory or cores and no card, so it would get "
+                             "none; add %s: 1",
+                             wanted->asks[i].container, names->count.items[0]);
+    }
+    return 0;
 }
 
 void kube_pod_request_clear(struct kube_pod_request *wanted)

@@ -28,7 +28,7 @@ static int parse_card(const char *record, struct kube_card *card, struct error *
     strings_split(&fields, record, ',');
     if (fields.count < 6 || !*fields.items[0] || strlen(fields.items[0]) >= GPU_UUID_SIZE ||
         strchr(fields.items[0], ';') ||
-        integer_parse(fields.items[1], 1, KUBE_MAX_COPIES, &card->slots, NULL) < 0 ||
+        integer_parse(fields.items[1], 0, KUBE_MAX_COPIES, &card->slots, NULL) < 0 ||
         integer_parse(fields.items[2], 1, SIZE_MAX_MIB, &card->memory_mib, NULL) < 0)
         return error_set(err, ERROR_INVALID,
                          KUBE_REGISTER_KEY " is malformed: '%.120s' is not "

@@ -2,7 +2,11 @@
 
 #include "base/alloc.h"
 #include "config/config.h"
+#include "kube/common/quantity.h"
 #include "kube/scheduler/fit.h"
+#include "kube/scheduler/preempt.h"
+#include "kube/share/topology.h"
+#include "kube/share/volcano.h"
 
 #define CARD(uuid, name) uuid ",3,10000,NVIDIA-" name ",true,hami-core:"
 #define TWO_CARDS CARD("GPU-a", "NVIDIA A10") CARD("GPU-b", "NVIDIA A100")
@@ -115,7 +119,7 @@ static void test_seating(void **state)
          .outcome = "7000 MiB"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct kube_cache *cache = kube_cache_new(&config->kubernetes.names);
+        struct kube_cache *cache = kube_cache_new(&config->kubernetes);
         struct kube_node_info *info = see_node(cache, TWO_CARDS, 0, (struct kube_moment){0});
         struct kube_load on_a = cases[i].on_a, on_b = cases[i].on_b;
         STRING_COPY(on_a.uuid, "GPU-a");
@@ -161,7 +165,7 @@ static void test_nodes_that_are_skipped(void **state)
         {CARD("GPU-a", "A10") CARD("GPU-a", "A10"), "twice"},
         {"MLU-a,3,10000,MLU-370,true,hami-core:", "another vendor"},
     };
-    struct kube_cache *cache = kube_cache_new(&config->kubernetes.names);
+    struct kube_cache *cache = kube_cache_new(&config->kubernetes);
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         const struct kube_node_info *info =
             see_node(cache, cases[i].report, 0, (struct kube_moment){0});
@@ -173,7 +177,7 @@ static void test_nodes_that_are_skipped(void **state)
 static void test_silence_is_timed_by_our_own_clock(void **state)
 {
     (void)state;
-    struct kube_cache *cache = kube_cache_new(&config->kubernetes.names);
+    struct kube_cache *cache = kube_cache_new(&config->kubernetes);
     const struct kube_node_info *info =
         see_node(cache, TWO_CARDS, 0, (struct kube_moment){0, 60000});
     assert_contains(kube_node_info_obstacle(info, 0), "stopped reporting");
@@ -187,7 +191,7 @@ static void test_silence_is_timed_by_our_own_clock(void **state)
 static void test_a_listing_forgets_only_what_it_should_have_shown(void **state)
 {
     (void)state;
-    struct kube_cache *cache = kube_cache_new(&config->kubernetes.names);
+    struct kube_cache *cache = kube_cache_new(&config->kubernetes);
     const struct kube_node_info *info = see_node(cache, TWO_CARDS, 0, (struct kube_moment){0});
     charge(cache, "bound before", (struct kube_load){"GPU-a", 1, 0, 1})->bind_state = KUBE_BOUND;
     charge(cache, "reserved", (struct kube_load){"GPU-a", 20, 0, 1})->until_ms = 5;
@@ -210,11 +214,159 @@ static void test_a_listing_forgets_only_what_it_should_have_shown(void **state)
     kube_cache_free(cache);
 }
 
+static void test_quantities(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        int64_t value;
+    } cases[] = {{"0", 0},
+                 {"3k", 3000},
+                 {"3e3", 3000},
+                 {"6Gi", INT64_C(6) << 30},
+                 {"9E", INT64_C(9000000000000000000)},
+                 {"8Ei", UNKNOWN},
+                 {"500m", UNKNOWN},
+                 {"-1", UNKNOWN},
+                 {"Ki", UNKNOWN},
+                 {"", UNKNOWN}};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        if (kube_quantity_parse(cases[i].text, INT64_MAX) != cases[i].value)
+            fail_msg("'%s'", cases[i].text);
+    }
+}
+
+static void test_what_volcano_can_cover(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name, *containers, *init;
+        bool covered;
+    } cases[] = {
+        {"less memory", BOX(M(2)), BOX(M(1)), true},
+        {"more memory", BOX(M(1)), BOX(M(2)), false},
+        {"by the second container", BOX(M(1)) "," BOX(M(2)), BOX(M(2)), true},
+        {"by a whole card", BOX(N(1)), BOX(M(9k)), true},
+        {"a smaller percentage", BOX(P(50)), BOX(P(50)), true},
+        {"MiB by a percentage", BOX(P(50)), BOX(M(1)), false},
+        {"a whole card by MiB", BOX(M(9k)), BOX(N(1)), false},
+        {"more cards", BOX(M(2)), BOX(N(2) "," M(1)), false},
+        {"more cores", BOX(M(2)), BOX(M(1) "," C(1)), false},
+        {"no main container asks", BOX(""), BOX(M(1)), false},
+        {"a sidecar", BOX(N(1)), SIDECAR(M(1)), false},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_JSON json_t *pod = pod_of(cases[i].containers, cases[i].init, NULL);
+        AUTO_POD_REQUEST struct kube_pod_request wanted = {0};
+        assert_int_equal(kube_pod_request_read(&wanted, pod, &config->kubernetes.names, NULL), 0);
+        if ((kube_volcano_check(&wanted, NULL) == 0) != cases[i].covered)
+            fail_msg("%s", cases[i].name);
+    }
+}
+
+static void test_victims(void **state)
+{
+    (void)state;
+    /* A pod is its name, card, MiB and priority. Those named in capitals are leaving. */
+    static const struct {
+        const char *name, *containers;
+        struct {
+            const char *name, *card;
+            int64_t memory_mib, priority;
+        } pods[4];
+        const char *victims; /* NULL if there is no plan */
+    } cases[] = {
+        {"the lowest priority",
+         BOX(M(9k)),
+         {{"x", "GPU-a", 9000, 2}, {"y", "GPU-b", 9000, 1}},
+         "y"},
+        {"never an equal", BOX(M(9k)), {{"x", "GPU-a", 9000, 5}, {"y", "GPU-b", 9000, 6}}, NULL},
+        {"only those on one card",
+         BOX(M(9k)),
+         {{"w", "GPU-a", 5000, 1},
+          {"x", "GPU-a", 5000, 2},
+          {"y", "GPU-b", 5000, 1},
+          {"z", "GPU-b", 5000, 3}},
+         "xw"},
+        {"one large before two small",
+         BOX(M(4k)),
+         {{"w", "GPU-a", 2000, 1},
+          {"x", "GPU-a", 2000, 1},
+          {"y", "GPU-a", 6000, 1},
+          {"z", "GPU-b", 9000, 9}},
+         "y"},
+        {"for a slot",
+         BOX(M(1)),
+         {{"w", "GPU-a", 1, 2},
+          {"x", "GPU-a", 1, 1},
+          {"y", "GPU-a", 1, 2},
+          {"z", "GPU-b", 10000, 9}},
+         "x"},
+        {"one on each of two cards", BOX(N(2)), {{"x", "GPU-a", 1, 2}, {"y", "GPU-b", 1, 1}}, "xy"},
+        {"none if one is leaving",
+         BOX(M(9k)),
+         {{"X", "GPU-a", 9000, 3}, {"y", "GPU-b", 9000, 1}},
+         ""},
+        {"none in vain", BOX(M(11k)), {{"x", "GPU-a", 1, 1}}, NULL},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct kube_cache *cache = kube_cache_new(&config->kubernetes);
+        struct kube_node_info *info = see_node(cache, TWO_CARDS, 0, (struct kube_moment){0});
+        for (size_t j = 0; j < ARRAY_LEN(cases[i].pods) && cases[i].pods[j].name; j++) {
+            struct kube_load load = {.memory_mib = cases[i].pods[j].memory_mib, .slots = 1};
+            STRING_COPY(load.uuid, cases[i].pods[j].card);
+            struct kube_pod_info *pod_info = charge(cache, cases[i].pods[j].name, load);
+            LIST_REMOVE(pod_info, unseen);
+            pod_info->bind_state = KUBE_SEEN;
+            pod_info->preemptible = true;
+            pod_info->priority = cases[i].pods[j].priority;
+            pod_info->leaving = *pod_info->name < 'a';
+        }
+        AUTO_JSON json_t *pod = pod_of(cases[i].containers, NULL, NULL);
+        AUTO_POD_REQUEST struct kube_pod_request wanted = {0};
+        assert_int_equal(kube_pod_request_read(&wanted, pod, &config->kubernetes.names, NULL), 0);
+        AUTO_TRIAL struct kube_trial trial = kube_trial_make(&wanted, NULL);
+        AUTO_PREEMPTION struct kube_preemption plan = {0};
+        bool planned = kube_preempt(&trial, 5, &info, 1, 0, &plan);
+        AUTO_TEXT struct text victims = {0};
+        for (size_t j = 0; j < plan.victim_count; j++)
+            text_add(&victims, plan.victims[j]->name);
+        if (planned != (cases[i].victims != NULL) ||
+            (planned && !string_equal(text_get(&victims), cases[i].victims)))
+            fail_msg("%s: %s", cases[i].name, planned ? text_get(&victims) : "no plan");
+        kube_cache_free(cache);
+    }
+}
+
+static void test_links_follow_their_uuids(void **state)
+{
+    (void)state;
+    struct node *all = node_new("all", 3), *shared = node_new("shared", 2);
+    for (size_t i = 0; i < 3; i++)
+        snprintf(all->gpus[i].uuid, GPU_UUID_SIZE, "GPU-%zu", i);
+    all->gpus[2].numa_node = 1;
+    node_set_link(all, 0, 2, (struct link){4, PCIE_SWITCH});
+    STRING_COPY(shared->gpus[0].uuid, "GPU-2");
+    STRING_COPY(shared->gpus[1].uuid, "GPU-0");
+    AUTO_FREE char *text = kube_topology_text(all);
+    kube_topology_apply(shared, text);
+    assert_int_equal(node_link(shared, 0, 1).nvlinks, 4);
+    assert_int_equal(node_link(shared, 1, 0).pcie, PCIE_SWITCH);
+    assert_int_equal(shared->gpus[0].numa_node, 1);
+    assert_int_equal(shared->gpus[1].numa_node, UNKNOWN);
+    node_free(all);
+    node_free(shared);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_seating),
         cmocka_unit_test(test_a_pod_takes_its_peak),
+        cmocka_unit_test(test_quantities),
+        cmocka_unit_test(test_what_volcano_can_cover),
+        cmocka_unit_test(test_victims),
+        cmocka_unit_test(test_links_follow_their_uuids),
         cmocka_unit_test(test_nodes_that_are_skipped),
         cmocka_unit_test(test_silence_is_timed_by_our_own_clock),
         cmocka_unit_test(test_a_listing_forgets_only_what_it_should_have_shown),

@@ -1,0 +1,96 @@
+#include "kube/device/pods.h"
+
+#include "base/text.h"
+#include "kube/common/object.h"
+#include "kube/share/volcano.h"
+
+/* Only a Binding sets this condition before the kubelet has admitted the pod, and the Binding's
+ * annotations replace the author's. A pod that is created with a nodeName has none. */
+static bool was_bound(const json_t *pod)
+{
+    size_t i;
+    json_t *condition;
+    json_array_foreach (kube_field(pod, "status", "conditions"), i, condition) {
+        if (string_equal(json_get_string(condition, "type", ""), "PodScheduled"))
+            return string_equal(json_get_string(condition, "status", ""), "True");
+    }
+    return false;
+}
+
+static void add_running(struct kube_node_pod *node_pod, const json_t *statuses)
+{
+    size_t i;
+    json_t *status;
+    json_array_foreach (statuses, i, status) {
+        const char *id = strrchr(json_get_string(status, "containerID", ""), '/');
+        if (!id || !id[1] || !kube_field(status, "state", "running"))
+            continue;
+        struct kube_running_container *container =
+            ARRAY_PUSH(node_pod->containers, node_pod->container_count);
+        STRING_COPY(container->name, json_get_string(status, "name", ""));
+        STRING_COPY(container->id, id + 1);
+    }
+}
+
+static void pod_clear(struct kube_node_pod *node_pod)
+{
+    free(node_pod->uid);
+    free(node_pod->name);
+    free(node_pod->assignment);
+    free(node_pod->assigned_node);
+    free(node_pod->containers);
+    kube_loads_clear(&node_pod->annotated);
+    kube_pod_request_clear(&node_pod->wanted);
+}
+
+struct kube_node_pod *kube_pods_put(struct kube_pods *pods, const json_t *pod,
+                                    const struct kube_config *config)
+{
+    const char *uid = kube_text(pod, "metadata", "uid");
+    const char *scheduler = kube_text(pod, "spec", "schedulerName");
+    size_t place = 0;
+    while (place < pods->count && !string_equal(pods->items[place].uid, uid))
+        place++;
+    struct kube_node_pod *node_pod =
+        place < pods->count ? &pods->items[place] : ARRAY_PUSH(pods->items, pods->count);
+    pod_clear(node_pod);
+    *node_pod = (struct kube_node_pod){
+        .uid = xstrdup(uid),
+        .name = kube_object_name(pod),
+        .assignment = xstrdup(kube_annotation(pod, KUBE_ASSIGNMENT_KEY)),
+        .assigned_node = xstrdup(kube_annotation(pod, KUBE_ASSIGNED_NODE_KEY)),
+        .scheduled = was_bound(pod) && strings_contain(&config->trusted_schedulers, scheduler),
+        .by_volcano = kube_scheduler_is_volcano(config, scheduler),
+        .started = *kube_text(pod, "status", "startTime") != '\0',
+        .allocating = string_equal(kube_annotation(pod, KUBE_BIND_PHASE_KEY), "allocating"),
+    };
+    if (kube_pod_request_read(&node_pod->wanted, pod, &config->names, NULL) < 0)
+        kube_pod_request_clear(&node_pod->wanted);
+    kube_loads_of_pod(&node_pod->annotated, pod, &node_pod->wanted);
+    add_running(node_pod, kube_field(pod, "status", "initContainerStatuses"));
+    add_running(node_pod, kube_field(pod, "status", "containerStatuses"));
+    return node_pod;
+}
+
+void kube_pods_remove(struct kube_pods *pods, struct kube_node_pod *pod)
+{
+    pod_clear(pod);
+    *pod = pods->items[--pods->count];
+}
+
+const struct kube_node_pod *kube_pods_find(const struct kube_pods *pods, const char *name)
+{
+    for (size_t i = 0; i < pods->count; i++) {
+        if (string_equal(pods->items[i].name, name))
+            return &pods->items[i];
+    }
+    return NULL;
+}
+
+void kube_pods_clear(struct kube_pods *pods)
+{
+    for (size_t i = 0; i < pods->count; i++)
+        pod_clear(&pods->items[i]);
+    free(pods->items);
+    *pods = (struct kube_pods){0};
+}
