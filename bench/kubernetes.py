@@ -22,7 +22,8 @@ import time
 from collections.abc import Callable, Iterator
 
 sys.path.insert(0, str(pathlib.Path(__file__).resolve().parent.parent / "tests"))
-from kube_cluster import BUILD, ROOT, Cluster, Json, heartbeat, paper_node, register  # noqa: E402
+from kube_cluster import (BUILD, ROOT, Cluster, Json, heartbeat, paper_node,  # noqa: E402
+                          register, simulating)
 
 MACHINE = ROOT / "machines" / "eight-h100.json"
 NUMBER, MEMORY = "volcano.sh/vgpu-number", "volcano.sh/vgpu-memory"
@@ -54,7 +55,7 @@ def measure_memory(cluster: Cluster, pods: int) -> None:
     machine.parent.mkdir()
     shutil.copy(MACHINE, machine)
     cluster.load_image()
-    cluster.install(machine, [{"use": "shared"}], [], [])
+    cluster.install(simulating(machine, [{"use": "shared"}], [], []))
     cluster.create(*(pod(f"pod{i}", 1000 + i, "gpulot") for i in range(pods)))
     until(lambda: all(item["status"]["phase"] != "Pending" for item in cluster.get(PODS)["items"]))
     pods = sum(item["status"]["phase"] == "Running" for item in cluster.get(PODS)["items"])

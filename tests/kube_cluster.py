@@ -13,6 +13,7 @@ from typing import Any
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 BUILD = pathlib.Path(os.environ.get("GPULOT_BUILD", ROOT / "build")).resolve()
 RIG = ROOT / "tests" / "rigs" / "kubernetes.sh"
+CHART = ROOT / "deploy" / "chart"
 IMAGE = "localhost/gpulot:test"
 NAMESPACE = "gpulot"
 COMMAND_TIMEOUT_S = 300
@@ -68,13 +69,14 @@ class Cluster:
         self.run("kubectl", "create", "--validate=false", "-f", "-",
                  stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
 
-    def load_image(self) -> None:
-        """Our programs where deploy/Containerfile puts them, their libraries, and kube-scheduler.
-        """
-        files = {"opt/gpulot/bin/gpulot-kube": BUILD / "bin" / "gpulot-kube",
-                 "opt/gpulot/lib/libnvidia-ml.so.1": BUILD / "lib" / "libnvidia-ml.so.1",
-                 "opt/gpulot/lib/libgpulot-cap.so": BUILD / "lib" / "libgpulot-cap.so",
-                 "opt/gpulot/bin/kube-scheduler": self.tools / "bin" / "kube-scheduler"}
+    def load_image(self, build: pathlib.Path = BUILD, image_name: str = IMAGE) -> None:
+        """Our programs where deploy/Containerfile puts them, and their libraries. IMAGE also has
+        kube-scheduler."""
+        files = {"opt/gpulot/bin/gpulot-kube": build / "bin" / "gpulot-kube",
+                 "opt/gpulot/lib/libnvidia-ml.so.1": build / "lib" / "libnvidia-ml.so.1",
+                 "opt/gpulot/lib/libgpulot-cap.so": build / "lib" / "libgpulot-cap.so"}
+        if image_name == IMAGE:
+            files["opt/gpulot/bin/kube-scheduler"] = self.tools / "bin" / "kube-scheduler"
         needed = subprocess.run(["ldd", *files.values()], capture_output=True, text=True).stdout
         files.update({path[1:]: pathlib.Path(path) for path in re.findall(r"(/\S+) \(0x", needed)})
         work = self.folder / "image"
@@ -91,26 +93,33 @@ class Cluster:
             "architecture": machine, "os": "linux", "config": {"Env": ["PATH=/opt/gpulot/bin"]},
             "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}"]}}))
         (work / "manifest.json").write_text(json.dumps(
-            [{"Config": "config.json", "RepoTags": [IMAGE], "Layers": ["layer.tar"]}]))
+            [{"Config": "config.json", "RepoTags": [image_name], "Layers": ["layer.tar"]}]))
         with tarfile.open(work / "image.tar", "w") as image:
             for name in ("manifest.json", "config.json", "layer.tar"):
                 image.add(work / name, name)
         self.run("ctr", "-n", "k8s.io", "images", "import", work / "image.tar")
         shutil.rmtree(work)
 
-    def install(self, machine_file: pathlib.Path, cards: list[Json], args: list[str],
-                env: list[Json]) -> None:
-        """Installs or upgrades the chart, simulating this machine, and waits until it is ready."""
-        folder = str(machine_file.parent)
-        values = {
-            "image": {"name": IMAGE}, "cards": cards, "shares": {"enforce": "cap"},
-            "scheduler": {"kubeSchedulerImage": IMAGE, "env": env},
-            "node": {"args": args, "nodeSelector": {"kubernetes.io/hostname": "node1"},
+    def install(self, values: Json, *flags: str, chart: pathlib.Path = CHART) -> None:
+        """Installs or upgrades the chart, and waits until it is ready."""
+        self.helm_upgrade(values, *flags, chart=chart)
+        for workload in self.run("kubectl", "get", "--namespace", NAMESPACE, "--output=name",
+                                 "daemonsets,deployments").split():
+            self.run("kubectl", "rollout", "status", "--namespace", NAMESPACE, "--timeout=180s",
+                     workload)
+
+    def helm_upgrade(self, values: Json, *flags: str, chart: pathlib.Path = CHART) -> None:
+        self.run("helm", "upgrade", "--install", "gpulot", chart, "--namespace", NAMESPACE,
+                 "--create-namespace", "--values", "-", *flags, stdin=json.dumps(values))
+
+
+def simulating(machine_file: pathlib.Path, cards: list[Json], args: list[str],
+               env: list[Json]) -> Json:
+    """The chart's values for a node1 that has this machine's cards."""
+    folder, on_node1 = str(machine_file.parent), {"kubernetes.io/hostname": "node1"}
+    return {"image": {"name": IMAGE}, "cards": cards, "shares": {"enforce": "cap"},
+            "scheduler": {"kubeSchedulerImage": IMAGE, "env": env, "nodeSelector": on_node1},
+            "node": {"args": args, "nodeSelector": on_node1,
                      "env": [{"name": "GPULOT_SIMULATE", "value": str(machine_file)}, *env],
                      "volumes": [{"name": "machine", "hostPath": {"path": folder}}],
                      "volumeMounts": [{"name": "machine", "mountPath": folder}]}}
-        self.run("helm", "upgrade", "--install", "gpulot", ROOT / "deploy" / "chart", "--namespace",
-                 NAMESPACE, "--create-namespace", "--values", "-", stdin=json.dumps(values))
-        for workload in ("daemonset/gpulot-node", "deployment/gpulot-scheduler"):
-            self.run("kubectl", "rollout", "status", "--namespace", NAMESPACE, "--timeout=180s",
-                     workload)

@@ -1,174 +1,28 @@
 """The chart on a real Kubernetes, whose kubelet runs real pods. Only the cards are simulated."""
 import collections
+import concurrent.futures
+import contextlib
 import json
 import os
 import pathlib
 import re
 import signal
-import stat
 import time
 
 import pytest
 
-from harness import Lab, alive, cards, machine, until
-from kube_cluster import IMAGE, NAMESPACE, Cluster, heartbeat, paper_node, register
+from harness import cards, machine
+from kube_cluster import IMAGE, NAMESPACE, heartbeat, paper_node, register
+from kube_site import (A, B, C, CARD_MIB, CORES, GRANT, HIDDEN, MEMORY, NO_WEBHOOK, NUMBER, PERCENT,
+                       SHARED, WHOLE, eventually, running_site)
 
-NUMBER, MEMORY = "volcano.sh/vgpu-number", "volcano.sh/vgpu-memory"
-PERCENT, CORES = "volcano.sh/vgpu-memory-percentage", "volcano.sh/vgpu-cores"
-WHOLE = "nvidia.com/gpu"
-GRANT = "volcano.sh/vgpu-ids-new"
-HIDDEN = machine("hidden-cards")["gpus"]
-A, B, C = (gpu["uuid"] for gpu in HIDDEN)
-CARD_MIB = HIDDEN[0]["memory_mib"]
-NO_WEBHOOK = {"gpulot/webhook": "ignore"}
-SHARED = [{"use": "shared", "slots": 20}]
-PATIENCE_S = 180
-
-
-def eventually(condition, what):
-    """As `until`, with a pause, since each look at the cluster costs a kubectl."""
-    return until(lambda: condition() or time.sleep(0.3), what, PATIENCE_S)
-
-
-class Site(Cluster):
-    def __init__(self, lab):
-        super().__init__(lab.path)
-        self.lab = lab
-        self.installed = None
-        self.out, self.root = lab.path / "out", lab.path / "driver"
-        self.out.mkdir()
-        (self.root / "dev").mkdir(parents=True)
-        for name, minor in [("ctl", 255), *((str(minor), minor) for minor in range(8))]:
-            os.mknod(self.root / "dev" / f"nvidia{name}", stat.S_IFCHR, os.makedev(195, minor))
-
-    def use(self, description, rules=(), offers=None):
-        """Has the node simulate this machine under these rules, until it offers these amounts."""
-        if self.installed != (description, rules):
-            self.installed = None
-            self.machine_file = self.lab.fresh("machine") / "machine.json"
-            self.machine_file.parent.mkdir()
-            self.write_machine(machine(description) if isinstance(description, str)
-                               else description)
-            self.install(self.machine_file, list(rules),
-                         ["--pass-device-specs", f"--nvidia-driver-root={self.root}",
-                          "--health-interval=500ms", "--heartbeat-interval=5s"],
-                         [{"name": "TEST_LAB", "value": self.lab.mark}])
-            self.installed = (description, rules)
-        self.await_offer(offers)
-
-    def share(self):
-        self.use("hidden-cards", SHARED, {NUMBER: 60})
-        eventually(lambda: len(self.sizes("node1")) == 3
-                   and "node1" not in self.skipped(), "the scheduler to know the node")
-        probe = json.dumps(self.pod("probe", {MEMORY: 1}))
-        eventually(lambda: not self.rig("exec", "kubectl", "create", "--dry-run=server", "-f", "-",
-                                        stdin=probe, check=False).returncode, "the webhook")
-
-    def write_machine(self, description):
-        draft = self.machine_file.with_suffix(".new")
-        draft.write_text(json.dumps(description))
-        draft.rename(self.machine_file)
-
-    def node(self):
-        return self.get("/api/v1/nodes/node1")
-
-    def await_offer(self, amounts):
-        wanted = {name: str(amount) for name, amount in amounts.items()}
-        eventually(lambda: wanted.items() <= self.node()["status"]["allocatable"].items(), wanted)
-
-    def await_labels(self, wanted):
-        def found():
-            labels = self.node()["metadata"]["labels"]
-            return wanted.items() <= labels.items() and labels
-        return eventually(found, wanted)
-
-    def container(self, pod, name, limits, stays=True):
-        """It writes down what it was given."""
-        script = (f"(env; ls /dev | grep nvidia | xargs echo NODES=) >/out/.{pod}.{name}; "
-                  f"mv /out/.{pod}.{name} /out/{pod}.{name}")
-        script = "trap exit TERM; " + script + ("; sleep 86400 & wait" if stays else "")
-        return {"name": name, "image": "localhost/busybox:test", "command": ["sh", "-c", script],
-                "resources": {"limits": {key: str(value) for key, value in limits.items()}},
-                "volumeMounts": [{"name": "out", "mountPath": "/out"}]}
-
-    def pod(self, name, limits, annotations=None, labels=None, **spec):
-        return {"apiVersion": "v1", "kind": "Pod",
-                "metadata": {"name": name, "annotations": annotations, "labels": labels},
-                "spec": {"containers": [self.container(name, "main", limits)],
-                         "volumes": [{"name": "out", "hostPath": {"path": str(self.out)}}],
-                         "automountServiceAccountToken": False, "hostNetwork": True,
-                         "restartPolicy": "Never", "tolerations": [{"operator": "Exists"}],
-                         **spec}}
-
-    def pods(self, namespace="default"):
-        found = self.get(f"/api/v1/namespaces/{namespace}/pods")["items"]
-        return {pod["metadata"]["name"]: pod for pod in found}
-
-    def given(self, pod, container="main"):
-        """The variables of a container, once it has run."""
-        file = self.out / f"{pod}.{container}"
-        until(file.exists, f"{file.name} to run", PATIENCE_S)
-        return dict(line.split("=", 1) for line in file.read_text().splitlines())
-
-    def card(self, name, limits, annotations=None):
-        """Runs a pod, and gives its card."""
-        self.create(self.pod(name, limits, annotations))
-        return self.given(name)["NVIDIA_VISIBLE_DEVICES"]
-
-    def await_event(self, pod, *parts):
-        path = f"/api/v1/namespaces/default/events?fieldSelector=involvedObject.name={pod}"
-        eventually(lambda: any(all(part in event["message"] for part in parts)
-                               for event in self.get(path)["items"]), f"{pod}: {parts}")
-
-    def delete(self, *pods):
-        self.run("kubectl", "delete", "pod", "--wait=false", *pods)
-
-    def clear(self):
-        self.run("kubectl", "delete", "--raw", "/api/v1/namespaces/default/pods")
-        eventually(lambda: not self.pods(), "the pods to go")
-        for file in self.out.iterdir():
-            file.unlink()
-
-    def fetch(self, component, port, path):
-        (pod,) = (pod for name, pod in self.pods(NAMESPACE).items() if component in name)
-        return self.rig("exec", "busybox", "wget", "-qO-",
-                        f"http://{pod['status']['podIP']}:{port}{path}", check=False)
-
-    def metrics(self):
-        return self.fetch("scheduler", 9395, "/metrics").stdout
-
-    def sizes(self, node):
-        return re.findall(rf'memory_limit{{devID="(.*?)",NodeName="{node}"}}', self.metrics())
-
-    def skipped(self):
-        return dict(re.findall(r'node_skipped{NodeName="(.*?)",reason="(.*)"}', self.metrics()))
-
-    def crash(self, command):
-        (pid,) = (pid for pid in self.lab.processes()
-                  if pathlib.Path(f"/proc/{pid}/cmdline").read_bytes().startswith(
-                      f"gpulot-kube\0{command}\0".encode()))
-        os.kill(pid, signal.SIGKILL)
-        until(lambda: not alive(pid))
-
-    def show(self):
-        """For pytest to print if the test has failed."""
-        for words in (["get", "pods", "-A"], ["get", "events", "--field-selector=type=Warning"],
-                      ["logs", "-n", NAMESPACE, "--all-containers", "--tail=40", "-l",
-                       "app.kubernetes.io/name=gpulot"]):
-            print(self.rig("exec", "kubectl", *words, check=False).stdout)
+VISIBLE = "NVIDIA_VISIBLE_DEVICES"
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    lab = Lab()
-    site = Site(lab)
-    try:
-        site.rig("up")
-        site.load_image()
+    with running_site() as site:
         yield site
-    finally:
-        site.rig("down")
-        lab.close()
 
 
 @pytest.fixture
@@ -345,6 +199,170 @@ def test_the_chart_gives_no_more_than_it_must(site):
     assert "refused" in site.fetch("scheduler", 8766, "/bind").stderr
 
 
+def test_nobody_but_a_scheduler_writes_a_grant(site):
+    site.share()
+    site.run("kubectl", "create", "role", "author", "--verb=*", "--resource=pods")
+    site.run("kubectl", "create", "rolebinding", "author", "--role=author", "--user=user1")
+    forged = {GRANT: f"{A},NVIDIA,1000,0:"}
+    site.card("honest", {MEMORY: 1000})
+    for done in (site.submit(site.pod("forged", {NUMBER: 1, MEMORY: 1000}, forged, NO_WEBHOOK),
+                             "--as=user1"),
+                 site.rig("exec", "kubectl", "--as=user1", "annotate", "pod", "honest", f"{GRANT}-",
+                          check=False)):
+        assert "only a scheduler may write" in done.stderr
+    site.run("kubectl", "--as=user1", "annotate", "pod", "honest", "note=fine")
+    assert not site.submit(site.pod("copied", {MEMORY: 2000}, forged), "--as=user1").returncode
+    assert site.given("copied")["GPULOT_SHARE_MIB"] == "2000"
+
+
+def test_a_pod_cannot_name_its_own_cards(site):
+    site.share()
+
+    def pod(name, labels=None, **container):
+        made = site.pod(name, {NUMBER: 1, MEMORY: 1000}, labels=labels, schedulerName="gpulot")
+        made["spec"]["containers"][0].update(container)
+        return made
+    every_card = [{"name": VISIBLE, "value": "all"}]
+    greedy = pod("greedy", env=every_card)
+    greedy["spec"]["containers"].append({**site.container("greedy", "other", {}),
+                                         "env": every_card})
+    assert f"its own {VISIBLE} is dropped" in site.submit(greedy).stderr
+    given = site.given("greedy")
+    assert given[VISIBLE] == given["GPULOT_GPUS"] in (A, B, C)
+    assert site.given("greedy", "other")[VISIBLE] == "void"
+    assert f"sets {VISIBLE}" in site.denial(pod("unseen", NO_WEBHOOK, env=every_card))
+
+    site.run("kubectl", "create", "configmap", "wide", "--from-literal=VISIBLE_DEVICES=all")
+    source = {"configMapRef": {"name": "wide"}}
+    assert "from the ConfigMap wide" in site.denial(
+        pod("indirect", envFrom=[{**source, "prefix": "NVIDIA_"}]))
+    site.create(pod("harmless", envFrom=[source]))
+    assert site.given("harmless")["VISIBLE_DEVICES"] == "all"
+
+
+@pytest.mark.parametrize("form", ["requests", "limits"])
+def test_a_quota_holds_however_a_pod_asks(site, form):
+    site.share()
+    site.run("kubectl", "create", "quota", "gpus", f"--hard={form}.{MEMORY}=2000")
+    try:
+        eventually(lambda: site.get("/api/v1/namespaces/default/resourcequotas/gpus")["status"]
+                   .get("hard"), "the quota to be counted")
+        for limits in ({NUMBER: 1}, {PERCENT: 50}, {"volcano.sh/gpu-memory": 3000},
+                       {NUMBER: 2, MEMORY: 1500}):
+            assert "exceeded quota: gpus" in site.denial(site.pod("over", limits))
+        assert "exceeded quota: gpus" in site.denial(
+            site.pod("over", {NUMBER: 1}, labels=NO_WEBHOOK, schedulerName="gpulot"))
+
+        # The API server's own count would admit all twelve. Both replicas of the webhook get some.
+        with concurrent.futures.ThreadPoolExecutor(12) as pool:
+            results = list(pool.map(site.submit, (
+                site.pod(f"pod{i}", {NUMBER: 3, "volcano.sh/gpu-memory": 150}) for i in range(12))))
+        assert sum("exceeded quota" in done.stderr for done in results) == 8
+        assert len(site.pods()) == 4
+        site.create(site.pod("last", {PERCENT: 1}))
+        assert site.given("last")["GPULOT_SHARE_MIB"] == str(CARD_MIB // 100)
+    finally:
+        site.run("kubectl", "delete", "quota", "gpus")
+
+
+def test_a_share_is_preempted_by_priority(site):
+    site.share()
+    for name, value in (("low", 1), ("middle", 5), ("high", 1000000)):
+        site.run("kubectl", "create", "priorityclass", name, f"--value={value}")
+    site.run("kubectl", "create", "priorityclass", "patient", "--value=2000000",
+             "--preemption-policy=Never")
+    site.create(*(site.pod(name, {MEMORY: 8000}, labels={"pod": name}, priorityClassName=priority)
+                  for name, priority in (("least", "low"), ("guarded", "low"), ("kept", "middle"))))
+    freed = site.given("least")["GPULOT_GPUS"]
+    site.run("kubectl", "create", "pdb", "guard", "--selector=pod=guarded", "--min-available=1")
+    eventually(lambda: site.get("/apis/policy/v1/namespaces/default/poddisruptionbudgets/guard")
+               ["status"]["currentHealthy"] and site.phase("kept") == "Running", "the budget")
+    site.create(site.pod("equal", {MEMORY: 8000}, priorityClassName="low"),
+                site.pod("huge", {MEMORY: 20000}, priorityClassName="high"),
+                site.pod("patient", {MEMORY: 8000}, priorityClassName="patient"))
+    for name in ("equal", "huge", "patient"):
+        site.await_event(name, " MiB")
+    assert "gpulot_kube_preemptions_total 0\n" in site.metrics()
+    site.delete("patient", "huge")
+
+    # `equal` has waited longer, and must not get the room.
+    site.create(site.pod("urgent", {MEMORY: 8000}, priorityClassName="high"))
+    assert site.given("urgent")["GPULOT_GPUS"] == freed
+    site.await_event("least", "Preempted by pod")
+    site.create(site.pod("second", {MEMORY: 8000}, priorityClassName="high"))
+    assert site.given("second")["GPULOT_GPUS"] == site.given("kept")["GPULOT_GPUS"]
+    assert {name: pod["status"]["phase"] for name, pod in site.pods().items()
+            if name not in ("urgent", "second")} == {"guarded": "Running", "equal": "Pending"}
+    assert "gpulot_kube_preemptions_total 2\n" in site.metrics()
+    site.run("kubectl", "delete", "pdb", "guard")
+
+
+def booked_mib(site, node):
+    taken = collections.Counter()
+    for pod in site.pods().values():
+        if pod["spec"].get("nodeName") == node:
+            uuid, _, memory_mib, _ = pod["metadata"]["annotations"][GRANT].split(",")
+            taken[uuid] += int(memory_mib)
+    return taken
+
+
+@pytest.fixture
+def paper(site):
+    """Adds a Node with no kubelet and four cards of 10000 MiB, and gives what selects it."""
+    site.share()
+    site.create(paper_node("paper", register(cards(4, memory_mib=10000)["gpus"], 20), heartbeat()))
+    eventually(lambda: len(site.sizes("paper")) == 4, "the Node to be seen")
+    yield {"nodeSelector": {"paper": "true"}, "terminationGracePeriodSeconds": 0}
+    site.run("kubectl", "delete", "--raw", "/api/v1/namespaces/default/pods?gracePeriodSeconds=0")
+    site.run("kubectl", "delete", "nodes", "-l", "paper")
+
+
+def test_a_pod_that_hami_placed_is_counted(site, paper):
+    uuid = cards(1)["gpus"][0]["uuid"]
+    site.create(site.pod("theirs", {WHOLE: 1}, nodeName="paper", annotations={
+        "hami.io/vgpu-devices-allocated": f"{uuid},NVIDIA,9000,0:;"}))
+    eventually(lambda: f'allocated_memory{{devID="{uuid}",NodeName="paper"}} 9000\n'
+               in site.metrics(), "it to be counted")
+    site.create(site.pod("ours", {MEMORY: 9000}, {"nvidia.com/use-gpuuuid": uuid}, **paper))
+    site.await_event("ours", "1000 MiB")
+
+
+@pytest.mark.parametrize("signum", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_the_standby_binds_when_the_leader_dies_in_a_burst(site, paper, signum):
+    """Twelve pods fill the cards, and more come than fit, so any room that is forgotten is used."""
+    eventually(lambda: sum(container["ready"] for pod in site.own_pods("scheduler")
+                           for container in pod["status"].get("containerStatuses", [])) == 4,
+               "a standby")
+    before = site.lease()
+    leader = before["holderIdentity"]
+    pids = site.processes(leader)
+    pods = (site.pod(f"pod{i}", {MEMORY: 3000}, **paper) for i in range(1000))
+    site.create(*(next(pods) for _ in range(6)))
+    for pid in pids:
+        os.kill(pid, signum)
+    died = time.monotonic()
+    if signum == signal.SIGKILL:
+        site.run("kubectl", "delete", "pod", "--namespace", NAMESPACE, "--force", leader)
+
+    def more_are_bound():
+        site.create(next(pods))
+        return sum(booked_mib(site, "paper").values()) > 6 * 3000
+    try:
+        eventually(more_are_bound, "the standby to bind")
+        print(f"the standby bound a pod after {time.monotonic() - died:.1f} s")
+    finally:
+        for pid in pids if signum == signal.SIGSTOP else ():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)
+    site.create(*(next(pods) for _ in range(8)), site.pod("last", {MEMORY: 3000}, **paper))
+    site.await_event("last", "1000 MiB")
+    eventually(lambda: sum(booked_mib(site, "paper").values()) >= 12 * 3000, "the cards to fill")
+    assert list(booked_mib(site, "paper").values()) == [9000] * 4
+    after = site.lease()
+    assert after["holderIdentity"] != leader and after["acquireTime"] > before["acquireTime"]
+    assert after["leaseTransitions"] > before["leaseTransitions"]
+
+
 def taken_mib(site, sizes, names):
     """Checks that each of these pods was given its own limit, and sums them by card."""
     taken = collections.Counter()
@@ -396,3 +414,52 @@ def test_a_restart_in_a_burst_books_nothing_twice(site, victim):
     # The node's own check would hide a scheduler that had booked a card twice.
     assert not [pod["status"] for pod in site.pods().values()
                 if "slots free" in pod["status"].get("message", "")]
+
+
+def test_linked_cards_for_a_share_of_several(site):
+    uuids = [gpu["uuid"] for gpu in machine("nvlink-pairs")["gpus"]]
+    site.share("nvlink-pairs", 4, shares={"enforce": "stop", "grace": "2s"})
+    for name in ("one", "two"):
+        pair = sorted(map(uuids.index, site.card(name, {NUMBER: 2, PERCENT: 60}).split(",")))
+        assert pair in ([0, 2], [1, 3])
+
+
+def pid_on_node(site, pod):
+    """Of a pod's `sleep`, as the driver would list it."""
+    def found():
+        for entry in pathlib.Path("/proc").glob("[0-9]*"):
+            try:
+                if (f"MARK={site.lab.mark}-{pod}\0" in (entry / "environ").read_text()
+                        and (entry / "cmdline").read_text().startswith("sleep")):
+                    return int(
+                        re.search(r"NSpid:(.*)", (entry / "status").read_text())[1].split()[-2])
+            except (OSError, UnicodeError):
+                pass
+    return eventually(found, f"the process of {pod}")
+
+
+def test_memory_is_measured_and_an_overrun_is_stopped(site):
+    site.share("nvlink-pairs", 4, shares={"enforce": "stop", "grace": "2s"})
+    description = machine("nvlink-pairs")
+    uuid = description["gpus"][0]["uuid"]
+    for name in ("modest", "greedy"):
+        pod = site.pod(name, {MEMORY: 1000}, {"nvidia.com/use-gpuuuid": uuid})
+        pod["spec"]["containers"][0]["env"] = [{"name": "MARK", "value": f"{site.lab.mark}-{name}"}]
+        pod["spec"]["containers"][0]["command"][-1] += " $!"
+        site.create(pod)
+    assert site.given("greedy")["GPULOT_SHARE_ENFORCE"] == "stop"
+
+    def use(**sizes):
+        description["gpus"][0]["processes"] = [{"pid": pid_on_node(site, name), "memory_mib": size}
+                                               for name, size in sizes.items()]
+        site.write_machine(description)
+
+    def has_used(name, size):
+        return (f'container_memory_used_bytes{{namespace="default",pod="{name}",container="main",'
+                f'uuid="{uuid}"}} {size << 20}\n') in site.node_metrics()
+    use(modest=900, greedy=1000)
+    eventually(lambda: has_used("modest", 900) and has_used("greedy", 1000), "their memory")
+    use(modest=900, greedy=1001)
+    site.await_event("greedy", "has 1001 MiB", "its share is 1000 MiB", "killing")
+    eventually(lambda: site.phase("greedy") == "Failed", "it to end")
+    assert site.phase("modest") == "Running"

@@ -1,6 +1,11 @@
+{{- include "gpulot.fillValues" . }}
 {{- if .Values.scheduler.enabled }}
 {{- $name := printf "%s-scheduler" .Release.Name }}
 {{- $scheduler := .Values.scheduler }}
+{{- $others := without .Values.trustedSchedulers "gpulot" | concat (list "default-scheduler" "volcano" "hami-scheduler" "kai-scheduler") }}
+{{- if has .Values.schedulerName $others }}
+{{- fail (printf "schedulerName is %s, which is another scheduler's name, and two of one name would both bind its pods. To use that scheduler, set scheduler.enabled=false; otherwise choose another name" .Values.schedulerName) }}
+{{- end }}
 {{- $version := regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version }}
 apiVersion: v1
 kind: ConfigMap
@@ -16,9 +21,8 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "gpulot.labels" (list . "scheduler") | nindent 4 }}
 spec:
-  # The kube-scheduler of a copy that stood by would only fail pods.
-  replicas: 1
-  strategy: {type: Recreate}
+  replicas: {{ $scheduler.replicas }}
+  strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 1, maxSurge: 1}}
   selector:
     matchLabels: {{- include "gpulot.labels" (list . "scheduler") | nindent 6 }}
   template:
@@ -26,16 +30,9 @@ spec:
       labels: {{- include "gpulot.labels" (list . "scheduler") | nindent 8 }}
       annotations:
         checksum/config: {{ include "gpulot.schedulerFiles" . | sha256sum }}
+        {{- with $scheduler.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
-      serviceAccountName: {{ $name }}
-      priorityClassName: system-cluster-critical
-      imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
-      nodeSelector: {{ toJson $scheduler.nodeSelector }}
-      tolerations: {{ toJson $scheduler.tolerations }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
+      {{- include "gpulot.controlPod" (list . "scheduler") | nindent 6 }}
       containers:
         - name: extender
           {{- include "gpulot.image" . | nindent 10 }}
@@ -43,13 +40,9 @@ spec:
           args:
             - --policy={{ $scheduler.policy }}
             - --lease-name={{ $name }}
+            - --follow-lease={{ .Release.Name }}-kube-scheduler
             - --namespace={{ .Release.Namespace }}
             - --metrics-address=[$(POD_IP)]:9395
-            {{- if $scheduler.webhook }}
-            - --webhook-address=[$(POD_IP)]:8443
-            - --tls-cert-file=/etc/webhook/tls.crt
-            - --tls-key-file=/etc/webhook/tls.key
-            {{- end }}
             {{- range $scheduler.args }}
             - {{ quote . }}
             {{- end }}
@@ -61,18 +54,11 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: 9395}
-            - {name: webhook, containerPort: 8443}
           {{- include "gpulot.probes" . | nindent 10 }}
-          securityContext: &confined
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          {{- include "gpulot.confined" . | nindent 10 }}
           resources: {{ toJson $scheduler.resources }}
           volumeMounts:
             - {name: config, mountPath: /etc/gpulot, readOnly: true}
-            {{- if $scheduler.webhook }}
-            - {name: certificate, mountPath: /etc/webhook, readOnly: true}
-            {{- end }}
         - name: kube-scheduler
           image: {{ $scheduler.kubeSchedulerImage | default (printf "registry.k8s.io/kube-scheduler:%s" $version) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
@@ -82,13 +68,21 @@ spec:
             - --secure-port=0
             # It cannot see why an extender refused a pod, so it may miss the moment to try again.
             - --pod-max-in-unschedulable-pods-duration=10s
-          securityContext: *confined
+            {{- range $scheduler.kubeSchedulerArgs }}
+            - {{ quote . }}
+            {{- end }}
+          # This asks the extender. If that is down, kube-scheduler is stopped, and a standby leads.
+          livenessProbe:
+            httpGet: {path: /healthz, port: 9395}
+            initialDelaySeconds: 5
+            periodSeconds: 2
+            timeoutSeconds: 3
+            failureThreshold: 3
+          {{- include "gpulot.confined" . | nindent 10 }}
           resources: {{ toJson $scheduler.kubeSchedulerResources }}
           volumeMounts:
             - {name: config, mountPath: /etc/gpulot, readOnly: true}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
-        {{- if $scheduler.webhook }}
-        - {name: certificate, secret: {secretName: {{ .Release.Name }}-webhook}}
-        {{- end }}
+{{- include "gpulot.disruptionBudget" (list . "scheduler") }}
 {{- end }}

@@ -1,23 +1,30 @@
-{{- if and .Values.scheduler.enabled .Values.scheduler.webhook }}
+{{- include "gpulot.fillValues" . }}
+{{- define "gpulot.webhookRules" -}}
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods, resourcequotas], verbs: [list]}
+# For what a pod's envFrom would set.
+- {apiGroups: [""], resources: [configmaps{{ if .Values.webhook.readSecrets }}, secrets{{ end }}], verbs: [get]}
+{{- end }}
+{{- define "gpulot.webhookRecordRules" -}}
+- {apiGroups: [""], resources: [configmaps], verbs: [update], resourceNames: [{{ .Release.Name }}-admissions]}
+{{- end }}
+{{- if .Values.scheduler.webhook }}
 {{- $name := printf "%s-webhook" .Release.Name }}
-{{- $tls := (lookup "v1" "Secret" .Release.Namespace $name).data }}
-{{- if not $tls }}
-{{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
-{{- $ca := genCA $name 3650 }}
-{{- $own := genSignedCert $name nil (list $host) 3650 $ca }}
-{{- $tls = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $own.Cert) "tls.key" (b64enc $own.Key) }}
-{{- end }}
-{{- $resources := list }}
-{{- range $kind, $names := .Values.resources }}
-{{- $resources = concat $resources $names }}
-{{- end }}
+{{ include "gpulot.account" (dict "root" . "name" "webhook" "clusterRules" (include "gpulot.webhookRules" .) "namespaceRules" (include "gpulot.webhookRecordRules" .)) }}
+---
 apiVersion: v1
-kind: Secret
-type: kubernetes.io/tls
+kind: ConfigMap
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
-data: {{ toJson $tls }}
+data: {{- include "gpulot.controlSettings" . | nindent 2 }}
+---
+# The replicas record here the pods that they have just admitted under a quota.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-admissions
+  namespace: {{ .Release.Namespace }}
 ---
 apiVersion: v1
 kind: Service
@@ -25,33 +32,58 @@ metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
 spec:
-  selector: {{- include "gpulot.labels" (list . "scheduler") | nindent 4 }}
+  selector: {{- include "gpulot.labels" (list . "webhook") | nindent 4 }}
   ports:
     - {name: webhook, port: 443, targetPort: 8443}
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
+apiVersion: apps/v1
+kind: Deployment
 metadata:
   name: {{ $name }}
-webhooks:
-  - name: {{ $name }}.{{ .Release.Namespace }}.svc
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    reinvocationPolicy: IfNeeded
-    # Let through unseen, a pod that asks only for memory would run with no card. The condition
-    # below keeps every other pod from depending on us.
-    failurePolicy: Fail
-    clientConfig:
-      service: {name: {{ $name }}, namespace: {{ .Release.Namespace }}, path: /mutate}
-      caBundle: {{ index $tls "ca.crt" }}
-    rules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
-    objectSelector:
-      matchExpressions:
-        - {key: gpulot/webhook, operator: NotIn, values: [ignore]}
-    matchConditions:
-      - name: asks-for-shares
-        expression: >-
-          (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c,
-          c.?resources.?limits.orValue({}).exists(name, name in {{ toJson $resources }}))
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "gpulot.labels" (list . "webhook") | nindent 4 }}
+spec:
+  replicas: {{ .Values.webhook.replicas }}
+  selector:
+    matchLabels: {{- include "gpulot.labels" (list . "webhook") | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "gpulot.labels" (list . "webhook") | nindent 8 }}
+      annotations:
+        checksum/config: {{ include "gpulot.controlSettings" . | sha256sum }}
+        {{- with .Values.scheduler.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      {{- include "gpulot.controlPod" (list . "webhook") | nindent 6 }}
+      containers:
+        - name: webhook
+          {{- include "gpulot.image" . | nindent 10 }}
+          command: [gpulot-kube, webhook]
+          args:
+            - --namespace={{ .Release.Namespace }}
+            - --helm-release={{ .Release.Name }}
+            - --metrics-address=[$(POD_IP)]:9396
+            - --webhook-address=[$(POD_IP)]:8443
+            - --tls-cert-file=/etc/webhook/tls.crt
+            - --tls-key-file=/etc/webhook/tls.key
+          env:
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            {{- range .Values.scheduler.env }}
+            - {{ toJson . }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 9396}
+            - {name: webhook, containerPort: 8443}
+          {{- include "gpulot.probes" . | nindent 10 }}
+          # The API server goes on calling a pod for a moment after that has been told to stop.
+          lifecycle: {preStop: {sleep: {seconds: 3}}}
+          {{- include "gpulot.confined" . | nindent 10 }}
+          resources: {{ toJson .Values.webhook.resources }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/gpulot, readOnly: true}
+            - {name: certificate, mountPath: /etc/webhook, readOnly: true}
+      volumes:
+        - {name: config, configMap: {name: {{ $name }}}}
+        - name: certificate
+          secret: {secretName: {{ include "gpulot.certificateSecret" . | quote }}}
+{{- include "gpulot.disruptionBudget" (list . "webhook") }}
 {{- end }}
