@@ -15,6 +15,7 @@ import random
 import re
 import shutil
 import ssl
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -30,6 +31,7 @@ NUMBER, MEMORY = "volcano.sh/vgpu-number", "volcano.sh/vgpu-memory"
 PODS = "/api/v1/namespaces/default/pods"
 EXTENDER_PORT, METRICS_PORT, SCHEDULER_PORT = 8766, 9395, 10259
 PATIENCE_S = 250
+TARGET_RATIO, TARGET_RESIDENT_MIB = 0.75, 25
 
 
 def until(condition: Callable[[], object]) -> None:
@@ -50,16 +52,50 @@ def pod(name: str, memory_mib: int, scheduler: str) -> Json:
                                      "resources": {"limits": limits}}]}}
 
 
+def with_claim(name: str, memory_mib: int) -> list[Json]:
+    request = {"deviceClassName": "share.gpu.nvidia.com",
+               "capacity": {"requests": {"memory": f"{memory_mib}Mi"}}}
+    user = pod(name, memory_mib, "default-scheduler")
+    user["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimName": name}]
+    user["spec"]["containers"][0]["resources"] = {"claims": [{"name": "gpu"}]}
+    return [{
+        "apiVersion": "resource.k8s.io/v1",
+        "kind": "ResourceClaim",
+        "metadata": {
+            "name": name
+        },
+        "spec": {
+            "devices": {
+                "requests": [{
+                    "name": "gpu",
+                    "exactly": request
+                }]
+            }
+        }
+    }, user]
+
+
 def measure_memory(cluster: Cluster, pods: int) -> None:
+    """Half of the cards, and of the pods, are the device plugin's and half DRA's."""
     machine = cluster.folder / "machine" / "machine.json"
     machine.parent.mkdir()
     shutil.copy(MACHINE, machine)
+    uuids = [gpu["uuid"] for gpu in json.loads(MACHINE.read_text())["gpus"]]
+    values = simulating(machine, [{
+        "uuid": uuids[:4],
+        "use": "shared"
+    }, {
+        "use": "dra-shared"
+    }], [], [])
+    values["node"]["cdiStaticDir"] = str(machine.parent)
     cluster.load_image()
-    cluster.install(simulating(machine, [{"use": "shared"}], [], []))
-    cluster.create(*(pod(f"pod{i}", 1000 + i, "gpulot") for i in range(pods)))
+    cluster.install(values)
+    cluster.create(*(item for i in range(pods // 2) for item in (
+        pod(f"pod{i}", 1000 + i, "gpulot"), *with_claim(f"claim{i}", 1000 + i))))
     until(lambda: all(item["status"]["phase"] != "Pending" for item in cluster.get(PODS)["items"]))
     pods = sum(item["status"]["phase"] == "Running" for item in cluster.get(PODS)["items"])
-    print(f"node, with 8 shared cards, labels on the Node and {pods} pods admitted:")
+    print(f"node, with 8 shared cards, labels on the Node and {pods} pods running"
+          f" (the target is {TARGET_RESIDENT_MIB} MiB):")
     for process in pathlib.Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             if f"GPULOT_SIMULATE={machine}\0".encode() in (process / "environ").read_bytes():
@@ -113,7 +149,7 @@ class Inside:
                 process.terminate()
 
     def schedule(self, title: str, pods: int, extenders: list[Json]) -> float:
-        """Times one backlog, and gives the milliseconds that choosing a node took for each pod."""
+        """Times one backlog, and gives its pods a second."""
         sizes = random.Random(1)
         self.send("POST", PODS, [pod(f"pod{i}", sizes.randrange(2000, 60000), "bench")
                                  for i in range(pods)])
@@ -137,24 +173,15 @@ class Inside:
             choosing_ms = self.metric(SCHEDULER_PORT, f"{choosing}_sum") * 1000 / pods
         print(f"  {title}: {rate:.0f} pods/s; kube-scheduler takes {choosing_ms:.2f} ms to choose"
               f" a node, and {cpu_ms:.2f} ms of CPU a pod")
-        return choosing_ms
-
-    def measure(self, nodes: int, pods: int) -> None:
-        gpus = json.loads(MACHINE.read_text())["gpus"]
-        objects = [paper_node(f"gpu-node-{i:04}", register(gpus), heartbeat())
-                   for i in range(nodes)]
-        for node in objects:
-            node["status"]["capacity"][MEMORY] = str(sum(gpu["memory_mib"] for gpu in gpus))
-        self.send("POST", "/api/v1/nodes", objects)
-        print(f"{pods} pods onto {nodes} Nodes of 8 cards:")
-        own_ms = self.schedule("without the extender", pods, [])
         self.send("DELETE", PODS, [{"gracePeriodSeconds": 0}])
+        return rate
 
+    def schedule_with_extender(self, pods: int) -> float:
         with self.running(BUILD / "bin" / "gpulot-kube", "scheduler",
                           f"--metrics-address=127.0.0.1:{METRICS_PORT}") as pid:
             until(lambda: self.metric(METRICS_PORT, "gpulot_kube_scheduler_serving"))
             cpu_before_s = cpu_s(pid)
-            self.schedule("with it", pods, [{
+            rate = self.schedule("with it", pods, [{
                 "urlPrefix": f"http://127.0.0.1:{EXTENDER_PORT}", "filterVerb": "filter",
                 "prioritizeVerb": "prioritize", "bindVerb": "bind", "weight": 5,
                 "nodeCacheCapable": True, "httpTimeout": "15s",
@@ -164,9 +191,24 @@ class Inside:
                 self.metric(METRICS_PORT, f'gpulot_kube_extender_seconds_total{{verb="{verb}"}}')
                 * 1000 / pods for verb in ("filter", "prioritize"))
             failed = self.metric(METRICS_PORT, "gpulot_kube_failed_binds_total")
-        print(f"  filter {filter_ms:.2f} ms and prioritize {prioritize_ms:.2f} ms a pod:"
-              f" {(filter_ms + prioritize_ms) / own_ms:.0%} of kube-scheduler's own time to choose")
-        print(f"  gpulot-kube in all: {cpu_ms:.2f} ms of CPU a pod; {failed:.0f} binds failed")
+        print(f"    gpulot-kube takes {cpu_ms:.2f} ms of CPU a pod. Filter lasts {filter_ms:.2f} ms"
+              f" and prioritize {prioritize_ms:.2f} ms. {failed:.0f} binds failed")
+        return rate
+
+    def measure(self, nodes: int, pods: int, rounds: int) -> None:
+        gpus = json.loads(MACHINE.read_text())["gpus"]
+        objects = [paper_node(f"gpu-node-{i:04}", register(gpus), heartbeat())
+                   for i in range(nodes)]
+        for node in objects:
+            node["status"]["capacity"][MEMORY] = str(sum(gpu["memory_mib"] for gpu in gpus))
+        self.send("POST", "/api/v1/nodes", objects)
+        print(f"{pods} pods onto {nodes} Nodes of 8 cards:")
+        ratios = []
+        for _ in range(rounds):
+            alone = self.schedule("without the extender", pods, [])
+            ratios.append(self.schedule_with_extender(pods) / alone)
+        print(f"with the extender, {statistics.median(ratios):.0%} of the pods a second"
+              f" ({min(ratios):.0%} to {max(ratios):.0%}); the target is {TARGET_RATIO:.0%}")
 
 
 def cpu_s(pid: int) -> float:
@@ -178,19 +220,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["memory", "speed"])
     parser.add_argument("--nodes", type=int, default=1000)
-    parser.add_argument("--pods", type=int, help="by default 20 for memory and 1000 for speed")
+    parser.add_argument("--pods", type=int, help="by default 40 for memory and 1000 for speed")
+    parser.add_argument("--rounds", type=int, default=3, help="of speed, each way in turn")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.inside:
-        Inside(pathlib.Path.cwd()).measure(args.nodes, args.pods or 1000)
+        Inside(pathlib.Path.cwd()).measure(args.nodes, args.pods or 1000, args.rounds)
         return
     with tempfile.TemporaryDirectory(prefix="gpulot-bench-") as folder:
         cluster = Cluster(pathlib.Path(folder))
         try:
-            cluster.rig("up")
             if args.what == "memory":
-                measure_memory(cluster, args.pods or 20)
+                cluster.rig("up", K8S_CDI="1", K8S_FEATURE_GATES="DRAConsumableCapacity=true")
+                measure_memory(cluster, args.pods or 40)
             else:
+                cluster.rig("up")
                 print(cluster.run(sys.executable, pathlib.Path(__file__).resolve(), *sys.argv[1:],
                                   "--inside"), end="")
         finally:

@@ -1,8 +1,6 @@
 """The DRA driver on a real Kubernetes, whose containerd applies CDI. The cards are simulated."""
 import collections
 import json
-import pathlib
-import re
 
 import pytest
 
@@ -265,7 +263,5 @@ class TestWithConsumableCapacity:
         page = site.node_metrics()
         assert all(f'dra_allocated_memory_bytes{{uuid="{uuid}"}} {size << 20}\n' in page
                    for uuid, size in taken.items())
-        status = pathlib.Path(f"/proc/{site.program_pid('node')}/status").read_text()
-        print("resident at its peak:", re.search(r"VmHWM:\s*(.*)", status)[1])
         dra.clear()
         assert "gpulot_kube_dra_prepared_claims 0\n" in site.node_metrics()

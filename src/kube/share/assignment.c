@@ -150,7 +150,7 @@ static bool sum_records(struct kube_loads *loads, const char *text)
     AUTO_STRINGS struct strings records = {0};
     split_list(&records, flat, ':');
     for (size_t i = 0; i < records.count; i++) {
-        struct kube_share share;
+        struct kube_share share = {0};
         if (loads->count > NODE_MAX_GPUS || parse_record(records.items[i], &share, NULL) < 0) {
             kube_loads_clear(loads);
             return false;
