@@ -1,6 +1,7 @@
 #include "api/message.h"
 
 #include <errno.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -185,6 +186,18 @@ int message_receive(int socket, struct message *message, struct error *err)
     AUTO_FRAME struct frame frame = {0};
     int received = receive(&frame, socket, true, message, err);
     return received == 0 ? error_set(err, ERROR_BUSY, "no answer came") : MIN(received, 0);
+}
+
+void body_needs_steering(json_t *body)
+{
+    json_object_set_new(body, "api", json_integer(API_VERSION_STEERING));
+}
+
+void body_add_nonce(json_t *body)
+{
+    uint64_t nonce;
+    if (getrandom(&nonce, sizeof nonce, 0) == sizeof nonce)
+        json_object_set_new(body, "nonce", json_integer((json_int_t)(nonce >> 1)));
 }
 
 bool request_makes_job(const json_t *body)

@@ -56,6 +56,12 @@ MUST_USE int frame_receive(struct frame *frame, int socket, struct message *mess
 MUST_USE int message_send(int socket, struct message *message, struct error *err);
 MUST_USE int message_receive(int socket, struct message *message, struct error *err);
 
+/* Has a daemon that is too old refuse the request, where it would ignore some of its keys. */
+void body_needs_steering(json_t *body);
+
+/* Lets the daemon tell that a request which is sent again has been performed. */
+void body_add_nonce(json_t *body);
+
 /* Whether the request, if it was performed, has made a new job. */
 bool request_makes_job(const json_t *body);
 

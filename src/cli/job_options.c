@@ -50,11 +50,6 @@ const struct flag_rule new_job_options[] = {
     {0},
 };
 
-void body_needs_steering(json_t *body)
-{
-    json_object_set_new(body, "api", json_integer(API_VERSION_STEERING));
-}
-
 static void add_dependencies(json_t *body, const struct arguments *arguments)
 {
     AUTO_JSON json_t *after = json_array();

@@ -6,8 +6,6 @@
 /* Of any job; of one in the background; and of one that is being submitted. */
 extern const struct flag_rule job_options[], background_options[], new_job_options[];
 
-/* Has a daemon that is too old refuse the request, where it would ignore some of its keys. */
-void body_needs_steering(json_t *body);
 /* Adds those of the three tables' options that were given. */
 MUST_USE int job_body_add_options(json_t *body, const struct arguments *arguments,
                                   struct error *err);

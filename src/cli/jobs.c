@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "api/csv.h"
 #include "api/job_text.h"
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -10,7 +11,6 @@
 #include "base/output.h"
 #include "base/table.h"
 #include "base/width.h"
-#include "cli/csv.h"
 #include "cli/select.h"
 #include "job/id.h"
 #include "job/state.h"
@@ -273,11 +273,8 @@ static int jobs(struct session *session, const struct arguments *arguments, stru
         error_set(err, ERROR_INVALID, "give --json or --csv, not both");
         return VERB_MISUSED;
     }
-    bool all = as_csv || option_given(arguments, "all") || selectors_want_ended(arguments) || id;
-    AUTO_JSON json_t *filter =
-        json_pack("{sb sb so*}", "all", all, "mine", option_given(arguments, "mine"), "id",
-                  id ? json_from_bytes(id) : NULL);
-    if (selectors_add(filter, arguments, err) < 0)
+    AUTO_JSON json_t *filter = selectors_jobs_request(arguments, id, err);
+    if (!filter)
         return VERB_MISUSED;
     AUTO_JSON json_t *known =
         id ? session_ask(session, json_pack("{ss so}", "op", "show", "id", json_from_bytes(id)),
@@ -286,6 +283,7 @@ static int jobs(struct session *session, const struct arguments *arguments, stru
     if (id && !known)
         return -1;
     if (as_csv) {
+        json_object_set_new(filter, "all", json_true());
         csv_print_history_heading();
         return session_each_job(session, TAKE(filter), list_job_as_csv, NULL, err);
     }

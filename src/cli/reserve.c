@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "api/reservations.h"
 #include "base/account.h"
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -155,14 +156,6 @@ static int reserve(struct session *session, const struct arguments *arguments, s
     return 0;
 }
 
-static int compare_beginnings(const void *a, const void *b)
-{
-    const json_t *first = *(json_t *const *)a, *second = *(json_t *const *)b;
-    int order = strcmp(json_get_string(first, "begin", ""), json_get_string(second, "begin", ""));
-    return order ? order
-                 : strverscmp(json_get_string(first, "id", ""), json_get_string(second, "id", ""));
-}
-
 static void print_table(const json_t *reservations)
 {
     static const char *const heading[] = {"ID", "BEGIN", "END", "FOR", "GPUS"};
@@ -185,23 +178,9 @@ static void print_table(const json_t *reservations)
 static int reservations(struct session *session, const struct arguments *arguments,
                         struct error *err)
 {
-    AUTO_JSON json_t *all = json_array();
-    for (int64_t from = 1; from;) {
-        AUTO_JSON json_t *page = session_ask(
-            session, json_pack("{ss sI}", "op", "reservations", "from", (json_int_t)from), err);
-        if (!page)
-            return -1;
-        json_array_extend(all, json_object_get(page, "reservations"));
-        from = json_get_integer(page, "next", 0);
-    }
-    size_t count = json_array_size(all);
-    AUTO_FREE json_t **sorted = xcalloc(count, sizeof *sorted);
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = json_array_get(all, i);
-    qsort(sorted, count, sizeof *sorted, compare_beginnings);
-    AUTO_JSON json_t *report = json_pack("{s[]}", "reservations");
-    for (size_t i = 0; i < count; i++)
-        json_array_append(json_object_get(report, "reservations"), sorted[i]);
+    AUTO_JSON json_t *report = reservations_fetch(session, err);
+    if (!report)
+        return -1;
     if (option_given(arguments, "json"))
         print_json(report);
     else

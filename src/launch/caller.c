@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/message.h"
 #include "base/alloc.h"
 #include "base/units.h"
 #include "launch/mounts.h"
@@ -110,9 +110,7 @@ json_t *caller_request(const char *op)
     add_mask(masks, "ROCR_VISIBLE_DEVICES", OWN_ROCR_MASK_VARIABLE);
     add_mask(masks, "HIP_VISIBLE_DEVICES", OWN_HIP_MASK_VARIABLE);
     json_t *body = json_pack("{ss so}", "op", op, "masks", masks);
-    uint64_t nonce;
-    if (getrandom(&nonce, sizeof nonce, 0) == sizeof nonce)
-        json_object_set_new(body, "nonce", json_integer((json_int_t)(nonce >> 1)));
+    body_add_nonce(body);
     if (getenv(TOKEN_VARIABLE))
         json_object_set_new(body, "tokens", json_from_bytes(getenv(TOKEN_VARIABLE)));
     return body;

@@ -1,4 +1,4 @@
-#include "cli/csv.h"
+#include "api/csv.h"
 
 #include <stdio.h>
 #include <string.h>
