@@ -8,6 +8,7 @@
 
 #define NAMESPACE "event_health"
 #define PAGE_EVENTS 1000
+#define RECENT_EVENTS 100
 
 static void recover_health(const char *key, const char *state, void *m)
 {
@@ -198,4 +199,22 @@ int handle_events(struct manager *m, struct rpc *rpc, struct error *err)
     return json_object_update_new(rpc->reply.body,
                                   json_pack("{sb sI}", "more", more, "after",
                                             (json_int_t)(more ? page.last : m->last_event)));
+}
+
+static void add_if_end(const struct event_row *row, void *page)
+{
+    /* A quote within a name or a reason is escaped, so only the event's own key can match. */
+    if (strstr(row->body, "\"event\":\"job_end\""))
+        add_to_page(row, page);
+}
+
+int events_list_ends(struct manager *m, size_t most, json_t *ends, struct error *err)
+{
+    AUTO_JSON json_t *found = json_array();
+    if (most && store_each_event(m->store, MAX(m->last_event - RECENT_EVENTS, 0), 0, RECENT_EVENTS,
+                                 add_if_end, &(struct page){m, .events = found}, err) < 0)
+        return -1;
+    for (size_t i = json_array_size(found); i-- > 0 && json_array_size(ends) < most;)
+        json_array_append(ends, json_array_get(found, i));
+    return 0;
 }

@@ -21,6 +21,9 @@ MUST_USE int events_add(struct manager *m, json_t *event, struct error *err);
 void events_note_cards(struct manager *m, const struct node *node);
 void events_note_host(struct manager *m, const char *host, const char *state, const char *reason);
 
+/* Adds up to `most` events of jobs' ends, the latest first, from among the last few events. */
+MUST_USE int events_list_ends(struct manager *m, size_t most, json_t *ends, struct error *err);
+
 /* Gives an event the keys that the hook gets, and no others. */
 void event_prepare_for_hook(struct manager *m, json_t *event);
 /* A stored event, with those keys. */

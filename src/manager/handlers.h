@@ -1,6 +1,7 @@
 /* handlers.h - the requests that a manager answers. Each returns as rpc/rpc.h says. docs/json.md
  * lists the keys of a job's report. */
 #pragma once
+#include "manager/host_views.h"
 #include "manager/manager.h"
 
 typedef int manager_handler(struct manager *m, struct rpc *rpc, struct error *err);
@@ -47,6 +48,12 @@ manager_handler handle_jobs, handle_show, handle_why;
  * submissions. `watch` has "count" submissions from the "first", of a "total"; or with "array",
  * that one's members. `order` has only the "numbers" of all submissions. */
 manager_handler handle_status, handle_watch, handle_order;
+
+/* overview.c and spans.c, for the web page: its OpenAPI description has their replies. Both read
+ * what host_views_select does. `overview` lists so many "rows" from its "first_active" and its
+ * "first_waiting" submission. `spans` takes "since_ms". */
+int handle_overview(struct manager *m, struct rpc *rpc, struct host_views hosts, struct error *err);
+int handle_spans(struct manager *m, struct rpc *rpc, struct host_views hosts, struct error *err);
 
 /* private.c. `log` gives the "host" of the log, whether the job has "ended" or is "waiting", the
 

@@ -137,17 +137,20 @@ static void add_waiting(struct listing *listing, const struct description *descr
     }
 }
 
-static void fill(struct listing *listing, struct manager *m, size_t most_active, size_t most,
-                 bool folds)
+static void add_active(struct listing *listing, struct manager *m, size_t most, bool folds)
 {
-    m->listings_made++;
     struct job *job;
     TAILQ_FOREACH (job, &m->active, link) {
-        if ((!folds || mark(job->submission)) && listing->count < most_active)
+        if ((!folds || mark(job->submission)) && listing->count < most)
             *ARRAY_PUSH(listing->jobs, listing->count) = job;
     }
     listing->active_count = listing->count;
+}
 
+static void fill_with_waiting(struct listing *listing, struct manager *m, size_t most, bool folds)
+{
+    if (!most)
+        return;
     queue_advance(m->queue, m->clock.wall_ms());
     if (m->queue->order == ORDER_QUICK)
         estimate_observe(m->queue, m->clock.wall_ms());
@@ -169,11 +172,20 @@ static void fill(struct listing *listing, struct manager *m, size_t most_active,
 
 void listing_of_jobs(struct listing *listing, struct manager *m, size_t most_active, size_t most)
 {
-    fill(listing, m, most_active, most, false);
+    add_active(listing, m, most_active, false);
+    fill_with_waiting(listing, m, most, false);
 }
 
 void listing_of_submissions(struct listing *listing, struct manager *m, size_t most_active,
                             size_t most)
 {
-    fill(listing, m, most_active, most, true);
+    m->listings_made++;
+    add_active(listing, m, most_active, true);
+    fill_with_waiting(listing, m, most, true);
+}
+
+void listing_of_waiting(struct listing *listing, struct manager *m, size_t most)
+{
+    m->listings_made++;
+    fill_with_waiting(listing, m, most, true);
 }

@@ -27,3 +27,5 @@ void listing_of_jobs(struct listing *listing, struct manager *m, size_t most_act
 /* This has only one job of each array, which stands for it. */
 void listing_of_submissions(struct listing *listing, struct manager *m, size_t most_active,
                             size_t most);
+/* The same with no active jobs. An array is in it even if some of its members run. */
+void listing_of_waiting(struct listing *listing, struct manager *m, size_t most);

@@ -9,25 +9,39 @@ void starts_clear(struct starts *starts)
     for (size_t i = 0; i < ARRAY_LEN(starts->lists); i++) {
         future_clear(&starts->lists[i].future);
         future_clear(&starts->lists[i].idle);
-        free(starts->lists[i].starts_ms);
+        for (size_t j = 0; j < starts->lists[i].count; j++)
+            grant_clear(&starts->lists[i].starts[j].grant);
+        free(starts->lists[i].starts);
     }
     free(starts->order);
     *starts = (struct starts){.basis = starts->basis};
 }
 
 /* A job that the end of every other would not help holds up nobody. */
-static int64_t start_next(struct start_list *list, const struct queue_entry *entry)
+static struct start start_next(struct start_list *list, const struct queue_entry *entry)
 {
     struct future *future = &list->future;
+    struct start start = {.at_ms = NEVER_MS};
     if (future->at_ms == NEVER_MS || !future_has_room(&list->idle, entry) ||
         queue_entry_is_too_late(entry, future->at_ms))
-        return NEVER_MS;
+        return start;
     AUTO_GRANT struct grant grant = {0};
-    if (future_place(future, entry, &grant))
+    if (future_place(future, entry, &grant)) {
+        grant_copy(&start.grant, &grant);
         future_start(future, entry, &grant);
-    else
+    } else {
         future->at_ms = NEVER_MS;
-    return future->at_ms;
+    }
+    start.at_ms = future->at_ms;
+    return start;
+}
+
+static size_t place_of(const struct starts *starts, const struct queue_entry *entry)
+{
+    size_t place = 0;
+    while (place < starts->count && starts->order[place] != entry)
+        place++;
+    return place;
 }
 
 int64_t starts_find_ms(struct starts *starts, const struct sched_pass *pass,
@@ -40,9 +54,7 @@ int64_t starts_find_ms(struct starts *starts, const struct sched_pass *pass,
         starts->order = xcalloc(STARTS_AHEAD_MOST + 1, sizeof *starts->order);
         starts->count = order_first_entries(pass->queue, starts->order, STARTS_AHEAD_MOST + 1);
     }
-    size_t place = 0;
-    while (place < starts->count && starts->order[place] != entry)
-        place++;
+    size_t place = place_of(starts, entry);
     /* The forecast knows cards and times, and nothing of caps. */
     AUTO_TEXT struct text limit = {0};
     if (place == starts->count || queue_entry_throttled(entry) ||
@@ -58,8 +70,15 @@ int64_t starts_find_ms(struct starts *starts, const struct sched_pass *pass,
     }
     while (list->count <= place) {
         sched_pass_note_progress(pass);
-        int64_t start_ms = start_next(list, starts->order[list->count]);
-        *ARRAY_PUSH(list->starts_ms, list->count) = start_ms;
+        struct start start = start_next(list, starts->order[list->count]);
+        *ARRAY_PUSH(list->starts, list->count) = start;
     }
-    return list->starts_ms[place];
+    return list->starts[place].at_ms;
+}
+
+const struct grant *starts_grant(const struct starts *starts, const struct queue_entry *entry)
+{
+    const struct start_list *list = &starts->lists[entry->preemptible];
+    size_t place = place_of(starts, entry);
+    return place < list->count ? &list->starts[place].grant : NULL;
 }

@@ -13,7 +13,10 @@ struct starts {
     /* Preemptible jobs cannot preempt others, so they have a future of their own. */
     struct start_list {
         struct future future, idle;
-        int64_t *starts_ms;
+        struct start {
+            int64_t at_ms;
+            struct grant grant; /* empty if it never starts */
+        } * starts;
         size_t count;
     } lists[2];
 };
@@ -24,3 +27,6 @@ void starts_clear(struct starts *starts);
 /* NEVER_MS if it cannot be told. Every call must be given the same pass, which was a dry run. */
 int64_t starts_find_ms(struct starts *starts, const struct sched_pass *pass,
                        const struct queue_entry *entry);
+
+/* The cards on which the entry is expected, once starts_find_ms has found its start; or NULL. */
+const struct grant *starts_grant(const struct starts *starts, const struct queue_entry *entry);

@@ -295,6 +295,20 @@ static int check_few_ended(struct store *store, const struct job_filter *filter,
     return MIN(found, 0);
 }
 
+int store_narrow_to_last_ends(struct store *store, int64_t most, int64_t *from_ms,
+                              struct error *err)
+{
+    AUTO_QUERY struct query query = query_begin(
+        store,
+        "SELECT ended_ms FROM jobs WHERE ended_ms >= ? ORDER BY ended_ms DESC LIMIT 1 OFFSET ?");
+    query_integer(&query, *from_ms);
+    query_integer(&query, most);
+    int found = query_row(&query, err);
+    if (found > 0)
+        *from_ms = column_known(&query, 0) + 1;
+    return MIN(found, 0);
+}
+
 static const char *select_for(const struct store *store, const struct job_filter *filter,
                               bool few_ended)
 {

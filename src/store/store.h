@@ -152,6 +152,10 @@ typedef int job_visitor(const struct job_row *row, void *context, struct error *
 MUST_USE int store_each(struct store *store, const struct job_filter *filter, job_visitor *visit,
                         void *context, struct error *err);
 
+/* Moves *from_ms later, if need be, until at most `most` jobs have ended from then on. */
+MUST_USE int store_narrow_to_last_ends(struct store *store, int64_t most, int64_t *from_ms,
+                                       struct error *err);
+
 /* Fills the empty `spec`, even if its stored form is damaged and this fails. */
 MUST_USE int job_row_spec(const struct job_row *row, struct job_spec *spec, struct error *err);
 

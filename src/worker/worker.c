@@ -32,7 +32,7 @@ struct worker_pool {
     struct event_base *events;
     int64_t timeout_ms;
     TAILQ_HEAD(, worker) waiting, running;
-    size_t running_count;
+    size_t running_count, running_most;
 };
 
 static void worker_free(struct worker *worker)
@@ -130,7 +130,7 @@ static int fork_child(struct worker *worker)
 /* A worker that cannot be forked now stays in line, until another ends or its own time is up. */
 static void fork_waiting(struct worker_pool *pool)
 {
-    while (pool->running_count < CHILDREN_MAX && !TAILQ_EMPTY(&pool->waiting) &&
+    while (pool->running_count < pool->running_most && !TAILQ_EMPTY(&pool->waiting) &&
            fork_child(TAILQ_FIRST(&pool->waiting)) == 0)
         ;
 }
@@ -181,10 +181,15 @@ int64_t worker_pool_lag_ms(const struct worker_pool *pool)
 struct worker_pool *worker_pool_new(struct event_base *events, int64_t timeout_ms)
 {
     struct worker_pool *pool = xcalloc(1, sizeof *pool);
-    *pool = (struct worker_pool){events, .timeout_ms = timeout_ms};
+    *pool = (struct worker_pool){events, .timeout_ms = timeout_ms, .running_most = CHILDREN_MAX};
     TAILQ_INIT(&pool->waiting);
     TAILQ_INIT(&pool->running);
     return pool;
+}
+
+void worker_pool_limit(struct worker_pool *pool, size_t children)
+{
+    pool->running_most = children;
 }
 
 void worker_pool_free(struct worker_pool *pool)

@@ -11,6 +11,8 @@ typedef int worker_fn(const void *input, struct text *output, struct error *err)
 typedef void worker_done_fn(const struct text *output, const struct error *failure, void *context);
 
 struct worker_pool *worker_pool_new(struct event_base *events, int64_t timeout_ms);
+/* Lets only so many children run at once, in place of 32. */
+void worker_pool_limit(struct worker_pool *pool, size_t children);
 /* Kills the children, and calls no `done`. */
 void worker_pool_free(struct worker_pool *pool);
 

@@ -17,6 +17,7 @@
 #include "cluster/agent/logs.h"
 #include "cluster/agent/proxy_client.h"
 #include "cluster/agent/report.h"
+#include "cluster/agent/samples.h"
 #include "cluster/proto/membership.h"
 #include "cluster/proto/node_report.h"
 #include "health/fault_log.h"
@@ -149,6 +150,7 @@ void agent_close(struct agent *a)
     worker_pool_free(a->readers);
     map_clear(&a->forwarded, NULL);
     node_report_free(a->reported);
+    json_decref(a->watch.sample);
     a->node->cluster_log_folder = NULL;
     free(a->cluster_id);
     free(a->log_folder);
@@ -227,6 +229,9 @@ static void read_message(struct agent *a, struct cluster_msg *msg)
     case MSG_BACKLOG:
         SWAP(a->backlog, msg->backlog);
         break;
+    case MSG_WATCH:
+        samples_take_watch(a);
+        break;
     case MSG_DRAIN:
         take_drain(a, msg->reason);
         break;
@@ -287,5 +292,6 @@ void agent_tick(struct agent *a)
         node_want_routine_scan(a->node);
     }
     report_if_changed(a, false);
+    samples_tick(a);
     rpc_server_wake(a->node->server); /* for requests that have a deadline */
 }

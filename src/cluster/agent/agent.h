@@ -47,6 +47,11 @@ struct agent {
 
     struct node_report *reported; /* as last sent */
     int64_t reported_ms, scanned_at_ms, prune_at_ms;
+
+    struct {
+        int64_t until_ms, sent_ms; /* by the steady clock */
+        json_t *sample;            /* as last sent, or NULL */
+    } watch;
 };
 
 /* Takes up the cluster's jobs on this host, and starts the proxy if the host is a member. */

@@ -5,10 +5,13 @@
 #include "cluster/proto/message.h"
 #include "cluster/proto/node_report.h"
 #include "inventory/node_json.h"
+#include "manager/handlers.h"
 #include "manager/snapshot.h"
 #include "node/health.h"
 #include "node/modes.h"
 #include "node/node_job.h"
+#include "node/sample.h"
+#include "node/status.h"
 
 #define SLIGHT_CHANGE_WAITS_MS 60000
 
@@ -66,4 +69,17 @@ int handle_own_node(struct agent *a, struct rpc *rpc, struct error *err)
         rpc->reply.body,
         json_pack("{sn s[o]}", "cluster", "nodes",
                   node_report_summary(report, a->node->inventory, NULL, &holders)));
+}
+
+int handle_own_view(struct agent *a, struct rpc *rpc, struct error *err)
+{
+    bool is_overview = rpc_op_is(rpc, "overview");
+    if (is_overview && !status_has_sample(a->node, rpc))
+        return RPC_AGAIN;
+    AUTO_NODE_REPORT struct node_report *report = make_report(a);
+    AUTO_JSON json_t *sample = is_overview ? sample_to_json(a->node) : NULL;
+    struct host_view view = {report->inventory, .sample = sample};
+    view.state = node_report_state(report, NULL, &view.reason);
+    return (is_overview ? handle_overview : handle_spans)(a->node->manager, rpc,
+                                                          (struct host_views){&view, 1}, err);
 }

@@ -11,3 +11,6 @@ void report_if_changed(struct agent *a, bool at_once);
 
 /* Answers `nodes` on a host that is in no cluster. */
 int handle_own_node(struct agent *a, struct rpc *rpc, struct error *err);
+
+/* Answers `overview` or `spans` there. */
+int handle_own_view(struct agent *a, struct rpc *rpc, struct error *err);

@@ -184,6 +184,8 @@ static const struct route outside_cluster[] = {
     {"gone", no_cluster},
     {"leave", no_cluster},
     {"nodes", handle_own_node},
+    {"overview", handle_own_view},
+    {"spans", handle_own_view},
     {0},
 };
 
@@ -202,6 +204,7 @@ static const struct route in_cluster[] = {
     {"log", open_log},
     {"nodes", to_controller},
     {"order", to_controller},
+    {"overview", to_controller},
     {"read_log", to_controller},
     {"release", by_id},
     {"requeue", new_job},
@@ -213,6 +216,7 @@ static const struct route in_cluster[] = {
     {"serve", handle_serve},
     {"show", by_id},
     {"signal", by_id},
+    {"spans", to_controller},
     {"status", status},
     {"submit", new_job},
     {"unreserve", to_controller},

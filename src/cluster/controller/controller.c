@@ -13,6 +13,7 @@
 #include "cluster/controller/rollback.h"
 #include "cluster/controller/settings.h"
 #include "cluster/controller/uid_map.h"
+#include "cluster/controller/views.h"
 #include "cluster/db/msg_queue.h"
 #include "cluster/db/presence.h"
 #include "hook/hook.h"
@@ -110,6 +111,9 @@ static void on_message(const struct text *bytes, void *context)
         break;
     case MSG_NODE_REPORT:
         hosts_take_report(c, msg.from, TAKE(msg.report));
+        break;
+    case MSG_SAMPLE:
+        views_take_sample(c, msg.from, msg.payload.body);
         break;
     case MSG_STATUS:
         attempts_take_status(c, msg.from, msg.statuses);

@@ -8,6 +8,7 @@
 #include "cluster/controller/hosts.h"
 #include "cluster/controller/orphans.h"
 #include "cluster/controller/uid_map.h"
+#include "cluster/controller/views.h"
 #include "cluster/db/msg_queue.h"
 #include "cluster/db/presence.h"
 #include "cluster/proto/node_report.h"
@@ -84,9 +85,7 @@ static int list_nodes(struct controller *c, struct rpc *rpc, struct error *err)
     json_t *nodes = json_array();
     for (size_t i = 0; i < c->host_count; i++) {
         const struct cluster_host *host = c->hosts[i];
-        struct node_report report = *host->report;
-        report.drain = host->pending_drain ? host->pending_drain : report.drain;
-        report.problem = report.problem ? report.problem : host->obstacle;
+        struct node_report report = host_report_as_shown(host);
         json_array_append_new(
             nodes, node_report_summary(&report, host->node, host_unreachable(host), &holders));
     }
@@ -246,13 +245,9 @@ int controller_handle(struct controller *c, struct rpc *rpc, struct error *err)
         const char *op;
         int (*handle)(struct controller *c, struct rpc *rpc, struct error *err);
     } handlers[] = {
-        {"cancel", cancel},
-        {"drain", drain_or_resume},
-        {"gone", gone},
-        {"leave", leave},
-        {"nodes", list_nodes},
-        {"read_log", read_log},
-        {"resume", drain_or_resume},
+        {"cancel", cancel},     {"drain", drain_or_resume},  {"gone", gone},
+        {"leave", leave},       {"nodes", list_nodes},       {"overview", views_handle},
+        {"read_log", read_log}, {"resume", drain_or_resume}, {"spans", views_handle},
         {"status", status},
     };
     for (size_t i = 0; i < ARRAY_LEN(handlers); i++) {

@@ -30,6 +30,14 @@ const char *host_unreachable(const struct cluster_host *host)
     return host->greeted ? NULL : "it has yet to report";
 }
 
+struct node_report host_report_as_shown(const struct cluster_host *host)
+{
+    struct node_report report = *host->report;
+    report.drain = host->pending_drain ? host->pending_drain : report.drain;
+    report.problem = report.problem ? report.problem : host->obstacle;
+    return report;
+}
+
 static char *why_closed(const struct cluster_host *host)
 {
     const char *drain = host->report->drain ? host->report->drain : host->pending_drain;
@@ -125,6 +133,7 @@ static void cluster_host_free(void *pointer)
     free(host->pending_drain);
     free(host->closed);
     free(host->obstacle);
+    json_decref(host->sample);
     free(host);
 }
 
@@ -156,6 +165,7 @@ bool hosts_greet(struct controller *c, const char *name, int64_t session_id,
     if (!host)
         return false;
     host->greeted = true;
+    host->watched_until_ms = 0; /* a new daemon knows of no watch */
     host->session_id = session_id;
     if (host->pending_drain)
         controller_send(c, name, (struct cluster_msg){MSG_DRAIN, .reason = host->pending_drain});

@@ -18,6 +18,8 @@ struct cluster_host {
     char *closed;        /* why it is given no job */
     char *obstacle;      /* why some job could not begin there lately */
     int64_t obstacle_until_ms;
+    json_t *sample;           /* its last, or NULL; see views.h */
+    int64_t watched_until_ms; /* by the steady clock, or 0 */
 };
 
 MUST_USE int hosts_recover(struct controller *c, struct error *err);
@@ -26,6 +28,9 @@ struct cluster_host *hosts_find(const struct controller *c, const char *name);
 
 /* Why the host is unreachable, or NULL. */
 const char *host_unreachable(const struct cluster_host *host);
+
+/* Its report, with what only the controller knows. The copy borrows everything. */
+struct node_report host_report_as_shown(const struct cluster_host *host);
 
 /* These two take over `report`. The first is false if that cannot be read. */
 bool hosts_greet(struct controller *c, const char *name, int64_t session_id,

@@ -30,6 +30,8 @@ static const char *const kind_names[MSG_KIND_COUNT] = {
     [MSG_RETIME] = "retime",
     [MSG_NOTIFY] = "notify",
     [MSG_WARN_IDLE] = "warn_idle",
+    [MSG_WATCH] = "watch",
+    [MSG_SAMPLE] = "sample",
 };
 
 static json_t *encode_launch(const struct node_launch *launch)
@@ -193,6 +195,7 @@ static json_t *encode_fields(const struct cluster_msg *msg)
     case MSG_RPC:
         return encode_rpc(msg);
     case MSG_REPLY:
+    case MSG_SAMPLE:
         return json_pack("{sO}", "body", msg->payload.body);
     default:
         return json_object();

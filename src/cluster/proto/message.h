@@ -19,6 +19,8 @@
 /* Room for the largest request and all that is said about it. */
 #define CLUSTER_MSG_MAX_BYTES (4 * MESSAGE_MAX_BYTES)
 
+#define WATCH_LASTS_MS 30000
+
 /* Each comment names the fields of struct cluster_msg that the kind uses. */
 enum cluster_msg_kind {
     MSG_UNKNOWN,
@@ -26,6 +28,7 @@ enum cluster_msg_kind {
     /* From an agent to the controller. */
     MSG_HELLO,       /* report, stamp, history; statuses, of every job with no acknowledged end */
     MSG_NODE_REPORT, /* report */
+    MSG_SAMPLE,      /* payload, whose body is as node/sample.h has it */
     MSG_STATUS,      /* statuses, with one entry */
     MSG_SUSPEND,     /* rpc_id, suspended: a waiting `gpulot run` was stopped or resumed */
     MSG_BYE,         /* the host's daemon has gone */
@@ -33,6 +36,7 @@ enum cluster_msg_kind {
     /* From the controller to an agent. */
     MSG_WELCOME,     /* the hello has been read */
     MSG_BACKLOG,     /* backlog: for the metrics of the controller's own host */
+    MSG_WATCH,       /* send samples for the next WATCH_LASTS_MS */
     MSG_DRAIN,       /* reason: the host was drained while it was unreachable */
     MSG_LAUNCH,      /* token, launch: take these cards and set their modes */
     MSG_START,       /* token, rendezvous: every host is ready */

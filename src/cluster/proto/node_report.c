@@ -158,6 +158,13 @@ static json_t *use_to_json(const struct node_report *report, const struct node *
                      json_from_bytes(marks.blocker), "withheld", json_from_bytes(marks.withheld));
 }
 
+const char *node_report_state(const struct node_report *report, const char *unreachable,
+                              const char **reason)
+{
+    *reason = unreachable ? unreachable : report->drain ? report->drain : report->problem;
+    return unreachable ? "silent" : report->drain ? "drained" : "up";
+}
+
 json_t *node_report_summary(const struct node_report *report, const struct node *node,
                             const char *unreachable, const struct holders *holders)
 {
@@ -166,10 +173,7 @@ json_t *node_report_summary(const struct node_report *report, const struct node 
         json_object_update_new(json_array_get(json_object_get(summary, "gpus"), i),
                                use_to_json(report, node, &node->gpus[i], holders));
     int64_t jobs = 0, held = holders_count_cards(holders, node, &jobs);
-    const char *state = unreachable ? "silent" : report->drain ? "drained" : "up";
-    const char *reason = unreachable     ? unreachable
-                         : report->drain ? report->drain
-                                         : report->problem;
+    const char *reason, *state = node_report_state(report, unreachable, &reason);
     json_object_del(summary, "may_set_modes");
     json_object_update_new(
         summary, json_pack("{ss so so sI sI so so}", "state", state, "reason",

@@ -50,6 +50,11 @@ enum report_change {
 
 enum report_change node_report_compare(const struct node_report *a, const struct node_report *b);
 
-/* One entry of the reply to `nodes`. `unreachable` is why the host cannot be heard, or NULL. */
+/* The "state" and the "reason", which may be NULL, that `nodes` gives. `unreachable` is why the
+ * host cannot be heard, or NULL. */
+const char *node_report_state(const struct node_report *report, const char *unreachable,
+                              const char **reason);
+
+/* One entry of the reply to `nodes`. */
 json_t *node_report_summary(const struct node_report *report, const struct node *node,
                             const char *unreachable, const struct holders *holders);

@@ -76,6 +76,8 @@ static void test_released_messages_keep_their_keys(void **state)
         {MSG_GET_HISTORY, "{'kind': 'get_history', 'history_after': 5}", ""},
         {MSG_RETIME, "{'kind': 'retime', " TOKEN ", 'time_limit_s': 90}", ""},
         {MSG_WARN_IDLE, "{'kind': 'warn_idle', " TOKEN ", 'left_s': 90}", ""},
+        {MSG_WATCH, "{'kind': 'watch'}", ""},
+        {MSG_SAMPLE, "{'kind': 'sample', 'body': {'gpus': {'GPU-1': {'load_percent': 5}}}}", ""},
         {MSG_NOTIFY,
          "{'kind': 'notify', 'id': '7', 'uid': 5, 'event': {'state': 'done'},"
          " 'terms': {'notify': 'date'}}",
