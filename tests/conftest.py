@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from harness import Lab
+from web_api import Web
 
 
 def pytest_configure():
@@ -24,6 +25,19 @@ def lab():
         yield lab
     finally:
         lab.close()
+
+
+@pytest.fixture
+def serve(lab):
+    """Starts a `gpulot web`. Each must stop cleanly afterwards."""
+    started = []
+
+    def start(*args, **options):
+        started.append(Web(*args, **options))
+        return started[-1]
+    yield start
+    for web in started:
+        web.stop()
 
 
 @pytest.fixture

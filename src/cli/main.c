@@ -28,6 +28,7 @@ static const struct {
     {"pbs", "check Torque and PBS scripts, and find qsub and the rest"},
     {"slurm", "check Slurm scripts, and find sbatch and the rest"},
     {"top", "watch the cards and the queue; read logs and cancel jobs"},
+    {"web", "serve a web page and an HTTP API for the cards and the queue"},
     {"doctor", "check the driver, permissions and settings, and say what to mend"},
     {"replay", "replay a trace through the placement engine or the queue"},
 };

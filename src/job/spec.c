@@ -337,3 +337,5 @@ void job_spec_add_details(const struct job_spec *spec, const struct request *req
     if (request && request->mode != COMPUTE_MODE_UNKNOWN)
         json_object_set_new(object, "mode", json_string(compute_mode_name(request->mode)));
 }
+
+const char *const job_private_keys[] = {"command", "directory", "log", "line", "notify"};

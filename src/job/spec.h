@@ -128,3 +128,6 @@ char *job_spec_path(const struct job_spec *spec, struct job_id id, const char *p
  */
 void job_spec_add_details(const struct job_spec *spec, const struct request *request,
                           bool with_private, json_t *object);
+
+/* The keys of a job's report that only its owner and administrators are shown. */
+extern const char *const job_private_keys[5];

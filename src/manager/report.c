@@ -277,9 +277,8 @@ static json_t *row_to_json(struct report *report, const struct job_row *row, str
     json_object_set_new(object, "inside", job_id_to_json(spec->client.parent));
     if (shows_private)
         add_command(report, row, id, &record.grant, object);
-    else
-        json_object_update_new(
-            object, json_pack("{sn sn sn sn sn}", "command", "directory", "log", "line", "notify"));
+    for (size_t i = 0; !shows_private && i < ARRAY_LEN(job_private_keys); i++)
+        json_object_set_new(object, job_private_keys[i], json_null());
     if (rpc_flag(report->rpc, "detail"))
         add_details(report, job, request, &record.grant, shows_private, object);
     return add_progress(report, row, &record, object, err) < 0 ? NULL : TAKE(object);
