@@ -158,13 +158,14 @@ static json_t *holder_to_json(const struct job *job, const struct grant_gpu *car
 {
     struct label id = job_id_label(job->entry.id);
     AUTO_FREE char *name = job_name(job);
+    const struct user *owner = user_get(job->submission->manager, job->submission->owner->uid);
     const json_t *memory = json_object_get(json_object_get(sample, "job_memory_mib"), id.text);
-    return json_pack(
-        "{ss so so so so sO? so so}", "id", id.text, "name", json_from_bytes(name), "user",
-        json_from_bytes(job->submission->owner->name.text), "uuid", json_from_bytes(card->uuid),
-        "share_mib", json_known(card->whole ? UNKNOWN : card->share_mib), "memory_mib",
-        json_object_get(memory, card->uuid), "started_at", json_time(job->attempt->started_ms),
-        "deadline", json_time(job_deadline_ms(job)));
+    return json_pack("{ss so so so so sO? so so}", "id", id.text, "name", json_from_bytes(name),
+                     "user", json_from_bytes(owner->name.text), "uuid", json_from_bytes(card->uuid),
+                     "share_mib", json_known(card->whole ? UNKNOWN : card->share_mib), "memory_mib",
+                     json_object_get(memory, card->uuid), "started_at",
+                     json_time(job->attempt->started_ms), "deadline",
+                     json_time(job_deadline_ms(job)));
 }
 
 static json_t *holders_of(const struct overview *overview, const struct host_view *host,
@@ -239,7 +240,6 @@ void host_overview_add(struct manager *m, struct rpc *rpc, struct host_views hos
     struct overview overview = {m, reserved, json_object_get(bookings, "booked"),
                                 .marks = json_object(), .attention = json_array()};
     pool_each_mark(snapshot->hosts.pool, note_marks, overview.marks);
-    users_refresh(m);
     struct job *job;
     TAILQ_FOREACH (job, &m->active, link) {
         const struct grant *grant = own_grant(job);

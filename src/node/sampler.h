@@ -1,7 +1,7 @@
 /* sampler.h - reads the cards' meters now and then, and keeps each running job's usage.
  *
- * Meters make a scan dearer, so only the tick and `top` ask for them, and only while a job holds
- * a card or somebody is listening. */
+ * Meters make a scan dearer, so only the tick, `top` and the web page ask for them, and only while
+ * a job holds a card or somebody is listening. */
 #pragma once
 #include "node/occupancy.h"
 

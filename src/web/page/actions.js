@@ -30,33 +30,28 @@ function tell(text, isFailure) {
 }
 
 /**
- * @param {string} deed such as "Cancel job 12"
- * @param {string} consequence
- * @returns {Promise<boolean>}
- */
-function confirmed(deed, consequence) {
-  fixture("#question", HTMLElement).textContent = `${deed}?`;
-  fixture("#consequence", HTMLElement).textContent = consequence;
-  fixture("#agree", HTMLElement).textContent = deed;
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "agreed"), { once: true });
-  });
-}
-
-/**
  * @param {string} action
  * @param {string} id
- * @param {boolean} asks first
  */
-async function act(action, id, asks) {
-  const words = ACTIONS[action];
-  if (!words || (asks && !(await confirmed(`${words.verb} job ${id}`, words.consequence ?? "")))) return;
+async function act(action, id) {
   const response = await request(`jobs/${id}/${action}`, { method: "POST" });
   /** @type {{notices: string[]}} */
   const { notices } = await response.json().catch(unanswered);
-  tell([`Job ${id} ${words.done}`, ...notices.map(sentence)].join(". ") + ".", false);
+  tell([`Job ${id} ${ACTIONS[action]?.done}`, ...notices.map(sentence)].join(". ") + ".", false);
+}
+
+/**
+ * Opens the dialog, whose own button then has the action.
+ * @param {string} action
+ * @param {string} id
+ */
+function ask(action, id) {
+  const deed = `${ACTIONS[action]?.verb} job ${id}`, agree = fixture("#agree", HTMLElement);
+  fixture("#question", HTMLElement).textContent = `${deed}?`;
+  fixture("#consequence", HTMLElement).textContent = ACTIONS[action]?.consequence ?? "";
+  agree.textContent = deed;
+  Object.assign(agree.dataset, { action, id });
+  dialog.showModal();
 }
 
 /**
@@ -72,22 +67,19 @@ async function download(path, file) {
   setTimeout(() => URL.revokeObjectURL(link.href), NOTICE_MS);
 }
 
-/**
- * @param {HTMLElement} area whose buttons are to work
- * @param {() => void} onChange called after each action
- */
-export function listenToButtons(area, onChange) {
-  fixture("#agree", HTMLElement).addEventListener("click", () => dialog.close("agreed"));
-  fixture("#refuse", HTMLElement).addEventListener("click", () => dialog.close());
-  area.addEventListener("click", async ({ target }) => {
-    const data = target instanceof HTMLButtonElement ? target.dataset : {};
+/** @param {() => void} onChange called after each action */
+export function listenToButtons(onChange) {
+  document.addEventListener("click", async ({ target }) => {
+    if (!(target instanceof HTMLButtonElement)) return;
+    const { action, id, asks, download: path, file } = target.dataset;
+    if (dialog.contains(target)) dialog.close();
     try {
-      if (data.download && data.file) await download(data.download, data.file);
-      if (data.action && data.id) await act(data.action, data.id, data.asks === "true");
+      if (path && file) await download(path, file);
+      else if (action && id && asks) ask(action, id);
+      else if (action && id) await act(action, id).finally(onChange);
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       tell(sentence(error.message), true);
     }
-    if (data.action) onChange();
   });
 }

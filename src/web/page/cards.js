@@ -69,7 +69,7 @@ function notes(card) {
   return [
     obstacle && h("p.note", {}, obstacle),
     card.reservation && h("p.note", {}, `In reservation ${card.reservation}`),
-    card.reserved_for && h("p.note", {}, "Kept for ", idLink(card.reserved_for)),
+    card.reserved_for && h("p.note", {}, "Reserved for ", idLink(card.reserved_for)),
   ];
 }
 

@@ -1,7 +1,7 @@
 // A job's page.
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { UNKNOWN, cardName, duration, moment, percent, sentence, since, size } from "./format.js";
+import { cardName, duration, moment, percent, sentence, since, size } from "./format.js";
 import { details, heading, whySection } from "./job_parts.js";
 import { logSection } from "./log.js";
 import { badge, bar, isActive, isWaiting, section, table } from "./parts.js";
@@ -21,8 +21,13 @@ function memoryRow(job, granted, card) {
   const peakMib = granted.peak_memory_mib ?? null;
   const limitMib = granted.share_mib ?? (card?.uuid === granted.uuid ? card.memory_mib : null);
   const overMib = granted.share_mib === null ? 0 : (peakMib ?? 0) - granted.share_mib;
-  const scale = Math.max(limitMib ?? 0, peakMib ?? 0), state = overMib > 0 ? "overrun" : "memory";
-  const shownMib = nowMib ?? peakMib ?? 0;
+  const scale = Math.max(limitMib ?? 0, peakMib ?? 0), shownMib = nowMib ?? peakMib ?? 0;
+  const withinMib = Math.min(shownMib, granted.share_mib ?? Infinity);
+  const parts = [
+    { amount: withinMib, state: "memory" },
+    { amount: shownMib - withinMib, state: "overrun" },
+    { amount: (peakMib ?? 0) - shownMib, state: "peak" },
+  ];
   const words = [
     nowMib !== null && `${size(nowMib)} now`,
     peakMib === null ? "not measured" : `${size(peakMib)} at its peak`,
@@ -31,7 +36,7 @@ function memoryRow(job, granted, card) {
   return h("li", { "data-key": granted.uuid },
     h("div", {}, h("b", {}, `${granted.host}, ${cardName(granted.index)}`), " ", overMib > 0 && badge("overrun", `${size(overMib)} over its share`)),
     h("div.gauge", {},
-      bar(scale, [{ amount: shownMib, state }, { amount: Math.max((peakMib ?? 0) - shownMib, 0), state: "peak" }]),
+      bar(scale, parts),
       overMib > 0 && h("span.limit", { style: `left: ${percent(limitMib ?? 0, scale)}` })),
     h("small", {}, words.filter(Boolean).join(" · ")));
 }
@@ -50,15 +55,15 @@ async function memorySection(job) {
 function attemptRow(attempt) {
   const { started_at: start, ended_at: end } = attempt;
   const hosts = [...new Set(attempt.gpus.map((card) => card.host))];
-  const cards = hosts.map((host) => `${host}: ${attempt.gpus.filter((card) => card.host === host).map((card) => card.index ?? "?").join(", ")}`);
+  const cards = hosts.map((host) => `${host}, GPU ${attempt.gpus.filter((card) => card.host === host).map((card) => card.index ?? "?").join(", ")}`);
   return {
     key: String(attempt.attempt),
     cells: [
       attempt.attempt,
       badge(attempt.state, attempt.state === "queued" ? "queued again" : attempt.state),
-      start ? moment(start) : UNKNOWN,
-      !start ? UNKNOWN : end ? duration(Date.parse(end) - Date.parse(start)) : since(start),
-      cards.join("; ") || UNKNOWN,
+      start && moment(start),
+      start && (end ? duration(Date.parse(end) - Date.parse(start)) : since(start)),
+      cards.join("; "),
       attempt.reason && sentence(attempt.reason),
     ],
   };

@@ -114,13 +114,15 @@ export async function whySection(job) {
   /** @type {Why} */
   const why = await get(`jobs/${job.id}/why`);
   const advice = why.advice_command && why.advice?.replace(why.advice_command, "");
+  const [gist = "", ...particulars] = (why.reason ?? "").split("; ");
   return section("why", job.members ? "Why the next member waits" : "Why it waits", null,
-    h("p.lead", {}, sentence(why.reason ?? "")),
+    h("p.lead", {}, sentence(gist)),
+    particulars.length > 0 && h("ul.particulars", {}, particulars.map((each) => h("li", {}, each))),
     definitions([
-      ["Ahead of it", why.jobs_ahead !== null && count(why.jobs_ahead, "job")],
+      ["Ahead of it", why.jobs_ahead !== null && (why.jobs_ahead ? count(why.jobs_ahead, "job") : "No job")],
       ["Expected start", when(why.expected_start, soon)],
       ["By time limits", why.earliest_start !== why.expected_start && when(why.earliest_start, (time) => `in ${until(time)}`)],
-      ["Sooner", advice && [advice, h("code", {}, why.advice_command)]],
+      ["Sooner", advice && [sentence(advice), h("code.command", {}, why.advice_command)]],
     ]),
     verdicts(why.cards));
 }

@@ -25,14 +25,20 @@ function asShown(text) {
   return lines.map((line) => line.split("\r").filter(Boolean).pop() ?? "").join("\n");
 }
 
+/** @param {string} text whose beginning has been cut off, perhaps within a line */
+function withoutFirstLine(text) {
+  return text.slice(text.indexOf("\n") + 1) || text;
+}
+
 /**
  * Asks from the last byte that it has, since a range that begins at the end is an error.
  * @param {ReturnType<typeof emptyTail>} known
  * @param {string} path
- * @returns {Promise<boolean>} false if the log has been cut, or has run far ahead
+ * @returns {Promise<boolean>} false if the log has been shortened, or has run far ahead
  */
 async function readMore(known, path) {
-  const range = known.end ? `${known.end - 1}-${known.end + TAIL_BYTES}` : `-${TAIL_BYTES}`;
+  const { end } = known;
+  const range = end ? `${end - 1}-${end + TAIL_BYTES}` : `-${TAIL_BYTES}`;
   const response = await request(path, { headers: { Range: `bytes=${range}` } }).catch((error) => {
     if (error instanceof ApiError && error.status === 416) return null;
     throw error;
@@ -41,10 +47,11 @@ async function readMore(known, path) {
   const bytes = new Uint8Array(await response.arrayBuffer().catch(unanswered));
   const [, first = 0, size = 0] = /(\d+)-\d+\/(\d+)/.exec(response.headers.get("Content-Range") ?? "")?.map(Number) ?? [];
   if (first + bytes.length < size) return false;
-  const text = known.text + known.decoder.decode(bytes.subarray(Math.max(known.end - first, 0)), { stream: true });
-  known.isCut ||= (first > 0 && !known.end) || text.length > TAIL_BYTES;
+  if (known.end !== end) return true; // another load has got there first
+  const text = known.text + known.decoder.decode(bytes.subarray(end ? 1 : 0), { stream: true });
+  known.isCut ||= (first > 0 && !end) || text.length > TAIL_BYTES;
   known.text = text.slice(-TAIL_BYTES);
-  known.end = Math.max(known.end, size);
+  known.end = size;
   return true;
 }
 
@@ -95,5 +102,5 @@ export async function logSection(route, job) {
   const download = h("button", { type: "button", "data-download": path, "data-file": `${job.id}.log` }, "Download");
   return section("log", "Log", [choice, log.end > 0 && download],
     log.isCut && h("p.note", {}, "Only its end is shown."),
-    log.end ? h("pre.log", { tabindex: 0, "data-follows": true, "aria-label": "Log" }, asShown(log.text)) : empty("Nothing has been written yet."));
+    log.end ? h("pre.log", { tabindex: 0, "data-follows": true, "aria-label": "Log" }, asShown(log.isCut ? withoutFirstLine(log.text) : log.text)) : empty("Nothing has been written yet."));
 }

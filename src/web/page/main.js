@@ -159,7 +159,8 @@ function onGap(error) {
   isLive = isDaemonLost = false;
   problems.stream = error && !isTokenRefused ? error.message : null;
   showConnection();
-  if (isTokenRefused) refresh();
+  // A server that has refused the stream still has something to say.
+  if (error?.status) refresh();
 }
 
 function listenToKeys() {
@@ -179,7 +180,7 @@ function listenToKeys() {
 
 adoptToken();
 listenToKeys();
-listenToButtons(main, refresh);
+listenToButtons(refresh);
 window.addEventListener("hashchange", refresh);
 refresh();
 followEvents(onEvent, onGap);

@@ -89,7 +89,8 @@ function cards(route, overview) {
 
 /** @param {Row} job */
 function jobCell(job) {
-  return [jobLink(job), job.members && h("small", {}, memberCounts(job.members))];
+  const isUsual = job.state === "queued" || job.state === "running";
+  return [jobLink(job), job.members ? h("small", {}, memberCounts(job.members)) : !isUsual && badge(job.state)];
 }
 
 /** @param {Row} job */
@@ -124,8 +125,8 @@ function waiting(route, queue) {
       ownerCell(job),
       gpusCell(job),
       since(job.submitted_at),
-      job.expected_start ? h("span", { title: moment(job.expected_start) }, soon(job.expected_start)) : UNKNOWN,
-      [job.state === "held" && badge("held"), " ", job.reason],
+      job.expected_start ? h("span", { title: moment(job.expected_start) }, soon(job.expected_start)) : null,
+      h("span.clamped", { title: job.reason }, job.reason && sentence(job.reason)),
     ],
   }));
   return section("queue", "Queue", rowPager(route, "first_waiting", queue), rows.length
@@ -138,7 +139,7 @@ function waiting(route, queue) {
 function endCell(job) {
   const limit = job.deadline && `${until(job.deadline)} left`;
   const estimate = job.expected_end !== job.deadline && job.expected_end && `likely ends ${soon(job.expected_end)}`;
-  return [limit ?? (job.members ? UNKNOWN : "no limit"), estimate && h("small", {}, estimate)];
+  return [limit ?? (job.members ? null : "none"), estimate && h("small", {}, estimate)];
 }
 
 /**
@@ -153,10 +154,10 @@ function running(route, active) {
       jobCell(job),
       ownerCell(job),
       gpusCell(job),
-      job.hosts.join(", ") || UNKNOWN,
-      job.started_at ? since(job.started_at) : UNKNOWN,
+      job.hosts.join(", "),
+      job.started_at && since(job.started_at),
       endCell(job),
-      [job.state === "clearing" && badge("clearing"), " ", job.reason],
+      job.reason && sentence(job.reason),
     ],
   }));
   return section("running", "Running", rowPager(route, "first_active", active),

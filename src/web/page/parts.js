@@ -5,7 +5,7 @@ import { percent, whole } from "./format.js";
 /** @import { Child } from "./dom.js" */
 /** @import { HostPage, Route } from "./types.js" */
 
-export const STATES = ["done", "running", "clearing", "queued", "held", "failed", "timeout", "lost", "cancelled"];
+export const STATES = ["done", "failed", "timeout", "lost", "cancelled", "running", "clearing", "held", "queued"];
 
 /** @param {string} state */
 export function isWaiting(state) {
@@ -76,14 +76,17 @@ export function empty(text, command) {
 }
 
 /**
- * On a narrow screen each row folds, and its cells are labelled.
+ * The last column is for remarks, and is left out if there are none. On a narrow screen each row
+ * folds, and its cells are labelled.
  * @param {string[]} headings
  * @param {{key: string, cells: Child[]}[]} rows
  */
 export function table(headings, rows) {
-  const head = h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)));
-  const body = rows.map(({ key, cells }) =>
-    h("tr", { "data-key": key }, cells.map((cell, i) => h("td", { "data-label": headings[i] }, cell))));
+  const hasRemarks = rows.some(({ cells }) => [cells.at(-1)].flat(2).some(Boolean));
+  const shown = hasRemarks ? headings : headings.slice(0, -1);
+  const head = h("tr", {}, shown.map((heading) => h("th", { scope: "col" }, heading)));
+  const body = rows.map(({ key, cells }) => h("tr", { "data-key": key },
+    shown.map((heading, i) => h(i === headings.length - 1 ? "td.remark" : "td", { "data-label": heading }, cells[i]))));
   return h("table.list", {}, h("thead", {}, head), h("tbody", {}, body));
 }
 

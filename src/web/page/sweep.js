@@ -10,7 +10,7 @@ import { STATES, addressWith, bar, empty, jobAddress, section } from "./parts.js
 const COLUMNS_MOST = 24;
 
 /** @type {Record<string, string>} So that colour is not the only sign of a state. */
-const MARKS = { done: "✓", running: "▸", clearing: "▸", queued: "·", held: "‖", failed: "✕", timeout: "✕", lost: "✕", cancelled: "–" };
+const MARKS = { done: "✓", running: "▸", clearing: "▸", queued: "·", held: "‖", failed: "✕", timeout: "✕", lost: "✕", cancelled: "⊘" };
 
 /**
  * @param {Job} member

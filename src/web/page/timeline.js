@@ -9,6 +9,9 @@ import { choices, empty, hostPager, isActive, jobAddress, section } from "./part
 
 const MINUTE_MS = 60000, HOUR_MS = 60 * MINUTE_MS, DAY_MS = 24 * HOUR_MS;
 
+// The room that a time on the axis needs, allowing for the margins beside the chart.
+const LABEL_PX = 56;
+
 // Each reaches as far ahead as back.
 const USUAL_REACH = { since: "1h", words: "1 hour", ms: HOUR_MS, stepMs: 15 * MINUTE_MS };
 const REACHES = [
@@ -147,9 +150,8 @@ function hostRows(period, timeline, reservations) {
  * @param {number} stepMs
  */
 function axis(period, stepMs) {
-  const lengthMs = period.toMs - period.fromMs;
-  const hasRoom = (/** @type {number} */ ms) =>
-    Math.abs(ms - period.nowMs) > lengthMs / 20 && period.toMs - ms > lengthMs / 40;
+  const labelMs = ((period.toMs - period.fromMs) * LABEL_PX) / window.innerWidth;
+  const hasRoom = (/** @type {number} */ ms) => Math.abs(ms - period.nowMs) > labelMs && period.toMs - ms > labelMs / 3;
   const marks = ticks(period, stepMs).map(({ ms, words }) =>
     h("span.tick", { style: `left: ${offset(period, ms)}` }, hasRoom(ms) && h("span", {}, words)));
   return h("div.axis", { "aria-hidden": "true" }, marks,

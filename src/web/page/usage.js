@@ -1,7 +1,7 @@
 // Usage by user and by project.
 import { get, queryOf } from "./api.js";
 import { h } from "./dom.js";
-import { count } from "./format.js";
+import { count, duration } from "./format.js";
 import { bar, choices, empty, section } from "./parts.js";
 
 /** @import { Frame, Route, UsageRow } from "./types.js" */
@@ -15,8 +15,8 @@ const PERIODS = [["24h", "1 day"], ["7d", "1 week"], ["30d", "30 days"], ["all",
 
 /** @param {number} amount */
 function hours(amount) {
-  const digits = amount >= 100 ? 0 : amount >= 1 ? 1 : 2;
-  return amount > 0 && amount < 0.01 ? "under 0.01 h" : `${amount.toLocaleString("en", { maximumFractionDigits: digits })} h`;
+  if (amount < 1) return duration(amount * 3600000);
+  return `${amount.toLocaleString("en", { maximumFractionDigits: amount < 100 ? 1 : 0 })} h`;
 }
 
 /**
@@ -48,7 +48,7 @@ async function chart(by, since) {
   return section(by, `By ${by}`, download,
     h("ul.chart", {}, usage.slice(0, BARS_MOST).map((row) => chartRow(row, longest))),
     usage.length > BARS_MOST && h("p.note", {}, `The CSV has the other ${usage.length - BARS_MOST}.`),
-    h("ul.legend", {}, h("li", { "data-state": "busy" }, "GPU-hours busy"), h("li", { "data-state": "peak" }, "Held, but idle or not measured")));
+    h("ul.legend", {}, h("li", { "data-state": "busy" }, "GPU time, busy"), h("li", { "data-state": "peak" }, "Held, but idle or not measured")));
 }
 
 /**
