@@ -178,6 +178,13 @@ class Member(Host):
         view.uid = uid
         return view
 
+    def on_our_network(self):
+        """A view whose programs listen where the test can reach them. The daemon must be up."""
+        view = copy.copy(self)
+        view.space = copy.copy(self.space)
+        view.space.enter = [word for word in self.space.enter if word != "--net"]
+        return view
+
     def start_daemon(self):
         if self.system:
             with open(self.lab.path / f"{self.name}.log", "a") as log:

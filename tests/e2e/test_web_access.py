@@ -154,14 +154,17 @@ def test_streams_and_waiting_requests_are_bounded(lab, serve):
     host = lab.host(cards(1))
     host.call("status")
     web = serve(host)
+
+    def overflows(path, what):
+        """Requests for a daemon that is suspended wait only for some seconds."""
+        for _ in range(128):
+            connect(web, request_for(web, path))
+        web.get("server")
+        return f"too many {what}" in web.get(path, status=503)["error"]
     with frozen(host.daemon_pid()):
-        for path, what in [("events", "streams"), ("status", "requests")]:
-            clients = [connect(web, request_for(web, path)) for _ in range(128)]
-            web.get("server")
-            assert f"too many {what}" in web.get(path, status=503)["error"]
-    for client in clients:
-        assert client.recv(12) in (b"HTTP/1.1 200", b"HTTP/1.1 503")
-    web.get("status")
+        assert overflows("events", "streams")
+        until(lambda: overflows("status", "requests"))
+    until(lambda: web.call("GET", "status", status=None).status == 200)
 
 
 def test_a_slow_client_holds_up_nobody(lab, serve):

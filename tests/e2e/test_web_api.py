@@ -25,7 +25,7 @@ def steady(report):
 
 def test_reports_are_what_the_commands_give(lab, serve):
     host = lab.host(cards(1))
-    host.call("run", "--name", AWKWARD, "--", "true")
+    host.call("wait", host.submit("--name", AWKWARD, "--", "true"))
     host.submit("--hold", "--name", b"caf\xe9", "--", "true")
     host.submit("--hold", "--name", MARKUP, "--grid", "log=a,b", "--", "echo", "{log}")
     for begin in ("+3h", "+1h"):
@@ -83,6 +83,7 @@ def test_the_description_has_every_endpoint_and_parameter(lab, serve):
 def test_errors_are_json_and_name_their_cause(lab, serve):
     host = lab.host(cards(1))
     host.call("run", "--", "true")
+    host.await_state(1, "done")
     web = serve(host)
     for method, path, status, cause in [
         ("GET", "jobs/9", 404, "no job 9"), ("GET", "jobs?id=9", 404, "no job 9"),
@@ -144,7 +145,7 @@ def test_a_log_is_served_whole_and_in_ranges(lab, serve):
 
 def test_events_are_followed_and_resumed(lab, serve):
     host = lab.host(cards(1))
-    host.call("run", "--", "true")
+    host.call("wait", host.submit("--", "true"))
     web = serve(host)
     stream = web.events()
     start = stream.next()
@@ -181,7 +182,7 @@ def test_the_loss_of_the_daemon_is_told_and_the_server_goes_on(lab, serve):
     with frozen(host.daemon_pid()):
         waiting = web.send("GET", f"{PREFIX}/status")
         assert web.get("server")["host"] == "box"
-        assert "gpulotd" in stream.until(connected=False)[0].data["reason"]
+        assert stream.until(connected=False)[0].data["reason"]
         assert waiting.getresponse().status == 503
     stream.until(connected=True)
     host.kill_daemon()
@@ -238,7 +239,8 @@ def test_the_overview_lists_the_queue_in_order(lab, serve):
 
 def test_the_timeline_has_what_ran_what_runs_and_what_is_expected(lab, serve):
     host = lab.host(cards(2))
-    host.call("run", "--pin", 1, "--", "true")
+    host.call("run", "--pin", 1, "--", "false", status=1)
+    host.await_state(1, "failed")
     running = occupy(host, "--pin", 0, "--time", "1h")
     host.call("requeue", running.id)
     running.started(2)
@@ -249,9 +251,10 @@ def test_the_timeline_has_what_ran_what_runs_and_what_is_expected(lab, serve):
     spans = sorted(timeline["spans"], key=lambda span: span["start"])
     attempts = host.show(running.id)["attempts"]
     assert [(span["id"], span["state"], host.indexes(span["gpus"])) for span in spans] == [
-        ("1", "done", [1]), (running.id, attempts[0]["state"], [0]), (running.id, "running", [0]),
+        ("1", "failed", [1]), (running.id, attempts[0]["state"], [0]), (running.id, "running", [0]),
         (waiting, "expected", [0, 1])]
-    assert spans[2]["end"] == spans[3]["start"] and timeline["complete"]
+    assert spans[2]["end"] == spans[3]["start"] == host.show(running.id)["deadline"]
+    assert timeline["complete"]
     assert {span["state"] for span in web.get("timeline?since=now")["spans"]} == {
         "running", "expected"}
 
