@@ -19,6 +19,7 @@
  * these bounds. */
 #define PAUSE_FACTOR 4
 #define PAUSE_LEAST_MS 200
+#define PAUSE_MOST_MS 500
 
 struct requests {
     struct evhttp_request **items;
@@ -135,7 +136,7 @@ static void on_fetched(const struct text *output, const struct error *failure, v
     answer(report, &report->current, content, &err);
     if (is_view(report)) {
         int64_t now_ms = clock_steady_ms(), pause_ms = PAUSE_FACTOR * (now_ms - report->began_ms);
-        report->pause_ends_ms = now_ms + MIN(MAX(pause_ms, PAUSE_LEAST_MS), VIEW_LASTS_MS / 2);
+        report->pause_ends_ms = now_ms + MIN(MAX(pause_ms, PAUSE_LEAST_MS), PAUSE_MOST_MS);
         report->view = TAKE(content);
     }
     advance(report);

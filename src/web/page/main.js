@@ -70,8 +70,8 @@ async function load(address) {
     if (error.status === 401) {
       return message("This page needs its token", "Open the whole address that this command printed. Each time it starts, it has a new token.", "gpulot web");
     }
-    const title = error.status === 404 ? "Not found" : "This cannot be shown";
-    return message(title, `${sentence(error.message)}. To list every job that is still kept, run:`, "gpulot jobs --all");
+    if (error.status !== 404) return message("This cannot be shown", `${sentence(error.message)}.`);
+    return message("Not found", `${sentence(error.message)}. To list every job that is still kept, run:`, "gpulot jobs --all");
   }
 }
 
