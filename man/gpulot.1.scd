@@ -82,6 +82,7 @@ _PREFIX/share/doc/gpulot_
 # SEE ALSO
 
 *gpulot-doctor*(1), *gpulot-pbs*(1), *gpulot-replay*(1), *gpulot-slurm*(1),
-*gpulot-top*(1), *gpulot.yaml*(5), *gpulot-json*(5), *gpulot-machine*(5),
+*gpulot-top*(1), *gpulot-web*(1), *gpulot.yaml*(5), *gpulot-json*(5),
+*gpulot-machine*(5),
 *gpulot-sweep*(5), *gpulot-constraints*(7), *gpulot-shares*(7), *gpulotd*(8),
 *gpulot-cluster*(8), *gpulot-kube*(8), *gpulot-nomad*(8)
