@@ -76,6 +76,13 @@ class Site(Cluster):
         return self.rig("exec", "kubectl", "create", "--validate=false", *flags, "-f", "-",
                         stdin=json.dumps(item), check=False)
 
+    def create_unchecked(self, pod):
+        """For a pod that the webhook denies: it is turned off in the namespace meanwhile."""
+        self.run("kubectl", "label", "namespace", "default", "gpulot/webhook=ignore")
+        eventually(lambda: not self.submit(pod).returncode, "the webhook to be off")
+        self.run("kubectl", "label", "namespace", "default", "gpulot/webhook-")
+        eventually(lambda: "denied" in self.submit(pod, "--dry-run=server").stderr, "the webhook")
+
     def denial(self, pod):
         done = self.submit(pod)
         assert done.returncode, f"{pod['metadata']['name']} was admitted"

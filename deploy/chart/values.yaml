@@ -69,6 +69,7 @@ scheduler:
   policy: auto
   args: []  # more flags for gpulot-kube scheduler
   weight: 1  # of gpulot's scores; at 1, a pod's preferred affinities count for more
+  percentageOfNodesToScore: 0  # that are tried for a pod; at 0, the more nodes the smaller a part
   kubeSchedulerImage: ""  # by default the Kubernetes project's, of the cluster's version
   kubeSchedulerArgs: []
   resources:

@@ -255,11 +255,13 @@ def test_a_slice_that_a_pod_holds_keeps_its_card_under_another_mig_strategy(lab,
 def test_an_uninstall_frees_the_cards_unless_a_pod_has_one(lab, kubelet, api, held):
     host = lab.host("two-models")
     kubelet.holdings["pod"] = {"nvidia.com/gpu": [BIG] * held}
+    annotations = api.objects["nodes"]["box"]["metadata"].setdefault("annotations", {})
+    annotations["gpulot/uninstall"] = "true"
     plugin = kubelet.plugin(host, api.kubeconfig(), "--node-name=box", "--label-node")
     kubelet.endpoint().await_healthy([BIG, SMALL])
+    until(lambda: "gpulot/uninstall" not in annotations, "an earlier uninstall's mark to go")
     with api.changed:
-        api.objects["nodes"]["box"]["metadata"].setdefault("annotations", {})[
-            "gpulot/uninstall"] = "true"
+        annotations["gpulot/uninstall"] = "true"
     plugin.stop()
     host.call("run", "--no-wait", "--", "true", status=75 if held else 0)
     assert bool(list((kubelet.folder / "state").iterdir())) == held

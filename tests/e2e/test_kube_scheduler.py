@@ -215,6 +215,65 @@ def test_nobody_is_evicted_if_one_victim_is_protected(api):
     scheduler.stop()
 
 
+@pytest.mark.parametrize("selector, victims", [
+    ({"matchLabels": {"app": "web"}}, []), ({}, []), (None, ["a", "b"]),
+    ({"matchLabels": {"name": "a"}}, ["a", "b"]),
+    ({"matchExpressions": [{"key": "name", "operator": "In", "values": ["a", "b"]}]}, []),
+    ({"matchExpressions": [{"key": "name", "operator": "NotIn", "values": ["a"]}]}, ["a", "b"]),
+    ({"matchExpressions": [{"key": "tier", "operator": "DoesNotExist"}]}, []),
+])
+def test_victims_are_counted_together_against_a_budget(api, selector, victims):
+    for name in ("a", "b"):
+        pod = running(name, 5000)
+        pod["metadata"]["labels"] = {"app": "web", "name": name}
+        api.put("pods", pod)
+    api.put("poddisruptionbudgets", {"metadata": {"name": "web"}, "spec": {"selector": selector},
+                                     "status": {"disruptionsAllowed": 1}})
+    scheduler = Scheduler(api).serving()
+    scheduler.filter(with_priority(share_pod("urgent", 9000), 9))
+    scheduler.await_log("lab/b: Preempted" if victims else "budget web does not allow it")
+    assert evicted(api) == victims
+    scheduler.stop()
+
+
+def full_nodes(api, count):
+    names = [f"n{i}" for i in range(count)]
+    for name in names:
+        api.put("nodes", paper_node(name, register(GPUS), heartbeat()))
+        api.put("pods", running(name, 9000, name))
+    return names
+
+
+def waits_for_victims(scheduler, pod, names):
+    return "preempted" in scheduler.filter(pod, *names)["FailedAndUnresolvableNodes"][names[0]]
+
+
+def test_a_full_sample_of_nodes_is_no_reason_to_preempt_at_once(api):
+    sample = full_nodes(api, 100)
+    scheduler = Scheduler(api).serving()
+    urgent = with_priority(share_pod("urgent", 9000), 9)
+    assert [waits_for_victims(scheduler, urgent, sample) for _ in range(9)] == [False] * 8 + [True]
+    scheduler.stop()
+
+
+def test_a_preemptor_keeps_a_node_that_a_sample_leaves_out(api):
+    for name in ("one", "two"):
+        api.delete("nodes", name)
+    names = full_nodes(api, 200)
+    scheduler = Scheduler(api).serving()
+    urgent = with_priority(share_pod("urgent", 9000), 9)
+    assert waits_for_victims(scheduler, urgent, names[:100])
+    (victim,) = until(lambda: evicted(api))
+    assert waits_for_victims(scheduler, urgent, names[100:])
+    api.delete("pods", victim)
+    scheduler.await_taken(9000, victim)
+    assert waits_for_victims(scheduler, urgent, names[100:])
+    assert scheduler.filter(share_pod("other", 9000), victim)["NodeNames"] == []
+    assert scheduler.filter(urgent, *names[:100])["NodeNames"] == [victim]
+    assert sum("/eviction" in line for line in api.requests) == 2, "a dry run, and the eviction"
+    scheduler.stop()
+
+
 def test_a_running_pod_with_no_grant_closes_its_node(api):
     pod = share_pod("foreign", 9000, node="one")
     pod["status"]["startTime"] = "2030-01-01T00:00:00Z"

@@ -148,6 +148,40 @@ def test_a_pod_that_is_admitted_and_not_yet_stored_makes_the_next_wait(webhook, 
     other.stop()
 
 
+@pytest.mark.parametrize("namespace, listings", [("other", 1), ("lab", 2)])
+def test_only_its_own_namespaces_admissions_make_a_round_start_again(webhook, api, namespace,
+                                                                     listings):
+    quota(api, {f"limits.{MEMORY}": "5000"})
+    respond = api.respond
+
+    def admit_another_first(method, *request):
+        if method == "PUT":
+            api.respond = respond
+            pending = {"theirs": {"namespace": namespace, "until_ms": 2**60, "usage": {}}}
+            api.put("configmaps", {"metadata": {"name": "gpulot-admissions"},
+                                   "data": {"pending": json.dumps(pending)}})
+        return respond(method, *request)
+    api.respond = admit_another_first
+    assert webhook.denial("/validate", asking({NUMBER: 1, MEMORY: 1000})) is None
+    assert sum("/pods?" in line for line in api.requests) == listings
+    record = api.objects["configmaps"]["gpulot-admissions"]
+    assert set(json.loads(record["data"]["pending"])) == {"theirs", "uid-pod"}
+
+
+def test_a_quota_counts_what_volcano_books_for_a_percentage(webhook, api):
+    quota(api, {f"limits.{MEMORY}": "9000"})
+    small = asking({NUMBER: 1, PERCENT: 1}, schedulerName="volcano")
+    assert "could take 10000 MiB" in webhook.denial("/validate", small)
+    small["metadata"]["annotations"] = {GRANT: "GPU-1,NVIDIA,8000,0:"}
+    small["status"]["startTime"] = "2030-01-01T00:00:00Z"
+    api.put("pods", small)
+    assert "8000 are in use" in webhook.denial("/validate", asking({NUMBER: 1, MEMORY: 2000}, "b"))
+
+
+def test_an_unchanged_pod_may_not_name_a_node(webhook):
+    assert "nodeName skips" in webhook.denial("/validate", asking({NUMBER: 1}, nodeName="one"))
+
+
 def test_an_admission_that_is_never_stored_lapses(webhook, api):
     quota(api, {f"limits.{MEMORY}": "1000"})
     api.put(

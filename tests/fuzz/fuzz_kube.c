@@ -82,10 +82,11 @@ static void try_volcano(const char *text, const struct kube_pod_request *wanted,
 }
 
 /* The one object is both the pod and its namespace's quota. */
-static void try_quota(json_t *object, const struct kube_names *names, struct error *err)
+static void try_quota(json_t *object, const struct kube_config *config, struct error *err)
 {
+    const struct kube_names *names = &config->names;
     struct kube_usage usage;
-    if (!kube_usage_of(&usage, object, names, 10000))
+    if (!kube_usage_of(&usage, object, config, 10000))
         return;
     CHECK(usage.amounts[KUBE_CARDS] > 0 && usage.amounts[KUBE_MEMORY_MIB] > 0);
     AUTO_JSON json_t *stored = kube_usage_to_json(&usage), *quotas = json_pack("[O]", object);
@@ -135,7 +136,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     AUTO_JSON json_t *pod = json_loads(text, JSON_ALLOW_NUL, NULL);
     if (!pod)
         return 0;
-    try_quota(pod, &config->kubernetes.names, &err);
+    try_quota(pod, &config->kubernetes, &err);
     bool servable = try_pod(pod, &config->kubernetes, &err);
     AUTO_JSON json_t *review = json_pack("{s{sO}}", "request", "object", pod);
     AUTO_JSON json_t *answer = kube_webhook_mutate(review, &config->kubernetes);

@@ -128,12 +128,12 @@ def test_refusals_give_their_reasons(site):
     with pytest.raises(RuntimeError, match="give a plain number of MiB"):
         site.create(site.pod("bytes", {MEMORY: "4Gi"}))
     forged = {GRANT: f"{A},NVIDIA,1000,0:"}
+    site.create_unchecked(site.pod("forged", {NUMBER: 1, MEMORY: 1000}, forged, NO_WEBHOOK,
+                                   nodeName="node1", schedulerName="gpulot"))
     site.create(
         site.pod("countless", {MEMORY: 1000}, labels=NO_WEBHOOK, schedulerName="gpulot"),
         site.pod("huge", {MEMORY: 20000}), site.pod("wide", {NUMBER: 4, PERCENT: 10}),
         site.pod("picky", {MEMORY: 1}, {"nvidia.com/nouse-gputype": "2080 Ti"}),
-        site.pod("forged", {NUMBER: 1, MEMORY: 1000}, forged, NO_WEBHOOK, nodeName="node1",
-                 schedulerName="gpulot"),
         site.pod("astray", {NUMBER: 1, MEMORY: 1000}, forged, NO_WEBHOOK))
     site.await_event("countless", f"add {NUMBER}: 1")
     site.await_event("huge", "20000 MiB", str(CARD_MIB), "node1")
@@ -293,6 +293,19 @@ def test_a_share_is_preempted_by_priority(site):
     assert site.given("second")["GPULOT_GPUS"] == site.given("kept")["GPULOT_GPUS"]
     assert {name: pod["status"]["phase"] for name, pod in site.pods().items()
             if name not in ("urgent", "second")} == {"guarded": "Running", "equal": "Pending"}
+    assert "gpulot_kube_preemptions_total 2\n" in site.metrics()
+
+    # The budget would let either go, but not both.
+    site.delete("equal", "guarded")
+    site.create(*(site.pod(name, {MEMORY: 5000}, labels={"pod": "guarded"}, priorityClassName="low")
+                  for name in ("left", "right")))
+    eventually(lambda: site.get("/apis/policy/v1/namespaces/default/poddisruptionbudgets/guard")
+               ["status"]["disruptionsAllowed"] == 1 and site.phase("left") == site.phase("right")
+               == "Running", "the budget")
+    site.create(site.pod("third", {MEMORY: 8000}, priorityClassName="high"))
+    leader = site.lease()["holderIdentity"]
+    eventually(lambda: "budget guard does not allow it" in site.run(
+        "kubectl", "logs", "--namespace", NAMESPACE, leader, "-c", "extender"), "the refusal")
     assert "gpulot_kube_preemptions_total 2\n" in site.metrics()
     site.run("kubectl", "delete", "pdb", "guard")
 

@@ -53,6 +53,11 @@ def test_bad_values_are_refused(values, reason):
     assert done.returncode and reason in done.stderr
 
 
+@pytest.mark.parametrize("values", [{"schedulerName": "hami-scheduler"}, {"shares": {"grace": 30}}])
+def test_released_values_are_still_taken(values):
+    assert "kube-scheduler" in render(**values).stdout
+
+
 def test_volcanos_name_starts_no_scheduler():
     manifest = render(schedulerName="volcano", scheduler={"enabled": False}).stdout
     assert "gpulot-kube, webhook" in manifest and "kube-scheduler" not in manifest

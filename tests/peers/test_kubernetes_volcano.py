@@ -157,9 +157,9 @@ def test_no_pod_that_asks_for_a_card_runs_without_one(site, volcano):
 
 def test_a_forged_grant_gets_nothing(site, volcano):
     forged = {GRANT: f"{A},NVIDIA,{CARD_MIB},0:", "volcano.sh/vgpu-node": "node1"}
+    site.create_unchecked(site.pod("direct", {NUMBER: 1}, forged, NO_WEBHOOK,
+                                   schedulerName="volcano", nodeName="node1"))
     site.create(
-        site.pod("direct", {NUMBER: 1}, forged, NO_WEBHOOK, schedulerName="volcano",
-                 nodeName="node1"),
         site.pod("older", {"volcano.sh/gpu-number": 1}, forged, NO_WEBHOOK,
                  schedulerName="volcano"),
         site.pod("written", {NUMBER: 1}, forged, schedulerName="volcano"))

@@ -4,7 +4,7 @@ template begins with this, which fills in the defaults that 0.1.0 lacked. */}}
 {{- include "gpulot.fill" (list .Values (dict "trustedSchedulers" (list "volcano") "cleanUpOnUninstall" true "dra" dict "webhook" dict)) }}
 {{- include "gpulot.fill" (list .Values.dra (dict "driver" "gpu.nvidia.com" "createClasses" true)) }}
 {{- include "gpulot.fill" (list .Values.node (dict "measureMemory" true "cdiDir" "/var/run/cdi" "cdiStaticDir" "/etc/cdi" "configs" dict "affinity" dict)) }}
-{{- include "gpulot.fill" (list .Values.scheduler (dict "replicas" 2)) }}
+{{- include "gpulot.fill" (list .Values.scheduler (dict "replicas" 2 "percentageOfNodesToScore" 0)) }}
 {{- include "gpulot.fill" (list .Values.webhook (dict "replicas" 2 "certManager" dict "resources" (dict "requests" (dict "cpu" "20m" "memory" "32Mi")))) }}
 {{- end }}
 
@@ -188,6 +188,7 @@ kube-scheduler.yaml: |
     retryPeriod: 1s
   # A new leader's first pods fail until its extender has read the cluster.
   podMaxBackoffSeconds: 2
+  percentageOfNodesToScore: {{ .Values.scheduler.percentageOfNodesToScore }}
   profiles:
     - schedulerName: {{ .Values.schedulerName | quote }}
       plugins:

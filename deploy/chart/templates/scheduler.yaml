@@ -2,7 +2,15 @@
 {{- if .Values.scheduler.enabled }}
 {{- $name := printf "%s-scheduler" .Release.Name }}
 {{- $scheduler := .Values.scheduler }}
-{{- $others := without .Values.trustedSchedulers "gpulot" | concat (list "default-scheduler" "volcano" "hami-scheduler" "kai-scheduler") }}
+{{- $others := without .Values.trustedSchedulers "gpulot" | concat (list "default-scheduler" "volcano") }}
+{{- /* These names are free once their schedulers have been removed. */}}
+{{- if has .Values.schedulerName (list "hami-scheduler" "kai-scheduler") }}
+{{- range (lookup "apps/v1" "Deployment" "" "").items }}
+{{- if and (hasPrefix $.Values.schedulerName .metadata.name) (ne (dig "labels" "app.kubernetes.io/name" "" .metadata) "gpulot") }}
+{{- $others = append $others $.Values.schedulerName }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if has .Values.schedulerName $others }}
 {{- fail (printf "schedulerName is %s, which is another scheduler's name, and two of one name would both bind its pods. To use that scheduler, set scheduler.enabled=false; otherwise choose another name" .Values.schedulerName) }}
 {{- end }}

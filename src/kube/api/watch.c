@@ -123,13 +123,11 @@ struct kube_watch *kube_watch_new(struct event_base *base, struct kube_api *api,
                                   const struct kube_watch_plan *plan)
 {
     AUTO_FREE char *fields = kube_escape(plan->selector);
-    AUTO_FREE char *labels = kube_escape(plan->labels ? plan->labels : "");
     struct kube_watch *watch = xcalloc(1, sizeof *watch);
-    *watch =
-        (struct kube_watch){.api = api,
-                            .plan = *plan,
-                            .query = xasprintf("fieldSelector=%s&labelSelector=%s", fields, labels),
-                            .timer = evtimer_new(base, on_timer, watch)};
+    *watch = (struct kube_watch){.api = api,
+                                 .plan = *plan,
+                                 .query = xasprintf("fieldSelector=%s", fields),
+                                 .timer = evtimer_new(base, on_timer, watch)};
     kube_timer_set(watch->timer, 0);
     return watch;
 }

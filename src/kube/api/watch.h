@@ -10,7 +10,6 @@ struct kube_watch;
 struct kube_watch_plan {
     const char *path;     /* /api/v1/pods */
     const char *selector; /* of fields, or "" */
-    const char *labels;   /* a selector of labels, or NULL */
     bool list_only;
     int64_t page_timeout_ms; /* after which the page is asked for again; 0 is a minute */
     /* A listing calls `on_begin`, `on_object` for each, then `on_listed`; objects not shown are

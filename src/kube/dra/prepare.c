@@ -1,5 +1,6 @@
 #include "kube/dra/prepare.h"
 
+#include "base/log.h"
 #include "kube/api/client.h"
 #include "kube/common/object.h"
 #include "kube/dra/allocation.h"
@@ -32,6 +33,11 @@ static int record(struct kube_device_state *state, const char *uid, const json_t
     random_name(claim.cap_name);
     claim.host_cdi = options->listings & (KUBE_LIST_CDI_CRI | KUBE_LIST_CDI_ANNOTATIONS) ||
                      kube_cdi_host_has_cards(&claim, options);
+    if (!claim.host_cdi)
+        log_notice(
+            "no CDI specification of %s names the cards of %s, so they reach only a pod that "
+            "NVIDIA's container runtime starts",
+            options->cdi_kind, claim.name);
     kube_prepared_add(&state->prepared, &claim);
     if (kube_device_state_save_prepared(state, err) == 0)
         return 0;

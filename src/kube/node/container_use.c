@@ -149,8 +149,11 @@ static void add_process(struct kube_container_uses *uses, const struct kube_devi
     struct owner owner = find_owner(&state->pods, listed->pid);
     if (!process.pid || !owner.pod)
         return;
-    struct kube_container_use *use = use_of(uses, owner, unit_uuid_of(&state->list, gpu, listed),
-                                            has_shares(uses, owner) ? 0 : UNKNOWN);
+    const char *uuid = unit_uuid_of(&state->list, gpu, listed);
+    /* A process whose slice is not known may well be on its own. */
+    bool placed = !gpu->slice_count || uuid != gpu->uuid;
+    struct kube_container_use *use =
+        use_of(uses, owner, uuid, placed && has_shares(uses, owner) ? 0 : UNKNOWN);
     *ARRAY_PUSH(use->processes, use->process_count) = process;
     if (listed->memory_mib != UNKNOWN)
         use->used_mib = MAX(use->used_mib, 0) + listed->memory_mib;

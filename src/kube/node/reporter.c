@@ -14,6 +14,7 @@ struct kube_reporter {
     struct kube_call *call;
     json_t *patch; /* all but the heartbeat */
     bool beating;
+    bool has_reported;
     bool settled; /* the Node is up to date */
     int failures;
     char *fault;
@@ -56,6 +57,7 @@ static void on_patched(const struct kube_reply *reply, void *context)
     reporter->call = NULL;
     kube_log_fault(&reporter->fault, "reporting to the Node", reply->failure);
     reporter->failures = reply->failure ? reporter->failures + 1 : 0;
+    reporter->has_reported |= !reply->failure;
     reporter->settled = !reply->failure && !evtimer_pending(reporter->timer, NULL);
     if (reply->failure)
         kube_timer_set(reporter->timer, kube_backoff_ms(reporter->failures));
@@ -79,6 +81,10 @@ static void on_timer(evutil_socket_t fd, short events, void *context)
     if (reporter->beating)
         json_object_set_new(kube_field(patch, "metadata", "annotations"), KUBE_HEARTBEAT_KEY,
                             json_string(heartbeat));
+    /* The mark of an uninstall that failed must not erase our state at some later stop. */
+    if (!reporter->has_reported)
+        json_object_set_new(kube_field(patch, "metadata", "annotations"), KUBE_UNINSTALL_KEY,
+                            json_null());
     AUTO_FREE char *path = xasprintf("/api/v1/nodes/%s/status", options->node_name);
     struct kube_plan plan = {
         .method = "PATCH", .path = path, .body = patch, .on_done = on_patched, .context = reporter};

@@ -1,7 +1,8 @@
 /* evictor.h - carries out a preemption, through the API server's evictions.
  *
- * All of a plan's evictions are tried as a dry run first, so that a disruption budget that protects
- * one victim does not cost the others their work for nothing. */
+ * All of a plan's evictions are first tried as a dry run, and counted together against the
+ * disruption budgets, so that one protected victim does not cost the others their work for nothing.
+ */
 #pragma once
 #include "kube/api/client.h"
 #include "kube/scheduler/preempt.h"

@@ -3,14 +3,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "kube/common/object.h"
-#include "kube/scheduler/evictor.h"
 #include "kube/scheduler/informer.h"
+#include "kube/scheduler/nomination.h"
 #include "kube/share/volcano.h"
 
 /* kube-scheduler filters the next pod before it binds this one, and never reports giving up. */
 #define RESERVATION_MS 5000
-/* Longer than kube-scheduler leaves a pod that does not fit before it tries the pod again. */
-#define NOMINATION_MS 60000
 /* Longer than the API server works on any request. */
 #define BINDING_TIMEOUT_MS 75000
 /* Longer than kube-scheduler waits for a pod's volumes between filter and bind. */
@@ -22,6 +20,7 @@
 struct pending_pod {
     char *uid, *name;
     struct kube_pod_request wanted;
+    struct kube_nomination nomination;
     int64_t until_ms;
     TAILQ_ENTRY(pending_pod) siblings;
 };
@@ -94,10 +93,12 @@ static struct pending_pod *pending_pod_begin(struct kube_extender *extender, con
     const char *uid = kube_text(pod, "metadata", "uid");
     struct pending_pod *pending = map_get(&extender->pending_by_uid, uid);
     bool again = pending != NULL;
+    struct kube_nomination nomination = again ? pending->nomination : (struct kube_nomination){0};
     pending_pod_end(extender, pending);
     pending = xcalloc(1, sizeof *pending);
     *pending = (struct pending_pod){.uid = xstrdup(uid),
                                     .name = kube_object_name(pod),
+                                    .nomination = nomination,
                                     .until_ms = clock_steady_ms() + PENDING_MS};
     map_put(&extender->pending_by_uid, uid, pending);
     TAILQ_INSERT_TAIL(&extender->pending_pods, pending, siblings);
@@ -187,39 +188,6 @@ static json_t *refuse_all(const struct kube_extender *extender, struct kube_tria
     return filter_reply(json_array(), refused);
 }
 
-/* Evicts pods of lower priority, and keeps their room for this one. Returns whether it has room to
- * wait for. `nominated` is the node on which it was waiting already, or NULL. */
-static bool preempt(struct kube_extender *extender, const json_t *pod, struct kube_trial *trial,
-                    struct kube_node_info **infos, size_t count, const char *nominated)
-{
-    if (string_equal(kube_text(pod, "spec", "preemptionPolicy"), "Never"))
-        return false;
-    for (size_t i = 0; nominated && i < count; i++) {
-        if (string_equal(infos[i]->name, nominated))
-            SWAP(infos[0], infos[i]);
-    }
-    AUTO_PREEMPTION struct kube_preemption plan = {0};
-    if (!kube_preempt(trial, kube_pod_priority(pod), infos, count, clock_steady_ms(), &plan))
-        return false;
-    const char *uid = kube_text(pod, "metadata", "uid");
-    AUTO_FREE char *name = kube_object_name(pod);
-    struct kube_pod_info *nominee = kube_cache_charge(
-        extender->cache, plan.info, uid, name, kube_loads_of(&plan.assignment, trial->wanted));
-    nominee->bind_state = KUBE_NOMINATED;
-    nominee->priority = kube_pod_priority(pod);
-    nominee->until_ms = clock_steady_ms() + NOMINATION_MS;
-    kube_evictor_start(extender->evictor, &plan, uid);
-    return true;
-}
-
-/* The node for which the pod has preempted others, or NULL. The caller frees it. */
-static char *nominated_node(const struct kube_extender *extender, const char *uid)
-{
-    const struct kube_pod_info *pod_info = map_get(&extender->cache->pods_by_uid, uid);
-    return pod_info && pod_info->bind_state == KUBE_NOMINATED ? xstrdup(pod_info->info->name)
-                                                              : NULL;
-}
-
 json_t *kube_extender_filter(struct kube_extender *extender, const json_t *arguments)
 {
     const json_t *pod = json_object_get(arguments, "Pod");
@@ -227,10 +195,13 @@ json_t *kube_extender_filter(struct kube_extender *extender, const json_t *argum
     struct error err = {0};
     if (!json_is_array(names) || !*kube_text(pod, "metadata", "uid"))
         return kube_extender_error("gpulot needs a Pod and NodeNames: set nodeCacheCapable: true");
-    AUTO_FREE char *nominated = nominated_node(extender, kube_text(pod, "metadata", "uid"));
-    if (unreserve(extender, kube_text(pod, "metadata", "uid"), &err) < 0)
+    const char *uid = kube_text(pod, "metadata", "uid");
+    struct pending_pod *pending = map_get(&extender->pending_by_uid, uid);
+    if (pending)
+        kube_nomination_note(&pending->nomination, extender->cache, uid);
+    if (unreserve(extender, uid, &err) < 0)
         return kube_extender_error(err.text);
-    const struct pending_pod *pending = pending_pod_begin(extender, pod, &err);
+    pending = pending_pod_begin(extender, pod, &err);
     if (!pending)
         return refuse_all(extender, NULL, names, err.text);
     if (!pending->wanted.ask_count)
@@ -248,7 +219,9 @@ json_t *kube_extender_filter(struct kube_extender *extender, const json_t *argum
         log_notice("%s fits %zu of %zu nodes", pending->name, json_array_size(passed),
                    json_array_size(names));
     if (!json_array_size(passed)) {
-        bool preempts = preempt(extender, pod, &trial, infos, count, nominated);
+        bool preempts =
+            kube_nominate(&pending->nomination, extender->cache, extender->evictor, pod, &trial,
+                          (struct kube_offer){infos, count, json_array_size(names)});
         return refuse_all(extender, &trial, names,
                           preempts ? "it waits for the pods that it has preempted to end" : NULL);
     }

@@ -126,12 +126,9 @@ static int amend(const json_t *pod, const struct kube_config *config, struct kub
         return -1;
     if (!wanted.ask_count)
         return 0;
-    if (kube_pod_request_read_annotations(&wanted, pod, err) < 0)
+    if (kube_pod_request_read_annotations(&wanted, pod, err) < 0 ||
+        kube_check_no_node_name(pod, err) < 0)
         return -1;
-    if (*kube_text(pod, "spec", "nodeName"))
-        return error_set(err, ERROR_INVALID,
-                         "shares are given by the scheduler, which nodeName skips; use a "
-                         "nodeSelector on kubernetes.io/hostname");
     const char *scheduler = choose_scheduler(pod, config, answer);
     if (!scheduler)
         return -1;
@@ -152,4 +149,13 @@ json_t *kube_webhook_mutate(const json_t *review, const struct kube_config *conf
     AUTO_ANSWER struct kube_answer answer = {.patch = json_array()};
     amend(kube_field(review, "request", "object"), config, &answer);
     return kube_answer_to_json(&answer, review);
+}
+
+int kube_check_no_node_name(const json_t *pod, struct error *err)
+{
+    if (!*kube_text(pod, "spec", "nodeName"))
+        return 0;
+    return error_set(err, ERROR_INVALID,
+                     "shares are given by the scheduler, which nodeName skips; use a "
+                     "nodeSelector on kubernetes.io/hostname");
 }

@@ -6,26 +6,30 @@
 #include "kube/common/object.h"
 #include "kube/common/quantity.h"
 #include "kube/share/assignment.h"
+#include "kube/share/volcano.h"
 
 static const char *const amount_keys[KUBE_QUANTITIES] = {"cards", "memory_mib", "cores"};
 static const char *const units[KUBE_QUANTITIES] = {"cards", "MiB", "cores"};
 
-static int64_t amount_of(const struct kube_ask *ask, enum kube_quantity quantity, int64_t card_mib)
+static int64_t amount_of(const struct kube_ask *ask, enum kube_quantity quantity, int64_t card_mib,
+                         bool for_volcano)
 {
+    /* By default Volcano books the whole card for a percentage. */
     if (quantity == KUBE_MEMORY_MIB)
-        return ask->cards * kube_ask_memory_mib(ask, card_mib);
+        return ask->cards *
+               (for_volcano && !ask->memory_mib ? card_mib : kube_ask_memory_mib(ask, card_mib));
     return ask->cards * (quantity == KUBE_CORES ? ask->cores : 1);
 }
 
 /* Init containers run one at a time, beside only the sidecars. */
 static int64_t peak_of(const struct kube_pod_request *wanted, enum kube_quantity quantity,
-                       int64_t card_mib)
+                       int64_t card_mib, bool for_volcano)
 {
     int64_t sidecars = 0, mains = 0, init = 0;
     for (const struct kube_ask *ask = wanted->asks; ask < wanted->asks + wanted->ask_count; ask++) {
         if (quantity == KUBE_MEMORY_MIB && !ask->memory_mib && card_mib == UNKNOWN)
             return UNKNOWN;
-        int64_t amount = amount_of(ask, quantity, card_mib);
+        int64_t amount = amount_of(ask, quantity, card_mib, for_volcano);
         if (ask->stage == KUBE_STAGE_INIT)
             init = MAX(init, amount);
         else
@@ -34,26 +38,28 @@ static int64_t peak_of(const struct kube_pod_request *wanted, enum kube_quantity
     return sidecars + MAX(mains, init);
 }
 
-bool kube_usage_of(struct kube_usage *usage, const json_t *pod, const struct kube_names *names,
+bool kube_usage_of(struct kube_usage *usage, const json_t *pod, const struct kube_config *config,
                    int64_t largest_card_mib)
 {
     AUTO_POD_REQUEST struct kube_pod_request wanted = {0};
-    if (kube_pod_request_read(&wanted, pod, names, NULL) < 0 || !wanted.ask_count)
+    if (kube_pod_request_read(&wanted, pod, &config->names, NULL) < 0 || !wanted.ask_count)
         return false;
+    bool for_volcano = kube_scheduler_is_volcano(config, kube_text(pod, "spec", "schedulerName"));
     *usage = (struct kube_usage){
         .has_deadline = json_is_integer(kube_field(pod, "spec", "activeDeadlineSeconds")),
         .best_effort = string_equal(kube_text(pod, "status", "qosClass"), "BestEffort")};
     STRING_COPY(usage->priority_class, kube_text(pod, "spec", "priorityClassName"));
     for (enum kube_quantity quantity = 0; quantity < KUBE_QUANTITIES; quantity++)
-        usage->amounts[quantity] = peak_of(&wanted, quantity, largest_card_mib);
+        usage->amounts[quantity] = peak_of(&wanted, quantity, largest_card_mib, for_volcano);
 
     AUTO_LOADS struct kube_loads loads = {0};
     if (!*kube_text(pod, "status", "startTime") || !kube_loads_of_pod(&loads, pod, &wanted))
         return true;
-    int64_t granted_mib = 0, *memory_mib = &usage->amounts[KUBE_MEMORY_MIB];
+    int64_t granted_mib = 0;
     for (size_t i = 0; i < loads.count; i++)
         granted_mib += loads.cards[i].memory_mib;
-    *memory_mib = *memory_mib == UNKNOWN ? granted_mib : MIN(*memory_mib, granted_mib);
+    if (granted_mib > 0)
+        usage->amounts[KUBE_MEMORY_MIB] = MIN(granted_mib, SIZE_MAX_MIB);
     return true;
 }
 

@@ -20,9 +20,9 @@ struct kube_usages {
     size_t count;
 };
 
-/* Until the pod has a grant, a size that depends on the card is that on `largest_card_mib`, which
+/* Until the pod has started, a size that depends on the card is that on `largest_card_mib`, which
  * may be UNKNOWN. False if the pod asks for no share. */
-bool kube_usage_of(struct kube_usage *usage, const json_t *pod, const struct kube_names *names,
+bool kube_usage_of(struct kube_usage *usage, const json_t *pod, const struct kube_config *config,
                    int64_t largest_card_mib);
 
 json_t *kube_usage_to_json(const struct kube_usage *usage);

@@ -38,6 +38,8 @@ struct round {
     struct kube_call *call;
     struct kube_watch *listing;
     json_t *quotas, *record, *pending;
+    json_t *first_pending;     /* as the round first read them */
+    int64_t began_ms;          /* just before that */
     struct kube_usages usages; /* of the stored pods, and then of the pending ones */
 };
 
@@ -61,6 +63,7 @@ static void round_reset(struct round *round)
     json_decref(TAKE(round->quotas));
     json_decref(TAKE(round->record));
     json_decref(TAKE(round->pending));
+    json_decref(TAKE(round->first_pending));
     free(round->usages.items);
     round->usages = (struct kube_usages){0};
 }
@@ -121,12 +124,63 @@ static void round_call(struct round *round, const char *path, const json_t *body
     round->call = kube_call_start(round->checker->api, &plan);
 }
 
+static void on_recorded(const struct kube_reply *reply, void *context);
+
+static void write_record(struct round *round)
+{
+    AUTO_FREE char *text = json_compact(round->pending);
+    json_object_set_new(round->record, "data", json_pack("{ss}", "pending", text));
+    round_call(round, round->checker->record_path, round->record, on_recorded);
+}
+
+static json_t *pending_of(const json_t *record)
+{
+    AUTO_JSON json_t *pending = json_loads(kube_text(record, "data", "pending"), 0, NULL);
+    return json_is_object(pending) ? TAKE(pending) : json_object();
+}
+
+static bool is_of_namespace(const struct round *round, const json_t *admission)
+{
+    return string_equal(json_get_string(admission, "namespace", ""), round->namespace);
+}
+
+/* Takes in what other namespaces have admitted since the round began. False if this one may have
+ * admitted a pod too: that leaves an admission in the record for at least PENDING_MS. */
+static bool merge_admissions(struct round *round, const json_t *record)
+{
+    AUTO_JSON json_t *pending = pending_of(record);
+    const char *uid;
+    json_t *admission;
+    json_object_foreach (pending, uid, admission) {
+        if (json_object_get(round->first_pending, uid))
+            continue;
+        if (is_of_namespace(round, admission))
+            return false;
+        json_object_set(round->pending, uid, admission);
+    }
+    return clock_wall_ms() < round->began_ms + PENDING_MS;
+}
+
+/* Listing the pods again would let a small, busy namespace win every race against a large one. */
+static void on_record_again(const struct kube_reply *reply, void *context)
+{
+    struct round *round = context;
+    round->call = NULL;
+    if (reply->failure || !merge_admissions(round, reply->body)) {
+        round_end(round, kube_backoff_ms(0));
+        return;
+    }
+    json_decref(round->record);
+    round->record = json_incref(reply->body);
+    write_record(round);
+}
+
 static void on_recorded(const struct kube_reply *reply, void *context)
 {
     struct round *round = context;
     round->call = NULL;
     if (reply->status == KUBE_CONFLICT) {
-        round_end(round, kube_backoff_ms(0));
+        round_call(round, round->checker->record_path, NULL, on_record_again);
     } else if (reply->failure) {
         round_fail(round, reply->failure);
     } else {
@@ -135,7 +189,8 @@ static void on_recorded(const struct kube_reply *reply, void *context)
     }
 }
 
-/* Drops the admissions that have lapsed, and counts this namespace's others. */
+/* Drops the admissions that lapsed before the pods were listed, and counts this namespace's others.
+ */
 static void count_pending(struct round *round)
 {
     const char *uid;
@@ -143,12 +198,18 @@ static void count_pending(struct round *round)
     void *next;
     json_object_foreach_safe(round->pending, next, uid, entry)
     {
-        if (json_get_integer(entry, "until_ms", 0) <= clock_wall_ms())
+        if (json_get_integer(entry, "until_ms", 0) <= round->began_ms)
             json_object_del(round->pending, uid);
-        else if (string_equal(json_get_string(entry, "namespace", ""), round->namespace))
+        else if (is_of_namespace(round, entry))
             *ARRAY_PUSH(round->usages.items, round->usages.count) =
                 kube_usage_from_json(json_object_get(entry, "usage"));
     }
+}
+
+static bool usage_of(const struct round *round, const json_t *pod, struct kube_usage *usage)
+{
+    return kube_usage_of(usage, pod, &round->checker->program->config->kubernetes,
+                         kube_card_sizes_largest_mib(round->checker->sizes));
 }
 
 /* Returns whether the check is now pending. The first `stored` usages are of stored pods. */
@@ -158,7 +219,7 @@ static bool decide(struct round *round, struct kube_quota_check *check, size_t s
     struct kube_usages *usages = &round->usages;
     struct kube_usage usage = {0};
     struct error denial = {0};
-    kube_usage_of(&usage, pod, names_of(round), kube_card_sizes_largest_mib(round->checker->sizes));
+    usage_of(round, pod, &usage);
     if (kube_quotas_check(round->quotas, names_of(round), usages->items, stored, &usage, &denial) <
         0) {
         check_end(check, &denial);
@@ -193,8 +254,7 @@ static void on_pod(const json_t *pod, bool gone, void *context)
     struct round *round = context;
     struct kube_usage usage;
     json_object_del(round->pending, kube_text(pod, "metadata", "uid"));
-    if (kube_usage_of(&usage, pod, names_of(round),
-                      kube_card_sizes_largest_mib(round->checker->sizes)))
+    if (usage_of(round, pod, &usage))
         *ARRAY_PUSH(round->usages.items, round->usages.count) = usage;
 }
 
@@ -210,13 +270,10 @@ static void on_pods_listed(void *context)
         if (check->state == CHECK_IN_ROUND)
             any |= decide(round, check, stored);
     }
-    if (!any) {
+    if (any)
+        write_record(round);
+    else
         round_end(round, RETRY_MS);
-        return;
-    }
-    AUTO_FREE char *text = json_compact(round->pending);
-    json_object_set_new(round->record, "data", json_pack("{ss}", "pending", text));
-    round_call(round, round->checker->record_path, round->record, on_recorded);
 }
 
 static void on_record(const struct kube_reply *reply, void *context)
@@ -228,8 +285,8 @@ static void on_record(const struct kube_reply *reply, void *context)
         return;
     }
     round->record = json_incref(reply->body);
-    AUTO_JSON json_t *pending = json_loads(kube_text(reply->body, "data", "pending"), 0, NULL);
-    round->pending = json_is_object(pending) ? TAKE(pending) : json_object();
+    round->first_pending = pending_of(reply->body);
+    round->pending = json_copy(round->first_pending);
     struct kube_watch_plan plan = {.path = round->pods_path,
                                    .selector = KUBE_LIVE_PODS,
                                    .list_only = true,
@@ -248,6 +305,7 @@ static void on_quotas(const struct kube_reply *reply, void *context)
     if (reply->failure) {
         round_fail(round, reply->failure);
     } else if (kube_quotas_limit_shares(round->quotas, names_of(round))) {
+        round->began_ms = clock_wall_ms();
         round_call(round, round->checker->record_path, NULL, on_record);
     } else {
         end_checks(round, CHECK_IN_ROUND, NULL);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "kube/common/object.h"
 #include "kube/share/volcano.h"
+#include "kube/webhook/mutate.h"
 #include "kube/webhook/visibility.h"
 
 #define VALIDATION_TIMEOUT_MS 20000
@@ -135,9 +136,9 @@ static bool check_spec(struct validation *validation)
         return false;
     validation->for_volcano = kube_scheduler_is_volcano(config, scheduler);
     /* Our scheduler never binds a pod that lacks a count, and tells it why. */
-    bool ours = string_equal(scheduler, config->scheduler_name) && !validation->for_volcano &&
-                !*kube_text(pod, "spec", "nodeName");
-    return (ours || kube_pod_request_check_counts(&wanted, &config->names, err) == 0) &&
+    bool ours = string_equal(scheduler, config->scheduler_name) && !validation->for_volcano;
+    return kube_check_no_node_name(pod, err) == 0 &&
+           (ours || kube_pod_request_check_counts(&wanted, &config->names, err) == 0) &&
            kube_visibility_check(pod, &wanted, &validation->sources, err) == 0;
 }
 
