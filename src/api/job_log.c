@@ -48,8 +48,7 @@ int job_log_open(struct session *session, const char *id, const char *host, stru
     /* A file of the job's choosing is opened here, with the caller's own rights. Until it exists,
      * the daemon's has only what went wrong on the way. */
     const char *path = log->path;
-    if (path && !log->waiting && (log->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) < 0 &&
-        errno != ENOENT)
+    if (path && !log->waiting && (log->fd = file_open_regular(path)) < 0 && errno != ENOENT)
         return error_errno(err, errno, "%s", path);
     if (log->fd < 0 && reply.fd_count && (!path || log->ended))
         log->fd = reply.fds[--reply.fd_count];

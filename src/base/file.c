@@ -58,6 +58,17 @@ int fd_write_all(int fd, const void *bytes, size_t length, struct error *err)
     return 0;
 }
 
+int file_open_regular(const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
+    if (handle < 0 || fstat(handle, &status) < 0)
+        return -1;
+    AUTO_FREE char *same_file = xasprintf("/proc/self/fd/%d", handle);
+    return open(S_ISREG(status.st_mode) ? same_file : "/dev/null",
+                O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
 int file_read(const char *path, size_t max_bytes, struct text *contents, struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);

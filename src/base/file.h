@@ -27,6 +27,10 @@ MUST_USE int fd_read_at(int fd, int64_t offset, size_t most, struct text *conten
                         struct error *err);
 MUST_USE int fd_write_all(int fd, const void *bytes, size_t length, struct error *err);
 
+/* For reading a path that another user chose. Opening a device can act on it, so anything but a
+ * regular file is not opened, and reads as empty. Returns -1 with errno set. */
+MUST_USE int file_open_regular(const char *path);
+
 /* These name `path` in their errors; an absent file is ERROR_NOT_FOUND. */
 MUST_USE int file_read(const char *path, size_t max_bytes, struct text *contents,
                        struct error *err);

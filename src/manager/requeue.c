@@ -95,10 +95,44 @@ static int pick_dependent(const struct job_row *row, void *context, struct error
     struct requeue *requeue = context;
     manager_keep_alive(requeue->manager);
     struct job_id awaited = depend_failure_behind(&row->status);
-    if (awaited.number && !row->submission.foreground)
+    const struct caller *caller = &requeue->rpc->caller;
+    if (awaited.number && !row->submission.foreground &&
+        (caller->is_admin || caller->uid == row->submission.owner))
         *ARRAY_PUSH(requeue->dependents.items, requeue->dependents.count) =
             (struct pick){row->id, awaited};
     return 0;
+}
+
+/* What an administrator allowed one run of a job is not its owner's to renew. */
+static void drop_allowances(const struct requeue *requeue, const struct job_limits *limits,
+                            const struct job *job, struct job_sched *sched)
+{
+    sched->exempt = false;
+    limits_apply_grace(requeue->manager, limits, requeue->rpc, sched);
+    if (limits_check_priority(limits, sched->priority, NULL) == 0)
+        return;
+    sched->priority = (int)limits->most.priority;
+    rpc_notice(requeue->rpc, "%s gets the highest priority allowed, %d", job->entry.name,
+               sched->priority);
+}
+
+/* A running job comes back as it is, so its time limit would begin again. */
+static int check_may_restart(const struct requeue *requeue, const struct job *job,
+                             struct error *err)
+{
+    struct manager *m = requeue->manager;
+    AUTO_SPEC struct job_spec spec = JOB_SPEC_INIT;
+    if (requeue->rpc->caller.is_admin)
+        return 0;
+    if (job_load_spec(job, &spec, err) < 0)
+        return -1;
+    int64_t most_s = limits_of_job(m, user_get(m, spec.owner), spec.sched.project).most.time_s;
+    if (most_s == UNKNOWN || job_request(job)->time_limit_s <= most_s)
+        return 0;
+    return error_set(
+        err, ERROR_DENIED,
+        "%s has more time than your limit of %s; cancel it first, or ask an administrator",
+        job->entry.name, duration_label(most_s).text);
 }
 
 /* Holds ended jobs that have one description to the limits of today, and queues them. */
@@ -115,6 +149,8 @@ static int reopen_alike(struct requeue *requeue, struct job **jobs, size_t count
         reservation_admit(m, rpc, &spec, request, err) < 0)
         return -1;
     struct job_limits limits = limits_of_job(m, user, spec.sched.project);
+    if (!rpc->caller.is_admin)
+        drop_allowances(requeue, &limits, jobs[0], &spec.sched);
     if ((!spec.sched.exempt && limits_count_gpus_of(m, &spec.sched) &&
          limits_check_gpus(&limits, request, err) < 0) ||
         (!rpc->caller.is_admin && limits_apply_ram(&limits, request, &spec.sched, err) < 0) ||
@@ -151,7 +187,8 @@ static int requeue_members(struct requeue *requeue, struct submission *submissio
         if (job_state_ended(job->state))
             *ARRAY_PUSH(ended, ended_count) = job;
         else if (job->attempt &&
-                 attempt_requeue(requeue->manager, job, requeue->reason, requeue->nonce, err) < 0)
+                 (check_may_restart(requeue, job, err) < 0 ||
+                  attempt_requeue(requeue->manager, job, requeue->reason, requeue->nonce, err) < 0))
             return -1;
     }
     if (waiting == count && requeue->id.number)

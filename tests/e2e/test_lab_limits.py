@@ -1,4 +1,4 @@
-"""limits.default_time, limits.ram and limits.idle."""
+"""limits.default_time, limits.ram and limits.idle, and the limits on requeue."""
 import os
 
 import pytest
@@ -65,3 +65,31 @@ def test_a_new_limit_warns_first_and_work_withdraws_the_warning(lab):
     until(lambda: host.show(1)["reason"] is None)
     gate.open()
     assert client.wait() == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_requeue_does_not_renew_what_an_administrator_allowed(lab):
+    machine = Machine(lab, cards(1), "limits: {time: 1d, priority: 0}")
+    user = machine.one
+    job = occupy(user)
+    machine.root.call("update", job.id, "--time", "30d", "--priority", 100)
+    assert "more time than your limit of 1d" in user.call("requeue", job.id, status=1).stderr
+    machine.root.call("requeue", job.id)
+    job.started(2)
+    user.call("cancel", job.id)
+    user.await_state(job.id, "cancelled")
+    assert "the highest priority allowed, 0" in user.call("requeue", job.id).stderr
+    shown = user.show(job.id)
+    assert (shown["priority"], shown["time_limit_s"]) == (0, 86400)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_requeue_leaves_another_users_dependent_job_cancelled(lab):
+    machine = Machine(lab, cards(1))
+    first = machine.one.submit("--hold", "false")
+    own, other = (user.submit("--after", first, "true") for user in (machine.one, machine.two))
+    machine.one.call("release", first)
+    machine.two.await_state(other, "cancelled")
+    ended_at = machine.two.show(other)["ended_at"]
+    assert f"job {own} waits for job {first} again" in machine.one.call("requeue", first).stderr
+    assert machine.two.show(other)["ended_at"] == ended_at

@@ -1,5 +1,6 @@
 """What a job is given, what it prints, and what its owner is warned of."""
 import os
+import socket
 
 import pytest
 
@@ -143,3 +144,13 @@ def test_a_model_means_the_same_at_each_door(lab, name, model):
     assert host.granted("--model", model) == [1]
     job = Torque(host).call("qsub", "-l", f"nodes=1:gpus=1:{model}", input="true").stdout
     assert until(lambda: host.show(job.split(".")[0])["gpus"])[0]["index"] == 1
+
+
+def test_logs_does_not_open_what_is_not_a_regular_file(lab):
+    host = lab.host(cards(1))
+    job = host.submit("--output", "out", "--", "echo", "words")
+    host.call("wait", job)
+    (host.home / "out").unlink()
+    with socket.socket(socket.AF_UNIX) as unopenable:
+        unopenable.bind(str(host.home / "out"))
+        assert host.call("logs", job).stdout == ""

@@ -115,6 +115,15 @@ def test_a_public_server_changes_nothing_and_shows_nothing_private(lab, serve):
     assert host.show(6)["members"] == {"held": 2}
 
 
+def test_a_public_server_withholds_what_a_prolog_said_of_a_file(lab, serve):
+    host = lab.host(cards(1), config="prolog: {command: 'ls /secret-folder'}")
+    host.submit("--", "true")
+    private, public = serve(host), serve(host, "--public")
+    until(lambda: b"secret" in private.call("GET", "status").body, "the host to be drained")
+    for path in ("status", "nodes", "overview", "jobs/1", "jobs/1/why"):
+        assert b"secret" not in public.call("GET", path).body, path
+
+
 @needs_root
 def test_the_daemon_decides_what_each_user_may_do(lab, serve):
     machine = Machine(lab, cards(1))

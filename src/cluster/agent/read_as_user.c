@@ -29,10 +29,10 @@ static int read_piece(const void *input, struct text *output, struct error *err)
     if (command_become_user(&reader->client.rpc->caller.credential, err) < 0)
         return -1;
     struct stat status;
-    AUTO_CLOSE int fd = open(piece->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    AUTO_CLOSE int fd = file_open_regular(piece->path);
     if (fd < 0 || fstat(fd, &status) < 0)
         return error_errno(err, errno, "%s", piece->path);
-    int64_t size = S_ISREG(status.st_mode) ? status.st_size : 0;
+    int64_t size = status.st_size;
     text_add_bytes(output, (const char *)&size, sizeof size);
     if (size && fd_read_at(fd, piece->offset, piece->most, output, err) < 0)
         return error_wrap(err, "%s", piece->path);
