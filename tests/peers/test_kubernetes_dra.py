@@ -1,9 +1,11 @@
 """The DRA driver on a real Kubernetes, whose containerd applies CDI. The cards are simulated."""
 import collections
+import time
 import json
 
 import pytest
 
+from clusters import frozen
 from harness import cards, machine
 from kube_site import CARD_MIB, HIDDEN, WHOLE, A, B, C, eventually, running_site
 
@@ -27,7 +29,7 @@ class Dra:
 
     def devices(self):
         slices = self.site.get(f"{API}/resourceslices")["items"]
-        return [device for slice in slices for device in slice["spec"].get("devices", [])
+        return [device for slice in slices for device in slice["spec"].get("devices") or []
                 if device["attributes"]["type"]["string"] != "padding"]
 
     def await_devices(self, count):
@@ -240,19 +242,27 @@ class TestWithConsumableCapacity:
         site = dra.site
         dra.use("hidden-cards", SHARED_RULES, 3)
         sizes = {f"pod{i}": 880 + i for i in range(40)}
-        site.create(*(item for name, size in sizes.items()
-                      for item in dra.workload(name, share(size))))
-        eventually(lambda: any(site.out.iterdir()), "the first pod")
-        site.crash("node")
-        site.rig("restart", "kubelet")
-        # The kubelet tries a pod again after a minute or more, or as soon as the pod has changed.
-        eventually(lambda: site.fetch("node", 9394, "/readyz").stdout == "ok", "the plugin")
-        site.run("kubectl", "annotate", "pods", "--all", "changed=true")
+        nudges = [0.0]
 
         def running():
-            return [
-                name for name, pod in site.pods().items() if pod["status"]["phase"] == "Running"
-            ]
+            """The kubelet tries a pod again after a minute or more, or once the pod has changed."""
+            pods = site.pods()
+            if time.monotonic() > nudges[-1] + 5:
+                site.run("kubectl", "annotate", "pods", "--field-selector=status.phase=Pending",
+                         "--overwrite", f"nudge={len(nudges)}")
+                nudges.append(time.monotonic())
+            return [name for name, pod in pods.items() if pod["status"]["phase"] == "Running"]
+
+        # The kubelet goes while it waits for its claims. Any later, and containerd would fail the
+        # containers that it was starting.
+        with frozen(site.program_pid("node")):
+            site.create(*(item for name, size in sizes.items()
+                          for item in dra.workload(name, share(size))))
+            eventually(lambda: sum("startTime" in pod["status"]
+                                   for pod in site.pods().values()) >= 10, "pods to be admitted")
+            site.rig("restart", "kubelet")
+        eventually(lambda: running() or any(site.out.iterdir()), "the first pod")
+        site.crash("node")
         eventually(lambda: len(running()) >= 36, "the cards to fill")
         taken = collections.Counter()
         for name in running():
