@@ -48,7 +48,7 @@ def share_pod(name, memory_mib, grant=None, node=None):
                          "annotations": {GRANT: grant} if grant else {}},
             "spec": {"schedulerName": "gpulot", "nodeName": node or "",
                      "containers": [{"name": "main", "resources": {"limits": limits}}]},
-            "status": {"conditions": [{"type": "PodScheduled", "status": str(bool(node))}]}}
+            "status": {"conditions": [{"type": "PodScheduled", "status": "True"}] if node else []}}
 
 
 class Program:

@@ -297,6 +297,13 @@ def sharer(lab, kubelet, api):
     return Sharer(lab, kubelet, api)
 
 
+def test_a_pod_keeps_its_share_if_a_deposed_scheduler_failed_on_it_too(sharer):
+    pod = sharer.arrive("contested", 1000)
+    pod["status"]["conditions"][0]["status"] = "False"
+    sharer.api.put("pods", pod)
+    assert sharer.admit("contested", 0)["GPULOT_GPUS"] == A
+
+
 def test_a_share_goes_to_the_pod_that_the_kubelet_is_admitting(sharer):
     sharer.api.put("pods", share_pod("older", 1000, f"{B},NVIDIA,1000,0:", "box"))
     sharer.arrive("newer", 5632)

@@ -198,6 +198,10 @@ def test_a_preemptor_keeps_its_room_and_evicts_once(api):
     scheduler.await_taken(10000)
     assert scheduler.filter(with_priority(share_pod("other", 1500), 2))["NodeNames"] == []
     assert scheduler.filter(urgent)["NodeNames"] == ["one"]
+    # Its room outlasts an ordinary reservation that is made later.
+    assert scheduler.filter(share_pod("small", 500), "two")["NodeNames"] == ["two"]
+    scheduler.await_taken(9000, "two")
+    assert scheduler.filter(with_priority(share_pod("other", 1500), 2))["NodeNames"] == []
     assert scheduler.bind("urgent") is None
     scheduler.stop()
 

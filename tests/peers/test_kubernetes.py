@@ -363,6 +363,8 @@ def test_the_standby_binds_when_the_leader_dies_in_a_burst(site, paper, signum):
     try:
         eventually(more_are_bound, "the standby to bind")
         print(f"the standby bound a pod after {time.monotonic() - died:.1f} s")
+        # Once it goes on, a frozen kube-scheduler may release the standby's Lease, and win it back.
+        after = site.lease()
     finally:
         for pid in pids if signum == signal.SIGSTOP else ():
             with contextlib.suppress(ProcessLookupError):
@@ -371,7 +373,6 @@ def test_the_standby_binds_when_the_leader_dies_in_a_burst(site, paper, signum):
     site.await_event("last", "1000 MiB")
     eventually(lambda: sum(booked_mib(site, "paper").values()) >= 12 * 3000, "the cards to fill")
     assert list(booked_mib(site, "paper").values()) == [9000] * 4
-    after = site.lease()
     assert after["holderIdentity"] != leader and after["acquireTime"] > before["acquireTime"]
     assert after["leaseTransitions"] > before["leaseTransitions"]
 

@@ -4,15 +4,16 @@
 #include "kube/common/object.h"
 #include "kube/share/volcano.h"
 
-/* Only a Binding sets this condition before the kubelet has admitted the pod, and the Binding's
- * annotations replace the author's. A pod that is created with a nodeName has none. */
+/* Until the kubelet has admitted a pod, this condition shows that it got its node from a Binding,
+ * whose annotations replace the author's. A pod that is created with a nodeName has none. Its
+ * status may be False, if a scheduler that has just lost its election also tried the pod. */
 static bool was_bound(const json_t *pod)
 {
     size_t i;
     json_t *condition;
     json_array_foreach (kube_field(pod, "status", "conditions"), i, condition) {
         if (string_equal(json_get_string(condition, "type", ""), "PodScheduled"))
-            return string_equal(json_get_string(condition, "status", ""), "True");
+            return true;
     }
     return false;
 }

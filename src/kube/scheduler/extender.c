@@ -136,7 +136,9 @@ static struct kube_pod_info *reserve(struct kube_extender *extender,
     struct kube_pod_info *pod_info =
         kube_cache_charge(extender->cache, info, pending->uid, pending->name,
                           kube_loads_of(assignment, &pending->wanted));
-    pod_info->until_ms = clock_steady_ms() + RESERVATION_MS;
+    /* Room that cost other pods their work must not lapse while a bind is merely slow. */
+    pod_info->until_ms =
+        clock_steady_ms() + (*pending->nomination.node ? KUBE_NOMINATION_MS : RESERVATION_MS);
     return pod_info;
 }
 

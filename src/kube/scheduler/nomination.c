@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "kube/common/object.h"
 
-/* Longer than kube-scheduler leaves a pod that does not fit before it tries the pod again. */
-#define NOMINATION_MS 60000
 /* If kube-scheduler offers fewer nodes than this, they are all that pass its own filters. */
 #define SMALLEST_SAMPLE 100
 #define MAX_DEFERRALS 8
@@ -84,7 +82,7 @@ bool kube_nominate(struct kube_nomination *nomination, struct kube_cache *cache,
         cache, plan.info, uid, name, kube_loads_of(&plan.assignment, trial->wanted));
     nominee->bind_state = KUBE_NOMINATED;
     nominee->priority = kube_pod_priority(pod);
-    nominee->until_ms = clock_steady_ms() + NOMINATION_MS;
+    nominee->until_ms = clock_steady_ms() + KUBE_NOMINATION_MS;
     kube_evictor_start(evictor, &plan, uid);
     return true;
 }

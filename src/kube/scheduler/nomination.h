@@ -7,6 +7,9 @@
 #pragma once
 #include "kube/scheduler/evictor.h"
 
+/* Longer than kube-scheduler leaves a pod that does not fit before it tries the pod again. */
+#define KUBE_NOMINATION_MS 60000
+
 /* What is kept of a pod from one try to the next. Zero at first. */
 struct kube_nomination {
     char node[254]; /* where it waited for its victims at this try's start */
