@@ -90,8 +90,11 @@ struct kube_pod_info *kube_cache_charge(struct kube_cache *cache, struct kube_no
                                         const char *uid, const char *name, struct kube_loads loads)
 {
     struct kube_pod_info *pod_info = xcalloc(1, sizeof *pod_info);
-    *pod_info = (struct kube_pod_info){
-        .uid = xstrdup(uid), .name = xstrdup(name), .info = info, .loads = loads};
+    *pod_info = (struct kube_pod_info){.uid = xstrdup(uid),
+                                       .name = xstrdup(name),
+                                       .info = info,
+                                       .loads = loads,
+                                       .bind_state = KUBE_RESERVED};
     LIST_INSERT_HEAD(&info->pods, pod_info, neighbours);
     LIST_INSERT_HEAD(&cache->unseen, pod_info, unseen);
     kube_cache_release(cache, map_get(&cache->pods_by_uid, uid));
