@@ -55,7 +55,7 @@ install(FILES deploy/gpulot-jobs.service DESTINATION lib/systemd/system COMPONEN
 install(FILES deploy/gpulot.yaml deploy/logind.conf DESTINATION share/gpulot COMPONENT core)
 install(DIRECTORY deploy/chart DESTINATION share/gpulot COMPONENT kube)
 install(DIRECTORY docs examples DESTINATION share/doc/gpulot COMPONENT core)
-install(FILES README.md LICENSE DESTINATION share/doc/gpulot COMPONENT core)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/gpulot COMPONENT core)
 
 set(bash share/bash-completion/completions)
 set(fish share/fish/vendor_completions.d)
