@@ -3,9 +3,7 @@ import re
 
 import pytest
 
-from harness import ROOT
-
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+from manual import PAGES
 
 
 def prose(page):
