@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(gpulot VERSION 0.1.0 LANGUAGES C)
+project(gpulot VERSION 0.2.0 LANGUAGES C)
 
 option(GPULOT_WERROR "Treat compiler warnings as errors" OFF)
 option(GPULOT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
