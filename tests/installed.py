@@ -5,6 +5,7 @@ import subprocess
 from harness import BUILD, ROOT, machine
 
 FIRST_CARD = machine("two-models")["gpus"][0]["uuid"]
+FIRST_USE = (ROOT / "tests/install/first-use.sh").read_text()
 
 
 def run(*words, **options):
@@ -34,7 +35,8 @@ def user_of(lab, prefix):
 
 
 def check_that_it_works(host, program="gpulot"):
-    """Needs the client, the daemon, the supervisor, the simulator, a helper and a PBS link."""
+    """Needs the client, the daemon, the supervisor, the simulator, a helper, the links of PBS and
+    Slurm, and the web page's files."""
     def call(*words, **options):
         return host.call(*words, program=program, **options).stdout.strip()
 
@@ -47,3 +49,4 @@ def check_that_it_works(host, program="gpulot"):
     call("wait", job)
     assert (host.home / "out").read_text().endswith("0,1\n")
     assert os.readlink(f"/proc/{host.daemon_pid()}/exe") == str(host.build / "bin/gpulotd")
+    host.call("-c", FIRST_USE, program="/bin/bash")

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from harness import BUILD, ROOT
-from installed import FIRST_CARD, package, run
+from installed import FIRST_CARD, FIRST_USE, package, run
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
@@ -75,10 +75,11 @@ def test_lintian_has_no_warning(debs):
 
 @needs_root
 def test_an_ordinary_user_runs_a_job_at_once(lab, debs):
-    said = on_this_machine(lab, debs, """
+    said = on_this_machine(lab, debs, f"""
         dpkg --no-triggers -i gpulot_*.deb
         test ! -e /etc/systemd/system/multi-user.target.wants/gpulotd.service
         as_user gpulot run --pin 0 -- sh -c 'echo $(id -un) ran on $GPULOT_GPUS'
+        as_user bash -c {shlex.quote(FIRST_USE)}
         as_user gpulot daemon status
         ldconfig
         ldconfig -p | grep -c gpulot || true
