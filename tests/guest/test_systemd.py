@@ -2,7 +2,10 @@
 import json
 import shlex
 
+import pytest
+
 from harness import until
+from upgrade import release
 
 GATE = "echo started; until [ -e {0} ]; do sleep 0.5; done; rm {0}"
 
@@ -121,6 +124,32 @@ def test_jobs_outlast_an_upgrade_a_removal_and_a_purge(guest):
     assert guest.show(job)["state"] == "running"
     one.sh("touch go")
     assert guest.ended(job)["exit_code"] == 7 and guest.ended(waiting)["state"] == "done"
+    assert "exclusive_process" not in guest.sh("gpulot gpus --json")
+
+
+def test_an_upgrade_from_the_released_package_loses_no_job(guest, tmp_path):
+    if not release.in_history():
+        pytest.skip("the released commit is not in this checkout's history")
+    one, two = guest.one, guest.two
+    guest.rig("push", release.package(tmp_path).rename(tmp_path / "released.deb"), "/opt")
+    guest.sh("""systemctl stop gpulotd gpulot-jobs; dpkg --purge gpulot; dpkg -i /opt/released.deb
+        systemctl enable --now gpulotd""")
+    assert json.loads(guest.sh("gpulot daemon status --json"))["version"] == release.VERSION
+    ended = one.submit("echo before")
+    guest.ended(ended)
+    script = f"cards; {GATE.format('go')}; cards; exit 7"
+    running = one.started(one.submit(script, "--pin", "0,2", "--compute-mode", "exclusive_process"))
+    waiting = two.submit("cards", "--gpus", "3")
+
+    guest.sh("dpkg --force-confold -i /opt/files/gpulot_*.deb; systemctl is-active gpulot-jobs")
+    assert json.loads(guest.sh("gpulot daemon status --json"))["version"] != release.VERSION
+    assert [guest.show(job)["state"] for job in (running, waiting)] == ["running", "queued"]
+    assert two.sh("gpulot run --no-wait --pin 0 true", status=75)
+    one.sh("touch go")
+    assert guest.ended(running)["exit_code"] == 7 and guest.ended(waiting)["state"] == "done"
+    assert one.sh(f"gpulot logs {ended}; gpulot logs {running}").split() == [
+        "before", "0", "2", "started", "0", "2"]
+    assert two.sh(f"gpulot logs {waiting}").split() == ["0", "1", "2"]
     assert "exclusive_process" not in guest.sh("gpulot gpus --json")
 
 

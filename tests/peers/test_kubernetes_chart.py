@@ -2,19 +2,16 @@
 import json
 import re
 import subprocess
-import sys
 
 import pytest
 from test_nvml_peers import peer
 
 from drivers import build_stand_in
-from harness import ROOT, machine
+from harness import machine
 from kube_cluster import CHART, IMAGE, NAMESPACE
 from kube_site import (CARD_MIB, GRANT, MEMORY, NUMBER, SHARED, WHOLE, A, eventually, running_site)
 from kube_stand_ins import certificate, merge
-
-sys.path.append(str(ROOT / "tests" / "upgrade"))
-import release  # noqa: E402
+from upgrade import release
 
 
 @pytest.fixture(scope="module")

@@ -43,6 +43,14 @@ def build():
         stamp.write_text(COMMIT)
 
 
+def package(folder):
+    """The release's Debian package for one host."""
+    build()
+    run(SOURCE / "scripts/package", "deb",
+        env={**os.environ, "GPULOT_BUILD": str(RELEASED), "GPULOT_DIST": str(folder)})
+    return next(folder.glob("gpulot_*.deb"))
+
+
 def install(build_folder, prefix):
     """Puts a build's programs in `prefix` as dpkg does: each is renamed over the old file, which
     the processes that are running keep."""
