@@ -18,6 +18,7 @@ VARYING = re.compile(r"(PET_)?MASTER_PORT|PBS_(JOBCOOKIE|\w+FILE)|TEST_LAB|GPULO
 
 
 def parse(lab, text):
+    text = re.sub(r"(?<=PBS_VERSION=gpulot-)[\d.]+", "ITS_OWN", text)
     pairs = (item.split("=", 1) for item in text.replace(str(lab.path), "LAB").split("\0") if item)
     return {name: bool(value) if VARYING.fullmatch(name) else value
             for name, value in pairs if not OWN.fullmatch(name)}
