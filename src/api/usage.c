@@ -129,7 +129,7 @@ static void add_csv_line(json_t *row, bool heading, struct text *csv)
         text_add(csv, separator);
         separator = ",";
         if (heading || bytes)
-            csv_add_text(csv, heading ? key : bytes);
+            text_add_csv_cell(csv, heading ? key : bytes);
         else if (json_is_real(value))
             text_addf(csv, "%.6f", json_real_value(value));
         else if (json_is_integer(value))

@@ -205,3 +205,11 @@ char *path_find_program(const char *name, const char *search_path)
     }
     return NULL;
 }
+
+void file_fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+    }
+}

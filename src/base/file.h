@@ -64,3 +64,6 @@ char *path_beside_program(const char *relative);
 /* Looks for a program as execvp would with this PATH, which may be NULL. A name with a slash is not
  * looked for. The caller frees the result, which is NULL if there is none. */
 char *path_find_program(const char *name, const char *search_path);
+
+/* Keeps a socket from taking the number of a closed standard stream. The fillers close on exec. */
+void file_fill_closed_streams(void);

@@ -202,3 +202,16 @@ uint64_t bytes_hash(const void *bytes, size_t length)
         hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
     return hash;
 }
+
+/* A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first. */
+void text_add_csv_cell(struct text *line, const char *bytes)
+{
+    AUTO_TEXT struct text shown = {0};
+    text_add_printable(&shown, bytes);
+    const char *c = text_get(&shown), first = c[strspn(c, " ")];
+    bool formula = first && strchr("=+-@", first), quoted = formula || strpbrk(c, "\",;");
+    text_addf(line, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+    for (; *c; c++)
+        text_addf(line, *c == '"' ? "\"%c" : "%c", *c);
+    text_add(line, quoted ? "\"" : "");
+}

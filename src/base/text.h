@@ -72,3 +72,6 @@ size_t utf8_decode(const char *string, uint32_t *character);
 
 /* FNV-1a. Never change it: its values are stored in folder names and claims. */
 uint64_t bytes_hash(const void *bytes, size_t length);
+
+/* Adds one CSV cell of users' text, which a spreadsheet will not take for a formula. */
+void text_add_csv_cell(struct text *line, const char *bytes);

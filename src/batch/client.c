@@ -155,9 +155,7 @@ json_t *batch_client_await_end(struct batch_client *client, struct job_id id, st
 
 json_t *batch_steering_request(const char *op, struct job_id id)
 {
-    json_t *body = caller_request(op);
-    json_object_del(body, "masks");
-    json_object_update_new(
-        body, json_pack("{si ss}", "api", API_VERSION_STEERING, "id", job_id_label(id).text));
+    json_t *body = caller_steering_request(op);
+    json_object_set_new(body, "id", job_id_to_json(id));
     return body;
 }

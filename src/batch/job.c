@@ -79,8 +79,8 @@ json_t *batch_job_tags(const struct batch_job *job, const struct batch_plan *pla
     return tags;
 }
 
-void batch_job_write(json_t *body, const struct batch_job *job, const struct batch_plan *plan,
-                     const struct request *request)
+void batch_job_write_options(json_t *body, const struct batch_job *job,
+                             const struct batch_plan *plan, const struct request *request)
 {
     const struct batch_dialect *dialect = job->dialect;
     json_t *notes = json_pack("{so so so so so}", "options",
@@ -88,10 +88,15 @@ void batch_job_write(json_t *body, const struct batch_job *job, const struct bat
                               "directory", json_from_bytes(job->directory), "home",
                               json_from_bytes(job->home), "server", json_from_bytes(job->server),
                               "mail_command", json_from_strings(&job->mail_command));
-    json_object_update_new(
-        body, json_pack("{so so s{so} s{so} sI}", "name", json_from_bytes(job->name), "request",
-                        request_to_json(request), "tags", dialect->name, batch_job_tags(job, plan),
-                        "notes", dialect->name, notes, "priority", (json_int_t)plan->priority));
+    json_object_update_new(body, json_pack("{so s{so} s{so}}", "request", request_to_json(request),
+                                           "tags", dialect->name, batch_job_tags(job, plan),
+                                           "notes", dialect->name, notes));
+}
+
+void batch_job_write_terms(json_t *body, const struct batch_job *job, const struct batch_plan *plan)
+{
+    json_object_set_new(body, "name", json_from_bytes(job->name));
+    json_object_set_new(body, "priority", json_integer(plan->priority));
     if (!plan->interactive)
         json_object_set_new(body, "requeue", json_boolean(plan->rerunnable));
     if (plan->account)
@@ -110,7 +115,6 @@ void batch_job_keep_execution(json_t *body, const struct batch_job *job)
                         "altered",
                         batch_options_to_json(&job->options, job->dialect->option_schedules));
     json_object_del(body, "notes");
-    json_object_del(body, "name");
 }
 
 char *batch_job_resolve(const struct batch_job *job, const char *path)

@@ -28,9 +28,12 @@ void batch_job_clear(struct batch_job *job);
 /* The tags of a job that has this plan. The caller owns them. */
 json_t *batch_job_tags(const struct batch_job *job, const struct batch_plan *plan);
 
-/* Puts into a request to the daemon all that submitting and altering a job have in common. */
-void batch_job_write(json_t *body, const struct batch_job *job, const struct batch_plan *plan,
-                     const struct request *request);
+/* These fill a request to the daemon. The first gives the job's options and what they ask for. The
+ * second gives what 'gpulot update' can also change, such as its name and priority. */
+void batch_job_write_options(json_t *body, const struct batch_job *job,
+                             const struct batch_plan *plan, const struct request *request);
+void batch_job_write_terms(json_t *body, const struct batch_job *job,
+                           const struct batch_plan *plan);
 
 /* Makes such a request one that changes only when and where the job runs. */
 void batch_job_keep_execution(json_t *body, const struct batch_job *job);

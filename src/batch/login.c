@@ -32,14 +32,6 @@ void batch_script_command(const char *script, const char *path, const char *shel
     strings_add(command, path);
 }
 
-int batch_execute(const char *program, char *const *argv)
-{
-    execvp(program, argv);
-    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    log_notice("%s: %s", program, strerror(errno));
-    return status;
-}
-
 /* -S may name any interpreter, such as Python, which has no profile to read. */
 static bool is_shell(const char *path)
 {
@@ -79,7 +71,7 @@ static void restore_odd_entries(void)
 int batch_login(const struct batch_dialect *dialect, const char *shell, char *const *command)
 {
     if (!is_shell(shell))
-        return batch_execute(command[0], command);
+        return command_execute(command[0], command);
     AUTO_FREE char *self = batch_program(dialect);
     AUTO_FREE char *login_name = xasprintf("-%s", basename(shell));
     AUTO_TEXT struct text line = {0};
@@ -93,7 +85,7 @@ int batch_login(const struct batch_dialect *dialect, const char *shell, char *co
     const char *path = getenv("PATH");
     setenv(KEPT_PATH_VARIABLE, path ? path : "", true);
     keep_odd_entries();
-    return batch_execute(shell, (char *[]){login_name, "-c", line.data, NULL});
+    return command_execute(shell, (char *[]){login_name, "-c", line.data, NULL});
 }
 
 /* Debian's /etc/profile replaces PATH, which would undo -V and hide pbsdsh. Folders that the user's
@@ -130,5 +122,5 @@ int batch_resume(char *const *command)
                    granted);
         setenv("CUDA_VISIBLE_DEVICES", granted, true);
     }
-    return batch_execute(command[0], command);
+    return command_execute(command[0], command);
 }

@@ -13,6 +13,5 @@ char *batch_program(const struct batch_dialect *dialect);
 void batch_script_command(const char *script, const char *path, const char *shell,
                           struct strings *command);
 
-int batch_execute(const char *program, char *const *argv);
 int batch_login(const struct batch_dialect *dialect, const char *shell, char *const *command);
 int batch_resume(char *const *command);

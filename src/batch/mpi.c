@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/exit.h"
 #include "base/log.h"
 #include "batch/login.h"
 #include "batch/notation.h"
@@ -76,7 +77,7 @@ static int run_on(const struct batch_job *job, const char *host, char *line, str
     struct batch_task task = {nodes[place].name, .slot = nodes[place].first_slot};
     if (batch_spawn_run(&spawn, &task, 1, err) < 0)
         return -1;
-    return task.wait_status == UNKNOWN ? EXIT_NOT_REACHED : batch_exit_code(task.wait_status);
+    return task.wait_status == UNKNOWN ? EXIT_NOT_REACHED : exit_code_of(task.wait_status);
 }
 
 int batch_remote_shell(const struct batch_dialect *dialect, char **words)

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/exit.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/program.h"
 #include "batch/login.h"
@@ -111,14 +113,6 @@ static int dispatch(const struct batch_program *program, int argc, char **argv)
 
 int batch_main(const struct batch_program *program, int argc, char **argv)
 {
-    /* A socket must not take the place of a stream that the caller closed. */
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0)
-            open("/dev/null", O_RDONLY | O_CLOEXEC);
-    }
-    int status = argc > 0 ? dispatch(program, argc, argv) : EXIT_USAGE;
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return status;
-    log_notice("cannot write to standard output: %s", strerror(errno));
-    return status ? status : 1;
+    file_fill_closed_streams();
+    return exit_flush(argc > 0 ? dispatch(program, argc, argv) : EXIT_USAGE);
 }

@@ -55,17 +55,11 @@ int batch_reports_since(struct batch_client *client, int64_t since_ms, batch_rep
     return session_each_job(&client->session, filter, visit_once, &once, err);
 }
 
-enum job_state batch_report_state(const json_t *report)
-{
-    return job_state_from_name(json_get_string(report, "state", ""));
-}
-
 /* An array's members that have ended keep the options that they had. */
 static void keep_last_live(json_t *report, void *context)
 {
     json_t **kept = context;
-    if (*kept && !job_state_ended(batch_report_state(*kept)) &&
-        job_state_ended(batch_report_state(report)))
+    if (*kept && !job_state_ended(job_state_of(*kept)) && job_state_ended(job_state_of(report)))
         return;
     json_decref(*kept);
     *kept = json_incref(report);

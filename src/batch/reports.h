@@ -21,5 +21,4 @@ MUST_USE int batch_reports_since(struct batch_client *client, int64_t since_ms,
 /* The report of the last job under `id` that has not ended, or else of the last. */
 json_t *batch_report_to_alter(struct batch_client *client, struct job_id id, struct error *err);
 
-enum job_state batch_report_state(const json_t *report);
 bool batch_report_ran_out_of_memory(const json_t *report);

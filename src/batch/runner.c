@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/exit.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "batch/login.h"
@@ -81,7 +82,7 @@ static _Noreturn void become_command(const struct runner *runner, char *const *c
     batch_signals_unblock_all();
     _exit(runner->start.reads_profile
               ? batch_login(runner->job.dialect, runner->start.shell, command)
-              : batch_execute(command[0], command));
+              : command_execute(command[0], command));
 }
 
 static _Noreturn void become_script(const struct runner *runner)
@@ -223,8 +224,8 @@ static int conclude(int wait_status, const struct error *err)
         return EXIT_REFUSED;
     }
     if (WIFSIGNALED(wait_status))
-        batch_die_of(WTERMSIG(wait_status));
-    return batch_exit_code(wait_status);
+        exit_by_signal(WTERMSIG(wait_status));
+    return exit_code_of(wait_status);
 }
 
 int batch_run_job(const struct batch_dialect *dialect)

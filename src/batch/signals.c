@@ -8,6 +8,7 @@
 
 #include "api/instance.h"
 #include "base/alloc.h"
+#include "base/exit.h"
 #include "base/file.h"
 #include "batch/spool.h"
 #include "launch/command.h"
@@ -92,25 +93,9 @@ void batch_signals_unblock_all(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-void batch_die_of(int number)
-{
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    signal(number, SIG_DFL);
-    raise(number);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-}
-
 _Noreturn void batch_end_like(int wait_status)
 {
     if (WIFSIGNALED(wait_status))
-        batch_die_of(WTERMSIG(wait_status));
+        exit_by_signal(WTERMSIG(wait_status));
     _exit(WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : EXIT_REFUSED);
-}
-
-int batch_exit_code(int wait_status)
-{
-    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

@@ -33,11 +33,5 @@ bool batch_signal_is_supervisors(const siginfo_t *info);
 void batch_signals_block_all(void);
 void batch_signals_unblock_all(void);
 
-/* Raises the signal. Returns only if that signal does not kill. */
-void batch_die_of(int number);
-
 /* Exits, or dies of a signal, as the process with this status of waitpid did. */
 _Noreturn void batch_end_like(int wait_status);
-
-/* The exit code that a shell would give for a status of waitpid. */
-int batch_exit_code(int wait_status);

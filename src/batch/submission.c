@@ -129,7 +129,8 @@ int batch_submission_compose(const struct batch_submission *submission,
         body, json_pack("{so s[os] sb sb sb sb}", "caller", process_attrs_to_json(&attrs), "argv",
                         json_from_bytes(program), "job", "held", plan->held, "wants_manifest", true,
                         "bundled_program", true, "ends_with_rank0", true));
-    batch_job_write(body, &submission->job, plan, request);
+    batch_job_write_options(body, &submission->job, plan, request);
+    batch_job_write_terms(body, &submission->job, plan);
     if (!plan->interactive)
         json_object_set_new(body, "script", json_from_bytes(submission->script.data));
     if (plan->array)

@@ -70,7 +70,7 @@ _Noreturn void batch_task_become(const struct batch_dialect *dialect, char *cons
         batch_target_register(dialect, target);
     }
     batch_signals_unblock_all();
-    _exit(batch_execute(command[0], command));
+    _exit(command_execute(command[0], command));
 }
 
 /* These identify the local cards and daemon, so they are not sent to other hosts. */

@@ -10,6 +10,7 @@
 #include <utmp.h>
 
 #include "base/alloc.h"
+#include "base/exit.h"
 #include "base/file.h"
 #include "batch/input.h"
 #include "batch/signals.h"
@@ -330,7 +331,7 @@ json_t *batch_task_set_answer(struct batch_task_set *set, const json_t *query,
     for (size_t i = 0; i < set->count; i++) {
         json_array_append_new(ends, set->tasks[i] ? json_null() : json_integer(set->statuses[i]));
         if (last)
-            json_array_append_new(statuses, json_integer(batch_exit_code(set->statuses[i])));
+            json_array_append_new(statuses, json_integer(exit_code_of(set->statuses[i])));
     }
     set->reported = set->reported || last;
     return json_pack("{so so so* so*}", "lengths", lengths, "ends", ends, "statuses", statuses,

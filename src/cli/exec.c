@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/environment.h"
+#include "base/exit.h"
 #include "base/log.h"
 #include "base/output.h"
 #include "cli/verbs.h"
@@ -33,7 +34,7 @@ static int explain_absence(struct session *session, const char *id, struct error
     if (json_object_get(job, "members"))
         return error_set(err, ERROR_INVALID, "job %s is an array; name one member, as in %s.N", id,
                          id);
-    if (!job_state_active(job_state_from_name(json_get_string(job, "state", ""))))
+    if (!job_state_active(job_state_of(job)))
         return error_set(err, ERROR_REFUSED, "job %s is not running; it is %s", id,
                          cell_of(job, "state").text);
     AUTO_STRINGS struct strings hosts = {0};
@@ -76,10 +77,7 @@ static _Noreturn void become_command(const struct text *context, char **argv, co
     }
     sigprocmask(SIG_SETMASK, mask, NULL);
     environ = environment_vector(&environment);
-    execvp(argv[0], argv);
-    int errnum = errno;
-    log_notice("%s: %s", argv[0], strerror(errnum));
-    _exit(errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    _exit(command_execute(argv[0], argv));
 }
 
 /* Returns false if the job ended first. The daemon then sends TERM; and should there be no daemon,
@@ -125,7 +123,7 @@ static int run_inside(const struct session *session, const char *id, const struc
                                  json_get_integer(reply->body, "supervisor_ticks", 0)};
     int status = 0;
     if (await_command(command, supervisor, &status))
-        return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        return exit_code_of(status);
     supervisor_clear_tree(&tree, GRACE_MS);
     terminal_restore(&terminal);
     log_notice("the command was ended with job %s", id);

@@ -183,7 +183,7 @@ static void fill_row(const struct rows *rows, struct row *row, const json_t *job
     struct listing own = {.with_users = rows->listing->with_users};
     add_terminal_row(&own, job);
     row->cells = own.table.cells;
-    enum job_state state = job_state_from_name(json_get_string(job, "state", ""));
+    enum job_state state = job_state_of(job);
     row->part = job_state_ended(state) ? ENDED : job_state_active(state) ? ACTIVE : WAITING;
 }
 
@@ -207,7 +207,7 @@ static int compare_rows(const void *a, const void *b)
         return first->part < second->part ? -1 : 1;
     if (first->part != ENDED && first->place != second->place)
         return first->place < second->place ? -1 : 1;
-    return job_id_before(second->id, first->id) - job_id_before(first->id, second->id);
+    return job_id_compare(first->id, second->id);
 }
 
 /* A daemon that is too old to give the order leaves the rows in order of id. */

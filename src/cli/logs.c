@@ -159,7 +159,7 @@ static void read_member(json_t *job, void *context)
     struct round *round = context;
     struct reader *reader = round->reader;
     const char *id = json_get_string(job, "id", "");
-    bool has_ended = job_state_ended(job_state_from_name(json_get_string(job, "state", "")));
+    bool has_ended = job_state_ended(job_state_of(job));
     bool has_started = json_get_string(job, "started_at", NULL) ||
                        json_array_size(json_object_get(job, "attempts"));
     round->any_started = round->any_started || has_started;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/exit.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/spelling.h"
@@ -163,21 +164,8 @@ static int dispatch(char **argv)
     return 0;
 }
 
-/* Keeps a socket from taking the number of a closed standard stream. The fillers close on exec. */
-static void fill_closed_streams(void)
-{
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0)
-            open("/dev/null", O_RDONLY | O_CLOEXEC);
-    }
-}
-
 int main(int argc, char **argv)
 {
-    fill_closed_streams();
-    int status = argc > 0 ? dispatch(argv + 1) : EXIT_USAGE;
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return status;
-    log_notice("cannot write to standard output: %s", strerror(errno));
-    return status ? status : 1;
+    file_fill_closed_streams();
+    return exit_flush(argc > 0 ? dispatch(argv + 1) : EXIT_USAGE);
 }

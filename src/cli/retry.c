@@ -57,8 +57,7 @@ static void add_job(struct retry *retry, struct job_id id)
 
 static void note_failure(json_t *job, void *retry)
 {
-    if (job_state_failed(job_state_from_name(json_get_string(job, "state", ""))) &&
-        !json_get_bool(job, "foreground"))
+    if (job_state_failed(job_state_of(job)) && !json_get_bool(job, "foreground"))
         add_job(retry, job_id_whole(job_id_of_key(job, "id").number));
 }
 

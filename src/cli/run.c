@@ -5,6 +5,7 @@
 
 #include "base/account.h"
 #include "base/alloc.h"
+#include "base/exit.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/output.h"
@@ -18,21 +19,11 @@
 #include "launch/supervisor.h"
 
 /* A shell stops a loop or a script only if its child really died of the terminal's interrupt. */
-static void die_of_interrupt(void)
-{
-    sigset_t interrupt;
-    sigemptyset(&interrupt);
-    sigaddset(&interrupt, SIGINT);
-    signal(SIGINT, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
-    raise(SIGINT);
-}
-
 static void leave_queue(int signal, siginfo_t *info, void *context)
 {
     (void)context;
     if (signal == SIGINT && info->si_code == SI_KERNEL)
-        die_of_interrupt();
+        exit_by_signal(SIGINT);
     _exit(128 + signal);
 }
 
@@ -104,7 +95,7 @@ static void explain_kill(const struct instance *instance, const struct launch_re
 {
     supervisor_report(instance, launch);
     AUTO_JSON json_t *job = ask_how_it_ended(instance, launch->id.text);
-    if (job_state_failed(job_state_from_name(json_get_string(job, "state", ""))))
+    if (job_state_failed(job_state_of(job)))
         log_notice("job %s has failed: %s", launch->id.text, cell_of(job, "reason").text);
 }
 
@@ -122,7 +113,7 @@ static int await_other_hosts(struct session *session, const char *id, int own_st
         ended ? session_ask(session, json_pack("{ss ss}", "op", "show", "id", id), err) : NULL;
     if (!job)
         return own_status ? own_status : -1;
-    enum job_state state = job_state_from_name(json_get_string(job, "state", ""));
+    enum job_state state = job_state_of(job);
     if (state == JOB_DONE)
         return 0;
     log_notice("job %s has ended as %s: %s", id, cell_of(job, "state").text,
@@ -157,7 +148,7 @@ static int run_launch(struct session *session, struct message *reply, char **arg
     else if (launch.joins_cgroup && status_file_exit_code(&file) == 128 + SIGKILL)
         explain_kill(&session->instance, &launch);
     if (interrupted && WIFSIGNALED(file.wait_status) && WTERMSIG(file.wait_status) == SIGINT)
-        die_of_interrupt();
+        exit_by_signal(SIGINT);
     return status_file_exit_code(&file);
 }
 

@@ -7,15 +7,6 @@
 #include "launch/caller.h"
 #include "request/flags.h"
 
-/* The caller's masks name cards for a new job, and say nothing of an old one. */
-static json_t *steering_body(const char *op)
-{
-    json_t *body = caller_request(op);
-    json_object_del(body, "masks");
-    body_needs_steering(body);
-    return body;
-}
-
 static int add_time(json_t *body, const char *value, struct error *err)
 {
     bool adds = *value == '+';
@@ -85,7 +76,7 @@ static int add_dropped(json_t *body, const struct arguments *arguments, struct e
 
 static int update(struct session *session, const struct arguments *arguments, struct error *err)
 {
-    AUTO_JSON json_t *body = steering_body("update");
+    AUTO_JSON json_t *body = caller_steering_request("update");
     if (!arguments->option_count && !arguments->request_count) {
         error_set(err, ERROR_INVALID, "no flag says what to change");
         return VERB_MISUSED;
@@ -102,12 +93,12 @@ static int compare_ids(const void *a, const void *b)
     struct job_id first = job_id_whole(INT64_MAX), second = first;
     IGNORE(job_id_parse(*(char *const *)a, &first, NULL));
     IGNORE(job_id_parse(*(char *const *)b, &second, NULL));
-    return job_id_before(second, first) - job_id_before(first, second);
+    return job_id_compare(first, second);
 }
 
 static int requeue(struct session *session, const struct arguments *arguments, struct error *err)
 {
-    AUTO_JSON json_t *body = steering_body("requeue");
+    AUTO_JSON json_t *body = caller_steering_request("requeue");
     if (selectors_add(body, arguments, err) < 0)
         return VERB_MISUSED;
     if (!arguments->operand_count && !arguments->option_count) {

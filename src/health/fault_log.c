@@ -21,7 +21,8 @@ void fault_log_clear(struct fault_log *log)
     *log = (struct fault_log){0};
 }
 
-const struct fault_log_entry *fault_log_find(const struct fault_log *log, const char *uuid)
+/* NULL if the card has never been reviewed. */
+static const struct fault_log_entry *fault_log_find(const struct fault_log *log, const char *uuid)
 {
     for (size_t i = 0; i < log->count; i++) {
         if (string_equal(log->entries[i].uuid, uuid))

@@ -49,9 +49,6 @@ void fault_log_clear(struct fault_log *log);
 void fault_log_review(struct fault_log *log, const struct fault_log_rules *rules, struct node *node,
                       int64_t now_ms);
 
-/* NULL if the card has never been reviewed. */
-const struct fault_log_entry *fault_log_find(const struct fault_log *log, const char *uuid);
-
 /* Whether a stored fault keeps the card, or any of its slices, out of service. */
 bool fault_log_quarantines(const struct fault_log *log, const char *uuid);
 

@@ -139,11 +139,10 @@ struct job_outcome attempt_judge(const struct attempt *attempt, struct attempt_r
     struct job_outcome outcome;
     /* A node that was stopping the job for a requeue does not hear of the cancel that followed. */
     bool cancelled = attempt->stop.cause == STOP_CANCELLED;
-    /* A node that lost power meanwhile may have forgotten why it stopped the job. */
-    bool has_own_reason = attempt->comeback && decided->reason &&
-                          !string_equal(decided->reason, UNEXPLAINED_STOP_REASON);
+    /* Unless a user cancelled it there, the node's reason is an earlier one, or was forgotten. */
+    bool has_own_reason =
+        attempt->comeback && decided->reason && string_starts(decided->reason, CANCEL_REASON_START);
     if (cancelled && (given_back || (decided->state == JOB_CANCELLED && !has_own_reason)))
-
         outcome = job_outcome_of(JOB_CANCELLED, attempt->stop.reason);
     else if (given_back && attempt->restored)
         outcome = job_outcome_of(JOB_LOST, "the store was restored from an earlier copy, so what "

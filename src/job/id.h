@@ -30,6 +30,12 @@ static inline bool job_id_before(struct job_id a, struct job_id b)
     return a.number != b.number ? a.number < b.number : a.index < b.index;
 }
 
+/* For qsort. */
+static inline int job_id_compare(struct job_id a, struct job_id b)
+{
+    return job_id_before(b, a) - job_id_before(a, b);
+}
+
 /* The id of a job's whole array, or of the job itself if it is in none. */
 static inline struct job_id job_id_whole(int64_t number)
 {

@@ -61,3 +61,8 @@ enum stop_cause stop_cause_from_name(const char *name)
 {
     return (enum stop_cause)MAX(string_index(cause_names, STOP_CAUSE_COUNT, name), STOP_NONE);
 }
+
+enum job_state job_state_of(const json_t *report)
+{
+    return job_state_from_name(json_get_string(report, "state", ""));
+}

@@ -2,6 +2,8 @@
 #pragma once
 #include <stdbool.h>
 
+#include "base/json.h"
+
 enum job_state {
     JOB_QUEUED,
     JOB_HELD,
@@ -19,6 +21,8 @@ const char *job_state_name(enum job_state state);
 
 /* JOB_STATE_COUNT if `name` is no state's. */
 enum job_state job_state_from_name(const char *name);
+/* The same, of the key "state" of a report. */
+enum job_state job_state_of(const json_t *report);
 
 /* The table of transitions. */
 bool job_state_may_change(enum job_state from, enum job_state to);
@@ -66,6 +70,8 @@ struct stop {
 
 /* The reason that a node gives for a stop of which it has no record. */
 #define UNEXPLAINED_STOP_REASON "cancelled"
+/* The reason for a user's cancel is this and the user's name. */
+#define CANCEL_REASON_START "cancelled by "
 
 /* Returns whether the stop changed. The first cause stands, except that a cancel replaces one which
  * could send the job back to the queue. */

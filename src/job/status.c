@@ -22,7 +22,7 @@ json_t *job_outcome_to_json(const struct job_outcome *outcome)
 
 struct job_outcome job_outcome_from_json(const json_t *json)
 {
-    enum job_state state = job_state_from_name(json_get_string(json, "state", ""));
+    enum job_state state = job_state_of(json);
     return (struct job_outcome){
         .state = state == JOB_STATE_COUNT || state == JOB_HELD ? JOB_LOST : state,
         .reason = json_get_bytes(json, "reason"),

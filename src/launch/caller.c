@@ -115,3 +115,11 @@ json_t *caller_request(const char *op)
         json_object_set_new(body, "tokens", json_from_bytes(getenv(TOKEN_VARIABLE)));
     return body;
 }
+
+json_t *caller_steering_request(const char *op)
+{
+    json_t *body = caller_request(op);
+    json_object_del(body, "masks");
+    body_needs_steering(body);
+    return body;
+}

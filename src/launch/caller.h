@@ -21,3 +21,5 @@ const char *caller_out_of_reach(const struct process_attrs *attrs);
 /* The start of a request `op` for a new job: the caller's masks, the jobs that it runs inside, and
  * a nonce by which a daemon recognises a request that is sent twice. */
 json_t *caller_request(const char *op);
+/* The same for a request that changes a job, of which the caller's masks say nothing. */
+json_t *caller_steering_request(const char *op);

@@ -240,3 +240,11 @@ pid_t command_start(const struct instance *instance, struct launch_request *laun
     exec_command(launch, foreground ? foreground->argv : launch->argv.items,
                  environment_vector(&launch->environment));
 }
+
+int command_execute(const char *program, char *const *argv)
+{
+    execvp(program, argv);
+    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    log_notice("%s: %s", program, strerror(errno));
+    return status;
+}

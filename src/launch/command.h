@@ -31,3 +31,6 @@ pid_t command_start(const struct instance *instance, struct launch_request *laun
 
 /* Gives this process that credential for good, if one is present. */
 MUST_USE int command_become_user(const struct credential *user, struct error *err);
+
+/* Returns only if the program cannot be executed, with a shell's exit code, having said why. */
+int command_execute(const char *program, char *const *argv);

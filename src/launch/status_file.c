@@ -12,6 +12,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/exit.h"
 #include "base/file.h"
 
 #define FILE_BYTES 2048
@@ -218,6 +219,5 @@ void status_file_put_back(int fd)
 
 int status_file_exit_code(const struct status_file *file)
 {
-    int status = file->wait_status;
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return exit_code_of(file->wait_status);
 }

@@ -14,7 +14,8 @@ int handle_cancel(struct manager *m, struct rpc *rpc, struct error *err)
         return -1;
     if (selection.count == 0 && (selection.by_selector || selection.ended_as != JOB_CANCELLED))
         return selection_explain_none(&selection, rpc, err);
-    AUTO_FREE char *reason = xasprintf("cancelled by %s", user_get(m, rpc->caller.uid)->name.text);
+    AUTO_FREE char *reason =
+        xasprintf(CANCEL_REASON_START "%s", user_get(m, rpc->caller.uid)->name.text);
     size_t waiting = selection_put_waiting_first(&selection);
     for (size_t i = waiting; i < selection.count; i++)
         attempt_stop(m, selection.jobs[i], STOP_CANCELLED, reason);
@@ -40,7 +41,7 @@ static int select_waiting(struct manager *m, struct rpc *rpc, const char *deed,
 
 static bool is_held_by_admin(const struct job *job)
 {
-    return job->held_by != UNKNOWN && job->held_by != job->submission->owner->uid;
+    return job_holder(job) != job->submission->owner->uid;
 }
 
 int handle_hold(struct manager *m, struct rpc *rpc, struct error *err)
@@ -96,6 +97,8 @@ int handle_signal(struct manager *m, struct rpc *rpc, struct error *err)
         struct job *job = selection.jobs[i];
         signalled += job->attempt && executor->ops->signal(executor, job, signal);
     }
+    if (signalled && rpc_flag(rpc, "resent"))
+        rpc_notice(rpc, "the daemon was replaced meanwhile, so the signal may have come twice");
     return signalled ? 0
                      : error_set(err, ERROR_REFUSED, "job %s is not running",
                                  job_id_label(selection.id).text);

@@ -233,3 +233,11 @@ void depend_free(struct manager *m)
     map_clear(&m->dependents, dependents_free);
     free(m->unsettled);
 }
+
+int depend_check_unbegun(const struct submission *submission, struct error *err)
+{
+    return submission_has_begun(submission)
+               ? error_set(err, ERROR_REFUSED, "job %s has begun, so it can wait for no other",
+                           job_id_label(job_id_whole(submission->number)).text)
+               : 0;
+}

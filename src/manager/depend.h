@@ -30,3 +30,6 @@ void depend_settle(struct manager *m);
 void depend_explain(const struct submission *submission, struct text *reason);
 
 void depend_free(struct manager *m);
+
+/* Refuses new dependencies for a submission of which some job has started. */
+MUST_USE int depend_check_unbegun(const struct submission *submission, struct error *err);

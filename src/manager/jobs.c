@@ -329,3 +329,8 @@ void submission_update_eligibility(struct submission *submission)
         job_update_eligibility(&submission->jobs[i]);
     ask_for_pass(submission->manager);
 }
+
+uid_t job_holder(const struct job *job)
+{
+    return job->held_by == UNKNOWN ? job->submission->owner->uid : (uid_t)job->held_by;
+}

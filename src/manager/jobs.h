@@ -130,6 +130,9 @@ struct job *job_find(const struct manager *m, struct job_id id);
 /* Of a submission in memory, whether or not the job has ended; or NULL. */
 struct job *submission_job(const struct submission *submission, int index);
 
+/* Who holds a held job; its owner, unless another does. */
+uid_t job_holder(const struct job *job);
+
 /* These keep the manager's list of active jobs. The job must have its attempt. */
 void job_add_active(struct manager *m, struct job *job);
 void job_remove_active(struct manager *m, struct job *job);

@@ -91,10 +91,15 @@ int limits_apply_ram(const struct job_limits *limits, const struct request *requ
 }
 
 /* A long grace would be a way round the time limit. */
+int64_t limits_longest_grace_s(const struct manager *m, const struct job_limits *limits)
+{
+    return MAX(m->config->kill_grace_s, limits->most.grace_s);
+}
+
 void limits_apply_grace(const struct manager *m, const struct job_limits *limits, struct rpc *rpc,
                         struct job_sched *sched)
 {
-    int64_t usual_s = m->config->kill_grace_s, most_s = MAX(usual_s, limits->most.grace_s);
+    int64_t usual_s = m->config->kill_grace_s, most_s = limits_longest_grace_s(m, limits);
     if (sched->grace_s <= most_s || rpc->caller.is_admin)
         return;
     sched->grace_s = most_s == usual_s ? UNKNOWN : most_s;

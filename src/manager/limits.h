@@ -28,6 +28,7 @@ MUST_USE int limits_apply_time(const struct job_limits *limits, struct rpc *rpc,
 /* Sets the limit that holds where the job asks for no RAM. */
 MUST_USE int limits_apply_ram(const struct job_limits *limits, const struct request *request,
                               struct job_sched *sched, struct error *err);
+int64_t limits_longest_grace_s(const struct manager *m, const struct job_limits *limits);
 /* Cuts a grace that is too long, and tells the caller. */
 void limits_apply_grace(const struct manager *m, const struct job_limits *limits, struct rpc *rpc,
                         struct job_sched *sched);

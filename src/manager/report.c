@@ -197,7 +197,7 @@ static json_t *holder_to_json(struct manager *m, const struct job *job)
 {
     if (!job || job->state != JOB_HELD)
         return json_null();
-    uid_t uid = job->held_by == UNKNOWN ? job->submission->owner->uid : (uid_t)job->held_by;
+    uid_t uid = job_holder(job);
     return json_from_bytes(user_get(m, uid)->name.text);
 }
 

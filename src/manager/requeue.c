@@ -116,7 +116,7 @@ static void drop_allowances(const struct requeue *requeue, const struct job_limi
                sched->priority);
 }
 
-/* A running job comes back as it is, so its time limit would begin again. */
+/* A running job comes back as it is, with all that an administrator allowed it. */
 static int check_may_restart(const struct requeue *requeue, const struct job *job,
                              struct error *err)
 {
@@ -126,13 +126,40 @@ static int check_may_restart(const struct requeue *requeue, const struct job *jo
         return 0;
     if (job_load_spec(job, &spec, err) < 0)
         return -1;
-    int64_t most_s = limits_of_job(m, user_get(m, spec.owner), spec.sched.project).most.time_s;
-    if (most_s == UNKNOWN || job_request(job)->time_limit_s <= most_s)
+    struct job_limits limits = limits_of_job(m, user_get(m, spec.owner), spec.sched.project);
+    AUTO_TEXT struct text excess = {0};
+    if (limits.most.time_s != UNKNOWN && job_request(job)->time_limit_s > limits.most.time_s)
+        text_addf(&excess, "more time than your limit of %s",
+                  duration_label(limits.most.time_s).text);
+    else if (spec.sched.exempt)
+        text_add(&excess, "more cards than your limit");
+    else if (limits_check_priority(&limits, spec.sched.priority, NULL) < 0)
+        text_add(&excess, "a higher priority than your limit");
+    else if (spec.sched.grace_s > limits_longest_grace_s(m, &limits))
+        text_add(&excess, "a longer grace than your limit");
+    else
         return 0;
-    return error_set(
-        err, ERROR_DENIED,
-        "%s has more time than your limit of %s; cancel it first, or ask an administrator",
-        job->entry.name, duration_label(most_s).text);
+    return error_set(err, ERROR_DENIED, "%s has %s; cancel it first, or ask an administrator",
+                     job->entry.name, text_get(&excess));
+}
+
+/* The members of an array share these, and they may have changed since this one ended. */
+static int take_array_terms(const struct submission *submission, struct job_spec *spec,
+                            struct error *err)
+{
+    spec->sched.max_running = submission->throttle.limit;
+    if (!submission->live_count)
+        return 0;
+    const struct job *live = submission->jobs;
+    while (job_state_ended(live->state))
+        live++;
+    AUTO_SPEC struct job_spec current = JOB_SPEC_INIT;
+    if (job_load_spec(live, &current, err) < 0)
+        return -1;
+    SWAP(spec->exec.notify, current.exec.notify);
+    SWAP(spec->sched.after, current.sched.after);
+    SWAP(spec->sched.after_count, current.sched.after_count);
+    return 0;
 }
 
 /* Holds ended jobs that have one description to the limits of today, and queues them. */
@@ -144,8 +171,8 @@ static int reopen_alike(struct requeue *requeue, struct job **jobs, size_t count
     const struct user *user = user_get(m, submission->owner->uid);
     AUTO_SPEC struct job_spec spec = JOB_SPEC_INIT;
     AUTO_REQUEST struct request *request = request_copy(job_request(jobs[0]));
-    if (job_load_spec(jobs[0], &spec, err) < 0 || limits_check_jobs(user, count, err) < 0 ||
-        project_choose(m, rpc, &spec, err) < 0 ||
+    if (job_load_spec(jobs[0], &spec, err) < 0 || take_array_terms(submission, &spec, err) < 0 ||
+        limits_check_jobs(user, count, err) < 0 || project_choose(m, rpc, &spec, err) < 0 ||
         reservation_admit(m, rpc, &spec, request, err) < 0)
         return -1;
     struct job_limits limits = limits_of_job(m, user, spec.sched.project);
@@ -163,11 +190,12 @@ static int reopen_alike(struct requeue *requeue, struct job **jobs, size_t count
                    duration_label(request->time_limit_s).text);
     }
     admit_renew_credential(&rpc->caller, &spec);
-    spec.sched.max_running = submission->throttle.limit;
     struct transition to = {JOB_QUEUED, requeue->reason, .nonce = requeue->nonce};
-    if (jobs_revise(jobs, count, (struct revision){&spec, .request = request}, err) < 0 ||
+    if (admit_check_warning(&spec.sched, request, err) < 0 ||
+        jobs_revise(jobs, count, (struct revision){&spec, .request = request}, err) < 0 ||
         job_transition(m, jobs, count, to, err) < 0)
         return -1;
+    submission_take_spec(submission, &spec);
     if (spec.sched.after_count && !submission_has_begun(submission)) {
         depend_set(submission, &spec.sched);
         submission_update_eligibility(submission);

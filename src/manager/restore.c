@@ -3,9 +3,10 @@
 #include "base/alloc.h"
 #include "manager/transition.h"
 
-static uid_t holder_of(const struct job *job)
+/* UNKNOWN for a job that nobody has asked to hold. */
+static int64_t holder_of(const struct job *job)
 {
-    return job->held_by == UNKNOWN ? job->submission->owner->uid : (uid_t)job->held_by;
+    return job->state == JOB_HELD && !job->may_have_run ? job_holder(job) : job->held_by;
 }
 
 /* A job that was held in the store may have been released since. It keeps its holder. */
@@ -58,8 +59,7 @@ int manager_release_restored(struct manager *m, int64_t after_number, struct err
         const struct submission *submission = submissions[i];
         for (struct job *job = submission->jobs; job < submission->jobs + submission->count;
              job++) {
-            if (job->may_have_run && submission->number > after_number &&
-                holder_of(job) == submission->owner->uid)
+            if (job->may_have_run && submission->number > after_number && job->held_by == UNKNOWN)
                 *ARRAY_PUSH(held, count) = job;
         }
     }

@@ -11,7 +11,23 @@ struct retry {
     struct new_submission *incoming;
     bool found;
     struct job_id last; /* of the jobs that are retried */
+    char *terms;        /* its priority, name and request */
+    bool members_differ;
 };
+
+static void retry_clear(struct retry *retry)
+{
+    free(retry->terms);
+}
+
+static void note_terms(struct retry *retry, const struct submission_row *row)
+{
+    char *terms = xasprintf("%d %s %s", row->priority, row->name, row->request);
+    retry->members_differ =
+        retry->members_differ || (retry->terms && !string_equal(terms, retry->terms));
+    free(retry->terms);
+    retry->terms = terms;
+}
 
 static int select_job(const struct job_row *row, void *context, struct error *err)
 {
@@ -32,6 +48,7 @@ static int select_job(const struct job_row *row, void *context, struct error *er
         return error_set(err, ERROR_REFUSED, "job %s has not ended; it is %s",
                          job_id_label(row->id).text, job_state_name(state));
     retry->last = row->id;
+    note_terms(retry, &row->submission);
     *ARRAY_PUSH(retry->incoming->indexes, retry->incoming->count) = row->id.index;
     if (row->line)
         strings_add(&retry->incoming->lines, row->line);
@@ -99,7 +116,7 @@ int handle_retry(struct manager *m, struct rpc *rpc, struct error *err)
     if (rpc_job_id(rpc, &id, err) < 0)
         return -1;
     AUTO_NEW_SUBMISSION struct new_submission incoming = NEW_SUBMISSION_INIT;
-    struct retry retry = {m, rpc, .incoming = &incoming};
+    AUTO(retry_clear) struct retry retry = {m, rpc, .incoming = &incoming};
     if (select_jobs(&retry, id, err) < 0)
         return -1;
     int answered = admit_again(m, rpc, incoming.spec.owner, err);
@@ -109,6 +126,11 @@ int handle_retry(struct manager *m, struct rpc *rpc, struct error *err)
         rpc_notice(rpc, "job %s has no failure left to retry", job_id_label(id).text);
         return 0;
     }
+    if (retry.members_differ)
+        rpc_notice(rpc,
+                   "its members were not all alike, and each is retried as job %s was; 'gpulot "
+                   "requeue' keeps each as it is",
+                   job_id_label(retry.last).text);
     if (copy_submission(m, retry.last, &incoming, err) < 0 ||
         admit_read_change(rpc, &incoming.spec, err) < 0 ||
         admit_read_flags(rpc, incoming.request, err) < 0)

@@ -62,7 +62,7 @@ static void explain_hold(struct manager *m, const struct job *job, struct text *
 {
     if (job->may_have_run)
         text_add(reason, MAY_HAVE_RUN_REASON ", so it is ");
-    if (job->held_by == UNKNOWN || job->held_by == job->submission->owner->uid)
+    if (job_holder(job) == job->submission->owner->uid)
         text_addf(reason, "held; 'gpulot release %s' lets it go", job_id_label(job->entry.id).text);
     else
         text_addf(reason, "held by %s; an administrator's 'gpulot release %s' lets it go",

@@ -63,7 +63,8 @@ static int store_state(struct manager *m, const struct job *job, const struct tr
     }
     if (to->state == JOB_HELD) {
         status.held_by = to->held_by;
-        status.reason = to->may_have_run ? MAY_HAVE_RUN_REASON : NULL;
+        /* Another hold must not hide the warning. */
+        status.reason = to->may_have_run || job->may_have_run ? MAY_HAVE_RUN_REASON : NULL;
     }
     return store_update(m->store, &job->entry.id, 1, &status, err);
 }
@@ -185,8 +186,8 @@ static void apply(struct manager *m, struct job *job, const struct transition *t
     job->has_run = job_state_ended(to->state) && job->attempt && job->attempt->began;
     job->entry.stopping = to->state == JOB_CLEARING;
     job->state = to->state;
-    job->held_by = to->state == JOB_HELD ? (int64_t)to->held_by : UNKNOWN;
-    job->may_have_run = to->state == JOB_HELD && to->may_have_run;
+    job->held_by = to->state == JOB_HELD ? to->held_by : UNKNOWN;
+    job->may_have_run = to->state == JOB_HELD && (to->may_have_run || job->may_have_run);
     if (job_state_ended(job->state)) {
         tell_client_of_end(job, to->reason);
         submission->owner->live_jobs--;
@@ -211,8 +212,6 @@ int job_transition(struct manager *m, struct job **jobs, size_t count, struct tr
             return error_set(err, ERROR_REFUSED, "%s is %s, and cannot become %s",
                              jobs[i]->entry.name, job_state_name(jobs[i]->state),
                              job_state_name(to.state));
-        /* Another hold must not hide the warning. */
-        to.may_have_run = to.may_have_run || jobs[i]->may_have_run;
     }
     if (count == 0)
         return 0;

@@ -8,7 +8,7 @@
 struct transition {
     enum job_state state;
     const char *reason; /* of an end or a stop; or NULL */
-    uid_t held_by;      /* for JOB_HELD */
+    int64_t held_by;    /* for JOB_HELD: a uid, or UNKNOWN if nobody asked for it */
     bool may_have_run;  /* for JOB_HELD; see manager/restore.h */
     /* For the end of an attempt, or NULL. */
     const struct job_outcome *outcome;

@@ -127,9 +127,8 @@ static int check_reach(const struct update *update, const struct selection *sele
     if (update->array_flag && selection->id.index != NO_INDEX)
         return error_set(err, ERROR_REFUSED, "--%s is for a whole array, and job %s is one member",
                          update->array_flag, id.text);
-    if (json_object_get(update->body, "after") && submission_has_begun(submission))
-        return error_set(err, ERROR_REFUSED, "job %s has begun, so it can wait for no other",
-                         id.text);
+    if (json_object_get(update->body, "after") && depend_check_unbegun(submission, err) < 0)
+        return -1;
     if (json_object_get(update->body, "max_running") && !submission_is_array(submission))
         return error_set(err, ERROR_INVALID, "--max-running is for an array, and job %s is none",
                          id.text);
@@ -149,6 +148,12 @@ static int change_cards(const struct update *update, struct change *change, stru
 {
     struct request *request = change->request;
     const struct job *job = change->jobs[0];
+    /* Its variables and its tasks follow from its options, which only its front door can read. */
+    if (change->spec.exec.wants_manifest)
+        return error_set(
+            err, ERROR_REFUSED,
+            "%s is a batch job; 'scontrol update' or 'qalter' changes what it asks for",
+            job->entry.name);
     if (request->group_count > 1)
         return error_set(err, ERROR_REFUSED,
                          "%s asks for unlike things on its hosts, which flags cannot change",
@@ -260,9 +265,11 @@ static int apply_limits(const struct update *update, struct change *change, bool
         (moves && project_choose(m, rpc, &change->spec, err) < 0) ||
         (is_new && reservation_admit(m, rpc, &change->spec, change->request, err) < 0))
         return -1;
+    struct job_limits limits = limits_of_job(m, user, sched->project);
+    if (moves || (!job->attempt && json_object_get(update->body, "grace_s")))
+        limits_apply_grace(m, &limits, rpc, sched);
     if (job->submission->parent.number)
         return 0;
-    struct job_limits limits = limits_of_job(m, user, sched->project);
     bool needs_cards = is_new || (job->entry.preemptible && !sched->preemptible);
     bool counts_cards = needs_cards && limits_count_gpus_of(m, sched);
     if (needs_cards)
@@ -270,8 +277,6 @@ static int apply_limits(const struct update *update, struct change *change, bool
                         limits_check_gpus(&limits, change->request, NULL) < 0;
     if (rpc->caller.is_admin)
         return 0;
-    if (moves || (!job->attempt && json_object_get(update->body, "grace_s")))
-        limits_apply_grace(m, &limits, rpc, sched);
     int64_t had_s = job_request(job)->time_limit_s, has_s = change->request->time_limit_s;
     bool needs_time = is_new || (had_s && has_s > had_s) || (!had_s && has_s && !job->attempt) ||
                       sched->retry.retries > job->description->retry.retries;

@@ -48,7 +48,7 @@ static void add_target(json_t *report, void *context)
 {
     struct targets *targets = context;
     struct job_id id = job_id_of_key(report, "id");
-    enum job_state state = batch_report_state(report);
+    enum job_state state = job_state_of(report);
     bool applies = !job_state_ended(state);
     if (string_equal(targets->op, "signal"))
         applies = state == JOB_RUNNING;
@@ -86,6 +86,10 @@ static int perform_on(struct batch_client *client, const struct action *action, 
 {
     struct error err;
     if (string_equal(action->op, "cancel") && strcasecmp(operand, "all") == 0) {
+        if (action->indexes) {
+            log_notice("-t is for the id of an array, and not for 'all'");
+            return 1;
+        }
         AUTO_JSON json_t *reply = session_ask(
             &client->session, json_pack("{ss sb}", "op", action->op, "all", true), &err);
         return reply ? 0 : pbs_complain_of_job(client, operand, &err);
@@ -93,7 +97,7 @@ static int perform_on(struct batch_client *client, const struct action *action, 
     AUTO_RANGE struct pbs_range range = {0};
     if (pbs_client_range(client, operand, &range, &err) < 0)
         return pbs_complain_of_job(client, operand, &err);
-    if (range.count && action->indexes) {
+    if ((range.count || range.id.index != NO_INDEX) && action->indexes) {
         log_notice("%s: give a range in the id or with -t, and not both", operand);
         return 1;
     }

@@ -23,7 +23,7 @@ enum {
 static char letter_of(const json_t *report)
 {
     const char *waits_for = json_get_string(report, "waits_for", "");
-    switch (batch_report_state(report)) {
+    switch (job_state_of(report)) {
     case JOB_QUEUED:
         if (string_equal(waits_for, "job"))
             return 'H';
@@ -48,7 +48,7 @@ static int64_t exit_status_of(const struct pbs_job_format *format, const json_t 
 {
     int64_t code = json_get_integer(report, "exit_code", UNKNOWN);
     int64_t signal = json_get_integer(report, "signal", UNKNOWN);
-    switch (batch_report_state(report)) {
+    switch (job_state_of(report)) {
     case JOB_TIMEOUT:
         return has_pro_names(format) ? STATUS_OVER_WALLTIME_PRO : STATUS_OVER_WALLTIME;
     case JOB_LOST:
@@ -200,7 +200,7 @@ static void put_progress(json_t *attributes, const struct pbs_job_format *format
     }
     put_time(attributes, pro ? "stime" : "start_time", started_ms);
     put_time(attributes, pro ? "obittime" : "comp_time", ended_ms);
-    if (job_state_ended(batch_report_state(report)))
+    if (job_state_ended(job_state_of(report)))
         json_object_set_new(attributes, has_pro_names(format) ? "Exit_status" : "exit_status",
                             json_integer(exit_status_of(format, report)));
     if (json_is_string(json_object_get(report, "reason")))
@@ -283,9 +283,9 @@ static json_t *attributes_of(const struct pbs_job_format *format, const json_t *
         json_get_string(job.tags, "queue", pbs_config_default_queue(&client->config->pbs)));
     put(attributes, "server", server);
     put(attributes, "Hold_Types",
-        batch_report_state(report) == JOB_HELD ? "u"
-        : letter == 'H'                        ? "s"
-                                               : "n");
+        job_state_of(report) == JOB_HELD ? "u"
+        : letter == 'H'                  ? "s"
+                                         : "n");
     json_object_set(attributes, "Priority", json_object_get(report, "priority"));
     put(attributes, "Rerunable", json_get_bool(report, "requeue") ? "True" : "False");
     put_time(attributes, "ctime", time_of(report, "submitted_at"));
@@ -310,8 +310,7 @@ static json_t *attributes_of(const struct pbs_job_format *format, const json_t *
 int pbs_report_activity(const json_t *report)
 {
     static const char rising[] = "CHWQER";
-    return (int)(strchr(rising, letter_of(report)) - rising) +
-           (batch_report_state(report) != JOB_DONE);
+    return (int)(strchr(rising, letter_of(report)) - rising) + (job_state_of(report) != JOB_DONE);
 }
 
 static void add_record(const struct pbs_job_format *format, const json_t *report, bool whole_array,

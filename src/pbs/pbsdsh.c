@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/exit.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "batch/spawn.h"
@@ -71,7 +72,7 @@ static int choose_slots(struct launcher *launcher, struct error *err)
 
 static void report(struct launcher *launcher, const struct batch_task *task)
 {
-    int status = task->wait_status == UNKNOWN ? EXIT_REFUSED : batch_exit_code(task->wait_status);
+    int status = task->wait_status == UNKNOWN ? EXIT_REFUSED : exit_code_of(task->wait_status);
     if (task->wait_status == UNKNOWN)
         log_notice("task %d on %s has no exit status", (int)task->slot, task->host);
     else if (status || launcher->verbose)
@@ -101,7 +102,7 @@ static int run_tasks(struct launcher *launcher, struct error *err)
             report(launcher, &launcher->chosen[i]);
     }
     if (spawn.signal)
-        batch_die_of(spawn.signal);
+        exit_by_signal(spawn.signal);
     return 0;
 }
 

@@ -17,6 +17,39 @@ static bool only_reschedules(const struct batch_options *changes)
     return true;
 }
 
+/* Only those that are named now are sent, so that what 'gpulot update' changed stays so. */
+static void write_changed_terms(json_t *body, const struct batch_job *job,
+                                const struct batch_plan *plan, const struct batch_options *changes)
+{
+    static const char *const keys[][2] = {
+        {"N", "name"},    {"p", "priority"},     {"r", "requeue"},       {"A", "account"},
+        {"P", "account"}, {"W.depend", "after"}, {"a", "not_before_ms"}, {"K", "grace_s"}};
+    AUTO_JSON json_t *terms = json_object();
+    batch_job_write_terms(terms, job, plan);
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        if (batch_option_find(changes, keys[i][0]))
+            json_object_set(body, keys[i][1], json_object_get(terms, keys[i][1]));
+    }
+}
+
+/* Gives the options the job's present time limit, and says whether that is to stay. A job that
+ * named no walltime takes that of the queue to which it moves. */
+static bool keep_time(struct batch_job *job, const struct batch_options *changes,
+                      struct batch_diagnostics *diags)
+{
+    for (size_t i = 0; i < changes->count; i++) {
+        if (strstr(changes->items[i].name, "walltime"))
+            return false;
+    }
+    const struct batch_option *named = batch_option_find(&job->options, "l.walltime");
+    if (!named || !job->time_limit_s)
+        return !batch_option_find(changes, "q");
+    batch_options_remove(&job->options, named);
+    batch_options_set(&job->options, "l.walltime", batch_time_label(job->time_limit_s).text,
+                      BATCH_STORED, diags);
+    return true;
+}
+
 static int alter(struct batch_client *client, const char *operand,
                  const struct batch_options *changes, struct error *err)
 {
@@ -39,6 +72,7 @@ static int alter(struct batch_client *client, const char *operand,
     AUTO_PLAN struct batch_plan plan;
     struct batch_context context = batch_client_context(client);
     context.user = NULL; /* an administrator may be the one who alters it */
+    bool keeps_time = keep_time(&job, changes, &diags);
     pbs_options_merge(&job.options, changes, &diags);
     pbs_job_take_name(&job);
     pbs_plan_make(&plan, &job.options, &context, &diags);
@@ -46,8 +80,10 @@ static int alter(struct batch_client *client, const char *operand,
         diags.errors.count ? NULL : pbs_client_request(client, &plan, job.submit_host, &diags);
     if (batch_diagnostics_show(&pbs_dialect, &diags) < 0)
         return error_set(err, ERROR_INVALID, "job %s is unchanged", operand);
-    json_t *body = json_pack("{ss ss}", "op", "alter", "id", job_id_label(id).text);
-    batch_job_write(body, &job, &plan, request);
+    json_t *body =
+        json_pack("{ss so sb}", "op", "alter", "id", job_id_to_json(id), "keeps_time", keeps_time);
+    batch_job_write_options(body, &job, &plan, request);
+    write_changed_terms(body, &job, &plan, changes);
     if (only_reschedules(changes))
         batch_job_keep_execution(body, &job);
     AUTO_JSON json_t *reply = session_ask(&client->session, body, err);

@@ -188,7 +188,7 @@ static int await_job(struct batch_client *client, struct job_id id, struct error
         return failed ? 0 : -1;
     int64_t code = json_get_integer(failed, "exit_code", 0);
     int64_t signal = json_get_integer(failed, "signal", 0);
-    enum job_state state = batch_report_state(failed);
+    enum job_state state = job_state_of(failed);
     if (state != JOB_FAILED)
         log_notice("job %s: %s", cell_of(failed, "id").text,
                    json_get_string(failed, "reason", job_state_name(state)));

@@ -24,7 +24,7 @@ static int compare_reports(const void *a, const void *b)
 {
     struct job_id first = job_id_of_key(*(json_t *const *)a, "id"),
                   second = job_id_of_key(*(json_t *const *)b, "id");
-    return job_id_before(second, first) - job_id_before(first, second);
+    return job_id_compare(first, second);
 }
 
 static json_t *records_from(const struct pbs_job_format *format, const json_t *jobs)

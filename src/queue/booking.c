@@ -5,7 +5,8 @@
 #include "base/alloc.h"
 #include "place/explain.h"
 
-bool reservation_is_used_by(const struct reservation *reservation, const struct grant *grant)
+/* Whether a running job has any of the reservation's cards or hosts. */
+static bool reservation_is_used_by(const struct reservation *reservation, const struct grant *grant)
 {
     const struct grant *booked = &reservation->grant;
     for (size_t i = 0; reservation->is_maintenance && i < grant->task_count; i++) {

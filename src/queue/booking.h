@@ -15,9 +15,6 @@ bool booking_choose_cards(struct reservation *reservation, const struct sched_pa
 bool booking_take_hosts(struct reservation *reservation, const struct sched_pass *pass,
                         const struct strings *hosts, struct text *obstacle);
 
-/* Whether a running job has any of the reservation's cards or hosts. */
-bool reservation_is_used_by(const struct reservation *reservation, const struct grant *grant);
-
 /* Adds the ids of the running jobs that could still have its cards or hosts when it begins. */
 void booking_jobs_in_way(const struct reservation *reservation, const struct queue *queue,
                          struct strings *ids);

@@ -71,7 +71,9 @@ void future_clear(struct future *future)
     *future = (struct future){0};
 }
 
-bool future_step(struct future *future)
+/* Ends the job that ends next; those with no known end go last, oldest first, and after them the
+ * jobs of other managers. False if none runs. */
+static bool future_step(struct future *future)
 {
     struct future_hold *next = heap_first(&future->holds);
     if (!next) {

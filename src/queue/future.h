@@ -22,10 +22,6 @@ void future_init(struct future *future, enum future_basis basis, const struct po
 void future_clear(struct future *future);
 #define AUTO_FUTURE AUTO(future_clear)
 
-/* Ends the job that ends next; those with no known end go last, oldest first, and after them the
- * jobs of other managers. False if none runs. */
-bool future_step(struct future *future);
-
 /* Ends every job. */
 void future_run_out(struct future *future);
 

@@ -57,7 +57,8 @@ bool turn_before(const struct turn *a, const struct turn *b)
     return job_id_before(a->id, b->id);
 }
 
-struct turn queue_entry_turn(const struct queue_entry *entry)
+/* An entry that is not in the queue is judged as if it were. */
+static struct turn queue_entry_turn(const struct queue_entry *entry)
 {
     int64_t delay_ms = entry->job_class ? entry->job_class->delay_ms : order_delay_ms(entry);
     return (struct turn){entry->account,          entry->id,

@@ -23,8 +23,6 @@ struct turn {
 
 bool turn_before(const struct turn *a, const struct turn *b);
 
-/* An entry that is not in the queue is judged as if it were. */
-struct turn queue_entry_turn(const struct queue_entry *entry);
 bool queue_entry_before(const struct queue_entry *a, const struct queue_entry *b);
 
 /* How long after its submission the entry is due, by today's estimate. 0 under ORDER_FAIR. */

@@ -198,13 +198,3 @@ int csv_integer(const struct csv *csv, size_t column, int64_t max, int64_t *valu
         snprintf(digits, sizeof digits, "%" PRId64, (int64_t)number);
     return integer_parse(digits, 0, max, value, err) < 0 ? error_wrap(err, "%s", name) : 0;
 }
-
-void csv_add_cell(struct text *out, const char *cell)
-{
-    bool quoted = strpbrk(cell, ",;\"\t\n") != NULL;
-    text_add(out, quoted ? "\"" : "");
-    text_add(out, *cell && strchr("=+-@", *cell) ? "'" : "");
-    for (; *cell; cell++)
-        text_add_bytes(out, *cell == '"' ? "\"\"" : cell, *cell == '"' ? 2 : 1);
-    text_add(out, quoted ? "\"" : "");
-}

@@ -43,6 +43,3 @@ MUST_USE int csv_integer(const struct csv *csv, size_t column, int64_t max, int6
 
 /* Puts the file and the current line before the error's text, and returns -1. */
 int csv_blame(const struct csv *csv, struct error *err);
-
-/* Adds one cell, quoted if need be. A cell that looks like a formula gets a leading apostrophe. */
-void csv_add_cell(struct text *out, const char *cell);

@@ -100,7 +100,7 @@ void job_report_schedule(const struct job_report *report, struct text *out)
     text_add(out, "job_id,start_time,hosts\n");
     for (size_t i = 0; i < report->trace->count; i++) {
         const struct replayed_job *job = &report->runs->jobs[i];
-        csv_add_cell(out, report->trace->jobs[i].id);
+        text_add_csv_cell(out, report->trace->jobs[i].id);
         text_addf(out, ",%s,%s\n", milli_label(job->started_ms).text, job->hosts);
     }
 }

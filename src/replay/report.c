@@ -100,9 +100,9 @@ void report_placements(const struct scenario *scenario, const struct trial *tria
             if (placement->cards >> card & 1)
                 text_addf(&cards, "%s%d", cards.length ? "|" : "", card);
         }
-        csv_add_cell(out, scenario->arrivals[i]->name);
+        text_add_csv_cell(out, scenario->arrivals[i]->name);
         text_add(out, ",");
-        csv_add_cell(out, text_get(&host));
+        text_add_csv_cell(out, text_get(&host));
         text_addf(out, ",%s\n", text_get(&cards));
     }
 }

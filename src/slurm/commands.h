@@ -15,3 +15,6 @@ batch_examiner slurm_examine;
 
 /* Logs "error: " and the text, and returns 1. */
 int slurm_fail(const struct error *err);
+
+/* For the value of --clusters. */
+void slurm_warn_of_clusters(const char *names);

@@ -6,6 +6,7 @@
 #include "base/account.h"
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/exit.h"
 #include "batch/lint.h"
 #include "batch/outputs.h"
 #include "batch/script.h"
@@ -102,7 +103,7 @@ static bool compose_mail(const struct batch_job *job, enum batch_event event, in
     letter->addresses = batch_option_value(&job->options, "mail-user");
     text_addf(&letter->subject, "Slurm Job_id=%s %s", slurm_id_label(job->id).text, news);
     if (event == BATCH_ENDED)
-        text_addf(&letter->subject, ", ExitCode %d", batch_exit_code(wait_status));
+        text_addf(&letter->subject, ", ExitCode %d", exit_code_of(wait_status));
     text_add(&letter->body, "Name=");
     text_add_printable(&letter->body, job->name);
     text_addf(&letter->body, "\nBatchHost=%s\n'scontrol show job %s' says more.\n", first_host(job),

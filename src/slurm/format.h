@@ -31,7 +31,6 @@ struct slurm_format {
 #define SLURM_WIDTH_MOST 10000
 
 void slurm_format_clear(struct slurm_format *format);
-#define AUTO_FORMAT AUTO(slurm_format_clear)
 
 /* Reads "%.18i %9P", or "%all". The width # fits the values. */
 MUST_USE int slurm_format_parse(struct slurm_format *format, const struct slurm_column *columns,

@@ -24,4 +24,3 @@ int slurm_cards_refuse(const struct slurm_cards *cards, struct batch_diagnostics
                        const char *problem);
 
 void slurm_cards_clear(struct slurm_cards *cards);
-#define AUTO_CARDS AUTO(slurm_cards_clear)

@@ -59,7 +59,7 @@ const char *slurm_state_find(const char *name)
 
 const char *slurm_job_state(const json_t *report)
 {
-    switch (batch_report_state(report)) {
+    switch (job_state_of(report)) {
     case JOB_QUEUED:
     case JOB_HELD:
         return "PENDING";
@@ -86,7 +86,7 @@ static const char *reason_of(const struct slurm_jobs *jobs)
 {
     const json_t *report = jobs->report;
     const char *waits_for = json_get_string(report, "waits_for", "");
-    switch (batch_report_state(report)) {
+    switch (job_state_of(report)) {
     case JOB_HELD:
         return json_equal(json_object_get(report, "held_by"), json_object_get(report, "user"))
                    ? "JobHeldUser"
@@ -164,7 +164,7 @@ static void put_state(json_t *row, const struct slurm_jobs *jobs)
     int64_t signal = json_get_integer(report, "signal", 0),
             code = signal ? 0 : json_get_integer(report, "exit_code", 0);
     AUTO_FREE char *both = xasprintf("%" PRId64 ":%" PRId64, code, signal);
-    enum job_state own = batch_report_state(report);
+    enum job_state own = job_state_of(report);
     slurm_row_put(row, "exit_code", both);
     slurm_row_put(row, "recorded_exit_code",
                   own == JOB_CANCELLED || own == JOB_TIMEOUT ? "0:0" : both);
@@ -196,7 +196,7 @@ static void put_duration(json_t *row, const char *key, int64_t seconds)
 /* Returns for how long the job has run. */
 static int64_t put_times(json_t *row, const json_t *report)
 {
-    bool waits = job_state_waiting(batch_report_state(report));
+    bool waits = job_state_waiting(job_state_of(report));
     int64_t submitted_ms = time_of(report, "submitted_at"), begin_ms = time_of(report, "begin_at");
     int64_t started_ms = waits ? UNKNOWN : time_of(report, "started_at"),
             ended_ms = waits ? UNKNOWN : time_of(report, "ended_at");
@@ -243,7 +243,7 @@ static void put_allocation(json_t *row, const struct batch_job *job, const json_
 {
     size_t count = 0;
     AUTO_FREE struct batch_node *nodes = slurm_job_nodes(job, &count);
-    count = job_state_waiting(batch_report_state(report)) ? 0 : count;
+    count = job_state_waiting(job_state_of(report)) ? 0 : count;
     struct slurm_tres asked = {
         json_get_integer(tags, "cpus", 0), json_get_integer(tags, "ram_mib", 0),
         json_get_integer(tags, "hosts", 1), .gpus = json_get_integer(report, "gpu_count", 0)};

@@ -7,8 +7,8 @@ struct slurm_jobs {
     const json_t *report; /* of the first */
     const int *indexes;   /* of such members; otherwise NULL */
     size_t count;
-    int64_t running;      /* how many of the array's members were seen to run */
-    bool has_other_names; /* than those asked for, among the array's members */
+    int64_t running;     /* how many of the array's members were seen to run */
+    bool members_differ; /* so what was asked for may not be the whole array */
 };
 
 /* A value that does not apply is absent. The caller owns the row. */

@@ -263,3 +263,10 @@ void slurm_add_repeats(struct text *text, const int64_t *numbers, size_t count)
             text_addf(text, "(x%zu)", last - first + 1);
     }
 }
+
+int slurm_id_check_whole(struct slurm_id id, struct error *err)
+{
+    return id.step == SLURM_WHOLE_JOB
+               ? 0
+               : error_set(err, ERROR_INVALID, "a step was named, where only a whole job will do");
+}

@@ -63,3 +63,6 @@ void slurm_add_ranges(struct text *text, const int *indexes, size_t count);
 
 /* Adds numbers with their repeats counted, as 4(x2),1. */
 void slurm_add_repeats(struct text *text, const int64_t *numbers, size_t count);
+
+/* Refuses the id of a step. */
+MUST_USE int slurm_id_check_whole(struct slurm_id id, struct error *err);

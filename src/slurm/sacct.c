@@ -263,6 +263,8 @@ int slurm_sacct(struct batch_client *client, int argc, char **argv)
                                            long_options, NULL)) != -1;) {
         if (letter == '?')
             return BATCH_MISUSED;
+        if (letter == 'M')
+            slurm_warn_of_clusters(optarg);
         if (read_option(&query, letter, &err) < 0)
             return slurm_fail(&err);
     }

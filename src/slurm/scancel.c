@@ -38,7 +38,7 @@ struct action {
     struct batch_client *client;
     struct slurm_selection selection;
     int signal; /* or 0 */
-    bool given[128], has_filter;
+    bool given[128], has_filter, failed;
     json_t *requests; /* made first, so that a job which ends changes no listing */
 };
 
@@ -66,21 +66,26 @@ static void add_request(struct action *action, const struct slurm_jobs *jobs, st
 {
     const struct slurm_ids *ids = &action->selection.ids;
     int step = ids->count ? ids->items->step : SLURM_WHOLE_JOB;
+    /* Only a job of ours can tell its steps from its script. */
+    bool is_slurms = json_object_get(json_object_get(jobs->report, "tags"), slurm_dialect.name);
+    if (step != SLURM_WHOLE_JOB && !is_slurms) {
+        log_notice("error: job %s has no steps, since it did not come from a Slurm command",
+                   slurm_id_label(id).text);
+        action->failed = true;
+        return;
+    }
     json_t *body = json_pack("{ss so}", "op", cancels(action, step) ? "cancel" : "signal", "id",
                              job_id_to_json(id));
     if (!cancels(action, step)) {
-        /* Only a job of ours can tell its steps from its script. */
-        bool is_slurms = json_object_get(json_object_get(jobs->report, "tags"), slurm_dialect.name);
         json_object_update_new(body, json_pack("{si si si}", "api", API_VERSION_STEERING, "signal",
                                                action->signal ? action->signal : SIGKILL, "target",
                                                is_slurms ? target_of(action, step) : 0));
-    } else if (action->selection.states.count &&
-               job_state_waiting(batch_report_state(jobs->report))) {
+    } else if (action->selection.states.count && job_state_waiting(job_state_of(jobs->report))) {
         /* A job that has started meanwhile is spared. */
         json_object_update_new(body, json_pack("{si s{s[ss]}}", "api", API_VERSION_STEERING,
                                                "select", "states", "queued", "held"));
     }
-    if (cancels(action, step) || job_state_active(batch_report_state(jobs->report)) ||
+    if (cancels(action, step) || job_state_active(job_state_of(jobs->report)) ||
         (ids->count && !jobs->indexes))
         json_array_append(action->requests, body);
     json_decref(body);
@@ -90,9 +95,9 @@ static void add_requests(json_t *row, const struct slurm_jobs *jobs, void *actio
 {
     (void)row;
     struct job_id id = job_id_of_key(jobs->report, "id");
-    if (!jobs->indexes || !jobs->has_other_names)
+    if (!jobs->indexes || !jobs->members_differ)
         add_request(action, jobs, jobs->indexes ? job_id_whole(id.number) : id);
-    for (size_t i = 0; jobs->indexes && jobs->has_other_names && i < jobs->count; i++)
+    for (size_t i = 0; jobs->indexes && jobs->members_differ && i < jobs->count; i++)
         add_request(action, jobs, (struct job_id){id.number, jobs->indexes[i]});
 }
 
@@ -154,6 +159,8 @@ int slurm_scancel(struct batch_client *client, int argc, char **argv)
                                            NULL)) != -1;) {
         if (letter == '?')
             return BATCH_MISUSED;
+        if (letter == 'M')
+            slurm_warn_of_clusters(optarg);
         if (read_option(&action, letter, &err) < 0)
             return slurm_fail(&err);
     }
@@ -173,7 +180,7 @@ int slurm_scancel(struct batch_client *client, int argc, char **argv)
     /* A job may cancel itself among others. */
     if (getenv("SLURM_JOB_ID"))
         signal(SIGTERM, SIG_IGN);
-    int status = action.selection.unknown_ids && action.signal;
+    int status = action.failed || (action.selection.unknown_ids && action.signal);
     for (size_t i = 0; i < json_array_size(action.requests); i++)
         status |= send_request(&action, json_array_get(action.requests, i));
     return status;

@@ -64,7 +64,8 @@ static int act(struct batch_client *client, const char *op, char *const *words)
         signal(SIGTERM, SIG_IGN);
     int status = 0;
     for (size_t i = 0; i < ids.count; i++) {
-        if (act_on(client, op, ids.items[i].job, &err) == 0)
+        if (slurm_id_check_whole(ids.items[i], &err) == 0 &&
+            act_on(client, op, ids.items[i].job, &err) == 0)
             continue;
         log_notice("error: %s for job %s",
                    err.kind == ERROR_NOT_FOUND ? "Invalid job id specified" : err.text,
@@ -88,6 +89,8 @@ int slurm_scontrol(struct batch_client *client, int argc, char **argv)
     for (int letter; (letter = getopt_long(argc, argv, "adM:oQv", long_options, NULL)) != -1;) {
         if (letter == '?')
             return BATCH_MISUSED;
+        if (letter == 'M')
+            slurm_warn_of_clusters(optarg);
         one_line = one_line || letter == 'o';
     }
     if (optind == argc)

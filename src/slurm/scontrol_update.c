@@ -158,12 +158,10 @@ static int alter(struct batch_client *client, struct job_id id, const struct bat
     if (batch_diagnostics_show(&slurm_dialect, &diags) < 0)
         return error_set(err, ERROR_INVALID, "it is unchanged");
 
-    json_t *body = json_pack("{ss so}", "op", "alter", "id", job_id_to_json(id));
-    batch_job_write(body, &job, &plan, request);
+    json_t *body = json_pack("{ss so sb}", "op", "alter", "id", job_id_to_json(id), "keeps_time",
+                             job.time_limit_s != 0);
+    batch_job_write_options(body, &job, &plan, request);
     batch_job_keep_execution(body, &job);
-    json_object_del(body, "priority");
-    json_object_del(body, "requeue");
-    json_object_del(body, "account");
     AUTO_JSON json_t *reply = session_ask(&client->session, body, err);
     return reply ? 0 : -1;
 }
@@ -194,7 +192,8 @@ static int update_jobs(struct batch_client *client, const struct slurm_ids *ids,
     }
     int status = batch_diagnostics_show(&slurm_dialect, &change.diags) < 0;
     for (size_t i = 0, count = status ? 0 : ids->count; i < count; i++) {
-        if (update_job(client, ids->items[i].job, &change, &err) < 0) {
+        if (slurm_id_check_whole(ids->items[i], &err) < 0 ||
+            update_job(client, ids->items[i].job, &change, &err) < 0) {
             log_notice("error: job %s: %s", slurm_id_label(ids->items[i].job).text, err.text);
             status = 1;
         }

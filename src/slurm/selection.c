@@ -65,7 +65,8 @@ struct walk {
     void *context;
     struct map wanted; /* the ids, if there are any */
     int64_t number, running;
-    bool has_other_names;
+    json_t *first; /* the report of the array's first member */
+    bool members_differ;
     struct kept_members {
         json_t *report;
         int *indexes;
@@ -108,13 +109,14 @@ static void flush(struct walk *walk)
     for (struct kept_members *kept = walk->kept; kept < walk->kept + JOB_STATE_COUNT; kept++) {
         if (kept->count)
             offer(walk, &(struct slurm_jobs){kept->report, kept->indexes, kept->count,
-                                             walk->running, walk->has_other_names});
+                                             walk->running, walk->members_differ});
         json_decref(kept->report);
         free(kept->indexes);
         *kept = (struct kept_members){0};
     }
+    json_decref(TAKE(walk->first));
     walk->running = 0;
-    walk->has_other_names = false;
+    walk->members_differ = false;
 }
 
 static bool is_wanted(const struct walk *walk, const json_t *report, struct job_id id)
@@ -123,28 +125,41 @@ static bool is_wanted(const struct walk *walk, const json_t *report, struct job_
     const struct strings *states = &selection->states;
     return (!walk->wanted.count || map_get(&walk->wanted, job_id_label(id).text) ||
             map_get(&walk->wanted, job_id_label(job_id_whole(id.number)).text)) &&
-           (selection->with_ended || !job_state_ended(batch_report_state(report))) &&
+           (selection->with_ended || !job_state_ended(job_state_of(report))) &&
            (!states->count || strings_contain(states, "all") ||
             strings_contain(states, slurm_job_state(report))) &&
            lets_through(&selection->users, report, "user") &&
            lets_through(&selection->names, report, "name");
 }
 
+/* 'scontrol update' can change these for one member. */
+static bool has_same_terms(const json_t *a, const json_t *b)
+{
+    static const char *const keys[] = {"project", "reservation"};
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        if (!string_equal(json_get_string(a, keys[i], ""), json_get_string(b, keys[i], "")))
+            return false;
+    }
+    return true;
+}
+
 static void take_report(json_t *report, void *context)
 {
     struct walk *walk = context;
     struct job_id id = job_id_of_key(report, "id");
-    enum job_state state = batch_report_state(report);
+    enum job_state state = job_state_of(report);
     if (id.number != walk->number)
         flush(walk);
     walk->number = id.number;
     walk->running += job_state_active(state);
-    walk->has_other_names =
-        walk->has_other_names || !lets_through(&walk->selection->names, report, "name");
+    walk->first = walk->first ? walk->first : json_incref(report);
+    bool differs = !has_same_terms(walk->first, report);
+    walk->members_differ =
+        walk->members_differ || differs || !lets_through(&walk->selection->names, report, "name");
     if (state == JOB_STATE_COUNT || !is_wanted(walk, report, id))
         return;
     /* Slurm gives a member a record of its own once it has started, or has been named. */
-    bool is_apart = id.index == NO_INDEX || walk->selection->each_member ||
+    bool is_apart = id.index == NO_INDEX || walk->selection->each_member || differs ||
                     json_array_size(json_object_get(report, "attempts")) ||
                     map_get(&walk->wanted, job_id_label(id).text);
     struct kept_members *kept = &walk->kept[state];
@@ -160,7 +175,7 @@ static int compare_ids(const void *a, const void *b)
 {
     struct job_id first = ((const struct slurm_id *)a)->job,
                   second = ((const struct slurm_id *)b)->job;
-    return job_id_before(second, first) - job_id_before(first, second);
+    return job_id_compare(first, second);
 }
 
 /* Asks once for each array, however many of its members are named. */

@@ -208,6 +208,8 @@ int slurm_sinfo(struct batch_client *client, int argc, char **argv)
                                            NULL)) != -1;) {
         if (letter == '?')
             return BATCH_MISUSED;
+        if (letter == 'M')
+            slurm_warn_of_clusters(optarg);
         query.given[letter] = optarg ? optarg : "";
     }
     if (optind < argc)

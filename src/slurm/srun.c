@@ -7,12 +7,14 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/environment.h"
+#include "base/exit.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "batch/host.h"
 #include "batch/login.h"
 #include "batch/spawn.h"
 #include "batch/spool.h"
+#include "launch/command.h"
 #include "slurm/commands.h"
 #include "slurm/notation.h"
 #include "slurm/step_table.h"
@@ -120,7 +122,7 @@ static int run_on_first_host(const json_t *manifest, const struct batch_options 
     struct error err;
     if (batch_spawn_run(&spawn, &task, 1, &err) < 0)
         return slurm_fail(&err);
-    return task.wait_status == UNKNOWN ? 1 : batch_exit_code(task.wait_status);
+    return task.wait_status == UNKNOWN ? 1 : exit_code_of(task.wait_status);
 }
 
 static int run_step(const json_t *manifest, struct batch_options *options, char *const *command)
@@ -209,7 +211,7 @@ static int enter_job(struct job_id id, char *const *argv)
     strings_add(&words, job_id_label(id).text);
     strings_add(&words, "--");
     add_own_command(&words, IN_NAMED_JOB, argv);
-    return batch_execute(program, words.items);
+    return command_execute(program, words.items);
 }
 
 static int run_alone(const struct batch_options *given, char *const *argv, const char *program)

@@ -40,12 +40,14 @@ static void inherit(struct batch_options *options, struct batch_diagnostics *dia
     static const char *const names[][2] = {
         {"cpus-per-task", "SRUN_CPUS_PER_TASK"},
         {"distribution", "SLURM_DISTRIBUTION"},
+        {"error", "SLURM_STDERRMODE"},
         {"exact", "SLURM_EXACT"},
         {"export", "SRUN_EXPORT_ENV"},
         {"export", "SLURM_EXPORT_ENV"},
         {"gpu-bind", "SLURM_GPU_BIND"},
         {"gpus-per-node", "SLURM_GPUS_PER_NODE"},
         {"gpus-per-task", "SLURM_GPUS_PER_TASK"},
+        {"input", "SLURM_STDINMODE"},
         {"kill-on-bad-exit", "SLURM_KILL_BAD_EXIT"},
         {"label", "SLURM_LABELIO"},
         {"mpi", "SLURM_MPI_TYPE"},
@@ -56,6 +58,7 @@ static void inherit(struct batch_options *options, struct batch_diagnostics *dia
         {"ntasks-per-gpu", "SLURM_NTASKS_PER_GPU"},
         {"ntasks-per-node", "SLURM_NTASKS_PER_NODE"},
         {"open-mode", "SLURM_OPEN_MODE"},
+        {"output", "SLURM_STDOUTMODE"},
         {"overcommit", "SLURM_OVERCOMMIT"},
         {"overlap", "SLURM_OVERLAP"},
     };
@@ -63,8 +66,8 @@ static void inherit(struct batch_options *options, struct batch_diagnostics *dia
                        is_given(options, "gpus-per-node") || is_given(options, "gpus-per-task");
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
         const char *name = names[i][0], *value = getenv(names[i][1]);
-        if (value && *value && !string_equal(value, "0") && !batch_option_find(options, name) &&
-            !(names_cards && strstr(name, "gpus-")))
+        if (value && *value && !string_equal(value, "0") && strcasecmp(value, "no") != 0 &&
+            !batch_option_find(options, name) && !(names_cards && strstr(name, "gpus-")))
             batch_options_set(options, name, value, INHERITED, diags);
     }
 }

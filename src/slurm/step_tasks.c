@@ -11,6 +11,7 @@
 #include "base/account.h"
 #include "base/alloc.h"
 #include "base/environment.h"
+#include "base/exit.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "batch/outputs.h"
@@ -254,7 +255,7 @@ static int report_ends(const struct layout *layout, int errors)
                layout->tasks[last + 1].wait_status == task->wait_status)
             last++;
         int status = task->wait_status;
-        highest = MAX(highest, status == UNKNOWN ? 1 : batch_exit_code(status));
+        highest = MAX(highest, status == UNKNOWN ? 1 : exit_code_of(status));
         AUTO_FREE char *which =
             last > first ? xasprintf("tasks %zu-%zu", first, last) : xasprintf("task %zu", first);
         AUTO_FREE char *how = status == UNKNOWN ? xstrdup("No exit status")

@@ -19,6 +19,12 @@ int slurm_fail(const struct error *err)
     return 1;
 }
 
+void slurm_warn_of_clusters(const char *names)
+{
+    if (!string_equal(names, "all"))
+        log_notice("warning: --clusters is ignored: there is one cluster");
+}
+
 static void fill_environment(struct batch_submission *s, const struct batch_client *client,
                              enum slurm_command command)
 {

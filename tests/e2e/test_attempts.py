@@ -63,6 +63,16 @@ def test_a_cancel_is_final_even_while_the_job_is_being_requeued(lab):
     assert shown["reason"].startswith("cancelled by")
 
 
+def test_the_last_of_a_requeue_a_cancel_and_a_requeue_stands(lab):
+    host = lab.host(cards(1))
+    job = occupy(host, before="trap '' TERM; [ $GPULOT_ATTEMPT = 1 ] || exit 0")
+    for verb in "requeue", "cancel", "requeue":
+        host.call(verb, job.id)
+    job.open()
+    host.call("wait", job.id)
+    assert states(host.show(job.id)) == ["cancelled", "done"]
+
+
 def test_the_warning_reaches_the_handler_and_spares_its_wrapper(lab):
     host = lab.host(cards(1))
     program = ("import os, signal, time; got = []\n"

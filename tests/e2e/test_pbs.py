@@ -252,6 +252,13 @@ def test_qalter(pbs):
     assert (pbs.home / "moved").read_text() == "renamed 3 60\n"
 
 
+def test_qdel_refuses_members_that_are_named_twice(pbs):
+    pbs.qsub("true", "-h", "-t", "1-5")
+    assert "not both" in pbs.call("qdel", "-t", "1-3", "1[5]", status=1).stderr
+    assert "not for 'all'" in pbs.call("qdel", "-t", "1-3", "all", status=1).stderr
+    assert [job["state"] for job in pbs.host.json("jobs", "--all")["jobs"]] == ["held"] * 5
+
+
 def test_qsig_reaches_the_script(pbs):
     gate = pbs.gate(before="trap 'echo > signalled' USR1").started()
     pbs.host.kill_daemon()

@@ -131,6 +131,38 @@ def test_scancel_by_name_spares_an_array_s_other_members(slurm):
     assert slurm.out("squeue", "-h", "-o", "%i") == f"{job}_[1,4]"
 
 
+@pytest.mark.parametrize("moved", [1, 3])
+def test_scancel_by_account_spares_an_array_s_other_members(lab, moved):
+    slurm = Slurm(lab.host(cards(1), config="projects: {a: {}, b: {}}"))
+    job = slurm.sbatch("true", "-H", "-a", "1-4", "-A", "a")
+    slurm.call("scontrol", "update", f"JobId={job}_{moved}", "Account=b")
+    slurm.call("scancel", "-A", "b")
+    assert slurm.out("squeue", "-h", "-r", "-o", "%K").split() == [
+        str(index) for index in range(1, 5) if index != moved]
+
+
+def test_a_steps_id_is_never_taken_for_its_job(slurm):
+    job = occupy(slurm.host)
+    assert "has no steps" in slurm.call("scancel", f"{job.id}.0", status=1).stderr
+    for words in ["requeue", f"{job.id}.0"], ["update", f"JobId={job.id}.0", "Name=x"]:
+        assert "a step was named" in slurm.call("scontrol", *words, status=1).stderr
+    job.open()
+    slurm.host.call("wait", job.id)
+    assert len(job.starts()) == 1
+
+
+@pytest.mark.parametrize("words", ["squeue", "sinfo", "sacct", "scancel --me", "scontrol ping"])
+def test_another_cluster_is_ignored_with_a_warning(slurm, words):
+    command, *rest = words.split()
+    assert "one cluster" in slurm.call(command, "-M", "other", *rest).stderr
+    assert "one cluster" not in slurm.call(command, "--clusters=all", *rest).stderr
+
+
+def test_a_step_takes_its_streams_and_switches_from_variables(slurm):
+    assert slurm.output("echo in > given; SLURM_LABELIO=no SLURM_STDINMODE=given "
+                        "SLURM_STDOUTMODE=made srun cat; echo then; cat made") == "then\nin\n"
+
+
 def test_srun_alone_waits_its_turn_and_has_the_terminal(slurm):
     busy = occupy(slurm.host, "--gpus", 4)
     ours, theirs = pty.openpty()

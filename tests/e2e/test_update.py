@@ -198,3 +198,76 @@ def test_begin_takes_a_time_of_day_in_the_callers_zone(lab):
     assert "two ways" in host.call("submit", "--begin", "01/02/2099", "true", status=2).stderr
     host.call("update", job, "--begin", "+1s")
     host.call("wait", job)
+
+
+def test_qalter_changes_only_what_it_names(lab):
+    host = lab.host(cards(2))
+    pbs = Torque(host)
+    array = pbs.qsub("true", "-h", "-t", "1-2", "-N", "old", "-p", 1, "-K", 5,
+                     "-l", "nodes=1:gpus=1,walltime=1:00:00")
+    host.call("update", 1, "--time", "2h", "--priority", 3, "--name", "new", "--grace", "7s")
+    host.call("update", "1.2", "--time", "3h", "--priority", 4)
+
+    def terms():
+        return [[host.show(member)[key] for key in ("time_limit_s", "priority", "name", "grace_s")]
+                for member in ("1.1", "1.2")]
+
+    pbs.call("qalter", "-l", "nodes=1:gpus=2", "-j", "oe", array)
+    assert terms() == [[7200, 3, "new", 7], [10800, 4, "new", 7]]
+    assert "--gpus 2" in host.show("1.2")["request"]
+    pbs.call("qalter", "-l", "walltime=1:00:00", "-p", 1, "-N", "old", "-K", 5, array)
+    assert terms() == [[3600, 1, "old", 5]] * 2
+
+
+def test_a_batch_jobs_cards_are_changed_by_its_own_commands(lab):
+    host = lab.host(cards(2))
+    Torque(host).qsub("true", "-h", "-l", "nodes=1:gpus=1")
+    assert "'qalter'" in host.call("update", 1, "--gpus", 2, status=1).stderr
+    assert "--gpus 2" not in host.show(1)["request"]
+
+
+def test_an_array_that_has_begun_takes_no_dependency_from_qalter(lab):
+    pbs = Torque(lab.host(cards(1)))
+    array, other = pbs.qsub("true", "-h", "-t", "1-2"), pbs.qsub("true", "-h")
+    pbs.host.call("release", "1.1")
+    pbs.host.call("wait", "1.1")
+    said = pbs.call("qalter", "-W", f"depend=afterok:{other}", array, status=1).stderr
+    assert "has begun" in said
+
+
+def test_a_requeued_member_shares_what_its_array_was_given_meanwhile(lab):
+    host = lab.host(cards(2))
+    other, array = host.submit("--hold", "true"), host.submit("--hold", "--array", "1-2", "true")
+    host.call("cancel", f"{array}.1")
+    host.call("update", array, "--after", other, "--notify", "touch told")
+    host.call("requeue", f"{array}.1")
+    host.kill_daemon()
+    host.call("release", array)
+    assert f"job {other}" in host.show(f"{array}.1")["reason"]
+    host.call("release", other)
+    until((host.home / "told").exists)
+
+
+def test_retry_says_when_an_arrays_members_were_not_alike(lab):
+    host = lab.host(cards(2))
+    array = host.submit("--hold", "--array", "1-2", "true")
+    host.call("update", f"{array}.2", "--gpus", 2)
+    host.call("cancel", array)
+    again = host.call("retry", array)
+    assert f"each is retried as job {array}.2 was" in again.stderr
+    host.call("wait", again.stdout.strip())
+    assert "alike" not in host.call("retry", again.stdout.strip()).stderr
+
+
+@as_root
+@pytest.mark.parametrize("flags, words", [
+    (["--time", "9h"], "more time"), (["--gpus", 2], "more cards"),
+    (["--priority", 5], "higher priority"), (["--grace", "1h"], "longer grace")])
+def test_a_running_job_with_an_allowance_is_not_its_owners_to_requeue(lab, flags, words):
+    machine = Machine(lab, cards(4), "limits: {gpus: 1, time: 1h, priority: 0, grace: 20s}")
+    job = enqueue(machine.one, "--hold")
+    machine.root.call("update", job.id, *flags)
+    machine.one.call("release", job.id)
+    job.started()
+    assert words in machine.one.call("requeue", job.id, status=1).stderr
+    machine.root.call("requeue", job.id)

@@ -63,7 +63,7 @@ static void check_formats(const char *text)
                                               slurm_format_parse_widths};
     struct error err = {0};
     for (size_t i = 0; i < ARRAY_LEN(parsers); i++) {
-        AUTO_FORMAT struct slurm_format format = {0};
+        AUTO(slurm_format_clear) struct slurm_format format = {0};
         if (accepted(parsers[i](&format, columns, text, &err) == 0, &err))
             CHECK(format.count <= SLURM_FIELDS_MOST);
     }

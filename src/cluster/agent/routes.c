@@ -77,7 +77,7 @@ static int cancel(struct agent *a, struct rpc *rpc, struct error *err)
                          err) < 0)
         return -1;
     AUTO_FREE char *reason =
-        xasprintf("cancelled by %s", node_user_name(a->node, rpc->caller.uid).text);
+        xasprintf(CANCEL_REASON_START "%s", node_user_name(a->node, rpc->caller.uid).text);
     /* The controller may be stopping it only to queue it again, and must hear that this is final.
      */
     if (job->running->stop.cause == STOP_CANCELLED)

@@ -306,6 +306,8 @@ static void act(struct fake *fake, const char *action)
     } else if (string_equal(first, "restored")) {
         start_manager(fake);
         assert_int_equal(manager_hold_restored(fake->manager, NULL, NULL, &(int64_t){0}, NULL), 0);
+    } else if (string_equal(first, "proven")) {
+        assert_int_equal(manager_release_restored(fake->manager, 0, NULL), 0);
     } else if (string_equal(first, "hangup")) {
         AUTO_FREE char *id = xasprintf("%d", fake->rpc_count);
         rpc_server_hang_up_remote(fake->server, id);

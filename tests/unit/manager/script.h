@@ -13,6 +13,7 @@
  * - "tick SECONDS": the clock moves on, and then a tick comes.
  * - "restart": a new manager takes up the store.
  * - "restored": the same, and it is told that the store is older than the world.
+ * - "proven": the jobs that it then held are found not to have run.
  * - "hangup": the client of the last request goes away.
  * - "store fails" and "store works"; "names"; "start fails"; "clients stop".
  *

@@ -361,6 +361,16 @@ static void test_a_restored_store(void **state)
               MAY_HAVE_RUN ", so it is held; 'gpulot release 1' lets it go"},
              {"ann release {'id': '1'}", "1 queued; start 1 a; 1 running"},
          }},
+        {"proof that nothing ran lifts only the holds that nobody asked for",
+         "",
+         {
+             {"ann submit {'not_before_ms': 1060000, 'array': '1-3'}", ""},
+             {"ann hold {'id': '1.1'}", "1.1 held"},
+             {"restored", "1.1 held; 1.2 held; 1.3 held"},
+             {"ann hold {'id': '1.2'}", "1.2 held"},
+             {"restart", ""},
+             {"proven", "1.3 queued"},
+         }},
         {"an administrator's hold stays theirs",
          "",
          {
