@@ -15,7 +15,7 @@ static int store_active(struct manager *m, const struct job *job, enum job_state
     if (!m->executor->remote || stop_is_managers(&job->attempt->stop))
         status.reason = job->attempt->stop.reason;
     status.attempt = attempt;
-    return store_update(m->store, &job->entry.id, 1, &status, err);
+    return store_update(m->store, job->entry.id, &status, err);
 }
 
 int job_save_attempt(struct manager *m, const struct job *job, struct error *err)
@@ -39,7 +39,7 @@ static int store_attempt_end(struct manager *m, const struct job *job, const str
                                 record,
                                 UNKNOWN};
     if (to->state != JOB_QUEUED)
-        return store_update(m->store, &job->entry.id, 1, &status, err);
+        return store_update(m->store, job->entry.id, &status, err);
     if (outcome->state == JOB_QUEUED)
         status.state = attempt->record.stop_cause == STOP_CARD_FAILED ? JOB_FAILED : JOB_LOST;
     return store_requeue(m->store, job->entry.id, &status, err);
@@ -66,7 +66,7 @@ static int store_state(struct manager *m, const struct job *job, const struct tr
         /* Another hold must not hide the warning. */
         status.reason = to->may_have_run || job->may_have_run ? MAY_HAVE_RUN_REASON : NULL;
     }
-    return store_update(m->store, &job->entry.id, 1, &status, err);
+    return store_update(m->store, job->entry.id, &status, err);
 }
 
 /* Fills the empty `next`, and returns true, if the transition changes the job's progress. */

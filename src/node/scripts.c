@@ -13,6 +13,7 @@
 #include "node/health.h"
 #include "node/node_job.h"
 #include "node/scan.h"
+#include "request/mask.h"
 #include "rpc/loop.h"
 #include "rpc/server.h"
 
@@ -39,18 +40,13 @@ void job_scripts_clear(struct job_scripts *scripts)
 
 static void add_variables(const struct node_job *job, const char *name, struct strings *changes)
 {
-    const struct grant *grant = &job->record.grant;
-    AUTO_TEXT struct text uuids = {0};
-    for (size_t i = 0; i < grant->gpu_count; i++) {
-        text_separate(&uuids, ",");
-        text_add(&uuids, grant->gpus[i].uuid);
-    }
+    AUTO_FREE char *uuids = mask_write_uuids(&job->record.grant);
     strings_addf(changes, "GPULOT_SCRIPT=%s", name);
     strings_addf(changes, "GPULOT_JOB_ID=%s", job_id_label(job->id).text);
     strings_addf(changes, "GPULOT_JOB_NAME=%s", job->job_name ? job->job_name : "");
     strings_addf(changes, "GPULOT_JOB_UID=%u", job->owner);
     strings_addf(changes, "GPULOT_JOB_USER=%s", node_user_name(job->node, job->owner).text);
-    strings_addf(changes, "GPULOT_GPUS=%s", text_get(&uuids));
+    strings_addf(changes, "GPULOT_GPUS=%s", uuids);
 }
 
 /* The output is kept in memory, so its size is fixed. */

@@ -26,7 +26,7 @@ int store_requeue(struct store *store, struct job_id id, const struct job_status
         return -1;
     struct job_status queued = job_status_of(JOB_QUEUED);
     int result =
-        add_attempt(store, id, attempt, err) < 0 ? -1 : store_update(store, &id, 1, &queued, err);
+        add_attempt(store, id, attempt, err) < 0 ? -1 : store_update(store, id, &queued, err);
     return transaction_end(store, result, err);
 }
 

@@ -147,8 +147,8 @@ int store_find_nonce(struct store *store, unsigned owner, int64_t nonce, int64_t
     "UPDATE jobs SET state = ?1, started_ms = ?2, exit_code = ?4, signal = ?5, reason = ?6," \
     " run = ?7, held_by = ?10" more " WHERE number = ?8 AND member = ?9"
 
-static int update(struct store *store, struct job_id id, const struct job_status *status,
-                  struct error *err)
+int store_update(struct store *store, struct job_id id, const struct job_status *status,
+                 struct error *err)
 {
     /* Naming ended_ms would rewrite a page of its index even with no change. */
     AUTO_QUERY struct query query = query_begin(
@@ -164,17 +164,6 @@ static int update(struct store *store, struct job_id id, const struct job_status
     query_integer(&query, id.index);
     query_known(&query, status->held_by);
     return query_run(&query, err);
-}
-
-int store_update(struct store *store, const struct job_id *ids, size_t count,
-                 const struct job_status *status, struct error *err)
-{
-    if (transaction_begin(store, err) < 0)
-        return -1;
-    int result = 0;
-    for (size_t i = 0; i < count && result == 0; i++)
-        result = update(store, ids[i], status, err);
-    return transaction_end(store, result, err);
 }
 
 struct job_status job_status_of(enum job_state state)

@@ -112,9 +112,8 @@ MUST_USE int store_amend(struct store *store, int64_t number, const struct submi
 MUST_USE int store_revise(struct store *store, const struct job_id *ids, size_t count,
                           const struct submission_row *row, struct error *err);
 
-/* Gives each of the jobs the same status. */
-MUST_USE int store_update(struct store *store, const struct job_id *ids, size_t count,
-                          const struct job_status *status, struct error *err);
+MUST_USE int store_update(struct store *store, struct job_id id, const struct job_status *status,
+                          struct error *err);
 
 /* Puts a job back in the queue, and keeps how the attempt that it has made turned out. */
 MUST_USE int store_requeue(struct store *store, struct job_id id, const struct job_status *attempt,

@@ -29,3 +29,6 @@ static inline int64_t kube_pod_priority(const json_t *pod)
 {
     return json_get_integer(json_object_get(pod, "spec"), "priority", 0);
 }
+
+/* Of a selector's In, NotIn, Exists or DoesNotExist. `value` is NULL where there is none. */
+bool kube_operator_holds(const char *operation, const char *value, const json_t *values);

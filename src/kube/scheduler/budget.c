@@ -5,13 +5,10 @@
 
 static bool expression_holds(const json_t *expression, const json_t *labels)
 {
-    const char *operation = json_get_string(expression, "operator", "");
-    const char *value = json_get_string(labels, json_get_string(expression, "key", ""), NULL);
-    if (string_equal(operation, "Exists") || string_equal(operation, "DoesNotExist"))
-        return (value != NULL) == string_equal(operation, "Exists");
-    AUTO_STRINGS struct strings values = {0};
-    json_to_strings(json_object_get(expression, "values"), &values);
-    return (value && strings_contain(&values, value)) == string_equal(operation, "In");
+    return kube_operator_holds(
+        json_get_string(expression, "operator", ""),
+        json_get_string(labels, json_get_string(expression, "key", ""), NULL),
+        json_object_get(expression, "values"));
 }
 
 /* An empty selector selects every pod, and an absent one none. */

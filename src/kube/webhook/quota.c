@@ -122,11 +122,8 @@ static bool is_in_scope(const struct kube_usage *usage, const char *scope, const
         return usage->best_effort != string_starts(scope, "Not");
     if (!string_equal(scope, "PriorityClass"))
         return true;
-    if (string_equal(operation, "Exists") || string_equal(operation, "DoesNotExist"))
-        return (*usage->priority_class != '\0') == string_equal(operation, "Exists");
-    AUTO_STRINGS struct strings classes = {0};
-    json_to_strings(values, &classes);
-    return strings_contain(&classes, usage->priority_class) == string_equal(operation, "In");
+    return kube_operator_holds(operation, *usage->priority_class ? usage->priority_class : NULL,
+                               values);
 }
 
 static bool covers(const json_t *quota, const struct kube_usage *usage)

@@ -90,7 +90,7 @@ static struct job_id add_array(size_t count)
 static void finish(struct job_id id, enum job_state state, int64_t ended_ms)
 {
     struct job_status status = {state, 1, ended_ms, UNKNOWN, UNKNOWN, NULL, NULL, UNKNOWN};
-    OK(store_update(store, &id, 1, &status, &err));
+    OK(store_update(store, id, &status, &err));
 }
 
 static int note_id(const struct job_row *row, void *text, struct error *failure)
@@ -148,7 +148,7 @@ static void test_all_that_is_stored_comes_back(void **state)
     jobs.script = awkward;
     jobs.lines = (char *[]){(char *)awkward};
     struct job_id id = add(jobs), bare = add(plain_jobs());
-    OK(store_update(store, &id, 1,
+    OK(store_update(store, id,
                     &(struct job_status){JOB_FAILED, 5, 6, 0, UNKNOWN, awkward, awkward, UNKNOWN},
                     &err));
     reopen();
