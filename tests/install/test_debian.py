@@ -69,6 +69,13 @@ def test_the_build_needs_what_scripts_build_installs():
             == set(listed) - {"gcc", "libc6-dev"})
 
 
+def test_the_image_installs_the_libraries_that_gpulot_kube_needs(debs):
+    image = (ROOT / "deploy/Containerfile").read_text().rpartition("\nFROM ")[2].split()
+    needs = re.findall(r"\blib[^ ,\n]+", run("dpkg-deb", "-f", debs["gpulot-kube"], "Depends"))
+    # The first is in every Debian, and libcurl4 brings the second.
+    assert set(needs) - set(image) == {"libc6", "libssl3"}
+
+
 def test_lintian_has_no_warning(debs):
     run("lintian", "--allow-root", "--fail-on", "error,warning", *debs.values())
 

@@ -69,8 +69,10 @@ def test_a_training_resumes_after_each_time_limit_and_reaches_the_same_loss(host
     assert loss_of(host, job) == unbroken != []
     steps = first_steps(host, job)
     assert len(steps) == 3 and steps == sorted(set(steps))
+    # It exits with a failure at the warning, so no attempt reaches the limit itself.
+    assert host.call("logs", job).stdout.count("saved at step") == 2
     assert [attempt["state"] for attempt in host.show(job)["attempts"]] == [
-        "timeout", "timeout", "done"]
+        "failed", "failed", "done"]
 
 
 @pytest.mark.timeout(300)
