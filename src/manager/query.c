@@ -87,6 +87,7 @@ static void add_advice(struct rpc *rpc, const struct job *job, const struct sche
         .max_priority = is_limited ? (int)MIN(most, JOB_PRIORITY_MAX) : JOB_PRIORITY_MAX,
         .least_time_s = spec.sched.warning.lead_s + 1,
         .most_time_s = rpc->caller.is_admin ? UNKNOWN : limits.most.time_s,
+        .keeps_resources = spec.exec.wants_manifest,
     };
     if (!advice_find(&advice, pass, &job->entry, bounds))
         return;

@@ -17,6 +17,7 @@ void advice_clear(struct advice *advice);
 struct advice_bounds {
     int max_priority;
     int64_t least_time_s, most_time_s; /* the second may be UNKNOWN */
+    bool keeps_resources;              /* of its request, only the time limit may change */
 };
 
 /* Fills the empty `advice`, if there is any. `pass` was a dry run. */

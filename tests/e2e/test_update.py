@@ -271,3 +271,29 @@ def test_a_running_job_with_an_allowance_is_not_its_owners_to_requeue(lab, flags
     job.started()
     assert words in machine.one.call("requeue", job.id, status=1).stderr
     machine.root.call("requeue", job.id)
+
+
+def test_advice_for_a_batch_job_is_a_command_that_it_takes(lab):
+    host = lab.host(cards(2))
+    occupy(host)
+    wide = enqueue(host, "--gpus", 2)
+    job = Torque(host).qsub("true", "-l", "nodes=1:gpus=2").partition(".")[0]
+    assert "--gpus 1" in host.json("why", wide.id)["advice_command"]
+    host.call(*shlex.split(host.json("why", job)["advice_command"])[1:])
+    host.call("cancel", wide.id)
+    assert host.json("why", job)["advice_command"] is None
+
+
+@as_root
+def test_the_limit_on_grace_holds_for_a_job_inside_a_job(lab):
+    user = Machine(lab, cards(1), "limits: {grace: 20s}").one
+    outer = user.submit("sh", "-c", "gpulot run sleep 600 & gpulot run sleep 600")
+
+    def waiting():
+        return [job["id"] for job in user.json("jobs")["jobs"]
+                if job["inside"] == outer and job["state"] == "queued"]
+
+    until(lambda: len(user.json("jobs")["jobs"]) == 3 and len(waiting()) == 1)
+    inner, = waiting()
+    user.call("update", inner, "--grace", "1h")
+    assert user.show(inner)["grace_s"] == 20
