@@ -158,6 +158,15 @@ def test_only_the_holder_of_the_lease_serves(api):
     second.stop()
 
 
+def test_a_binding_that_is_delayed_past_the_term_is_not_sent(api):
+    """The scheduler hears nothing of its Lease, as when it is suspended, so nothing cancels it."""
+    scheduler = Scheduler(api).serving()
+    scheduler.filter(share_pod("a", 6000))
+    with api.changed:
+        api.faults += [("leases", None)] * 2 + [("binding", 429)] * 20
+    assert "no longer holds the Lease" in scheduler.bind("a")
+
+
 def test_it_leads_only_beside_the_leading_kube_scheduler(api):
     def lead(holder):
         api.put("leases", {"metadata": {"name": "theirs"}, "spec": {"holderIdentity": holder}})

@@ -20,6 +20,7 @@ struct kube_api {
     struct kube_access access;
     CURLM *multi;
     struct event *timer;
+    int64_t term_end_ms;
 };
 
 struct kube_call {
@@ -32,6 +33,7 @@ struct kube_call {
     struct event *wake;
     enum { CALL_WAITING, CALL_RUNNING, CALL_ENDED } state;
     CURLcode result;
+    bool outlived_term;
     int64_t deadline_ms;
     char problem[CURL_ERROR_SIZE];
 };
@@ -121,6 +123,20 @@ void kube_api_free(struct kube_api *api)
     curl_global_cleanup();
 }
 
+void kube_api_set_term_end(struct kube_api *api, int64_t end_ms)
+{
+    api->term_end_ms = end_ms;
+}
+
+/* The process may have been suspended since the call was started, and another may lead by now. */
+static int before_sending(void *context, char *remote, char *local, int remote_port, int local_port)
+{
+    (void)remote, (void)local, (void)remote_port, (void)local_port;
+    struct kube_call *call = context;
+    call->outlived_term = call->plan.as_leader && clock_steady_ms() >= call->api->term_end_ms;
+    return call->outlived_term ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
 static size_t on_bytes(char *bytes, size_t size, size_t count, void *context)
 {
     struct kube_call *call = context;
@@ -146,7 +162,10 @@ static void finish(struct kube_call *call, long status)
     AUTO_JSON json_t *body = json_loadb((char *)evbuffer_pullup(call->in, -1),
                                         evbuffer_get_length(call->in), JSON_ALLOW_NUL, NULL);
     AUTO_FREE char *failure = NULL;
-    if (call->result != CURLE_OK) {
+    if (call->outlived_term) {
+        status = 0;
+        failure = xstrdup("this copy of gpulot no longer holds the Lease");
+    } else if (call->result != CURLE_OK) {
         status = 0;
         failure = xasprintf("%s: %s", call->api->access.server,
                             *call->problem ? call->problem : curl_easy_strerror(call->result));
@@ -256,6 +275,8 @@ struct kube_call *kube_call_start(struct kube_api *api, const struct kube_plan *
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, KEEPALIVE_S);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, call);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_bytes);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, call);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, call->problem);

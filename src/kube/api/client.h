@@ -31,6 +31,7 @@ struct kube_plan {
     const char *method, *path; /* a PATCH is a JSON merge patch */
     const json_t *body;
     int64_t timeout_ms; /* 0 is KUBE_API_TIMEOUT_MS */
+    bool as_leader;     /* it fails unsent if our term has ended by the moment of sending */
     /* Both are called from the event loop, and borrow their arguments. `on_event` is set only for a
      * watch; it gets each line, and must not cancel the call. */
     void (*on_event)(json_t *event, void *context);
@@ -43,6 +44,9 @@ struct kube_api *kube_api_new(struct event_base *base, const char *kubeconfig, s
 
 /* All calls must have ended. */
 void kube_api_free(struct kube_api *api);
+
+/* For calls `as_leader`. The time is the steady clock's. */
+void kube_api_set_term_end(struct kube_api *api, int64_t end_ms);
 
 /* Copies `plan`. A call that is answered 429 is retried when the server says, if its timeout
  * allows. Every other failure goes to the done function. */

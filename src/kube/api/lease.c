@@ -69,6 +69,7 @@ static void on_written(const struct kube_reply *reply, void *context)
         set_leading(lease, kube_lease_held(lease));
         mark_seen(lease, reply->body);
         lease->held_until_ms = lease->sent_ms + TERM_MS;
+        kube_api_set_term_end(lease->api, lease->held_until_ms);
         set_leading(lease, true);
     }
     end_round(lease, reply->failure);

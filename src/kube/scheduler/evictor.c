@@ -167,6 +167,7 @@ static void advance(struct eviction *eviction)
                              .path = path,
                              .body = evicts ? body : NULL,
                              .timeout_ms = EVICTION_TIMEOUT_MS,
+                             .as_leader = evicts,
                              .on_done = on_reply,
                              .context = eviction};
     eviction->call = kube_call_start(eviction->evictor->api, &plan);

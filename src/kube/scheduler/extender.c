@@ -347,8 +347,12 @@ void kube_extender_bind(struct kube_extender *extender, const json_t *arguments,
     struct binding *binding = xcalloc(1, sizeof *binding);
     *binding = (struct binding){.extender = extender, .uid = xstrdup(uid), .request = request};
     LIST_INSERT_HEAD(&extender->bindings, binding, siblings);
-    struct kube_plan plan = {
-        .method = "POST", .path = path, .body = body, .on_done = on_bound, .context = binding};
+    struct kube_plan plan = {.method = "POST",
+                             .path = path,
+                             .body = body,
+                             .as_leader = true,
+                             .on_done = on_bound,
+                             .context = binding};
     binding->call = kube_call_start(extender->api, &plan);
 }
 
