@@ -291,6 +291,7 @@ def test_a_share_is_preempted_by_priority(site):
     site.await_event("least", "Preempted by pod")
     site.create(site.pod("second", {MEMORY: 8000}, priorityClassName="high"))
     assert site.given("second")["GPULOT_GPUS"] == site.given("kept")["GPULOT_GPUS"]
+    eventually(lambda: not {"least", "kept"} & set(site.pods()), "the evicted pods to be removed")
     assert {name: pod["status"]["phase"] for name, pod in site.pods().items()
             if name not in ("urgent", "second")} == {"guarded": "Running", "equal": "Pending"}
     assert "gpulot_kube_preemptions_total 2\n" in site.metrics()
