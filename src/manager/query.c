@@ -87,10 +87,15 @@ static void add_advice(struct rpc *rpc, const struct job *job, const struct sche
         .max_priority = is_limited ? (int)MIN(most, JOB_PRIORITY_MAX) : JOB_PRIORITY_MAX,
         .least_time_s = spec.sched.warning.lead_s + 1,
         .most_time_s = rpc->caller.is_admin ? UNKNOWN : limits.most.time_s,
-        .keeps_resources = spec.exec.wants_manifest,
     };
     if (!advice_find(&advice, pass, &job->entry, bounds))
         return;
+    if (advice.changes_resources && spec.exec.wants_manifest) {
+        text_add(&advice.words,
+                 "; 'scontrol update' or 'qalter' changes what a batch job asks for");
+        json_object_set_new(rpc->reply.body, "advice", json_from_bytes(advice.words.data));
+        return;
+    }
     bool is_of_array = queue_entry_throttled(&job->entry);
     AUTO_FREE char *command = xasprintf(
         "gpulot update %s %s",

@@ -207,10 +207,12 @@ static bool try_preemptible(struct trial *trial)
 /* Flags say nothing of a request's later groups. */
 static bool try_request(const struct trial *trial)
 {
-    return trial->request->group_count == 1 && !trial->bounds.keeps_resources &&
-           (try_dropping_a_flag(trial) || try_size(trial, "--vram", &trial->group->cards.vram) ||
-            try_less_of_the_host(trial) || try_fewer_cards(trial) ||
-            try_ignoring_outsiders(trial) || try_part_of_a_card(trial));
+    trial->advice->changes_resources =
+        trial->request->group_count == 1 &&
+        (try_dropping_a_flag(trial) || try_size(trial, "--vram", &trial->group->cards.vram) ||
+         try_less_of_the_host(trial) || try_fewer_cards(trial) || try_ignoring_outsiders(trial) ||
+         try_part_of_a_card(trial));
+    return trial->advice->changes_resources;
 }
 
 bool advice_find(struct advice *advice, const struct sched_pass *pass,

@@ -6,8 +6,9 @@
 
 /* Zero is none. */
 struct advice {
-    struct text words; /* "without --nvlink it would start now" */
-    struct text flags; /* of `gpulot update`, which make that change */
+    struct text words;      /* "without --nvlink it would start now" */
+    struct text flags;      /* of `gpulot update`, which make that change */
+    bool changes_resources; /* its cards, CPUs or RAM */
 };
 
 void advice_clear(struct advice *advice);
@@ -17,7 +18,6 @@ void advice_clear(struct advice *advice);
 struct advice_bounds {
     int max_priority;
     int64_t least_time_s, most_time_s; /* the second may be UNKNOWN */
-    bool keeps_resources;              /* of its request, only the time limit may change */
 };
 
 /* Fills the empty `advice`, if there is any. `pass` was a dry run. */

@@ -273,15 +273,12 @@ def test_a_running_job_with_an_allowance_is_not_its_owners_to_requeue(lab, flags
     machine.root.call("requeue", job.id)
 
 
-def test_advice_for_a_batch_job_is_a_command_that_it_takes(lab):
+def test_advice_for_a_batch_job_names_its_own_commands(lab):
     host = lab.host(cards(2))
     occupy(host)
-    wide = enqueue(host, "--gpus", 2)
     job = Torque(host).qsub("true", "-l", "nodes=1:gpus=2").partition(".")[0]
-    assert "--gpus 1" in host.json("why", wide.id)["advice_command"]
-    host.call(*shlex.split(host.json("why", job)["advice_command"])[1:])
-    host.call("cancel", wide.id)
     assert host.json("why", job)["advice_command"] is None
+    assert "Sooner: --gpus 1 would let it start now; 'scontrol" in host.call("why", job).stdout
 
 
 @as_root
