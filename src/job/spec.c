@@ -314,6 +314,12 @@ int job_spec_decode(struct job_spec *spec, const char *text, struct error *err)
     return job_spec_from_json(spec, json, err);
 }
 
+void job_client_check_boot(struct job_client *client, const char *boot)
+{
+    if (!string_equal(client->boot, boot))
+        client->process.start_ticks = UNKNOWN;
+}
+
 void job_spec_command(const struct job_spec *spec, const char *line, struct strings *argv)
 {
     if (!line) {

@@ -73,6 +73,9 @@ struct job_client {
     bool steerable;       /* it is of a release whose supervisor takes a new time limit */
 };
 
+/* A pid means nothing in another boot, so this makes such a client match no process. */
+void job_client_check_boot(struct job_client *client, const char *boot);
+
 struct job_spec {
     uid_t owner;
     char *name;

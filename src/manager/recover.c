@@ -31,9 +31,7 @@ static struct description *load_description(struct loader *loader, const struct 
     AUTO_SPEC struct job_spec spec = JOB_SPEC_INIT;
     /* A job whose description is damaged fails when it is started, and the others go on. */
     IGNORE(job_row_spec(row, &spec, NULL));
-    /* Its pid means nothing in another boot, and no process has this start time. */
-    if (!string_equal(spec.client.boot, m->boot))
-        spec.client.process.start_ticks = UNKNOWN;
+    job_client_check_boot(&spec.client, m->boot);
     if (!loader->submission)
         loader->submission = submission_new(m, row->id.number, row->submission.submitted_ms, &spec);
     if (!description)

@@ -272,7 +272,7 @@ static bool was_seen_lately(const struct queue_entry *entry, int64_t now_ms)
     return llabs(now_ms - entry->reserved_ms) < TOP_JOB_PATIENCE_MS / 10;
 }
 
-bool sched_pass_run(struct sched_pass *pass)
+void sched_pass_run(struct sched_pass *pass)
 {
     struct queue *queue = pass->queue;
     queue_advance(queue, pass->now_ms);
@@ -297,7 +297,6 @@ bool sched_pass_run(struct sched_pass *pass)
     if (!pass->start)
         top_job_estimate(&pass->top_job, queue, pass->pool, pass->now_ms);
     finish_walk(&walk);
-    return !entry;
 }
 
 void sched_pass_clear(struct sched_pass *pass)

@@ -39,8 +39,8 @@ struct sched_pass {
     struct rooms *rooms; /* the pass's own */
 };
 
-/* Returns whether it reached the end of the queue. Call sched_pass_clear afterwards. */
-bool sched_pass_run(struct sched_pass *pass);
+/* Call sched_pass_clear afterwards. */
+void sched_pass_run(struct sched_pass *pass);
 /* Frees the results. */
 void sched_pass_clear(struct sched_pass *pass);
 

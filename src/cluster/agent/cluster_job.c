@@ -182,9 +182,7 @@ static int resume(struct cluster_job *job, json_t *stored, struct error *err)
         return error_set(err, ERROR_INVALID, "its grant is damaged");
     spec.owner = (uid_t)json_get_integer(stored, "uid", UNKNOWN);
     spec.name = json_get_bytes(stored, "job_name");
-    /* Its pid means nothing in another boot, and no process has this start time. */
-    if (!string_equal(spec.client.boot, job->agent->node->boot))
-        spec.client.process.start_ticks = UNKNOWN;
+    job_client_check_boot(&spec.client, job->agent->node->boot);
 
     job->resumed = true;
     job->signalled = json_get_integer(stored, "signalled", 0);

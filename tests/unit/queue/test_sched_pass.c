@@ -245,7 +245,7 @@ static void test_a_pass_reports_progress_for_each_kind_of_job(void **state)
                               .start = start_any,
                               .on_progress = count_progress,
                               .progress_context = &count};
-    assert_true(sched_pass_run(&pass));
+    sched_pass_run(&pass);
     assert_in_range(count, JOBS, 3 * JOBS);
     sched_pass_clear(&pass);
     world_free(world);
