@@ -35,9 +35,9 @@ MUST_USE int duration_parse(const char *text, int64_t *seconds, struct error *er
 /* A duration as Go programs take it: 500ms, 1m30s, 1.5h, 0. UNKNOWN if it is not one. */
 int64_t go_duration_ms(const char *text);
 
-/* A short string returned by value, for use within one expression. */
+/* A short string that is passed by value, such as a job's id or a user's name. */
 struct label {
-    char text[40];
+    char text[128];
 };
 
 /* As duration_parse reads it: 2h30m. */

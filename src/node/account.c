@@ -10,6 +10,11 @@ static int cannot_look_up(const char *user, const struct user_account *account, 
                      account->failure.text);
 }
 
+static int has_gone(const char *user, struct error *err)
+{
+    return error_set(err, ERROR_NOT_FOUND, "the user database no longer has the user %s", user);
+}
+
 /* A user need not be in the database, and then has only the primary group. But one who was there
  * must be there still. While the database cannot say, the stored groups serve. */
 static int find_by_uid(const struct local_node *n, int64_t since_ms, struct credential *credential,
@@ -23,7 +28,7 @@ static int find_by_uid(const struct local_node *n, int64_t since_ms, struct cred
         return credential->has_groups && user_db_is_slow(n->user_db);
     enum error_kind failure = account->failure.kind;
     if (*name && failure == ERROR_NOT_FOUND)
-        return error_set(err, ERROR_DENIED, "its owner, %s, no longer has an account", name);
+        return has_gone(name, err);
     if (*name && !failure && !string_equal(account->name.text, name))
         return error_set(err, ERROR_DENIED, "its owner was %s, and uid %u is now %s's", name,
                          credential->uid, account->name.text);
@@ -47,6 +52,8 @@ static int find_by_name(const struct local_node *n, const struct job_origin *ori
     const struct user_account *account = user_db_account_named(n->user_db, name, since_ms);
     if (!account)
         return 0;
+    if (account->failure.kind == ERROR_NOT_FOUND && account->was_found)
+        return has_gone(name, err);
     if (account->failure.kind == ERROR_NOT_FOUND)
         return error_set(err, ERROR_DENIED, "the user %s is unknown there", name);
     if (account->failure.kind)

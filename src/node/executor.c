@@ -123,9 +123,11 @@ static int report(struct node_job *node_job, const struct node_status *status, s
     struct job *job = node_job->context;
     /* There is no other host to try. */
     struct node_status here = *status;
-    here.outcome.state = status->refused ? JOB_FAILED : status->outcome.state;
-    here.obstacle = status->refused ? OBSTACLE_NONE : status->obstacle;
-    here.refused = false;
+    if (status->refused && status->obstacle != OBSTACLE_PASSING) {
+        here.outcome.state = JOB_FAILED;
+        here.obstacle = OBSTACLE_NONE;
+        here.refused = false;
+    }
     return attempt_report(node_job->node->manager, job, job->attempt->hosts[0].name, &here, err);
 }
 

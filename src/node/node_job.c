@@ -39,7 +39,7 @@ struct node_job *node_job_new(struct local_node *n, struct job_id id, const stru
         .limit_sent_s = UNKNOWN,
         .created_ms = clock_steady_ms(),
     };
-    snprintf(job->name, sizeof job->name, "job %s", job_id_label(id).text);
+    snprintf(job->name, sizeof job->name, "job %.40s", job_id_label(id).text);
     attempt_record_copy(&job->record, record);
     TAILQ_INSERT_TAIL(&n->jobs, job, link);
     return job;

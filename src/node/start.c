@@ -202,8 +202,9 @@ static bool directory_is_there(struct node_job *job)
         !job->launch.spec.exec.attrs.directory)
         return true;
     if (!job->directory_check)
-        job->directory_check = worker_start(job->node->directory_checks, enter_directory, job,
-                                            on_directory_checked, job);
+        job->directory_check =
+            worker_start_for_user(job->node->directory_checks, job->owner, enter_directory, job,
+                                  on_directory_checked, job);
     return false;
 }
 
@@ -247,7 +248,8 @@ static bool prepare(struct node_job *job)
     if (account < 0 && err.kind == ERROR_BUSY)
         give_back_and_pause(job, &err);
     else if (account < 0)
-        node_job_give_back(job, err.text, OBSTACLE_LASTING);
+        node_job_give_back(job, err.text,
+                           err.kind == ERROR_NOT_FOUND ? OBSTACLE_PASSING : OBSTACLE_LASTING);
     else if (account > 0)
         job->has_account = true;
     if (!job->has_account || !directory_is_there(job) || job->listed_at_scan)

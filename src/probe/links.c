@@ -111,7 +111,7 @@ void links_read_fabric(struct card *card, const struct library *library, bool ha
     facts->fabric = state;
     if (fabric.state == NVML_GPU_FABRIC_STATE_COMPLETED && fabric.status == NVML_SUCCESS &&
         memcmp(fabric.cluster_uuid, no_cluster, sizeof no_cluster) != 0)
-        snprintf(facts->fabric_clique, sizeof facts->fabric_clique, "%s.%u",
+        snprintf(facts->fabric_clique, sizeof facts->fabric_clique, "%.36s.%u",
                  uuid_label(fabric.cluster_uuid).text, fabric.clique);
 }
 

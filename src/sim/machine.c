@@ -106,7 +106,7 @@ static void name_slice(const struct sim_card *card, struct sim_slice *slice)
         uint64_t hash = bytes_hash(seed, strlen(seed));
         memcpy(bytes + half * sizeof hash, &hash, sizeof hash);
     }
-    snprintf(slice->uuid, sizeof slice->uuid, "MIG-%s", uuid_label(bytes).text);
+    snprintf(slice->uuid, sizeof slice->uuid, "MIG-%.36s", uuid_label(bytes).text);
 }
 
 /* The memory used by the processes in one GPU instance, or with UNKNOWN by all processes. */

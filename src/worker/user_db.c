@@ -77,6 +77,9 @@ static int look_up(const void *input, struct text *output, struct error *err)
     if (!entry)
         return no_entry(errno, err);
     answer = (struct answer){entry->pw_uid, .gid = entry->pw_gid};
+    if (strlen(entry->pw_name) >= sizeof answer.name.text)
+        return error_set(err, ERROR_INVALID, "the user's name is longer than %zu bytes",
+                         sizeof answer.name.text - 1);
     STRING_COPY(answer.name.text, entry->pw_name);
     text_add_bytes(output, &answer, sizeof answer);
     if (query->kind != NAME_OF_UID) {
@@ -111,6 +114,7 @@ static void take_result(struct query *query, int64_t begun_ms, const struct text
     query->result = (struct user_account){0};
     if (failure) {
         query->result.failure = *failure;
+        query->result.was_found = query->found;
         query->answered = query->answered || failure->kind == ERROR_NOT_FOUND;
         /* A user's name is kept, since an outage can look like this and must not lift limits. */
         if (failure->kind == ERROR_NOT_FOUND && query->kind == GID_OF_NAME)

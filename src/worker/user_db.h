@@ -13,6 +13,7 @@ struct user_account {
     /* ERROR_NOT_FOUND if the database has no such user. Any other kind means that it could not
      * say. With either, the rest is unset. */
     struct error failure;
+    bool was_found; /* before the failure */
     uid_t uid;
     gid_t gid;
     struct label name;

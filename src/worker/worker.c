@@ -14,6 +14,8 @@
 #include "base/process.h"
 
 #define CHILDREN_MAX 32
+#define USERS_CHILDREN_MAX 8
+#define NO_USER ((uid_t)(-1))
 
 struct worker {
     struct worker_pool *pool;
@@ -21,6 +23,7 @@ struct worker {
     const void *input;
     worker_done_fn *done; /* NULL once the worker has been given up */
     void *context;
+    uid_t user;
     struct event *timeout, *readable;
     pid_t pid; /* 0 while it waits for a place */
     int64_t forked_ms;
@@ -127,12 +130,24 @@ static int fork_child(struct worker *worker)
     return event_add(worker->readable, NULL);
 }
 
+static bool user_has_room(const struct worker_pool *pool, uid_t user)
+{
+    size_t count = 0;
+    for (const struct worker *worker = TAILQ_FIRST(&pool->running); worker;
+         worker = TAILQ_NEXT(worker, link))
+        count += worker->user == user;
+    return user == NO_USER || count < USERS_CHILDREN_MAX;
+}
+
 /* A worker that cannot be forked now stays in line, until another ends or its own time is up. */
 static void fork_waiting(struct worker_pool *pool)
 {
-    while (pool->running_count < pool->running_most && !TAILQ_EMPTY(&pool->waiting) &&
-           fork_child(TAILQ_FIRST(&pool->waiting)) == 0)
-        ;
+    for (struct worker *worker = TAILQ_FIRST(&pool->waiting), *next;
+         worker && pool->running_count < pool->running_most; worker = next) {
+        next = TAILQ_NEXT(worker, link);
+        if (user_has_room(pool, worker->user) && fork_child(worker) < 0)
+            return;
+    }
 }
 
 /* A child that is stuck in the kernel keeps its place until it really exits. */
@@ -159,17 +174,23 @@ static void on_timeout(evutil_socket_t fd, short what, void *context)
     done(&(struct text){0}, &err, done_context);
 }
 
-struct worker *worker_start(struct worker_pool *pool, worker_fn *work, const void *input,
-                            worker_done_fn *done, void *context)
+struct worker *worker_start_for_user(struct worker_pool *pool, uid_t user, worker_fn *work,
+                                     const void *input, worker_done_fn *done, void *context)
 {
     struct worker *worker = xcalloc(1, sizeof *worker);
-    *worker = (struct worker){pool, work, input, done, .context = context};
+    *worker = (struct worker){pool, work, input, done, .context = context, .user = user};
     worker->timeout = evtimer_new(pool->events, on_timeout, worker);
     struct timeval timeout = {pool->timeout_ms / 1000, pool->timeout_ms % 1000 * 1000};
     evtimer_add(worker->timeout, &timeout);
     TAILQ_INSERT_TAIL(&pool->waiting, worker, link);
     fork_waiting(pool);
     return worker;
+}
+
+struct worker *worker_start(struct worker_pool *pool, worker_fn *work, const void *input,
+                            worker_done_fn *done, void *context)
+{
+    return worker_start_for_user(pool, NO_USER, work, input, done, context);
 }
 
 int64_t worker_pool_lag_ms(const struct worker_pool *pool)

@@ -20,6 +20,10 @@ void worker_pool_free(struct worker_pool *pool);
  * timeout. `input` is borrowed until `done` is called, which is never from inside this call. */
 struct worker *worker_start(struct worker_pool *pool, worker_fn *work, const void *input,
                             worker_done_fn *done, void *context);
+/* The same, for a path that a user chose. One user gets only a few of the children, so that their
+ * hung file system holds up nobody else. */
+struct worker *worker_start_for_user(struct worker_pool *pool, uid_t user, worker_fn *work,
+                                     const void *input, worker_done_fn *done, void *context);
 
 /* Gives up a worker whose `done` has not been called. Accepts NULL. */
 void worker_cancel(struct worker *worker);

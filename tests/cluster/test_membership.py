@@ -195,6 +195,18 @@ def test_a_log_is_not_read_through_another_users_process(cluster):
     assert "Permission denied" in one.call("logs", job, status=1).stderr
 
 
+def test_a_job_waits_while_a_host_has_lost_a_user_whom_it_knew(cluster):
+    one = cluster.join("a", 0, system=True, accounts=USERS).as_user(USERS["one"])
+    passwd = cluster.join("b", 1, system=True, accounts=USERS).path("/etc/passwd")
+    one.call("wait", one.submit("true"))
+    accounts = passwd.read_text()
+    passwd.write_text(accounts.splitlines(keepends=True)[0])
+    job = one.submit("true")
+    until(lambda: "no longer has the user one" in (one.show(job)["reason"] or ""))
+    passwd.write_text(accounts)
+    one.call("wait", job)
+
+
 def test_a_uid_with_no_account_runs_only_on_its_own_host(cluster):
     cluster.join("b", 1, system=True, accounts=USERS)
     nameless = cluster.join("a", 1, system=True).as_user(USERS["one"])

@@ -52,9 +52,8 @@ def test_a_retry_has_the_groups_of_now(lab):
     assert site.groups_of(site.admin.call("retry", job).stdout.strip()) == {4700, 4800}
 
 
-@pytest.mark.parametrize("change, reason", [
-    (None, "owner, no longer has an account"), (f"newcomer {OWNER}", "is now newcomer's")])
-def test_a_deleted_users_job_does_not_run(lab, change, reason):
+@pytest.mark.parametrize("reused", [False, True])
+def test_a_deleted_users_job_does_not_run(lab, reused):
     site = Site(lab)
     site.put(f"user-{OWNER}", f"owner {OWNER}")
     job = site.owner.submit("touch", lab.path / "ran")
@@ -62,11 +61,30 @@ def test_a_deleted_users_job_does_not_run(lab, change, reason):
     (lab.path / "ran").unlink()
     holder = occupy(site.root, "--gpus", 2)
     waiting = site.owner.submit("touch", lab.path / "ran")
-    site.put(f"user-{OWNER}", change) if change else (site.db / f"user-{OWNER}").unlink()
+    (site.db / f"user-{OWNER}").unlink()
     holder.open()
-    for doomed in waiting, site.root.call("retry", job).stdout.strip():
-        assert reason in site.root.await_state(doomed, "failed")["reason"]
+    jobs = waiting, site.root.call("retry", job).stdout.strip()
+    for job in jobs:
+        until(lambda: "no longer has the user owner" in (site.root.show(job)["reason"] or ""))
+    site.admin.call("run", "--gpus", 2, "true")
     assert not (lab.path / "ran").exists()
+
+    # A stopped sssd answers as if the user had been deleted, so only a new name settles it.
+    site.put(f"user-{OWNER}", f"{'newcomer' if reused else 'owner'} {OWNER}")
+    for job in jobs:
+        ended = site.root.await_state(job, "failed" if reused else "done")
+        assert not reused or "is now newcomer's" in ended["reason"]
+    assert (lab.path / "ran").exists() != reused
+
+
+def test_limits_hold_for_a_long_name(lab):
+    name = "firstname.lastname@department.university.example"
+    site = Site(lab, json.dumps({"user_limits": {name: {"gpus": 1}}})[1:-1])
+    site.put(f"user-{OWNER}", f"{name} {OWNER}")
+    assert f"limit for {name} is 1" in site.owner.refusal("--gpus", 2)
+    # One that is too long is not taken for a shorter one.
+    site.put(f"user-{ADMIN}", f"{'x' * 128} {ADMIN}")
+    assert "its limits are unknown" in site.admin.refusal()
 
 
 def test_an_administrator_decides_when_and_where_but_not_what(lab):

@@ -70,6 +70,9 @@ static int start(struct agent *a, struct rpc *rpc, struct file_piece piece, stru
     STRING_COPY(origin.host, caller->host);
     int known =
         account_resolve(a->node, &origin, caller->uid, rpc->arrived_ms, &caller->credential, err);
+    /* ERROR_NOT_FOUND would read as a file that is not there yet. */
+    if (known < 0 && err->kind == ERROR_NOT_FOUND)
+        err->kind = ERROR_DENIED;
     if (known <= 0)
         return known < 0 ? -1 : RPC_AGAIN;
 
@@ -77,7 +80,8 @@ static int start(struct agent *a, struct rpc *rpc, struct file_piece piece, stru
     *reader = (struct reader){a->node->server, .piece = piece};
     reader->piece.path = xstrdup(piece.path);
     rpc_attach(rpc, &reader->client, on_client_close);
-    reader->worker = worker_start(a->readers, read_piece, reader, on_done, reader);
+    reader->worker =
+        worker_start_for_user(a->readers, caller->uid, read_piece, reader, on_done, reader);
     return RPC_AGAIN;
 }
 

@@ -71,7 +71,7 @@ bool orphans_take_status(struct controller *c, const char *host, const struct no
 
     struct orphan *orphan = xcalloc(1, sizeof *orphan);
     STRING_COPY(orphan->host, host);
-    snprintf(orphan->name, sizeof orphan->name, "job %s", job_id_label(receipt->id).text);
+    snprintf(orphan->name, sizeof orphan->name, "job %.40s", job_id_label(receipt->id).text);
     orphan->receipt = *receipt;
     attempt_record_copy(&orphan->record, &status->record);
     map_put(&c->orphans, key, orphan);

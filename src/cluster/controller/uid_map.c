@@ -6,6 +6,8 @@
 
 #define NAMESPACE "user"
 #define DISPLAY_NAMESPACE "user_name"
+/* 0.1.0 stores and sends only so much of a user's name. */
+#define RELEASED_NAME_BYTES 39
 
 /* A display name only; it is not used to check that uids agree. */
 static void add_display_name(const char *uid, const char *name, void *context)
@@ -55,7 +57,7 @@ static int check_pair(const struct controller *c, const char *uid, const char *n
     if (known_uid && !string_equal(known_uid, uid))
         return error_set(err, ERROR_DENIED, "%s has uid %s on %s, and %s in the cluster", name, uid,
                          host, known_uid);
-    if (known_name && !string_equal(known_name, name))
+    if (known_name && strncmp(known_name, name, RELEASED_NAME_BYTES) != 0)
         return error_set(err, ERROR_DENIED, "uid %s is %s on %s, and %s in the cluster", uid,
                          string_equal(name, uid) ? "unknown" : name, host, known_name);
     return 0;
