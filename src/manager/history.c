@@ -37,8 +37,29 @@ static int may_go(int64_t number, void *context, struct error *err)
     return pruned_ends_store(m, &pruning->ends, err) < 0 || result < 0 ? -1 : 1;
 }
 
+/* Often enough that a short setting is seen to work, and a busy host stays near its cap. */
+static void wait_a_period(struct manager *m)
+{
+    int64_t period_ms = MIN(m->history_keep_s * 1000, m->history_max_jobs * 10);
+    m->prune_at_ms = m->clock.steady_ms() + MIN(period_ms, PRUNE_EVERY_MS);
+}
+
+/* New settings must stand for a period first, since a file that is being rewritten reads as the
+ * defaults. */
+static void follow_settings(struct manager *m)
+{
+    const struct config *config = m->config;
+    bool changed = m->history_keep_s && (m->history_keep_s != config->history_keep_s ||
+                                         m->history_max_jobs != config->history_max_jobs);
+    m->history_keep_s = config->history_keep_s;
+    m->history_max_jobs = config->history_max_jobs;
+    if (changed)
+        wait_a_period(m);
+}
+
 void history_prune(struct manager *m)
 {
+    follow_settings(m);
     if (m->unsettled_count || m->clock.steady_ms() < m->prune_at_ms)
         return;
     const struct config *config = m->config;
@@ -55,9 +76,6 @@ void history_prune(struct manager *m)
     removed = MIN(removed, events) < 0 ? -1 : MAX(removed, events);
     if (removed < 0)
         log_notice("cannot prune the history: %s", err.text);
-
-    /* Often enough that a short setting is seen to work, and a busy host stays near its cap. */
-    int64_t period_ms = MIN(config->history_keep_s * 1000, config->history_max_jobs * 10);
     if (removed < PRUNE_BATCH)
-        m->prune_at_ms = m->clock.steady_ms() + MIN(period_ms, PRUNE_EVERY_MS);
+        wait_a_period(m);
 }

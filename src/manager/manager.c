@@ -71,7 +71,6 @@ void manager_reconfigure(struct manager *m, const char *problem)
     m->queue->scripts_s = most_s_of(&m->config->prolog) + most_s_of(&m->config->epilog);
     queue_set_order(m->queue, m->config->quick_order ? ORDER_QUICK : ORDER_FAIR);
     projects_configure(m);
-    m->prune_at_ms = 0;
     users_refresh(m);
 }
 

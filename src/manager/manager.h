@@ -82,7 +82,8 @@ struct manager {
     int64_t paused_until_ms; /* by the steady clock; a pause always lasts until a tick */
     char *start_problem;     /* why no job has been started lately, or NULL */
     int64_t prune_at_ms;
-    int64_t ended_counts[JOB_STATE_COUNT]; /* since this manager began */
+    int64_t history_keep_s, history_max_jobs; /* the settings as last seen, or 0 */
+    int64_t ended_counts[JOB_STATE_COUNT];    /* since this manager began */
 };
 
 struct manager *manager_new(struct manager_setup setup);

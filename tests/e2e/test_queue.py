@@ -1,6 +1,9 @@
 """submit and the verbs that follow a job."""
+import contextlib
 import os
+import pathlib
 import resource
+import sqlite3
 
 import pytest
 
@@ -267,6 +270,22 @@ def test_old_history_and_logs_are_pruned_and_ids_never_reused(lab):
     assert not log.exists() and host.state(holder.id) == "running"
     host.kill_daemon()
     assert int(host.submit("true")) > int(old)
+
+
+def test_settings_that_are_being_rewritten_cost_no_history(lab):
+    host = lab.host(cards(1), config="history: {keep: 365d}")
+    host.call("wait", job := host.submit("true"))
+    path = pathlib.Path(host.json("daemon", "status")["state_folder"]) / "store.db"
+    host.call("daemon", "stop")
+    with contextlib.closing(sqlite3.connect(path)) as store, store:
+        store.execute("UPDATE jobs SET ended_ms = ended_ms - 100 * 86400000")
+    assert host.state(job) == "done"
+    for text in "", "history: {keep: 365d}":
+        (host.home / "gpulot.yaml").write_text(text)
+        host.call("run", "true")
+        assert host.state(job) == "done"
+    (host.home / "gpulot.yaml").write_text("history: {keep: 1s}")
+    until(lambda: host.call("show", job, status=None).returncode == 1)
 
 
 def test_history_is_capped(lab):

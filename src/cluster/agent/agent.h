@@ -47,6 +47,7 @@ struct agent {
 
     struct node_report *reported; /* as last sent */
     int64_t reported_ms, scanned_at_ms, prune_at_ms;
+    int64_t history_keep_s; /* the setting as last seen, or 0 */
 
     struct {
         int64_t until_ms, sent_ms; /* by the steady clock */

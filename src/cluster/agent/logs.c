@@ -60,9 +60,14 @@ int handle_read_log(struct agent *a, struct rpc *rpc, struct error *err)
 void logs_prune(struct agent *a)
 {
     int64_t keep_s = a->node->config->history_keep_s;
-    if (clock_steady_ms() < a->prune_at_ms)
+    /* As for the history, a new setting must stand for a period first. */
+    bool changed = a->history_keep_s && a->history_keep_s != keep_s;
+    a->history_keep_s = keep_s;
+    if (!changed && clock_steady_ms() < a->prune_at_ms)
         return;
     a->prune_at_ms = clock_steady_ms() + MIN(keep_s * 1000, PRUNE_EVERY_MS);
+    if (changed)
+        return;
     DIR *folder = opendir(a->log_folder);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         const char *dot = strrchr(entry->d_name, '.');
