@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -20,7 +22,9 @@ bool mps_control_is_running(bool simulated)
         xasprintf("%s/nvidia-cuda-mps-control.pid", chosen ? chosen : USUAL_FOLDER);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     AUTO_TEXT struct text pid = {0};
-    if (fd < 0 || fd_read_at(fd, 0, PID_FILE_MAX_BYTES, &pid, NULL) < 0)
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0 || (status.st_uid != 0 && status.st_uid != geteuid()) ||
+        fd_read_at(fd, 0, PID_FILE_MAX_BYTES, &pid, NULL) < 0)
         return false;
     AUTO_FREE char *comm = xasprintf("/proc/%ld/comm", strtol(text_get(&pid), NULL, 10));
     AUTO_FREE char *name = file_read_value(comm);

@@ -1,4 +1,5 @@
 """Memory on a card that is not a job's to have: the driver's, a desktop's, and nobody's."""
+import os
 import shutil
 import subprocess
 
@@ -129,8 +130,13 @@ def test_shares_work_under_mps_in_exclusive_mode(lab):
     assert [gpu["mps"] for gpu in host.json("gpus")["gpus"]] == [False, True]
 
 
-@pytest.mark.parametrize("program, found", [("nvidia-cuda-mps-control", True), ("other", False)])
-def test_mps_is_found_before_its_first_client_has_started_a_server(lab, program, found):
+@pytest.mark.parametrize("program, owner, found", [
+    ("nvidia-cuda-mps-control", os.geteuid(), True),
+    ("other", os.geteuid(), False),
+    pytest.param("nvidia-cuda-mps-control", 61001, False,
+                 marks=pytest.mark.skipif(os.geteuid() != 0, reason="needs root")),
+])
+def test_mps_is_found_before_its_first_client_has_started_a_server(lab, program, owner, found):
     host = lab.host(cards(1, compute_mode="exclusive_process"))
     pipes = lab.fresh("pipes")
     pipes.mkdir()
@@ -138,5 +144,6 @@ def test_mps_is_found_before_its_first_client_has_started_a_server(lab, program,
     with subprocess.Popen([shutil.copy("/bin/cat", pipes / program)],
                           stdin=subprocess.PIPE) as control:
         (pipes / "nvidia-cuda-mps-control.pid").write_text(f"{control.pid}\n")
+        os.chown(pipes / "nvidia-cuda-mps-control.pid", owner, -1)
         host.call("run", "--no-wait", "--share", "1G", "true", status=0 if found else 125)
     host.refusal("--share", "1G")
