@@ -52,6 +52,20 @@ static int scan_cards(struct context *context, struct error *err)
     return 0;
 }
 
+/* The daemon's report, which has no meters. NULL if it cannot be read. */
+static struct node *reported_cards(const struct context *context)
+{
+    struct node *node = node_from_offer(context->status);
+    for (size_t i = 0; node && i < node->gpu_count; i++) {
+        struct gpu *gpu = &node->gpus[i];
+        const json_t *card = json_array_get(json_object_get(context->status, "gpus"), i);
+        if (string_equal(json_get_string(card, "row_remapping", ""), "pending"))
+            gpu->faults.remap_pending = 1;
+        gpu->transient = context->config->require_fabric && gpu->fabric > FABRIC_UP;
+    }
+    return node;
+}
+
 int context_open(struct context *context, struct error *err)
 {
     *context = (struct context){.findings = json_array()};
@@ -65,7 +79,7 @@ int context_open(struct context *context, struct error *err)
     question_daemon(context);
     /* The caller may be in a login, which then cannot open the cards. */
     if (json_get_bool(json_object_get(context->status, "cgroups"), "logins"))
-        context->node = node_from_offer(context->status);
+        context->node = reported_cards(context);
     return context->node ? 0 : scan_cards(context, err);
 }
 

@@ -1,4 +1,5 @@
 /* The check of the daemon's store. */
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -12,14 +13,18 @@
     "submit again what was lost, and 'gpulot release' the held jobs that have not run; see 'man " \
     "gpulotd' on backups"
 
-static void report_damage(struct context *context, const struct error *err)
+/* Only a store that is known to be damaged may be given up. */
+static void report_failure(struct context *context, const struct error *err)
 {
     const char *remedy = strstr(err->text, "; " STORE_REMEDY);
-    context_report(context, LEVEL_ERROR,
-                   err->kind == ERROR_REFUSED ? "install that release again"
-                                              : "stop gpulotd; then " STORE_REMEDY,
-                   "%.*s", (int)(remedy ? (size_t)(remedy - err->text) : strlen(err->text)),
-                   err->text);
+    if (remedy)
+        context_report(context, LEVEL_ERROR, "stop gpulotd; then " STORE_REMEDY, "%.*s",
+                       (int)(remedy - err->text), err->text);
+    else if (err->kind == ERROR_REFUSED)
+        context_report(context, LEVEL_ERROR, "install that release again", "%s", err->text);
+    else
+        context_report(context, LEVEL_ERROR, "leave the store in place, mend that, and check again",
+                       "the store could not be checked: %s", err->text);
 }
 
 static const char *ask_daemon(struct context *context)
@@ -31,7 +36,7 @@ static const char *ask_daemon(struct context *context)
     if (!reply && err.kind == ERROR_INVALID)
         return "not read: the running gpulotd is too old to check its store";
     if (!reply)
-        report_damage(context, &err);
+        report_failure(context, &err);
     else if (json_object_get(reply, "store_loss"))
         context_report(context, LEVEL_WARNING, LOSS_REMEDY, "%s",
                        cell_of(reply, "store_loss").text);
@@ -41,8 +46,11 @@ static const char *ask_daemon(struct context *context)
 static const char *read_file(struct context *context)
 {
     const struct instance *instance = &context->instance;
-    bool has_folder = access(instance->state_folder, F_OK) == 0;
-    AUTO_CLOSE int lock = has_folder ? state_lock_if_free(instance) : -1;
+    struct stat folder;
+    bool has_folder = stat(instance->state_folder, &folder) == 0;
+    /* Root must not follow another user's links, or leave files of its own among theirs. */
+    AUTO_CLOSE int lock =
+        has_folder && folder.st_uid == geteuid() ? state_lock_if_free(instance) : -1;
     if (has_folder && lock < 0)
         return "not read: the store is another user's, or in use";
     AUTO_FREE char *path = store_path(instance);
@@ -51,7 +59,7 @@ static const char *read_file(struct context *context)
     struct store_verdict verdict = {0};
     if ((store ? store_check(store, &err) < 0 : err.kind != ERROR_NOT_FOUND) ||
         stamp_judge(instance, store, &verdict, &err) < 0)
-        report_damage(context, &err);
+        report_failure(context, &err);
     if (verdict.age) {
         AUTO_TEXT struct text words = {0};
         stamp_explain(instance, &verdict, &words);

@@ -236,6 +236,12 @@ static void gpu_from_json(const json_t *json, struct gpu *gpu)
         if (string_equal(fabric_state_name(state), json_get_string(json, "fabric", "")))
             gpu->fabric = state;
     }
+    for (enum recovery_action action = RECOVERY_NONE; action <= RECOVERY_DRAIN_AND_RESET;
+         action++) {
+        if (string_equal(recovery_action_name(action),
+                         json_get_string(json, "recovery_action", "")))
+            gpu->recovery = action;
+    }
     version_from_json(json, "compute_capability", &gpu->capability_major, &gpu->capability_minor);
     gpu->compute_mode = compute_mode_from_name(json_get_string(json, "compute_mode", ""));
     gpu->health = health_from_name(json_get_string(json, "health", ""));

@@ -215,6 +215,30 @@ def scribble_on_last_page_in_use(path):
     scribble(path, offset)
 
 
+def test_doctor_gives_up_no_store_that_it_could_not_check(lab):
+    host = lab.ordinary_host(cards(1))
+    host.call("run", "true")
+    path = folder_of(host) / "store.db"
+    host.call("daemon", "stop")
+    path.chmod(0)
+    found = finding(host, status=1)
+    assert "could not be checked" in found["message"] and "move it aside" not in found["remedy"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_roots_doctor_leaves_a_users_state_folder_alone(lab):
+    user = lab.ordinary_host(cards(1))
+    user.call("run", "true")
+    lock = folder_of(user) / "gpulotd.lock"
+    user.call("daemon", "stop")
+    lock.unlink()
+    lock.symlink_to(target := lab.fresh("target"))
+    root = lab.host(user.file)
+    root.env["GPULOT_HOME"] = user.env["GPULOT_HOME"]
+    assert "another user's" in finding(root, status=None)["message"]
+    assert not target.exists()
+
+
 @pytest.mark.parametrize("harm", [halve, lambda path: scribble(path, 0),
                                   scribble_on_last_page_in_use])
 def test_doctor_names_a_damaged_store_and_its_remedy_works(host, harm):

@@ -92,6 +92,13 @@ def test_nobody_goes_round_the_queue_when_logins_are_confined(guest):
     assert [line.strip() for line in said[:5]] == ["", "others open", "", "2", ""]
     assert "a private one takes no new job" in said[5]
     assert [found for found in findings(one, None) if found["level"] == "error"] == []
+    sound = guest.sh("cat /etc/machine.json")
+    sick = json.loads(sound)
+    sick["gpus"][0]["row_remapping"], sick["gpus"][1]["recovery_action"] = "pending", "reboot"
+    guest.sh(f"echo {shlex.quote(json.dumps(sick))} >/etc/machine.json; systemctl restart gpulotd")
+    remap, reboot = findings(one, "cards")
+    assert "yet to be remapped" in remap["message"] and reboot["remedy"].startswith("reboot")
+    guest.sh(f"echo {shlex.quote(sound)} >/etc/machine.json; systemctl restart gpulotd")
     one.sh("GPULOT_HOME=~/own gpulot daemon stop")
     guest.configure("")
     until(lambda: one.login("cards").split() == ["0", "1", "2"])
