@@ -129,17 +129,48 @@ static bool read_hami(struct limits *limits, char *const *environment, unsigned 
     return true;
 }
 
+/* Several claims' shares of one card are one share. Every process must choose the same account for
+ * it, in whatever order it has the variables. */
+static void add_up_by_card(struct limits *limits)
+{
+    size_t kept = 0;
+    for (const struct limit *next = limits->items; next < limits->items + limits->count; next++) {
+        struct limit *sum = limits->items;
+        while (sum < limits->items + kept && strcmp(sum->uuid, next->uuid) != 0)
+            sum++;
+        if (sum == limits->items + kept) {
+            limits->items[kept++] = *next;
+            continue;
+        }
+        sum->bytes += next->bytes;
+        if (strcmp(next->path, sum->path) < 0)
+            memcpy(sum->path, next->path, sizeof sum->path);
+    }
+    limits->count = kept;
+}
+
+/* Returns whether one of them is a copy of `container`, which may be NULL. */
+static bool read_claims(struct limits *limits, char *const *environment, const char *container)
+{
+    bool has_copy = false;
+    for (char *const *entry = environment; entry && *entry; entry++) {
+        const char *sign = strchr(*entry, '=');
+        if (!sign || !sign[1] ||
+            strncmp(*entry, CAP_VARIABLE_PREFIX, sizeof CAP_VARIABLE_PREFIX - 1) != 0)
+            continue;
+        if (!read_list(limits, sign + 1, true))
+            limits->malformed = CAP_VARIABLE_PREFIX "*";
+        has_copy = has_copy || (container && strcmp(sign + 1, container) == 0);
+    }
+    add_up_by_card(limits);
+    return has_copy;
+}
+
 void limits_read(struct limits *limits, char *const *environment, unsigned uid)
 {
     const char *container = variable(environment, CAP_VARIABLE);
-    if (!read_list(limits, container, true))
+    if (!read_claims(limits, environment, container) && !read_list(limits, container, true))
         limits->malformed = CAP_VARIABLE;
-    for (char *const *entry = environment; entry && *entry; entry++) {
-        const char *sign = strchr(*entry, '=');
-        if (sign && strncmp(*entry, CAP_VARIABLE_PREFIX, sizeof CAP_VARIABLE_PREFIX - 1) == 0 &&
-            !(container && strcmp(sign + 1, container) == 0) && !read_list(limits, sign + 1, true))
-            limits->malformed = CAP_VARIABLE_PREFIX "*";
-    }
     if (!container && !read_hami(limits, environment, uid))
         limits->malformed = HAMI_VARIABLE;
     /* A client in a job may start the daemon again, and that must see the cards as they are. */

@@ -22,7 +22,7 @@ struct limits {
     struct limit items[LIMITS_MAX];
 };
 
-/* Adds to `limits`, which starts as zero. `environment` has the form of `environ`. */
+/* Fills `limits`, which starts as zero. `environment` has the form of `environ`. */
 void limits_read(struct limits *limits, char *const *environment, unsigned uid);
 
 /* A bit for each limit that applies to a card. `uuid` may lack its GPU- or MIG-. */

@@ -65,9 +65,10 @@ static int note_pod(struct uninstall *uninstall, const json_t *pod, struct error
                              options->helm_release);
     bool plugin = string_starts(component, "node");
     uninstall->running += ours && (plugin || string_equal(component, "scheduler"));
+    AUTO_FREE char *name = kube_object_name(pod);
     if (plugin && *node)
         json_object_set_new(ours ? uninstall->our_nodes : uninstall->others_nodes, node,
-                            json_true());
+                            json_string(name));
     return 0;
 }
 
@@ -140,9 +141,14 @@ static int clear_node(struct uninstall *uninstall, const json_t *object, struct 
 {
     const char *name = kube_text(object, "metadata", "name");
     bool marked = *kube_annotation(object, KUBE_UNINSTALL_KEY);
-    if (json_object_get(uninstall->others_nodes, name) ||
-        (!marked && !*kube_annotation(object, KUBE_OWNED_LABELS_KEY)))
+    if (!marked && !*kube_annotation(object, KUBE_OWNED_LABELS_KEY))
         return 0;
+    const char *other = json_get_string(uninstall->others_nodes, name, NULL);
+    if (other) {
+        log_notice("%s is left as it is, since the pod %s there is of another release", name,
+                   other);
+        return 0;
+    }
     if (marked && delete_slices(uninstall, name, err) < 0)
         return -1;
     json_t *patch = kube_labels_removal(object);

@@ -12,7 +12,8 @@ DRIVER = "gpu.nvidia.com"
 
 
 class Driver:
-    def __init__(self, lab, api, use, description="hidden-cards", **rule):
+    def __init__(self, lab, api, use, description="hidden-cards", flags=(), **rule):
+        self.flags = flags
         self.api, self.kubelet, self.specs = api, Kubelet(lab), lab.fresh("cdi")
         self.host = lab.host(description, config=json.dumps(
             {"shares": {"enforce": "cap"}, "kubernetes": {"cards": [{"use": use, **rule}]}}))
@@ -21,7 +22,7 @@ class Driver:
     def start(self):
         self.plugin = self.kubelet.plugin(
             self.host, self.api.kubeconfig(), "--node-name=box", f"--cdi-dir={self.specs}",
-            f"--cdi-static-dir={self.host.home}", "--metrics-address=127.0.0.1:0")
+            f"--cdi-static-dir={self.host.home}", "--metrics-address=127.0.0.1:0", *self.flags)
         self.plugin.await_log("is healthy|is unhealthy")
 
     def call(self, method, request, reply):
@@ -71,9 +72,11 @@ class Driver:
     def unprepare(self, name):
         assert not self.for_claims("Unprepare", [name], "UnpreparedClaims")[0].error
 
-    def variables(self, name):
+    def variables(self, name, places=(-1,)):
+        """Of a container that gets those of the claim's CDI devices."""
         spec = json.loads((self.specs / f"gpulot-claim-uid-{name}.json").read_text())
-        return dict(entry.split("=", 1) for entry in spec["devices"][-1]["containerEdits"]["env"])
+        return dict(entry.split("=", 1) for place in places
+                    for entry in spec["devices"][place]["containerEdits"]["env"])
 
     def slices(self, condition):
         """Their devices, once the pool is whole and they meet the condition."""
@@ -185,6 +188,39 @@ def test_shares_are_checked_against_the_nodes_accounts(lab, api):
     api.faults.append(("resourceclaims/more", 503))
     assert [bool(result.error) for result in driver.for_claims(
         "Prepare", ["more", "last"], "PreparedClaims")] == [False, True]
+    driver.plugin.stop()
+
+
+@pytest.mark.parametrize("places", [(0, 1), (0, 1, 2)], ids=["both named", "none named"])
+def test_each_request_of_a_claim_is_capped_once(lab, api, places):
+    driver = Driver(lab, api, "dra-shared")
+    assert not driver.prepare("pair", share(FIRST, "4Gi") | {"request": "a"},
+                              share(SECOND, "1Gi") | {"request": "b"}).error
+    given = driver.variables("pair", places)
+
+    def entries(prefix):
+        return sorted(entry.split(":")[:2] for name, value in given.items()
+                      if name.startswith(prefix) and value for entry in value.split(","))
+    assert entries("GPULOT_CAP_CLAIM_") == sorted([[A, "4096"], [B, "1024"]])
+    assert entries("GPULOT_GPUS_CLAIM_") == sorted([[A], [B]])
+    driver.plugin.stop()
+
+
+@pytest.mark.parametrize("named_in", ["spec", "status"])
+def test_an_init_containers_share_is_watched(lab, api, named_in):
+    driver = Driver(lab, api, "dra-shared", flags=["--measure-memory"])
+    assert not driver.prepare("small", share(FIRST, "1Mi")).error
+    named = [{"name": "gpu", "resourceClaimName": "small"}]
+    api.put("pods", {
+        "metadata": {"name": "pod", "namespace": "lab", "uid": "uid-pod"},
+        "spec": {"nodeName": "box", "containers": [{"name": "main"}],
+                 "initContainers": [{"name": "first", "resources": {"claims": [{"name": "gpu"}]}}],
+                 "resourceClaims": named if named_in == "spec" else [{"name": "gpu"}]},
+        "status": {"resourceClaimStatuses": named if named_in == "status" else [],
+                   "initContainerStatuses": [{"name": "first", "containerID": "runc://abc123",
+                                              "state": {"running": {}}}]}})
+    until(lambda: f'share_bytes{{namespace="lab",pod="pod",container="first",uuid="{A}"}} 1048576\n'
+          in driver.plugin.fetch("metrics", "/metrics")[1])
     driver.plugin.stop()
 
 

@@ -129,6 +129,20 @@ def test_running_pods_are_counted_without_stored_accounts(sharer):
     assert "has 3264 MiB" in sharer.endpoint.refusal(f"{C}::s1")
 
 
+@pytest.mark.parametrize("watched", [False, True])
+def test_a_share_with_no_stored_account_keeps_its_card_from_whole_use(lab, kubelet, api, watched):
+    pod = share_pod("running", 8000, f"{A},NVIDIA,8000,0:", "box")
+    pod["status"]["startTime"] = "2030-01-01T00:00:00Z"
+    api.put("pods", pod)
+    kubelet.holdings["running"] = {NUMBER: [f"{C}::s0"]}
+    flags = (api.kubeconfig(), "--node-name=box", "--label-node") if watched else ()
+    plugin = kubelet.plugin(lab.host("hidden-cards"), *flags)
+    plugin.await_log(f"{A} is unhealthy: pod lab/running")
+    kubelet.endpoint().await_healthy([B, C] if watched else [])
+    del kubelet.holdings["running"]
+    kubelet.endpoint().await_healthy([A, B, C])
+
+
 def test_a_connection_that_dies_in_silence_does_not_fail_the_pod(sharer):
     until(lambda: any("watch=1" in line for line in sharer.api.requests))
     sharer.api.faults.append(("/pods", None))

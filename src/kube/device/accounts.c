@@ -81,21 +81,30 @@ void kube_accounts_shares(json_t *accounts, const struct kube_node_pod *node_pod
         kube_assignment_clear(assignment);
 }
 
-/* Drops the accounts of pods that have gone, and rebuilds any that running pods lack. */
-static void reconcile(json_t *accounts, const struct kube_node_view *view,
-                      const struct kube_device_list *list)
+bool kube_accounts_rebuild(json_t *accounts, const struct kube_pods *pods,
+                           const struct kube_device_list *list)
+{
+    size_t count_before = json_object_size(accounts);
+    for (size_t i = 0; i < pods->count; i++) {
+        const struct kube_node_pod *node_pod = &pods->items[i];
+        const struct kube_pod_request *wanted = &node_pod->wanted;
+        AUTO_ASSIGNMENT struct kube_assignment assignment = {0};
+        if (!json_object_get(accounts, node_pod->uid) && node_pod->started && node_pod->scheduled &&
+            wanted->ask_count &&
+            parse_grant(&assignment, node_pod->assignment, node_pod, list, NULL) == 0)
+            open_account(accounts, node_pod, &assignment, wanted->ask_count);
+    }
+    return json_object_size(accounts) > count_before;
+}
+
+static void close_accounts_of_gone_pods(json_t *accounts, const struct kube_pods *pods)
 {
     AUTO_JSON json_t *before = json_copy(accounts);
     json_object_clear(accounts);
-    for (size_t i = 0; i < view->pods.count; i++) {
-        const struct kube_node_pod *node_pod = &view->pods.items[i];
-        const struct kube_pod_request *wanted = &node_pod->wanted;
-        AUTO_ASSIGNMENT struct kube_assignment assignment = {0};
-        if (json_object_get(before, node_pod->uid))
-            json_object_set(accounts, node_pod->uid, json_object_get(before, node_pod->uid));
-        else if (node_pod->started && node_pod->scheduled && wanted->ask_count &&
-                 parse_grant(&assignment, node_pod->assignment, node_pod, list, NULL) == 0)
-            open_account(accounts, node_pod, &assignment, wanted->ask_count);
+    for (size_t i = 0; i < pods->count; i++) {
+        json_t *account = json_object_get(before, pods->items[i].uid);
+        if (account)
+            json_object_set(accounts, pods->items[i].uid, account);
     }
 }
 
@@ -216,7 +225,8 @@ int kube_accounts_admit(json_t *accounts, const struct kube_node_view *view,
                         const struct strings *ids, struct kube_assignment *shares,
                         struct error *err)
 {
-    reconcile(accounts, view, list);
+    close_accounts_of_gone_pods(accounts, &view->pods);
+    kube_accounts_rebuild(accounts, &view->pods, list);
     const struct kube_ask *ask = NULL;
     const struct kube_node_pod *caller =
         find_caller(accounts, view, resource, ids->count, &ask, err);

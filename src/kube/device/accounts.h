@@ -26,6 +26,10 @@ MUST_USE int kube_accounts_admit(json_t *accounts, const struct kube_node_view *
                                  const struct strings *ids, struct kube_assignment *shares,
                                  struct error *err);
 
+/* Opens an account for each running pod that lacks one, and returns whether any did. */
+bool kube_accounts_rebuild(json_t *accounts, const struct kube_pods *pods,
+                           const struct kube_device_list *list);
+
 /* Fails if the kubelet gave the slot `id` to a pod other than the one that it was admitted for. */
 MUST_USE int kube_accounts_confirm(json_t *accounts, json_t *pod_resources, const char *resource,
                                    const char *id, struct error *err);

@@ -68,6 +68,21 @@ static void keep_annotated(const struct marking *marking, const char *pod)
         keep(marking, node_pod->annotated.cards[i].uuid, KUBE_USE_UNSET, fault);
 }
 
+/* A slot's id does not say which card its share is of. An old kubelet lists ended pods too. */
+static void keep_shared(const struct marking *marking, const char *pod, const char *fault)
+{
+    const struct kube_holders *holders = marking->holders;
+    AUTO_LOADS struct kube_loads loads = {0};
+    kube_accounts_sum(holders->accounts, pod, &loads);
+    for (size_t i = 0; i < loads.count; i++)
+        keep(marking, loads.cards[i].uuid, KUBE_USE_SHARED, fault);
+    if (loads.count || (holders->pods->listed && !kube_pods_find(holders->pods, pod)))
+        return;
+    AUTO_FREE char *unknown =
+        xasprintf("pod %s has a share, and it is not known of which card", pod);
+    keep(marking, NULL, KUBE_USE_SHARED, unknown);
+}
+
 /* For a claim that NVIDIA's DRA driver prepared. Under `use: dra` the scheduler still counts it. */
 static void keep_claimed(const struct marking *marking, const char *id, const char *fault)
 {
@@ -94,10 +109,7 @@ static bool mark_device(const char *pod, const char *resource, const char *id, v
         if (strchr(id, '/'))
             keep_claimed(marking, id, fault);
     } else if (strstr(id, KUBE_SLOT_MARK)) {
-        AUTO_LOADS struct kube_loads loads = {0};
-        kube_accounts_sum(holders->accounts, pod, &loads);
-        for (size_t i = 0; i < loads.count; i++)
-            keep(marking, loads.cards[i].uuid, KUBE_USE_SHARED, fault);
+        keep_shared(marking, pod, fault);
     } else if (!names_its_card(holders->node, resource, uuid)) {
         keep_annotated(marking, pod);
     } else if (!kube_device_list_find(marking->list, resource, id)) {

@@ -33,6 +33,44 @@ static void add_running(struct kube_node_pod *node_pod, const json_t *statuses)
     }
 }
 
+/* The ResourceClaim that `entries` of the spec or the status give for the pod's own `name`. */
+static const char *claim_named(const json_t *entries, const char *name)
+{
+    size_t i;
+    json_t *entry;
+    json_array_foreach (entries, i, entry) {
+        if (string_equal(json_get_string(entry, "name", ""), name))
+            return json_get_string(entry, "resourceClaimName", NULL);
+    }
+    return NULL;
+}
+
+static json_t *claims_of(const json_t *pod, const json_t *container)
+{
+    json_t *claims = json_array(), *entry;
+    size_t i;
+    json_array_foreach (kube_field(container, "resources", "claims"), i, entry) {
+        const char *name = json_get_string(entry, "name", "");
+        const char *claim = claim_named(kube_field(pod, "spec", "resourceClaims"), name);
+        if (!claim)
+            claim = claim_named(kube_field(pod, "status", "resourceClaimStatuses"), name);
+        if (claim)
+            json_array_append_new(
+                claims, json_sprintf("%s/%s", kube_text(pod, "metadata", "namespace"), claim));
+    }
+    return claims;
+}
+
+static json_t *init_claims_of(const json_t *pod)
+{
+    json_t *claims = json_object(), *container;
+    size_t i;
+    json_array_foreach (kube_field(pod, "spec", "initContainers"), i, container)
+        json_object_set_new(claims, json_get_string(container, "name", ""),
+                            claims_of(pod, container));
+    return claims;
+}
+
 static void pod_clear(struct kube_node_pod *node_pod)
 {
     free(node_pod->uid);
@@ -40,6 +78,7 @@ static void pod_clear(struct kube_node_pod *node_pod)
     free(node_pod->assignment);
     free(node_pod->assigned_node);
     free(node_pod->containers);
+    json_decref(node_pod->init_claims);
     kube_loads_clear(&node_pod->annotated);
     kube_pod_request_clear(&node_pod->wanted);
 }
@@ -64,6 +103,7 @@ struct kube_node_pod *kube_pods_put(struct kube_pods *pods, const json_t *pod,
         .by_volcano = kube_scheduler_is_volcano(config, scheduler),
         .started = *kube_text(pod, "status", "startTime") != '\0',
         .allocating = string_equal(kube_annotation(pod, KUBE_BIND_PHASE_KEY), "allocating"),
+        .init_claims = init_claims_of(pod),
     };
     if (kube_pod_request_read(&node_pod->wanted, pod, &config->names, NULL) < 0)
         kube_pod_request_clear(&node_pod->wanted);

@@ -19,12 +19,14 @@ struct kube_node_pod {
     size_t handed;   /* how many of its asks Volcano has been told of, since it was read */
     struct kube_running_container *containers;
     size_t container_count;
+    json_t *init_claims; /* {"CONTAINER": ["NAMESPACE/CLAIM", ...]}, which the kubelet leaves out */
 };
 
 /* Zero is the empty list. */
 struct kube_pods {
     struct kube_node_pod *items;
     size_t count;
+    bool listed; /* these are all of them */
 };
 
 /* Adds the pod, or replaces the one with its UID. Borrows `config`. Valid until the list changes.

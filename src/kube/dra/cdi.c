@@ -13,6 +13,7 @@
 #include "kube/device/variables.h"
 
 #define FILE_PREFIX "gpulot-claim-"
+#define CARDS_VARIABLE_PREFIX "GPULOT_GPUS_CLAIM_"
 
 static bool is_in_request(const struct kube_claimed_device *device, const char *request)
 {
@@ -97,25 +98,48 @@ static json_t *cap_mounts(const struct kube_program *program)
     return mounts;
 }
 
+/* Ends the names of a request's own variables, which no other request or claim replaces. */
+static char *suffix_of(const struct kube_claim *claim, const char *request)
+{
+    return xasprintf("%016" PRIX64 "_%zu", bytes_hash(claim->uid, strlen(claim->uid)),
+                     number_of(claim, request));
+}
+
+/* A container that names no request gets every request's device, and then the one for all. */
+static void clear_single_requests(struct strings *variables, const struct kube_claim *claim,
+                                  bool capped)
+{
+    for (size_t i = 0; i < claim->device_count; i++) {
+        if (number_of(claim, claim->devices[i].request) != i)
+            continue;
+        AUTO_FREE char *suffix = suffix_of(claim, claim->devices[i].request);
+        strings_addf(variables, CARDS_VARIABLE_PREFIX "%s=", suffix);
+        if (capped)
+            strings_addf(variables, CAP_VARIABLE_PREFIX "%s=", suffix);
+    }
+}
+
 static json_t *device_of(const struct kube_claim *claim, const char *request,
                          const struct kube_program *program)
 {
     AUTO(cards_clear) struct cards cards = cards_of(claim, request);
     AUTO_FREE char *uuids = strings_join(&cards.uuids, ",");
     AUTO_FREE char *cap_name = xasprintf("%s-%zu", claim->cap_name, number_of(claim, request));
-    uint64_t claim_key = bytes_hash(claim->uid, strlen(claim->uid));
+    AUTO_FREE char *suffix = suffix_of(claim, request);
     AUTO_STRINGS struct strings variables = {0};
     strings_addf(&variables, "NVIDIA_VISIBLE_DEVICES=%s", claim->host_cdi ? "void" : uuids);
     strings_addf(&variables, "GPULOT_GPUS=%s", uuids);
-    strings_addf(&variables, "GPULOT_GPUS_CLAIM_%016" PRIX64 "=%s", claim_key, uuids);
+    strings_addf(&variables, CARDS_VARIABLE_PREFIX "%s=%s", suffix, uuids);
     if (cards.portion_count)
         kube_share_variables(&variables, program, cards.portions, cards.portion_count, cap_name);
     bool capped = cards.portion_count && kube_shares_are_capped(program);
     for (size_t i = 0, count = variables.count; capped && i < count; i++) {
         if (string_starts(variables.items[i], CAP_VARIABLE "="))
-            strings_addf(&variables, CAP_VARIABLE_PREFIX "%016" PRIX64 "%s", claim_key,
+            strings_addf(&variables, CAP_VARIABLE_PREFIX "%s%s", suffix,
                          variables.items[i] + strlen(CAP_VARIABLE));
     }
+    if (string_equal(request, KUBE_ALL_REQUESTS))
+        clear_single_requests(&variables, claim, capped);
     AUTO_FREE char *id = kube_cdi_id(claim, request);
     return json_pack("{ss s{so so*}}", "name", strchr(id, '=') + 1, "containerEdits", "env",
                      json_from_strings(&variables), "mounts", capped ? cap_mounts(program) : NULL);

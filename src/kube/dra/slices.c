@@ -102,9 +102,10 @@ json_t *kube_dra_slices(const struct node *node, const struct kube_device_list *
     size_t count = 0, i;
     for (i = 0; i < list->count; i++) {
         const struct kube_unit *unit = &list->units[i];
-        if (kube_use_is_dra(unit->use) && !*unit->fault)
-            ranked[count++] = (struct ranked_unit){
-                unit, kube_dra_nvlink_group(node, node_find(node, unit->uuid, NULL))};
+        /* The list is made a moment after the scan, so it may still have a slice that has gone. */
+        const struct gpu *gpu = node_find(node, unit->uuid, NULL);
+        if (gpu && kube_use_is_dra(unit->use) && !*unit->fault)
+            ranked[count++] = (struct ranked_unit){unit, kube_dra_nvlink_group(node, gpu)};
     }
     qsort(ranked, count, sizeof *ranked, compare_units);
     AUTO_JSON json_t *devices = json_array();

@@ -54,6 +54,7 @@ static void add_claims(struct kube_container_uses *uses, struct owner owner,
                        const struct kube_prepared *prepared, const json_t *ids)
 {
     AUTO_STRINGS struct strings names = {0};
+    json_to_strings(json_object_get(owner.pod->init_claims, owner.container->name), &names);
     for (size_t i = 0; i < json_array_size(ids); i++) {
         AUTO_FREE char *name =
             kube_pod_resources_claim(owner.pod->name, json_string_value(json_array_get(ids, i)));
@@ -83,9 +84,8 @@ static void add_holdings(struct kube_container_uses *uses, struct owner owner,
                                    owner.container->name),
            *ids;
     const char *resource;
+    add_claims(uses, owner, &state->prepared, json_object_get(held, KUBE_CLAIM_KIND));
     json_object_foreach (held, resource, ids) {
-        if (string_equal(resource, KUBE_CLAIM_KIND))
-            add_claims(uses, owner, &state->prepared, ids);
         for (size_t i = 0; kube_resource_is_nvidias(resource) && i < json_array_size(ids); i++) {
             const struct kube_unit *unit = kube_device_list_find(
                 &state->list, resource, json_string_value(json_array_get(ids, i)));

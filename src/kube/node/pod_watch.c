@@ -1,6 +1,7 @@
 #include "kube/node/pod_watch.h"
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "kube/api/watch.h"
 #include "kube/device/accounts.h"
 #include "kube/share/volcano.h"
@@ -71,9 +72,15 @@ static void on_pod(const json_t *object, bool gone, void *context)
 static void on_listed(void *context)
 {
     struct kube_pod_watch *watch = context;
-    SWAP(watch->state->pods, watch->listed);
+    struct kube_device_state *state = watch->state;
+    SWAP(state->pods, watch->listed);
+    state->pods.listed = true;
     kube_pods_clear(&watch->listed);
     watch->listing = false;
+    struct error err;
+    if (kube_accounts_rebuild(state->accounts, &state->pods, &state->list) &&
+        kube_device_state_save_accounts(state, &err) < 0)
+        log_notice("%s", err.text);
     kube_pod_watch_hand_over(watch);
 }
 
