@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from harness import cards, until
+from harness import cards
 from system_daemon import Machine
 from workloads import enqueue, occupy
 
@@ -36,13 +36,14 @@ def test_only_jobs_that_end_in_time_or_give_way_use_booked_cards(lab):
     booked = book(host)
     endless, long = enqueue(host), enqueue(host, "--time", "2h")
     host.call("run", "--time", "50m", "true")
-    occupy(host, "--preemptible").open()
+    yielding = occupy(host, "--preemptible")
+    yielding.open()
+    host.call("wait", yielding.id)
     assert f"no --time it could run into reservation {booked}" in host.show(endless.id)["reason"]
     why = host.json("why", long.id)
     assert why["reservations"] == listed(host)
     assert f"Reservation {booked} for " in host.call("why", long.id).stdout
     assert f"Reservation {booked} for " in host.call("status").stdout
-    until(lambda: host.json("status")["running"] == 0)
     host.call(*host.json("why", long.id)["advice_command"].split()[1:])
     long.started()
     assert f"run into reservation {booked}" in host.call(
