@@ -40,6 +40,21 @@ def alive(pid):
     return state_of(pid) not in ("Z", "X", None)
 
 
+def environment_of(pid):
+    """The process's NAME=VALUE entries. It waits out an exec, during which they read as empty."""
+    def read():
+        try:
+            if block := pathlib.Path(f"/proc/{pid}/environ").read_bytes():
+                return block.split(b"\0")
+            fields = pathlib.Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        except OSError:
+            return [b""]
+        size, code_start, start, end = (int(fields[number - 3]) for number in (23, 26, 50, 51))
+        in_exec = size and not code_start and fields[0] in (b"R", b"D")
+        return None if in_exec or start != end else [b""]
+    return until(read, f"process {pid} to finish its exec", pause_s=0.001)
+
+
 def name_of(pid):
     """The first 15 bytes of the program's name, or None if the process has gone."""
     try:
@@ -114,14 +129,12 @@ class Lab:
         return copy
 
     def processes(self):
+        """Lists again until no pid is new, since a process can fork and exit under one listing."""
         mark = f"TEST_LAB={self.mark}".encode()
-        found = []
-        for entry in pathlib.Path("/proc").glob("[0-9]*"):
-            try:
-                if mark in (entry / "environ").read_bytes().split(b"\0"):
-                    found.append(int(entry.name))
-            except OSError:
-                pass
+        found, seen = [], set()
+        while new := {int(name) for name in os.listdir("/proc") if name.isdigit()} - seen:
+            found += [pid for pid in sorted(new) if mark in environment_of(pid)]
+            seen |= new
         return found
 
     def kill_all(self):
