@@ -234,7 +234,9 @@ def test_hidden_cards_a_lost_one_and_a_killed_plugin(start):
     # The new plugin has never seen the lost card.
     killed = agent.plugin_pid()
     os.kill(killed, signal.SIGKILL)
-    refused = agent.host.call("run", "--no-wait", "--", "true", status=75)
+    # The agent is not root, so its persistent claims bind only other users who are not.
+    neighbour = agent.lab.ordinary_host(agent.host.file)
+    refused = neighbour.call("run", "--no-wait", "--", "true", status=75)
     assert "claimed by gpulot-nomad" in refused.stderr
     until(lambda: agent.log().count(f"{uuids[1]} is unhealthy") >= 2 and not alive(killed))
     waiting.assert_waits()
