@@ -13,13 +13,28 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/strings.h"
 #include "base/units.h"
 
 #define PROMPT_TURN_NS 300000
 #define ENVIRONMENT_MAX_BYTES (8 << 20)
 
 /* Field numbers in /proc/PID/stat, as in proc(5). */
-enum { STAT_STATE = 3, STAT_PARENT = 4, STAT_THREADS = 20, STAT_START = 22 };
+enum {
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_THREADS = 20,
+    STAT_START = 22,
+    STAT_SIZE = 23,
+    STAT_CODE_START = 26,
+    STAT_ENVIRONMENT_START = 50,
+    STAT_ENVIRONMENT_END = 51,
+};
+
+struct stat_line {
+    char text[1024];
+    const char *fields[STAT_ENVIRONMENT_END + 1];
+};
 
 struct proc_path {
     char text[48];
@@ -32,22 +47,30 @@ static struct proc_path proc_path(pid_t pid, const char *name)
     return path;
 }
 
-bool process_read(pid_t pid, struct process_status *status)
+/* Finds the fields from the state to `last`. */
+static bool stat_line_read(pid_t pid, int last, struct stat_line *line)
 {
-    char line[1024];
     AUTO_CLOSE int fd = open(proc_path(pid, "stat").text, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, line, sizeof line - 1);
+    ssize_t length = fd < 0 ? -1 : read(fd, line->text, sizeof line->text - 1);
     if (length <= 0)
         return false;
-    line[length] = '\0';
+    line->text[length] = '\0';
     /* The command name may itself hold spaces and brackets. */
-    char *rest = strrchr(line, ')');
-    const char *fields[STAT_START + 1];
-    for (int i = STAT_STATE - 1; i <= STAT_START; i++) {
-        fields[i] = strsep(&rest, " ");
-        if (!fields[i])
+    char *rest = strrchr(line->text, ')');
+    for (int i = STAT_STATE - 1; i <= last; i++) {
+        line->fields[i] = strsep(&rest, " ");
+        if (!line->fields[i])
             return false;
     }
+    return true;
+}
+
+bool process_read(pid_t pid, struct process_status *status)
+{
+    struct stat_line line;
+    if (!stat_line_read(pid, STAT_START, &line))
+        return false;
+    const char **fields = line.fields;
     *status = (struct process_status){
         .process = {pid, strtoll(fields[STAT_START], NULL, 10)},
         .parent = (pid_t)strtol(fields[STAT_PARENT], NULL, 10),
@@ -128,10 +151,26 @@ int64_t ticks_age_s(int64_t start_ticks)
     return MAX(0, ticks_now() - start_ticks) / sysconf(_SC_CLK_TCK);
 }
 
-void process_environment(pid_t pid, struct text *block)
+/* An exec cuts a reading of the environment short, and may have ended since. While it lasts, the
+ * kernel notes where the code starts only after it has laid out the new environment. */
+static bool is_whole_environment(pid_t pid, size_t length)
 {
-    if (file_read(proc_path(pid, "environ").text, ENVIRONMENT_MAX_BYTES, block, NULL) < 0)
-        text_clear(block);
+    struct stat_line line;
+    if (!stat_line_read(pid, STAT_ENVIRONMENT_END, &line))
+        return true;
+    const char **fields = line.fields;
+    bool in_exec = strchr("RD", *fields[STAT_STATE]) && !string_equal(fields[STAT_SIZE], "0") &&
+                   string_equal(fields[STAT_CODE_START], "0");
+    return !in_exec && length >= strtoull(fields[STAT_ENVIRONMENT_END], NULL, 10) -
+                                     strtoull(fields[STAT_ENVIRONMENT_START], NULL, 10);
+}
+
+bool process_environment(pid_t pid, struct text *block)
+{
+    if (file_read(proc_path(pid, "environ").text, ENVIRONMENT_MAX_BYTES, block, NULL) == 0)
+        return is_whole_environment(pid, block->length);
+    text_clear(block);
+    return true;
 }
 
 char *process_file_path(const char *link)

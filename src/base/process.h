@@ -47,8 +47,9 @@ int64_t process_owner(pid_t pid);
 int64_t ticks_now(void);
 int64_t ticks_age_s(int64_t start_ticks);
 
-/* Adds the process's initial environment, if we may read it. */
-void process_environment(pid_t pid, struct text *block);
+/* Adds the process's initial environment, if we may read it. Returns false if an exec may have
+ * hidden some of it. */
+bool process_environment(pid_t pid, struct text *block);
 
 /* The path that a link in /proc/PID/fd names, whether or not the file has been removed since; or
  * NULL. The caller frees it. */

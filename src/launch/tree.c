@@ -33,13 +33,13 @@ static bool was_member(const struct tree *tree, struct process process)
 }
 
 /* What can be said of a process without looking at its ancestors. */
-static enum belonging judge(const struct tree *tree, const struct process_status *status)
+static enum belonging judge(struct tree *tree, const struct process_status *status)
 {
     pid_t pid = status->process.pid;
     if (status->process.start_ticks < tree->since_ticks || pid == getpid())
         return STRANGER;
     AUTO_TEXT struct text environment = {0};
-    process_environment(pid, &environment);
+    bool hidden = !process_environment(pid, &environment);
     const char *manager = environment_get(&environment, MANAGER_VARIABLE);
     if (manager && string_equal(manager, tree->manager))
         return STRANGER;
@@ -47,8 +47,10 @@ static enum belonging judge(const struct tree *tree, const struct process_status
         return MEMBER;
     bool marked = process_equal(status->process, tree->command) ||
                   (tree->token && token_in_environment(&environment, tree->token));
-    return marked && (tree->owner == UNKNOWN || process_owner(pid) == tree->owner) ? MEMBER
-                                                                                   : UNDECIDED;
+    if ((!marked && !hidden) || (tree->owner != UNKNOWN && process_owner(pid) != tree->owner))
+        return UNDECIDED;
+    tree->unsure |= !marked;
+    return marked ? MEMBER : UNDECIDED;
 }
 
 static int compare_pids(const void *a, const void *b)
@@ -87,6 +89,7 @@ size_t tree_signal(struct tree *tree, int signal)
     else
         count = 0;
     AUTO_FREE enum belonging *belongs = xcalloc(count, sizeof *belongs);
+    tree->unsure = false;
     for (size_t i = 0; i < count; i++)
         belongs[i] = judge(tree, &all[i]);
     add_descendants(all, belongs, count);

@@ -180,9 +180,11 @@ static void poll_killing(struct node_job *job)
         job->tree.command = file.command;
     }
     int64_t past_kill_ms = clock_steady_ms() - job->kill_at_ms;
-    /* One look can miss a process that forks and exits under it, so it takes two. */
+    /* One look can miss a process that forks and exits under it, so it takes two. A process that
+     * hangs in exec may be no part of the job, and is not awaited for long. */
     if (signal_processes(job, &job->tree, past_kill_ms >= 0 ? SIGKILL : 0) == 0 && settled &&
-        signal_processes(job, &job->tree, SIGKILL) == 0)
+        signal_processes(job, &job->tree, SIGKILL) == 0 &&
+        (!job->tree.unsure || past_kill_ms >= STUCK_MS))
         job->phase = PHASE_RESTORING;
     else if (past_kill_ms < STUCK_MS)
         monitor_poll_soon(job->node);
