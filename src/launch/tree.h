@@ -24,7 +24,7 @@ struct tree {
     /* Those found so far, which stay the job's if their parents die. */
     struct process *members;
     size_t member_count;
-    bool unsure; /* the last look may have missed one, whose token an exec hid */
+    bool unsure; /* a process was in exec at the last look, so its token could not be read */
 };
 
 void tree_clear(struct tree *tree);

@@ -180,8 +180,8 @@ static void poll_killing(struct node_job *job)
         job->tree.command = file.command;
     }
     int64_t past_kill_ms = clock_steady_ms() - job->kill_at_ms;
-    /* One look can miss a process that forks and exits under it, so it takes two. A process that
-     * hangs in exec may be no part of the job, and is not awaited for long. */
+    /* One look can miss a process that forks and exits under it, so it takes two. A process in exec
+     * may or may not be the job's, so the job keeps its cards for it only until STUCK_MS. */
     if (signal_processes(job, &job->tree, past_kill_ms >= 0 ? SIGKILL : 0) == 0 && settled &&
         signal_processes(job, &job->tree, SIGKILL) == 0 &&
         (!job->tree.unsure || past_kill_ms >= STUCK_MS))
