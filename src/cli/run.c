@@ -16,7 +16,6 @@
 #include "job/state.h"
 #include "launch/command.h"
 #include "launch/foreground.h"
-#include "launch/supervisor.h"
 
 /* A shell stops a loop or a script only if its child really died of the terminal's interrupt. */
 static void leave_queue(int signal, siginfo_t *info, void *context)
@@ -90,13 +89,12 @@ static void explain_stop(const struct instance *instance, const char *id)
         log_notice("job %s was cancelled", id);
 }
 
-/* Only the daemon can tell whether it was for want of memory, once it has seen the end. */
-static void explain_kill(const struct instance *instance, const struct launch_request *launch)
+/* Only the daemon can tell whether it was for want of memory. */
+static void explain_kill(const struct instance *instance, const char *id)
 {
-    supervisor_report(instance, launch);
-    AUTO_JSON json_t *job = ask_how_it_ended(instance, launch->id.text);
+    AUTO_JSON json_t *job = ask_how_it_ended(instance, id);
     if (job_state_failed(job_state_of(job)))
-        log_notice("job %s has failed: %s", launch->id.text, cell_of(job, "reason").text);
+        log_notice("job %s has failed: %s", id, cell_of(job, "reason").text);
 }
 
 /* A multi-node job ends when it has ended on every node, and any node may decide its status. */
@@ -146,7 +144,7 @@ static int run_launch(struct session *session, struct message *reply, char **arg
     if (file.cause == END_STOPPED)
         explain_stop(&session->instance, id);
     else if (launch.joins_cgroup && status_file_exit_code(&file) == 128 + SIGKILL)
-        explain_kill(&session->instance, &launch);
+        explain_kill(&session->instance, id);
     if (interrupted && WIFSIGNALED(file.wait_status) && WTERMSIG(file.wait_status) == SIGINT)
         exit_by_signal(SIGINT);
     return status_file_exit_code(&file);

@@ -337,13 +337,12 @@ static int start_command(struct supervisor *s, const struct instance *instance,
 }
 
 /* The daemon reads the status file when the client's connection closes, which spares `gpulot run` a
- * round trip. But a mode must be back before it returns, and a daemon that has gone must be found.
- */
-static bool hanging_up_will_do(const struct foreground *foreground,
-                               const struct launch_request *launch)
+ * round trip. But before it returns, a mode must be back, the cards of a command that failed must
+ * have been checked, and a daemon that has gone must be found. */
+static bool hanging_up_will_do(const struct supervisor *s)
 {
-    return foreground && !launch->report_always &&
-           poll(&(struct pollfd){.fd = foreground->socket}, 1, 0) == 0;
+    return s->foreground && !s->launch->report_always && s->wait_status == 0 &&
+           poll(&(struct pollfd){.fd = s->foreground->socket}, 1, 0) == 0;
 }
 
 /* A child does it as the job's owner, since the owner controls what is in that folder. */
@@ -411,7 +410,7 @@ _Noreturn void supervise(const struct instance *instance, struct launch_request 
     status_file_put_back(s.status_fd);
 
     prctl(PR_SET_CHILD_SUBREAPER, 0);
-    if (hanging_up_will_do(foreground, launch)) {
+    if (hanging_up_will_do(&s)) {
         for (size_t i = 1; i < launch->fd_count; i++)
             claim_release(launch->fds[i]);
     } else if (s.cause != END_INTERRUPTED) {

@@ -29,6 +29,14 @@ def test_exit_statuses(host):
         ("failed", 42), ("failed", 139), ("failed", 127), ("failed", 126), ("timeout", 143)]
 
 
+@pytest.mark.parametrize("script, status", [("exit 3", 3), ("kill -INT $$", 130)])
+def test_a_failed_run_has_ended_when_it_returns_though_the_driver_is_slow(host, script, status):
+    host.edit(lambda machine: machine.update(latency_us={"other": 20000}))
+    host.call("run", "--", "env", "--default-signal", "sh", "-c", script, status=status)
+    assert host.state("1") == "failed"
+    host.call("run", "--no-wait", "--", "true")
+
+
 def test_arguments_never_pass_through_a_shell(host):
     words = [b"$HOME", b"a b", b"", b"--gpus", b"\xff\xfe", b"*", "\U0010fe80".encode()]
     out = host.call("run", "--", "printf", "%s\\0", *words, text=False).stdout
