@@ -337,8 +337,8 @@ static int start_command(struct supervisor *s, const struct instance *instance,
 }
 
 /* The daemon reads the status file when the client's connection closes, which spares `gpulot run` a
- * round trip. But before it returns, a mode must be back, the cards of a command that failed must
- * have been checked, and a daemon that has gone must be found. */
+ * round trip. But `run` must report the end and wait if the daemon has a compute mode to restore,
+ * has to scan the cards because the command failed, or has closed the connection. */
 static bool hanging_up_will_do(const struct supervisor *s)
 {
     return s->foreground && !s->launch->report_always && s->wait_status == 0 &&
