@@ -79,6 +79,12 @@ _~/.local/state/gpulot_
 _PREFIX/share/doc/gpulot_
 	The whole manual, to which these pages refer by its chapters' names.
 
+# CAVEATS
+
+gpulot has not yet run on a real GPU. Its tests use real processes, users and
+schedulers, with a simulator in place of the GPU driver; see
+*gpulot-machine*(5).
+
 # SEE ALSO
 
 *gpulot-doctor*(1), *gpulot-pbs*(1), *gpulot-replay*(1), *gpulot-slurm*(1),
